@@ -1,0 +1,124 @@
+//! What a long computation shares with its caller: cancellation, a memory budget and progress.
+
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use super::{Error, Result};
+
+/// A handle that the workers and the thread that watches them each hold a clone of.
+#[derive(Clone)]
+pub struct Control(Arc<Shared>);
+
+struct Shared {
+    cancelled: AtomicBool,
+    budget: usize,
+    reserved: AtomicUsize,
+    progress: Mutex<Progress>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Progress {
+    pub phase: &'static str,
+    pub done: u64,
+    /// `None` where the amount of work is not known in advance.
+    pub total: Option<u64>,
+}
+
+impl Control {
+    /// `budget` is in bytes.
+    pub fn new(budget: usize) -> Self {
+        Self(Arc::new(Shared {
+            cancelled: AtomicBool::new(false),
+            budget,
+            reserved: AtomicUsize::new(0),
+            progress: Mutex::default(),
+        }))
+    }
+
+    pub fn unlimited() -> Self {
+        Self::new(usize::MAX)
+    }
+
+    pub fn cancel(&self) {
+        self.0.cancelled.store(true, Relaxed);
+    }
+
+    /// Long loops call this at least every few milliseconds.
+    #[inline(always)]
+    pub fn check(&self) -> Result<()> {
+        if self.0.cancelled.load(Relaxed) { Err(Error::Cancelled) } else { Ok(()) }
+    }
+
+    /// Claims memory before it is allocated, since a failed allocation would restart the server.
+    pub fn reserve(&self, bytes: usize) -> Result<Reservation> {
+        let mut reservation = Reservation { control: self.clone(), bytes: 0 };
+        reservation.grow(bytes)?;
+        Ok(reservation)
+    }
+
+    /// The bytes of the budget that nothing has claimed.
+    pub fn available(&self) -> usize {
+        self.0.budget - self.0.reserved.load(Relaxed)
+    }
+
+    pub fn report(&self, phase: &'static str, done: u64, total: Option<u64>) {
+        *self.0.progress.lock().unwrap_or_else(PoisonError::into_inner) =
+            Progress { phase, done, total };
+    }
+
+    pub fn progress(&self) -> Progress {
+        *self.0.progress.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// A share of the memory budget, given back on drop.
+#[must_use]
+pub struct Reservation {
+    control: Control,
+    bytes: usize,
+}
+
+impl Reservation {
+    pub fn grow(&mut self, bytes: usize) -> Result<()> {
+        let Shared { budget, reserved, .. } = &*self.control.0;
+        let claim = |used: usize| used.checked_add(bytes).filter(|total| total <= budget);
+        reserved.fetch_update(Relaxed, Relaxed, claim).map_err(|used| Error::OverBudget {
+            needed: used.saturating_add(bytes),
+            budget: *budget,
+        })?;
+        self.bytes += bytes;
+        Ok(())
+    }
+
+    /// Grows or shrinks the claim to `bytes` in all.
+    pub fn resize(&mut self, bytes: usize) -> Result<()> {
+        if bytes > self.bytes {
+            return self.grow(bytes - self.bytes);
+        }
+        self.control.0.reserved.fetch_sub(self.bytes - bytes, Relaxed);
+        self.bytes = bytes;
+        Ok(())
+    }
+}
+
+impl Drop for Reservation {
+    fn drop(&mut self) {
+        self.control.0.reserved.fetch_sub(self.bytes, Relaxed);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reservations_share_the_budget_and_give_it_back() {
+        let control = Control::new(100);
+        let mut first = control.reserve(60).unwrap();
+        assert_eq!(control.reserve(41).err(), Some(Error::OverBudget { needed: 101, budget: 100 }));
+        first.resize(10).unwrap();
+        assert_eq!(control.available(), 90);
+        drop(first);
+        assert_eq!(control.available(), 100);
+    }
+}
