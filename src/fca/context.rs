@@ -77,35 +77,47 @@ impl Context {
     }
 }
 
-/// Intersects the `lines` of the members of `set`; `crossing` is their transpose.
-///
-/// A few lines usually leave few candidates. Testing each of those against `set` then costs less
-/// than intersecting the remaining lines.
 fn derive(set: &[u64], lines: &BitMatrix, crossing: &BitMatrix) -> BitSet {
-    const LINES_INTERSECTED_FIRST: usize = 32;
     let mut common = BitSet::full(lines.width());
     simd::dispatch(
         #[inline(always)]
-        || {
-            let mut members = bits::ones(set);
-            for member in members.by_ref().take(LINES_INTERSECTED_FIRST) {
-                bits::intersect(&mut common, lines.row(member));
-            }
-            let remaining = bits::count(set).saturating_sub(LINES_INTERSECTED_FIRST);
-            if remaining == 0 || remaining * common.len() <= common.count() * set.len() {
-                for member in members {
-                    bits::intersect(&mut common, lines.row(member));
-                }
-            } else {
-                for candidate in common.clone().ones() {
-                    if !bits::is_subset(set, crossing.row(candidate)) {
-                        common.remove(candidate);
-                    }
-                }
-            }
-        },
+        || keep_common(&mut common, set, lines, crossing),
     );
     common
+}
+
+/// Intersects `common` with the `lines` of the members of `set`; `crossing` is their transpose.
+///
+/// A few lines usually leave few candidates. Testing each of those against `set` then costs less
+/// than intersecting the remaining lines.
+#[inline(always)]
+pub(super) fn keep_common(
+    common: &mut [u64],
+    set: &[u64],
+    lines: &BitMatrix,
+    crossing: &BitMatrix,
+) {
+    const LINES_INTERSECTED_FIRST: usize = 6;
+    let mut members = bits::ones(set);
+    for member in members.by_ref().take(LINES_INTERSECTED_FIRST) {
+        bits::intersect(common, lines.row(member));
+    }
+    if members.clone().next().is_none() {
+        return;
+    }
+    if bits::count(set) * common.len() <= bits::count(common) * set.len() {
+        for member in members {
+            bits::intersect(common, lines.row(member));
+        }
+        return;
+    }
+    for (index, word) in common.iter_mut().enumerate() {
+        for bit in bits::ones(&[*word]) {
+            if !bits::is_subset(set, crossing.row(index * 64 + bit)) {
+                *word &= !(1 << bit);
+            }
+        }
+    }
 }
 
 #[cfg(test)]

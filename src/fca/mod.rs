@@ -2,6 +2,7 @@
 
 pub mod bits;
 mod bitset;
+pub mod chain;
 mod context;
 mod control;
 mod error;
