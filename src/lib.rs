@@ -4,3 +4,4 @@
 //! Only `pg` knows the server; the other modules build and test without it.
 
 pub mod fca;
+pub mod learn;

@@ -45,6 +45,7 @@ pub fn couple(
 ///
 /// It is lazy: a run of object steps needs only the intents, and a run of attribute steps only
 /// the extents, so a derivation is due only where the kind of step changes.
+#[derive(Clone)]
 pub struct Chain<'a> {
     context: &'a Context,
     top_intent: BitSet,
