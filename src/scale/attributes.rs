@@ -1,0 +1,289 @@
+//! The numbered attributes of a set of features, and the context that they give a table.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use super::feature::drop_implied;
+use super::json::Facet;
+use super::{
+    Axis, Cells, ColumnSpec, Error, Feature, Kind, Result, Scaling, Table, Test, Variables,
+};
+use crate::fca::{BitMatrix, BitSet, Context, Control, Reservation, bits};
+
+pub const MAX_ATTRIBUTES: usize = 1_000_000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Attribute {
+    pub feature: usize,
+    pub test: Test,
+}
+
+/// What each bit of an intent means.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "StoredScale")]
+pub struct Scale {
+    columns: Vec<ColumnSpec>,
+    features: Vec<Feature>,
+    /// Sorted, since features and their tests are numbered in order.
+    #[serde(skip)]
+    attributes: Vec<Attribute>,
+}
+
+#[derive(Deserialize)]
+struct StoredScale {
+    columns: Vec<ColumnSpec>,
+    features: Vec<Feature>,
+}
+
+impl TryFrom<StoredScale> for Scale {
+    type Error = &'static str;
+
+    fn try_from(
+        StoredScale { columns, features }: StoredScale,
+    ) -> std::result::Result<Self, Self::Error> {
+        if !columns.iter().all(|column| column.scaling.fits(column.kind)) {
+            return Err("a column's scale does not fit its type");
+        }
+        let is_valid = |feature: &Feature| {
+            feature.axis.is_well_formed()
+                && columns.get(feature.column).is_some_and(|column| suits(feature, column))
+        };
+        if !features.iter().all(is_valid) {
+            return Err("a feature's levels do not fit its column");
+        }
+        Self::new(columns, features).map_err(|_| "the scale has too many attributes")
+    }
+}
+
+/// Whether the feature's axis sorts the kind of cells that its column gives it.
+fn suits(feature: &Feature, column: &ColumnSpec) -> bool {
+    let facet = feature.part.as_ref().map(|part| part.facet);
+    facet.is_some() == column.kind.is_json()
+        && match (&feature.axis, facet) {
+            (Axis::Interval(_), Some(facet)) => facet == Facet::Number,
+            (Axis::Set(_), Some(facet)) => facet == Facet::Elements,
+            (_, Some(facet)) => facet == Facet::Scalar,
+            (Axis::Interval(_), None) => column.scaling.uses_keys(),
+            (Axis::Set(_), None) => column.scaling == Scaling::Items,
+            (_, None) => matches!(column.kind, Kind::Scalar(_)) && !column.scaling.uses_keys(),
+        }
+}
+
+impl Scale {
+    pub fn new(columns: Vec<ColumnSpec>, features: Vec<Feature>) -> Result<Self> {
+        let tests: Vec<Vec<Test>> = features.iter().map(Feature::tests).collect();
+        let count = tests.iter().map(Vec::len).sum();
+        if count > MAX_ATTRIBUTES {
+            let largest = features.iter().max_by_key(|feature| feature.axis.levels());
+            let largest_column = largest.map_or("", |feature| &columns[feature.column].name).into();
+            return Err(Error::TooManyAttributes { attributes: count, largest_column });
+        }
+        let attributes = (tests.into_iter().enumerate())
+            .flat_map(|(feature, tests)| {
+                tests.into_iter().map(move |test| Attribute { feature, test })
+            })
+            .collect();
+        Ok(Self { columns, features, attributes })
+    }
+
+    /// Scales a table as the exact queries do, or with at most `max_bins` levels per ordered
+    /// variable. The reservation covers the context.
+    pub fn plain(
+        table: &Table,
+        max_bins: usize,
+        control: &Control,
+    ) -> Result<(Self, Context, Reservation)> {
+        let variables = Variables::of(table, control)?;
+        let mut features = Vec::new();
+        for variable in &variables.list {
+            control.check()?;
+            let _sorting = control.reserve(2 * variable.cells.bytes())?;
+            features.push(variable.feature(variable.plain_axis(max_bins)?, false));
+        }
+        let scale = Self::new(table.specs(), features)?;
+        let memory = control.reserve(Context::bytes_for(table.rows, scale.attributes.len()))?;
+        let context = Context::from_columns(scale.extents(&variables, control)?, control)?;
+        Ok((scale, context, memory))
+    }
+
+    pub fn columns(&self) -> &[ColumnSpec] {
+        &self.columns
+    }
+
+    pub fn features(&self) -> &[Feature] {
+        &self.features
+    }
+
+    pub fn attributes(&self) -> &[Attribute] {
+        &self.attributes
+    }
+
+    pub fn index_of(&self, attribute: Attribute) -> Option<usize> {
+        self.attributes.binary_search(&attribute).ok()
+    }
+
+    /// The indexes of one feature's attributes.
+    pub fn attributes_of(&self, feature: usize) -> Range<usize> {
+        let start = |feature| self.attributes.partition_point(|it| it.feature < feature);
+        start(feature)..start(feature + 1)
+    }
+
+    /// A set of attributes by feature, without the tests that others of the feature imply.
+    pub fn conditions(&self, attributes: &[u64]) -> Vec<(usize, Vec<Test>)> {
+        let mut conditions: Vec<(usize, Vec<Test>)> = Vec::new();
+        for Attribute { feature, test } in
+            bits::ones(attributes).map(|index| self.attributes[index])
+        {
+            match conditions.last_mut() {
+                Some((last, tests)) if *last == feature => tests.push(test),
+                _ => conditions.push((feature, vec![test])),
+            }
+        }
+        for (feature, tests) in &mut conditions {
+            drop_implied(tests, self.features[*feature].nulls);
+        }
+        conditions
+    }
+
+    /// The columns that a set of attributes speaks of, in increasing order.
+    pub fn columns_in(&self, attributes: &[u64]) -> Vec<usize> {
+        let column = |index: usize| self.features[self.attributes[index].feature].column;
+        let mut columns: Vec<usize> = bits::ones(attributes).map(column).collect();
+        columns.sort_unstable();
+        columns.dedup();
+        columns
+    }
+
+    /// The rows that have each attribute. The caller reserves the matrix.
+    pub fn extents(&self, variables: &Variables, control: &Control) -> Result<BitMatrix> {
+        let mut extents = BitMatrix::new(self.attributes.len(), variables.rows);
+        for (index, feature) in self.features.iter().enumerate() {
+            if let Some(variable) = variables.behind(feature) {
+                self.fill_extents(index, &variable.cells, &mut extents, control)?;
+            }
+        }
+        Ok(extents)
+    }
+
+    /// Marks each row under its own level's attribute, then derives the others a word at a time.
+    fn fill_extents(
+        &self,
+        index: usize,
+        cells: &Cells,
+        extents: &mut BitMatrix,
+        control: &Control,
+    ) -> Result<()> {
+        let feature = &self.features[index];
+        let range = self.attributes_of(index);
+        let levels = feature.axis.levels() as usize;
+        let own_attributes = match feature.axis {
+            Axis::Interval(_) | Axis::Order(_) => levels.saturating_sub(1),
+            _ => levels,
+        };
+        let mut mark = |row, level: u32| {
+            if (level as usize) < own_attributes {
+                bits::insert(extents.row_mut(range.start + level as usize), row);
+            }
+        };
+        let mut ordinary = BitSet::empty(cells.rows());
+        if let Axis::Set(_) = feature.axis {
+            let levels = feature.code_levels(cells);
+            for row in 0..cells.rows() {
+                control.check()?;
+                cells.items(row).iter().for_each(|&code| mark(row, levels[code as usize]));
+            }
+        } else {
+            feature.for_each_level(cells, |row, level| {
+                mark(row, level);
+                if (level as usize) < levels {
+                    ordinary.insert(row);
+                }
+            });
+        }
+
+        let present = cells.present();
+        let marked = |extents: &BitMatrix, level: u32| {
+            BitSet::from_words(cells.rows(), extents.row(range.start + level as usize))
+        };
+        for attribute in range.clone() {
+            control.check()?;
+            let extent = match (self.attributes[attribute].test, &feature.axis) {
+                (Test::Below(bound @ 2..), _) => {
+                    let mut below = marked(extents, bound - 2);
+                    bits::unite(&mut below, extents.row(attribute));
+                    below
+                }
+                (Test::AtLeast(bound), _) => {
+                    let mut rest = ordinary.clone();
+                    bits::subtract(&mut rest, &marked(extents, bound - 1));
+                    rest
+                }
+                (test @ Test::Distinct(level), _) => {
+                    let mut rest = marked(extents, level).complement();
+                    if !feature.holds(test, feature.null_level()) {
+                        bits::intersect(&mut rest, &present);
+                    }
+                    rest
+                }
+                // A member that was already widened to its descendants adds only members.
+                (Test::Within(level), Axis::Taxonomy(groups)) => {
+                    let mut all = BitSet::empty(cells.rows());
+                    for &member in &groups[level as usize].members {
+                        bits::unite(&mut all, extents.row(range.start + member as usize));
+                    }
+                    all
+                }
+                (Test::Null, _) => present.complement(),
+                (Test::NotNull, _) => present.clone(),
+                _ => continue,
+            };
+            extents.row_mut(attribute).copy_from_slice(&extent);
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::scale::testing::mixed_table;
+    use crate::scale::{CellBuffer, Leveler};
+
+    #[test]
+    fn columns_of_attributes_agree_with_rows_scaled_one_by_one() {
+        let control = Control::unlimited();
+        for (seed, rows) in [(1, 0), (2, 1), (3, 63), (4, 64), (5, 65), (6, 300)] {
+            let table = mixed_table(seed, rows);
+            let variables = Variables::of(&table, &control).unwrap();
+            let features = (variables.list.iter())
+                .map(|variable| variable.feature(variable.plain_axis(7).unwrap(), seed % 2 == 0))
+                .collect();
+            let scale = Scale::new(table.specs(), features).unwrap();
+            let by_row = scale.extents(&variables, &control).unwrap().transposed(&control).unwrap();
+            let leveler = Leveler::new(&scale);
+            let (mut levels, mut buffer) = (leveler.levels(), CellBuffer::default());
+            for row in 0..rows {
+                leveler.read_row(&table, row, &mut buffer, &mut levels);
+                assert_eq!(&*levels.attributes(&scale), by_row.row(row), "seed {seed}, row {row}");
+            }
+            let stored = serde_json::to_string(&scale).unwrap();
+            assert_eq!(serde_json::from_str::<Scale>(&stored).unwrap(), scale);
+        }
+    }
+
+    #[test]
+    fn splitting_and_appending_keeps_the_context() {
+        let control = Control::unlimited();
+        let whole = mixed_table(7, 100);
+        let first_rows = BitSet::from_members(100, 0..37);
+        let (mut first, mut second) = (whole.clone(), whole.clone());
+        first.retain(&first_rows, &control).unwrap();
+        second.retain(&first_rows.complement(), &control).unwrap();
+        first.append(&second).unwrap();
+        let scaled = |table| Scale::plain(table, usize::MAX, &control).unwrap();
+        let ((scale, context, _), (merged_scale, merged_context, _)) =
+            (scaled(&whole), scaled(&first));
+        assert_eq!((scale, context), (merged_scale, merged_context));
+    }
+}

@@ -1,0 +1,251 @@
+//! The values of one column, in compact form.
+
+use super::{ColumnSpec, Dictionary, Scaling, Texts};
+use crate::fca::BitSet;
+
+/// The code of NULL in [`Cells::Labels`].
+pub const NULL_CODE: u32 = u32::MAX;
+
+/// One value on its way into a table or a prediction.
+#[derive(Clone, Copy, Debug)]
+pub enum Cell<'a> {
+    Null,
+    /// See [`super::Ordered`].
+    Key(i64),
+    /// A value's one spelling, in UTF-8.
+    Label(&'a [u8]),
+    /// Elements, lexemes or [`super::json`] leaves, in any order and perhaps repeated.
+    Items(&'a Texts),
+    /// The positions of a bit string's ones, from 0 and increasing, and its length.
+    Bits(&'a [u32], usize),
+}
+
+/// Reusable room for what a [`Cell`] borrows.
+#[derive(Default)]
+pub struct CellBuffer {
+    pub texts: Texts,
+    pub positions: Vec<u32>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Cells {
+    /// A NULL's key is 0.
+    Keys {
+        keys: Vec<i64>,
+        nulls: Vec<bool>,
+    },
+    Labels {
+        dictionary: Dictionary,
+        codes: Vec<u32>,
+    },
+    /// Row `r` has the increasing codes `codes[ends[r - 1]..ends[r]]`. The dictionary may hold
+    /// items that no row has. A bit string's items are its positions, spelled from "1".
+    Sets {
+        dictionary: Dictionary,
+        codes: Vec<u32>,
+        ends: Vec<usize>,
+        nulls: Vec<bool>,
+    },
+}
+
+impl Cells {
+    pub fn for_column(spec: &ColumnSpec) -> Self {
+        match &spec.scaling {
+            scaling if scaling.uses_keys() => Self::keys(),
+            Scaling::Items => Self::sets(),
+            _ => Self::labels(),
+        }
+    }
+
+    pub fn keys() -> Self {
+        Self::Keys { keys: Vec::new(), nulls: Vec::new() }
+    }
+
+    pub fn labels() -> Self {
+        Self::Labels { dictionary: Dictionary::default(), codes: Vec::new() }
+    }
+
+    pub fn sets() -> Self {
+        let dictionary = Dictionary::default();
+        Self::Sets { dictionary, codes: Vec::new(), ends: Vec::new(), nulls: Vec::new() }
+    }
+
+    pub fn rows(&self) -> usize {
+        match self {
+            Self::Keys { nulls, .. } | Self::Sets { nulls, .. } => nulls.len(),
+            Self::Labels { codes, .. } => codes.len(),
+        }
+    }
+
+    /// The bytes in use, apart from spare capacity, which is address space that was never touched.
+    pub fn bytes(&self) -> usize {
+        match self {
+            Self::Keys { keys, .. } => 9 * keys.len(),
+            Self::Labels { dictionary, codes } => dictionary.bytes() + 4 * codes.len(),
+            Self::Sets { dictionary, codes, ends, .. } => {
+                dictionary.bytes() + 4 * codes.len() + 9 * ends.len()
+            }
+        }
+    }
+
+    /// Adds a row. The cell is NULL or of the sort that these cells hold.
+    #[inline(always)]
+    pub fn push(&mut self, cell: Cell) {
+        match (self, cell) {
+            (Self::Keys { keys, nulls }, Cell::Key(key)) => {
+                keys.push(key);
+                nulls.push(false);
+            }
+            (Self::Labels { dictionary, codes }, Cell::Label(label)) => {
+                codes.push(dictionary.intern(label));
+            }
+            (cells, _) => cells.push_null_or_set(cell),
+        }
+    }
+
+    fn push_null_or_set(&mut self, cell: Cell) {
+        match self {
+            Self::Keys { keys, nulls } => {
+                keys.push(0);
+                nulls.push(true);
+            }
+            Self::Labels { codes, .. } => codes.push(NULL_CODE),
+            Self::Sets { dictionary, codes, ends, nulls } => {
+                if let Cell::Items(items) = cell {
+                    push_distinct(codes, items.iter().map(|item| dictionary.intern(item)));
+                } else if let Cell::Bits(positions, width) = cell {
+                    for position in dictionary.len()..width {
+                        dictionary.intern((position + 1).to_string().as_bytes());
+                    }
+                    codes.extend_from_slice(positions);
+                }
+                ends.push(codes.len());
+                nulls.push(matches!(cell, Cell::Null));
+            }
+        }
+    }
+
+    #[inline]
+    pub fn is_null(&self, row: usize) -> bool {
+        match self {
+            Self::Keys { nulls, .. } | Self::Sets { nulls, .. } => nulls[row],
+            Self::Labels { codes, .. } => codes[row] == NULL_CODE,
+        }
+    }
+
+    pub fn has_nulls(&self) -> bool {
+        match self {
+            Self::Keys { nulls, .. } | Self::Sets { nulls, .. } => nulls.contains(&true),
+            Self::Labels { codes, .. } => codes.contains(&NULL_CODE),
+        }
+    }
+
+    pub fn dictionary(&self) -> Option<&Dictionary> {
+        match self {
+            Self::Keys { .. } => None,
+            Self::Labels { dictionary, .. } | Self::Sets { dictionary, .. } => Some(dictionary),
+        }
+    }
+
+    /// The codes of a row's items; none unless these are sets.
+    #[inline]
+    pub fn items(&self, row: usize) -> &[u32] {
+        match self {
+            Self::Sets { codes, ends, .. } => {
+                &codes[if row == 0 { 0 } else { ends[row - 1] }..ends[row]]
+            }
+            _ => &[],
+        }
+    }
+
+    /// How many rows have each code of the dictionary.
+    pub fn code_counts(&self) -> Vec<u32> {
+        let (Self::Labels { dictionary, codes } | Self::Sets { dictionary, codes, .. }) = self
+        else {
+            return Vec::new();
+        };
+        let mut counts = vec![0; dictionary.len()];
+        for &code in codes.iter().filter(|&&code| code != NULL_CODE) {
+            counts[code as usize] += 1;
+        }
+        counts
+    }
+
+    pub fn get<'a>(&'a self, row: usize, buffer: &'a mut CellBuffer) -> Cell<'a> {
+        match self {
+            _ if self.is_null(row) => Cell::Null,
+            Self::Keys { keys, .. } => Cell::Key(keys[row]),
+            Self::Labels { dictionary, codes } => Cell::Label(dictionary.get(codes[row])),
+            Self::Sets { dictionary, .. } => {
+                buffer.texts.clear();
+                self.items(row).iter().for_each(|&code| buffer.texts.push(dictionary.get(code)));
+                Cell::Items(&buffer.texts)
+            }
+        }
+    }
+
+    /// Adds `rows` of `other`, which holds the same sort of cells. Only the values that those
+    /// rows have enter the dictionary.
+    pub fn extend(&mut self, other: &Self, rows: impl Iterator<Item = usize>) {
+        let mut recoded = vec![NULL_CODE; other.dictionary().map_or(0, Dictionary::len)];
+        let mut recode = |code: u32, from: &Dictionary, to: &mut Dictionary| {
+            let Some(known) = recoded.get_mut(code as usize) else { return NULL_CODE };
+            if *known == NULL_CODE {
+                *known = to.intern(from.get(code));
+            }
+            *known
+        };
+        match (self, other) {
+            (Self::Keys { keys, nulls }, Self::Keys { keys: other_keys, .. }) => {
+                for row in rows {
+                    keys.push(other_keys[row]);
+                    nulls.push(other.is_null(row));
+                }
+            }
+            (Self::Labels { dictionary, codes }, Self::Labels { dictionary: from, codes: old }) => {
+                codes.extend(rows.map(|row| recode(old[row], from, dictionary)));
+            }
+            (
+                Self::Sets { dictionary, codes, ends, nulls },
+                Self::Sets { dictionary: from, .. },
+            ) => {
+                for row in rows {
+                    let items = other.items(row).iter();
+                    push_distinct(codes, items.map(|&code| recode(code, from, dictionary)));
+                    ends.push(codes.len());
+                    nulls.push(other.is_null(row));
+                }
+            }
+            _ => unreachable!("columns with equal specifications hold the same sort of cells"),
+        }
+    }
+
+    /// Makes every item of `other` an item of these sets, whether or not a row has it.
+    pub fn declare_items_of(&mut self, other: &Self) {
+        if let (Self::Sets { dictionary, .. }, Some(items)) = (self, other.dictionary()) {
+            for item in items.iter() {
+                dictionary.intern(item);
+            }
+        }
+    }
+
+    /// The rows that are not NULL.
+    pub fn present(&self) -> BitSet {
+        BitSet::from_members(self.rows(), (0..self.rows()).filter(|&row| !self.is_null(row)))
+    }
+}
+
+/// Appends one row's codes, sorted and without repeats.
+fn push_distinct(codes: &mut Vec<u32>, row: impl Iterator<Item = u32>) {
+    let start = codes.len();
+    codes.extend(row);
+    codes[start..].sort_unstable();
+    let mut kept = start;
+    for index in start..codes.len() {
+        if kept == start || codes[kept - 1] != codes[index] {
+            codes[kept] = codes[index];
+            kept += 1;
+        }
+    }
+    codes.truncate(kept);
+}

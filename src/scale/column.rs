@@ -1,0 +1,148 @@
+//! What is known about a column apart from its values.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::Ordered;
+use super::ordered::keys_as_text;
+
+/// A type that holds one value. The variants differ in how SQL compares them with a literal.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Scalar {
+    /// Equal to a quoted literal exactly when their texts are equal.
+    Text,
+    /// Compared by its cast to `text`.
+    Other,
+    /// Text whose collation calls different strings equal; compared in the "C" collation.
+    CollatedText,
+    Boolean,
+    Ordered(Ordered),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    Scalar(Scalar),
+    Array(Scalar),
+    /// `tsvector`.
+    Lexemes,
+    Bits,
+    Json,
+    Jsonb,
+}
+
+impl Kind {
+    pub fn ordered(self) -> Option<Ordered> {
+        match self {
+            Self::Scalar(Scalar::Ordered(ordered)) => Some(ordered),
+            _ => None,
+        }
+    }
+
+    pub fn is_json(self) -> bool {
+        matches!(self, Self::Json | Self::Jsonb)
+    }
+}
+
+/// The scale that a column was given. Values of `Order` and `Taxonomy` are spelled as labels.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Scaling {
+    Nominal,
+    Interval,
+    /// Increasing keys.
+    Cuts(#[serde(with = "keys_as_text")] Vec<i64>),
+    Bins(usize),
+    Order(Vec<String>),
+    /// Each value's parents.
+    Taxonomy(BTreeMap<String, Vec<String>>),
+    /// The `set`, `bits` or `json` scale, whichever the column's kind has.
+    Items,
+}
+
+impl Scaling {
+    pub fn default_for(kind: Kind) -> Self {
+        match kind {
+            Kind::Scalar(Scalar::Ordered(_)) => Self::Interval,
+            Kind::Scalar(_) => Self::Nominal,
+            _ => Self::Items,
+        }
+    }
+
+    /// Whether values are kept as ordered keys, not as labels.
+    pub fn uses_keys(&self) -> bool {
+        matches!(self, Self::Interval | Self::Cuts(_) | Self::Bins(_))
+    }
+
+    pub fn fits(&self, kind: Kind) -> bool {
+        match self {
+            Self::Interval | Self::Cuts(_) | Self::Bins(_) => kind.ordered().is_some(),
+            Self::Nominal | Self::Order(_) | Self::Taxonomy(_) => matches!(kind, Kind::Scalar(_)),
+            Self::Items => !matches!(kind, Kind::Scalar(_)),
+        }
+    }
+}
+
+/// Where a column came from, which decides how its attributes are named and ordered.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Origin {
+    /// A table's column: attributes are named by their conditions.
+    #[default]
+    Column,
+    /// The items of an aggregate: attributes are named by the items, in sorted order.
+    Items,
+    /// The attributes of a file: named by the items, in the file's order.
+    File,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ColumnSpec {
+    pub name: String,
+    pub kind: Kind,
+    /// For messages only; it never enters a query.
+    pub type_name: String,
+    /// The OID of a built-in type, which is the same on every server.
+    pub builtin_type: Option<u32>,
+    pub scaling: Scaling,
+    /// Whether NULL is a value of its own, as opposed to the absence of every attribute.
+    pub null_is_value: bool,
+    pub origin: Origin,
+}
+
+impl ColumnSpec {
+    /// A column with its kind's default scale.
+    pub fn new(name: &str, kind: Kind, type_name: &str) -> Self {
+        Self {
+            name: name.to_owned(),
+            kind,
+            type_name: type_name.to_owned(),
+            builtin_type: None,
+            scaling: Scaling::default_for(kind),
+            null_is_value: true,
+            origin: Origin::Column,
+        }
+    }
+
+    /// A column of plain labels, as targets and keys are.
+    pub fn labels(name: &str) -> Self {
+        Self::new(name, Kind::Scalar(Scalar::Text), "text")
+    }
+
+    /// The scale's name as users write it.
+    pub fn scale_name(&self) -> &'static str {
+        match (&self.scaling, self.kind) {
+            (Scaling::Nominal, _) => "nominal",
+            (Scaling::Interval, _) => "interval",
+            (Scaling::Cuts(_), _) => "cuts",
+            (Scaling::Bins(_), _) => "bins",
+            (Scaling::Order(_), _) => "order",
+            (Scaling::Taxonomy(_), _) => "taxonomy",
+            (Scaling::Items, Kind::Bits) => "bits",
+            (Scaling::Items, Kind::Json | Kind::Jsonb) => "json",
+            (Scaling::Items, _) => "set",
+        }
+    }
+}

@@ -1,0 +1,42 @@
+//! Why columns could not be scaled.
+
+use crate::fca;
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Error {
+    Fca(fca::Error),
+    ScalesNotAnObject,
+    /// `problem` is a full sentence.
+    InvalidScale {
+        column: String,
+        problem: String,
+    },
+    ScaleDoesNotFit {
+        column: String,
+        scale: &'static str,
+        type_name: String,
+    },
+    ValueNotInOrder {
+        column: String,
+        value: String,
+    },
+    TooManyAttributes {
+        attributes: usize,
+        largest_column: String,
+    },
+    TooManyJsonPaths {
+        column: String,
+    },
+    /// Two tables cannot be appended; `difference` is a full sentence.
+    IncompatibleTables {
+        difference: String,
+    },
+}
+
+impl From<fca::Error> for Error {
+    fn from(error: fca::Error) -> Self {
+        Self::Fca(error)
+    }
+}

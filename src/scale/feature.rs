@@ -1,0 +1,235 @@
+//! A variable's values sorted into levels, and the tests of a level that are attributes.
+
+use serde::{Deserialize, Serialize};
+
+use super::ordered::keys_as_text;
+use super::{Cells, Dictionary, json};
+
+/// The ordinary levels of a feature, numbered from 0.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Axis {
+    /// A level per label.
+    Nominal(Vec<String>),
+    /// Increasing keys. A value's level is the number of cuts that do not exceed it.
+    Interval(#[serde(with = "keys_as_text")] Vec<i64>),
+    /// The labels of each level, from low to high.
+    Order(Vec<Vec<String>>),
+    /// A level per label; the group at the same index holds it and its descendants.
+    Taxonomy(Vec<Group>),
+    /// A level per item. A row has any number of them.
+    Set(Vec<String>),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Group {
+    pub label: String,
+    /// Increasing levels.
+    pub members: Vec<u32>,
+}
+
+/// How a feature treats NULL.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Nulls {
+    /// It has no attribute at all.
+    Absent,
+    /// It is distinct from every label, but training met none, so there is no `IS NULL`.
+    Unseen,
+    Value,
+}
+
+/// An attribute of one feature. The order of the variants is the order of the attributes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Test {
+    Equal(u32),
+    Distinct(u32),
+    /// An ordinary level below this one.
+    Below(u32),
+    /// This or a higher ordinary level.
+    AtLeast(u32),
+    /// A member of this level's group.
+    Within(u32),
+    Has(u32),
+    Null,
+    NotNull,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Feature {
+    /// An index into the scale's columns. A column may have several features, or none.
+    pub column: usize,
+    pub part: Option<json::Part>,
+    pub axis: Axis,
+    pub nulls: Nulls,
+    /// Whether there are `Distinct` and `NotNull` attributes.
+    pub negations: bool,
+}
+
+impl Axis {
+    pub fn levels(&self) -> u32 {
+        (match self {
+            Self::Nominal(labels) | Self::Set(labels) => labels.len(),
+            Self::Interval(cuts) => cuts.len() + 1,
+            Self::Order(ranks) => ranks.len(),
+            Self::Taxonomy(groups) => groups.len(),
+        }) as u32
+    }
+
+    /// Every label with its level.
+    pub fn labels(&self) -> Vec<(&str, u32)> {
+        match self {
+            Self::Nominal(labels) | Self::Set(labels) => {
+                labels.iter().map(String::as_str).zip(0..).collect()
+            }
+            Self::Interval(_) => Vec::new(),
+            Self::Order(ranks) => (ranks.iter().zip(0..))
+                .flat_map(|(labels, level)| labels.iter().map(move |label| (&**label, level)))
+                .collect(),
+            Self::Taxonomy(groups) => groups.iter().map(|group| &*group.label).zip(0..).collect(),
+        }
+    }
+
+    pub(super) fn is_well_formed(&self) -> bool {
+        let labels = self.labels();
+        let distinct: Dictionary = labels.iter().map(|(label, _)| label).collect();
+        let is_group = |group: &Group| {
+            group.members.is_sorted() && group.members.iter().all(|&level| level < self.levels())
+        };
+        distinct.len() == labels.len()
+            && match self {
+                Self::Interval(cuts) => cuts.is_sorted_by(|a, b| a < b),
+                Self::Taxonomy(groups) => groups.iter().all(is_group),
+                _ => true,
+            }
+    }
+}
+
+#[inline]
+pub(super) fn interval_level(cuts: &[i64], key: i64) -> u32 {
+    cuts.partition_point(|&cut| cut <= key) as u32
+}
+
+/// Drops from one feature's sorted tests those that the others imply for every value.
+pub(super) fn drop_implied(tests: &mut Vec<Test>, nulls: Nulls) {
+    let (mut equal, mut below, mut at_least, mut excludes_null) = (None, None, None, false);
+    for &test in tests.iter() {
+        match test {
+            Test::Equal(level) => equal = equal.or(Some(level)),
+            Test::Below(bound) => below = below.or(Some(bound)),
+            Test::AtLeast(bound) => at_least = Some(bound),
+            _ => {}
+        }
+        excludes_null |= match test {
+            Test::Distinct(_) => nulls == Nulls::Absent,
+            _ => !matches!(test, Test::Null | Test::NotNull),
+        };
+    }
+    let is_null = tests.contains(&Test::Null);
+    tests.retain(|&test| match test {
+        Test::Distinct(level) => !is_null && equal.is_none_or(|equal| equal == level),
+        Test::Below(bound) => Some(bound) == below,
+        Test::AtLeast(bound) => Some(bound) == at_least,
+        Test::NotNull => !excludes_null,
+        _ => true,
+    });
+}
+
+impl Feature {
+    /// The level of a label that the axis lacks, and of a set that is not NULL.
+    pub fn other_level(&self) -> u32 {
+        self.axis.levels()
+    }
+
+    /// The level of NULL, which is the last.
+    pub fn null_level(&self) -> u32 {
+        self.axis.levels() + 1
+    }
+
+    /// The feature's attributes, in order.
+    pub fn tests(&self) -> Vec<Test> {
+        let levels = self.axis.levels();
+        let distinct_levels = if self.negations { levels } else { 0 };
+        let mut tests: Vec<Test> = match self.axis {
+            Axis::Nominal(_) => (0..levels)
+                .map(Test::Equal)
+                .chain((0..distinct_levels).map(Test::Distinct))
+                .collect(),
+            Axis::Interval(_) | Axis::Order(_) => {
+                (1..levels).map(Test::Below).chain((1..levels).map(Test::AtLeast)).collect()
+            }
+            Axis::Taxonomy(_) => (0..levels).map(Test::Within).collect(),
+            Axis::Set(_) => (0..levels).map(Test::Has).collect(),
+        };
+        if self.nulls == Nulls::Value {
+            tests.push(Test::Null);
+            // The widest interval is a pattern too, and NULL lies outside it.
+            if self.negations || matches!(self.axis, Axis::Interval(_) | Axis::Order(_)) {
+                tests.push(Test::NotNull);
+            }
+        }
+        tests
+    }
+
+    /// Whether a value at `level` passes `test`. `Has` is about items, so no level passes it.
+    pub fn holds(&self, test: Test, level: u32) -> bool {
+        let is_null = level == self.null_level();
+        match (test, &self.axis) {
+            (Test::Equal(wanted), _) => level == wanted,
+            (Test::Distinct(_), _) if is_null => self.nulls != Nulls::Absent,
+            (Test::Distinct(unwanted), _) => level != unwanted,
+            (Test::Below(bound), _) => level < bound,
+            (Test::AtLeast(bound), _) => bound <= level && level < self.other_level(),
+            (Test::Within(group), Axis::Taxonomy(groups)) => {
+                groups[group as usize].members.binary_search(&level).is_ok()
+            }
+            (Test::Within(_) | Test::Has(_), _) => false,
+            (Test::Null, _) => is_null,
+            (Test::NotNull, _) => !is_null,
+        }
+    }
+
+    /// The levels that pass all of `tests`, which are sorted.
+    pub fn levels_passing<'a>(&'a self, tests: &'a [Test]) -> impl Iterator<Item = u32> + 'a {
+        let candidates = match tests.first() {
+            Some(&Test::Equal(level)) => level..level + 1,
+            Some(&Test::Below(bound)) => 0..bound,
+            Some(&Test::AtLeast(bound)) => bound..self.other_level(),
+            _ => 0..self.null_level() + 1,
+        };
+        candidates.filter(|&level| tests.iter().all(|&test| self.holds(test, level)))
+    }
+
+    /// The level of each code in the dictionary of `cells`.
+    pub fn code_levels(&self, cells: &Cells) -> Vec<u32> {
+        let Some(dictionary) = cells.dictionary() else { return Vec::new() };
+        let mut levels = vec![self.other_level(); dictionary.len()];
+        for (label, level) in self.axis.labels() {
+            if let Some(code) = dictionary.find(label.as_bytes()) {
+                levels[code as usize] = level;
+            }
+        }
+        levels
+    }
+
+    /// Calls `visit` with each row of the feature's variable and its level.
+    #[inline]
+    pub fn for_each_level(&self, cells: &Cells, mut visit: impl FnMut(usize, u32)) {
+        let (other, null) = (self.other_level(), self.null_level());
+        match (cells, &self.axis) {
+            (Cells::Keys { keys, nulls }, Axis::Interval(cuts)) => {
+                for (row, (&key, &is_null)) in keys.iter().zip(nulls).enumerate() {
+                    visit(row, if is_null { null } else { interval_level(cuts, key) });
+                }
+            }
+            (Cells::Labels { codes, .. }, _) => {
+                let levels = self.code_levels(cells);
+                for (row, &code) in codes.iter().enumerate() {
+                    visit(row, levels.get(code as usize).copied().unwrap_or(null));
+                }
+            }
+            _ => (0..cells.rows())
+                .for_each(|row| visit(row, if cells.is_null(row) { null } else { other })),
+        }
+    }
+}

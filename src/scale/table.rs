@@ -1,0 +1,132 @@
+//! Rows held as unscaled columns: what training reads, and what a `vkf_context` contains.
+
+use super::{Cells, ColumnSpec, Error, Kind, NULL_CODE, Result};
+use crate::fca::{BitSet, Control};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Column {
+    pub spec: ColumnSpec,
+    pub cells: Cells,
+}
+
+impl Column {
+    pub fn new(spec: ColumnSpec) -> Self {
+        Self { cells: Cells::for_column(&spec), spec }
+    }
+
+    /// The distinct labels in byte order, and each row's index among them or [`NULL_CODE`].
+    pub fn sorted_labels(&self) -> (Vec<String>, Vec<u32>) {
+        let Cells::Labels { dictionary, codes } = &self.cells else {
+            return (Vec::new(), vec![NULL_CODE; self.cells.rows()]);
+        };
+        let mut sorted: Vec<u32> = (0..dictionary.len() as u32).collect();
+        sorted.sort_unstable_by_key(|&code| dictionary.get(code));
+        let mut ranks = vec![0; sorted.len()];
+        sorted.iter().zip(0..).for_each(|(&code, rank)| ranks[code as usize] = rank);
+        let rank = |&code: &u32| ranks.get(code as usize).copied().unwrap_or(NULL_CODE);
+        (
+            sorted.iter().map(|&code| dictionary.text(code)).collect(),
+            codes.iter().map(rank).collect(),
+        )
+    }
+
+    fn select(&self, rows: &BitSet) -> Self {
+        let mut selected = Self::new(self.spec.clone());
+        if self.spec.kind == Kind::Bits {
+            // Positions must keep their codes.
+            selected.cells.declare_items_of(&self.cells);
+        }
+        selected.cells.extend(&self.cells, rows.ones());
+        selected
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Table {
+    /// The length of every column.
+    pub rows: usize,
+    pub columns: Vec<Column>,
+    /// Each row's class, as a label.
+    pub target: Option<Column>,
+    /// Each row's name, as a label.
+    pub key: Option<Column>,
+}
+
+impl Table {
+    pub fn new(columns: Vec<ColumnSpec>, target: Option<&str>, key: Option<&str>) -> Self {
+        let labels = |name| Column::new(ColumnSpec::labels(name));
+        let columns = columns.into_iter().map(Column::new).collect();
+        Self { rows: 0, columns, target: target.map(labels), key: key.map(labels) }
+    }
+
+    /// The columns, then the target and the key.
+    pub fn all_columns(&self) -> impl Iterator<Item = &Column> {
+        self.columns.iter().chain(&self.target).chain(&self.key)
+    }
+
+    pub fn all_columns_mut(&mut self) -> impl Iterator<Item = &mut Column> {
+        self.columns.iter_mut().chain(&mut self.target).chain(&mut self.key)
+    }
+
+    pub fn specs(&self) -> Vec<ColumnSpec> {
+        self.columns.iter().map(|column| column.spec.clone()).collect()
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.all_columns().map(|column| column.cells.bytes()).sum()
+    }
+
+    /// Keeps only `rows`, and only the values that they have. It copies one column at a time.
+    pub fn retain(&mut self, rows: &BitSet, control: &Control) -> Result<()> {
+        for column in self.all_columns_mut() {
+            control.check()?;
+            *column = column.select(rows);
+        }
+        self.rows = rows.count();
+        Ok(())
+    }
+
+    /// Adds the rows of a table with the same columns and scales.
+    pub fn append(&mut self, other: &Self) -> Result<()> {
+        if let Some(difference) = self.difference(other) {
+            return Err(Error::IncompatibleTables { difference });
+        }
+        for (column, added) in self.all_columns_mut().zip(other.all_columns()) {
+            if matches!(added.cells, Cells::Sets { .. }) {
+                column.cells.declare_items_of(&added.cells);
+            }
+            column.cells.extend(&added.cells, 0..other.rows);
+        }
+        self.rows += other.rows;
+        Ok(())
+    }
+
+    fn difference(&self, other: &Self) -> Option<String> {
+        let name = |column: &Option<Column>| column.as_ref().map(|column| column.spec.name.clone());
+        if name(&self.target) != name(&other.target) {
+            return Some("Their targets differ.".into());
+        }
+        if name(&self.key) != name(&other.key) {
+            return Some("Their keys differ.".into());
+        }
+        if self.columns.len() != other.columns.len() {
+            let (ours, theirs) = (self.columns.len(), other.columns.len());
+            return Some(format!("One has {ours} columns and the other {theirs}."));
+        }
+        self.columns.iter().zip(&other.columns).find_map(|(ours, theirs)| {
+            let (ours, theirs) = (&ours.spec, &theirs.spec);
+            let name = &ours.name;
+            if *name != theirs.name {
+                Some(format!("One has column \"{name}\" where the other has \"{}\".", theirs.name))
+            } else if ours.kind != theirs.kind {
+                let (a, b) = (&ours.type_name, &theirs.type_name);
+                Some(format!("Column \"{name}\" has type {a} in one and {b} in the other."))
+            } else if (&ours.scaling, ours.null_is_value) != (&theirs.scaling, theirs.null_is_value)
+            {
+                Some(format!("Column \"{name}\" has different scales."))
+            } else {
+                None
+            }
+        })
+    }
+}
