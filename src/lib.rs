@@ -5,3 +5,5 @@
 
 pub mod fca;
 pub mod learn;
+pub mod render;
+pub mod scale;

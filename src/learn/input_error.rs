@@ -1,0 +1,38 @@
+//! Why a training could not start.
+
+use super::Method;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum InputError {
+    UnknownMethod(String),
+    /// `range` completes the sentence "It must be …".
+    OutOfRange {
+        option: &'static str,
+        range: &'static str,
+    },
+    ForAnotherMethod {
+        option: &'static str,
+        method: Method,
+    },
+    /// Both `hypotheses` and the theorem's pair, or half of the pair.
+    AmbiguousSampleSize,
+    UnknownClass {
+        option: &'static str,
+        class: String,
+        classes: Vec<String>,
+    },
+    NoTarget,
+    NoRows,
+    OneClass {
+        target: String,
+        class: String,
+    },
+    ContinuousTarget {
+        target: String,
+        distinct: usize,
+    },
+    TooManyClasses {
+        target: String,
+    },
+    NoUsableColumn,
+}

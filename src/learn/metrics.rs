@@ -1,0 +1,253 @@
+//! How well predictions match the truth.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Decision, HeldOut, Method, Model, Predictor};
+use crate::fca::{Control, Result};
+use crate::scale::Table;
+
+/// Log loss counts a probability below this as this.
+const LEAST_PROBABILITY: f64 = 1e-15;
+
+/// Rows with their true and predicted classes.
+#[derive(Clone, Debug, Default)]
+pub struct Outcomes {
+    /// The model's classes, then any that only the rows have.
+    pub classes: Vec<String>,
+    pub actual: Vec<u32>,
+    pub decisions: Vec<Decision>,
+    /// Per row, a probability for each of the model's classes; empty unless it is `weighted`.
+    pub probabilities: Vec<f64>,
+}
+
+/// A metric is `None` where it is undefined, as precision is when nothing is predicted positive.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Metrics {
+    pub rows: u64,
+    pub accuracy: Option<f64>,
+    pub balanced_accuracy: Option<f64>,
+    pub precision: Option<f64>,
+    pub recall: Option<f64>,
+    pub f1: Option<f64>,
+    pub auc: Option<f64>,
+    pub average_precision: Option<f64>,
+    pub log_loss: Option<f64>,
+    pub undetermined: u64,
+    pub contradictory: u64,
+}
+
+/// One point of a ROC curve: the rows whose probability of a class is at least some value.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Cutoff {
+    pub positives: f64,
+    pub negatives: f64,
+}
+
+impl Outcomes {
+    /// Predicts every row of a table that has the model's columns and a class in each row.
+    pub fn of_table(predictor: &Predictor, table: &Table, control: &Control) -> Result<Self> {
+        let model = &predictor.model;
+        let _memory = control.reserve(table.rows * Self::bytes_per_row(model))?;
+        let mut outcomes = Self { classes: model.class_names(), ..Self::default() };
+        let (names, labels) =
+            table.target.as_ref().map(|it| it.sorted_labels()).unwrap_or_default();
+        let index = |name: String| {
+            model.class_index(&name).unwrap_or_else(|| {
+                outcomes.classes.push(name);
+                outcomes.classes.len() - 1
+            }) as u32
+        };
+        let indexes: Vec<u32> = names.into_iter().map(index).collect();
+        outcomes.actual = labels.iter().map(|&label| indexes[label as usize]).collect();
+        let (mut scoring, mut probabilities) = (predictor.scoring(), Vec::new());
+        for row in 0..labels.len() {
+            control.check()?;
+            control.report("measuring", row as u64, Some(labels.len() as u64));
+            predictor.score_row(table, row, &mut scoring);
+            outcomes.decisions.push(predictor.decide(&scoring));
+            if model.method == Method::Weighted {
+                predictor.probabilities(&scoring, &mut probabilities);
+                outcomes.probabilities.extend_from_slice(&probabilities);
+            }
+        }
+        Ok(outcomes)
+    }
+
+    pub fn bytes_per_row(model: &Model) -> usize {
+        48 + if model.method == Method::Weighted { 8 * model.classes.len() } else { 0 }
+    }
+
+    /// `boosts` multiply each class's probability, as a correction of the model's priors did.
+    pub fn of_held_out(model: &Model, held_out: &HeldOut, labels: &[u32], boosts: &[f64]) -> Self {
+        let mut outcomes = Self { classes: model.class_names(), ..Self::default() };
+        for (&row, given) in held_out.rows.iter().zip(held_out.probabilities.chunks(boosts.len())) {
+            let boosted = given.iter().zip(boosts).map(|(&given, boost)| f64::from(given) * boost);
+            let total: f64 = boosted.clone().sum();
+            outcomes.probabilities.extend(boosted.map(|odds| odds / total));
+            outcomes.actual.push(labels[row as usize]);
+        }
+        outcomes.decide_again(model, None);
+        outcomes
+    }
+
+    /// Decides from the probabilities. With a class and a threshold, a row is of that class
+    /// exactly when its probability reaches the threshold.
+    pub fn decide_again(&mut self, model: &Model, threshold: Option<(usize, f64)>) {
+        let weights: Vec<f64> = model.classes.iter().map(|it| libm::exp(it.preference)).collect();
+        let decide = |probabilities: &[f64]| {
+            let merit =
+                |class: usize| match threshold {
+                    Some((positive, least)) if class == positive => {
+                        if probabilities[class] >= least { f64::INFINITY } else { -1.0 }
+                    }
+                    _ => probabilities[class] * weights[class],
+                };
+            let better = |best, next| if merit(next) > merit(best) { next } else { best };
+            Decision::Class((1..weights.len()).fold(0, better))
+        };
+        self.decisions = self.probabilities.chunks(weights.len()).map(decide).collect();
+    }
+
+    /// A row's probability of a class; 0 for a class that the model lacks.
+    pub fn probability(&self, row: usize, class: usize) -> f64 {
+        let known = self.probabilities.len() / self.actual.len();
+        if class < known { self.probabilities[row * known + class] } else { 0.0 }
+    }
+
+    /// The rows of each pair of a true and a predicted class that occurs.
+    pub fn confusion(&self) -> BTreeMap<(usize, Option<usize>), u64> {
+        let mut counts = BTreeMap::new();
+        for (&actual, decision) in self.actual.iter().zip(&self.decisions) {
+            *counts.entry((actual as usize, decision.class())).or_default() += 1;
+        }
+        counts
+    }
+
+    /// The ROC curve of a class, with one point per distinct probability from the highest down.
+    pub fn cutoffs(&self, class: usize, weight_of: &dyn Fn(usize) -> f64) -> Vec<Cutoff> {
+        // The bits of non-negative floats sort as the floats do.
+        let ranked =
+            |(row, &actual): (usize, &u32)| (self.probability(row, class).to_bits(), actual);
+        let mut rows: Vec<(u64, u32)> = self.actual.iter().enumerate().map(ranked).collect();
+        rows.sort_unstable();
+        let mut cutoff = Cutoff::default();
+        let lower = |ties: &[(u64, u32)]| {
+            for &(_, actual) in ties {
+                let side = if actual as usize == class {
+                    &mut cutoff.positives
+                } else {
+                    &mut cutoff.negatives
+                };
+                *side += weight_of(actual as usize);
+            }
+            cutoff
+        };
+        rows.chunk_by(|a, b| a.0 == b.0).rev().map(lower).collect()
+    }
+
+    /// Precision, recall, F1, AUC and average precision are those of `positive`, or else their
+    /// means over the classes that the rows have. A row of class `c` counts `weight_of(c)` times.
+    pub fn metrics(
+        &self,
+        positive: Option<usize>,
+        weight_of: &dyn Fn(usize) -> f64,
+        control: &Control,
+    ) -> Result<Metrics> {
+        let zeros = || vec![0.0; self.classes.len()];
+        let (mut actual, mut predicted, mut correct) = (zeros(), zeros(), zeros());
+        for ((class, decision), rows) in self.confusion() {
+            let rows = rows as f64 * weight_of(class);
+            actual[class] += rows;
+            if let Some(decision) = decision {
+                predicted[decision] += rows;
+                correct[class] += if decision == class { rows } else { 0.0 };
+            }
+        }
+        let present: Vec<usize> = (0..actual.len()).filter(|&class| actual[class] > 0.0).collect();
+        let of_interest = positive.map_or(present.clone(), |class| vec![class]);
+        let averaged = |metric: &dyn Fn(usize) -> Option<f64>| match positive {
+            Some(class) => metric(class),
+            None => mean(present.iter().map(|&class| metric(class).unwrap_or(0.0))),
+        };
+        let (mut aucs, mut average_precisions) = (Vec::new(), Vec::new());
+        let has_probabilities = !self.probabilities.is_empty();
+        for &class in of_interest.iter().filter(|_| has_probabilities) {
+            control.check()?;
+            let (auc, average_precision) = areas(&self.cutoffs(class, weight_of));
+            aucs.extend(auc);
+            average_precisions.extend(average_precision);
+        }
+        let loss = |(row, &class): (usize, &u32)| {
+            let probability = self.probability(row, class as usize).max(LEAST_PROBABILITY);
+            -libm::log(probability) * weight_of(class as usize)
+        };
+        let total = actual.iter().sum();
+        let count = |wanted| self.decisions.iter().filter(|&&it| it == wanted).count() as u64;
+        Ok(Metrics {
+            rows: self.actual.len() as u64,
+            accuracy: ratio(correct.iter().sum(), total),
+            balanced_accuracy: mean(present.iter().map(|&class| correct[class] / actual[class])),
+            precision: averaged(&|class| ratio(correct[class], predicted[class])),
+            recall: averaged(&|class| ratio(correct[class], actual[class])),
+            f1: averaged(&|class| ratio(2.0 * correct[class], actual[class] + predicted[class])),
+            auc: mean(aucs.into_iter()),
+            average_precision: mean(average_precisions.into_iter()),
+            log_loss: has_probabilities
+                .then(|| self.actual.iter().enumerate().map(loss).sum::<f64>() / total),
+            undetermined: count(Decision::Undetermined),
+            contradictory: count(Decision::Contradictory),
+        })
+    }
+}
+
+/// The area under the ROC curve, where a tie counts half, and the average precision.
+fn areas(cutoffs: &[Cutoff]) -> (Option<f64>, Option<f64>) {
+    let (mut area, mut precision, mut last) = (0.0, 0.0, Cutoff::default());
+    for &next in cutoffs {
+        area += (next.negatives - last.negatives) * (next.positives + last.positives) / 2.0;
+        precision +=
+            (next.positives - last.positives) * next.positives / (next.positives + next.negatives);
+        last = next;
+    }
+    (ratio(area, last.positives * last.negatives), ratio(precision, last.positives))
+}
+
+fn ratio(part: f64, whole: f64) -> Option<f64> {
+    (whole > 0.0).then(|| part / whole)
+}
+
+fn mean(values: impl ExactSizeIterator<Item = f64>) -> Option<f64> {
+    let count = values.len() as f64;
+    ratio(values.sum(), count)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn metrics_match_values_worked_out_by_hand() {
+        let chances = [0.9, 0.6, 0.6, 0.4, 0.2];
+        let outcomes = Outcomes {
+            classes: vec!["no".into(), "yes".into()],
+            actual: vec![1, 1, 0, 0, 1],
+            decisions: chances.map(|chance| Decision::Class(usize::from(chance > 0.5))).into(),
+            probabilities: chances.iter().flat_map(|&chance| [1.0 - chance, chance]).collect(),
+        };
+        let metrics = outcomes.metrics(Some(1), &|_| 1.0, &Control::unlimited()).unwrap();
+        let pairs = [
+            (metrics.accuracy, 0.6),
+            (metrics.balanced_accuracy, (0.5 + 2.0 / 3.0) / 2.0),
+            (metrics.precision, 2.0 / 3.0),
+            (metrics.auc, 3.5 / 6.0),
+            (metrics.average_precision, (1.0 + 2.0 / 3.0 + 0.6) / 3.0),
+            (metrics.log_loss, -(0.9f64 * 0.6 * 0.4 * 0.6 * 0.2).ln() / 5.0),
+        ];
+        for (found, expected) in pairs {
+            assert!((found.unwrap() - expected).abs() < 1e-12, "{found:?} is not {expected}");
+        }
+    }
+}

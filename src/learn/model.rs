@@ -1,0 +1,94 @@
+//! What training produces and prediction needs.
+
+use serde::{Deserialize, Serialize};
+
+use super::Method;
+use crate::fca::BitSet;
+use crate::scale::Scale;
+
+/// Scores are summed as whole billionths, so that a sum does not depend on its order and SQL's
+/// `numeric` arithmetic gives the same.
+pub const UNITS_PER_WEIGHT: f64 = 1e9;
+/// The most that the magnitudes of a class's weights may add up to, so that no sum overflows.
+pub const MAX_TOTAL_WEIGHT: f64 = 4e9;
+
+pub fn to_units(weight: f64) -> i64 {
+    (weight * UNITS_PER_WEIGHT).round() as i64
+}
+
+/// Rounds a weight to the four decimals that training stores.
+pub fn round_weight(weight: f64) -> f64 {
+    (weight * 1e4).round() / 1e4
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Hypothesis {
+    /// From 1, and unique within a model.
+    pub id: i32,
+    /// An index into the model's classes.
+    pub class: usize,
+    pub weight: f64,
+    /// The closure of the premise within the class.
+    pub intent: BitSet,
+    /// The attributes that a row must have for the hypothesis to fire.
+    pub premise: BitSet,
+    pub support: u64,
+    pub counter_examples: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Class {
+    pub name: String,
+    /// How many of the rows used are of this class.
+    pub rows: u64,
+    /// The score before any hypothesis fires.
+    pub prior: f64,
+    /// The logarithm of the class's weight. It is added to the score for decisions only.
+    pub preference: f64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Model {
+    pub method: Method,
+    pub target: String,
+    /// In byte order of their names.
+    pub classes: Vec<Class>,
+    /// The only class that was learned, if the `positive` option named one.
+    pub positive: Option<usize>,
+    pub scale: Scale,
+    /// Stored apart, a row each.
+    #[serde(skip)]
+    pub hypotheses: Vec<Hypothesis>,
+}
+
+impl Model {
+    pub fn class_index(&self, name: &str) -> Option<usize> {
+        self.classes.binary_search_by(|class| class.name.as_str().cmp(name)).ok()
+    }
+
+    pub fn class_names(&self) -> Vec<String> {
+        self.classes.iter().map(|class| class.name.clone()).collect()
+    }
+
+    /// The class of a row on which no `classic` or `jsm` hypothesis fires.
+    pub fn fallback_class(&self) -> Option<usize> {
+        self.positive.filter(|_| self.classes.len() == 2).map(|positive| 1 - positive)
+    }
+
+    /// The class that precision and recall speak of unless the user names one. A model with more
+    /// than two classes has none.
+    pub fn class_of_interest(&self) -> Option<usize> {
+        let [first, second] = &self.classes[..] else { return self.positive };
+        let is_truth_value =
+            matches!((&*first.name, &*second.name), ("false", "true") | ("0", "1"));
+        Some(self.positive.unwrap_or(usize::from(is_truth_value || second.rows <= first.rows)))
+    }
+
+    /// Roughly the memory that the model occupies.
+    pub fn bytes(&self) -> usize {
+        let attributes = self.scale.attributes().len();
+        let labels = self.scale.features().iter().flat_map(|feature| feature.axis.labels());
+        let label_bytes: usize = labels.map(|(label, _)| label.len() + 32).sum();
+        label_bytes + 32 * attributes + self.hypotheses.len() * (attributes / 4 + 128)
+    }
+}

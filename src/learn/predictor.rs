@@ -1,0 +1,339 @@
+//! A model compiled for scoring rows.
+//!
+//! Each level of each feature has a mask of the hypotheses that it leaves standing, so a row
+//! costs one look-up and one AND per feature, however long the premises are.
+
+use std::ops::Range;
+
+use super::model::UNITS_PER_WEIGHT;
+use super::{Method, Model, to_units};
+use crate::fca::{BitMatrix, BitSet, Control, Result, bits, simd};
+use crate::scale::{CellBuffer, Leveler, Levels, Table, Test};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Decision {
+    Class(usize),
+    /// No hypothesis fired.
+    Undetermined,
+    /// Hypotheses of several classes fired.
+    Contradictory,
+}
+
+impl Decision {
+    pub fn class(self) -> Option<usize> {
+        if let Self::Class(class) = self { Some(class) } else { None }
+    }
+}
+
+/// Hypotheses occupy *slots*: the bits of the masks, grouped so that each class has whole words.
+pub struct Predictor {
+    pub model: Model,
+    pub leveler: Leveler,
+    /// The index of the hypothesis in each slot.
+    hypothesis_in: Vec<usize>,
+    class_words: Vec<Range<usize>>,
+    /// Per slot and per class, in units.
+    weights: Vec<i64>,
+    priors: Vec<i64>,
+    preferences: Vec<i64>,
+    /// Each feature that a premise tests, with the row of `masks` for its level 0.
+    tested: Vec<(usize, usize)>,
+    masks: BitMatrix,
+    items: ItemIndex,
+}
+
+/// Finds the slots whose `Has` attributes a row has, in time that follows the row's items.
+struct ItemIndex {
+    needing_none: BitSet,
+    /// How many items each slot needs.
+    needed: Vec<u32>,
+    /// Pairs of an attribute and a slot that needs it, sorted.
+    needs: Vec<(u32, u32)>,
+}
+
+/// The working memory of one caller.
+pub struct Scoring {
+    pub levels: Levels,
+    fired: BitSet,
+    /// Per class, in units.
+    scores: Vec<i64>,
+    found: Vec<u32>,
+    buffer: CellBuffer,
+}
+
+impl Predictor {
+    pub fn new(model: Model, control: &Control) -> Result<Self> {
+        let mut by_class = vec![Vec::new(); model.classes.len()];
+        model.hypotheses.iter().enumerate().for_each(|(index, it)| by_class[it.class].push(index));
+        let (mut hypothesis_in, mut class_words) = (Vec::new(), Vec::new());
+        for members in by_class {
+            let start = hypothesis_in.len() / 64;
+            hypothesis_in.extend(members);
+            hypothesis_in.resize(hypothesis_in.len().next_multiple_of(64), usize::MAX);
+            class_words.push(start..hypothesis_in.len() / 64);
+        }
+        let is_weighted = model.method == Method::Weighted;
+        let weight = |&index: &usize| match model.hypotheses.get(index) {
+            Some(hypothesis) if is_weighted => to_units(hypothesis.weight),
+            _ => 1,
+        };
+        let mut predictor = Self {
+            leveler: Leveler::new(&model.scale),
+            weights: hypothesis_in.iter().map(weight).collect(),
+            priors: model
+                .classes
+                .iter()
+                .map(|class| if is_weighted { to_units(class.prior) } else { 0 })
+                .collect(),
+            preferences: model.classes.iter().map(|class| to_units(class.preference)).collect(),
+            items: ItemIndex {
+                needing_none: BitSet::empty(hypothesis_in.len()),
+                needed: vec![0; hypothesis_in.len()],
+                needs: Vec::new(),
+            },
+            tested: Vec::new(),
+            masks: BitMatrix::default(),
+            hypothesis_in,
+            class_words,
+            model,
+        };
+        predictor.compile_premises(control)?;
+        Ok(predictor)
+    }
+
+    fn compile_premises(&mut self, control: &Control) -> Result<()> {
+        let (scale, slots) = (&self.model.scale, self.hypothesis_in.len());
+        let mut memory = control.reserve(0)?;
+        let mut conditions = vec![Vec::new(); scale.features().len()];
+        for (slot, &index) in self.hypothesis_in.iter().enumerate() {
+            let Some(hypothesis) = self.model.hypotheses.get(index) else { continue };
+            control.check()?;
+            for (feature, mut tests) in scale.conditions(&hypothesis.premise) {
+                memory.grow(64 + 8 * tests.len())?;
+                let first = scale.attributes_of(feature).start as u32;
+                tests.retain(|&test| {
+                    let Test::Has(item) = test else { return true };
+                    self.items.needs.push((first + item, slot as u32));
+                    self.items.needed[slot] += 1;
+                    false
+                });
+                if !tests.is_empty() {
+                    conditions[feature].push((slot, tests));
+                }
+            }
+            if self.items.needed[slot] == 0 {
+                self.items.needing_none.insert(slot);
+            }
+        }
+        self.items.needs.sort_unstable();
+
+        self.masks = BitMatrix::new(0, slots);
+        for (index, conditions) in conditions.iter().enumerate().filter(|(_, it)| !it.is_empty()) {
+            let (feature, first) = (&scale.features()[index], self.masks.height());
+            let levels = feature.null_level() + 1;
+            memory.grow(BitMatrix::bytes_for(levels as usize, slots))?;
+            let untested =
+                BitSet::from_members(slots, conditions.iter().map(|&(slot, _)| slot)).complement();
+            (0..levels).for_each(|_| self.masks.push(&untested));
+            for (slot, tests) in conditions {
+                control.check()?;
+                for level in feature.levels_passing(tests) {
+                    bits::insert(self.masks.row_mut(first + level as usize), *slot);
+                }
+            }
+            self.tested.push((index, first));
+        }
+        Ok(())
+    }
+
+    pub fn bytes(&self) -> usize {
+        let slots = self.hypothesis_in.len();
+        // The leveler repeats the scale's labels.
+        2 * self.model.bytes() + BitMatrix::bytes_for(self.masks.height(), slots) + 20 * slots
+    }
+
+    pub fn scoring(&self) -> Scoring {
+        Scoring {
+            levels: self.leveler.levels(),
+            fired: self.items.needing_none.clone(),
+            scores: self.priors.clone(),
+            found: vec![0; if self.items.needs.is_empty() { 0 } else { self.items.needed.len() }],
+            buffer: CellBuffer::default(),
+        }
+    }
+
+    /// Fires the hypotheses on the row in `scoring.levels`, and adds up each class's score.
+    #[inline]
+    pub fn score(&self, scoring: &mut Scoring) {
+        let Scoring { levels, fired, scores, found, .. } = scoring;
+        fired.copy_from_slice(&self.items.needing_none);
+        if !levels.items.is_empty() {
+            self.items.add_satisfied(&mut levels.items, found, fired);
+        }
+        simd::dispatch(
+            #[inline(always)]
+            || {
+                for &(feature, first) in &self.tested {
+                    bits::intersect(
+                        fired,
+                        self.masks.row(first + levels.of_feature[feature] as usize),
+                    );
+                }
+                let (weights, _) = self.weights.as_chunks::<64>();
+                for ((score, prior), words) in
+                    scores.iter_mut().zip(&self.priors).zip(&self.class_words)
+                {
+                    let pairs = fired[words.clone()].iter().zip(&weights[words.clone()]);
+                    *score = pairs
+                        .fold(*prior, |sum, (&word, weights)| sum + sum_of_members(word, weights));
+                }
+            },
+        );
+    }
+
+    /// Scores a row of a table that has the model's columns.
+    pub fn score_row(&self, table: &Table, row: usize, scoring: &mut Scoring) {
+        self.leveler.read_row(table, row, &mut scoring.buffer, &mut scoring.levels);
+        self.score(scoring);
+    }
+
+    /// Of equal scores the first class wins.
+    #[inline]
+    pub fn decide(&self, scoring: &Scoring) -> Decision {
+        if self.model.method == Method::Weighted {
+            let preferred = scoring
+                .scores
+                .iter()
+                .zip(&self.preferences)
+                .map(|(score, preference)| score + preference);
+            let best = preferred
+                .enumerate()
+                .reduce(|best, next| if next.1 > best.1 { next } else { best });
+            return Decision::Class(best.map_or(0, |(class, _)| class));
+        }
+        let mut firing = (0..scoring.scores.len()).filter(|&class| scoring.scores[class] > 0);
+        match (firing.next(), firing.next()) {
+            (Some(class), None) => Decision::Class(class),
+            (Some(_), Some(_)) => Decision::Contradictory,
+            _ => self.model.fallback_class().map_or(Decision::Undetermined, Decision::Class),
+        }
+    }
+
+    /// The softmax of the scores. It has a meaning for the `weighted` method only.
+    pub fn probabilities(&self, scoring: &Scoring, probabilities: &mut Vec<f64>) {
+        let top = scoring.scores.iter().copied().max().unwrap_or(0);
+        let odds = |&score: &i64| libm::exp((score - top) as f64 / UNITS_PER_WEIGHT);
+        probabilities.clear();
+        probabilities.extend(scoring.scores.iter().map(odds));
+        let total: f64 = probabilities.iter().sum();
+        probabilities.iter_mut().for_each(|probability| *probability /= total);
+    }
+
+    /// The indexes of the hypotheses that fired, by class.
+    pub fn fired<'a>(&'a self, scoring: &'a Scoring) -> impl Iterator<Item = usize> + 'a {
+        scoring.fired.ones().map(|slot| self.hypothesis_in[slot])
+    }
+}
+
+#[inline(always)]
+fn sum_of_members(mut word: u64, weights: &[i64; 64]) -> i64 {
+    let mut sum = 0;
+    while word != 0 {
+        sum += weights[word.trailing_zeros() as usize % 64];
+        word &= word - 1;
+    }
+    sum
+}
+
+impl ItemIndex {
+    /// `found` holds a zero per slot, before and after.
+    fn add_satisfied(&self, items: &mut Vec<u32>, found: &mut [u32], satisfied: &mut BitSet) {
+        items.sort_unstable();
+        items.dedup();
+        let slots_needing = |&item: &u32| {
+            let rest = &self.needs[self.needs.partition_point(|&(needed, _)| needed < item)..];
+            rest.iter()
+                .take_while(move |&&(needed, _)| needed == item)
+                .map(|&(_, slot)| slot as usize)
+        };
+        for slot in items.iter().flat_map(slots_needing) {
+            found[slot] += 1;
+            if found[slot] == self.needed[slot] {
+                satisfied.insert(slot);
+            }
+        }
+        items.iter().flat_map(slots_needing).for_each(|slot| found[slot] = 0);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fca::random;
+    use crate::fca::testing::on_both_paths;
+    use crate::learn::{Class, Hypothesis};
+    use crate::scale::testing::mixed_table;
+    use crate::scale::{Scale, Variables};
+
+    fn random_model(table: &Table, seed: u64, hypotheses: i32) -> Model {
+        let variables = Variables::of(table, &Control::unlimited()).unwrap();
+        let features = variables.list.iter().map(|it| it.feature(it.plain_axis(9).unwrap(), true));
+        let scale = Scale::new(table.specs(), features.collect()).unwrap();
+        let mut rng = random::generator(seed, 1);
+        let attributes = scale.attributes().len();
+        let hypothesis = |id| {
+            // Neighbouring attributes test the same feature, which exercises their merging.
+            let start = random::below(&mut rng, attributes);
+            let spread = if id % 2 == 0 { 12 } else { attributes };
+            let members =
+                (0..id % 5).map(|_| (start + random::below(&mut rng, spread)) % attributes);
+            let premise = BitSet::from_members(attributes, members);
+            let (class, weight) = (random::below(&mut rng, 3), random::unit(&mut rng));
+            Hypothesis {
+                id,
+                class,
+                weight,
+                intent: premise.clone(),
+                premise,
+                support: 0,
+                counter_examples: 0,
+            }
+        };
+        let class = |name: &str| Class { name: name.into(), rows: 1, prior: -0.5, preference: 0.0 };
+        Model {
+            method: Method::Weighted,
+            target: "class".into(),
+            classes: ["a", "b", "c"].map(class).into(),
+            positive: None,
+            hypotheses: (1..=hypotheses).map(hypothesis).collect(),
+            scale,
+        }
+    }
+
+    #[test]
+    fn a_hypothesis_fires_exactly_when_the_row_has_its_premise() {
+        on_both_paths(|| {
+            for (seed, hypotheses) in [(1, 0), (2, 1), (3, 64), (4, 195), (5, 3000)] {
+                let model = random_model(&mixed_table(seed, 12), seed, hypotheses);
+                let predictor = Predictor::new(model.clone(), &Control::unlimited()).unwrap();
+                let (unseen, mut scoring) = (mixed_table(seed + 100, 80), predictor.scoring());
+                for row in 0..unseen.rows {
+                    predictor.score_row(&unseen, row, &mut scoring);
+                    let attributes = scoring.levels.attributes(&model.scale);
+                    let fires = |&index: &usize| {
+                        bits::is_subset(&model.hypotheses[index].premise, &attributes)
+                    };
+                    let expected: Vec<usize> = (0..model.hypotheses.len()).filter(fires).collect();
+                    let mut fired: Vec<usize> = predictor.fired(&scoring).collect();
+                    fired.sort_unstable();
+                    assert_eq!(fired, expected);
+                    let mut scores = [to_units(-0.5); 3];
+                    for hypothesis in expected.iter().map(|&index| &model.hypotheses[index]) {
+                        scores[hypothesis.class] += to_units(hypothesis.weight);
+                    }
+                    assert_eq!(scoring.scores, scores);
+                }
+            }
+        });
+    }
+}

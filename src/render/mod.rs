@@ -1,0 +1,7 @@
+//! Models and contexts as text: SQL, diagrams, the report and exchange formats.
+
+mod literal;
+mod rule;
+
+pub use literal::quote_literal;
+pub use rule::RuleWriter;
