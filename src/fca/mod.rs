@@ -1,19 +1,30 @@
 //! Formal Concept Analysis on binary contexts.
 
+pub mod batches;
 pub mod bits;
 mod bitset;
+mod buffer;
 pub mod chain;
+mod clarified;
 mod context;
 mod control;
 mod error;
+pub mod jsm;
+pub mod lattice;
 mod matrix;
+#[cfg(test)]
+pub(crate) mod naive;
 pub mod random;
+mod selection;
 pub mod simd;
 #[cfg(test)]
 pub(crate) mod testing;
+mod walk;
 
 pub use bitset::BitSet;
 pub use context::Context;
 pub use control::{Control, Progress, Reservation};
 pub use error::{Error, Result};
+pub use jsm::minimal_hypotheses;
+pub use lattice::Implication;
 pub use matrix::BitMatrix;

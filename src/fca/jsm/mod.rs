@@ -1,0 +1,205 @@
+//! Tests and hypotheses: the sets of attributes that tell one class from the rest.
+//!
+//! The terms follow Naidenova, Buzmakov, Parkhomenko and Schukin, "Notes on Relation Between
+//! Symbolic Classifiers" (2017). A *test* (their i-test) is a set of attributes that some positive
+//! example has and no negative one, or at most [`Limits::max_counter_examples`].
+
+mod closed;
+mod examples;
+mod irredundant;
+mod node;
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
+
+use self::closed::Hypotheses;
+use self::examples::Examples;
+use self::irredundant::{AllTests, IrredundantTests, ProperPremises};
+use super::batches::{self, Batches};
+use super::walk::{self, Visit};
+use super::{BitSet, Context, Control, Implication, Result, bits};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    /// In positive examples.
+    pub min_support: usize,
+    pub max_counter_examples: usize,
+    /// In attributes.
+    pub max_length: usize,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { min_support: 0, max_counter_examples: 0, max_length: usize::MAX }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Test {
+    pub attributes: BitSet,
+    pub support: usize,
+    pub counter_examples: usize,
+}
+
+/// Which of the good tests with one extent are wanted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum GoodKind {
+    Closed,
+    Irredundant,
+    All,
+}
+
+/// Where a conjunction lies in a version space.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Boundary {
+    /// The most specific one.
+    Max,
+    Min,
+    Mid,
+}
+
+/// What a set of attributes is. A set that is no test is none of the rest.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct TestKind {
+    pub is_test: bool,
+    pub is_good: bool,
+    pub is_irredundant: bool,
+    pub is_closed: bool,
+}
+
+impl TestKind {
+    /// The test's region in the paper's Venn diagram.
+    pub fn region(self) -> Option<u8> {
+        self.is_test.then_some(match (self.is_good, self.is_irredundant, self.is_closed) {
+            (true, false, false) => 1,
+            (false, true, false) => 2,
+            (false, false, true) => 3,
+            (true, false, true) => 4,
+            (true, true, false) => 5,
+            (false, true, true) => 6,
+            (true, true, true) => 7,
+            (false, false, false) => 8,
+        })
+    }
+}
+
+/// One class of a context, ready to be asked for its tests. Closures are taken within the class.
+#[derive(Clone)]
+pub struct Class {
+    examples: Arc<Examples>,
+    max_length: usize,
+    control: Control,
+}
+
+impl Class {
+    pub fn new(
+        context: &Context,
+        positives: &BitSet,
+        limits: Limits,
+        control: &Control,
+    ) -> Result<Self> {
+        let examples = Arc::new(Examples::of_class(context, positives, limits, control)?);
+        Ok(Self { examples, max_length: limits.max_length, control: control.clone() })
+    }
+
+    /// The closed tests: all, or those that contain no other.
+    pub fn hypotheses(&self, minimal: bool) -> Batches<Test> {
+        let examples = self.examples.clone();
+        walk::batches(Hypotheses { examples, minimal, max_length: self.max_length }, &self.control)
+    }
+
+    /// The tests that contain no other.
+    pub fn irredundant_tests(&self) -> Batches<Test> {
+        self.irredundant_tests_within(BitSet::full(self.examples.attributes()))
+    }
+
+    /// The tests whose positives no other test covers along with more. They are the subsets of the
+    /// minimal hypotheses that are tests (Propositions 3 and 4).
+    pub fn good_tests(&self, kind: GoodKind) -> Batches<Test> {
+        let subsets = match kind {
+            GoodKind::Closed => return self.hypotheses(true),
+            GoodKind::Irredundant => Self::irredundant_tests_within,
+            GoodKind::All => Self::tests_within,
+        };
+        let class = self.clone();
+        let hypotheses = Self { max_length: usize::MAX, ..self.clone() }.hypotheses(true);
+        batches::flat_map(hypotheses, move |closed| Ok(subsets(&class, closed.attributes)))
+    }
+
+    /// The tests that cover every positive. One that is on both boundaries comes once for each.
+    pub fn version_space(&self, with_middle: bool) -> Result<Batches<(Boundary, Test)>> {
+        let Examples { positives, limits, .. } = &*self.examples;
+        let intent = positives.intent(positives.objects(), &self.control)?;
+        let max = self.examples.measure(intent.clone(), &self.control)?;
+        if max.support < limits.min_support || max.counter_examples > limits.max_counter_examples {
+            return Ok(batches::of(Vec::new()));
+        }
+        let is_short = intent.count() <= self.max_length;
+        let max = batches::of(Vec::from_iter(is_short.then_some((Boundary::Max, max))));
+        let min = self.irredundant_tests_within(intent.clone());
+        let boundaries = max.chain(batches::map(min, |test| (Boundary::Min, test)));
+        if !with_middle {
+            return Ok(Box::new(boundaries));
+        }
+        let (class, cost) = (self.clone(), self.examples.negatives.bytes());
+        let middle = batches::par_flat_map(self.tests_within(intent.clone()), cost, move |test| {
+            let on_boundary = test.attributes == intent
+                || class.examples.is_irredundant(&test.attributes, &class.control)?;
+            Ok(Vec::from_iter((!on_boundary).then_some((Boundary::Mid, test))))
+        });
+        Ok(Box::new(boundaries.chain(middle)))
+    }
+
+    pub fn kind_of(&self, attributes: &BitSet) -> Result<TestKind> {
+        let (examples, control) = (&*self.examples, &self.control);
+        let test = examples.measure(attributes.clone(), control)?;
+        if test.support == 0 || test.counter_examples > examples.limits.max_counter_examples {
+            return Ok(TestKind::default());
+        }
+        let closure = examples.positives.closure(attributes, control)?;
+        Ok(TestKind {
+            is_test: true,
+            is_good: !examples.can_generalise(&closure, &mut Visit::<()>::new(control))?,
+            is_irredundant: examples.is_irredundant(attributes, control)?,
+            is_closed: closure == *attributes,
+        })
+    }
+
+    fn irredundant_tests_within(&self, within: BitSet) -> Batches<Test> {
+        let (examples, max_length) = (self.examples.clone(), self.max_length);
+        walk::batches(IrredundantTests { examples, within, max_length }, &self.control)
+    }
+
+    fn tests_within(&self, within: BitSet) -> Batches<Test> {
+        let (examples, max_length) = (self.examples.clone(), self.max_length);
+        walk::batches(AllTests { examples, within, max_length }, &self.control)
+    }
+}
+
+/// The intents of all minimal JSM-hypotheses for the objects in `positives`.
+pub fn minimal_hypotheses(
+    context: &Context,
+    positives: &BitSet,
+    min_support: usize,
+    max_counter_examples: usize,
+    control: &Control,
+) -> Result<Vec<BitSet>> {
+    let limits = Limits { min_support, max_counter_examples, ..Limits::default() };
+    let hypotheses = Class::new(context, positives, limits, control)?.hypotheses(true);
+    let intents = batches::map(hypotheses, |test| test.attributes);
+    batches::collect(intents, 8 * bits::words_for(context.attributes()) + 16, control)
+}
+
+/// The minimal generators that are neither empty nor closed, each with its closure.
+pub fn proper_premises(
+    context: &Context,
+    min_support: usize,
+    max_length: usize,
+    control: &Control,
+) -> Result<Batches<Implication>> {
+    let (rows, all) = (context.rows().rows(), BitSet::full(context.attributes()));
+    let limits = Limits { min_support, ..Limits::default() };
+    let examples = Examples::new(rows.clone(), rows, &all, limits, control)?;
+    Ok(walk::batches(ProperPremises { examples, max_length }, control))
+}

@@ -1,0 +1,161 @@
+//! Depth-first search that pauses, runs on several threads, and always finds in the same order.
+//!
+//! The tree is shared out among walkers, each with a stack of its own. In a round every walker
+//! does the same amount of counted work. Between rounds, idle places go to the oldest nodes of
+//! other walkers' stacks. Neither step looks at a clock or at the number of threads.
+
+use std::iter;
+
+use rayon::prelude::*;
+
+use super::batches::Batches;
+use super::{Control, Result, simd};
+
+/// The work of one walker in one round, in words read: well under a millisecond.
+const WORK_PER_ROUND: usize = 1 << 19;
+const MAX_WALKERS: usize = 32;
+/// Searches with large nodes have fewer walkers, so that one node of each fits in this many bytes.
+const BYTES_FOR_WALKERS: usize = 32 << 20;
+
+pub enum Step {
+    /// The new node has children.
+    Descend,
+    /// The new node is a leaf, or there is none this time.
+    Stay,
+    /// The parent has no more children.
+    Return,
+}
+
+pub trait Tree: Send + Sync + 'static {
+    /// Holds all that its subtree needs. Nodes are overwritten and reused, to keep their buffers.
+    type Node: Default + Send;
+    type Found: Default + Send;
+
+    /// About how large the largest node is.
+    fn node_bytes(&self) -> usize;
+
+    /// Visits the root.
+    fn start(&self, root: &mut Self::Node, visit: &mut Visit<Self::Found>) -> Result<Step>;
+
+    /// Visits the next child of `parent`. To be vectorised it must be `#[inline(always)]`.
+    fn advance(
+        &self,
+        parent: &mut Self::Node,
+        child: &mut Self::Node,
+        visit: &mut Visit<Self::Found>,
+    ) -> Result<Step>;
+}
+
+/// One walker's round.
+pub struct Visit<'a, Found> {
+    pub control: &'a Control,
+    pub found: Found,
+    work: usize,
+}
+
+impl<'a, Found: Default> Visit<'a, Found> {
+    pub fn new(control: &'a Control) -> Self {
+        Self { control, found: Found::default(), work: 0 }
+    }
+}
+
+impl<Found> Visit<'_, Found> {
+    /// Counts work, in words read, and notices a cancellation.
+    #[inline(always)]
+    pub fn spend(&mut self, work: usize) -> Result<()> {
+        self.work += work;
+        self.control.check()
+    }
+
+    #[inline(always)]
+    pub fn is_over(&self) -> bool {
+        self.work >= WORK_PER_ROUND
+    }
+}
+
+impl<T> Visit<'_, Vec<T>> {
+    /// Hands over an item that points to `words` more. Its high price keeps batches small.
+    #[inline(always)]
+    pub fn emit(&mut self, item: T, words: usize) {
+        self.work += 32 * (words + 8);
+        self.found.push(item);
+    }
+}
+
+struct Walker<Node> {
+    /// The path from the oldest node, then spare nodes.
+    nodes: Vec<Node>,
+    depth: usize,
+}
+
+impl<Node: Default> Walker<Node> {
+    fn at(node: Node) -> Self {
+        Self { nodes: vec![node], depth: 1 }
+    }
+
+    #[inline(always)]
+    fn run<T: Tree<Node = Node>>(&mut self, tree: &T, control: &Control) -> Result<T::Found> {
+        const WORK_PER_STEP: usize = 16;
+        let mut visit = Visit::new(control);
+        while self.depth > 0 && !visit.is_over() {
+            visit.spend(WORK_PER_STEP)?;
+            if self.nodes.len() == self.depth {
+                self.nodes.push(Node::default());
+            }
+            let (path, spare) = self.nodes.split_at_mut(self.depth);
+            match tree.advance(&mut path[self.depth - 1], &mut spare[0], &mut visit)? {
+                Step::Descend => self.depth += 1,
+                Step::Stay => {}
+                Step::Return => self.depth -= 1,
+            }
+        }
+        Ok(visit.found)
+    }
+}
+
+/// Gives the oldest nodes walkers of their own, until there are `wanted` or none can be split.
+fn share_out<Node: Default>(walkers: &mut Vec<Walker<Node>>, wanted: usize) {
+    walkers.retain(|walker| walker.depth > 0);
+    while walkers.len() < wanted {
+        let deepest = walkers.iter_mut().max_by_key(|walker| walker.depth);
+        let Some(walker) = deepest.filter(|walker| walker.depth > 1) else { return };
+        walker.depth -= 1;
+        let oldest = walker.nodes.remove(0);
+        walkers.push(Walker::at(oldest));
+    }
+}
+
+/// What each walker found, round by round.
+pub fn rounds<T: Tree>(
+    tree: T,
+    control: &Control,
+) -> impl Iterator<Item = Result<Vec<T::Found>>> + Send + use<T> {
+    let control = control.clone();
+    let wanted = (BYTES_FOR_WALKERS / tree.node_bytes().max(1)).clamp(2, MAX_WALKERS);
+    let mut started = false;
+    let mut walkers = Vec::new();
+    iter::from_fn(move || {
+        if !started {
+            started = true;
+            let (mut root, mut visit) = (T::Node::default(), Visit::new(&control));
+            let step = tree.start(&mut root, &mut visit);
+            if let Ok(Step::Descend) = step {
+                walkers.push(Walker::at(root));
+            }
+            return Some(step.map(|_| vec![visit.found]));
+        }
+        share_out(&mut walkers, wanted);
+        let run = |walker: &mut Walker<T::Node>| {
+            simd::dispatch(
+                #[inline(always)]
+                || walker.run(&tree, &control),
+            )
+        };
+        (!walkers.is_empty()).then(|| walkers.par_iter_mut().with_max_len(1).map(run).collect())
+    })
+}
+
+/// The items that the search of `tree` emits.
+pub fn batches<Item, T: Tree<Found = Vec<Item>>>(tree: T, control: &Control) -> Batches<Item> {
+    Box::new(rounds(tree, control).map(|round| Ok(round?.into_iter().flatten().collect())))
+}
