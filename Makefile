@@ -1,32 +1,91 @@
+# docs/install.md describes the targets and these variables.
 PG_CONFIG ?= pg_config
 PROFILE ?= release
 CARGO_TARGET_DIR ?= target
+DIST ?= $(CARGO_TARGET_DIR)/dist
+export PG_CONFIG
 
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
+PROFILE_FOLDER := $(if $(filter dev,$(PROFILE)),debug,$(PROFILE))
+VENV := $(CARGO_TARGET_DIR)/venv
+
+# Expanded late, since `setup` may have to install pg_config first.
 PG_MAJOR = $(shell $(PG_CONFIG) --version | sed 's/[^0-9]*\([0-9]*\).*/\1/')
-CARGO = PGRX_PG_CONFIG_PATH=$(shell command -v $(PG_CONFIG)) cargo
+LIBRARY_DIR = $(DESTDIR)$(shell $(PG_CONFIG) --pkglibdir)
+EXTENSION_DIR = $(DESTDIR)$(shell $(PG_CONFIG) --sharedir)/extension
+SUDO = $(shell [ -n '$(DESTDIR)' ] || [ -w '$(LIBRARY_DIR)' -a -w '$(EXTENSION_DIR)' ] || echo sudo)
+CARGO = PGRX_PG_CONFIG_PATH="$$(command -v $(PG_CONFIG))" cargo
 FEATURES = --no-default-features --features pg$(PG_MAJOR)
-OUTPUT = $(CARGO_TARGET_DIR)/$(if $(filter dev,$(PROFILE)),debug,$(PROFILE))
-BUILD = $(abspath $(OUTPUT))/vkf_pg-pg$(PG_MAJOR)
-VENV = $(CARGO_TARGET_DIR)/venv
-THROWAWAY = PG_CONFIG=$(PG_CONFIG) VKF_BUILD=$(BUILD) PYTHONPATH=scripts
+BUILD = $(CARGO_TARGET_DIR)/$(PROFILE_FOLDER)/vkf_pg-pg$(PG_MAJOR)
+THROWAWAY = VKF_BUILD=$(BUILD) PYTHONPATH=scripts
 
-.PHONY: build psql test-sql
+.PHONY: build setup install uninstall package demo psql test test-engine test-sql test-install \
+	bench lint clean
+.NOTPARALLEL:
+.SECONDARY: $(VENV)/.pip
 
-build:
+build: setup
 	$(CARGO) build --lib --profile $(PROFILE) $(FEATURES)
 	@rm -rf $(BUILD) && mkdir -p $(BUILD)
-	@install -m 755 $(OUTPUT)/libvkf_pg.so $(BUILD)/vkf_pg.so
+	@install -m 755 $(CARGO_TARGET_DIR)/$(PROFILE_FOLDER)/libvkf_pg.so $(BUILD)/vkf_pg.so
 	@install -m 644 vkf_pg.control $(wildcard sql/vkf_pg--*--*.sql) $(BUILD)
-	@cat /dev/null $(sort $(wildcard sql/install/*.sql)) > $(BUILD)/vkf_pg--$(VERSION).sql
+	@cat $(sort $(wildcard sql/install/*.sql)) </dev/null | \
+		install -m 644 /dev/stdin $(BUILD)/vkf_pg--$(VERSION).sql
+
+setup:
+	@scripts/setup.sh
+
+install: build
+	$(SUDO) install -D -m 755 -t '$(LIBRARY_DIR)' $(BUILD)/vkf_pg.so
+	$(SUDO) install -D -m 644 -t '$(EXTENSION_DIR)' $(BUILD)/vkf_pg.control $(BUILD)/*.sql
+
+uninstall:
+	$(SUDO) rm -f '$(LIBRARY_DIR)'/vkf_pg.so '$(EXTENSION_DIR)'/vkf_pg.control \
+		'$(EXTENSION_DIR)'/vkf_pg--*.sql
+
+package: setup
+	rm -rf $(BUILD)-tree
+	$(MAKE) install DESTDIR=$(BUILD)-tree
+	scripts/package.sh $(BUILD)-tree $(DIST) $(VERSION) $(PG_MAJOR)
+
+demo: build
+	@$(THROWAWAY) python3 -m throwaway --quiet --variable ON_ERROR_STOP=1 --pset pager=off \
+		--file examples/demo.sql
 
 psql: build
 	@$(THROWAWAY) python3 -m throwaway $(ARGS)
 
-test-sql: build $(VENV)/.test
-	$(THROWAWAY) $(VENV)/bin/python -m pytest $(ARGS)
+test: test-engine test-sql
 
-$(VENV)/.pip:
+test-engine: setup
+	cargo test --no-default-features --lib
+
+test-sql: build $(VENV)/.test
+	$(THROWAWAY) $(VENV)/bin/python -m pytest -m 'not packaging' $(ARGS)
+
+test-install: build $(VENV)/.test
+	$(THROWAWAY) PROFILE=$(PROFILE) $(VENV)/bin/python -m pytest -m packaging $(ARGS)
+
+# The chain's benchmark has its own target folder: its build of the library would replace ours.
+bench: build $(VENV)/.bench
+	cargo build --no-default-features --profile $(PROFILE) --example chain \
+		--target-dir $(CARGO_TARGET_DIR)/engine
+	@$(THROWAWAY) VKF_CHAIN=$(CARGO_TARGET_DIR)/engine/$(PROFILE_FOLDER)/examples/chain \
+		$(VENV)/bin/python -m bench $(ARGS)
+
+lint: $(VENV)/.lint
+	@scripts/setup.sh shellcheck
+	cargo fmt --check
+	shellcheck .ci/run scripts/*.sh
+	$(VENV)/bin/python -m ruff format --check
+	$(VENV)/bin/python -m ruff check
+	$(VENV)/bin/python -m mypy
+	$(CARGO) clippy --all-targets $(FEATURES) -- -D warnings
+
+clean:
+	cargo clean
+
+$(VENV)/.pip: | setup
 	python3 -m venv $(VENV)
 	$(VENV)/bin/python -m pip install --quiet 'pip>=25.1'
 	@touch $@

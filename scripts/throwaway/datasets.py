@@ -9,23 +9,26 @@ from pathlib import Path
 
 from .cluster import Cluster
 
-MISSING = "needs real data: set VKF_DATA to a folder of NAME.sql and NAME.csv files"
+
+class MissingDataError(Exception):
+    """Whatever needs real data is skipped with this message."""
 
 
-def folder() -> Path | None:
-    return Path(os.environ["VKF_DATA"]).resolve() if os.environ.get("VKF_DATA") else None
+def folder() -> Path:
+    if not os.environ.get("VKF_DATA"):
+        raise MissingDataError("needs real data: set VKF_DATA to a folder of data sets")
+    return Path(os.environ["VKF_DATA"]).resolve()
 
 
 def names() -> list[str]:
-    data = folder()
-    return sorted(file.stem for file in data.glob("*.csv")) if data else []
+    """Empty without a folder."""
+    if not os.environ.get("VKF_DATA"):
+        return []
+    return sorted(file.stem for file in folder().glob("*.csv"))
 
 
 def path(file: str) -> Path:
-    data = folder()
-    if data is None:
-        raise FileNotFoundError(MISSING)
-    return data / file
+    return folder() / file
 
 
 def load(cluster: Cluster, name: str, database: str = "postgres") -> None:

@@ -64,10 +64,11 @@ class Session:
 
     def load(self, *names):
         """Create the tables of these real data sets, or skip the test if there are none."""
-        if datasets.folder() is None:
-            pytest.skip(datasets.MISSING)
-        for name in names:
-            datasets.load(self.cluster, name, self.name)
+        try:
+            for name in names:
+                datasets.load(self.cluster, name, self.name)
+        except datasets.MissingDataError as missing:
+            pytest.skip(str(missing))
 
 
 def create_database(cluster, options="", extension=True):

@@ -1,0 +1,101 @@
+"""LightGBM and XGBoost with their defaults, and with every advantage.
+
+They get one matrix that is already in memory and encoded, with categories declared as such, and
+are called through their native interfaces.
+"""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import lightgbm
+import numpy as np
+import polars as pl
+import xgboost
+from numpy.typing import NDArray
+
+Matrix = NDArray[np.float32]
+# The default of both libraries' scikit-learn estimators.
+ROUNDS = 100
+
+
+class Encoding:
+    """Turns text into codes, as learned from the training rows."""
+
+    def __init__(self, rows: pl.DataFrame) -> None:
+        texts = rows.select(pl.col(pl.String))
+        self._values = {column.name: column.drop_nulls().unique().sort() for column in texts}
+        self.classes: list[str] = self._values.pop("class").to_list()
+        self.nominal = [name in self._values for name in rows.drop("class").columns]
+
+    def features(self, rows: pl.DataFrame) -> Matrix:
+        codes = (
+            pl.col(name).cast(pl.Enum(values), strict=False).to_physical()
+            for name, values in self._values.items()
+        )
+        return rows.drop("class").with_columns(codes).cast(pl.Float32).to_numpy(order="c")
+
+    def labels(self, rows: pl.DataFrame) -> NDArray[Any]:
+        return rows["class"].cast(pl.Enum(self.classes)).to_physical().cast(pl.Int32).to_numpy()
+
+
+@dataclass
+class Peer:
+    name: str
+    seconds: float
+    encoding: Encoding
+    predict: Callable[[Matrix], Any]
+    """Probabilities, on one thread: of the second class if there are two, else of each."""
+
+    def guesses(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """Per row: its `class`, the `predicted` one, and the `probability` given to its class."""
+        shares = self.predict(self.encoding.features(rows))
+        if shares.ndim == 1:
+            shares = np.column_stack([1 - shares, shares])
+        classes = np.array(self.encoding.classes)
+        is_actual = rows["class"].to_numpy()[:, None] == classes
+        return rows.select(
+            "class",
+            predicted=pl.Series(classes[shares.argmax(axis=1)]),
+            probability=pl.Series((shares * is_actual).sum(axis=1)),
+        )
+
+
+def fit_lightgbm(rows: pl.DataFrame, threads: int, balanced: bool = False) -> Peer:
+    encoding = Encoding(rows)
+    features, labels = encoding.features(rows), encoding.labels(rows)
+    classes = len(encoding.classes)
+    weights = len(labels) / (classes * np.bincount(labels))[labels] if balanced else None
+    goal: dict[str, Any] = {"objective": "binary"}
+    if classes > 2:
+        goal = {"objective": "multiclass", "num_class": classes}
+    nominal = np.flatnonzero(encoding.nominal).tolist()
+
+    start = time.perf_counter()
+    table = lightgbm.Dataset(features, labels, weight=weights, categorical_feature=nominal)
+    model = lightgbm.train(goal | {"num_threads": threads, "verbose": -1}, table, ROUNDS)
+    seconds = time.perf_counter() - start
+    return Peer("LightGBM", seconds, encoding, lambda matrix: model.predict(matrix, num_threads=1))
+
+
+def fit_xgboost(rows: pl.DataFrame, threads: int) -> Peer:
+    encoding = Encoding(rows)
+    features, labels = encoding.features(rows), encoding.labels(rows)
+    goal: dict[str, Any] = {"objective": "binary:logistic"}
+    if len(encoding.classes) > 2:
+        goal = {"objective": "multi:softprob", "num_class": len(encoding.classes)}
+    types = ["c" if nominal else "q" for nominal in encoding.nominal]
+
+    start = time.perf_counter()
+    table = xgboost.QuantileDMatrix(
+        features, labels, feature_types=types, enable_categorical=True, nthread=threads
+    )
+    model = xgboost.train(goal | {"nthread": threads}, table, ROUNDS)
+    seconds = time.perf_counter() - start
+    model.set_param({"nthread": 1})
+    return Peer("XGBoost", seconds, encoding, model.inplace_predict)
+
+
+def fit_both(rows: pl.DataFrame, threads: int) -> list[Peer]:
+    return [fit_lightgbm(rows, threads), fit_xgboost(rows, threads)]

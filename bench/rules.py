@@ -1,0 +1,67 @@
+"""Short models against RIPPER, pure noise, and a rare class."""
+
+from statistics import fmean
+
+import polars as pl
+
+from throwaway import datasets
+
+from . import data, peers
+from .server import Bench
+from .table import Table, target
+from .trial import Trial, ours
+
+
+def run(bench: Bench) -> None:
+    with Table("Hard targets", "table", "vkf_pg", "against", "target") as table:
+        with table.attempt("pure noise"):
+            _noise(bench, table)
+        with table.attempt("1% positives"):
+            _rare_class(bench, table)
+    _against_ripper(bench)
+
+
+def _noise(bench: Bench, table: Table) -> None:
+    rows = data.generated(bench.size(20_000), numeric=10, nominal=10, rare=0.3)
+    bench.store("noise", rows.with_columns(pl.col("class").shuffle(seed=1)))
+    query = "SELECT accuracy, hypotheses FROM vkf_train('noise_model', 'noise', 'class')"
+    [(accuracy, hypotheses)] = bench.execute(query).fetchall()
+    table.add(
+        "pure noise",
+        f"reports {accuracy:.2%} with {hypotheses} hypotheses",
+        "majority share 70%",
+        target("within 2 points, at most 10", abs(accuracy - 0.7) <= 0.02 and hypotheses <= 10),
+    )
+
+
+def _rare_class(bench: Bench, table: Table) -> None:
+    training, test = (
+        data.generated(bench.size(100_000), numeric=10, nominal=10, seed=seed, rare=0.01)
+        for seed in (0, 1)
+    )
+    score = ours(bench, training, test, "class_weight => 'balanced'").balanced_accuracy
+    peer = peers.fit_lightgbm(training, bench.threads, balanced=True)
+    theirs = Trial.of(peer.seconds, peer.guesses(test)).balanced_accuracy
+    table.add(
+        "1% positives, balanced class weights",
+        f"balanced accuracy {score:.2%}",
+        f"LightGBM {theirs:.2%}",
+        target("no lower", score >= theirs),
+    )
+
+
+def _against_ripper(bench: Bench) -> None:
+    """RIPPER's figures on the same folds come with the data, in peers.tsv."""
+    recorded = pl.read_csv(datasets.path("peers.tsv"), separator="\t").drop_nulls("ripper")
+    recorded = recorded.filter(pl.col("name").is_in(bench.sets))
+    title = "Accuracy with max_rules at RIPPER's number of rules"
+    with Table(title, "set", "max_rules", "vkf_pg", "RIPPER (recorded)", "target") as table:
+        scores = []
+        for name, ripper, rules in recorded.select("name", "ripper", "ripper_rules").rows():
+            with table.attempt(name):
+                option = f"max_rules => {int(rules)}"
+                trials = [ours(bench, *fold, option) for fold in data.folds(data.real(name))]
+                scores.append((Trial.mean(trials).accuracy, ripper))
+                table.add(name, int(rules), *(f"{score:.2%}" for score in scores[-1]))
+        mean, theirs = map(fmean, zip(*scores, strict=True))
+        table.add("**mean**", "", f"{mean:.2%}", f"{theirs:.2%}", target("higher", mean > theirs))

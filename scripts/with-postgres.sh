@@ -1,0 +1,23 @@
+#!/usr/bin/env bash
+# Runs a command with PG_CONFIG naming conda-forge's build of a PostgreSQL version:
+#
+#     scripts/with-postgres.sh 18 make test-sql
+set -euo pipefail
+umask 022
+
+(($# >= 2)) || { echo "usage: $0 PG_MAJOR COMMAND..." >&2; exit 2; }
+major=$1
+shift
+
+# Not in the checkout, which the server's account may be unable to enter. The path stays the same
+# between runs, or cargo would generate its bindings again.
+home=${TMPDIR:-/tmp}/vkf_pg-postgres-$EUID
+mkdir -p "$home"
+[[ -O $home && ! -L $home ]] || { echo "$home belongs to someone else" >&2; exit 1; }
+
+export PG_CONFIG=$home/$major/bin/pg_config
+if [[ ! -x $PG_CONFIG ]]; then
+    micromamba create --quiet --yes --prefix "$home/$major" \
+        --override-channels --channel conda-forge "postgresql=$major"
+fi
+exec "$@"
