@@ -82,40 +82,54 @@ impl<T> Visit<'_, Vec<T>> {
     }
 }
 
-struct Walker<Node> {
+/// A position in a search.
+pub struct Walker<Node> {
     /// The path from the oldest node, then spare nodes.
     nodes: Vec<Node>,
     depth: usize,
 }
 
 impl<Node: Default> Walker<Node> {
-    fn at(node: Node) -> Self {
+    pub fn at(node: Node) -> Self {
         Self { nodes: vec![node], depth: 1 }
     }
 
-    #[inline(always)]
-    fn run<T: Tree<Node = Node>>(&mut self, tree: &T, control: &Control) -> Result<T::Found> {
+    pub fn is_done(&self) -> bool {
+        self.depth == 0
+    }
+
+    /// Walks for one round. To be vectorised, `advance` must be `#[inline(always)]`.
+    pub fn run<Found: Default>(
+        &mut self,
+        control: &Control,
+        mut advance: impl FnMut(&mut Node, &mut Node, &mut Visit<Found>) -> Result<Step>,
+    ) -> Result<Found> {
         const WORK_PER_STEP: usize = 16;
-        let mut visit = Visit::new(control);
-        while self.depth > 0 && !visit.is_over() {
-            visit.spend(WORK_PER_STEP)?;
-            if self.nodes.len() == self.depth {
-                self.nodes.push(Node::default());
-            }
-            let (path, spare) = self.nodes.split_at_mut(self.depth);
-            match tree.advance(&mut path[self.depth - 1], &mut spare[0], &mut visit)? {
-                Step::Descend => self.depth += 1,
-                Step::Stay => {}
-                Step::Return => self.depth -= 1,
-            }
-        }
-        Ok(visit.found)
+        simd::dispatch(
+            #[inline(always)]
+            || {
+                let mut visit = Visit::new(control);
+                while !self.is_done() && !visit.is_over() {
+                    visit.spend(WORK_PER_STEP)?;
+                    if self.nodes.len() == self.depth {
+                        self.nodes.push(Node::default());
+                    }
+                    let (path, spare) = self.nodes.split_at_mut(self.depth);
+                    match advance(&mut path[self.depth - 1], &mut spare[0], &mut visit)? {
+                        Step::Descend => self.depth += 1,
+                        Step::Stay => {}
+                        Step::Return => self.depth -= 1,
+                    }
+                }
+                Ok(visit.found)
+            },
+        )
     }
 }
 
 /// Gives the oldest nodes walkers of their own, until there are `wanted` or none can be split.
 fn share_out<Node: Default>(walkers: &mut Vec<Walker<Node>>, wanted: usize) {
-    walkers.retain(|walker| walker.depth > 0);
+    walkers.retain(|walker| !walker.is_done());
     while walkers.len() < wanted {
         let deepest = walkers.iter_mut().max_by_key(|walker| walker.depth);
         let Some(walker) = deepest.filter(|walker| walker.depth > 1) else { return };
@@ -146,9 +160,10 @@ pub fn rounds<T: Tree>(
         }
         share_out(&mut walkers, wanted);
         let run = |walker: &mut Walker<T::Node>| {
-            simd::dispatch(
+            walker.run(
+                &control,
                 #[inline(always)]
-                || walker.run(&tree, &control),
+                |parent, child, visit| tree.advance(parent, child, visit),
             )
         };
         (!walkers.is_empty()).then(|| walkers.par_iter_mut().with_max_len(1).map(run).collect())

@@ -5,6 +5,7 @@
 //! example has and no negative one, or at most [`Limits::max_counter_examples`].
 
 mod closed;
+mod diagnostic;
 mod examples;
 mod irredundant;
 mod node;
@@ -14,6 +15,7 @@ mod tests;
 use std::sync::Arc;
 
 use self::closed::Hypotheses;
+pub use self::diagnostic::{Pair, Table, diagnostic_tests, indiscernibility};
 use self::examples::Examples;
 use self::irredundant::{AllTests, IrredundantTests, ProperPremises};
 use super::batches::{self, Batches};

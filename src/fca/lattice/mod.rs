@@ -1,6 +1,26 @@
 //! The concept lattice of a context, and its implications.
 
+mod basis;
+mod concepts;
+mod covers;
+mod dense;
+mod search;
+mod sparse;
+#[cfg(test)]
+mod tests;
+
+pub use basis::canonical_basis;
+pub use concepts::{concept_count, concepts};
+pub use covers::{Edge, Stability, edges, stable_concepts};
+
 use super::BitSet;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Concept {
+    pub intent: BitSet,
+    /// The size of the extent.
+    pub support: usize,
+}
 
 /// Every object that has the premise has all of its closure.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
