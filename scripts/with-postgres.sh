@@ -9,15 +9,18 @@ umask 022
 major=$1
 shift
 
-# Not in the checkout, which the server's account may be unable to enter. The path stays the same
-# between runs, or cargo would generate its bindings again.
+# One for each checkout, but outside it, since the server's account may be unable to enter that.
+# The path stays the same between runs, or cargo would generate its bindings again.
 home=${TMPDIR:-/tmp}/vkf_pg-postgres-$EUID
 mkdir -p "$home"
 [[ -O $home && ! -L $home ]] || { echo "$home belongs to someone else" >&2; exit 1; }
+prefix=$home/$major-$(pwd | cksum | cut -d' ' -f1)
 
-export PG_CONFIG=$home/$major/bin/pg_config
+export PG_CONFIG=$prefix/bin/pg_config VKF_PRIVATE_POSTGRES=1
 if [[ ! -x $PG_CONFIG ]]; then
-    micromamba create --quiet --yes --prefix "$home/$major" \
+    micromamba create --quiet --yes --prefix "$prefix" \
         --override-channels --channel conda-forge "postgresql=$major"
+    # These builds were configured against an old glibc, which still had this header.
+    echo '#include <locale.h>' >"$prefix/include/server/xlocale.h"
 fi
 exec "$@"

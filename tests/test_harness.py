@@ -15,7 +15,7 @@ from support.server_log import LogWatch
 
 def test_the_server_reads_only_the_private_installation(db, installation):
     for path in db.column("SELECT setting FROM pg_config WHERE name IN ('SHAREDIR', 'PKGLIBDIR')"):
-        assert Path(path).is_relative_to(installation.root)
+        assert Path(path).is_relative_to(installation.root) == installation.is_copy
     assert db.value("SHOW listen_addresses") == ""
 
 

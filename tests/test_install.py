@@ -30,6 +30,8 @@ def packages(tmp_path_factory):
 @pytest.fixture
 def bare():
     with Installation.stage(with_build=False) as installation:
+        if not installation.is_copy:
+            pytest.skip("needs a PostgreSQL that works from a copy")
         assert not installation.has_extension("vkf_pg")
         yield installation
 

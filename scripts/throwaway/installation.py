@@ -2,6 +2,8 @@
 
 PostgreSQL finds its libraries and shared files relative to the real path of its programs. So the
 programs are copied under a temporary root, and the rest is linked at the same relative places.
+conda-forge's builds cannot be moved like this; with-postgres.sh installs one for the checkout
+alone and sets $VKF_PRIVATE_POSTGRES, and that one is used where it is.
 """
 
 from __future__ import annotations
@@ -30,6 +32,7 @@ class Installation:
         self._pg_config = pg_config
         # The server refuses to run as root.
         self._account = pwd.getpwnam("nobody") if os.geteuid() == 0 else None
+        self.is_copy = not os.environ.get("VKF_PRIVATE_POSTGRES")
         self.major = int(self._config("version").split()[1].split(".")[0])
         self.bindir = self._mirror("bindir")
         self.libdir = self._mirror("pkglibdir")
@@ -47,7 +50,9 @@ class Installation:
                 cleanup.callback(signal.signal, number, signal.signal(number, _interrupt))
             root = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="vkf-")))
             installation = cls(root, _setting("PG_CONFIG"), cleanup)
-            installation._populate()
+            if installation.is_copy:
+                installation._populate()
+            installation._hand_over(root)
             if with_build:
                 installation._add_build(Path(_setting("VKF_BUILD")))
             yield installation
@@ -73,11 +78,15 @@ class Installation:
         _link_entries(sharedir / "extension", self.extension_dir)
         _link_entries(sharedir, self.extension_dir.parent)
         os.umask(umask)
-        self._hand_over(self.root)
+        found = subprocess.check_output([self.bindir / "pg_config", "--sharedir"], text=True)
+        if not Path(found.strip()).is_relative_to(self.root.resolve()):
+            sys.exit("this PostgreSQL does not work from a copy: see scripts/with-postgres.sh")
 
     def _add_build(self, build: Path) -> None:
         for file in build.iterdir():
             folder = self.libdir if file.suffix == ".so" else self.extension_dir
+            # A running server may have the old file mapped.
+            (folder / file.name).unlink(missing_ok=True)
             shutil.copy(file, folder)
 
     def _hand_over(self, path: Path) -> Path:
@@ -89,7 +98,8 @@ class Installation:
         return subprocess.check_output([self._pg_config, f"--{name}"], text=True).strip()
 
     def _mirror(self, name: str) -> Path:
-        return self.root / Path(self._config(name)).relative_to("/")
+        path = Path(self._config(name))
+        return self.root / path.relative_to("/") if self.is_copy else path
 
 
 def _link_entries(source: Path, target: Path) -> None:
