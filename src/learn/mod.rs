@@ -10,6 +10,8 @@ mod predictor;
 mod task;
 #[cfg(test)]
 pub(crate) mod testing;
+mod train;
+mod weighted;
 
 pub use error::{Error, Result};
 pub use input_error::InputError;
@@ -19,4 +21,5 @@ pub use model::{
 };
 pub use options::{ClassWeight, Method, Options};
 pub use predictor::{Decision, Predictor, Scoring};
-pub use task::{ChainCounts, HeldOut, MAX_CLASSES, Task, Trained};
+pub use task::{ChainCounts, HeldOut, Limits, MAX_CLASSES, Task, Trained};
+pub use train::train;

@@ -4,8 +4,8 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Class, ClassWeight, InputError, Model, Options, round_weight};
-use crate::scale::{NULL_CODE, Table};
+use super::{Class, ClassWeight, Hypothesis, InputError, Model, Options, round_weight};
+use crate::scale::{NULL_CODE, Scale, Table};
 
 pub const MAX_CLASSES: usize = 10_000;
 
@@ -45,6 +45,22 @@ pub struct ChainCounts {
     pub draws: u64,
     pub accepted: u64,
     pub steps: u64,
+}
+
+impl std::ops::AddAssign for ChainCounts {
+    fn add_assign(&mut self, other: Self) {
+        self.draws += other.draws;
+        self.accepted += other.accepted;
+        self.steps += other.steps;
+    }
+}
+
+/// What every hypothesis has to meet.
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    /// At least 1, which rejects the concept with an empty extent.
+    pub min_support: usize,
+    pub max_counter_examples: usize,
 }
 
 impl<'t> Task<'t> {
@@ -101,5 +117,31 @@ impl<'t> Task<'t> {
 
     pub fn seed(&self) -> u64 {
         self.options.seed as u64
+    }
+
+    pub fn is_late(&self) -> bool {
+        self.deadline.is_some_and(|deadline| Instant::now() >= deadline)
+    }
+
+    /// `counter_examples` is the method's default for the most that a hypothesis may have.
+    pub fn limits(&self, counter_examples: usize) -> Limits {
+        let Options { min_support, max_counter_examples, .. } = *self.options;
+        Limits {
+            min_support: min_support.map_or(1, |least| least as usize),
+            max_counter_examples: max_counter_examples
+                .map_or(counter_examples, |most| most as usize),
+        }
+    }
+
+    /// Numbers the hypotheses by class, and within a class from the strongest.
+    pub fn model(&self, scale: Scale, mut hypotheses: Vec<Hypothesis>) -> Model {
+        hypotheses.sort_by(|a, b| {
+            let by_strength = b.weight.total_cmp(&a.weight).then(b.support.cmp(&a.support));
+            a.class.cmp(&b.class).then(by_strength)
+        });
+        hypotheses.iter_mut().zip(1..).for_each(|(hypothesis, id)| hypothesis.id = id);
+        let (target, classes) = (self.target.clone(), self.classes.clone());
+        let (method, positive) = (self.options.method, self.positive);
+        Model { method, target, classes, positive, scale, hypotheses }
     }
 }

@@ -73,10 +73,17 @@ impl Variable<'_> {
 
     /// The codes that may get a level, in the order in which people list their labels.
     pub fn sorted_codes(&self) -> Vec<u32> {
+        let count = self.cells.dictionary().map_or(0, super::Dictionary::len);
+        self.sort_codes((0..count as u32).collect())
+    }
+
+    /// Like [`Self::sorted_codes`], for some of the codes.
+    pub fn sort_codes(&self, mut codes: Vec<u32>) -> Vec<u32> {
         let Some(dictionary) = self.cells.dictionary() else { return Vec::new() };
         let is_label =
             |&code: &u32| self.part.is_none() || dictionary.get(code) != json::NOT_A_SCALAR;
-        let mut codes: Vec<u32> = (0..dictionary.len() as u32).filter(is_label).collect();
+        codes.retain(is_label);
+        codes.sort_unstable();
         match self.spec.kind {
             _ if self.spec.origin == Origin::File => {}
             Kind::Bits => {}
@@ -95,6 +102,10 @@ impl Variable<'_> {
     fn sorted_labels(&self) -> Vec<String> {
         let Some(dictionary) = self.cells.dictionary() else { return Vec::new() };
         self.sorted_codes().into_iter().map(|code| dictionary.text(code)).collect()
+    }
+
+    pub fn has_fixed_axis(&self) -> bool {
+        !matches!(self.spec.scaling, Scaling::Nominal | Scaling::Interval | Scaling::Items)
     }
 
     /// The axis that the user's `cuts`, `bins`, `order` or `taxonomy` prescribes.

@@ -1,14 +1,7 @@
 //! The examples and counter-examples of one class, and which intents they admit.
 
 use crate::fca::{BitSet, Context, Control, Reservation, Result, bits, simd};
-
-/// What every hypothesis has to meet.
-#[derive(Clone, Copy, Debug)]
-pub struct Limits {
-    /// At least 1, which rejects the concept with an empty extent.
-    pub min_support: usize,
-    pub max_counter_examples: usize,
-}
+use crate::learn::Limits;
 
 pub struct Examples<'a> {
     pub(super) class: &'a str,

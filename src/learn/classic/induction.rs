@@ -9,7 +9,7 @@ use super::Examples;
 use super::abduction::explain_the_rest;
 use crate::fca::chain::Chain;
 use crate::fca::{self, BitSet, Control, Reservation, random};
-use crate::learn::{Error, Result};
+use crate::learn::{ChainCounts, Error, Result};
 
 /// Each batch of draws has its own random stream, and batches count in order. So neither the
 /// number of threads nor the batches that they run past the end change the result.
@@ -44,9 +44,7 @@ pub struct Induction {
 pub struct Induced {
     /// Each accepted intent, with the number of times that it was drawn.
     pub intents: BTreeMap<BitSet, u64>,
-    pub accepted: u64,
-    pub draws: u64,
-    pub steps: u64,
+    pub counts: ChainCounts,
     pub out_of_time: bool,
     memory: Reservation,
 }
@@ -86,8 +84,8 @@ impl Induction {
         let affordable = (control.available() / 4 / batch_bytes) as u64;
         let start = Chain::new(&examples.positives);
         let mut done = 0;
-        while induced.accepted < self.hypotheses && !induced.out_of_time {
-            control.report("drawing hypotheses", induced.accepted, Some(self.hypotheses));
+        while induced.counts.accepted < self.hypotheses && !induced.out_of_time {
+            control.report("drawing hypotheses", induced.counts.accepted, Some(self.hypotheses));
             let batches = self.batches_to_run(&induced).min(affordable).max(1);
             let _memory = control.reserve(batches as usize * batch_bytes)?;
             let wave = (done..done + batches).into_par_iter();
@@ -97,23 +95,24 @@ impl Induction {
                 self.check_prospects(examples, &induced)?;
             }
             done += batches;
-            induced.out_of_time = induced.accepted < self.hypotheses && self.is_late();
+            induced.out_of_time = induced.counts.accepted < self.hypotheses && self.is_late();
         }
         Ok(induced)
     }
 
     /// As many as the acceptance so far asks for, while that estimate is still rough.
     fn batches_to_run(&self, induced: &Induced) -> u64 {
-        let missing = self.expected_draws(induced).saturating_sub(induced.draws);
-        (missing.min(8 * induced.draws) / BATCH_DRAWS + 2).min(MAX_BATCHES_AT_ONCE)
+        let missing = self.expected_draws(induced).saturating_sub(induced.counts.draws);
+        (missing.min(8 * induced.counts.draws) / BATCH_DRAWS + 2).min(MAX_BATCHES_AT_ONCE)
     }
 
     fn expected_draws(&self, induced: &Induced) -> u64 {
-        (self.hypotheses as f64 * induced.draws as f64 / induced.accepted.max(1) as f64) as u64
+        (self.hypotheses as f64 * induced.counts.draws as f64
+            / induced.counts.accepted.max(1) as f64) as u64
     }
 
     fn check_prospects(&self, examples: &Examples, induced: &Induced) -> Result<()> {
-        let &Induced { accepted, draws, .. } = induced;
+        let ChainCounts { accepted, draws, .. } = induced.counts;
         let hopeless = self.deadline.is_none()
             && accepted < self.hypotheses
             && draws >= TRIAL_DRAWS
@@ -151,22 +150,24 @@ impl Induced {
     fn new(control: &Control) -> fca::Result<Self> {
         let memory = control.reserve(0)?;
         let intents = BTreeMap::new();
-        Ok(Self { intents, accepted: 0, draws: 0, steps: 0, out_of_time: false, memory })
+        Ok(Self { intents, counts: ChainCounts::default(), out_of_time: false, memory })
     }
 
     /// Counts the batch up to the draw that makes `wanted` accepted ones.
     fn absorb(&mut self, batch: Batch, wanted: u64) -> fca::Result<()> {
         let mut spent = Effort::default();
-        for (intent, effort) in batch.accepted.into_iter().take((wanted - self.accepted) as usize) {
+        for (intent, effort) in
+            batch.accepted.into_iter().take((wanted - self.counts.accepted) as usize)
+        {
             self.add(intent)?;
-            self.accepted += 1;
+            self.counts.accepted += 1;
             spent = effort;
         }
-        if self.accepted < wanted {
+        if self.counts.accepted < wanted {
             spent = batch.effort;
         }
-        self.draws += spent.draws;
-        self.steps += spent.steps;
+        self.counts.draws += spent.draws;
+        self.counts.steps += spent.steps;
         Ok(())
     }
 

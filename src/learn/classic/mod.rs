@@ -6,5 +6,5 @@ mod induction;
 #[cfg(test)]
 mod tests;
 
-pub use examples::{Examples, Limits};
+pub use examples::Examples;
 pub use induction::{Induced, Induction, sample_size};

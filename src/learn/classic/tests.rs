@@ -4,7 +4,7 @@ use super::*;
 use crate::fca::testing::{on_both_paths, random_context, random_set};
 use crate::fca::{BitMatrix, BitSet, Context, Control, bits, random};
 use crate::learn::testing::on_threads;
-use crate::learn::{Error, Result};
+use crate::learn::{Error, Limits, Result};
 
 const STRICT: Limits = Limits { min_support: 1, max_counter_examples: 0 };
 
@@ -53,7 +53,7 @@ fn the_result_depends_on_the_seed_alone() {
     let result = |seed| {
         let induction = Induction { abduction: true, ..drawing(500, seed) };
         let induced = induce(&data, STRICT, induction).unwrap();
-        (induced.intents, induced.draws, induced.steps)
+        (induced.intents, induced.counts.draws, induced.counts.steps)
     };
     let expected = result(1);
     assert_ne!(result(2), expected);
@@ -114,7 +114,7 @@ fn the_theorems_sample_predicts_every_important_object() {
     let share = |induced: &Induced, object: u64| {
         let firing =
             induced.intents.iter().filter(|(intent, _)| bits::is_subset(intent, &[object]));
-        firing.map(|(_, draws)| draws).sum::<u64>() as f64 / induced.accepted as f64
+        firing.map(|(_, draws)| draws).sum::<u64>() as f64 / induced.counts.accepted as f64
     };
     let long_run = induce(&data, STRICT, drawing(20_000, RUNS)).unwrap();
     let important: Vec<u64> =

@@ -1,0 +1,104 @@
+//! The one way in to the three training methods.
+
+use super::classic::{Examples, Induction, sample_size};
+use super::{ChainCounts, Error, Hypothesis, Limits, Method, Result, Task, Trained, weighted};
+use crate::fca::{self, BitSet, Context, Control, bits, random};
+use crate::scale::Scale;
+
+/// The levels of an ordered column in `classic` and `jsm`, unless its scale says otherwise.
+const PLAIN_BINS: usize = 64;
+/// The accepted draws per class when neither their number nor ε and δ are given.
+const DEFAULT_DRAWS: u64 = 1000;
+/// As for the `hypotheses` option.
+const MAX_DRAWS: u64 = 1_000_000_000;
+
+pub fn train(task: &Task, control: &Control) -> Result<Trained> {
+    match task.options.method {
+        Method::Weighted => weighted::train(task, control),
+        Method::Classic | Method::Jsm => train_on_context(task, control),
+    }
+}
+
+/// `classic` and `jsm`, whose hypotheses are whole intents.
+fn train_on_context(task: &Task, control: &Control) -> Result<Trained> {
+    control.report("scaling columns", 0, None);
+    let (scale, context, mut memory) = Scale::plain(task.table, PLAIN_BINS, control)?;
+    let classes = task.positive.map_or(0..task.classes.len(), |class| class..class + 1);
+    let (mut hypotheses, mut chain, mut out_of_time) = (Vec::new(), ChainCounts::default(), false);
+    for class in classes.clone() {
+        let rows = task.labels.iter().enumerate().filter(|&(_, &label)| label as usize == class);
+        let members = BitSet::from_members(context.objects(), rows.map(|(row, _)| row));
+        let intents: Vec<(BitSet, u64)> = if task.options.method == Method::Jsm {
+            minimal_intents(task, &context, class, &members, control)?
+        } else {
+            let name = &task.classes[class].name;
+            let examples = Examples::new(&context, name, &members, task.limits(0), control)?;
+            let induction = induction(task, &context, class, classes.end - class)?;
+            let induced = induction.run(&examples, control)?;
+            chain += induced.counts;
+            out_of_time |= induced.out_of_time;
+            induced.intents.into_iter().collect()
+        };
+        memory.grow(intents.len() * (context.attributes() / 4 + 128))?;
+        for (intent, weight) in intents {
+            control.check()?;
+            hypotheses.push(counted(&context, class, &members, intent, weight));
+        }
+    }
+    Ok(Trained { model: task.model(scale, hypotheses), held_out: None, chain, out_of_time })
+}
+
+fn minimal_intents(
+    task: &Task,
+    context: &Context,
+    class: usize,
+    members: &BitSet,
+    control: &Control,
+) -> Result<Vec<(BitSet, u64)>> {
+    let Limits { min_support, max_counter_examples } = task.limits(0);
+    control.report("searching hypotheses", class as u64, Some(task.classes.len() as u64));
+    let intents =
+        fca::minimal_hypotheses(context, members, min_support, max_counter_examples, control)?;
+    if intents.is_empty() {
+        return Err(Error::NoHypothesis { class: task.classes[class].name.clone() });
+    }
+    Ok(intents.into_iter().map(|intent| (intent, 1)).collect())
+}
+
+/// The classes that are still to be learned share the time that is left.
+fn induction(
+    task: &Task,
+    context: &Context,
+    class: usize,
+    classes_left: usize,
+) -> Result<Induction> {
+    let options = task.options;
+    let hypotheses = match options.epsilon.zip(options.delta) {
+        Some((epsilon, delta)) => sample_size(context.attributes(), epsilon, delta)
+            .filter(|&size| size <= MAX_DRAWS)
+            .ok_or(Error::SampleTooLarge { limit: MAX_DRAWS })?,
+        None => options.hypotheses.map_or(DEFAULT_DRAWS, |draws| draws as u64),
+    };
+    let now = std::time::Instant::now();
+    let share = |end: std::time::Instant| now + (end - now) / classes_left as u32;
+    Ok(Induction {
+        hypotheses,
+        abduction: options.abduction.unwrap_or(false),
+        seed: random::hash(task.seed(), class as u64),
+        deadline: task.deadline.map(share),
+    })
+}
+
+fn counted(
+    context: &Context,
+    class: usize,
+    members: &BitSet,
+    intent: BitSet,
+    weight: u64,
+) -> Hypothesis {
+    let extent = context.extent(&intent);
+    let support = bits::count_common(&extent, members) as u64;
+    let counter_examples = extent.count() as u64 - support;
+    let (weight, premise) = (weight as f64, intent.clone());
+    Hypothesis { id: 0, class, weight, intent, premise, support, counter_examples }
+}

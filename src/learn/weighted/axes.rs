@@ -1,0 +1,64 @@
+//! The features that a search starts from. The model keeps only the levels that premises use.
+
+use super::cuts;
+use super::levels::MAX_LEVELS;
+use crate::scale::{self, Axis, Cells, Feature, Nulls, Variable};
+
+/// The most items of a set that are searched; the rarest are left out.
+const MAX_ITEMS: usize = 100_000;
+
+/// `sample` holds the rows and classes that thresholds are chosen from.
+pub fn feature_for(
+    variable: &Variable,
+    sample: &[(u32, u32)],
+    classes: usize,
+) -> scale::Result<Feature> {
+    let axis = match (variable.fixed_axis()?, &*variable.cells) {
+        (Some(axis), _) => coarsened(axis),
+        (None, Cells::Keys { keys, nulls }) => {
+            let present = sample.iter().filter(|&&(row, _)| !nulls[row as usize]);
+            let pairs = present.map(|&(row, class)| (keys[row as usize], class)).collect();
+            Axis::Interval(cuts::choose(variable.ordered(), pairs, classes))
+        }
+        (None, Cells::Labels { .. }) => Axis::Nominal(frequent_labels(variable, MAX_LEVELS)),
+        (None, Cells::Sets { .. }) => Axis::Set(frequent_labels(variable, MAX_ITEMS)),
+    };
+    let mut feature = variable.feature(axis, false);
+    feature.negations = needs_negations(&feature, &variable.cells);
+    Ok(feature)
+}
+
+/// With two values, "equal to the other" says it better. And where NULL has no attribute,
+/// "distinct" is no range of levels.
+fn needs_negations(feature: &Feature, cells: &Cells) -> bool {
+    let values = cells.dictionary().map_or(0, |dictionary| dictionary.len());
+    matches!(feature.axis, Axis::Nominal(_))
+        && match feature.nulls {
+            Nulls::Value => true,
+            Nulls::Absent if cells.has_nulls() => false,
+            _ => values > 2 || values > feature.axis.levels() as usize,
+        }
+}
+
+fn frequent_labels(variable: &Variable, most: usize) -> Vec<String> {
+    let Some(dictionary) = variable.cells.dictionary() else { return Vec::new() };
+    let mut codes: Vec<u32> = (0..dictionary.len() as u32).collect();
+    if codes.len() > most {
+        let counts = variable.cells.code_counts();
+        codes.select_nth_unstable_by_key(most, |&code| (!counts[code as usize], code));
+        codes.truncate(most);
+    }
+    variable.sort_codes(codes).into_iter().map(|code| dictionary.text(code)).collect()
+}
+
+/// Keeps evenly spaced thresholds of an axis that has more levels than a byte can tell apart.
+fn coarsened(axis: Axis) -> Axis {
+    let stride = (axis.levels() as usize).div_ceil(MAX_LEVELS);
+    match axis {
+        Axis::Interval(cuts) => {
+            Axis::Interval(cuts.into_iter().skip(stride - 1).step_by(stride).collect())
+        }
+        Axis::Order(ranks) => Axis::Order(ranks.chunks(stride).map(<[_]>::concat).collect()),
+        other => other,
+    }
+}

@@ -1,0 +1,98 @@
+//! The thresholds that a search may use on an ordered variable.
+
+use super::levels::MAX_LEVELS;
+use crate::fca::random;
+use crate::scale::Ordered;
+
+/// The rows that thresholds are chosen from.
+const SAMPLE_ROWS: usize = 8192;
+/// The most thresholds that go where the classes change; the others are quantiles.
+const BOUNDARIES: usize = 48;
+/// The chi-square, per class, from which a change of the classes is taken to be real.
+const SIGNIFICANT: f64 = 12.0;
+
+/// The rows, in class order, from which all thresholds are chosen. A rare class gets more than
+/// its share, so that a narrow range which holds it gets thresholds too.
+pub fn sample_rows(members: &[&[u32]], seed: u64) -> Vec<(u32, u32)> {
+    let rows: usize = members.iter().map(|rows| rows.len()).sum();
+    let least = SAMPLE_ROWS / 4 / members.len();
+    let mut rng = random::generator(seed, 0);
+    let mut sample = Vec::new();
+    for (members, class) in members.iter().zip(0..) {
+        let share = (SAMPLE_ROWS * members.len()).div_ceil(rows);
+        let wanted = share.max(least).min(members.len());
+        for stratum in 0..wanted {
+            let [start, end] = [stratum, stratum + 1].map(|at| at * members.len() / wanted);
+            sample.push((members[start + random::below(&mut rng, end - start)], class));
+        }
+    }
+    sample
+}
+
+/// Increasing round keys that separate the sampled `(key, class)` pairs.
+pub fn choose(ordered: Ordered, mut sample: Vec<(i64, u32)>, classes: usize) -> Vec<i64> {
+    sample.sort_unstable_by_key(|&(key, _)| key);
+    let mut places: Vec<usize> = (1..sample.len()).filter(|&at| is_step(&sample, at)).collect();
+    if places.len() >= MAX_LEVELS {
+        let mut chosen = class_boundaries(&sample, classes);
+        chosen.extend(quantiles(&places, sample.len(), MAX_LEVELS - chosen.len()));
+        chosen.sort_unstable();
+        chosen.dedup();
+        places = chosen;
+    }
+    places.into_iter().map(|at| ordered.round_cut(sample[at - 1].0, sample[at].0)).collect()
+}
+
+fn is_step(sorted: &[(i64, u32)], at: usize) -> bool {
+    sorted[at - 1].0 < sorted[at].0
+}
+
+/// Each bin takes its share of the rows that are left, so one frequent value costs only one bin.
+fn quantiles(steps: &[usize], rows: usize, bins: usize) -> Vec<usize> {
+    let (mut chosen, mut start) = (Vec::new(), 0);
+    for &step in steps {
+        let bins_left = bins - chosen.len();
+        if bins_left > 1 && (step - start) * bins_left >= rows - start {
+            chosen.push(step);
+            start = step;
+        }
+    }
+    chosen
+}
+
+/// Splits the sorted sample, breadth first, for as long as the two sides differ in their classes.
+fn class_boundaries(sorted: &[(i64, u32)], classes: usize) -> Vec<usize> {
+    let mut boundaries = Vec::new();
+    let mut parts = std::collections::VecDeque::from([(0, sorted.len())]);
+    while let Some((start, end)) = parts.pop_front().filter(|_| boundaries.len() < BOUNDARIES) {
+        if let Some(split) = best_split(&sorted[start..end], classes) {
+            boundaries.push(start + split);
+            parts.extend([(start, start + split), (start + split, end)]);
+        }
+    }
+    boundaries
+}
+
+/// The split that lowers Gini's impurity most, if chance would hardly do as much.
+fn best_split(sorted: &[(i64, u32)], classes: usize) -> Option<usize> {
+    let (mut left, mut right) = (vec![0i64; classes], vec![0i64; classes]);
+    sorted.iter().for_each(|&(_, class)| right[class as usize] += 1);
+    let (mut left_squares, mut right_squares) = (0, right.iter().map(|n| n * n).sum::<i64>());
+    let rows = sorted.len() as f64;
+    let unsplit = right_squares as f64 / rows;
+    let impurity = 1.0 - unsplit / rows;
+    let freedom = right.iter().filter(|&&count| count > 0).count() as f64 - 1.0;
+    let mut best = (unsplit + impurity * (1.0 + SIGNIFICANT / freedom.sqrt()), None);
+    for at in 1..sorted.len() {
+        let class = sorted[at - 1].1 as usize;
+        left_squares += 2 * left[class] + 1;
+        right_squares -= 2 * right[class] - 1;
+        left[class] += 1;
+        right[class] -= 1;
+        let purity = left_squares as f64 / at as f64 + right_squares as f64 / (rows - at as f64);
+        if purity > best.0 && is_step(sorted, at) {
+            best = (purity, Some(at));
+        }
+    }
+    best.1
+}

@@ -1,0 +1,187 @@
+//! The table as the search reads it: a byte per row and feature, in class order.
+
+use std::ops::Range;
+use std::sync::{Mutex, PoisonError};
+
+use rayon::prelude::*;
+
+use super::items::{Extent, Items};
+use super::layout::Layout;
+use super::levels::{LevelRange, PACKED_ROWS, levels_of, packed_position};
+use super::{axes, cuts};
+use crate::fca::{self, Control, Reservation, bits, simd};
+use crate::learn::Result;
+use crate::scale::{Attribute, Axis, Feature, Test, Variable, Variables};
+
+/// Attributes of the working features, in increasing order.
+pub type Premise = Vec<Attribute>;
+
+pub struct Data {
+    pub layout: Layout,
+    pub columns: Vec<Column>,
+    /// The columns of bytes that a sample can be drawn from.
+    pub probes: Vec<Probe>,
+    _memory: Reservation,
+}
+
+pub struct Column {
+    pub feature: Feature,
+    pub values: Values,
+    /// Whether the user chose the levels, in which case the model keeps all of them.
+    pub is_fixed: bool,
+    /// Whether every row has an ordinary level.
+    pub is_complete: bool,
+}
+
+pub enum Values {
+    /// A level per position, padded to whole packed blocks.
+    Levels(Vec<u8>),
+    Items(Items),
+}
+
+#[derive(Clone, Copy)]
+pub struct Probe {
+    pub feature: usize,
+    /// A frequent item, or `None` for the feature's levels.
+    pub item: Option<Test>,
+}
+
+/// How the rows that have an attribute are found.
+pub enum Source<'a> {
+    Levels(&'a [u8], LevelRange),
+    Positions(&'a [u32]),
+}
+
+impl Data {
+    pub fn new(
+        variables: &Variables,
+        layout: Layout,
+        seed: u64,
+        control: &Control,
+    ) -> Result<Self> {
+        let memory = Mutex::new(control.reserve(Layout::BYTES_PER_ROW * layout.len())?);
+        let reserve = |bytes| memory.lock().unwrap_or_else(PoisonError::into_inner).grow(bytes);
+        let members: Vec<_> =
+            (0..layout.classes()).map(|class| &layout.rows[layout.positions(class)]).collect();
+        let sample = cuts::sample_rows(&members, seed);
+        let column = |variable: &Variable| -> Result<Column> {
+            control.check()?;
+            let feature = axes::feature_for(variable, &sample, layout.classes())?;
+            Ok(Column::new(feature, variable, &layout, reserve, control)?)
+        };
+        let columns: Vec<Result<Column>> = variables.list.par_iter().map(column).collect();
+        let columns = columns.into_iter().collect::<Result<Vec<_>>>()?;
+        let probes = columns.iter().enumerate().flat_map(|(index, it)| it.probes(index)).collect();
+        let memory = memory.into_inner().unwrap_or_else(PoisonError::into_inner);
+        Ok(Self { layout, columns, probes, _memory: memory })
+    }
+
+    #[inline(always)]
+    pub fn source(&self, attribute: Attribute) -> Source<'_> {
+        let column = &self.columns[attribute.feature];
+        match &column.values {
+            Values::Levels(levels) => {
+                Source::Levels(levels, LevelRange::passing(&column.feature, attribute.test))
+            }
+            Values::Items(items) => match items.extent(attribute.test) {
+                Extent::Dense(flags) => Source::Levels(flags, LevelRange::only(1)),
+                Extent::Sparse(positions) => Source::Positions(positions),
+            },
+        }
+    }
+
+    /// For the positions from `start` on, sets bit `i` of a pattern where premise `i` holds.
+    pub fn match_premises(&self, premises: &[&[Attribute]], start: usize, patterns: &mut [u8]) {
+        let window = start..start + patterns.len();
+        simd::dispatch(
+            #[inline(always)]
+            || {
+                patterns.fill(((1u32 << premises.len()) - 1) as u8);
+                for (index, premise) in premises.iter().enumerate() {
+                    for &attribute in *premise {
+                        self.source(attribute).clear_others(&window, patterns, 1 << index);
+                    }
+                }
+            },
+        );
+    }
+}
+
+impl Source<'_> {
+    #[inline(always)]
+    fn clear_others(&self, window: &Range<usize>, patterns: &mut [u8], bit: u8) {
+        match *self {
+            Self::Levels(levels, range) => {
+                range.clear_outside(&levels[window.clone()], patterns, bit);
+            }
+            Self::Positions(positions) => {
+                let mut flags = vec![0; window.len()];
+                within(positions, window).for_each(|place| flags[place] = 1);
+                LevelRange::only(1).clear_outside(&flags, patterns, bit);
+            }
+        }
+    }
+
+    /// Writes a bit for each position of `window`, which consists of whole packed blocks.
+    #[inline(always)]
+    pub fn pack(&self, window: &Range<usize>, words: &mut [u64]) {
+        match *self {
+            Self::Levels(levels, range) => range.pack(&levels[window.clone()], words),
+            Self::Positions(positions) => {
+                words.fill(0);
+                within(positions, window).for_each(|at| bits::insert(words, packed_position(at)));
+            }
+        }
+    }
+}
+
+/// The increasing `positions` that lie in `window`, counted from its start.
+fn within(positions: &[u32], window: &Range<usize>) -> impl Iterator<Item = usize> {
+    let Range { start, end } = *window;
+    let first = positions.partition_point(|&position| (position as usize) < start);
+    let rest = positions[first..].iter().map(|&position| position as usize);
+    rest.take_while(move |&position| position < end).map(move |position| position - start)
+}
+
+impl Column {
+    fn new(
+        feature: Feature,
+        variable: &Variable,
+        layout: &Layout,
+        reserve: impl Fn(usize) -> fca::Result<()>,
+        control: &Control,
+    ) -> fca::Result<Self> {
+        let is_fixed = variable.has_fixed_axis();
+        if let Axis::Set(_) | Axis::Taxonomy(_) = feature.axis {
+            let items = Items::new(&feature, &variable.cells, layout, reserve, control)?;
+            return Ok(Self {
+                feature,
+                values: Values::Items(items),
+                is_fixed,
+                is_complete: false,
+            });
+        }
+        let padded = layout.len().next_multiple_of(PACKED_ROWS);
+        reserve(padded)?;
+        let _unsorted = control.reserve(padded)?;
+        let by_row = levels_of(&feature, &variable.cells);
+        control.check()?;
+        let mut levels = Vec::with_capacity(padded);
+        levels.extend(layout.rows.iter().map(|&row| by_row[row as usize]));
+        let highest = levels.iter().fold(0, |highest, &level| level.max(highest));
+        levels.resize(padded, 0);
+        let is_complete = u32::from(highest) < feature.other_level();
+        Ok(Self { feature, values: Values::Levels(levels), is_fixed, is_complete })
+    }
+
+    fn probes(&self, feature: usize) -> Vec<Probe> {
+        match &self.values {
+            Values::Levels(_) if self.is_complete && self.feature.axis.levels() < 2 => Vec::new(),
+            Values::Levels(_) => vec![Probe { feature, item: None }],
+            Values::Items(items) => (items.tests.iter().zip(&items.extents))
+                .filter(|(_, extent)| matches!(extent, Extent::Dense(_)))
+                .map(|(&test, _)| Probe { feature, item: Some(test) })
+                .collect(),
+        }
+    }
+}

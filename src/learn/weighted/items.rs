@@ -1,0 +1,125 @@
+//! Features of which a row has any number of attributes: sets and taxonomies.
+
+use super::layout::Layout;
+use super::levels::PACKED_ROWS;
+use crate::fca::{Control, Result};
+use crate::scale::{Axis, Cells, Feature, Nulls, Test};
+
+/// An item that one row in this many has is kept as a column of bytes.
+const DENSE: usize = 16;
+
+/// The positions that have one item.
+pub enum Extent {
+    /// 1 or 0 for each position, padded like a column of levels.
+    Dense(Vec<u8>),
+    /// Increasing positions.
+    Sparse(Vec<u32>),
+}
+
+/// The items are the feature's attributes, in their order.
+pub struct Items {
+    pub tests: Vec<Test>,
+    pub extents: Vec<Extent>,
+    /// The sparse items of position `p` are `sparse[starts[p]..starts[p + 1]]`.
+    sparse: Vec<u32>,
+    starts: Vec<usize>,
+}
+
+impl Items {
+    /// `reserve` claims memory for as long as the items live.
+    pub fn new(
+        feature: &Feature,
+        cells: &Cells,
+        layout: &Layout,
+        reserve: impl Fn(usize) -> Result<()>,
+        control: &Control,
+    ) -> Result<Self> {
+        let tests = feature.tests();
+        let reader = Reader::new(feature, cells);
+        let mut counts = vec![0; tests.len()];
+        for row in 0..layout.len() {
+            control.check()?;
+            reader.for_each_item(row, |item| counts[item as usize] += 1);
+        }
+        let padded = layout.len().next_multiple_of(PACKED_ROWS);
+        let is_dense = |count: usize| count * DENSE >= padded;
+        let bytes = |&count: &usize| 48 + if is_dense(count) { padded } else { 8 * count };
+        reserve(8 * padded + counts.iter().map(bytes).sum::<usize>())?;
+
+        let empty = |&count: &usize| match is_dense(count) {
+            true => Extent::Dense(vec![0; padded]),
+            false => Extent::Sparse(Vec::with_capacity(count)),
+        };
+        let mut extents: Vec<Extent> = counts.iter().map(empty).collect();
+        let mut sparse = Vec::with_capacity(counts.iter().filter(|&&n| !is_dense(n)).sum());
+        let mut starts = Vec::with_capacity(layout.len() + 1);
+        for (position, &row) in layout.rows.iter().enumerate() {
+            control.check()?;
+            starts.push(sparse.len());
+            reader.for_each_item(row as usize, |item| match &mut extents[item as usize] {
+                Extent::Dense(flags) => flags[position] = 1,
+                Extent::Sparse(positions) => {
+                    positions.push(position as u32);
+                    sparse.push(item);
+                }
+            });
+        }
+        starts.push(sparse.len());
+        Ok(Self { tests, extents, sparse, starts })
+    }
+
+    /// `test` is one of the feature's attributes.
+    #[inline(always)]
+    pub fn extent(&self, test: Test) -> &Extent {
+        match test {
+            Test::Has(item) | Test::Within(item) => &self.extents[item as usize],
+            _ => &self.extents[self.extents.len() - 1],
+        }
+    }
+
+    pub fn has_sparse(&self) -> bool {
+        !self.sparse.is_empty()
+    }
+
+    #[inline(always)]
+    pub fn sparse_at(&self, position: usize) -> &[u32] {
+        &self.sparse[self.starts[position]..self.starts[position + 1]]
+    }
+}
+
+/// Turns a row of the table into items.
+struct Reader<'a> {
+    cells: &'a Cells,
+    /// The items that each code of the dictionary stands for.
+    of_code: Vec<Vec<u32>>,
+    null: Option<u32>,
+}
+
+impl<'a> Reader<'a> {
+    fn new(feature: &Feature, cells: &'a Cells) -> Self {
+        let levels = feature.axis.levels();
+        let mut of_level = vec![Vec::new(); levels as usize + 1];
+        for item in 0..levels {
+            match &feature.axis {
+                Axis::Taxonomy(groups) => (groups[item as usize].members.iter())
+                    .for_each(|&member| of_level[member as usize].push(item)),
+                _ => of_level[item as usize].push(item),
+            }
+        }
+        let items = |level: u32| std::mem::take(&mut of_level[level as usize]);
+        let of_code = feature.code_levels(cells).into_iter().map(items).collect();
+        Self { cells, of_code, null: (feature.nulls == Nulls::Value).then_some(levels) }
+    }
+
+    #[inline]
+    fn for_each_item(&self, row: usize, mut visit: impl FnMut(u32)) {
+        let codes = match self.cells {
+            _ if self.cells.is_null(row) => return self.null.into_iter().for_each(visit),
+            Cells::Labels { codes, .. } => &codes[row..=row],
+            _ => self.cells.items(row),
+        };
+        for &code in codes {
+            self.of_code[code as usize].iter().for_each(|&item| visit(item));
+        }
+    }
+}

@@ -1,0 +1,66 @@
+//! The order in which training keeps the rows, and the folds that it holds out.
+
+use std::ops::Range;
+
+use crate::fca::random;
+
+/// Rows sorted by class, so that a class is a range. A row's place in this order is its position.
+pub struct Layout {
+    /// The table's row at each position.
+    pub rows: Vec<u32>,
+    /// The fold of each position.
+    pub folds: Vec<u8>,
+    /// The first position of each class, and the end.
+    starts: Vec<usize>,
+}
+
+impl Layout {
+    pub const BYTES_PER_ROW: usize = 5;
+
+    pub fn new(labels: &[u32], classes: usize, folds: usize, seed: u64) -> Self {
+        let mut starts = vec![0; classes + 1];
+        labels.iter().for_each(|&label| starts[label as usize + 1] += 1);
+        (0..classes).for_each(|class| starts[class + 1] += starts[class]);
+        let (mut rows, mut next) = (vec![0; labels.len()], starts.clone());
+        for (&label, row) in labels.iter().zip(0..) {
+            rows[next[label as usize]] = row;
+            next[label as usize] += 1;
+        }
+        Self { rows, folds: stratified_folds(labels.len(), folds, seed), starts }
+    }
+
+    pub fn len(&self) -> usize {
+        self.rows.len()
+    }
+
+    pub fn classes(&self) -> usize {
+        self.starts.len() - 1
+    }
+
+    pub fn positions(&self, class: usize) -> Range<usize> {
+        self.starts[class]..self.starts[class + 1]
+    }
+
+    /// The part of `window` that a class takes, counted from the window's start.
+    pub fn positions_in(&self, class: usize, window: &Range<usize>) -> Range<usize> {
+        let place = |position: usize| position.clamp(window.start, window.end) - window.start;
+        place(self.starts[class])..place(self.starts[class + 1])
+    }
+
+    pub fn class_at(&self, position: usize) -> usize {
+        self.starts.partition_point(|&start| start <= position) - 1
+    }
+}
+
+/// Each run of `folds` positions has every fold once, which spreads every class evenly.
+fn stratified_folds(rows: usize, folds: usize, seed: u64) -> Vec<u8> {
+    let mut rng = random::generator(seed, 0);
+    let mut order: Vec<u8> = (0..folds as u8).collect();
+    let mut assigned = Vec::with_capacity(rows + folds);
+    while assigned.len() < rows {
+        (1..folds).for_each(|last| order.swap(last, random::below(&mut rng, last + 1)));
+        assigned.extend_from_slice(&order);
+    }
+    assigned.truncate(rows);
+    assigned
+}

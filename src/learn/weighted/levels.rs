@@ -1,0 +1,174 @@
+//! Columns of one-byte levels, and the kernels that test them.
+
+use crate::scale::{Cells, Feature, Test};
+
+/// The most ordinary levels of a column; "other" and NULL follow them.
+pub const MAX_LEVELS: usize = 254;
+/// [`LevelRange::pack`] works on a multiple of this many rows.
+pub const PACKED_ROWS: usize = 256;
+
+/// The levels from `first` to `first + span`, wrapping around, which makes a test one comparison.
+#[derive(Clone, Copy, Debug)]
+pub struct LevelRange {
+    first: u8,
+    span: u8,
+}
+
+impl LevelRange {
+    pub fn only(level: u8) -> Self {
+        Self { first: level, span: 0 }
+    }
+
+    fn except(level: u8) -> Self {
+        Self { first: level.wrapping_add(1), span: u8::MAX - 1 }
+    }
+
+    /// The levels of a nominal or ordered feature that pass `test`.
+    pub fn passing(feature: &Feature, test: Test) -> Self {
+        match test {
+            Test::Equal(level) | Test::Within(level) | Test::Has(level) => Self::only(level as u8),
+            Test::Distinct(level) => Self::except(level as u8),
+            Test::Below(bound) => Self { first: 0, span: bound as u8 - 1 },
+            Test::AtLeast(bound) => {
+                Self { first: bound as u8, span: (feature.other_level() - 1 - bound) as u8 }
+            }
+            Test::Null => Self::only(feature.null_level() as u8),
+            Test::NotNull => Self::except(feature.null_level() as u8),
+        }
+    }
+
+    /// All ones for a level in the range, and zero otherwise.
+    #[inline(always)]
+    fn mask(self, level: u8) -> u8 {
+        u8::from(level.wrapping_sub(self.first) <= self.span).wrapping_neg()
+    }
+
+    /// Clears `bit` in the pattern of each row whose level is out of the range.
+    #[inline(always)]
+    pub fn clear_outside(self, levels: &[u8], patterns: &mut [u8], bit: u8) {
+        for (pattern, &level) in patterns.iter_mut().zip(levels) {
+            *pattern &= self.mask(level) | !bit;
+        }
+    }
+
+    /// Writes a bit per row, in the order of [`packed_position`].
+    #[inline(always)]
+    pub fn pack(self, levels: &[u8], words: &mut [u64]) {
+        let blocks = levels.as_chunks::<PACKED_ROWS>().0;
+        for (block, words) in blocks.iter().zip(words.as_chunks_mut::<4>().0) {
+            let mut bytes = [0; 32];
+            for (bit, strip) in block.as_chunks::<32>().0.iter().enumerate() {
+                for (byte, &level) in bytes.iter_mut().zip(strip) {
+                    *byte |= self.mask(level) & 1 << bit;
+                }
+            }
+            for (word, bytes) in words.iter_mut().zip(bytes.as_chunks().0) {
+                *word = u64::from_le_bytes(*bytes);
+            }
+        }
+    }
+}
+
+/// The bit that packing gives a row. Filling one bit of 32 bytes at a time needs only vertical
+/// vector instructions, and spreads each word's rows over its block.
+#[inline(always)]
+pub fn packed_position(row: usize) -> usize {
+    row & !255 | (row % 32) << 3 | row >> 5 & 7
+}
+
+/// The inverse of [`packed_position`].
+#[inline(always)]
+pub fn unpacked_row(position: usize) -> usize {
+    position & !255 | (position % 8) << 5 | position >> 3 & 31
+}
+
+/// Each row's level, in the table's order.
+pub fn levels_of(feature: &Feature, cells: &Cells) -> Vec<u8> {
+    let null = feature.null_level() as u8;
+    match (cells, &feature.axis) {
+        (Cells::Keys { keys, nulls }, crate::scale::Axis::Interval(cuts)) => {
+            let mut levels = interval_levels(cuts, keys);
+            for (level, &is_null) in levels.iter_mut().zip(nulls) {
+                *level = if is_null { null } else { *level };
+            }
+            levels
+        }
+        _ => {
+            let mut levels = vec![null; cells.rows()];
+            feature.for_each_level(cells, |row, level| levels[row] = level as u8);
+            levels
+        }
+    }
+}
+
+/// Eight binary searches at a time, without branches, so that their loads overlap.
+fn interval_levels(cuts: &[i64], keys: &[i64]) -> Vec<u8> {
+    let mut padded = [i64::MAX; 256];
+    padded[..cuts.len()].copy_from_slice(cuts);
+    let depth = usize::BITS - cuts.len().leading_zeros();
+    let search = |keys: &[i64; 8]| {
+        let mut below = [0u8; 8];
+        for step in (0..depth).rev().map(|power| 1u8 << power) {
+            for (below, &key) in below.iter_mut().zip(keys) {
+                let passed = padded[usize::from(*below + (step - 1))] <= key;
+                *below = std::hint::select_unpredictable(passed, *below + step, *below);
+            }
+        }
+        below.map(|level| level.min(cuts.len() as u8))
+    };
+    let (groups, rest) = keys.as_chunks::<8>();
+    let mut last = [0; 8];
+    last[..rest.len()].copy_from_slice(rest);
+    let mut levels = groups.iter().chain([&last]).map(search).collect::<Vec<_>>().into_flattened();
+    levels.truncate(keys.len());
+    levels
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fca::testing::on_both_paths;
+    use crate::fca::{bits, random, simd};
+    use crate::scale::{Axis, Nulls};
+
+    #[test]
+    fn packed_tests_agree_with_the_scale() {
+        let labels = |count: usize| (0..count).map(|label| label.to_string()).collect();
+        let cuts = |count: usize| (0..count as i64).collect();
+        let axes = [1, 5, MAX_LEVELS]
+            .map(|levels| [Axis::Nominal(labels(levels)), Axis::Interval(cuts(levels - 1))]);
+        for axis in axes.into_iter().flatten() {
+            let feature =
+                Feature { column: 0, part: None, axis, nulls: Nulls::Value, negations: true };
+            let levels: Vec<u8> =
+                (0..512).map(|row| (row * 7 % (feature.null_level() + 1)) as u8).collect();
+            on_both_paths(|| {
+                for test in feature.tests() {
+                    let mut words = [0; 8];
+                    simd::dispatch(
+                        #[inline(always)]
+                        || LevelRange::passing(&feature, test).pack(&levels, &mut words),
+                    );
+                    for (row, &level) in levels.iter().enumerate() {
+                        let position = packed_position(row);
+                        assert_eq!(unpacked_row(position), row);
+                        let holds = feature.holds(test, level.into());
+                        assert_eq!(bits::contains(&words, position), holds, "{test:?} {level}");
+                    }
+                }
+            });
+        }
+    }
+
+    #[test]
+    fn interval_levels_count_the_cuts_reached() {
+        let mut rng = random::generator(20, 0);
+        for count in [0, 1, 2, 7, 8, 128, MAX_LEVELS as i64 - 1] {
+            let cuts: Vec<i64> = (0..count).map(|cut| 3 * cut).collect();
+            let mut keys: Vec<i64> = (0..99).map(|_| random::below(&mut rng, 800) as i64).collect();
+            keys.extend([i64::MIN, i64::MAX]);
+            let naive = keys.iter().map(|key| cuts.iter().filter(|&cut| cut <= key).count() as u8);
+            assert!(naive.eq(interval_levels(&cuts, &keys)));
+        }
+    }
+}

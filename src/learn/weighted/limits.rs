@@ -1,0 +1,119 @@
+//! Holds premises to `min_support` and `max_counter_examples`, counted over all rows.
+
+use rayon::prelude::*;
+
+use super::block::BLOCK_ROWS;
+use super::data::{Data, Premise};
+use super::newton::GROUP;
+use super::search::Proposal;
+use crate::fca::{Control, Result};
+use crate::learn::Limits;
+use crate::scale::Attribute;
+
+/// The most conditions that may be added to shed counter-examples.
+const MAX_REPAIRS: usize = 12;
+
+#[derive(Clone, Copy, Default)]
+struct Cover {
+    support: usize,
+    counter_examples: usize,
+}
+
+pub struct Referee<'a> {
+    pub data: &'a Data,
+    pub limits: Limits,
+    pub class: usize,
+    pub control: &'a Control,
+}
+
+impl Referee<'_> {
+    /// The proposed premise, shortened or extended from its intent until it is within the limits.
+    pub fn fit(&self, Proposal { mut premise, intent }: Proposal) -> Result<Option<Premise>> {
+        let Limits { min_support, max_counter_examples } = self.limits;
+        let mut cover = self.covers(std::slice::from_ref(&premise))?[0];
+        while cover.support < min_support {
+            let purest = |cover: Cover| {
+                (cover.support.min(min_support), usize::MAX - cover.counter_examples)
+            };
+            let Some(best) = self.best_of(shorter(&premise), |it| Some(purest(it)))? else {
+                return Ok(None);
+            };
+            (premise, cover) = best;
+        }
+        for _ in 0..MAX_REPAIRS {
+            if cover.counter_examples <= max_counter_examples {
+                return self.without_needless(premise, cover).map(Some);
+            }
+            let merit = |new: Cover| {
+                let shed = cover.counter_examples - new.counter_examples.max(max_counter_examples);
+                let lost = cover.support - new.support + cover.support / 16 + 1;
+                (new.support >= min_support && shed > 0).then_some((shed << 20) / lost)
+            };
+            let Some(best) = self.best_of(longer(&premise, &intent), merit)? else { break };
+            (premise, cover) = best;
+        }
+        Ok(None)
+    }
+
+    fn without_needless(&self, mut premise: Premise, cover: Cover) -> Result<Premise> {
+        let merit =
+            |new: Cover| (new.counter_examples == cover.counter_examples).then_some(new.support);
+        while let Some((short, _)) = self.best_of(shorter(&premise), merit)? {
+            premise = short;
+        }
+        Ok(premise)
+    }
+
+    fn best_of<M: Ord>(
+        &self,
+        premises: Vec<Premise>,
+        merit: impl Fn(Cover) -> Option<M>,
+    ) -> Result<Option<(Premise, Cover)>> {
+        let covers = self.covers(&premises)?;
+        let judged = premises.into_iter().zip(covers).filter(|&(_, cover)| merit(cover).is_some());
+        Ok(judged.max_by_key(|&(_, cover)| merit(cover)))
+    }
+
+    fn covers(&self, premises: &[Premise]) -> Result<Vec<Cover>> {
+        let groups: Result<Vec<_>> = premises.par_chunks(GROUP).map(|it| self.count(it)).collect();
+        Ok(groups?.into_flattened())
+    }
+
+    fn count(&self, premises: &[Premise]) -> Result<[Cover; GROUP]> {
+        let premises: Vec<&[Attribute]> = premises.iter().map(Vec::as_slice).collect();
+        let layout = &self.data.layout;
+        let mut covers = [Cover::default(); GROUP];
+        let mut buffer = [0; BLOCK_ROWS];
+        for start in (0..layout.len()).step_by(BLOCK_ROWS) {
+            self.control.check()?;
+            let window = start..layout.len().min(start + BLOCK_ROWS);
+            let patterns = &mut buffer[..window.len()];
+            self.data.match_premises(&premises, start, patterns);
+            let members = &patterns[layout.positions_in(self.class, &window)];
+            for (rule, cover) in covers.iter_mut().enumerate().take(premises.len()) {
+                let count = |rows: &[u8]| {
+                    let few = |rows: &[u8]| rows.iter().map(|row| row >> rule & 1).sum::<u8>();
+                    rows.chunks(128).map(|rows| usize::from(few(rows))).sum::<usize>()
+                };
+                let support = count(members);
+                cover.support += support;
+                cover.counter_examples += count(patterns) - support;
+            }
+        }
+        Ok(covers)
+    }
+}
+
+/// The premise less each of its conditions, unless that leaves none.
+fn shorter(premise: &[Attribute]) -> Vec<Premise> {
+    let without = |index: usize| [&premise[..index], &premise[index + 1..]].concat();
+    (0..premise.len()).map(without).filter(|rest| !rest.is_empty()).collect()
+}
+
+fn longer(premise: &[Attribute], intent: &[Attribute]) -> Vec<Premise> {
+    let with = |attribute: &Attribute| {
+        let place = premise.binary_search(attribute).err()?;
+        Some([&premise[..place], &[*attribute], &premise[place..]].concat())
+    };
+    intent.iter().filter_map(with).collect()
+}

@@ -1,0 +1,157 @@
+//! What a list of rules makes of every row, kept up to date as rules come and go.
+
+use rayon::prelude::*;
+
+use super::block::{BLOCK_ROWS, Block, PLACE_BITS, Shift};
+use super::data::Data;
+use super::layout::Layout;
+use super::newton::{ONE, Sums};
+use crate::fca::random::{self, Generator};
+use crate::scale::Attribute;
+
+/// Probabilities count as no less in a loss, so that one row cannot decide it.
+const LEAST_PROBABILITY: f32 = 1e-6;
+
+#[derive(Clone)]
+pub struct Scores<'d> {
+    data: &'d Data,
+    blocks: Vec<Block>,
+    /// Applied by the next pass, which saves one.
+    pending: Option<Shift>,
+    shifts: usize,
+}
+
+impl<'d> Scores<'d> {
+    pub fn new(data: &'d Data, priors: &[f64], fitted: impl Fn(usize) -> bool + Sync) -> Self {
+        let odds: Vec<f32> = priors.iter().map(|&prior| libm::expf(prior as f32)).collect();
+        let rows = data.layout.len();
+        let count = rows.div_ceil(BLOCK_ROWS);
+        let size = rows.div_ceil(count).next_multiple_of(256);
+        let block = |start: usize| Block::new(start..rows.min(start + size), &odds, &fitted);
+        let blocks = (0..rows).into_par_iter().step_by(size).map(block).collect();
+        Self { data, blocks, pending: None, shifts: 0 }
+    }
+
+    pub fn fit_all_rows(&mut self) {
+        self.blocks.iter_mut().for_each(Block::fit_all_rows);
+    }
+
+    /// Changes the odds by the patterns of the last [`Self::sum_by_rule`].
+    pub fn shift(&mut self, shift: Shift) {
+        debug_assert!(self.pending.is_none());
+        self.pending = Some(shift);
+    }
+
+    fn update_then(&mut self, pass: impl Fn(&mut Block) + Sync) {
+        let (pending, classes) = (self.pending.take(), self.data.layout.classes());
+        self.shifts += usize::from(pending.is_some());
+        let normalise = classes > 2 && self.shifts >= classes;
+        if normalise {
+            self.shifts = 0;
+        }
+        self.blocks.par_iter_mut().for_each(|block| {
+            pending.iter().for_each(|shift| block.apply(shift));
+            if normalise {
+                block.normalise();
+            }
+            pass(block);
+        });
+    }
+
+    /// Turns to a class, and returns the size of all residuals within and outside it.
+    pub fn focus(&mut self, class: usize) -> [f64; 2] {
+        let layout: &Layout = &self.data.layout;
+        self.update_then(|block| block.focus(class, layout));
+        [0, 1].map(|side| self.mass(side) as f64 / ONE)
+    }
+
+    fn mass(&self, side: usize) -> u64 {
+        self.blocks.iter().map(|block| block.masses[side]).sum()
+    }
+
+    /// `count` positions within the class in focus and as many outside it, each drawn in
+    /// proportion to its residual. Both sides must have some.
+    pub fn draw(&self, count: usize, rng: &mut Generator) -> Vec<u32> {
+        let scales = [0, 1].map(|side| ((count as u64) << PLACE_BITS).div_ceil(self.mass(side)));
+        let mut next = [0, 1].map(|_| random::below(rng, 1 << PLACE_BITS) as u64);
+        let mut start_of = |block: &Block| {
+            let start = next;
+            next = [0, 1].map(|side| start[side] + block.masses[side] * scales[side]);
+            start
+        };
+        let starts: Vec<[u64; 2]> = self.blocks.iter().map(&mut start_of).collect();
+        let drawn: Vec<[Vec<u32>; 2]> = (self.blocks.par_iter().zip(starts))
+            .map(|(block, start)| [0, 1].map(|side| block.draw(side, start[side], scales[side])))
+            .collect();
+        let mut positions = Vec::with_capacity(2 * count + 1);
+        for side in 0..2 {
+            drawn.iter().for_each(|block| positions.extend_from_slice(&block[side]));
+            positions.truncate((side + 1) * count);
+        }
+        positions
+    }
+
+    /// Sums the residuals of the class in focus under a group of rules.
+    pub fn sum_by_rule(&mut self, premises: &[&[Attribute]]) -> Sums {
+        let sum = |block: &mut Block| {
+            self.data.match_premises(premises, block.window.start, &mut block.patterns);
+            block.sum_patterns()
+        };
+        self.blocks.par_iter_mut().map(sum).reduce_with(Sums::plus).unwrap_or_default()
+    }
+
+    /// Brings the scores up to date for reading.
+    pub fn settle(&mut self) -> Probabilities<'_> {
+        if self.pending.is_some() {
+            self.update_then(|_| ());
+        }
+        Probabilities { blocks: &self.blocks, layout: &self.data.layout }
+    }
+}
+
+pub struct Probabilities<'s> {
+    blocks: &'s [Block],
+    layout: &'s Layout,
+}
+
+impl Probabilities<'_> {
+    #[inline]
+    pub fn of(&self, position: u32, class: usize) -> f32 {
+        let size = self.blocks[0].window.len() as u32;
+        self.blocks[(position / size) as usize].probability((position % size) as usize, class)
+    }
+
+    /// The probability of every class for each position.
+    pub fn table(&self, positions: &[u32]) -> Vec<f32> {
+        let classes = 0..self.layout.classes();
+        let row = |&position: &u32| classes.clone().map(move |class| self.of(position, class));
+        positions.iter().flat_map(row).collect()
+    }
+
+    /// The probability of its own class for each of the increasing `positions`.
+    pub fn of_own_class(&self, positions: &[u32]) -> impl Iterator<Item = f32> {
+        let mut class = positions.first().map_or(0, |&first| self.layout.class_at(first as usize));
+        positions.iter().map(move |&position| {
+            while self.layout.positions(class).end <= position as usize {
+                class += 1;
+            }
+            self.of(position, class)
+        })
+    }
+
+    /// The summed log loss of the increasing `positions`.
+    pub fn loss(&self, positions: &[u32]) -> f64 {
+        let loss_of_part = |part: &[u32]| {
+            // One logarithm serves many rows.
+            let (mut loss, mut product) = (0.0, 1.0);
+            for probability in self.of_own_class(part) {
+                product *= f64::from(probability.max(LEAST_PROBABILITY));
+                if product < 1e-290 {
+                    loss -= libm::log(std::mem::replace(&mut product, 1.0));
+                }
+            }
+            loss - libm::log(product)
+        };
+        positions.par_chunks(BLOCK_ROWS).map(loss_of_part).collect::<Vec<_>>().iter().sum()
+    }
+}
