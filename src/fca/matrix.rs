@@ -1,6 +1,6 @@
 //! Equal-sized sets in one allocation.
 
-use super::{Control, Result, bits};
+use super::{Control, Result, bits, simd};
 
 /// `height` rows, each a subset of `0..width`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -61,39 +61,58 @@ impl BitMatrix {
 
     pub fn transposed(&self, control: &Control) -> Result<Self> {
         let mut result = Self::new(self.width, self.height);
-        for (band, top) in (0..self.height).step_by(64).enumerate() {
-            for (word, left) in (0..self.width).step_by(64).enumerate() {
-                control.check()?;
-                let mut block = [0; 64];
-                for (cell, row) in block.iter_mut().zip(top..self.height) {
-                    *cell = self.row(row)[word];
+        simd::dispatch(
+            #[inline(always)]
+            || {
+                for band in 0..bits::words_for(self.height) {
+                    for word in 0..bits::words_for(self.width) {
+                        control.check()?;
+                        self.copy_block(band, word, &mut result);
+                    }
                 }
-                if bits::is_empty(&block) {
-                    continue;
-                }
-                transpose_block(&mut block);
-                for (&cell, column) in block.iter().zip(left..self.width) {
-                    result.row_mut(column)[band] = cell;
-                }
+                Ok(())
+            },
+        )?;
+        Ok(result)
+    }
+
+    /// Copies one word of 64 rows to its place in the `transpose`.
+    #[inline(always)]
+    fn copy_block(&self, band: usize, word: usize, transpose: &mut Self) {
+        let mut block = [0; 64];
+        for (cell, row) in block.iter_mut().zip(band * 64..self.height) {
+            *cell = self.row(row)[word];
+        }
+        let columns = block.iter().fold(0, |any, cell| any | cell);
+        if columns != 0 {
+            transpose_block(&mut block);
+            for column in bits::ones(&[columns]) {
+                transpose.row_mut(word * 64 + column)[band] = block[column];
             }
         }
-        Ok(result)
     }
 }
 
 /// Transposes 64 × 64 bits by swapping ever smaller off-diagonal squares.
-fn transpose_block(block: &mut [u64; 64]) {
-    let mut low_halves = u64::MAX >> 32;
-    for size in [32, 16, 8, 4, 2, 1] {
-        for pair in block.chunks_exact_mut(2 * size) {
-            let (upper, lower) = pair.split_at_mut(size);
-            for (upper, lower) in upper.iter_mut().zip(lower) {
-                let swapped = (*upper >> size ^ *lower) & low_halves;
-                *upper ^= swapped << size;
-                *lower ^= swapped;
-            }
+#[inline(always)]
+pub(super) fn transpose_block(block: &mut [u64; 64]) {
+    swap_squares::<32>(block);
+    swap_squares::<16>(block);
+    swap_squares::<8>(block);
+    swap_squares::<4>(block);
+    swap_squares::<2>(block);
+    swap_squares::<1>(block);
+}
+
+#[inline(always)]
+fn swap_squares<const SIZE: usize>(block: &mut [u64; 64]) {
+    let low_halves = u64::MAX / ((1 << SIZE) + 1);
+    for [upper, lower] in block.as_chunks_mut::<SIZE>().0.as_chunks_mut::<2>().0 {
+        for row in 0..SIZE {
+            let swapped = (upper[row] >> SIZE ^ lower[row]) & low_halves;
+            upper[row] ^= swapped << SIZE;
+            lower[row] ^= swapped;
         }
-        low_halves ^= low_halves << (size / 2);
     }
 }
 

@@ -17,7 +17,7 @@ use super::{Limits, Test};
 use crate::fca::batches::{self, Batches};
 use crate::fca::buffer::Buffer;
 use crate::fca::clarified::{Clarified, Distinct};
-use crate::fca::{BitMatrix, BitSet, Control, Reservation, Result, bits, walk};
+use crate::fca::{BitMatrix, BitSet, Control, Reservation, Result, bits, simd, walk};
 
 /// Rows between two looks at the control.
 const BLOCK: usize = 1 << 14;
@@ -54,7 +54,10 @@ impl Table {
             }
             bound *= radix;
             let append = |(key, &code): (&mut u64, &u32)| *key = *key * radix + u64::from(code);
-            keys.iter_mut().zip(&self.columns[column]).for_each(append);
+            simd::dispatch(
+                #[inline(always)]
+                || keys.iter_mut().zip(&self.columns[column]).for_each(append),
+            );
         }
         Ok(keys)
     }

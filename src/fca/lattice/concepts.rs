@@ -9,7 +9,8 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 use super::Concept;
-use super::search::{Found, Search};
+use super::found::Found;
+use super::search::Search;
 use crate::fca::batches::{self, Batches};
 use crate::fca::clarified::{Clarified, Distinct};
 use crate::fca::{BitSet, Context, Control, Result, bits, simd, walk};

@@ -7,6 +7,8 @@ use crate::fca::buffer::Buffer;
 use crate::fca::{Control, Result};
 
 const LANES: usize = 4;
+/// See [`Dense::count_earlier`].
+pub const MISSES: u64 = 1 << 63;
 
 #[derive(Default)]
 pub struct Dense {
@@ -44,6 +46,11 @@ impl Dense {
     }
 
     #[inline(always)]
+    pub fn words(&self) -> usize {
+        self.shifts.len()
+    }
+
+    #[inline(always)]
     pub fn size(&self) -> usize {
         self.cells.len()
     }
@@ -72,18 +79,17 @@ impl Dense {
         self.cells.resize(columns, control)
     }
 
-    #[inline(always)]
-    pub fn support(&self, column: usize) -> u64 {
-        self.lines().map(|(line, shift)| u64::from(line[column].count_ones()) << shift).sum()
-    }
-
     /// The first earlier column that contains `column`.
     #[inline(always)]
     pub fn container(&self, column: usize) -> Option<usize> {
-        let (sample, _) = self.lines().find(|(line, _)| line[column] != 0)?;
-        let contains = |line: &[u64], other: usize| line[column] & !line[other] == 0;
-        (0..column)
-            .find(|&k| contains(sample, k) && self.lines().all(|(line, _)| contains(line, k)))
+        let (sample, _) = self.lines_with(column).next()?;
+        for (other, cell) in sample[..column].iter().enumerate() {
+            let contains = |line: &[u64]| line[column] & !line[other] == 0;
+            if sample[column] & !cell == 0 && self.cells.chunks_exact(self.stride).all(contains) {
+                return Some(other);
+            }
+        }
+        None
     }
 
     #[inline(always)]
@@ -91,36 +97,86 @@ impl Dense {
         self.cells[column..].iter_mut().step_by(self.stride).for_each(|cell| *cell = 0);
     }
 
-    /// Becomes `source` without the objects that lack `column`.
+    /// The lines in which `column` has objects.
     #[inline(always)]
-    pub fn restrict(&mut self, source: &Self, column: usize, control: &Control) -> Result<()> {
-        /// Packing pays from this many bits of room per object.
-        const ROOM: u32 = 4;
-        self.clear(source.stride);
-        let lines = source.lines().filter(|(line, _)| line[column] != 0);
-        let count = |(words, objects), (line, _): (&[u64], u8)| {
-            (words + 1, objects + line[column].count_ones())
-        };
-        let (words, objects) = lines.clone().fold((0, 0), count);
-        if words > 1 && (objects <= 64 || objects / 64 < words / ROOM) {
-            return self.pack(lines, column, control);
-        }
-        for (line, shift) in lines {
-            merge(self.push_line(shift, control)?, line, |cell| cell & line[column]);
+    pub fn lines_with(&self, column: usize) -> impl Iterator<Item = (&[u64], u8)> + Clone {
+        self.lines().filter(move |(line, _)| line[column] != 0)
+    }
+
+    /// Counts what `column` has in common with itself and each later column.
+    #[inline(always)]
+    pub fn count_later(
+        &self,
+        column: usize,
+        supports: &mut Buffer<u64>,
+        control: &Control,
+    ) -> Result<()> {
+        let start = column - column % LANES;
+        let supports = &mut supports.reset(self.stride, control)?[start..];
+        for (line, shift) in self.lines_with(column) {
+            merge(supports, &line[start..], |cell| {
+                u64::from((cell & line[column]).count_ones()) << shift
+            });
         }
         Ok(())
     }
 
-    /// Moves each run of objects that have `column` up against the one before.
+    /// Counts what `column` has in common with each earlier column that could contain an extent
+    /// below it; for the others the count has [`MISSES`] set. Such an extent has only objects with
+    /// one of the `candidates`, and all the objects with all of them.
     #[inline(always)]
-    fn pack<'a>(
+    pub fn count_earlier(&self, column: usize, candidates: &[u64], supports: &mut [u64]) {
+        let supports = &mut supports[..column.next_multiple_of(LANES)];
+        supports.fill(0);
+        for (line, shift) in self.lines_with(column) {
+            let (any, all) =
+                any_and_all(candidates.iter().map(|&k| line[k as usize] & line[column]));
+            let lanes =
+                supports.as_chunks_mut::<LANES>().0.iter_mut().zip(line.as_chunks::<LANES>().0);
+            for (supports, cells) in lanes {
+                *supports = std::array::from_fn(|lane| {
+                    let common = u64::from((cells[lane] & any).count_ones()) << shift;
+                    (supports[lane] + common) | if all & !cells[lane] == 0 { 0 } else { MISSES }
+                });
+            }
+        }
+    }
+
+    /// Becomes the `columns` of `source`, of which the first `excluded` are not candidates, for the
+    /// objects that have `column` and a candidate. Returns whether they had better be packed.
+    #[inline(always)]
+    pub fn gather(
         &mut self,
-        lines: impl Iterator<Item = (&'a [u64], u8)>,
+        source: &Self,
         column: usize,
+        (columns, excluded): (&[u64], usize),
         control: &Control,
-    ) -> Result<()> {
+    ) -> Result<bool> {
+        /// Packing pays from this many bits of room per object.
+        const ROOM: usize = 3;
+        self.clear(columns.len() + 1);
+        let mut objects = 0;
+        for (line, shift) in source.lines_with(column) {
+            let any =
+                line[column] & columns[excluded..].iter().fold(0, |any, &k| any | line[k as usize]);
+            if any != 0 {
+                let cells = self.push_line(shift, control)?;
+                cells.iter_mut().zip(columns).for_each(|(cell, &k)| *cell = line[k as usize] & any);
+                cells[columns.len()] = any;
+                objects += any.count_ones() as usize;
+            }
+        }
+        let words = self.shifts.len();
+        Ok(words > 1 && (objects <= 64 || objects / 64 < words / ROOM))
+    }
+
+    /// Becomes the columns of `source` before `column`, with each run of that column's objects
+    /// moved up against the one before.
+    #[inline(always)]
+    pub fn pack(&mut self, source: &Self, column: usize, control: &Control) -> Result<()> {
+        self.clear(column);
         let mut filled = 64;
-        for (line, shift) in lines {
+        for (line, shift) in source.lines() {
             if self.shifts.last() != Some(&shift) {
                 filled = 64;
             }
@@ -140,26 +196,12 @@ impl Dense {
         }
         Ok(())
     }
+}
 
-    #[inline(always)]
-    pub fn count_supports(&self, supports: &mut Buffer<u64>, control: &Control) -> Result<()> {
-        let supports = supports.reset(self.stride, control)?;
-        for (line, shift) in self.lines() {
-            merge(supports, line, |cell| u64::from(cell.count_ones()) << shift);
-        }
-        Ok(())
-    }
-
-    /// Becomes the given columns of `source`.
-    #[inline(always)]
-    pub fn gather(&mut self, source: &Self, columns: &[u64], control: &Control) -> Result<()> {
-        self.clear(columns.len());
-        for (line, shift) in source.lines() {
-            let cells = self.push_line(shift, control)?;
-            cells.iter_mut().zip(columns).for_each(|(cell, &k)| *cell = line[k as usize]);
-        }
-        Ok(())
-    }
+/// The union and the intersection of `cells`.
+#[inline(always)]
+pub fn any_and_all(cells: impl Iterator<Item = u64>) -> (u64, u64) {
+    cells.fold((0, u64::MAX), |(any, all), cell| (any | cell, all & cell))
 }
 
 /// Adds `part` of each cell of `line` to `sums`. Lines are short, and whole vectors spare them

@@ -3,7 +3,10 @@
 mod basis;
 mod concepts;
 mod covers;
+mod cube;
 mod dense;
+mod found;
+mod node;
 mod search;
 mod sparse;
 #[cfg(test)]

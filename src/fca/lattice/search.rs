@@ -1,121 +1,20 @@
 //! Close-by-One on contexts that shrink on the way down.
 //!
-//! A node holds its extent's part of the context, with two kinds of columns. *Excluded* ones come
-//! first: an intent that contains one belongs to another branch. *Candidates* follow, rarest first,
-//! and each gets a child that excludes those before it. Children are made from the last to the
-//! first, so that a candidate found inside an excluded column is gone for all the rest (In-Close4).
+//! Children are made from the last candidate to the first, so that a candidate found inside an
+//! excluded column is gone for all the rest, as in In-Close4.
 
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use super::Concept;
-use super::dense::Dense;
-use super::sparse::{DROPPED, Sparse, fill_dense};
+use super::cube::Cube;
+use super::dense::{MISSES, any_and_all};
+use super::found::Found;
+use super::node::{Columns, Node};
+use super::sparse::{DROPPED, fill_dense};
 use crate::fca::buffer::Buffer;
 use crate::fca::clarified::Clarified;
 use crate::fca::walk::{Step, Tree, Visit};
-use crate::fca::{BitSet, Control, Result, bits, selection};
-
-/// Below one cross in this many cells, lists beat bits.
-const SPARSE: u64 = 16;
-
-/// What becomes of the concepts.
-pub trait Found: Default + Send + 'static {
-    const NEEDS_INTENTS: bool;
-
-    fn record(visit: &mut Visit<Self>, attributes: usize, intent: &[u64], support: u64);
-}
-
-impl Found for u64 {
-    const NEEDS_INTENTS: bool = false;
-
-    #[inline(always)]
-    fn record(visit: &mut Visit<Self>, _: usize, _: &[u64], _: u64) {
-        visit.found += 1;
-    }
-}
-
-impl Found for Vec<Concept> {
-    const NEEDS_INTENTS: bool = true;
-
-    #[inline(always)]
-    fn record(visit: &mut Visit<Self>, attributes: usize, intent: &[u64], support: u64) {
-        let concept =
-            Concept { intent: BitSet::from_words(attributes, intent), support: support as usize };
-        visit.emit(concept, intent.len());
-    }
-}
-
-/// The columns of a node. Intents and attributes are kept only if they are needed.
-#[derive(Default)]
-struct Columns {
-    intent: Buffer<u64>,
-    attributes: Buffer<u32>,
-    count: usize,
-    excluded: usize,
-    /// The candidates from here on have had their child.
-    next: usize,
-    /// The parent's column that each one came from.
-    sources: Buffer<u64>,
-}
-
-impl Columns {
-    #[inline(always)]
-    fn lay_out(&mut self, excluded: usize, count: usize) {
-        (self.excluded, self.count, self.next) = (excluded, count, count);
-    }
-
-    #[inline(always)]
-    fn next_candidate(&mut self) -> Option<usize> {
-        (self.next > self.excluded).then(|| {
-            self.next -= 1;
-            self.next
-        })
-    }
-}
-
-#[derive(Default)]
-pub struct Node {
-    columns: Columns,
-    is_sparse: bool,
-    dense: Dense,
-    sparse: Sparse,
-    /// Scratch for making children. While the node is sparse, `supports` rests at zero and
-    /// `places` at [`DROPPED`].
-    restricted: Dense,
-    supports: Buffer<u64>,
-    touched: Buffer<u32>,
-    places: Buffer<u32>,
-}
-
-impl Node {
-    /// Takes the given rows, whose columns `places` renumbers.
-    #[inline(always)]
-    fn load_sparse<Row: Iterator<Item = usize>>(
-        &mut self,
-        rows: impl Iterator<Item = (Row, usize, u8)>,
-        places: &[u32],
-        control: &Control,
-    ) -> Result<()> {
-        let count = self.columns.count;
-        self.sparse.clear(control)?;
-        for (row, length, shift) in rows {
-            self.sparse.push_row(row.map(|column| places[column]), length, shift, control)?;
-        }
-        self.supports.reset(count, control)?;
-        self.places.resize(count, control)?.fill(DROPPED);
-        self.touched.resize(count + 1, control)?;
-        self.sparse.index(count, control)
-    }
-
-    /// Decides between lists and bits for the chosen columns.
-    #[inline(always)]
-    fn choose_layout(&mut self, objects: usize, support: u64, supports: &[u64]) {
-        let sources = &self.columns.sources;
-        let crosses: u64 = sources.iter().map(|&column| supports[column as usize]).sum();
-        self.is_sparse = objects > 64 && crosses * SPARSE < support * sources.len() as u64;
-    }
-}
+use crate::fca::{Control, Result, bits, selection};
 
 /// The concepts of `context` whose extents weigh at least `floor`, which is not zero.
 pub struct Search<F> {
@@ -125,51 +24,61 @@ pub struct Search<F> {
 }
 
 impl<F: Found> Search<F> {
-    /// Records the concept whose extent weighs `support`, and picks its columns among the `live`
-    /// ones of `parent`, of which those below `split` are excluded. Returns whether it has children.
+    /// Records the concept whose extent weighs `support`, and picks its candidates among the
+    /// `later` columns of `parent`. Returns whether it has any.
     #[inline(always)]
     fn enter(
         &self,
         (parent, child): (&Columns, &mut Columns),
-        live: impl ExactSizeIterator<Item = usize> + Clone,
-        (split, support): (usize, u64),
-        supports: &[u64],
+        later: impl Iterator<Item = usize> + Clone,
+        (support, supports): (u64, &[u64]),
         visit: &mut Visit<F>,
     ) -> Result<bool> {
         if F::NEEDS_INTENTS {
             child.intent.assign(&parent.intent, visit.control)?;
-            for column in live.clone().filter(|&column| supports[column] == support) {
+            for column in later.clone().filter(|&column| supports[column] == support) {
                 bits::insert(&mut child.intent, parent.attributes[column] as usize);
             }
         }
         F::record(visit, self.context.attributes(), &child.intent, support);
-        let sources = child.sources.resize(live.len() + 1, visit.control)?;
+        let sources = child.sources.resize(parent.count + 1, visit.control)?;
         let mut count = 0;
-        for column in live.clone() {
-            sources[count] = column as u64;
-            count += usize::from((column < split) & (supports[column] >= self.floor));
-        }
-        let excluded = count;
-        for column in live {
+        for column in later {
             sources[count] = supports[column] << 32 | column as u64;
-            count += usize::from(
-                (column >= split) & (supports[column] >= self.floor) & (supports[column] < support),
-            );
+            count += usize::from((self.floor..support).contains(&supports[column]));
         }
-        if count == excluded {
-            return Ok(false);
-        }
-        sources[excluded..count].sort_unstable();
-        sources[excluded..count].iter_mut().for_each(|key| *key &= u64::from(u32::MAX));
+        sources[..count].sort_unstable();
+        sources[..count].iter_mut().for_each(|key| *key &= u64::from(u32::MAX));
         child.sources.truncate(count);
-        child.lay_out(excluded, count);
+        Ok(count > 0)
+    }
+
+    /// Puts those of the `earlier` columns that could contain an extent before the candidates.
+    #[inline(always)]
+    fn exclude(
+        &self,
+        (parent, child): (&Columns, &mut Columns),
+        earlier: impl Iterator<Item = usize>,
+        supports: &[u64],
+        control: &Control,
+    ) -> Result<()> {
+        let candidates = child.sources.len();
+        let sources = child.sources.resize(parent.count + 1, control)?;
+        let mut count = candidates;
+        for column in earlier {
+            sources[count] = column as u64;
+            count += usize::from((self.floor..MISSES).contains(&supports[column]));
+        }
+        sources[..count].rotate_left(candidates);
+        child.sources.truncate(count);
+        child.lay_out(count - candidates, count);
         if F::NEEDS_INTENTS {
-            let attributes = child.attributes.resize(count, visit.control)?;
+            let attributes = child.attributes.resize(count, control)?;
             for (attribute, &source) in attributes.iter_mut().zip(child.sources.iter()) {
                 *attribute = parent.attributes[source as usize];
             }
         }
-        Ok(true)
+        Ok(())
     }
 
     #[inline(always)]
@@ -192,15 +101,12 @@ impl<F: Found> Search<F> {
             }
         }
         let (live, support) = (touched[..count].iter().map(|&k| k as usize), supports[column]);
-        let descend = !live.clone().any(|other| (supports[other] == support) & (other < column))
-            && self.enter(
-                (columns, &mut child.columns),
-                live.clone(),
-                (column, support),
-                supports,
-                visit,
-            )?;
+        let earlier = live.clone().filter(|&other| other < column);
+        let later = live.clone().filter(|&other| other >= column);
+        let descend = !earlier.clone().any(|other| supports[other] == support)
+            && self.enter((columns, &mut child.columns), later, (support, supports), visit)?;
         if descend {
+            self.exclude((columns, &mut child.columns), earlier, supports, visit.control)?;
             let rows = sparse.rows_with(column);
             child.choose_layout(rows.len(), support, supports);
             number(&child.columns.sources, places);
@@ -227,7 +133,7 @@ impl<F: Found> Search<F> {
         child: &mut Node,
         visit: &mut Visit<F>,
     ) -> Result<bool> {
-        let Node { columns, dense, restricted, supports, .. } = parent;
+        let Node { columns, dense, unpacked, cube, supports, .. } = parent;
         visit.spend(dense.size())?;
         if let Some(container) = dense.container(column) {
             if container < columns.excluded {
@@ -236,18 +142,38 @@ impl<F: Found> Search<F> {
             return Ok(false);
         }
         if !F::NEEDS_INTENTS && column + 1 == columns.count {
-            F::record(visit, 0, &[], dense.support(column));
+            F::record(visit, 0, &[], 0);
             return Ok(false);
         }
-        restricted.restrict(dense, column, visit.control)?;
-        restricted.count_supports(supports, visit.control)?;
-        let (live, extent) = (0..columns.count, (column, supports[column]));
-        let descend = self.enter((columns, &mut child.columns), live, extent, supports, visit)?;
-        if descend {
-            child.is_sparse = false;
-            child.dense.gather(restricted, &child.columns.sources, visit.control)?;
+        let control = visit.control;
+        dense.count_later(column, supports, control)?;
+        let later = column..columns.count;
+        if !self.enter((columns, &mut child.columns), later, (supports[column], supports), visit)? {
+            return Ok(false);
         }
-        Ok(descend)
+        dense.count_earlier(column, &child.columns.sources, supports);
+        self.exclude((columns, &mut child.columns), 0..column, supports, control)?;
+        let Columns { sources, excluded, count, .. } = &child.columns;
+        // A cube's concepts come all at once, which long intents would make too large a batch.
+        if child.columns.intent.len() <= 16
+            && Cube::pays(count - excluded, *excluded, dense.words())
+        {
+            cube.fill(dense, column, sources.split_at(*excluded), control)?;
+            visit.spend(64 * dense.words() + (4 << (count - excluded)))?;
+            F::record_cube(
+                visit,
+                self.context.attributes(),
+                &child.columns,
+                cube.concepts(self.floor),
+            );
+            return Ok(false);
+        }
+        if child.dense.gather(dense, column, (sources, *excluded), control)? {
+            std::mem::swap(&mut child.dense, unpacked);
+            child.dense.pack(unpacked, *count, control)?;
+        }
+        child.is_sparse = false;
+        Ok(true)
     }
 
     /// [`Self::dense_child`] for one word, where most concepts of a large lattice are found.
@@ -287,19 +213,24 @@ impl<F: Found> Search<F> {
             intent,
             u64::from(extent.count_ones()) << shift,
         );
-        if !cells[column + 1..].iter().any(|cell| is_live(cell & extent)) {
+        let candidates = cells[column + 1..].iter().map(|cell| cell & extent);
+        let (any, all) = any_and_all(candidates.filter(|&cell| is_live(cell)));
+        if any == 0 {
             return Ok(false);
         }
         let kept = child.dense.make_word(cells.len(), shift, control)?;
-        let mut keep = |count: usize, other: usize| {
-            kept[count] = cells[other] & extent;
+        let mut keep = |count: usize, other: usize, wanted: bool| {
+            let cell = cells[other] & any;
+            kept[count] = cell;
             if F::NEEDS_INTENTS {
                 attributes[count] = parent.attributes[other];
             }
-            count + usize::from(is_live(cells[other] & extent))
+            count + usize::from(wanted & (u64::from(cell.count_ones()) >= floor))
         };
-        let excluded = (0..column).fold(0, &mut keep);
-        let count = (column + 1..cells.len()).fold(excluded, &mut keep);
+        let excluded =
+            (0..column).fold(0, |count, other| keep(count, other, all & !cells[other] == 0));
+        let count = (column + 1..cells.len())
+            .fold(excluded, |count, other| keep(count, other, extent & !cells[other] != 0));
         child.columns.lay_out(excluded, count);
         child.is_sparse = false;
         Ok(true)
@@ -328,6 +259,7 @@ impl<F: Found> Tree for Search<F> {
             return Ok(Step::Stay);
         }
         let (mut all, mut supports) = (Columns::default(), Buffer::default());
+        all.lay_out(0, count);
         all.intent.reset(bits::words_for(count), control)?;
         for attribute in 0..count {
             control.check()?;
@@ -337,9 +269,10 @@ impl<F: Found> Tree for Search<F> {
                 control,
             )?;
         }
-        if !self.enter((&all, &mut root.columns), 0..count, (0, support), &supports, visit)? {
+        if !self.enter((&all, &mut root.columns), 0..count, (support, &supports), visit)? {
             return Ok(Step::Stay);
         }
+        self.exclude((&all, &mut root.columns), 0..0, &supports, control)?;
         root.choose_layout(64 * objects.len(), support, &supports);
         if root.is_sparse {
             let mut places = Buffer::default();

@@ -48,6 +48,7 @@ fn every_layout_finds_the_same_concepts() {
         (400, 11, 0.6),
         (3000, 8, 0.5),
         (300, 130, 0.03),
+        (700, 14, 0.35),
         (20, 300, 0.3),
     ];
     for (seed, (objects, attributes, density)) in (0..).zip(shapes) {
