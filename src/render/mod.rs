@@ -1,5 +1,6 @@
 //! Models and contexts as text: SQL, diagrams, the report and exchange formats.
 
+pub mod diagram;
 mod literal;
 mod rule;
 

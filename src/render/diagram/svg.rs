@@ -1,0 +1,130 @@
+//! The diagram as a picture that needs nothing else.
+
+use unicode_width::UnicodeWidthStr;
+
+use super::label::{Label, escape};
+use super::layout::{self, Point, Reach};
+use super::{Diagram, Node};
+use crate::fca::{Control, Result};
+
+/// The font has a fixed width, so the size of a text is known without the font.
+const FONT_SIZE: f64 = 12.0;
+const COLUMN_WIDTH: f64 = 0.61 * FONT_SIZE;
+const LINE_HEIGHT: f64 = 15.0;
+const PADDING: f64 = 4.0;
+const RADIUS: f64 = 12.0;
+/// From a node's centre to its labels.
+const OFFSET: f64 = RADIUS + 4.0;
+const MARGIN: f64 = 16.0;
+
+/// The lines of a label, in a box.
+struct Plate {
+    lines: Vec<String>,
+    width: f64,
+    height: f64,
+}
+
+impl Plate {
+    fn new(label: &Label) -> Option<Self> {
+        let lines = label.lines();
+        let columns = lines.iter().map(|line| line.width()).max()?;
+        let width = columns as f64 * COLUMN_WIDTH + 2.0 * PADDING;
+        Some(Self { width, height: lines.len() as f64 * LINE_HEIGHT + PADDING, lines })
+    }
+
+    fn draw(&self, x: f64, top: f64, [fill, stroke, ink]: [&str; 3]) -> String {
+        let Self { width, height, .. } = self;
+        let left = x - width / 2.0;
+        let mut svg = format!(
+            r#"<rect x="{left:.1}" y="{top:.1}" width="{width:.1}" height="{height:.1}" rx="3" fill="{fill}" fill-opacity=".9" stroke="{stroke}"/>"#
+        );
+        for (index, line) in self.lines.iter().enumerate() {
+            let y = top + (index + 1) as f64 * LINE_HEIGHT - PADDING / 2.0;
+            svg += &format!(r#"<text x="{x:.1}" y="{y:.1}" fill="{ink}">{}</text>"#, escape(line));
+        }
+        svg
+    }
+}
+
+/// A node as it is drawn: its support in a disc, attributes above and objects below.
+struct Figure<'a> {
+    node: &'a Node,
+    attributes: Option<Plate>,
+    objects: Option<Plate>,
+}
+
+impl<'a> Figure<'a> {
+    fn new(node: &'a Node) -> Self {
+        Self { node, attributes: Plate::new(&node.attributes), objects: Plate::new(&node.objects) }
+    }
+
+    /// The disc stretches to hold a long number.
+    fn half_width(&self) -> f64 {
+        RADIUS.max(self.node.support.to_string().len() as f64 * COLUMN_WIDTH / 2.0 + PADDING + 1.0)
+    }
+
+    fn reach(&self) -> Reach {
+        let height =
+            |plate: &Option<Plate>| plate.as_ref().map_or(RADIUS, |plate| OFFSET + plate.height);
+        let plates = self.attributes.iter().chain(&self.objects);
+        let aside = plates.map(|plate| plate.width / 2.0).fold(self.half_width(), f64::max);
+        Reach { aside, above: height(&self.attributes), below: height(&self.objects) }
+    }
+
+    fn draw(&self, Point { x, y }: Point) -> String {
+        let Node { attributes, objects, support } = self.node;
+        let mut svg = format!("<g><title>support: {support}");
+        for (heading, label) in [("attributes", attributes), ("objects", objects)] {
+            svg.extend(label.in_full().map(|names| format!("&#10;{heading}: {}", escape(&names))));
+        }
+        let (left, top, width, height) =
+            (x - self.half_width(), y - RADIUS, 2.0 * self.half_width(), 2.0 * RADIUS);
+        let baseline = y + FONT_SIZE / 3.0;
+        svg += &format!(
+            r##"</title><rect x="{left:.1}" y="{top:.1}" width="{width:.1}" height="{height}" rx="{RADIUS}" fill="#fff" stroke="#334155" stroke-width="1.5"/><text x="{x:.1}" y="{baseline:.1}" fill="#0f172a">{support}</text>"##
+        );
+        let (blue, amber) = (["#dbeafe", "#93c5fd", "#1e3a8a"], ["#fef3c7", "#fcd34d", "#78350f"]);
+        svg.extend(
+            self.attributes.iter().map(|plate| plate.draw(x, y - OFFSET - plate.height, blue)),
+        );
+        svg.extend(self.objects.iter().map(|plate| plate.draw(x, y + OFFSET, amber)));
+        svg + "</g>\n"
+    }
+}
+
+impl Diagram {
+    pub fn svg(&self, control: &Control) -> Result<String> {
+        let figures: Vec<Figure> = self.nodes.iter().map(Figure::new).collect();
+        let reaches: Vec<Reach> = figures.iter().map(Figure::reach).collect();
+        let mut centres = layout::centres(&reaches, &self.edges, control)?;
+        let furthest = |side: fn(&Point, &Reach) -> f64| {
+            centres
+                .iter()
+                .zip(&reaches)
+                .map(|(centre, reach)| side(centre, reach))
+                .fold(0.0, f64::max)
+                + MARGIN
+        };
+        let left = furthest(|centre, reach| reach.aside - centre.x);
+        let width = (left + furthest(|centre, reach| centre.x + reach.aside)).ceil();
+        let height = (MARGIN + furthest(|centre, reach| centre.y + reach.below)).ceil();
+        centres
+            .iter_mut()
+            .for_each(|centre| *centre = Point { x: centre.x + left, y: centre.y + MARGIN });
+
+        let mut svg = format!(
+            r##"<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" viewBox="0 0 {width} {height}" font-family="'DejaVu Sans Mono', Menlo, Consolas, monospace" font-size="{FONT_SIZE}" text-anchor="middle">
+<rect width="100%" height="100%" fill="#fff"/>
+<g stroke="#64748b" stroke-opacity=".7">
+"##
+        );
+        for &(upper, lower) in &self.edges {
+            let (Point { x: x1, y: y1 }, Point { x: x2, y: y2 }) = (centres[upper], centres[lower]);
+            svg +=
+                &format!("<line x1=\"{x1:.1}\" y1=\"{y1:.1}\" x2=\"{x2:.1}\" y2=\"{y2:.1}\"/>\n");
+        }
+        svg += "</g>\n";
+        svg.extend(figures.iter().zip(centres).map(|(figure, centre)| figure.draw(centre)));
+        Ok(svg + "</svg>")
+    }
+}
