@@ -5,5 +5,7 @@
 
 pub mod fca;
 pub mod learn;
+#[cfg(feature = "server")]
+mod pg;
 pub mod render;
 pub mod scale;

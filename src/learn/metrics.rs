@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::{Decision, HeldOut, Method, Model, Predictor};
 use crate::fca::{Control, Result};
-use crate::scale::Table;
+use crate::scale::{Dictionary, Table};
 
 /// Log loss counts a probability below this as this.
 const LEAST_PROBABILITY: f64 = 1e-15;
@@ -47,33 +48,47 @@ pub struct Cutoff {
 }
 
 impl Outcomes {
-    /// Predicts every row of a table that has the model's columns and a class in each row.
-    pub fn of_table(predictor: &Predictor, table: &Table, control: &Control) -> Result<Self> {
-        let model = &predictor.model;
-        let _memory = control.reserve(table.rows * Self::bytes_per_row(model))?;
-        let mut outcomes = Self { classes: model.class_names(), ..Self::default() };
+    pub fn new(model: &Model) -> Self {
+        Self { classes: model.class_names(), ..Self::default() }
+    }
+
+    /// Predicts every row of a table that has the model's columns and a class in each row. The
+    /// caller reserves [`Self::bytes_per_row`].
+    pub fn add(
+        &mut self,
+        model: &Model,
+        predictor: &Predictor,
+        table: &Table,
+        control: &Control,
+    ) -> Result<()> {
+        const ROWS_PER_TASK: usize = 4096;
         let (names, labels) =
             table.target.as_ref().map(|it| it.sorted_labels()).unwrap_or_default();
-        let index = |name: String| {
-            model.class_index(&name).unwrap_or_else(|| {
-                outcomes.classes.push(name);
-                outcomes.classes.len() - 1
-            }) as u32
-        };
-        let indexes: Vec<u32> = names.into_iter().map(index).collect();
-        outcomes.actual = labels.iter().map(|&label| indexes[label as usize]).collect();
-        let (mut scoring, mut probabilities) = (predictor.scoring(), Vec::new());
-        for row in 0..labels.len() {
-            control.check()?;
-            control.report("measuring", row as u64, Some(labels.len() as u64));
-            predictor.score_row(table, row, &mut scoring);
-            outcomes.decisions.push(predictor.decide(&scoring));
-            if model.method == Method::Weighted {
-                predictor.probabilities(&scoring, &mut probabilities);
-                outcomes.probabilities.extend_from_slice(&probabilities);
+        let mut known: Dictionary = self.classes.iter().collect();
+        let indexes: Vec<u32> = names.iter().map(|name| known.intern(name.as_bytes())).collect();
+        self.classes.extend((self.classes.len()..known.len()).map(|code| known.text(code as u32)));
+        self.actual.extend(labels.iter().map(|&label| indexes[label as usize]));
+        let predict = |first: usize| {
+            let (mut part, mut scoring, mut probabilities) =
+                (Self::default(), predictor.scoring(), Vec::new());
+            for row in first..labels.len().min(first + ROWS_PER_TASK) {
+                control.check()?;
+                predictor.score_row(table, row, &mut scoring);
+                part.decisions.push(predictor.decide(&scoring));
+                if model.method == Method::Weighted {
+                    predictor.probabilities(&scoring, &mut probabilities);
+                    part.probabilities.extend_from_slice(&probabilities);
+                }
             }
+            Ok(part)
+        };
+        let parts: Result<Vec<Self>> =
+            (0..labels.len()).into_par_iter().step_by(ROWS_PER_TASK).map(predict).collect();
+        for part in parts? {
+            self.decisions.extend(part.decisions);
+            self.probabilities.extend(part.probabilities);
         }
-        Ok(outcomes)
+        Ok(())
     }
 
     pub fn bytes_per_row(model: &Model) -> usize {
@@ -82,7 +97,7 @@ impl Outcomes {
 
     /// `boosts` multiply each class's probability, as a correction of the model's priors did.
     pub fn of_held_out(model: &Model, held_out: &HeldOut, labels: &[u32], boosts: &[f64]) -> Self {
-        let mut outcomes = Self { classes: model.class_names(), ..Self::default() };
+        let mut outcomes = Self::new(model);
         for (&row, given) in held_out.rows.iter().zip(held_out.probabilities.chunks(boosts.len())) {
             let boosted = given.iter().zip(boosts).map(|(&given, boost)| f64::from(given) * boost);
             let total: f64 = boosted.clone().sum();
@@ -126,28 +141,6 @@ impl Outcomes {
         counts
     }
 
-    /// The ROC curve of a class, with one point per distinct probability from the highest down.
-    pub fn cutoffs(&self, class: usize, weight_of: &dyn Fn(usize) -> f64) -> Vec<Cutoff> {
-        // The bits of non-negative floats sort as the floats do.
-        let ranked =
-            |(row, &actual): (usize, &u32)| (self.probability(row, class).to_bits(), actual);
-        let mut rows: Vec<(u64, u32)> = self.actual.iter().enumerate().map(ranked).collect();
-        rows.sort_unstable();
-        let mut cutoff = Cutoff::default();
-        let lower = |ties: &[(u64, u32)]| {
-            for &(_, actual) in ties {
-                let side = if actual as usize == class {
-                    &mut cutoff.positives
-                } else {
-                    &mut cutoff.negatives
-                };
-                *side += weight_of(actual as usize);
-            }
-            cutoff
-        };
-        rows.chunk_by(|a, b| a.0 == b.0).rev().map(lower).collect()
-    }
-
     /// Precision, recall, F1, AUC and average precision are those of `positive`, or else their
     /// means over the classes that the rows have. A row of class `c` counts `weight_of(c)` times.
     pub fn metrics(
@@ -176,7 +169,11 @@ impl Outcomes {
         let has_probabilities = !self.probabilities.is_empty();
         for &class in of_interest.iter().filter(|_| has_probabilities) {
             control.check()?;
-            let (auc, average_precision) = areas(&self.cutoffs(class, weight_of));
+            let claim = |(row, &actual): (usize, &u32)| {
+                (self.probability(row, class), actual as usize == class, weight_of(actual as usize))
+            };
+            let claims = self.actual.iter().enumerate().map(claim).collect();
+            let (auc, average_precision) = areas(&Cutoff::along(claims));
             aucs.extend(auc);
             average_precisions.extend(average_precision);
         }

@@ -1,19 +1,35 @@
 //! The training methods, the model and its predictor.
 
+mod charts;
 pub mod classic;
+mod cross_validation;
+mod digest;
 mod error;
+mod export;
+mod fit;
+mod guard;
+mod identifiers;
 mod input_error;
 mod metrics;
 mod model;
 mod options;
 mod predictor;
+mod profile;
+mod sample;
 mod task;
 #[cfg(test)]
 pub(crate) mod testing;
 mod train;
+mod version;
 mod weighted;
 
+pub use charts::Charts;
+pub use cross_validation::CrossValidation;
 pub use error::{Error, Result};
+pub use export::CHECKSUM_KEY;
+pub use fit::{Fit, FitError};
+pub use guard::{Guard, Metric};
+pub use identifiers::is_identifier;
 pub use input_error::InputError;
 pub use metrics::{Cutoff, Metrics, Outcomes};
 pub use model::{
@@ -21,5 +37,10 @@ pub use model::{
 };
 pub use options::{ClassWeight, Method, Options};
 pub use predictor::{Decision, Predictor, Scoring};
+pub use profile::Profile;
+pub use sample::RowSample;
 pub use task::{ChainCounts, HeldOut, Limits, MAX_CLASSES, Task, Trained};
 pub use train::train;
+pub use version::{
+    FORMAT, FormatError, Provenance, Quality, RelationName, Source, Training, Version,
+};

@@ -27,7 +27,8 @@ impl Decision {
 
 /// Hypotheses occupy *slots*: the bits of the masks, grouped so that each class has whole words.
 pub struct Predictor {
-    pub model: Model,
+    is_weighted: bool,
+    fallback: Option<usize>,
     pub leveler: Leveler,
     /// The index of the hypothesis in each slot.
     hypothesis_in: Vec<usize>,
@@ -62,7 +63,7 @@ pub struct Scoring {
 }
 
 impl Predictor {
-    pub fn new(model: Model, control: &Control) -> Result<Self> {
+    pub fn new(model: &Model, control: &Control) -> Result<Self> {
         let mut by_class = vec![Vec::new(); model.classes.len()];
         model.hypotheses.iter().enumerate().for_each(|(index, it)| by_class[it.class].push(index));
         let (mut hypothesis_in, mut class_words) = (Vec::new(), Vec::new());
@@ -95,18 +96,19 @@ impl Predictor {
             masks: BitMatrix::default(),
             hypothesis_in,
             class_words,
-            model,
+            is_weighted,
+            fallback: model.fallback_class(),
         };
-        predictor.compile_premises(control)?;
+        predictor.compile_premises(model, control)?;
         Ok(predictor)
     }
 
-    fn compile_premises(&mut self, control: &Control) -> Result<()> {
-        let (scale, slots) = (&self.model.scale, self.hypothesis_in.len());
+    fn compile_premises(&mut self, model: &Model, control: &Control) -> Result<()> {
+        let (scale, slots) = (&model.scale, self.hypothesis_in.len());
         let mut memory = control.reserve(0)?;
         let mut conditions = vec![Vec::new(); scale.features().len()];
         for (slot, &index) in self.hypothesis_in.iter().enumerate() {
-            let Some(hypothesis) = self.model.hypotheses.get(index) else { continue };
+            let Some(hypothesis) = model.hypotheses.get(index) else { continue };
             control.check()?;
             for (feature, mut tests) in scale.conditions(&hypothesis.premise) {
                 memory.grow(64 + 8 * tests.len())?;
@@ -146,10 +148,10 @@ impl Predictor {
         Ok(())
     }
 
+    /// Apart from the labels, which are as large as the model's.
     pub fn bytes(&self) -> usize {
         let slots = self.hypothesis_in.len();
-        // The leveler repeats the scale's labels.
-        2 * self.model.bytes() + BitMatrix::bytes_for(self.masks.height(), slots) + 20 * slots
+        BitMatrix::bytes_for(self.masks.height(), slots) + 20 * slots
     }
 
     pub fn scoring(&self) -> Scoring {
@@ -200,7 +202,7 @@ impl Predictor {
     /// Of equal scores the first class wins.
     #[inline]
     pub fn decide(&self, scoring: &Scoring) -> Decision {
-        if self.model.method == Method::Weighted {
+        if self.is_weighted {
             let preferred = scoring
                 .scores
                 .iter()
@@ -215,7 +217,7 @@ impl Predictor {
         match (firing.next(), firing.next()) {
             (Some(class), None) => Decision::Class(class),
             (Some(_), Some(_)) => Decision::Contradictory,
-            _ => self.model.fallback_class().map_or(Decision::Undetermined, Decision::Class),
+            _ => self.fallback.map_or(Decision::Undetermined, Decision::Class),
         }
     }
 
@@ -315,7 +317,7 @@ mod tests {
         on_both_paths(|| {
             for (seed, hypotheses) in [(1, 0), (2, 1), (3, 64), (4, 195), (5, 3000)] {
                 let model = random_model(&mixed_table(seed, 12), seed, hypotheses);
-                let predictor = Predictor::new(model.clone(), &Control::unlimited()).unwrap();
+                let predictor = Predictor::new(&model, &Control::unlimited()).unwrap();
                 let (unseen, mut scoring) = (mixed_table(seed + 100, 80), predictor.scoring());
                 for row in 0..unseen.rows {
                     predictor.score_row(&unseen, row, &mut scoring);

@@ -20,6 +20,20 @@ pub enum Cell<'a> {
     Bits(&'a [u32], usize),
 }
 
+impl Cell<'_> {
+    /// About the most that adding this cell adds to a column's bytes.
+    #[inline(always)]
+    pub fn most_bytes(&self) -> usize {
+        const PER_VALUE: usize = 24;
+        match self {
+            Self::Null | Self::Key(_) => 9,
+            Self::Label(label) => label.len() + PER_VALUE,
+            Self::Items(items) => items.bytes() + PER_VALUE * (items.len() + 1),
+            Self::Bits(_, width) => PER_VALUE * (width + 1),
+        }
+    }
+}
+
 /// Reusable room for what a [`Cell`] borrows.
 #[derive(Default)]
 pub struct CellBuffer {

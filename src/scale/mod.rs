@@ -28,7 +28,7 @@ pub use dictionary::{Dictionary, Texts};
 pub use error::{Error, Result};
 pub use feature::{Axis, Feature, Group, Nulls, Test};
 pub use leveler::{Leveler, Levels};
-pub use ordered::{Ordered, decimal_floor, decimal_key, float_key, key_float};
+pub use ordered::{Ordered, decimal_floor, decimal_key, float_key, key_float, keys_as_text};
 pub use request::{Role, ScaleRequest};
 pub use table::{Column, Table};
 pub use variable::{Variable, Variables};

@@ -170,7 +170,7 @@ fn interval_label(micros: i64) -> String {
 }
 
 /// Stores keys in JSON as strings, because many JSON tools round large numbers.
-pub(super) mod keys_as_text {
+pub mod keys_as_text {
     use serde::{Deserialize, Deserializer, Serializer, de::Error};
 
     pub fn serialize<S: Serializer>(keys: &[i64], serializer: S) -> Result<S::Ok, S::Error> {

@@ -1,7 +1,7 @@
 //! Rows held as unscaled columns: what training reads, and what a `vkf_context` contains.
 
 use super::{Cells, ColumnSpec, Error, Kind, NULL_CODE, Result};
-use crate::fca::{BitSet, Control};
+use crate::fca::{self, BitSet, Control};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Column {
@@ -77,13 +77,24 @@ impl Table {
     }
 
     /// Keeps only `rows`, and only the values that they have. It copies one column at a time.
-    pub fn retain(&mut self, rows: &BitSet, control: &Control) -> Result<()> {
+    pub fn retain(&mut self, rows: &BitSet, control: &Control) -> fca::Result<()> {
         for column in self.all_columns_mut() {
             control.check()?;
             *column = column.select(rows);
         }
         self.rows = rows.count();
         Ok(())
+    }
+
+    /// A copy of some rows.
+    pub fn select(&self, rows: &BitSet, control: &Control) -> fca::Result<Self> {
+        let select = |column: &Column| control.check().map(|()| column.select(rows));
+        Ok(Self {
+            rows: rows.count(),
+            columns: self.columns.iter().map(select).collect::<fca::Result<_>>()?,
+            target: self.target.as_ref().map(select).transpose()?,
+            key: self.key.as_ref().map(select).transpose()?,
+        })
     }
 
     /// Adds the rows of a table with the same columns and scales.

@@ -1,0 +1,32 @@
+-- One "any" argument takes table rows, records and JSON alike; overloads would be ambiguous.
+CREATE FUNCTION vkf_predict(
+    model regclass, "row" "any", version integer DEFAULT NULL, missing text DEFAULT NULL
+) RETURNS text
+AS 'MODULE_PATHNAME' LANGUAGE c STABLE PARALLEL SAFE COST 20 SUPPORT vkf_row_support;
+COMMENT ON FUNCTION vkf_predict IS 'the class that a model predicts for a row';
+
+CREATE FUNCTION vkf_predict_proba(
+    model regclass, "row" "any", version integer DEFAULT NULL, missing text DEFAULT NULL
+) RETURNS jsonb
+AS 'MODULE_PATHNAME' LANGUAGE c STABLE PARALLEL SAFE COST 40 SUPPORT vkf_row_support;
+COMMENT ON FUNCTION vkf_predict_proba(regclass, "any", integer, text) IS
+    'the probability of each class for a row';
+
+CREATE FUNCTION vkf_predict_proba(
+    model regclass, "row" "any", class text, version integer DEFAULT NULL, missing text DEFAULT NULL
+) RETURNS double precision
+AS 'MODULE_PATHNAME', 'vkf_predict_class_proba'
+LANGUAGE c STABLE PARALLEL SAFE COST 20 SUPPORT vkf_row_support;
+COMMENT ON FUNCTION vkf_predict_proba(regclass, "any", text, integer, text) IS
+    'the probability of one class for a row';
+
+CREATE FUNCTION vkf_encode(
+    model regclass, "row" "any", version integer DEFAULT NULL, missing text DEFAULT NULL
+) RETURNS bit varying
+AS 'MODULE_PATHNAME' LANGUAGE c STABLE PARALLEL SAFE COST 40 SUPPORT vkf_row_support;
+COMMENT ON FUNCTION vkf_encode IS 'the attributes of a row, as a bit string like a model''s premises';
+
+-- It reads no table, so Citus and postgres_fdw can send it to other servers.
+CREATE FUNCTION vkf_predict_with(model jsonb, "row" "any", missing text DEFAULT NULL) RETURNS text
+AS 'MODULE_PATHNAME' LANGUAGE c IMMUTABLE PARALLEL SAFE COST 20 SUPPORT vkf_row_support;
+COMMENT ON FUNCTION vkf_predict_with IS 'the class that an exported model predicts for a row';

@@ -1,0 +1,66 @@
+CREATE FUNCTION vkf_retrain(
+    model regclass,
+    metric text DEFAULT 'balanced_accuracy',
+    min_score double precision DEFAULT NULL,
+    max_drop double precision DEFAULT NULL,
+    on_reject text DEFAULT 'record',
+    keep integer DEFAULT 10
+) RETURNS vkf_training
+AS 'MODULE_PATHNAME' LANGUAGE c VOLATILE PARALLEL UNSAFE;
+COMMENT ON FUNCTION vkf_retrain IS
+    'trains a model again as its owner, with the source, features and options that it remembers';
+
+CREATE FUNCTION vkf_versions(model regclass)
+RETURNS TABLE (
+    version integer, active boolean, reason text, edited boolean,
+    trained_at timestamptz, seconds double precision, method text, source text, target text,
+    rows_seen bigint, rows_skipped bigint, rows_used bigint, attributes integer, hypotheses integer,
+    accuracy double precision, balanced_accuracy double precision, f1 double precision,
+    auc double precision, log_loss double precision,
+    draws bigint, accepted bigint, steps bigint, options jsonb
+)
+AS 'MODULE_PATHNAME' LANGUAGE c STABLE PARALLEL SAFE ROWS 10;
+COMMENT ON FUNCTION vkf_versions IS 'the history of a model';
+
+CREATE FUNCTION vkf_activate(model regclass, version integer) RETURNS integer
+AS 'MODULE_PATHNAME' LANGUAGE c VOLATILE PARALLEL UNSAFE;
+COMMENT ON FUNCTION vkf_activate IS 'makes a version of a model the one that predicts';
+
+CREATE FUNCTION vkf_export(model regclass, version integer DEFAULT NULL) RETURNS jsonb
+AS 'MODULE_PATHNAME' LANGUAGE c STABLE PARALLEL SAFE COST 10000;
+COMMENT ON FUNCTION vkf_export IS 'a version of a model as one portable value';
+
+CREATE FUNCTION vkf_import(model text, exported jsonb, activate boolean DEFAULT true)
+RETURNS vkf_training
+AS 'MODULE_PATHNAME' LANGUAGE c VOLATILE PARALLEL UNSAFE;
+COMMENT ON FUNCTION vkf_import IS 'stores an exported model as a version of a model';
+
+-- OFFSET keeps the privilege checks ahead of the call.
+CREATE VIEW vkf_models AS
+SELECT
+    m.oid::regclass AS model, pg_get_userbyid(m.relowner) AS owner,
+    v.version, v.edited, v.trained_at, v.method, v.source, v.target,
+    v.rows_used, v.hypotheses, v.accuracy
+FROM (
+    SELECT oid, relowner
+    FROM pg_catalog.pg_class
+    WHERE reloftype = 'vkf_hypothesis'::regtype
+        AND relkind = 'r'
+        AND relpersistence <> 't'
+        AND relam = (SELECT oid FROM pg_catalog.pg_am WHERE amname = 'heap')
+        AND has_schema_privilege(relnamespace, 'USAGE')
+        AND has_table_privilege(oid, 'SELECT')
+        AND NOT row_security_active(oid)
+    OFFSET 0
+) AS m
+LEFT JOIN LATERAL vkf_versions(m.oid) AS v ON v.active;
+COMMENT ON VIEW vkf_models IS 'the models that the current user may read, with their active versions';
+GRANT SELECT ON vkf_models TO PUBLIC;
+
+CREATE VIEW vkf_progress AS
+SELECT a.pid, a.datname, a.usename, a.query_start, p[1] AS phase, p[2]::bigint AS done, p[3]::bigint AS total
+FROM pg_catalog.pg_stat_activity AS a,
+    regexp_match(a.application_name, '^vkf_pg: ([^,]+), ([0-9]{1,18})(?: of ([0-9]{1,18}))?$') AS p
+WHERE p IS NOT NULL;
+COMMENT ON VIEW vkf_progress IS 'the long vkf_pg calls that are running';
+GRANT SELECT ON vkf_progress TO PUBLIC;

@@ -1,0 +1,110 @@
+//! Summaries of predictions that a version keeps for its report, as the rows may be gone by then.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Cutoff, Outcomes};
+
+const MAX_CONFUSION_CELLS: usize = 400;
+const ROC_POINTS: f64 = 40.0;
+const CALIBRATION_BINS: usize = 10;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Charts {
+    /// The largest cells: a true class of the model, a predicted one and the number of rows.
+    pub confusion: Vec<(usize, Option<usize>, u64)>,
+    /// False and true positive rates, from (0, 0) to (1, 1).
+    pub roc: Vec<(f64, f64)>,
+    /// For each bin that has rows: the mean probability, the share that came true, and the rows.
+    pub calibration: Vec<(f64, f64, u64)>,
+}
+
+impl Charts {
+    /// The curves are about `positive`. Without one, they are about each row's predicted class
+    /// and whether that was right.
+    pub fn of(
+        outcomes: &Outcomes,
+        known_classes: usize,
+        positive: Option<usize>,
+        weight_of: &dyn Fn(usize) -> f64,
+    ) -> Self {
+        let cells =
+            outcomes.confusion().into_iter().filter(|&((actual, _), _)| actual < known_classes);
+        let mut confusion: Vec<_> =
+            cells.map(|((actual, predicted), rows)| (actual, predicted, rows)).collect();
+        confusion.sort_by_key(|&(.., rows)| std::cmp::Reverse(rows));
+        confusion.truncate(MAX_CONFUSION_CELLS);
+        if outcomes.probabilities.is_empty() {
+            return Self { confusion, ..Self::default() };
+        }
+        let claim = |row: usize| {
+            let (class, actual) = (
+                positive.or(outcomes.decisions[row].class()).unwrap_or(0),
+                outcomes.actual[row] as usize,
+            );
+            (outcomes.probability(row, class), actual == class, weight_of(actual))
+        };
+        let claims: Vec<Claim> = (0..outcomes.actual.len()).map(claim).collect();
+        Self {
+            confusion,
+            calibration: calibration(&claims),
+            roc: thinned_roc(&Cutoff::along(claims)),
+        }
+    }
+}
+
+/// A probability, whether the event happened, and the row's weight.
+pub type Claim = (f64, bool, f64);
+
+impl Cutoff {
+    /// The ROC curve, with one point per distinct probability from the highest down.
+    pub fn along(mut claims: Vec<Claim>) -> Vec<Self> {
+        // The bits of non-negative floats sort as the floats do.
+        claims.sort_unstable_by_key(|&(probability, _, weight)| {
+            (probability.to_bits(), weight.to_bits())
+        });
+        let mut cutoff = Self::default();
+        let lower = |ties: &[Claim]| {
+            for &(_, happened, weight) in ties {
+                *(if happened { &mut cutoff.positives } else { &mut cutoff.negatives }) += weight;
+            }
+            cutoff
+        };
+        claims.chunk_by(|a, b| a.0 == b.0).rev().map(lower).collect()
+    }
+}
+
+fn thinned_roc(cutoffs: &[Cutoff]) -> Vec<(f64, f64)> {
+    let Some(all) = cutoffs.last().filter(|all| all.positives > 0.0 && all.negatives > 0.0) else {
+        return Vec::new();
+    };
+    let (mut points, mut travelled) = (vec![(0.0, 0.0)], 0.0);
+    for cutoff in cutoffs {
+        let (x, y) = (cutoff.negatives / all.negatives, cutoff.positives / all.positives);
+        if x + y - travelled >= 2.0 / ROC_POINTS || cutoff == all {
+            points.push((three_decimals(x), three_decimals(y)));
+            travelled = x + y;
+        }
+    }
+    points
+}
+
+fn calibration(claims: &[Claim]) -> Vec<(f64, f64, u64)> {
+    let mut bins = [(0.0, 0.0, 0.0, 0); CALIBRATION_BINS];
+    for &(probability, happened, weight) in claims {
+        let bin = ((probability * CALIBRATION_BINS as f64) as usize).min(CALIBRATION_BINS - 1);
+        let (expected, observed, total, rows) = &mut bins[bin];
+        *expected += probability * weight;
+        *observed += if happened { weight } else { 0.0 };
+        *total += weight;
+        *rows += 1;
+    }
+    let point = |(expected, observed, total, rows)| {
+        (three_decimals(expected / total), three_decimals(observed / total), rows)
+    };
+    bins.into_iter().filter(|bin| bin.3 > 0).map(point).collect()
+}
+
+fn three_decimals(share: f64) -> f64 {
+    (share * 1000.0).round() / 1000.0
+}

@@ -1,0 +1,59 @@
+//! Trains on all folds but one and measures on that one, for each fold.
+
+use std::time::Instant;
+
+use super::{Fit, FitError, InputError, Metrics, Options, RowSample};
+use crate::fca::{BitSet, Control, random};
+
+pub struct CrossValidation<'a> {
+    pub options: &'a Options,
+    pub folds: usize,
+}
+
+impl CrossValidation<'_> {
+    /// The metrics and the number of hypotheses of each fold.
+    pub fn run(
+        &self,
+        sample: &mut RowSample,
+        control: &Control,
+    ) -> Result<Vec<(Metrics, usize)>, FitError> {
+        sample.trim(control)?;
+        let table = &sample.table;
+        if self.folds > table.rows {
+            return Err(FitError::Input(match table.rows {
+                0 => InputError::NoRows,
+                _ => {
+                    InputError::OutOfRange { option: "folds", range: "at most the number of rows" }
+                }
+            }));
+        }
+        // Dealing the rows out class by class gives each fold the same shares.
+        let _copies = control.reserve(table.bytes() + 24 * table.rows)?;
+        let (_, labels) =
+            table.target.as_ref().map(|target| target.sorted_labels()).unwrap_or_default();
+        let mut dealt: Vec<usize> = (0..table.rows).collect();
+        dealt.sort_by_cached_key(|&row| {
+            (labels[row], random::hash(self.options.seed as u64, row as u64))
+        });
+        let measure = |fold: usize| {
+            let held_out = BitSet::from_members(
+                table.rows,
+                dealt.iter().copied().skip(fold).step_by(self.folds),
+            );
+            let validation = table.select(&held_out, control)?;
+            let mut training = RowSample::of_table(
+                table.select(&held_out.complement(), control)?,
+                self.options,
+                control,
+            )?;
+            let fit = Fit {
+                options: self.options,
+                validation: Some(&validation),
+                started: Instant::now(),
+            };
+            let version = fit.run(&mut training, control)?;
+            Ok((version.metrics().cloned().unwrap_or_default(), version.model.hypotheses.len()))
+        };
+        (0..self.folds).map(measure).collect()
+    }
+}

@@ -1,0 +1,105 @@
+//! From rows to a version: the one path that every way of training takes.
+
+use std::time::Instant;
+
+use rayon::prelude::*;
+
+use super::{
+    Charts, ClassWeight, Error, InputError, Method, Options, Outcomes, Predictor, Profile, Quality,
+    RowSample, Task, Trained, Training, Version, round_weight, train,
+};
+use crate::fca::{self, Control};
+use crate::scale::Table;
+
+#[derive(Debug)]
+pub enum FitError {
+    Input(InputError),
+    Training(Error),
+}
+
+impl<E: Into<Error>> From<E> for FitError {
+    fn from(error: E) -> Self {
+        Self::Training(error.into())
+    }
+}
+
+pub struct Fit<'a> {
+    pub options: &'a Options,
+    /// Rows to measure on, with the columns of the sample.
+    pub validation: Option<&'a Table>,
+    pub started: Instant,
+}
+
+impl Fit<'_> {
+    /// Where the memory budget is too small, `weighted` shrinks the sample until it fits.
+    pub fn run(&self, sample: &mut RowSample, control: &Control) -> Result<Version, FitError> {
+        sample.trim(control)?;
+        loop {
+            let result = self.attempt(sample, control);
+            let can_retry = matches!(&result, Err(FitError::Training(error)) if is_over_budget(error))
+                && self.options.method == Method::Weighted;
+            if !(can_retry && sample.shrink(control)?) {
+                return result;
+            }
+        }
+    }
+
+    fn attempt(&self, sample: &RowSample, control: &Control) -> Result<Version, FitError> {
+        let table = &sample.table;
+        let _rows = control.reserve(sample.bytes() + 4 * table.rows)?;
+        let mut task = Task::new(table, self.options, self.started).map_err(FitError::Input)?;
+        task.measure = self.validation.is_none();
+        let Trained { mut model, held_out, chain, out_of_time } = train(&task, control)?;
+
+        // Shrinking spared the rare classes, so a row stands for more rows in the common ones.
+        let boost = |class: &super::Class| match sample.shrunk {
+            true => sample.seen_of(&class.name) as f64 / class.rows as f64,
+            false => 1.0,
+        };
+        let boosts: Vec<f64> = model.classes.iter().map(boost).collect();
+        for (class, &boost) in model.classes.iter_mut().zip(&boosts) {
+            class.prior = round_weight(class.prior + libm::log(boost));
+            if self.options.class_weight == Some(ClassWeight::Balanced) {
+                class.preference = round_weight(class.preference - libm::log(boost));
+            }
+        }
+
+        let measure = || -> fca::Result<Option<Quality>> {
+            let (outcomes, weights) = match (self.validation, &held_out) {
+                (Some(rows), _) => {
+                    let _memory = control.reserve(rows.rows * Outcomes::bytes_per_row(&model))?;
+                    let mut outcomes = Outcomes::new(&model);
+                    outcomes.add(&model, &Predictor::new(&model, control)?, rows, control)?;
+                    (outcomes, &[][..])
+                }
+                (None, Some(held_out)) => {
+                    (Outcomes::of_held_out(&model, held_out, &task.labels, &boosts), &boosts[..])
+                }
+                (None, None) => return Ok(None),
+            };
+            let weight_of = |class: usize| weights.get(class).copied().unwrap_or(1.0);
+            let positive = model.class_of_interest();
+            let metrics = outcomes.metrics(positive, &weight_of, control)?;
+            let charts = Charts::of(&outcomes, model.classes.len(), positive, &weight_of);
+            Ok((metrics.rows > 0).then_some(Quality { metrics, charts }))
+        };
+        let profile = |column| control.check().map(|()| Profile::of(column));
+        let profile_all = || table.columns.par_iter().map(profile).collect::<fca::Result<_>>();
+        let (quality, profiles) = rayon::join(measure, profile_all);
+        let training = Training {
+            options: self.options.clone(),
+            rows_seen: sample.rows_seen,
+            rows_skipped: sample.rows_skipped,
+            rows_used: table.rows as u64,
+            chain,
+            quality: quality?,
+            profiles: profiles?,
+            reason: out_of_time.then(|| "max_seconds ended the training".into()),
+        };
+        Ok(Version::new(model, training))
+    }
+}
+
+fn is_over_budget(error: &Error) -> bool {
+    matches!(error, Error::Stopped(fca::Error::OverBudget { .. }))
+}

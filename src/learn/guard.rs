@@ -1,0 +1,94 @@
+//! The conditions under which a retrained version replaces the active one.
+
+use super::{InputError, Method, Metrics, Model};
+
+/// The metrics on which guessing one class scores badly, however common that class is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Metric {
+    BalancedAccuracy,
+    F1,
+    Auc,
+    AveragePrecision,
+}
+
+impl Metric {
+    pub fn named(name: &str) -> Option<Self> {
+        [Self::BalancedAccuracy, Self::F1, Self::Auc, Self::AveragePrecision]
+            .into_iter()
+            .find(|it| it.name() == name)
+    }
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::BalancedAccuracy => "balanced_accuracy",
+            Self::F1 => "f1",
+            Self::Auc => "auc",
+            Self::AveragePrecision => "average_precision",
+        }
+    }
+
+    /// An undefined score counts as the worst.
+    fn of(self, metrics: &Metrics) -> f64 {
+        let score = match self {
+            Self::BalancedAccuracy => metrics.balanced_accuracy,
+            Self::F1 => metrics.f1,
+            Self::Auc => metrics.auc,
+            Self::AveragePrecision => metrics.average_precision,
+        };
+        score.unwrap_or(0.0)
+    }
+}
+
+pub struct Guard {
+    pub metric: Metric,
+    pub min_score: Option<f64>,
+    pub max_drop: Option<f64>,
+}
+
+impl Guard {
+    pub fn is_set(&self) -> bool {
+        self.min_score.is_some() || self.max_drop.is_some()
+    }
+
+    pub fn check_method(&self, method: Method) -> Result<(), InputError> {
+        if method != Method::Weighted
+            && matches!(self.metric, Metric::Auc | Metric::AveragePrecision)
+        {
+            let range = "\"balanced_accuracy\" or \"f1\" for a method that gives no probabilities";
+            return Err(InputError::OutOfRange { option: "metric", range });
+        }
+        Ok(())
+    }
+
+    /// Why a new model fails, if it does. `own` is its best estimate, and `compared` holds the
+    /// metrics of the old and the new model on the same rows.
+    pub fn objection(
+        &self,
+        model: &Model,
+        own: &Metrics,
+        compared: Option<(&Metrics, &Metrics)>,
+    ) -> Option<String> {
+        let (name, score) = (self.metric.name(), self.metric.of(own));
+        if let Some(least) = self.min_score.filter(|&least| score < least) {
+            return Some(format!("{name} {score:.4} is below min_score {least}"));
+        }
+        if let Some((most, (old, new))) = self.max_drop.zip(compared) {
+            let (old, new) = (self.metric.of(old), self.metric.of(new));
+            if old - new > most {
+                return Some(format!(
+                    "{name} fell from {old:.4} to {new:.4}, by more than max_drop {most}"
+                ));
+            }
+        }
+        // Where the labels have become noise the old model is no better, so there is no drop.
+        let chance = 1.0 / model.classes.len() as f64;
+        let ranks_rows = matches!(self.metric, Metric::Auc | Metric::AveragePrecision);
+        let beats_chance = if ranks_rows {
+            Metric::Auc.of(own) > 0.5
+        } else {
+            Metric::BalancedAccuracy.of(own) > chance
+        };
+        (model.hypotheses.is_empty() || !beats_chance)
+            .then(|| format!("{name} {score:.4} is no better than guessing"))
+    }
+}

@@ -1,0 +1,40 @@
+//! Recognises, by their values, columns that name rows and say nothing about them.
+
+use crate::fca::BitSet;
+use crate::scale::{Cells, Column, Kind, Ordered, Scalar};
+
+/// Fewer values than this can all differ by chance.
+const ENOUGH_VALUES: usize = 10;
+
+/// Whether a column is nearly unique text or a row counter. It may hold a sample of `rows_seen`.
+pub fn is_identifier(column: &Column, rows_seen: u64) -> bool {
+    match (&column.cells, column.spec.kind) {
+        (_, Kind::Scalar(Scalar::Ordered(Ordered::Integer))) if column.cells.has_nulls() => false,
+        (Cells::Keys { keys, .. }, Kind::Scalar(Scalar::Ordered(Ordered::Integer))) => {
+            keys.len() >= ENOUGH_VALUES && is_counter(keys, rows_seen)
+        }
+        (Cells::Labels { dictionary, .. }, _) if dictionary.len() >= ENOUGH_VALUES => {
+            let is_nearly_unique = 10 * dictionary.len() >= 9 * column.cells.rows();
+            is_nearly_unique && column.spec.kind.ordered().is_none_or(|it| it == Ordered::Integer)
+        }
+        _ => false,
+    }
+}
+
+/// No value repeats, and they fill at least half of their range; a filter may have left gaps.
+fn is_counter(keys: &[i64], rows_seen: u64) -> bool {
+    let (least, most) = keys
+        .iter()
+        .fold((i64::MAX, i64::MIN), |(least, most), &key| (least.min(key), most.max(key)));
+    let range = most.abs_diff(least);
+    if range >= 2 * rows_seen {
+        return false;
+    }
+    let mut seen = BitSet::empty(range as usize + 1);
+    keys.iter().all(|key| {
+        let offset = key.abs_diff(least) as usize;
+        let is_new = !seen.has(offset);
+        seen.insert(offset);
+        is_new
+    })
+}

@@ -1,0 +1,245 @@
+//! The rows that a training uses: all of them, or a sample that is drawn while they stream by.
+//!
+//! Each row gets a pseudo-random priority from its position, and a class keeps the rows up to its
+//! limit. Lowering a limit leaves a uniform sample of the class, however late it happens.
+
+use super::{InputError, MAX_CLASSES, Options};
+use crate::fca::{self, BitSet, Control, random};
+use crate::scale::{Cell, Cells, Dictionary, Table};
+
+/// Saving memory leaves each class this many rows, while that is at most half of the sample.
+const RARE_CLASS_ROWS: usize = 1000;
+
+pub struct RowSample {
+    /// Every row has a class.
+    pub table: Table,
+    pub rows_seen: u64,
+    /// The rows whose target is NULL.
+    pub rows_skipped: u64,
+    /// Whether the memory budget, and not only `max_rows`, removed rows.
+    pub shrunk: bool,
+    seed: u64,
+    max_rows: usize,
+    /// The class and priority of each row of `table`.
+    kept: Vec<(u32, u32)>,
+    classes: Dictionary,
+    tallies: Vec<Tally>,
+    /// The limit that `max_rows` sets for all classes.
+    common_limit: u32,
+}
+
+struct Tally {
+    seen: u64,
+    limit: u32,
+}
+
+impl RowSample {
+    /// `table` has no rows yet.
+    pub fn new(table: Table, options: &Options) -> Self {
+        Self {
+            table,
+            rows_seen: 0,
+            rows_skipped: 0,
+            shrunk: false,
+            seed: options.seed as u64,
+            max_rows: options.max_rows.map_or(usize::MAX, |rows| rows as usize),
+            kept: Vec::new(),
+            classes: Dictionary::default(),
+            tallies: Vec::new(),
+            common_limit: u32::MAX,
+        }
+    }
+
+    /// The sample that streaming the rows of `table` would give.
+    pub fn of_table(table: Table, options: &Options, control: &Control) -> fca::Result<Self> {
+        let mut sample = Self::new(Table::default(), options);
+        let mut admitted = BitSet::empty(table.rows);
+        if let Some(Cells::Labels { dictionary, codes }) = table.target.as_ref().map(|it| &it.cells)
+        {
+            for (row, &code) in codes.iter().enumerate() {
+                control.check()?;
+                if sample.offer(((code as usize) < dictionary.len()).then(|| dictionary.get(code)))
+                {
+                    admitted.insert(row);
+                }
+            }
+        }
+        sample.table = table;
+        if sample.kept.len() < sample.table.rows {
+            sample.table.retain(&admitted, control)?;
+        }
+        Ok(sample)
+    }
+
+    /// Counts a row of this class. If it returns true, the row's class has been added to the
+    /// table, and the caller adds the other cells.
+    #[inline]
+    pub fn admit(&mut self, class: Option<&[u8]>) -> bool {
+        let admitted = self.offer(class);
+        if let (true, Some(class), Some(target)) = (admitted, class, &mut self.table.target) {
+            target.cells.push(Cell::Label(class));
+            self.table.rows += 1;
+        }
+        admitted
+    }
+
+    #[inline]
+    fn offer(&mut self, class: Option<&[u8]>) -> bool {
+        self.rows_seen += 1;
+        let Some(class) = class else {
+            self.rows_skipped += 1;
+            return false;
+        };
+        let class = self.classes.intern(class);
+        if class as usize == self.tallies.len() {
+            self.tallies.push(Tally { seen: 0, limit: u32::MAX });
+        }
+        let tally = &mut self.tallies[class as usize];
+        tally.seen += 1;
+        let priority = (random::hash(self.seed, self.rows_seen) >> 32) as u32;
+        let admitted = priority <= tally.limit.min(self.common_limit);
+        if admitted {
+            self.kept.push((class, priority));
+        }
+        admitted
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.table.bytes() + self.classes.bytes() + 8 * self.kept.len()
+    }
+
+    /// Whether so many rows have gathered that [`Self::trim`] is worth its time.
+    pub fn is_overfull(&self) -> bool {
+        self.kept.len() / 2 > self.max_rows.max(10_000)
+    }
+
+    /// Keeps `max_rows` rows.
+    pub fn trim(&mut self, control: &Control) -> fca::Result<()> {
+        if self.kept.len() <= self.max_rows {
+            return Ok(());
+        }
+        let mut order: Vec<(u32, usize)> = self.kept.iter().map(|row| row.1).zip(0..).collect();
+        let (_, &mut last, _) = order.select_nth_unstable(self.max_rows - 1);
+        self.common_limit = last.0;
+        let rows = order[..self.max_rows].iter().map(|&(_, row)| row);
+        self.retain(&BitSet::from_members(self.kept.len(), rows), control)
+    }
+
+    /// Drops about a third of the rows, sparing rare classes. It returns false if none can go.
+    pub fn shrink(&mut self, control: &Control) -> fca::Result<bool> {
+        let Some(highest) = self.kept.len().checked_sub(1) else { return Ok(false) };
+        let mut by_class = vec![Vec::new(); self.tallies.len()];
+        self.kept.iter().for_each(|&(class, priority)| by_class[class as usize].push(priority));
+        let spared = RARE_CLASS_ROWS.min(highest / (2 * by_class.len())).max(1);
+        for (tally, priorities) in self.tallies.iter_mut().zip(&mut by_class) {
+            control.check()?;
+            if priorities.len() > spared {
+                let left = spared.max(priorities.len() * 2 / 3);
+                tally.limit = *priorities.select_nth_unstable(left - 1).1;
+            }
+        }
+        let stays =
+            |&row: &usize| self.kept[row].1 <= self.tallies[self.kept[row].0 as usize].limit;
+        let rows = BitSet::from_members(self.kept.len(), (0..self.kept.len()).filter(stays));
+        self.retain(&rows, control)?;
+        self.shrunk = true;
+        Ok(self.kept.len() <= highest)
+    }
+
+    fn retain(&mut self, rows: &BitSet, control: &Control) -> fca::Result<()> {
+        self.kept = rows.ones().map(|row| self.kept[row]).collect();
+        self.table.retain(rows, control)
+    }
+
+    /// How many rows of a class the source has.
+    pub fn seen_of(&self, class: &str) -> u64 {
+        self.classes.find(class.as_bytes()).map_or(0, |code| self.tallies[code as usize].seen)
+    }
+
+    pub fn has_too_many_classes(&self) -> bool {
+        self.classes.len() > MAX_CLASSES
+    }
+
+    /// Refuses a target that is a measurement or an identifier. `is_quantity` says whether its
+    /// type is a number or a time.
+    pub fn check_target(&self, is_quantity: bool) -> Result<(), InputError> {
+        let target = self.table.target.as_ref().ok_or(InputError::NoTarget)?.spec.name.clone();
+        let (distinct, rows) = (self.classes.len(), (self.rows_seen - self.rows_skipped) as usize);
+        let is_fraction = |label: &[u8]| {
+            label.rsplitn(2, |&byte| byte == b'.').next().is_some_and(|digits| {
+                digits.len() < label.len() && digits.iter().any(|&digit| digit != b'0')
+            })
+        };
+        let is_continuous = match is_quantity {
+            true if self.classes.iter().any(is_fraction) => {
+                distinct > 20 || distinct > 2 && distinct == rows
+            }
+            true => distinct > 20 && 2 * distinct > rows,
+            false => distinct > 20 && distinct == rows && !self.has_too_many_classes(),
+        };
+        if is_continuous {
+            Err(InputError::ContinuousTarget { target, distinct })
+        } else if self.has_too_many_classes() {
+            Err(InputError::TooManyClasses { target })
+        } else {
+            Ok(())
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::scale::{ColumnSpec, Kind, Ordered, Scalar};
+
+    /// Row `i` holds `i`, and one row in a thousand is of the class "rare".
+    fn stream(
+        options: &Options,
+        rows: i64,
+        mut after_row: impl FnMut(&mut RowSample),
+    ) -> RowSample {
+        let spec = ColumnSpec::new("i", Kind::Scalar(Scalar::Ordered(Ordered::Integer)), "");
+        let mut sample = RowSample::new(Table::new(vec![spec], Some("class"), None), options);
+        for row in 0..rows {
+            if sample.admit(Some(if row % 1000 == 0 { b"rare" } else { b"usual" })) {
+                sample.table.columns[0].cells.push(Cell::Key(row));
+            }
+            after_row(&mut sample);
+        }
+        sample
+    }
+
+    fn mean_position(sample: &RowSample) -> i64 {
+        let Cells::Keys { keys, .. } = &sample.table.columns[0].cells else { unreachable!() };
+        keys.iter().sum::<i64>() / keys.len() as i64
+    }
+
+    #[test]
+    fn max_rows_gives_one_uniform_sample_whenever_it_is_trimmed() {
+        let (options, control) =
+            (Options { max_rows: Some(4000), ..Options::default() }, Control::unlimited());
+        let mut late = stream(&options, 100_000, |_| {});
+        let mut early = stream(&options, 100_000, |sample| {
+            if sample.is_overfull() {
+                sample.trim(&control).unwrap();
+            }
+        });
+        late.trim(&control).unwrap();
+        early.trim(&control).unwrap();
+        assert_eq!((early.table.rows, &early.table), (4000, &late.table));
+        assert!((48_000..52_000).contains(&mean_position(&early)));
+    }
+
+    #[test]
+    fn shrinking_keeps_rare_classes() {
+        let sample = stream(&Options::default(), 100_000, |sample| {
+            if sample.table.rows > 6000 {
+                assert!(sample.shrink(&Control::unlimited()).unwrap());
+            }
+        });
+        let mut counts = sample.table.target.as_ref().unwrap().cells.code_counts();
+        counts.sort_unstable();
+        assert_eq!(counts[0], 100);
+        assert!((48_000..52_000).contains(&mean_position(&sample)));
+    }
+}

@@ -1,0 +1,46 @@
+use super::*;
+use crate::scale::{Error, MAX_ATTRIBUTES, json};
+
+const SCALES_HINT: &str = "A scale is \"nominal\", \"interval\", \"set\", \"bits\", \"json\", \"key\", \"ignore\", \
+    or an object with \"scale\", \"cuts\", \"bins\", \"order\" or \"taxonomy\" and perhaps \"nulls\".";
+
+impl From<Error> for Report {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Fca(error) => error.into(),
+            Error::ScalesNotAnObject => out_of_range("scales", "a JSON object that maps columns to scales"),
+            Error::InvalidScale { column, problem } => {
+                Self::new(ERRCODE_INVALID_PARAMETER_VALUE, format!("invalid scale for column {}", quoted(&column)))
+                    .detail(problem)
+                    .hint(SCALES_HINT)
+            }
+            Error::ScaleDoesNotFit { column, scale, type_name } => Self::new(
+                ERRCODE_DATATYPE_MISMATCH,
+                format!("scale \"{scale}\" does not fit column \"{column}\" of type {type_name}"),
+            )
+            .hint("Choose another scale, or cast the column in a view."),
+            Error::ValueNotInOrder { column, value } => Self::new(
+                ERRCODE_INVALID_PARAMETER_VALUE,
+                format!("value {} of column \"{column}\" is missing from its order", quoted(&value)),
+            )
+            .hint("List every value of the column in \"order\"."),
+            Error::TooManyAttributes { attributes, largest_column } => {
+                Self::new(ERRCODE_PROGRAM_LIMIT_EXCEEDED, "scales give too many attributes")
+                    .detail(format!(
+                        "They give {attributes}, and the limit is {MAX_ATTRIBUTES}. Column \"{largest_column}\" gives the most."
+                    ))
+                    .hint("Give it the scale {\"bins\": 8}, \"key\" or \"ignore\".")
+            }
+            Error::TooManyJsonPaths { column } => Self::new(
+                ERRCODE_PROGRAM_LIMIT_EXCEEDED,
+                format!("column \"{column}\" has more than {} JSON paths", json::MAX_PATHS),
+            )
+            .hint("If its keys are data, put them in an array; or select the paths that matter in a view."),
+            Error::IncompatibleTables { difference } => {
+                Self::new(ERRCODE_DATATYPE_MISMATCH, "cannot merge incompatible contexts")
+                    .detail(difference)
+                    .hint("Build them with the same aggregate, columns, target and scales.")
+            }
+        }
+    }
+}

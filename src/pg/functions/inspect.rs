@@ -1,0 +1,64 @@
+//! What a model contains.
+
+use std::rc::Rc;
+
+use crate::learn::{Hypothesis, classic};
+use crate::pg::errors::{Result, out_of_range};
+use crate::pg::sql::{Call, Rows};
+use crate::pg::store::{Compiled, stored_model};
+
+sql_functions!(vkf_rules, vkf_attributes, vkf_sample_size);
+
+/// The model that the first argument names, in the version that the argument at this index names.
+pub(super) fn model_argument(call: &Call, version_at: usize) -> Result<Rc<Compiled>> {
+    stored_model(call, call.required(0)?, call.get(version_at)?)
+}
+
+fn vkf_rules(call: &Call) -> Result<Rows> {
+    let (compiled, mut rows) = (model_argument(call, 1)?, Rows::new(call));
+    let model = compiled.model();
+    for (hypothesis, rule) in model.hypotheses.iter().zip(compiled.rules()?) {
+        let Hypothesis { id, class, weight, intent, premise, support, counter_examples } =
+            hypothesis;
+        let class = &model.classes[*class].name;
+        rows.push(|| {
+            values![*id, class, *weight, rule, *support, *counter_examples, intent, premise]
+        });
+    }
+    Ok(rows)
+}
+
+fn vkf_attributes(call: &Call) -> Result<Rows> {
+    let compiled = model_argument(call, 1)?;
+    Ok(attribute_rows(call, &compiled.model().scale, &compiled.rule_writer()))
+}
+
+pub(super) fn attribute_rows(
+    call: &Call,
+    scale: &crate::scale::Scale,
+    writer: &crate::render::RuleWriter,
+) -> Rows {
+    let mut rows = Rows::new(call);
+    for (bit, attribute) in scale.attributes().iter().enumerate() {
+        let column = &scale.columns()[scale.features()[attribute.feature].column];
+        rows.push(|| {
+            values![bit, writer.name(bit), &column.name, column.scale_name(), writer.condition(bit)]
+        });
+    }
+    rows
+}
+
+fn vkf_sample_size(call: &Call) -> Result<u64> {
+    let attributes = usize::try_from(call.required::<i64>(0)?)
+        .map_err(|_| out_of_range("attributes", "at least 0"))?;
+    let (epsilon, delta): (f64, f64) = (call.required(1)?, call.required(2)?);
+    classic::sample_size(attributes, epsilon, delta).ok_or_else(|| {
+        match 0.0 < delta && delta < 1.0 {
+            true => out_of_range(
+                "epsilon",
+                "above 0 and below 1, and large enough for the result to fit a bigint",
+            ),
+            false => out_of_range("delta", "above 0 and below 1"),
+        }
+    })
+}

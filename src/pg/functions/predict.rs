@@ -1,0 +1,79 @@
+//! Predictions for one row.
+
+use pgrx::pg_sys::Datum;
+
+use super::scorer::{Scorer, Signature, with_scored_row};
+use crate::fca::BitSet;
+use crate::learn::{Method, Model};
+use crate::pg::errors::{ERRCODE_FEATURE_NOT_SUPPORTED, Report, Result, unknown_class};
+use crate::pg::sql::{Call, jsonb, varlena_datum};
+
+sql_functions!(
+    vkf_predict,
+    vkf_predict_with,
+    vkf_predict_proba,
+    vkf_predict_class_proba,
+    vkf_encode
+);
+
+fn vkf_predict(call: &Call) -> Result<Option<Datum>> {
+    predict(call, Signature::Stored(2))
+}
+
+fn vkf_predict_with(call: &Call) -> Result<Option<Datum>> {
+    predict(call, Signature::Exported(2))
+}
+
+#[inline(always)]
+fn predict(call: &Call, signature: Signature) -> Result<Option<Datum>> {
+    let class = with_scored_row(call, signature, |scorer, _| {
+        let class = scorer.compiled.predictor.decide(&scorer.scoring).class();
+        Ok(class.map(|class| varlena_datum(&scorer.compiled.class_names[class])))
+    })?;
+    Ok(class.flatten())
+}
+
+fn vkf_predict_proba(call: &Call) -> Result<Option<Datum>> {
+    with_scored_row(call, Signature::Stored(2), |scorer, _| {
+        compute_probabilities(scorer)?;
+        let names = scorer.compiled.class_names.iter().map(Vec::as_slice);
+        Ok(jsonb::probability_object(names.zip(scorer.probabilities.iter().copied())))
+    })
+}
+
+fn vkf_predict_class_proba(call: &Call) -> Result<Option<f64>> {
+    let Some(class) = call.get::<String>(2)? else { return Ok(None) };
+    with_scored_row(call, Signature::Stored(3), |scorer, _| {
+        compute_probabilities(scorer)?;
+        Ok(scorer.probabilities[class_index(scorer.compiled.model(), &class)?])
+    })
+}
+
+fn vkf_encode(call: &Call) -> Result<Option<BitSet>> {
+    with_scored_row(call, Signature::Stored(2), |scorer, _| {
+        Ok(scorer.scoring.levels.attributes(&scorer.compiled.model().scale))
+    })
+}
+
+fn compute_probabilities(
+    Scorer { compiled, scoring, probabilities, .. }: &mut Scorer,
+) -> Result<()> {
+    require_probabilities(compiled.model())?;
+    compiled.predictor.probabilities(scoring, probabilities);
+    Ok(())
+}
+
+pub(super) fn require_probabilities(model: &Model) -> Result<()> {
+    if model.method == Method::Weighted {
+        return Ok(());
+    }
+    Err(Report::new(
+        ERRCODE_FEATURE_NOT_SUPPORTED,
+        format!("method \"{}\" gives no probabilities", model.method.name()),
+    )
+    .hint("Use vkf_predict() and vkf_explain(), or train with the method \"weighted\"."))
+}
+
+pub(super) fn class_index(model: &Model, class: &str) -> Result<usize> {
+    model.class_index(class).ok_or_else(|| unknown_class(class, &model.class_names()))
+}

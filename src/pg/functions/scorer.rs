@@ -1,0 +1,135 @@
+//! What a function that takes a model and a row keeps from one row to the next.
+
+use std::rc::Rc;
+
+use pgrx::pg_sys::{Datum, Oid};
+
+use crate::learn::Scoring;
+use crate::pg::errors::Result;
+use crate::pg::read::{Missing, Row, RowReader, RowSource};
+use crate::pg::sql::{Call, varlena_bytes};
+use crate::pg::store::{
+    Compiled, ExportKey, ModelCache, StatementKey, exported_model, stored_model,
+};
+
+const MODEL_ARGUMENT: usize = 0;
+const ROW_ARGUMENT: usize = 1;
+
+/// Where a function has its optional arguments.
+#[derive(Clone, Copy)]
+pub enum Signature {
+    /// `version` is at this index, and `missing` follows it.
+    Stored(usize),
+    /// The model is a `jsonb` value, and `missing` is at this index.
+    Exported(usize),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Which {
+    Stored(Oid, Option<i32>),
+    Exported(ExportKey),
+}
+
+/// One model, bound to the rows of one call site.
+pub struct Scorer {
+    pub compiled: Rc<Compiled>,
+    pub scoring: Scoring,
+    pub probabilities: Vec<f64>,
+    reader: RowReader,
+}
+
+#[derive(Default)]
+struct Site {
+    statement: StatementKey,
+    source: Option<RowSource>,
+    current: Option<((Which, Missing), Box<Scorer>)>,
+    /// The model can differ from row to row.
+    others: ModelCache<(Which, Missing), Box<Scorer>>,
+}
+
+/// Scores the call's row with its model, and passes both to `answer`. A NULL model or row gives
+/// `None`.
+#[inline(always)]
+pub fn with_scored_row<T>(
+    call: &Call,
+    signature: Signature,
+    answer: impl FnOnce(&mut Scorer, &Row) -> Result<T>,
+) -> Result<Option<T>> {
+    let Some(model) = call.datum(MODEL_ARGUMENT) else { return Ok(None) };
+    let (which, missing_at) = match signature {
+        Signature::Stored(version_at) => {
+            (Which::Stored(call.required(MODEL_ARGUMENT)?, call.get(version_at)?), version_at + 1)
+        }
+        // SAFETY: the function declares its model as `jsonb`.
+        Signature::Exported(missing_at) => {
+            (Which::Exported(unsafe { ExportKey::of(model) }), missing_at)
+        }
+    };
+    let missing = match call.datum(missing_at) {
+        // SAFETY: the function declares `missing` as `text`.
+        Some(text) => Missing::parse(unsafe { varlena_bytes(text) })?,
+        None => Missing::Error,
+    };
+    // SAFETY: these functions keep no other state, and return sets whole.
+    let site = unsafe { call.site_state::<Site>() };
+    let is_ready = site.current.as_ref().is_some_and(|(key, _)| *key == (which, missing));
+    if !is_ready || site.statement != StatementKey::current() {
+        site.switch_to(call, (which, missing), model)?;
+    }
+    let (Some(source), Some((_, scorer))) = (&mut site.source, &mut site.current) else {
+        unreachable!("the site is ready")
+    };
+    // SAFETY: the source was made for this argument.
+    let Some(row) = (unsafe { source.row(call.datum(ROW_ARGUMENT)) })? else { return Ok(None) };
+    let Scorer { compiled, scoring, reader, .. } = &mut **scorer;
+    let leveler = &compiled.predictor.leveler;
+    scoring.levels.start_row();
+    reader.read(
+        &row,
+        compiled.model().scale.columns(),
+        missing,
+        |column| leveler.uses(column),
+        #[inline(always)]
+        |column, cell| leveler.read(column, cell, &mut scoring.levels),
+    )?;
+    compiled.predictor.score(scoring);
+    answer(scorer, &row).map(Some)
+}
+
+impl Site {
+    #[cold]
+    fn switch_to(&mut self, call: &Call, key: (Which, Missing), model: Datum) -> Result<()> {
+        if self.statement != StatementKey::current() {
+            *self = Self { statement: StatementKey::current(), ..Self::default() };
+        }
+        if let Some((key, scorer)) = self.current.take() {
+            let bytes = scorer.compiled.bytes;
+            self.others.put(key, scorer, bytes);
+        }
+        let scorer = match self.others.take(&key) {
+            Some(scorer) => scorer,
+            None => Scorer::new(match key.0 {
+                Which::Stored(oid, number) => stored_model(call, oid, number)?,
+                // SAFETY: the key was made from this `jsonb`.
+                Which::Exported(_) => unsafe { exported_model(model) }?,
+            }),
+        };
+        if self.source.is_none() {
+            self.source = Some(RowSource::new(call, ROW_ARGUMENT)?);
+        }
+        self.current = Some((key, scorer));
+        Ok(())
+    }
+}
+
+impl Scorer {
+    fn new(compiled: Rc<Compiled>) -> Box<Self> {
+        let scoring = compiled.predictor.scoring();
+        Box::new(Self {
+            compiled,
+            scoring,
+            probabilities: Vec::new(),
+            reader: RowReader::default(),
+        })
+    }
+}

@@ -1,0 +1,228 @@
+//! Training from a relation.
+
+use pgrx::pg_sys::{self, Datum};
+
+use crate::learn::{Fit, Options, Provenance, RowSample, Source, Version, is_identifier};
+use crate::pg::errors::*;
+use crate::pg::job::Job;
+use crate::pg::read::{ColumnChoice, Selection, SqlType, read_sample, read_table};
+use crate::pg::relation::Relation;
+use crate::pg::sql::{Call, RowType};
+use crate::pg::store::ModelWriter;
+use crate::scale::{Origin, ScaleRequest, Table};
+
+sql_functions!(vkf_train);
+
+fn vkf_train(call: &Call) -> Result<Datum> {
+    let job = Job::start();
+    let (name, options): (String, _) = (call.required(0)?, options(call)?);
+    let request = Request::of(call, 1)?;
+    let validation = call.named("validation")?.map(Relation::open).transpose()?;
+    let writer = ModelWriter::open_or_create(call, &name)?;
+    let mut version = request.train(&options, validation.as_ref(), &job)?;
+    let source = request.source(validation.as_ref());
+    store_as_asked(call, &writer, &mut version, Some(source), &job)
+}
+
+/// The options that every way of training shares.
+pub(super) fn options(call: &Call) -> Result<Options> {
+    let options = Options {
+        method: call
+            .named::<String>("method")?
+            .map(|it| it.parse())
+            .transpose()?
+            .unwrap_or_default(),
+        max_rules: call.named("max_rules")?,
+        class_weight: call.named::<String>("class_weight")?.map(|it| it.parse()).transpose()?,
+        positive: call.named("positive")?,
+        hypotheses: call.named("hypotheses")?,
+        epsilon: call.named("epsilon")?,
+        delta: call.named("delta")?,
+        abduction: call.named("abduction")?,
+        min_support: call.named("min_support")?,
+        max_counter_examples: call.named("max_counter_examples")?,
+        max_rows: call.named("max_rows")?,
+        max_seconds: call.named("max_seconds")?,
+        seed: call.named("seed")?.unwrap_or_default(),
+    };
+    options.check()?;
+    Ok(options)
+}
+
+/// A source, and what to read of it.
+pub(super) struct Request {
+    pub relation: Relation,
+    pub choice: ColumnChoice,
+    pub scales: Option<serde_json::Value>,
+}
+
+impl Request {
+    /// The source is the argument at `source_at`, and the target follows it.
+    pub fn of(call: &Call, source_at: usize) -> Result<Self> {
+        let scales = call.named::<serde_json::Value>("scales")?;
+        let choice = ColumnChoice {
+            target: Some(call.required(source_at + 1)?),
+            features: call.named("features")?,
+            exclude: call.named("exclude")?.unwrap_or_default(),
+            scales: scales.as_ref().map(ScaleRequest::parse).transpose()?.unwrap_or_default(),
+        };
+        let relation = Relation::open(call.required(source_at)?)?;
+        choice.check_names(&relation.fields())?;
+        Ok(Self { relation, choice, scales })
+    }
+
+    pub fn source(&self, validation: Option<&Relation>) -> Source {
+        Source {
+            relation: self.relation.full_name(),
+            validation: validation.map(Relation::full_name),
+            scales: self.scales.clone(),
+        }
+    }
+
+    /// Reads the rows, and says which columns it left out.
+    pub fn read(&self, options: &Options, job: &Job) -> Result<RowSample> {
+        let mut selection = self.choice.select(&self.relation.fields())?;
+        selection.key = None;
+        let [mut identifiers, unusable] =
+            selection.leave_out_by_catalog(&self.relation, &self.choice);
+        let mut sample = read_sample(&self.relation, &selection, options, job)?;
+        let target_kind = selection.target.as_ref().map(|target| SqlType::spec(target).kind);
+        sample.check_target(target_kind.is_some_and(|kind| kind.ordered().is_some()))?;
+        identifiers
+            .extend(leave_out_identifiers(&mut sample, |column| self.choice.insists_on(column)));
+        announce_left_out(
+            &identifiers,
+            &unusable,
+            "List a column in \"features\" to use it anyway.",
+        );
+        Ok(sample)
+    }
+
+    pub fn train(
+        &self,
+        options: &Options,
+        validation: Option<&Relation>,
+        job: &Job,
+    ) -> Result<Version> {
+        fit(&mut self.read(options, job)?, options, validation, job)
+    }
+}
+
+/// Removes the columns whose values show them to be identifiers, and returns their names.
+pub(super) fn leave_out_identifiers(
+    sample: &mut RowSample,
+    is_wanted: impl Fn(&str) -> bool,
+) -> Vec<String> {
+    let rows_seen = sample.rows_seen;
+    let identifiers = sample.table.columns.extract_if(.., |column| {
+        pgrx::check_for_interrupts!();
+        column.spec.origin == Origin::Column
+            && !is_wanted(&column.spec.name)
+            && is_identifier(column, rows_seen)
+    });
+    identifiers.map(|column| column.spec.name).collect()
+}
+
+pub(super) fn announce_left_out(identifiers: &[String], unusable: &[String], hint: &str) {
+    let groups = [(identifiers, "identifiers"), (unusable, "columns of unusable types")];
+    let parts: Vec<String> = groups
+        .iter()
+        .filter(|(names, _)| !names.is_empty())
+        .map(|(names, what)| format!("{what} {}", listed(names)))
+        .collect();
+    if !parts.is_empty() {
+        Report::new(ERRCODE_SUCCESSFUL_COMPLETION, format!("leaving out {}", parts.join(" and ")))
+            .hint(hint)
+            .notice();
+    }
+}
+
+/// The rows of a relation that has the columns and the target of `table`.
+fn read_like(table: &Table, relation: &Relation, job: &Job) -> Result<Table> {
+    let target = table.target.as_ref().map(|target| &*target.spec.name);
+    read_table(relation, &Selection::like(&table.specs(), target, &relation.fields())?, job)
+}
+
+pub(super) fn fit(
+    sample: &mut RowSample,
+    options: &Options,
+    validation: Option<&Relation>,
+    job: &Job,
+) -> Result<Version> {
+    let validation =
+        validation.map(|relation| read_like(&sample.table, relation, job)).transpose()?;
+    let _memory = job.control.reserve(validation.as_ref().map_or(0, Table::bytes))?;
+    let fit = Fit { options, validation: validation.as_ref(), started: job.started };
+    let version = job.run(|control| fit.run(sample, control))?;
+    announce_sampling(sample);
+    Ok(version)
+}
+
+pub(super) fn announce_sampling(sample: &RowSample) {
+    if sample.shrunk {
+        let (used, seen) = (sample.table.rows, sample.rows_seen);
+        Report::new(
+            ERRCODE_SUCCESSFUL_COMPLETION,
+            format!("training on a sample of {used} of {seen} rows to stay within vkf.max_memory"),
+        )
+        .detail("The sample is uniform within each class and keeps the rows of rare classes.")
+        .notice();
+    }
+}
+
+/// Stores a version, and activates it unless the argument `activate` is false.
+pub(super) fn store_as_asked(
+    call: &Call,
+    writer: &ModelWriter,
+    version: &mut Version,
+    source: Option<Source>,
+    job: &Job,
+) -> Result<Datum> {
+    let activate = call.named("activate")?.unwrap_or(true);
+    if !activate {
+        version.training.add_reason("activate is false");
+    }
+    let number = store(writer, version, source, activate, job)?;
+    Ok(summary(call, writer, version, number, activate, job))
+}
+
+pub(super) fn store(
+    writer: &ModelWriter,
+    version: &mut Version,
+    source: Option<Source>,
+    activate: bool,
+    job: &Job,
+) -> Result<i32> {
+    // SAFETY: it reads the clock.
+    let created_at = unsafe { pg_sys::GetCurrentTimestamp() };
+    version.provenance = Some(Provenance { source, created_at, seconds: seconds(job) });
+    writer.add(version, activate)
+}
+
+fn seconds(job: &Job) -> f64 {
+    job.started.elapsed().as_millis() as f64 / 1000.0
+}
+
+/// The row that a training returns.
+pub(super) fn summary(
+    call: &Call,
+    writer: &ModelWriter,
+    version: &Version,
+    number: i32,
+    activated: bool,
+    job: &Job,
+) -> Datum {
+    let Version { model, training, .. } = version;
+    RowType::returned_by(call).row(&values![
+        writer.table.relation.oid(),
+        number,
+        activated,
+        training.reason.as_ref(),
+        training.rows_seen,
+        training.rows_used,
+        model.scale.attributes().len(),
+        model.hypotheses.len(),
+        version.metrics().and_then(|metrics| metrics.accuracy),
+        seconds(job),
+    ])
+}

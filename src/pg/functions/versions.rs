@@ -1,0 +1,93 @@
+//! A model's history, and moving models in and out as values.
+
+use pgrx::pg_sys::Datum;
+
+use super::inspect::model_argument;
+use super::train;
+use crate::learn::Version;
+use crate::pg::errors::Result;
+use crate::pg::job::Job;
+use crate::pg::relation::qualified_name;
+use crate::pg::sql::{Call, Rows, Value};
+use crate::pg::store::{ModelTable, ModelWriter, exported_model};
+
+sql_functions!(vkf_versions, vkf_activate, vkf_export, vkf_import);
+
+fn vkf_versions(call: &Call) -> Result<Rows> {
+    let (table, mut rows) = (ModelTable::open(call, call.required(0)?)?, Rows::new(call));
+    for entry in table.entries()? {
+        // A damaged version is listed too, so that one model cannot break `vkf_models`.
+        let (version, problem) = table
+            .load(entry.number)
+            .map_or_else(|error| (None, Some(error.summary())), |it| (Some(it), None));
+        rows.push(|| {
+            let mut row = [None; 23];
+            row[..3].copy_from_slice(&values![entry.number, entry.active, problem]);
+            if let Some(version) = &version {
+                row[2..].copy_from_slice(&description(version));
+            }
+            row
+        });
+    }
+    Ok(rows)
+}
+
+fn description(version: &Version) -> [Value; 21] {
+    let Version { model, training, provenance, .. } = version;
+    let metrics = version.metrics().cloned().unwrap_or_default();
+    let mut options = serde_json::json!(training.options);
+    options
+        .as_object_mut()
+        .into_iter()
+        .for_each(|options| options.retain(|_, value| !value.is_null()));
+    values![
+        training.reason.as_ref(),
+        version.is_edited(),
+        provenance.as_ref().map(|it| it.created_at),
+        provenance.as_ref().map(|it| it.seconds),
+        model.method.name(),
+        version.source().map(|source| qualified_name(&source.relation)),
+        &model.target,
+        training.rows_seen,
+        training.rows_skipped,
+        training.rows_used,
+        model.scale.attributes().len(),
+        model.hypotheses.len(),
+        metrics.accuracy,
+        metrics.balanced_accuracy,
+        metrics.f1,
+        metrics.auc,
+        metrics.log_loss,
+        training.chain.draws,
+        training.chain.accepted,
+        training.chain.steps,
+        options,
+    ]
+}
+
+fn vkf_activate(call: &Call) -> Result<i32> {
+    let writer = ModelWriter::open(call, call.required(0)?)?;
+    let number = writer.table.find(Some(call.required(1)?))?.number;
+    // Readers must never be switched to a damaged version.
+    writer.table.load(number)?;
+    writer.set_active(number);
+    Ok(number)
+}
+
+fn vkf_export(call: &Call) -> Result<serde_json::Value> {
+    Ok(model_argument(call, 1)?.version.export())
+}
+
+fn vkf_import(call: &Call) -> Result<Datum> {
+    let (job, name): (_, String) = (Job::start(), call.required(0)?);
+    // SAFETY: the argument is declared as `jsonb`.
+    let mut version = unsafe { exported_model(call.required(1)?) }?.version.clone();
+    version.training.reason = None;
+    train::store_as_asked(
+        call,
+        &ModelWriter::open_or_create(call, &name)?,
+        &mut version,
+        None,
+        &job,
+    )
+}

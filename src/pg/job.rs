@@ -1,0 +1,144 @@
+//! Long work on the backend's own threads, watched by the main thread.
+//!
+//! The threads never call the server. The main thread handles interrupts, and stops the threads
+//! before an error unwinds or the process exits, since either frees what they are reading.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::time::{Duration, Instant};
+
+use pgrx::pg_sys;
+use rayon::{ThreadPool, ThreadPoolBuilder};
+
+use super::errors::{ERRCODE_INSUFFICIENT_RESOURCES, Report, Result};
+use super::progress::Announcer;
+use super::settings;
+use crate::fca::Control;
+
+const POLL_INTERVAL: Duration = Duration::from_millis(10);
+const STACK_BYTES: usize = 16 << 20;
+
+thread_local! {
+    static POOL: RefCell<Option<Rc<ThreadPool>>> = const { RefCell::new(None) };
+}
+
+/// One call's memory budget, progress and threads.
+pub struct Job {
+    pub control: Control,
+    pub started: Instant,
+    announcer: Announcer,
+}
+
+impl Job {
+    pub fn start() -> Self {
+        let started = Instant::now();
+        Self {
+            control: Control::new(settings::max_memory()),
+            started,
+            announcer: Announcer::new(started),
+        }
+    }
+
+    /// Handles interrupts and announces progress. Long loops on the main thread call this.
+    pub fn poll(&self) {
+        pgrx::check_for_interrupts!();
+        self.announcer.announce(&self.control);
+    }
+
+    /// Runs `work` on the pool, where rayon's parallel calls use the same threads.
+    pub fn run<T: Send, E: Send + Into<Report>>(
+        &self,
+        work: impl FnOnce(&Control) -> std::result::Result<T, E> + Send,
+    ) -> Result<T> {
+        let (control, mut result) = (&self.control, None);
+        pool()?.in_place_scope(|scope| {
+            let (running, finished) = mpsc::channel();
+            let result = &mut result;
+            scope.spawn(move |_| {
+                let _running = running;
+                *result = Some(work(control));
+            });
+            let watch = Watch { control, finished };
+            let _on_exit = ExitHook::register(&watch);
+            while watch.finished.recv_timeout(POLL_INTERVAL) == Err(RecvTimeoutError::Timeout) {
+                self.poll();
+            }
+        });
+        result.expect("the scope passes on a panic of the work").map_err(Into::into)
+    }
+}
+
+/// Work in progress. The channel carries nothing, and closes when the work ends.
+struct Watch<'a> {
+    control: &'a Control,
+    finished: Receiver<()>,
+}
+
+impl Watch<'_> {
+    fn stop(&self) {
+        if self.finished.try_recv() != Err(mpsc::TryRecvError::Disconnected) {
+            self.control.cancel();
+            let _ = self.finished.recv();
+        }
+    }
+}
+
+/// Stops the work when dropped, or when a fatal error ends the process without unwinding.
+struct ExitHook<'a>(&'a Watch<'a>);
+
+impl<'a> ExitHook<'a> {
+    fn register(watch: &'a Watch<'a>) -> Self {
+        // SAFETY: `drop` removes the callback before the watch goes away.
+        unsafe { pg_sys::before_shmem_exit(Some(Self::on_exit), std::ptr::from_ref(watch).into()) };
+        Self(watch)
+    }
+
+    unsafe extern "C-unwind" fn on_exit(_: i32, watch: pg_sys::Datum) {
+        // SAFETY: the process exits from within `Job::run`, whose frame still holds the watch.
+        unsafe { &*watch.cast_mut_ptr::<Watch>() }.stop();
+    }
+}
+
+impl Drop for ExitHook<'_> {
+    fn drop(&mut self) {
+        self.0.stop();
+        // SAFETY: nothing has registered a callback since ours.
+        unsafe {
+            pg_sys::cancel_before_shmem_exit(Some(Self::on_exit), std::ptr::from_ref(self.0).into())
+        };
+    }
+}
+
+/// The threads sleep between jobs, and are replaced when `vkf.max_threads` changes.
+fn pool() -> Result<Rc<ThreadPool>> {
+    let threads = settings::max_threads();
+    if let Some(pool) =
+        POOL.with_borrow(Clone::clone).filter(|pool| pool.current_num_threads() == threads)
+    {
+        return Ok(pool);
+    }
+    let builder = ThreadPoolBuilder::new()
+        .num_threads(threads)
+        .stack_size(STACK_BYTES)
+        .thread_name(|_| "vkf_pg".into());
+    let pool = Rc::new(with_signals_blocked(|| builder.build()).map_err(|error| {
+        Report::new(ERRCODE_INSUFFICIENT_RESOURCES, format!("could not start threads: {error}"))
+            .hint("Lower vkf.max_threads.")
+    })?);
+    POOL.set(Some(pool.clone()));
+    Ok(pool)
+}
+
+/// New threads inherit the mask, so the server's signal handlers run on the main thread only.
+fn with_signals_blocked<T>(start: impl FnOnce() -> T) -> T {
+    // SAFETY: both sets are initialised before they are read.
+    unsafe {
+        let (mut all, mut previous) = (std::mem::zeroed(), std::mem::zeroed());
+        libc::sigfillset(&mut all);
+        libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut previous);
+        let result = start();
+        libc::pthread_sigmask(libc::SIG_SETMASK, &previous, std::ptr::null_mut());
+        result
+    }
+}

@@ -1,0 +1,31 @@
+//! The only code that talks to the server.
+//!
+//! Server errors arrive as panics, which pgrx unwinds and raises again, so guards are always
+//! dropped. Our own errors are returned as [`errors::Report`] and raised by [`sql::Call::enter`].
+
+#[macro_use]
+mod sql;
+
+mod compat;
+mod errors;
+mod functions;
+mod job;
+mod progress;
+mod read;
+mod relation;
+mod settings;
+mod store;
+
+pgrx::pg_module_magic!();
+
+// For `cargo pgrx install`. The Makefile joins the same files.
+pgrx::extension_sql_file!("../../sql/install/10_models.sql", name = "models", bootstrap);
+pgrx::extension_sql_file!("../../sql/install/20_training.sql", name = "training");
+pgrx::extension_sql_file!("../../sql/install/30_prediction.sql", name = "prediction");
+pgrx::extension_sql_file!("../../sql/install/40_evaluation.sql", name = "evaluation");
+pgrx::extension_sql_file!("../../sql/install/50_lifecycle.sql", name = "lifecycle");
+
+#[pgrx::pg_guard]
+pub extern "C-unwind" fn _PG_init() {
+    settings::define();
+}

@@ -1,0 +1,157 @@
+//! Decides which columns of a source become features, and with which scales.
+
+use hashbrown::HashSet;
+
+use super::row::FieldsByName;
+use super::{Reader, SqlType, parse_temporal};
+use crate::pg::errors::*;
+use crate::pg::relation::{Field, Relation};
+use crate::scale::{ColumnSpec, Kind, Ordered, Role, Scalar, ScaleRequest, Table};
+
+/// What the user said about the columns.
+#[derive(Default)]
+pub struct ColumnChoice {
+    pub target: Option<String>,
+    pub features: Option<Vec<String>>,
+    pub exclude: Vec<String>,
+    pub scales: ScaleRequest,
+}
+
+/// The fields to read.
+pub struct Selection {
+    pub features: Vec<(Field, ColumnSpec)>,
+    pub target: Option<Field>,
+    pub key: Option<Field>,
+}
+
+pub fn undefined_column(name: &str, fields: &[Field]) -> Report {
+    let names: Vec<&str> = fields.iter().map(|field| &*field.name).collect();
+    Report::new(ERRCODE_UNDEFINED_COLUMN, format!("column {} does not exist", quoted(name)))
+        .hint(format!("The columns are {}.", listed(&names)))
+}
+
+impl ColumnChoice {
+    /// Checks that every column that the user named exists.
+    pub fn check_names(&self, fields: &[Field]) -> Result<()> {
+        let by_name = FieldsByName::new(fields);
+        let named = self.target.iter().chain(self.features.iter().flatten()).chain(&self.exclude);
+        for name in named.map(String::as_str).chain(self.scales.columns()) {
+            by_name.find(name)?.ok_or_else(|| undefined_column(name, fields))?;
+        }
+        match &self.target {
+            Some(target)
+                if self.features.as_ref().is_some_and(|features| features.contains(target)) =>
+            {
+                Err(Report::new(
+                    ERRCODE_INVALID_PARAMETER_VALUE,
+                    format!("target \"{target}\" cannot be a feature"),
+                )
+                .hint("Remove it from \"features\"."))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Whether the user asked for this very column, so that it is used whatever it looks like.
+    pub fn insists_on(&self, column: &str) -> bool {
+        self.features.is_some() || self.scales.names(column)
+    }
+
+    pub fn select(&self, fields: &[Field]) -> Result<Selection> {
+        let by_name = FieldsByName::new(fields);
+        let find =
+            |name: &String| by_name.find(name)?.ok_or_else(|| undefined_column(name, fields));
+        let target = self.target.as_ref().map(find).transpose()?.cloned();
+        let listed = self
+            .features
+            .iter()
+            .flatten()
+            .map(|name| Ok(find(name)?.position))
+            .collect::<Result<HashSet<_>>>()?;
+        let mut selection = Selection { features: Vec::new(), target, key: None };
+        for field in fields {
+            let is_feature = (self.features.is_none() || listed.contains(&field.position))
+                && !self.exclude.contains(&field.name)
+                && self.target.as_ref() != Some(&field.name);
+            if !is_feature {
+                continue;
+            }
+            match self.scales.role(SqlType::spec(field), &parse_temporal)? {
+                Role::Feature(spec) => selection.features.push((find(&field.name)?.clone(), spec)),
+                Role::Key => selection.key = Some(field.clone()),
+                Role::Ignored => {}
+            }
+        }
+        Ok(selection)
+    }
+}
+
+impl Selection {
+    /// The fields of a model's columns and target.
+    pub fn like(columns: &[ColumnSpec], target: Option<&str>, fields: &[Field]) -> Result<Self> {
+        let by_name = FieldsByName::new(fields);
+        let find =
+            |name: &str| by_name.find(name)?.cloned().ok_or_else(|| undefined_column(name, fields));
+        let features = columns
+            .iter()
+            .map(|spec| Ok((find(&spec.name)?, spec.clone())))
+            .collect::<Result<_>>()?;
+        Ok(Self { features, target: target.map(find).transpose()?, key: None })
+    }
+
+    /// Removes the features that the catalog shows to be surrogate keys or of unusable types, and
+    /// returns their names.
+    pub fn leave_out_by_catalog(
+        &mut self,
+        source: &Relation,
+        choice: &ColumnChoice,
+    ) -> [Vec<String>; 2] {
+        let (mut identifiers, mut unusable) = (Vec::new(), Vec::new());
+        let key = source.lone_key_column();
+        self.features.retain(|(field, spec)| {
+            let is_surrogate = matches!(
+                spec.kind,
+                Kind::Scalar(
+                    Scalar::Text
+                        | Scalar::CollatedText
+                        | Scalar::Other
+                        | Scalar::Ordered(Ordered::Integer | Ordered::Numeric)
+                )
+            );
+            if choice.insists_on(&field.name) {
+                return true;
+            } else if key == Some(field.position) && is_surrogate
+                || source.is_generated_by_sequence(field)
+            {
+                identifiers.push(field.name.clone());
+            } else if !SqlType::of(field.type_oid).is_usable() {
+                unusable.push(field.name.clone());
+            } else {
+                return true;
+            }
+            false
+        });
+        [identifiers, unusable]
+    }
+
+    pub fn empty_table(&self) -> Table {
+        let specs = self.features.iter().map(|(_, spec)| spec.clone()).collect();
+        Table::new(
+            specs,
+            self.target.as_ref().map(|it| &*it.name),
+            self.key.as_ref().map(|it| &*it.name),
+        )
+    }
+
+    /// A field and its reader for each column of [`Self::empty_table`], in the same order.
+    pub fn readers(&self) -> Vec<(&Field, Reader)> {
+        let features =
+            self.features.iter().map(|(field, spec)| (field, Reader::new(spec, field.type_oid)));
+        let labels = self
+            .target
+            .iter()
+            .chain(&self.key)
+            .map(|field| (field, Reader::as_text(field.type_oid)));
+        features.chain(labels).collect()
+    }
+}

@@ -1,0 +1,73 @@
+//! Takes a JSON document apart into the leaves that the `json` scale reads.
+
+use super::numeric;
+use crate::pg::errors::{ERRCODE_PROGRAM_LIMIT_EXCEEDED, Report, Result};
+use crate::pg::sql::encoding::{string, to_utf8};
+use crate::pg::sql::jsonb::{Content, Node};
+use crate::scale::Texts;
+use crate::scale::json::{MAX_DEPTH, Tag, descend, push_leaf};
+
+/// Every leaf repeats its path, so leaves can be far larger than their document.
+const MAX_LEAF_BYTES: usize = 64 << 20;
+
+pub fn read_leaves(document: Node, leaves: &mut Texts) -> Result<()> {
+    leaves.clear();
+    visit(document, &mut Vec::new(), 0, leaves)
+}
+
+fn visit(node: Node, path: &mut Vec<u8>, depth: usize, leaves: &mut Texts) -> Result<()> {
+    if depth > MAX_DEPTH {
+        return Err(too_large(format!("Objects are nested more than {MAX_DEPTH} deep.")));
+    }
+    let content = node.content();
+    let tag = match content {
+        Content::Array | Content::Object => Tag::Container,
+        Content::Number(_) => Tag::Number,
+        _ => Tag::Scalar,
+    };
+    add(leaves, path, tag, &scalar_text(node).unwrap_or_default())?;
+    let mut children = node.children();
+    if let Content::Array = content {
+        return children
+            .filter_map(scalar_text)
+            .try_for_each(|text| add(leaves, path, Tag::Element, &text));
+    }
+    while let (Some(Content::String(key)), Some(value)) =
+        (children.next().map(|key| key.content()), children.next())
+    {
+        let length = path.len();
+        descend(path, &to_utf8(key));
+        visit(value, path, depth + 1, leaves)?;
+        path.truncate(length);
+    }
+    Ok(())
+}
+
+fn add(leaves: &mut Texts, path: &[u8], tag: Tag, value: &str) -> Result<()> {
+    pgrx::check_for_interrupts!();
+    if leaves.bytes() > MAX_LEAF_BYTES {
+        return Err(too_large(format!(
+            "Its paths and values take more than {} MB.",
+            MAX_LEAF_BYTES >> 20
+        )));
+    }
+    push_leaf(leaves, path, tag, value.as_bytes());
+    Ok(())
+}
+
+fn scalar_text(node: Node) -> Option<String> {
+    Some(match node.content() {
+        Content::Null => "null".into(),
+        Content::Boolean(truth) => truth.to_string(),
+        // SAFETY: it is a `numeric`.
+        Content::Number(number) => unsafe { numeric::text(number) },
+        Content::String(bytes) => serde_json::Value::String(string(bytes)).to_string(),
+        Content::Array | Content::Object => return None,
+    })
+}
+
+fn too_large(detail: String) -> Report {
+    Report::new(ERRCODE_PROGRAM_LIMIT_EXCEEDED, "JSON value is too large for the json scale")
+        .detail(detail)
+        .hint("Select the paths that matter in a view, or leave the column out.")
+}

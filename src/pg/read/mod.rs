@@ -1,0 +1,20 @@
+//! From the server's rows to the engine's cells.
+
+mod columns;
+mod json_leaves;
+mod json_row;
+mod native;
+mod numeric;
+mod packed;
+mod reader;
+mod row;
+mod scan;
+mod speller;
+mod styles;
+mod types;
+
+pub use columns::{ColumnChoice, Selection};
+pub use reader::Reader;
+pub use row::{Missing, Row, RowReader, RowSource};
+pub use scan::{Gauge, read_batches, read_sample, read_table};
+pub use types::{SqlType, parse_temporal};

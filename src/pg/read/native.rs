@@ -1,0 +1,135 @@
+//! The common types, whose datums are read in place.
+
+use std::borrow::Cow;
+
+use pgrx::pg_sys::{self, Datum, Oid};
+
+use super::numeric;
+use crate::pg::sql::encoding::to_utf8;
+use crate::pg::sql::varlena_bytes;
+use crate::scale::{Ordered, decimal_key, float_key};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Native {
+    SmallInt,
+    Int,
+    BigInt,
+    Real,
+    Double,
+    Numeric,
+    Date,
+    /// Microseconds.
+    Clock(Ordered),
+    Interval,
+    Boolean,
+    Text,
+    PaddedText,
+}
+
+impl Native {
+    pub fn of(base_type: Oid) -> Option<Self> {
+        Some(match base_type {
+            pg_sys::INT2OID => Self::SmallInt,
+            pg_sys::INT4OID => Self::Int,
+            pg_sys::INT8OID => Self::BigInt,
+            pg_sys::FLOAT4OID => Self::Real,
+            pg_sys::FLOAT8OID => Self::Double,
+            pg_sys::NUMERICOID => Self::Numeric,
+            pg_sys::DATEOID => Self::Date,
+            pg_sys::TIMEOID => Self::Clock(Ordered::Time),
+            pg_sys::TIMESTAMPOID => Self::Clock(Ordered::Timestamp),
+            pg_sys::TIMESTAMPTZOID => Self::Clock(Ordered::TimestampTz),
+            pg_sys::INTERVALOID => Self::Interval,
+            pg_sys::BOOLOID => Self::Boolean,
+            pg_sys::TEXTOID | pg_sys::VARCHAROID => Self::Text,
+            pg_sys::BPCHAROID => Self::PaddedText,
+            _ => return None,
+        })
+    }
+
+    pub fn ordered(self) -> Option<Ordered> {
+        Some(match self {
+            Self::SmallInt | Self::Int | Self::BigInt => Ordered::Integer,
+            Self::Real => Ordered::Real,
+            Self::Double => Ordered::Double,
+            Self::Numeric => Ordered::Numeric,
+            Self::Date => Ordered::Date,
+            Self::Clock(ordered) => ordered,
+            Self::Interval => Ordered::Interval,
+            Self::Boolean | Self::Text | Self::PaddedText => return None,
+        })
+    }
+
+    /// The value's key among those of `column`. Across number types it rounds down, so it passes
+    /// the thresholds that it would pass in SQL.
+    ///
+    /// # Safety
+    /// `datum` is of this type.
+    #[inline(always)]
+    pub unsafe fn key(self, datum: Datum, column: Ordered) -> i64 {
+        let (word, as_integer) = (datum.value() as i64, column == Ordered::Integer);
+        let of_integer = |value: i64| match column {
+            Ordered::Integer => value,
+            _ if value.unsigned_abs() < 1 << 53 => float_key(value as f64),
+            _ => decimal_key(&value.to_string()).unwrap_or_default(),
+        };
+        let of_float = |value: f64| match as_integer {
+            true if value.is_nan() => i64::MAX,
+            true => value.floor() as i64,
+            false => float_key(value),
+        };
+        match self {
+            Self::SmallInt => of_integer((word as i16).into()),
+            Self::Int => of_integer((word as i32).into()),
+            Self::BigInt => of_integer(word),
+            Self::Real => of_float(f32::from_bits(word as u32).into()),
+            Self::Double => of_float(f64::from_bits(word as u64)),
+            // SAFETY: as the caller promises.
+            Self::Numeric => unsafe { numeric::key(datum, as_integer) },
+            Self::Date => (word as i32).into(),
+            Self::Interval => {
+                // SAFETY: an interval is passed by reference.
+                let interval = unsafe { &*datum.cast_mut_ptr::<pg_sys::Interval>() };
+                let days = i128::from(interval.month) * 30 + i128::from(interval.day);
+                (days * 86_400_000_000 + i128::from(interval.time))
+                    .clamp(i64::MIN.into(), i64::MAX.into()) as i64
+            }
+            _ => word,
+        }
+    }
+
+    /// # Safety
+    /// `datum` is of this type, and outlives the result.
+    #[inline(always)]
+    pub unsafe fn label<'a>(self, datum: Datum) -> Cow<'a, [u8]> {
+        // SAFETY: as the caller promises.
+        unsafe {
+            match self {
+                Self::Text => to_utf8(varlena_bytes(datum)),
+                Self::Boolean => Cow::Borrowed(if datum.value() != 0 { b"true" } else { b"false" }),
+                _ => self.rarer_label(datum),
+            }
+        }
+    }
+
+    /// # Safety
+    /// As for [`Self::label`].
+    unsafe fn rarer_label<'a>(self, datum: Datum) -> Cow<'a, [u8]> {
+        // SAFETY: as the caller promises.
+        unsafe {
+            match self.ordered() {
+                Some(Ordered::Numeric) => numeric::text(datum).into_bytes().into(),
+                Some(ordered) => ordered.label(self.key(datum, ordered)).into_bytes().into(),
+                None => {
+                    let padded = varlena_bytes(datum);
+                    to_utf8(
+                        &padded[..padded
+                            .iter()
+                            .rposition(|&byte| byte != b' ')
+                            .map_or(0, |last| last + 1)],
+                    )
+                }
+            }
+        }
+    }
+}

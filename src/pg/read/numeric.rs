@@ -1,0 +1,60 @@
+//! `numeric` values. Short ones are read in place, as the server's casts go through text.
+
+use pgrx::pg_sys::{self, Datum};
+
+use crate::pg::sql::encoding::cstring_to_string;
+use crate::pg::sql::varlena_bytes;
+use crate::scale::{decimal_floor, decimal_key, float_key};
+
+/// Plain notation without trailing zeros, so that equal values are spelled alike.
+///
+/// # Safety
+/// `datum` is a `numeric`.
+pub unsafe fn text(datum: Datum) -> String {
+    // SAFETY: as the caller promises.
+    unsafe {
+        cstring_to_string(pg_sys::numeric_normalize(
+            pg_sys::pg_detoast_datum(datum.cast_mut_ptr()).cast(),
+        ))
+    }
+}
+
+/// The key among integers if `as_integer`, and among floats otherwise.
+///
+/// # Safety
+/// `datum` is a `numeric`.
+pub unsafe fn key(datum: Datum, as_integer: bool) -> i64 {
+    // SAFETY: as the caller promises.
+    unsafe {
+        match (short_value(varlena_bytes(datum)), as_integer) {
+            (Some(value), true) => value.floor() as i64,
+            (Some(value), false) => float_key(value),
+            (None, true) => decimal_floor(&text(datum)),
+            (None, false) => decimal_key(&text(datum)).unwrap_or(i64::MAX),
+        }
+    }
+}
+
+/// A value below 10¹⁵ with at most 15 digits, which is the shortest spelling of its nearest float.
+///
+/// The stored form, fixed since PostgreSQL 9.1, is a header of two flag bits, a sign, a display
+/// scale and a signed 7-bit weight, then digits in base 10,000.
+fn short_value(bytes: &[u8]) -> Option<f64> {
+    const POWERS: [f64; 6] = [1.0, 1e4, 1e8, 1e12, 1e16, 1e20];
+    let (&header, digits) = bytes.as_chunks::<2>().0.split_first()?;
+    let header = u16::from_ne_bytes(header);
+    if header >> 14 != 0b10 || digits.len() > 4 {
+        return None;
+    }
+    let weight = (header << 9) as i16 >> 9;
+    let mantissa =
+        digits.iter().fold(0, |sum, &digit| sum * 10_000 + u64::from(u16::from_ne_bytes(digit)));
+    let exponent = weight + 1 - digits.len() as i16;
+    let power = POWERS.get(usize::from(exponent.unsigned_abs()))?;
+    let magnitude = if exponent < 0 { mantissa as f64 / power } else { mantissa as f64 * power };
+    (mantissa < 10u64.pow(15) && magnitude < 1e15).then_some(if header & 0x2000 == 0 {
+        magnitude
+    } else {
+        -magnitude
+    })
+}

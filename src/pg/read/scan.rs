@@ -1,0 +1,182 @@
+//! Streams a relation's rows into compact columns, with the caller's rights.
+
+use super::{Reader, Selection};
+use crate::fca;
+use crate::learn::{Method, Options, RowSample};
+use crate::pg::errors::{ERRCODE_WRONG_OBJECT_TYPE, Report, Result};
+use crate::pg::job::Job;
+use crate::pg::relation::Relation;
+use crate::pg::sql::encoding::quote_identifier;
+use crate::pg::sql::{OwnedContext, spi};
+use crate::scale::{Cell, Column, Table};
+
+/// The cells of one row, read on demand.
+pub struct ScannedRow<'a> {
+    readers: &'a mut [Reader],
+    values: &'a [pgrx::pg_sys::Datum],
+    nulls: &'a [bool],
+}
+
+impl ScannedRow<'_> {
+    #[inline(always)]
+    fn label(&mut self, index: usize) -> Option<&[u8]> {
+        // SAFETY: each reader was made for the type of its column in the query.
+        unsafe {
+            self.readers[index].read_label((!self.nulls[index]).then_some(self.values[index]))
+        }
+    }
+
+    /// Adds the first cells to `columns`, and returns roughly how many bytes they take.
+    #[inline(always)]
+    fn push_to(&mut self, columns: &mut [Column]) -> Result<usize> {
+        let mut bytes = 0;
+        let inputs = self.readers.iter_mut().zip(self.values).zip(self.nulls);
+        for (column, ((reader, &value), &null)) in columns.iter_mut().zip(inputs) {
+            // SAFETY: as above.
+            let cell: Cell = unsafe { reader.read((!null).then_some(value)) }?;
+            bytes += cell.most_bytes();
+            column.cells.push(cell);
+        }
+        Ok(bytes)
+    }
+}
+
+/// Calls `visit` for each row until it returns false. Rows always come in the same order, so that
+/// a seed gives the same model.
+fn scan(
+    source: &Relation,
+    selection: &Selection,
+    job: &Job,
+    mut visit: impl FnMut(&mut ScannedRow) -> Result<bool>,
+) -> Result<()> {
+    if !b"rvmfp".contains(&(source.catalog_entry().relkind as u8)) {
+        return Err(Report::new(
+            ERRCODE_WRONG_OBJECT_TYPE,
+            format!("\"{}\" is not a table or view", source.name()),
+        ));
+    }
+    let (names, mut readers): (Vec<String>, Vec<Reader>) = selection
+        .readers()
+        .into_iter()
+        .map(|(field, reader)| (quote_identifier(&field.name), reader))
+        .unzip();
+    let query = format!("SELECT {} FROM {}", names.join(", "), source.sql_name());
+    let settings = [
+        (c"synchronize_seqscans", c"off"),
+        (c"max_parallel_workers_per_gather", c"0"),
+        (c"enable_async_append", c"off"),
+        (c"enable_indexonlyscan", c"off"),
+        (c"jit", c"off"),
+    ];
+    let estimate = source.catalog_entry().reltuples as u64;
+    let (mut scratch, mut rows, mut outcome) = (OwnedContext::new(), 0, Ok(true));
+    let mut receive = |values: &[_], nulls: &[_]| {
+        if rows % 256 == 0 {
+            job.control.report("reading rows", rows, (estimate > rows).then_some(estimate));
+            job.poll();
+        }
+        rows += 1;
+        outcome = scratch
+            .run_and_reset(|| visit(&mut ScannedRow { readers: &mut readers, values, nulls }));
+        matches!(outcome, Ok(true))
+    };
+    spi::with_settings(&settings, || spi::stream(&query, &mut receive));
+    outcome.map(|_| ())
+}
+
+/// Adding up a table's size takes time, so it is done only when the table may have passed a limit.
+pub struct Gauge {
+    pub limit: usize,
+    most_bytes: usize,
+}
+
+impl Gauge {
+    /// Columns grow by doubling, so a table may take only half of the memory that is available.
+    pub fn new(available: usize) -> Self {
+        Self { limit: available / 2, most_bytes: 0 }
+    }
+
+    /// Notes that a table has grown by at most `added` bytes, and checks it against the limit.
+    #[inline(always)]
+    pub fn check(&mut self, added: usize, measure: impl FnOnce() -> usize) -> fca::Result<()> {
+        self.most_bytes += added;
+        if self.most_bytes > self.limit {
+            self.most_bytes = measure();
+            if self.most_bytes > self.limit {
+                return Err(fca::Error::OverBudget {
+                    needed: 2 * self.most_bytes,
+                    budget: 2 * self.limit,
+                });
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Reads the rows to train on. Past the memory budget, the `weighted` method keeps a sample.
+pub fn read_sample(
+    source: &Relation,
+    selection: &Selection,
+    options: &Options,
+    job: &Job,
+) -> Result<RowSample> {
+    let mut sample = RowSample::new(selection.empty_table(), options);
+    let (target, mut gauge) = (selection.features.len(), Gauge::new(job.control.available()));
+    scan(source, selection, job, |row| {
+        let class = row.label(target);
+        let class_bytes = 2 * class.map_or(Cell::Null, Cell::Label).most_bytes();
+        if sample.admit(class) {
+            let bytes = row.push_to(&mut sample.table.columns)? + class_bytes;
+            if let Err(error) = gauge.check(bytes, || sample.bytes()) {
+                let (rows, may_shrink) = (sample.table.rows, options.method == Method::Weighted);
+                job.run(|control| sample.trim(control))?;
+                if sample.table.rows == rows
+                    && !(may_shrink && job.run(|control| sample.shrink(control))?)
+                {
+                    return Err(error.into());
+                }
+            } else if sample.is_overfull() {
+                job.run(|control| sample.trim(control))?;
+            }
+        }
+        Ok(!sample.has_too_many_classes())
+    })?;
+    Ok(sample)
+}
+
+/// Reads rows in batches that fit `gauge`, and passes each batch to `receive`. If the selection has
+/// a target, rows without one are skipped.
+pub fn read_batches(
+    source: &Relation,
+    selection: &Selection,
+    job: &Job,
+    mut gauge: Gauge,
+    mut receive: impl FnMut(Table, fca::Result<()>) -> Result<()>,
+) -> Result<()> {
+    let (mut table, target) = (selection.empty_table(), selection.features.len());
+    scan(source, selection, job, |row| {
+        let mut bytes = 0;
+        if let Some(column) = &mut table.target {
+            let Some(class) = row.label(target).map(Cell::Label) else { return Ok(true) };
+            bytes += class.most_bytes();
+            column.cells.push(class);
+        }
+        bytes += row.push_to(&mut table.columns)?;
+        table.rows += 1;
+        if let Err(full) = gauge.check(bytes, || table.bytes()) {
+            receive(std::mem::replace(&mut table, selection.empty_table()), Err(full))?;
+        }
+        Ok(true)
+    })?;
+    receive(table, Ok(()))
+}
+
+/// Reads all rows, which must fit the memory budget.
+pub fn read_table(source: &Relation, selection: &Selection, job: &Job) -> Result<Table> {
+    let mut whole = Table::default();
+    read_batches(source, selection, job, Gauge::new(job.control.available()), |table, is_all| {
+        whole = table;
+        Ok(is_all?)
+    })?;
+    Ok(whole)
+}

@@ -1,0 +1,176 @@
+//! The server's types, as the scales see them.
+
+use pgrx::pg_sys::{self, Datum, Oid};
+
+use super::native::Native;
+use super::styles::with_fixed_styles;
+use crate::pg::relation::Field;
+use crate::pg::sql::encoding::{cstring_to_string, server_cstring};
+use crate::scale::{ColumnSpec, Kind, Ordered, Scalar};
+
+/// A type, looked at through any domains.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct SqlType {
+    pub base: Oid,
+    is_domain: bool,
+}
+
+impl SqlType {
+    pub fn of(oid: Oid) -> Self {
+        // SAFETY: a catalog look-up.
+        let base = if is_builtin(oid) { oid } else { unsafe { pg_sys::getBaseType(oid) } };
+        Self { base, is_domain: base != oid }
+    }
+
+    pub fn name(self) -> String {
+        // SAFETY: it returns a C string.
+        unsafe {
+            cstring_to_string(pg_sys::format_type_extended(
+                self.base,
+                -1,
+                pg_sys::FORMAT_TYPE_ALLOW_INVALID as u16,
+            ))
+        }
+    }
+
+    fn category(self) -> u8 {
+        // SAFETY: a catalog look-up, which gives 0 for an unknown type.
+        unsafe { pg_sys::get_typtype(self.base) as u8 }
+    }
+
+    pub fn is_enum(self) -> bool {
+        !is_builtin(self.base) && self.category() == pg_sys::TYPTYPE_ENUM
+    }
+
+    pub fn is_row(self) -> bool {
+        self.base == pg_sys::RECORDOID || self.category() == pg_sys::TYPTYPE_COMPOSITE
+    }
+
+    pub fn element(self) -> Option<Oid> {
+        // SAFETY: a catalog look-up.
+        Some(unsafe { pg_sys::get_element_type(self.base) }).filter(|&it| it != pg_sys::InvalidOid)
+    }
+
+    pub fn kind(self, collation: Oid) -> Kind {
+        match self.base {
+            pg_sys::TSVECTOROID => Kind::Lexemes,
+            pg_sys::BITOID | pg_sys::VARBITOID => Kind::Bits,
+            pg_sys::JSONOID => Kind::Json,
+            pg_sys::JSONBOID => Kind::Jsonb,
+            base if Native::of(base).is_some() => Kind::Scalar(self.scalar(collation)),
+            _ => match self.element() {
+                Some(element) => Kind::Array(Self::of(element).scalar(collation)),
+                None => Kind::Scalar(self.scalar(collation)),
+            },
+        }
+    }
+
+    fn scalar(self, collation: Oid) -> Scalar {
+        let is_default =
+            collation == pg_sys::InvalidOid || collation == pg_sys::DEFAULT_COLLATION_OID;
+        // SAFETY: a catalog look-up of a column's collation.
+        if !is_default && !unsafe { pg_sys::get_collation_isdeterministic(collation) } {
+            return Scalar::CollatedText;
+        }
+        match (self.base, Native::of(self.base)) {
+            (_, Some(Native::Boolean)) => Scalar::Boolean,
+            (_, Some(native)) => native.ordered().map_or(Scalar::Text, Scalar::Ordered),
+            (
+                pg_sys::NAMEOID
+                | pg_sys::UUIDOID
+                | pg_sys::BYTEAOID
+                | pg_sys::TIMETZOID
+                | pg_sys::DATERANGEOID
+                | pg_sys::TSRANGEOID
+                | pg_sys::TSTZRANGEOID
+                | pg_sys::INT4RANGEOID
+                | pg_sys::INT8RANGEOID,
+                _,
+            ) => Scalar::Text,
+            // A domain over an enum has no equality with a bare literal.
+            _ if self.is_enum() && !self.is_domain => Scalar::Text,
+            _ => Scalar::Other,
+        }
+    }
+
+    /// Whether values can be equal to one another, and so can be categories. Rows, points, XML
+    /// and references to catalog entries are not.
+    pub fn is_usable(self) -> bool {
+        let scalar = self.element().map_or(self, Self::of);
+        let has_own_scale =
+            !matches!(self.kind(pg_sys::InvalidOid), Kind::Scalar(_) | Kind::Array(_));
+        // SAFETY: a look-up in the type cache, which returns an entry or raises an error.
+        let equality = unsafe {
+            (*pg_sys::lookup_type_cache(scalar.base, pg_sys::TYPECACHE_EQ_OPR as i32)).eq_opr
+        };
+        let is_reference = is_builtin(scalar.base) && scalar.name().starts_with("reg");
+        has_own_scale || equality != pg_sys::InvalidOid && !scalar.is_row() && !is_reference
+    }
+
+    /// The description of a column of this type, with its default scale.
+    pub fn spec(field: &Field) -> ColumnSpec {
+        let sql_type = Self::of(field.type_oid);
+        ColumnSpec {
+            builtin_type: is_builtin(sql_type.base).then(|| sql_type.base.to_u32()),
+            ..ColumnSpec::new(&field.name, sql_type.kind(field.collation), &sql_type.name())
+        }
+    }
+
+    /// The type whose input function reads a column's values from JSON. A model may come from
+    /// anywhere, so this is only ever a built-in type, whose input runs no user's code.
+    pub fn for_input(spec: &ColumnSpec) -> Self {
+        let recorded =
+            spec.builtin_type.map(Oid::from).filter(|&oid| is_builtin(oid)).map(Self::of);
+        let is_plain = |it: &Self| {
+            [pg_sys::TYPTYPE_BASE, pg_sys::TYPTYPE_RANGE, pg_sys::TYPTYPE_MULTIRANGE]
+                .contains(&it.category())
+        };
+        Self::of(match (spec.kind, recorded.filter(is_plain)) {
+            (Kind::Scalar(Scalar::Ordered(ordered)), _) => input_type(ordered),
+            (Kind::Scalar(Scalar::Boolean), _) => pg_sys::BOOLOID,
+            (Kind::Scalar(_) | Kind::Array(_), Some(recorded)) => recorded.base,
+            (Kind::Scalar(_), None) => pg_sys::TEXTOID,
+            (Kind::Array(_), None) => pg_sys::TEXTARRAYOID,
+            (Kind::Lexemes, _) => pg_sys::TSVECTOROID,
+            (Kind::Bits, _) => pg_sys::VARBITOID,
+            (Kind::Json | Kind::Jsonb, _) => pg_sys::JSONBOID,
+        })
+    }
+
+    /// Reads text with the type's input function.
+    pub fn parse(self, text: &str) -> Datum {
+        let (mut function, mut parameter) = (pg_sys::InvalidOid, pg_sys::InvalidOid);
+        // SAFETY: the server raises an error for a type without input, and for bad text.
+        with_fixed_styles(|| unsafe {
+            pg_sys::getTypeInputInfo(self.base, &mut function, &mut parameter);
+            pg_sys::OidInputFunctionCall(function, server_cstring(text), parameter, -1)
+        })
+    }
+}
+
+/// No built-in type is a domain or an enum, and each has the same OID on every server.
+fn is_builtin(oid: Oid) -> bool {
+    oid.to_u32() < pg_sys::FirstGenbkiObjectId
+}
+
+fn input_type(ordered: Ordered) -> Oid {
+    match ordered {
+        Ordered::Integer => pg_sys::INT8OID,
+        Ordered::Real => pg_sys::FLOAT4OID,
+        Ordered::Double => pg_sys::FLOAT8OID,
+        Ordered::Numeric => pg_sys::NUMERICOID,
+        Ordered::Date => pg_sys::DATEOID,
+        Ordered::Time => pg_sys::TIMEOID,
+        Ordered::Timestamp => pg_sys::TIMESTAMPOID,
+        Ordered::TimestampTz => pg_sys::TIMESTAMPTZOID,
+        Ordered::Interval => pg_sys::INTERVALOID,
+    }
+}
+
+/// The key of a date, time, timestamp or interval that a scale names.
+pub fn parse_temporal(ordered: Ordered, text: &str) -> i64 {
+    let sql_type = SqlType::of(input_type(ordered));
+    // SAFETY: the datum is of the type that parsed it.
+    Native::of(sql_type.base)
+        .map_or(0, |native| unsafe { native.key(sql_type.parse(text), ordered) })
+}

@@ -1,0 +1,153 @@
+//! An open table, view or other relation.
+
+use pgrx::pg_sys::{self, Oid};
+
+use super::compat;
+use super::errors::{ERRCODE_UNDEFINED_TABLE, Report, Result};
+use super::sql::encoding::{cstring_to_string, quote_identifier, server_cstring};
+use crate::learn::RelationName;
+
+/// Its lock is held until the transaction ends.
+pub struct Relation(pg_sys::Relation);
+
+/// A column of a relation or of a row.
+#[derive(Clone, Debug)]
+pub struct Field {
+    pub name: String,
+    /// From 0, counting dropped columns.
+    pub position: usize,
+    pub type_oid: Oid,
+    pub collation: Oid,
+}
+
+impl Field {
+    /// # Safety
+    /// `description` is valid.
+    pub unsafe fn all_of(description: pg_sys::TupleDesc) -> Vec<Self> {
+        // SAFETY: as the caller promises; a name is a C string.
+        unsafe {
+            let columns = compat::attributes(description)
+                .iter()
+                .enumerate()
+                .filter(|(_, column)| !column.attisdropped);
+            let field = |(position, column): (usize, &pg_sys::FormData_pg_attribute)| Self {
+                name: cstring_to_string(column.attname.data.as_ptr()),
+                position,
+                type_oid: column.atttypid,
+                collation: column.attcollation,
+            };
+            columns.map(field).collect()
+        }
+    }
+}
+
+impl Relation {
+    pub fn open(oid: Oid) -> Result<Self> {
+        // SAFETY: it returns null if there is no such relation.
+        let relation = unsafe { pg_sys::try_relation_open(oid, pg_sys::AccessShareLock as i32) };
+        if relation.is_null() {
+            return Err(Report::new(
+                ERRCODE_UNDEFINED_TABLE,
+                format!("relation with OID {} does not exist", oid.to_u32()),
+            ));
+        }
+        Ok(Self(relation))
+    }
+
+    /// It raises an error if the user may not use the schema.
+    pub fn find(RelationName { schema, name }: &RelationName) -> Option<Self> {
+        // SAFETY: both names are C strings, and null means that there is no such relation.
+        let relation = unsafe {
+            let name = pg_sys::makeRangeVar(server_cstring(schema), server_cstring(name), -1);
+            pg_sys::relation_openrv_extended(name, pg_sys::AccessShareLock as i32, true)
+        };
+        (!relation.is_null()).then(|| Self(relation))
+    }
+
+    pub fn raw(&self) -> pg_sys::Relation {
+        self.0
+    }
+
+    pub fn catalog_entry(&self) -> &pg_sys::FormData_pg_class {
+        // SAFETY: the relation is open.
+        unsafe { &*(*self.0).rd_rel }
+    }
+
+    pub fn oid(&self) -> Oid {
+        // SAFETY: the relation is open.
+        unsafe { (*self.0).rd_id }
+    }
+
+    pub fn name(&self) -> String {
+        // SAFETY: a name is a C string.
+        unsafe { cstring_to_string(self.catalog_entry().relname.data.as_ptr()) }
+    }
+
+    /// The session's temporary schema is called `pg_temp`.
+    pub fn full_name(&self) -> RelationName {
+        // SAFETY: an open relation's schema exists.
+        let schema = unsafe {
+            cstring_to_string(pg_sys::get_namespace_name_or_temp(self.catalog_entry().relnamespace))
+        };
+        RelationName { schema, name: self.name() }
+    }
+
+    /// The qualified name, quoted for a statement.
+    pub fn sql_name(&self) -> String {
+        qualified_name(&self.full_name())
+    }
+
+    pub fn is_temporary(&self) -> bool {
+        self.catalog_entry().relpersistence as u8 == pg_sys::RELPERSISTENCE_TEMP
+    }
+
+    pub fn fields(&self) -> Vec<Field> {
+        // SAFETY: the relation is open.
+        unsafe { Field::all_of((*self.0).rd_att) }
+    }
+
+    /// Whether the column is an identity or serial column.
+    pub fn is_generated_by_sequence(&self, field: &Field) -> bool {
+        // SAFETY: the column exists, and the node's tag is checked before the cast.
+        unsafe {
+            let column = &compat::attributes((*self.0).rd_att)[field.position];
+            column.attidentity != 0
+                || column.atthasdef && {
+                    let default = pg_sys::strip_implicit_coercions(pg_sys::build_column_default(
+                        self.0,
+                        column.attnum.into(),
+                    ));
+                    pgrx::is_a(default, pg_sys::NodeTag::T_FuncExpr)
+                        && (*default.cast::<pg_sys::FuncExpr>()).funcid == pg_sys::F_NEXTVAL.into()
+                }
+        }
+    }
+
+    /// The position of the primary key's column, if it has just one.
+    pub fn lone_key_column(&self) -> Option<usize> {
+        let mut member = 0;
+        // SAFETY: the set holds column numbers, offset to make room for the system columns.
+        let is_lone = unsafe {
+            let key = pg_sys::RelationGetIndexAttrBitmap(
+                self.0,
+                pg_sys::IndexAttrBitmapKind::INDEX_ATTR_BITMAP_PRIMARY_KEY,
+            );
+            pg_sys::bms_get_singleton_member(key, &mut member)
+        };
+        is_lone.then(|| (member + pg_sys::FirstLowInvalidHeapAttributeNumber - 1) as usize)
+    }
+}
+
+impl Drop for Relation {
+    fn drop(&mut self) {
+        // After an error the transaction's abort closes it.
+        if !std::thread::panicking() {
+            // SAFETY: the relation is open.
+            unsafe { pg_sys::relation_close(self.0, pg_sys::NoLock as i32) };
+        }
+    }
+}
+
+pub fn qualified_name(RelationName { schema, name }: &RelationName) -> String {
+    format!("{}.{}", quote_identifier(schema), quote_identifier(name))
+}

@@ -1,0 +1,215 @@
+//! Rust values to and from datums.
+
+use std::ptr;
+
+use pgrx::pg_sys::{self, Datum, Oid};
+
+use super::encoding;
+use crate::pg::errors::{ERRCODE_NULL_VALUE_NOT_ALLOWED, Report, Result};
+
+/// A datum, or NULL.
+pub type Value = Option<Datum>;
+
+pub trait FromSql: Sized {
+    /// # Safety
+    /// `datum` is of the SQL type that corresponds to `Self`.
+    unsafe fn from_sql(datum: Datum) -> Result<Self>;
+}
+
+pub trait IntoSql {
+    /// Allocates in the current memory context.
+    fn into_sql(self) -> Value;
+}
+
+macro_rules! by_value {
+    ($($type:ty: $datum:ident => $read:expr, $value:ident => $write:expr;)+) => {$(
+        impl FromSql for $type {
+            #[inline(always)]
+            unsafe fn from_sql($datum: Datum) -> Result<Self> {
+                Ok($read)
+            }
+        }
+
+        impl IntoSql for $type {
+            #[inline(always)]
+            fn into_sql(self) -> Value {
+                let $value = self;
+                Some($write)
+            }
+        }
+    )+};
+}
+
+by_value! {
+    Datum: datum => datum, value => value;
+    bool: datum => datum.value() != 0, value => value.into();
+    i32: datum => datum.value() as i32, value => value.into();
+    i64: datum => datum.value() as i64, value => value.into();
+    f64: datum => f64::from_bits(datum.value() as u64), value => value.to_bits().into();
+    Oid: datum => Oid::from(datum.value() as u32), value => value.into();
+}
+
+/// A count, as `bigint` or, where it is known to fit, as `integer`.
+impl IntoSql for usize {
+    fn into_sql(self) -> Value {
+        (self as i64).into_sql()
+    }
+}
+
+impl IntoSql for u64 {
+    fn into_sql(self) -> Value {
+        (self as i64).into_sql()
+    }
+}
+
+impl<T: IntoSql> IntoSql for Option<T> {
+    #[inline(always)]
+    fn into_sql(self) -> Value {
+        self?.into_sql()
+    }
+}
+
+/// The content of a variable-length datum, detoasted if need be.
+///
+/// # Safety
+/// `datum` is of a variable-length type. The slice lives no longer than it and the current memory
+/// context do, and it is not aligned.
+#[inline(always)]
+pub unsafe fn varlena_bytes<'a>(datum: Datum) -> &'a [u8] {
+    let mut value = datum.cast_mut_ptr::<pg_sys::varlena>();
+    // SAFETY: the header says which form the value has.
+    unsafe {
+        if pgrx::varatt_is_1b_e(value) || pgrx::varatt_is_4b_c(value) {
+            value = pg_sys::pg_detoast_datum_packed(value);
+        }
+        std::slice::from_raw_parts(pgrx::vardata_any(value).cast(), pgrx::varsize_any_exhdr(value))
+    }
+}
+
+/// A variable-length datum with this content. The server refuses 1 GB and more.
+pub fn varlena_datum(content: &[u8]) -> Datum {
+    let size = content.len() + pg_sys::VARHDRSZ;
+    // SAFETY: the allocation has room for the header and the content.
+    unsafe {
+        let value = pg_sys::palloc(size).cast::<u8>();
+        pgrx::set_varsize_4b(value.cast(), size as i32);
+        ptr::copy_nonoverlapping(content.as_ptr(), value.add(pg_sys::VARHDRSZ), content.len());
+        value.into()
+    }
+}
+
+impl FromSql for String {
+    unsafe fn from_sql(datum: Datum) -> Result<Self> {
+        // SAFETY: `text` has variable length.
+        Ok(encoding::string(unsafe { varlena_bytes(datum) }))
+    }
+}
+
+impl IntoSql for &str {
+    fn into_sql(self) -> Value {
+        Some(varlena_datum(&encoding::from_utf8(self)))
+    }
+}
+
+impl IntoSql for &String {
+    fn into_sql(self) -> Value {
+        self.as_str().into_sql()
+    }
+}
+
+impl IntoSql for String {
+    fn into_sql(self) -> Value {
+        self.as_str().into_sql()
+    }
+}
+
+/// How the elements of one array type are laid out.
+#[derive(Clone, Copy)]
+pub struct Array {
+    element: Oid,
+    length: i16,
+    by_value: bool,
+    alignment: std::ffi::c_char,
+}
+
+impl Array {
+    const TEXT: Self =
+        Self { element: pg_sys::TEXTOID, length: -1, by_value: false, alignment: b'i' as _ };
+
+    pub fn of(element: Oid) -> Self {
+        let mut array = Self { element, ..Self::TEXT };
+        // SAFETY: a catalog look-up that fills the three fields.
+        unsafe {
+            pg_sys::get_typlenbyvalalign(
+                element,
+                &mut array.length,
+                &mut array.by_value,
+                &mut array.alignment,
+            )
+        };
+        array
+    }
+
+    /// # Safety
+    /// `datum` is an array of these elements. They live as long as it and the current memory
+    /// context do.
+    pub unsafe fn elements<'a>(self, datum: Datum) -> impl Iterator<Item = Value> + 'a {
+        let (mut values, mut nulls, mut count) = (ptr::null_mut(), ptr::null_mut(), 0);
+        // SAFETY: the server fills both arrays with `count` entries.
+        unsafe {
+            let array = pg_sys::pg_detoast_datum(datum.cast_mut_ptr()).cast();
+            let Self { element, length, by_value, alignment } = self;
+            pg_sys::deconstruct_array(
+                array,
+                element,
+                length.into(),
+                by_value,
+                alignment,
+                &mut values,
+                &mut nulls,
+                &mut count,
+            );
+            (0..count as usize).map(move |index| (!*nulls.add(index)).then(|| *values.add(index)))
+        }
+    }
+
+    /// # Safety
+    /// `values` are of the element type.
+    pub unsafe fn build(self, values: &mut [Datum]) -> Datum {
+        let Self { element, length, by_value, alignment } = self;
+        // SAFETY: as the caller promises.
+        unsafe {
+            pg_sys::construct_array(
+                values.as_mut_ptr(),
+                values.len() as i32,
+                element,
+                length.into(),
+                by_value,
+                alignment,
+            )
+            .into()
+        }
+    }
+}
+
+impl FromSql for Vec<String> {
+    unsafe fn from_sql(datum: Datum) -> Result<Self> {
+        let null = || Report::new(ERRCODE_NULL_VALUE_NOT_ALLOWED, "array must not contain nulls");
+        // SAFETY: `datum` is a `text[]`.
+        unsafe {
+            Array::TEXT
+                .elements(datum)
+                .map(|element| String::from_sql(element.ok_or_else(null)?))
+                .collect()
+        }
+    }
+}
+
+impl<T: AsRef<str>> IntoSql for Vec<T> {
+    fn into_sql(self) -> Value {
+        let mut texts: Vec<Datum> =
+            self.iter().filter_map(|text| text.as_ref().into_sql()).collect();
+        // SAFETY: they are texts.
+        Some(unsafe { Array::TEXT.build(&mut texts) })
+    }
+}

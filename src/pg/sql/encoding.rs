@@ -1,0 +1,73 @@
+//! The engine's text is UTF-8, whatever the database's encoding is.
+
+use std::borrow::Cow;
+use std::ffi::{CStr, c_char};
+use std::sync::LazyLock;
+
+use pgrx::pg_sys::{self, pg_enc};
+
+// SAFETY: the encoding is fixed before a session can call a function.
+static ENCODING: LazyLock<u32> = LazyLock::new(|| unsafe { pg_sys::GetDatabaseEncoding() } as u32);
+
+/// Bytes in the database's encoding, as UTF-8. SQL_ASCII gives bytes no meaning, so each one
+/// becomes the character of its number, and [`from_utf8`] gives it back.
+#[inline(always)]
+pub fn to_utf8(bytes: &[u8]) -> Cow<'_, [u8]> {
+    match *ENCODING {
+        pg_enc::PG_UTF8 => Cow::Borrowed(bytes),
+        _ if bytes.is_ascii() => Cow::Borrowed(bytes),
+        pg_enc::PG_SQL_ASCII => {
+            Cow::Owned(bytes.iter().copied().map(char::from).collect::<String>().into())
+        }
+        encoding => Cow::Owned(convert(bytes, encoding, pg_enc::PG_UTF8)),
+    }
+}
+
+pub fn from_utf8(text: &str) -> Cow<'_, [u8]> {
+    match *ENCODING {
+        pg_enc::PG_UTF8 => Cow::Borrowed(text.as_bytes()),
+        _ if text.is_ascii() => Cow::Borrowed(text.as_bytes()),
+        pg_enc::PG_SQL_ASCII => {
+            text.chars().map(|char| u8::try_from(char).unwrap_or(b'?')).collect()
+        }
+        encoding => Cow::Owned(convert(text.as_bytes(), pg_enc::PG_UTF8, encoding)),
+    }
+}
+
+fn convert(bytes: &[u8], from: u32, to: u32) -> Vec<u8> {
+    // SAFETY: between two real encodings, non-empty input gives a new C string.
+    unsafe {
+        let converted = pg_sys::pg_do_encoding_conversion(
+            bytes.as_ptr().cast_mut(),
+            bytes.len() as i32,
+            from as i32,
+            to as i32,
+        );
+        let owned = CStr::from_ptr(converted.cast()).to_bytes().to_vec();
+        pg_sys::pfree(converted.cast());
+        owned
+    }
+}
+
+pub fn string(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(&to_utf8(bytes)).into_owned()
+}
+
+/// # Safety
+/// `text` is a C string in the database's encoding.
+pub unsafe fn cstring_to_string(text: *const c_char) -> String {
+    // SAFETY: as the caller promises.
+    string(unsafe { CStr::from_ptr(text) }.to_bytes())
+}
+
+/// A C string in the current memory context.
+pub fn server_cstring(text: &str) -> *mut c_char {
+    let bytes = from_utf8(text);
+    // SAFETY: it copies at most `len` bytes.
+    unsafe { pg_sys::pnstrdup(bytes.as_ptr().cast(), bytes.len()) }
+}
+
+pub fn quote_identifier(name: &str) -> String {
+    // SAFETY: it takes and returns C strings.
+    unsafe { cstring_to_string(pg_sys::quote_identifier(server_cstring(name))) }
+}

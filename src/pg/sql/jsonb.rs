@@ -1,0 +1,207 @@
+//! `jsonb` datums: as text, as `serde_json` values, and read in place.
+
+use std::ptr;
+
+use pgrx::pg_sys::{self, Datum, JsonbIteratorToken as Token, jbvType};
+
+use super::encoding::{cstring_to_string, server_cstring};
+use super::{FromSql, IntoSql, Value};
+use crate::pg::errors::{ERRCODE_INVALID_PARAMETER_VALUE, Report, Result};
+
+/// A `jsonb` value as its text.
+pub struct JsonText(pub String);
+
+impl FromSql for JsonText {
+    unsafe fn from_sql(datum: Datum) -> Result<Self> {
+        // SAFETY: as the caller promises.
+        Ok(Self(unsafe { Node::root(datum) }.json_text()))
+    }
+}
+
+impl IntoSql for JsonText {
+    fn into_sql(self) -> Value {
+        // SAFETY: it is a C string.
+        Some(unsafe { parse(server_cstring(&self.0)) })
+    }
+}
+
+impl FromSql for serde_json::Value {
+    unsafe fn from_sql(datum: Datum) -> Result<Self> {
+        // SAFETY: as the caller promises.
+        let JsonText(text) = unsafe { JsonText::from_sql(datum) }?;
+        serde_json::from_str(&text).map_err(|error| {
+            Report::new(ERRCODE_INVALID_PARAMETER_VALUE, "JSON argument cannot be read")
+                .detail(format!("Reading stopped with: {error}."))
+        })
+    }
+}
+
+impl IntoSql for serde_json::Value {
+    fn into_sql(self) -> Value {
+        JsonText(self.to_string()).into_sql()
+    }
+}
+
+/// # Safety
+/// `text` is a C string in the database's encoding.
+pub unsafe fn parse(text: *const std::ffi::c_char) -> Datum {
+    // SAFETY: `jsonb_in` takes a C string and never returns NULL.
+    unsafe {
+        pgrx::direct_function_call_as_datum(pg_sys::jsonb_in, &[Some(text.into())])
+            .unwrap_unchecked()
+    }
+}
+
+/// A value inside a `jsonb` datum. It points into the datum, and must not outlive it.
+#[derive(Clone, Copy)]
+pub struct Node(pg_sys::JsonbValue);
+
+pub enum Content<'a> {
+    Null,
+    Boolean(bool),
+    /// A `numeric` datum.
+    Number(Datum),
+    /// In the database's encoding.
+    String(&'a [u8]),
+    Array,
+    Object,
+}
+
+impl Node {
+    /// # Safety
+    /// `datum` is a `jsonb`, and the node lives no longer than it and the current memory context.
+    pub unsafe fn root(datum: Datum) -> Self {
+        let mut value = pg_sys::JsonbValue::default();
+        // SAFETY: a lone scalar is stored as an array of one, which the second call unwraps.
+        unsafe {
+            let jsonb = pg_sys::pg_detoast_datum(datum.cast_mut_ptr()).cast::<pg_sys::Jsonb>();
+            if (*jsonb).root.header & pg_sys::JB_FSCALAR == 0 {
+                pg_sys::JsonbToJsonbValue(jsonb, &mut value);
+            } else {
+                pg_sys::JsonbExtractScalar(&raw mut (*jsonb).root, &mut value);
+            }
+        }
+        Self(value)
+    }
+
+    #[inline]
+    pub fn content<'a>(&self) -> Content<'a> {
+        let value = &self.0.val;
+        // SAFETY: the type tells which member of the union is set.
+        unsafe {
+            match self.0.type_ {
+                jbvType::jbvBool => Content::Boolean(value.boolean),
+                jbvType::jbvNumeric => Content::Number(value.numeric.into()),
+                jbvType::jbvString => Content::String(std::slice::from_raw_parts(
+                    value.string.val.cast(),
+                    value.string.len as usize,
+                )),
+                jbvType::jbvBinary if (*value.binary.data).header & pg_sys::JB_FOBJECT != 0 => {
+                    Content::Object
+                }
+                jbvType::jbvBinary => Content::Array,
+                _ => Content::Null,
+            }
+        }
+    }
+
+    /// An object's member, by a key in the database's encoding.
+    #[inline]
+    pub fn member(&self, key: &[u8]) -> Option<Self> {
+        let mut value = pg_sys::JsonbValue::default();
+        // SAFETY: the container is an object.
+        let found = matches!(self.content(), Content::Object)
+            && unsafe {
+                !pg_sys::getKeyJsonValueFromContainer(
+                    self.0.val.binary.data,
+                    key.as_ptr().cast(),
+                    key.len() as i32,
+                    &mut value,
+                )
+                .is_null()
+            };
+        found.then_some(Self(value))
+    }
+
+    /// An array's elements, or an object's keys and values in turn.
+    pub fn children(&self) -> impl Iterator<Item = Self> + use<> {
+        let is_container = self.0.type_ == jbvType::jbvBinary;
+        // SAFETY: only a container is iterated.
+        let mut iterator = if is_container {
+            unsafe { pg_sys::JsonbIteratorInit(self.0.val.binary.data) }
+        } else {
+            ptr::null_mut()
+        };
+        std::iter::from_fn(move || {
+            let mut value = pg_sys::JsonbValue::default();
+            loop {
+                // SAFETY: a null iterator is done.
+                match unsafe { pg_sys::JsonbIteratorNext(&mut iterator, &mut value, true) } {
+                    Token::WJB_DONE => return None,
+                    Token::WJB_KEY | Token::WJB_VALUE | Token::WJB_ELEM => {
+                        return Some(Self(value));
+                    }
+                    _ => {}
+                }
+            }
+        })
+    }
+
+    pub fn json_text(mut self) -> String {
+        // SAFETY: the value is valid, and a container is printed without being copied.
+        unsafe {
+            let container = match self.0.type_ {
+                jbvType::jbvBinary => self.0.val.binary.data,
+                _ => &raw mut (*pg_sys::JsonbValueToJsonb(&mut self.0)).root,
+            };
+            cstring_to_string(pg_sys::JsonbToCString(ptr::null_mut(), container, 0))
+        }
+    }
+
+    /// The value as `->>` gives it.
+    pub fn text(self) -> Option<String> {
+        match self.content() {
+            Content::Null => None,
+            Content::String(bytes) => Some(super::encoding::string(bytes)),
+            _ => Some(self.json_text()),
+        }
+    }
+}
+
+/// An object of probabilities, each to 15 significant digits. Keys are in the database's encoding.
+pub fn probability_object<'a>(members: impl Iterator<Item = (&'a [u8], f64)>) -> Datum {
+    let mut state = ptr::null_mut();
+    // SAFETY: the tokens form one object, and the keys outlive its serialisation.
+    unsafe {
+        pg_sys::pushJsonbValue(&mut state, Token::WJB_BEGIN_OBJECT, ptr::null_mut());
+        for (key, probability) in members {
+            let mut value = pg_sys::JsonbValue { type_: jbvType::jbvString, ..Default::default() };
+            value.val.string.val = key.as_ptr().cast_mut().cast();
+            value.val.string.len = key.len() as i32;
+            pg_sys::pushJsonbValue(&mut state, Token::WJB_KEY, &mut value);
+            let (digits, places) = decimal_digits(probability);
+            value.type_ = jbvType::jbvNumeric;
+            value.val.numeric = pg_sys::int64_div_fast_to_numeric(digits, places);
+            pg_sys::pushJsonbValue(&mut state, Token::WJB_VALUE, &mut value);
+        }
+        pg_sys::JsonbValueToJsonb(pg_sys::pushJsonbValue(
+            &mut state,
+            Token::WJB_END_OBJECT,
+            ptr::null_mut(),
+        ))
+        .into()
+    }
+}
+
+/// `probability` as digits and decimal places. Going through text takes several times as long.
+fn decimal_digits(probability: f64) -> (i64, i32) {
+    let (mut scaled, mut places) = (probability * 1e15, 15);
+    while 0.0 < scaled && scaled < 1e14 {
+        (scaled, places) = (scaled * 10.0, places + 1);
+    }
+    let mut digits = scaled.round() as i64;
+    while places > 0 && digits % 10 == 0 {
+        (digits, places) = (digits / 10, places - 1);
+    }
+    (digits, places)
+}

@@ -1,0 +1,85 @@
+//! Rows and sets of rows as results.
+
+use std::ptr;
+
+use pgrx::pg_sys::{self, Datum};
+
+use super::{Call, IntoSql, OwnedContext, Value};
+
+/// The description of a composite type. It lives in the memory context that was current when it
+/// was made.
+#[derive(Clone, Copy)]
+pub struct RowType(pg_sys::TupleDesc);
+
+impl RowType {
+    /// The type that the function's output arguments form.
+    pub fn returned_by(call: &Call) -> Self {
+        let mut description = ptr::null_mut();
+        // SAFETY: our functions declare their result columns, so the description is always found.
+        unsafe {
+            pg_sys::get_call_result_type(call.info(), ptr::null_mut(), &mut description);
+            Self(pg_sys::BlessTupleDesc(description))
+        }
+    }
+
+    pub fn named(row_type: pg_sys::Oid) -> Self {
+        // SAFETY: it raises an error unless the type is composite.
+        Self(unsafe { pg_sys::lookup_rowtype_tupdesc_copy(row_type, -1) })
+    }
+
+    /// `values` have the types of the columns.
+    pub fn row(self, values: &[Value]) -> Datum {
+        // SAFETY: `tuple` returns a tuple of this type.
+        unsafe { pg_sys::HeapTupleHeaderGetDatum((*self.tuple(values)).t_data) }
+    }
+
+    fn tuple(self, values: &[Value]) -> pg_sys::HeapTuple {
+        const MOST_COLUMNS: usize = 32;
+        let (mut datums, mut nulls) = ([Datum::null(); MOST_COLUMNS], [true; MOST_COLUMNS]);
+        for (index, value) in values.iter().enumerate() {
+            (datums[index], nulls[index]) = (value.unwrap_or(Datum::null()), value.is_none());
+        }
+        // SAFETY: there is a value for each column.
+        unsafe {
+            assert_eq!((*self.0).natts as usize, values.len(), "the declared columns differ");
+            pg_sys::heap_form_tuple(self.0, datums.as_mut_ptr(), nulls.as_mut_ptr())
+        }
+    }
+}
+
+/// The whole result of a set-returning function. Return it from the function.
+pub struct Rows {
+    store: *mut pg_sys::Tuplestorestate,
+    row_type: RowType,
+    scratch: OwnedContext,
+}
+
+impl Rows {
+    pub fn new(call: &Call) -> Self {
+        // SAFETY: the server checks that the caller accepts a set, and then fills in its store.
+        let result = unsafe {
+            pg_sys::InitMaterializedSRF(call.info(), pg_sys::MAT_SRF_USE_EXPECTED_DESC);
+            &*(*call.info()).resultinfo.cast::<pg_sys::ReturnSetInfo>()
+        };
+        Self {
+            store: result.setResult,
+            row_type: RowType(result.setDesc),
+            scratch: OwnedContext::new(),
+        }
+    }
+
+    /// Adds the row that `values` makes, and frees what it allocated.
+    pub fn push<const N: usize>(&mut self, values: impl FnOnce() -> [Value; N]) {
+        pgrx::check_for_interrupts!();
+        // SAFETY: the store copies the tuple into its own memory.
+        self.scratch.run_and_reset(|| unsafe {
+            pg_sys::tuplestore_puttuple(self.store, self.row_type.tuple(&values()))
+        });
+    }
+}
+
+impl IntoSql for Rows {
+    fn into_sql(self) -> Value {
+        Some(Datum::null())
+    }
+}

@@ -1,0 +1,117 @@
+//! Running our own statements.
+
+use std::ffi::CStr;
+use std::ptr;
+
+use pgrx::pg_sys::{self, Datum, Oid};
+
+use super::Value;
+use super::encoding::server_cstring;
+
+/// Runs `work` while connected. After an error the transaction's abort disconnects.
+pub fn connected<T>(work: impl FnOnce() -> T) -> T {
+    // SAFETY: the calls are paired.
+    unsafe {
+        pg_sys::SPI_connect();
+        let result = work();
+        pg_sys::SPI_finish();
+        result
+    }
+}
+
+/// Runs a statement that writes.
+pub fn execute(statement: &str, parameters: &[(Oid, Value)]) {
+    let mut types: Vec<Oid> = parameters.iter().map(|&(oid, _)| oid).collect();
+    let mut datums: Vec<Datum> =
+        parameters.iter().map(|(_, value)| value.unwrap_or(Datum::null())).collect();
+    let nulls: Vec<u8> =
+        parameters.iter().map(|(_, value)| if value.is_some() { b' ' } else { b'n' }).collect();
+    // SAFETY: the three arrays have one entry per parameter.
+    connected(|| unsafe {
+        let (count, text) = (parameters.len() as i32, server_cstring(statement));
+        let status = pg_sys::SPI_execute_with_args(
+            text,
+            count,
+            types.as_mut_ptr(),
+            datums.as_mut_ptr(),
+            nulls.as_ptr().cast(),
+            false,
+            0,
+        );
+        assert!(status >= 0, "a statement failed with status {status}");
+    });
+}
+
+/// Runs `work` with some settings changed, and undoes any change that it makes to settings.
+/// After an error the transaction's abort does that.
+pub fn with_settings<T>(settings: &[(&CStr, &CStr)], work: impl FnOnce() -> T) -> T {
+    // SAFETY: this is how the server applies a function's SET clause.
+    unsafe {
+        let level = pg_sys::NewGUCNestLevel();
+        for (name, value) in settings {
+            let (context, source) =
+                (pg_sys::GucContext::PGC_USERSET, pg_sys::GucSource::PGC_S_SESSION);
+            pg_sys::set_config_option(
+                name.as_ptr(),
+                value.as_ptr(),
+                context,
+                source,
+                pg_sys::GucAction::GUC_ACTION_SAVE,
+                true,
+                0,
+                false,
+            );
+        }
+        let result = work();
+        pg_sys::AtEOXact_GUC(false, level);
+        result
+    }
+}
+
+/// Runs a query as of the calling statement, and hands over each row without storing any.
+/// `receive` returns whether it wants more.
+pub fn stream(query: &str, receive: &mut dyn FnMut(&[Datum], &[bool]) -> bool) {
+    #[repr(C)]
+    struct Receiver<'a> {
+        base: pg_sys::DestReceiver,
+        receive: &'a mut dyn FnMut(&[Datum], &[bool]) -> bool,
+    }
+
+    unsafe extern "C-unwind" fn receive_slot(
+        slot: *mut pg_sys::TupleTableSlot,
+        receiver: *mut pg_sys::DestReceiver,
+    ) -> bool {
+        // SAFETY: the receiver is the one below, and the slot has `columns` values once deformed.
+        unsafe {
+            let columns = (*(*slot).tts_tupleDescriptor).natts;
+            pg_sys::submodules::panic::pgrx_extern_c_guard(|| {
+                if i32::from((*slot).tts_nvalid) < columns {
+                    pg_sys::slot_getsomeattrs_int(slot, columns);
+                }
+                let values = std::slice::from_raw_parts((*slot).tts_values, columns as usize);
+                let nulls = std::slice::from_raw_parts((*slot).tts_isnull, columns as usize);
+                ((*receiver.cast::<Receiver>()).receive)(values, nulls)
+            })
+        }
+    }
+    extern "C-unwind" fn start(_: *mut pg_sys::DestReceiver, _: i32, _: pg_sys::TupleDesc) {}
+    extern "C-unwind" fn finish(_: *mut pg_sys::DestReceiver) {}
+
+    let base = pg_sys::DestReceiver {
+        receiveSlot: Some(receive_slot),
+        rStartup: Some(start),
+        rShutdown: Some(finish),
+        rDestroy: Some(finish),
+        mydest: pg_sys::CommandDest::DestTuplestore,
+    };
+    let mut receiver = Receiver { base, receive };
+    let options = pg_sys::SPIExecuteOptions {
+        read_only: true,
+        dest: ptr::from_mut(&mut receiver).cast(),
+        ..Default::default()
+    };
+    // SAFETY: the receiver outlives the query.
+    let status =
+        connected(|| unsafe { pg_sys::SPI_execute_extended(server_cstring(query), &options) });
+    assert!(status >= 0, "a query failed with status {status}");
+}

@@ -1,0 +1,197 @@
+//! The compiled models that a backend keeps between statements.
+
+use std::cell::{OnceCell, RefCell};
+use std::hash::Hash;
+use std::rc::Rc;
+
+use hashbrown::HashMap;
+use pgrx::pg_sys::{self, Datum, Oid};
+use xxhash_rust::xxh3::xxh3_128;
+
+use super::freshness::Stamp;
+use super::{ModelTable, damaged};
+use crate::learn::{CHECKSUM_KEY, Model, Predictor, Version};
+use crate::pg::errors::{ERRCODE_INVALID_PARAMETER_VALUE, Result};
+use crate::pg::job::Job;
+use crate::pg::settings;
+use crate::pg::sql::encoding::{from_utf8, quote_identifier};
+use crate::pg::sql::jsonb::{Content, JsonText, Node};
+use crate::pg::sql::{Call, FromSql, varlena_bytes};
+use crate::render::RuleWriter;
+
+/// A version, ready to score rows.
+pub struct Compiled {
+    /// `None` for an exported model.
+    pub number: Option<i32>,
+    pub version: Version,
+    pub predictor: Predictor,
+    /// The classes' names in the database's encoding.
+    pub class_names: Vec<Vec<u8>>,
+    rules: OnceCell<Vec<String>>,
+    pub bytes: usize,
+}
+
+impl Compiled {
+    pub fn new(version: Version, number: Option<i32>) -> Result<Self> {
+        // Handing a small model to the threads would take longer than compiling it.
+        const SMALL_BYTES: usize = 1 << 20;
+        let (job, model_bytes) = (Job::start(), version.model.bytes());
+        let predictor = match model_bytes < SMALL_BYTES {
+            true => Predictor::new(&version.model, &job.control)?,
+            false => job.run(|control| Predictor::new(&version.model, control))?,
+        };
+        let class_names =
+            version.model.classes.iter().map(|class| from_utf8(&class.name).into_owned()).collect();
+        // The predictor repeats the labels, and the rules do so again.
+        let bytes = 3 * model_bytes + predictor.bytes();
+        Ok(Self { number, version, predictor, class_names, rules: OnceCell::new(), bytes })
+    }
+
+    pub fn model(&self) -> &Model {
+        &self.version.model
+    }
+
+    pub fn rule_writer(&self) -> RuleWriter<'_> {
+        RuleWriter::new(&self.model().scale, quote_identifier)
+    }
+
+    /// Each hypothesis's premise as SQL.
+    pub fn rules(&self) -> Result<&[String]> {
+        if self.rules.get().is_none() {
+            let (writer, job) = (self.rule_writer(), Job::start());
+            let mut memory = job.control.reserve(0)?;
+            let mut rules = Vec::new();
+            for hypothesis in &self.model().hypotheses {
+                job.poll();
+                let rule = writer.rule(&hypothesis.premise);
+                memory.grow(rule.len())?;
+                rules.push(rule);
+            }
+            self.rules.get_or_init(|| rules);
+        }
+        Ok(self.rules.get().map_or(&[], Vec::as_slice))
+    }
+}
+
+/// Values that each hold a model. Past a quarter of `vkf.max_memory`, the least recently used
+/// ones are dropped.
+pub struct ModelCache<K, V> {
+    entries: HashMap<K, Slot<V>>,
+    bytes: usize,
+    clock: u64,
+}
+
+struct Slot<V> {
+    value: V,
+    bytes: usize,
+    stored_at: u64,
+}
+
+impl<K, V> Default for ModelCache<K, V> {
+    fn default() -> Self {
+        Self { entries: HashMap::new(), bytes: 0, clock: 0 }
+    }
+}
+
+impl<K: Hash + Eq, V> ModelCache<K, V> {
+    /// Removes a value while it is in use, so that an error cannot leave it half updated.
+    pub fn take(&mut self, key: &K) -> Option<V> {
+        let slot = self.entries.remove(key)?;
+        self.bytes -= slot.bytes;
+        Some(slot.value)
+    }
+
+    pub fn put(&mut self, key: K, value: V, bytes: usize) {
+        const LARGEST_BUDGET: usize = 256 << 20;
+        self.take(&key);
+        while !self.entries.is_empty()
+            && self.bytes + bytes > LARGEST_BUDGET.min(settings::max_memory() / 4)
+        {
+            let mut ages: Vec<u64> = self.entries.values().map(|slot| slot.stored_at).collect();
+            let oldest_quarter = *ages.select_nth_unstable(self.entries.len() / 4).1;
+            self.entries.retain(|_, slot| slot.stored_at > oldest_quarter);
+            self.bytes = self.entries.values().map(|slot| slot.bytes).sum();
+        }
+        self.clock += 1;
+        self.bytes += bytes;
+        self.entries.insert(key, Slot { value, bytes, stored_at: self.clock });
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Key {
+    /// A table, and a version's number unless it is the active one.
+    Stored(Oid, Option<i32>),
+    /// A digest of the value's bytes.
+    Exported(u128),
+}
+
+type Cached = (Rc<Compiled>, Option<Stamp>);
+
+thread_local! {
+    static CACHE: RefCell<ModelCache<Key, Cached>> = RefCell::default();
+}
+
+fn remember(key: Key, (compiled, stamp): Cached) -> Rc<Compiled> {
+    CACHE.with_borrow_mut(|cache| cache.put(key, (compiled.clone(), stamp), compiled.bytes));
+    compiled
+}
+
+/// A model as the running statement sees it. The user's right to it is checked each time.
+pub fn stored_model(call: &Call, oid: Oid, number: Option<i32>) -> Result<Rc<Compiled>> {
+    let (table, key) = (ModelTable::open(call, oid)?, Key::Stored(oid, number));
+    if let Some((compiled, Some(mut stamp))) = CACHE.with_borrow_mut(|cache| cache.take(&key))
+        && stamp.refresh(&table)?
+    {
+        return Ok(remember(key, (compiled, Some(stamp))));
+    }
+    let (stamp, number) = (Stamp::of(&table)?, table.find(number)?.number);
+    let compiled = Compiled::new(table.load(number)?, Some(number))?;
+    Ok(remember(key, (Rc::new(compiled), Some(stamp))))
+}
+
+/// # Safety
+/// `datum` is a `jsonb`.
+pub unsafe fn exported_model(datum: Datum) -> Result<Rc<Compiled>> {
+    // SAFETY: as the caller promises.
+    let key = Key::Exported(xxh3_128(unsafe { varlena_bytes(datum) }));
+    if let Some(cached) = CACHE.with_borrow_mut(|cache| cache.take(&key)) {
+        return Ok(remember(key, cached));
+    }
+    // SAFETY: as above.
+    let JsonText(text) = unsafe { JsonText::from_sql(datum) }?;
+    let hint =
+        "Pass a value of vkf_export() or vkf_fit() as it is. To edit a model, import it first.";
+    let version = Version::import(&text)
+        .map_err(|error| damaged("exported model", error, ERRCODE_INVALID_PARAMETER_VALUE, hint))?;
+    Ok(remember(key, (Rc::new(Compiled::new(version, None)?), None)))
+}
+
+/// Tells exported models apart within a statement, in a time that does not grow with their size.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct ExportKey(u128, usize);
+
+impl ExportKey {
+    /// A stored value is known by its TOAST pointer, and one in memory by its own checksum.
+    ///
+    /// # Safety
+    /// `datum` is a `jsonb`.
+    pub unsafe fn of(datum: Datum) -> Self {
+        let value = datum.cast_mut_ptr::<pg_sys::varlena>();
+        // SAFETY: the header gives the value's form and size.
+        unsafe {
+            let raw = std::slice::from_raw_parts(value.cast::<u8>(), pgrx::varsize_any(value));
+            let is_in_memory = pgrx::varatt_is_4b_u(value);
+            let is_stored = !pgrx::varatt_is_1b_e(value)
+                || u32::from(pgrx::vartag_1b_e(value)) == pg_sys::vartag_external::VARTAG_ONDISK;
+            let checksum =
+                is_in_memory.then(|| Node::root(datum).member(CHECKSUM_KEY.as_bytes())).flatten();
+            let identity = match checksum.map(|member| member.content()) {
+                Some(Content::String(checksum)) => checksum,
+                _ if is_stored => raw,
+                _ => varlena_bytes(datum),
+            };
+            Self(xxh3_128(identity), raw.len())
+        }
+    }
+}

@@ -1,0 +1,257 @@
+//! Writes versions, with ordinary statements, so that replication and triggers see them.
+
+use std::ffi::CStr;
+use std::ptr;
+
+use pgrx::pg_sys::{self, Datum, Oid};
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::ModelTable;
+use super::table::{hypothesis_type, temporary_model};
+use crate::learn::{Hypothesis, RelationName, Version};
+use crate::pg::compat;
+use crate::pg::errors::*;
+use crate::pg::relation::{Relation, qualified_name};
+use crate::pg::sql::encoding::cstring_to_string;
+use crate::pg::sql::jsonb::JsonText;
+use crate::pg::sql::{Array, Call, IntoSql, OwnedContext, RowType, Value, spi};
+
+/// It lets one writer in at a time, and blocks neither readers nor hand edits.
+const WRITER_LOCK: i32 = pg_sys::ShareUpdateExclusiveLock as i32;
+const BATCH_BYTES: usize = 1 << 20;
+
+/// The right to write a model, held until the transaction ends.
+pub struct ModelWriter {
+    /// As it was when the lock was granted.
+    pub table: ModelTable,
+    row_type: Oid,
+}
+
+impl ModelWriter {
+    /// Opens the model with this possibly qualified name, or creates its table.
+    pub fn open_or_create(call: &Call, name: &str) -> Result<Self> {
+        forbid_in_read_only_transaction();
+        // SAFETY: the server parses the name, and raises an error if it is malformed.
+        let name = unsafe {
+            pg_sys::makeRangeVarFromNameList(pg_sys::textToQualifiedNameList(
+                name.into_sql().unwrap_or(Datum::null()).cast_mut_ptr(),
+            ))
+        };
+        // SAFETY: a look-up that takes no lock.
+        let existing = || {
+            Some(unsafe {
+                pg_sys::RangeVarGetRelidExtended(
+                    name,
+                    0,
+                    pg_sys::RVROption::RVR_MISSING_OK,
+                    None,
+                    ptr::null_mut(),
+                )
+            })
+            .filter(|&oid| oid != pg_sys::InvalidOid)
+        };
+        if existing().is_none() {
+            // SAFETY: it returns a schema in which the user may create tables.
+            let (schema, table) = unsafe {
+                (
+                    pg_sys::RangeVarGetAndCheckCreationNamespace(name, 0, ptr::null_mut()),
+                    cstring_to_string((*name).relname),
+                )
+            };
+            // SAFETY: a catalog look-up.
+            if unsafe { pg_sys::isAnyTempNamespace(schema) } {
+                return Err(temporary_model());
+            }
+            lock_name(schema, &table);
+            if existing().is_none() {
+                let qualified = |schema, name: &str| {
+                    // SAFETY: both schemas exist.
+                    let schema = unsafe { cstring_to_string(pg_sys::get_namespace_name(schema)) };
+                    qualified_name(&RelationName { schema, name: name.into() })
+                };
+                let (table, row_type) =
+                    (qualified(schema, &table), qualified(call.schema(), "vkf_hypothesis"));
+                spi::execute(
+                    &format!(
+                        "CREATE TABLE {table} OF {row_type} (PRIMARY KEY (version, id)) USING heap"
+                    ),
+                    &[],
+                );
+            }
+        }
+        Self::open(call, existing().unwrap_or_default())
+    }
+
+    pub fn open(call: &Call, oid: Oid) -> Result<Self> {
+        forbid_in_read_only_transaction();
+        let mut table = ModelTable::of(call, Relation::open(oid)?, ptr::null_mut())?;
+        if !compat::owns_relation(oid) {
+            return Err(Report::new(
+                ERRCODE_INSUFFICIENT_PRIVILEGE,
+                format!("must be owner of model \"{}\"", table.relation.name()),
+            ));
+        }
+        // SAFETY: the writer unregisters its snapshot when it is dropped.
+        unsafe {
+            pg_sys::LockRelationOid(oid, WRITER_LOCK);
+            pg_sys::CommandCounterIncrement();
+            table.snapshot = pg_sys::RegisterSnapshot(pg_sys::GetTransactionSnapshot());
+        }
+        let mut writer = Self { table, row_type: hypothesis_type(call) };
+        writer.check_snapshot_is_current()?;
+        Ok(writer)
+    }
+
+    /// At the higher isolation levels, the snapshot may be older than the last writer's commit.
+    fn check_snapshot_is_current(&mut self) -> Result<()> {
+        // SAFETY: only the main thread uses the variable.
+        if unsafe { pg_sys::XactIsoLevel } < pg_sys::XACT_REPEATABLE_READ as i32 {
+            return Ok(());
+        }
+        let seen = self.table.row_identities()?;
+        // SAFETY: the new snapshot takes the place of the old one.
+        unsafe {
+            let latest = pg_sys::RegisterSnapshot(pg_sys::GetLatestSnapshot());
+            pg_sys::UnregisterSnapshot(std::mem::replace(&mut self.table.snapshot, latest));
+        }
+        if seen != self.table.row_identities()? {
+            let message = format!(
+                "could not serialize access due to a concurrent change of model \"{}\"",
+                self.table.relation.name()
+            );
+            return Err(Report::new(ERRCODE_T_R_SERIALIZATION_FAILURE, message)
+                .hint("Retry the transaction."));
+        }
+        Ok(())
+    }
+
+    /// Stores a version, and returns its number.
+    pub fn add(&self, version: &Version, activate: bool) -> Result<i32> {
+        let number = self.table.last_number()?.checked_add(1).ok_or_else(|| {
+            Report::new(ERRCODE_PROGRAM_LIMIT_EXCEEDED, "model has no version numbers left")
+                .hint("Train into a new model.")
+        })?;
+        if activate && number > 1 {
+            self.set_active(number);
+        }
+        let row_type = RowType::named(self.row_type);
+        let header =
+            JsonText(serde_json::to_string(version).expect("a version has only string keys"));
+        let mut header_row: [Value; 10] = [None; 10];
+        [header_row[0], header_row[1], header_row[8], header_row[9]] =
+            values![number, 0, activate, header];
+        let row = |hypothesis: &Hypothesis| {
+            let Hypothesis { id, class, weight, intent, premise, support, counter_examples } =
+                hypothesis;
+            let class = &version.model.classes[*class].name;
+            row_type.row(&values![
+                number,
+                *id,
+                class,
+                *weight,
+                intent,
+                premise,
+                *support,
+                *counter_examples,
+                None::<bool>,
+                None::<bool>
+            ])
+        };
+        let (mut rows, mut scratch) = (vec![row_type.row(&header_row)], OwnedContext::new());
+        let batch_size = 1 + BATCH_BYTES / (100 + version.model.scale.attributes().len() / 4);
+        for batch in version.model.hypotheses.chunks(batch_size) {
+            scratch.run_and_reset(|| {
+                rows.extend(batch.iter().map(row));
+                self.insert(&mut rows);
+            });
+        }
+        self.insert(&mut rows);
+        Ok(number)
+    }
+
+    fn insert(&self, rows: &mut Vec<Datum>) {
+        if !rows.is_empty() {
+            // SAFETY: the rows are of the row type, which has an array type.
+            let parameter = unsafe {
+                (pg_sys::get_array_type(self.row_type), Some(Array::of(self.row_type).build(rows)))
+            };
+            self.execute("INSERT INTO", "SELECT * FROM pg_catalog.unnest($1)", parameter);
+            rows.clear();
+        }
+    }
+
+    pub fn set_active(&self, number: i32) {
+        let change =
+            "SET active = (version = $1) WHERE id = 0 AND active IS DISTINCT FROM (version = $1)";
+        self.execute("UPDATE ONLY", change, (pg_sys::INT4OID, number.into_sql()));
+    }
+
+    /// Deletes the versions below this number, apart from the active one.
+    pub fn delete_before(&self, number: i32) {
+        let name = self.table.relation.sql_name();
+        let condition = format!(
+            "WHERE version < $1 AND version NOT IN (SELECT version FROM ONLY {name} WHERE id = 0 AND active)"
+        );
+        self.execute("DELETE FROM ONLY", &condition, (pg_sys::INT4OID, number.into_sql()));
+    }
+
+    fn execute(&self, command: &str, rest: &str, parameter: (Oid, Value)) {
+        let statement = format!("{command} {} {rest}", self.table.relation.sql_name());
+        self.as_owner(&[(c"search_path", c"pg_catalog, pg_temp")], || {
+            spi::execute(&statement, &[parameter])
+        });
+    }
+
+    /// Runs `work` as `REFRESH MATERIALIZED VIEW` runs its query, so that a view, policy or trigger
+    /// that the owner wrote gains nothing from the caller. After an error the abort restores the user.
+    pub fn as_owner<T>(&self, settings: &[(&CStr, &CStr)], work: impl FnOnce() -> T) -> T {
+        let (mut caller, mut context) = (pg_sys::InvalidOid, 0);
+        // SAFETY: the user is restored after any settings that the work changed.
+        unsafe {
+            pg_sys::GetUserIdAndSecContext(&mut caller, &mut context);
+            let restricted = (pg_sys::SECURITY_RESTRICTED_OPERATION
+                | pg_sys::SECURITY_LOCAL_USERID_CHANGE) as i32;
+            pg_sys::SetUserIdAndSecContext(
+                self.table.relation.catalog_entry().relowner,
+                context | restricted,
+            );
+            let result = spi::with_settings(settings, work);
+            pg_sys::SetUserIdAndSecContext(caller, context);
+            result
+        }
+    }
+}
+
+impl Drop for ModelWriter {
+    fn drop(&mut self) {
+        // After an error the transaction's abort does this.
+        if !std::thread::panicking() {
+            // SAFETY: `open` registered the snapshot.
+            unsafe { pg_sys::UnregisterSnapshot(self.table.snapshot) };
+        }
+    }
+}
+
+fn forbid_in_read_only_transaction() {
+    // SAFETY: it raises an error or does nothing.
+    unsafe { pg_sys::PreventCommandIfReadOnly(c"a change of a model".as_ptr()) };
+}
+
+/// Makes two sessions that create the same model take turns, and then shows each the other's table.
+fn lock_name(schema: Oid, table: &str) {
+    /// SQL's advisory locks use 1 and 2.
+    const OUR_ADVISORY_LOCKS: u16 = 0x766b;
+    // SAFETY: the tag is complete, and the lock is released with the transaction.
+    unsafe {
+        let tag = pg_sys::LOCKTAG {
+            locktag_field1: pg_sys::MyDatabaseId.to_u32(),
+            locktag_field2: schema.to_u32(),
+            locktag_field3: xxh3_64(table.as_bytes()) as u32,
+            locktag_field4: OUR_ADVISORY_LOCKS,
+            locktag_type: pg_sys::LockTagType::LOCKTAG_ADVISORY as u8,
+            locktag_lockmethodid: pg_sys::USER_LOCKMETHOD as u8,
+        };
+        pg_sys::LockAcquire(&tag, pg_sys::ExclusiveLock as i32, false, false);
+        pg_sys::AcceptInvalidationMessages();
+    }
+}
