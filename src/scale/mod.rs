@@ -7,6 +7,7 @@
 mod attributes;
 mod cells;
 mod column;
+mod discern;
 mod dictionary;
 mod error;
 mod feature;
@@ -25,6 +26,7 @@ pub use attributes::{Attribute, MAX_ATTRIBUTES, Scale};
 pub use cells::{Cell, CellBuffer, Cells, NULL_CODE};
 pub use column::{ColumnSpec, Kind, Origin, Scalar, Scaling};
 pub use dictionary::{Dictionary, Texts};
+pub use discern::Discerned;
 pub use error::{Error, Result};
 pub use feature::{Axis, Feature, Group, Nulls, Test};
 pub use leveler::{Leveler, Levels};

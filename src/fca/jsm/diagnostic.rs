@@ -312,7 +312,7 @@ mod tests {
                 (0..pairs.len()).filter(|&at| pairs[at].same_class),
             );
             let context = Context::from_rows(rows, &control).unwrap();
-            let tests = Class::new(&context, &same, Limits::default(), &control)
+            let tests = Class::new(&context, (&same, &same.complement()), Limits::default(), &control)
                 .unwrap()
                 .irredundant_tests();
             assert_eq!(

@@ -4,7 +4,7 @@ use super::{Limits, Test};
 use crate::fca::clarified::{Clarified, Distinct};
 use crate::fca::selection::{self, Selection, Word};
 use crate::fca::walk::Visit;
-use crate::fca::{BitSet, Context, Control, Result, bits};
+use crate::fca::{BitSet, Control, Result, bits};
 
 pub struct Examples {
     pub positives: Clarified,
@@ -26,19 +26,6 @@ impl Examples {
         let negatives =
             Clarified::new(&Distinct::new(negatives, attributes, control)?, too_many, control)?;
         Ok(Self { positives, negatives, limits })
-    }
-
-    /// The objects in `positives` against the others. A test needs an example, whatever the limits.
-    pub fn of_class(
-        context: &Context,
-        positives: &BitSet,
-        limits: Limits,
-        control: &Control,
-    ) -> Result<Self> {
-        let limits = Limits { min_support: limits.min_support.max(1), ..limits };
-        let row = |object| context.row(object);
-        let (negatives, all) = (positives.complement(), BitSet::full(context.attributes()));
-        Self::new(positives.ones().map(row), negatives.ones().map(row), &all, limits, control)
     }
 
     #[inline(always)]

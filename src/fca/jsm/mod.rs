@@ -95,14 +95,13 @@ pub struct Class {
 }
 
 impl Class {
-    pub fn new(
-        context: &Context,
-        positives: &BitSet,
-        limits: Limits,
-        control: &Control,
-    ) -> Result<Self> {
-        let examples = Arc::new(Examples::of_class(context, positives, limits, control)?);
-        Ok(Self { examples, max_length: limits.max_length, control: control.clone() })
+    /// Objects that are neither positive nor negative are ignored.
+    pub fn new(context: &Context, (positives, negatives): (&BitSet, &BitSet), limits: Limits, control: &Control) -> Result<Self> {
+        // A test needs an example, whatever the limits.
+        let limits = Limits { min_support: limits.min_support.max(1), ..limits };
+        let (row, all) = (|object| context.row(object), BitSet::full(context.attributes()));
+        let examples = Examples::new(positives.ones().map(row), negatives.ones().map(row), &all, limits, control)?;
+        Ok(Self { examples: Arc::new(examples), max_length: limits.max_length, control: control.clone() })
     }
 
     /// The closed tests: all, or those that contain no other.
@@ -188,7 +187,7 @@ pub fn minimal_hypotheses(
     control: &Control,
 ) -> Result<Vec<BitSet>> {
     let limits = Limits { min_support, max_counter_examples, ..Limits::default() };
-    let hypotheses = Class::new(context, positives, limits, control)?.hypotheses(true);
+    let hypotheses = Class::new(context, (positives, &positives.complement()), limits, control)?.hypotheses(true);
     let intents = batches::map(hypotheses, |test| test.attributes);
     batches::collect(intents, 8 * bits::words_for(context.attributes()) + 16, control)
 }

@@ -7,6 +7,7 @@ mod cube;
 mod dense;
 mod found;
 mod node;
+mod samples;
 mod search;
 mod sparse;
 #[cfg(test)]
@@ -15,6 +16,7 @@ mod tests;
 pub use basis::canonical_basis;
 pub use concepts::{concept_count, concepts};
 pub use covers::{Edge, Stability, edges, stable_concepts};
+pub use samples::samples;
 
 use super::BitSet;
 

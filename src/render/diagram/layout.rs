@@ -81,7 +81,7 @@ impl<'a> Layout<'a> {
         let widths = layout.layers.iter().map(|layer| layout.packed_width(layer));
         layout.width = widths.fold(0.0, f64::max);
         // Lines that are nearly level are hard to follow, so a wide diagram is also a tall one.
-        let spacing = (layout.width / 2.0 / layout.layers.len() as f64).clamp(36.0, 320.0);
+        let spacing = (0.6 * layout.width / layout.layers.len() as f64).clamp(44.0, 360.0);
         let mut y = 0.0;
         for layer in &layout.layers {
             let most = |side: fn(&Reach) -> f64| {
@@ -233,25 +233,22 @@ impl<'a> Layout<'a> {
         top < bottom && a.0 != b.0 && a.1 != b.1 && apart(top) * apart(bottom) <= 0.0
     }
 
-    /// The price of an edge passing a node of a layer in between.
+    /// The price of an edge passing through another node, or behind its labels.
     fn obstruction(&self, edge: (usize, usize), node: usize) -> f64 {
-        let (upper, lower, centre) =
-            (self.centres[edge.0], self.centres[edge.1], self.centres[node]);
-        if centre.y <= upper.y || centre.y >= lower.y {
+        let (upper, lower) = (self.centres[edge.0], self.centres[edge.1]);
+        let (centre, reach) = (self.centres[node], self.reaches[node]);
+        let (top, bottom) = (upper.y.max(centre.y - reach.above), lower.y.min(centre.y + reach.below));
+        if top >= bottom || node == edge.0 || node == edge.1 {
             return 0.0;
         }
-        let (aside, slope) = (
-            (self.x_at(edge, centre.y) - centre.x).abs(),
-            (lower.x - upper.x) / (lower.y - upper.y),
-        );
-        let distance = aside / (1.0 + slope * slope).sqrt();
-        if distance < CLEARANCE {
-            THROUGH_NODE * (1.0 - distance / CLEARANCE / 2.0)
-        } else if aside < self.reaches[node].aside {
-            BEHIND_LABEL
-        } else {
-            0.0
+        let aside = |y| self.x_at(edge, y) - centre.x;
+        let slope = (lower.x - upper.x) / (lower.y - upper.y);
+        let distance = aside(centre.y).abs() / (1.0 + slope * slope).sqrt();
+        if distance < CLEARANCE && upper.y < centre.y && centre.y < lower.y {
+            return THROUGH_NODE * (1.0 - distance / CLEARANCE / 2.0);
         }
+        let (left, right) = (aside(top).min(aside(bottom)), aside(top).max(aside(bottom)));
+        if left < reach.aside && right > -reach.aside { BEHIND_LABEL } else { 0.0 }
     }
 }
 

@@ -36,7 +36,7 @@ impl Plate {
         let Self { width, height, .. } = self;
         let left = x - width / 2.0;
         let mut svg = format!(
-            r#"<rect x="{left:.1}" y="{top:.1}" width="{width:.1}" height="{height:.1}" rx="3" fill="{fill}" fill-opacity=".9" stroke="{stroke}"/>"#
+            r#"<rect x="{left:.1}" y="{top:.1}" width="{width:.1}" height="{height:.1}" rx="3" fill="{fill}" fill-opacity=".8" stroke="{stroke}"/>"#
         );
         for (index, line) in self.lines.iter().enumerate() {
             let y = top + (index + 1) as f64 * LINE_HEIGHT - PADDING / 2.0;

@@ -1,0 +1,80 @@
+//! What each column can tell apart, for diagnostic tests. It needs no attributes, so a column
+//! with every threshold costs no more than another.
+
+use std::borrow::Cow;
+
+use foldhash::fast::FixedState;
+use hashbrown::HashMap;
+
+use super::{Cells, Column, NULL_CODE, Origin, Result, Table, Variable};
+use crate::fca::{Control, Reservation, jsm};
+
+/// The rows of a table that have a class, coded so that two agree on a column exactly when its
+/// scale does not distinguish them. Each item of an aggregate is a column of its own.
+pub struct Discerned {
+    pub table: jsm::Table,
+    pub names: Vec<String>,
+    /// The original number of each row.
+    pub rows: Vec<usize>,
+    pub memory: Reservation,
+}
+
+impl Discerned {
+    /// `classes` holds each row's class, or [`NULL_CODE`].
+    pub fn new(table: &Table, classes: &[u32], control: &Control) -> Result<Self> {
+        let mut memory = control.reserve(table.rows * (size_of::<usize>() + size_of::<u32>()))?;
+        let rows: Vec<usize> = (0..table.rows).filter(|&row| classes[row] != NULL_CODE).collect();
+        let (mut names, mut columns) = (Vec::new(), Vec::new());
+        for (index, Column { spec, cells }) in table.columns.iter().enumerate() {
+            control.check()?;
+            let variable = Variable { column: index, spec, part: None, cells: Cow::Borrowed(cells) };
+            match cells.dictionary().filter(|_| spec.origin != Origin::Column) {
+                Some(items) => {
+                    memory.grow(items.bytes() + items.len().saturating_mul(4 * rows.len() + 64))?;
+                    for item in variable.sorted_codes() {
+                        control.check()?;
+                        let has = |&row: &usize| u32::from(cells.items(row).binary_search(&item).is_ok());
+                        names.push(items.text(item));
+                        columns.push(rows.iter().map(has).collect());
+                    }
+                }
+                None => {
+                    memory.grow(4 * rows.len())?;
+                    names.push(spec.name.clone());
+                    columns.push(codes(&variable, &rows, control)?);
+                }
+            }
+        }
+        let table = jsm::Table::new(columns, rows.iter().map(|&row| classes[row]).collect());
+        Ok(Self { table, names, rows, memory })
+    }
+}
+
+fn codes(variable: &Variable, rows: &[usize], control: &Control) -> Result<Vec<u32>> {
+    let cells = &*variable.cells;
+    match cells {
+        Cells::Labels { codes, .. } => Ok(rows.iter().map(|&row| codes[row].wrapping_add(1)).collect()),
+        Cells::Keys { keys, nulls } => {
+            let _sorting = control.reserve(2 * cells.bytes())?;
+            let Some(axis) = variable.fixed_axis()? else {
+                return number(rows, |row| (nulls[row], keys[row]), control);
+            };
+            let mut levels = vec![0; keys.len()];
+            variable.feature(axis, false).for_each_level(cells, |row, level| levels[row] = level);
+            Ok(rows.iter().map(|&row| levels[row]).collect())
+        }
+        Cells::Sets { nulls, .. } => number(rows, |row| (nulls[row] && variable.spec.null_is_value, cells.items(row)), control),
+    }
+}
+
+/// Numbers the rows' values in order of first appearance.
+fn number<T: Eq + std::hash::Hash>(rows: &[usize], value: impl Fn(usize) -> T, control: &Control) -> Result<Vec<u32>> {
+    let _memory = control.reserve(3 * rows.len() * size_of::<(T, u32)>())?;
+    let mut numbers = HashMap::with_capacity_and_hasher(rows.len(), FixedState::default());
+    let code = |&row: &usize| {
+        control.check()?;
+        let next = numbers.len() as u32;
+        Ok(*numbers.entry(value(row)).or_insert(next))
+    };
+    rows.iter().map(code).collect()
+}
