@@ -26,7 +26,7 @@ impl Distinct {
         attributes: &BitSet,
         control: &Control,
     ) -> Result<Self> {
-        const TABLE_BYTES_PER_ROW: usize = 32;
+        const TABLE_BYTES_PER_ROW: usize = 60;
         let width = attributes.universe();
         let mut this = Self { words: Buffer::default(), counts: Buffer::default(), width };
         let hasher = foldhash::fast::FixedState::default();
@@ -39,12 +39,14 @@ impl Distinct {
             }
             masked.copy_from_slice(row);
             bits::intersect(&mut masked, attributes);
-            let is_same = |&known: &usize| this.row(known) == &*masked;
-            let rehash = |&known: &usize| hasher.hash_one(this.row(known));
-            match table.entry(hasher.hash_one(&*masked), is_same, rehash) {
-                Entry::Occupied(known) => this.counts[*known.get()] += 1,
+            // The table keeps the hashes, so that growing it need not read the rows again.
+            let hash = hasher.hash_one(&*masked);
+            let is_same =
+                |&(other, known): &(u64, usize)| other == hash && this.row(known) == &*masked;
+            match table.entry(hash, is_same, |known| known.0) {
+                Entry::Occupied(known) => this.counts[known.get().1] += 1,
                 Entry::Vacant(place) => {
-                    place.insert(this.counts.len());
+                    place.insert((hash, this.counts.len()));
                     this.words.append(&masked, control)?;
                     this.counts.push(1, control)?;
                 }

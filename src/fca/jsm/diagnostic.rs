@@ -312,9 +312,10 @@ mod tests {
                 (0..pairs.len()).filter(|&at| pairs[at].same_class),
             );
             let context = Context::from_rows(rows, &control).unwrap();
-            let tests = Class::new(&context, (&same, &same.complement()), Limits::default(), &control)
-                .unwrap()
-                .irredundant_tests();
+            let tests =
+                Class::new(&context, (&same, &same.complement()), Limits::default(), &control)
+                    .unwrap()
+                    .irredundant_tests();
             assert_eq!(
                 naive::sorted(batches::map(tests, |test| test.attributes)),
                 naive_tests(&table)

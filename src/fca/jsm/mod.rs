@@ -61,6 +61,16 @@ pub enum Boundary {
     Mid,
 }
 
+impl Boundary {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Max => "max",
+            Self::Min => "min",
+            Self::Mid => "mid",
+        }
+    }
+}
+
 /// What a set of attributes is. A set that is no test is none of the rest.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct TestKind {
@@ -96,12 +106,27 @@ pub struct Class {
 
 impl Class {
     /// Objects that are neither positive nor negative are ignored.
-    pub fn new(context: &Context, (positives, negatives): (&BitSet, &BitSet), limits: Limits, control: &Control) -> Result<Self> {
+    pub fn new(
+        context: &Context,
+        (positives, negatives): (&BitSet, &BitSet),
+        limits: Limits,
+        control: &Control,
+    ) -> Result<Self> {
         // A test needs an example, whatever the limits.
         let limits = Limits { min_support: limits.min_support.max(1), ..limits };
         let (row, all) = (|object| context.row(object), BitSet::full(context.attributes()));
-        let examples = Examples::new(positives.ones().map(row), negatives.ones().map(row), &all, limits, control)?;
-        Ok(Self { examples: Arc::new(examples), max_length: limits.max_length, control: control.clone() })
+        let examples = Examples::new(
+            positives.ones().map(row),
+            negatives.ones().map(row),
+            &all,
+            limits,
+            control,
+        )?;
+        Ok(Self {
+            examples: Arc::new(examples),
+            max_length: limits.max_length,
+            control: control.clone(),
+        })
     }
 
     /// The closed tests: all, or those that contain no other.
@@ -187,7 +212,8 @@ pub fn minimal_hypotheses(
     control: &Control,
 ) -> Result<Vec<BitSet>> {
     let limits = Limits { min_support, max_counter_examples, ..Limits::default() };
-    let hypotheses = Class::new(context, (positives, &positives.complement()), limits, control)?.hypotheses(true);
+    let hypotheses = Class::new(context, (positives, &positives.complement()), limits, control)?
+        .hypotheses(true);
     let intents = batches::map(hypotheses, |test| test.attributes);
     batches::collect(intents, 8 * bits::words_for(context.attributes()) + 16, control)
 }

@@ -27,7 +27,7 @@ impl Case {
 
     fn class(&self) -> Class {
         let examples = (&self.positives, &self.positives.complement());
-Class::new(&self.context, examples, self.limits, &Control::unlimited()).unwrap()
+        Class::new(&self.context, examples, self.limits, &Control::unlimited()).unwrap()
     }
 
     fn covered(&self, set: &BitSet) -> BitSet {
@@ -233,9 +233,10 @@ fn an_exponential_answer_is_lazy_cancellable_and_within_the_budget() {
     (0..50).for_each(|i| rows.push(&BitSet::from_members(100, [2 * i, 2 * i + 1]).complement()));
     let control = Control::new(4 << 20);
     let context = Context::from_rows(rows, &control).unwrap();
-let positives = BitSet::from_members(51, [0]);
+    let positives = BitSet::from_members(51, [0]);
     let class =
-        Class::new(&context, (&positives, &positives.complement()), Limits::default(), &control).unwrap();
+        Class::new(&context, (&positives, &positives.complement()), Limits::default(), &control)
+            .unwrap();
     let everything = batches::collect(class.irredundant_tests(), 16, &control);
     assert!(matches!(everything, Err(Error::OverBudget { .. })));
     let mut tests = class.irredundant_tests();

@@ -8,11 +8,17 @@ use crate::fca::chain::Chain;
 use crate::fca::{Context, Control, random};
 
 /// `count` concepts, each with the steps that it took. A larger count only adds to the list.
-pub fn samples(context: Arc<Context>, count: usize, seed: u64, control: &Control) -> Batches<(Concept, u64)> {
+pub fn samples(
+    context: Arc<Context>,
+    count: usize,
+    seed: u64,
+    control: &Control,
+) -> Batches<(Concept, u64)> {
     const DRAWS_PER_TASK: usize = 16;
     const TASKS_AT_ONCE: usize = 256;
     let tasks = count.div_ceil(DRAWS_PER_TASK);
-    let some_tasks = move |first: usize| Ok(Vec::from_iter(first..tasks.min(first + TASKS_AT_ONCE)));
+    let some_tasks =
+        move |first: usize| Ok(Vec::from_iter(first..tasks.min(first + TASKS_AT_ONCE)));
     let tasks = Box::new((0..tasks).step_by(TASKS_AT_ONCE).map(some_tasks));
     let cost = DRAWS_PER_TASK * Context::bytes_for(context.objects(), context.attributes());
     let control = control.clone();
