@@ -4,6 +4,7 @@ use std::time::Instant;
 
 use rayon::prelude::*;
 
+use super::attribution::attribute_percentages;
 use super::{
     Charts, ClassWeight, Error, InputError, Method, Options, Outcomes, Predictor, Profile, Quality,
     RowSample, Task, Trained, Training, Version, round_weight, train,
@@ -85,7 +86,9 @@ impl Fit<'_> {
         };
         let profile = |column| control.check().map(|()| Profile::of(column));
         let profile_all = || table.columns.par_iter().map(profile).collect::<fca::Result<_>>();
-        let (quality, profiles) = rayon::join(measure, profile_all);
+        let estimate = || attribute_percentages(&model, table, control);
+        let ((quality, percentages), profiles) =
+            rayon::join(|| (measure(), estimate()), profile_all);
         let training = Training {
             options: self.options.clone(),
             rows_seen: sample.rows_seen,
@@ -94,6 +97,7 @@ impl Fit<'_> {
             chain,
             quality: quality?,
             profiles: profiles?,
+            percentages: percentages?,
             reason: out_of_time.then(|| "max_seconds ended the training".into()),
         };
         Ok(Version::new(model, training))

@@ -1,5 +1,6 @@
 //! The training methods, the model and its predictor.
 
+mod attribution;
 mod charts;
 pub mod classic;
 mod cross_validation;
@@ -23,6 +24,7 @@ mod train;
 mod version;
 mod weighted;
 
+pub use attribution::Attribution;
 pub use charts::Charts;
 pub use cross_validation::CrossValidation;
 pub use error::{Error, Result};

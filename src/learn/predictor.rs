@@ -223,18 +223,33 @@ impl Predictor {
 
     /// The softmax of the scores. It has a meaning for the `weighted` method only.
     pub fn probabilities(&self, scoring: &Scoring, probabilities: &mut Vec<f64>) {
-        let top = scoring.scores.iter().copied().max().unwrap_or(0);
-        let odds = |&score: &i64| libm::exp((score - top) as f64 / UNITS_PER_WEIGHT);
-        probabilities.clear();
-        probabilities.extend(scoring.scores.iter().map(odds));
-        let total: f64 = probabilities.iter().sum();
-        probabilities.iter_mut().for_each(|probability| *probability /= total);
+        softmax(scoring.scores.iter().copied().map(Some), probabilities);
+    }
+
+    /// The probabilities given that the row is not of `class`.
+    pub fn rival_probabilities(
+        &self,
+        scoring: &Scoring,
+        class: usize,
+        probabilities: &mut Vec<f64>,
+    ) {
+        let scores = scoring.scores.iter().enumerate();
+        softmax(scores.map(|(rival, &score)| (rival != class).then_some(score)), probabilities);
     }
 
     /// The indexes of the hypotheses that fired, by class.
     pub fn fired<'a>(&'a self, scoring: &'a Scoring) -> impl Iterator<Item = usize> + 'a {
         scoring.fired.ones().map(|slot| self.hypothesis_in[slot])
     }
+}
+
+fn softmax(scores: impl Iterator<Item = Option<i64>> + Clone, probabilities: &mut Vec<f64>) {
+    let top = scores.clone().flatten().max().unwrap_or(0);
+    let odds = |score: i64| libm::exp((score - top) as f64 / UNITS_PER_WEIGHT);
+    probabilities.clear();
+    probabilities.extend(scores.map(|score| score.map_or(0.0, odds)));
+    let total: f64 = probabilities.iter().sum();
+    probabilities.iter_mut().for_each(|probability| *probability /= total);
 }
 
 #[inline(always)]

@@ -44,6 +44,8 @@ pub struct Training {
     pub quality: Option<Quality>,
     /// One per column of the scale.
     pub profiles: Vec<Profile>,
+    /// For the `weighted` method, roughly the percentage of rows that have each attribute.
+    pub percentages: Vec<u8>,
     /// Why the version ended early or was not activated.
     pub reason: Option<String>,
 }

@@ -32,9 +32,13 @@ pub struct Job {
 
 impl Job {
     pub fn start() -> Self {
+        Self::with_budget_of_at_least(0)
+    }
+
+    pub fn with_budget_of_at_least(bytes: usize) -> Self {
         let started = Instant::now();
         Self {
-            control: Control::new(settings::max_memory()),
+            control: Control::new(settings::max_memory().max(bytes)),
             started,
             announcer: Announcer::new(started),
         }
@@ -44,6 +48,15 @@ impl Job {
     pub fn poll(&self) {
         pgrx::check_for_interrupts!();
         self.announcer.announce(&self.control);
+    }
+
+    /// Like [`Self::run`], but work that `is_brief` stays on the main thread and must not use rayon.
+    pub fn run_unless<T: Send, E: Send + Into<Report>>(
+        &self,
+        is_brief: bool,
+        work: impl FnOnce(&Control) -> std::result::Result<T, E> + Send,
+    ) -> Result<T> {
+        if is_brief { work(&self.control).map_err(Into::into) } else { self.run(work) }
     }
 
     /// Runs `work` on the pool, where rayon's parallel calls use the same threads.

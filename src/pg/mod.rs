@@ -7,6 +7,7 @@
 mod sql;
 
 mod compat;
+mod context;
 mod errors;
 mod functions;
 mod job;
@@ -24,6 +25,17 @@ pgrx::extension_sql_file!("../../sql/install/20_training.sql", name = "training"
 pgrx::extension_sql_file!("../../sql/install/30_prediction.sql", name = "prediction");
 pgrx::extension_sql_file!("../../sql/install/40_evaluation.sql", name = "evaluation");
 pgrx::extension_sql_file!("../../sql/install/50_lifecycle.sql", name = "lifecycle");
+pgrx::extension_sql_file!("../../sql/install/60_explanation.sql", name = "explanation");
+pgrx::extension_sql_file!(
+    "../../sql/install/70_contexts.sql",
+    name = "contexts",
+    requires = ["training"]
+);
+pgrx::extension_sql_file!(
+    "../../sql/install/75_aggregates.sql",
+    name = "aggregates",
+    requires = ["contexts"]
+);
 
 #[pgrx::pg_guard]
 pub extern "C-unwind" fn _PG_init() {

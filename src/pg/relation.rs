@@ -11,7 +11,7 @@ use crate::learn::RelationName;
 pub struct Relation(pg_sys::Relation);
 
 /// A column of a relation or of a row.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Field {
     pub name: String,
     /// From 0, counting dropped columns.

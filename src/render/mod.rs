@@ -1,8 +1,16 @@
 //! Models and contexts as text: SQL, diagrams, the report and exchange formats.
 
 pub mod diagram;
+pub mod exchange;
 mod literal;
+mod markup;
+mod prediction;
+mod report;
 mod rule;
+mod term;
 
 pub use literal::quote_literal;
+use markup::escape;
+pub use prediction::prediction_sql;
+pub use report::{HistoryEntry, Page};
 pub use rule::RuleWriter;

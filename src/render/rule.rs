@@ -1,8 +1,10 @@
 //! Sets of attributes as SQL conditions that hold for exactly the rows that have them.
 
 use super::literal::{is_plain_number, quote_literal, typed_literal};
+use super::term::{Term, terms};
+use crate::fca::{self, Control};
 use crate::scale::json::{Facet, Part};
-use crate::scale::{Attribute, Axis, Feature, Kind, Nulls, Ordered, Origin, Scalar, Scale, Test};
+use crate::scale::{Attribute, Axis, Feature, Kind, Origin, Scalar, Scale, Test};
 
 pub struct RuleWriter<'s> {
     scale: &'s Scale,
@@ -48,6 +50,17 @@ impl<'s> RuleWriter<'s> {
         }
     }
 
+    /// The names of all attributes.
+    pub fn names(&self, control: &Control) -> fca::Result<Vec<String>> {
+        let mut memory = control.reserve(0)?;
+        let name = |attribute| {
+            control.check()?;
+            let name = self.name(attribute);
+            memory.grow(name.len() + 32).map(|()| name)
+        };
+        (0..self.scale.attributes().len()).map(name).collect()
+    }
+
     fn subject(&self, feature: usize) -> Subject<'_> {
         let feature = &self.scale.features()[feature];
         let kind = self.scale.columns()[feature.column].kind;
@@ -63,56 +76,18 @@ struct Subject<'a> {
 }
 
 impl Subject<'_> {
-    /// The terms to be joined with AND, for sorted tests of which none implies another.
+    /// The conditions to be joined with AND.
     fn terms(&self, tests: &[Test]) -> Vec<String> {
-        let levels = |pick: fn(Test) -> Option<u32>| -> Vec<u32> {
-            tests.iter().copied().filter_map(pick).collect()
+        let sql = |term| match term {
+            Term::Among(labels) => self.among(&labels),
+            Term::NotAmong { labels, excludes_null } => self.not_among(&labels, excludes_null),
+            Term::Between { low, high } => self.bounds(low, high),
+            Term::Exactly(label) => self.among(&[&label]),
+            Term::Has(item) => self.has(item),
+            Term::Null => format!("{} IS NULL", self.nullable()),
+            Term::NotNull => format!("{} IS NOT NULL", self.nullable()),
         };
-        let says_not_null = tests.contains(&Test::NotNull);
-        let mut terms = Vec::new();
-        match &self.feature.axis {
-            Axis::Nominal(labels) => {
-                let equal =
-                    levels(|test| if let Test::Equal(level) = test { Some(level) } else { None });
-                let distinct =
-                    levels(
-                        |test| if let Test::Distinct(level) = test { Some(level) } else { None },
-                    );
-                terms.extend(equal.iter().map(|&level| self.among(&[&labels[level as usize]])));
-                if !distinct.is_empty() {
-                    let labels: Vec<&str> =
-                        distinct.iter().map(|&level| &*labels[level as usize]).collect();
-                    terms.push(
-                        self.not_among(
-                            &labels,
-                            says_not_null || self.feature.nulls == Nulls::Absent,
-                        ),
-                    );
-                }
-            }
-            Axis::Interval(cuts) => {
-                let low =
-                    levels(|test| if let Test::AtLeast(level) = test { Some(level) } else { None });
-                let high =
-                    levels(|test| if let Test::Below(level) = test { Some(level) } else { None });
-                let cut = |levels: Vec<u32>| levels.first().map(|&level| cuts[level as usize - 1]);
-                terms.extend(self.bounds(cut(low), cut(high)));
-            }
-            Axis::Order(_) | Axis::Taxonomy(_) => terms.extend(self.membership(tests)),
-            Axis::Set(items) => {
-                let wanted =
-                    levels(|test| if let Test::Has(level) = test { Some(level) } else { None });
-                terms.extend(wanted.iter().map(|&level| self.has(&items[level as usize])));
-            }
-        }
-        let is_settled = !terms.is_empty();
-        if tests.contains(&Test::Null) {
-            terms.push(format!("{} IS NULL", self.nullable()));
-        }
-        if says_not_null && !is_settled {
-            terms.push(format!("{} IS NOT NULL", self.nullable()));
-        }
-        terms
+        terms(self.feature, self.kind, tests).into_iter().map(sql).collect()
     }
 
     /// The value that is NULL when the feature's level is.
@@ -179,44 +154,18 @@ impl Subject<'_> {
         }
     }
 
-    /// The labels of an order or taxonomy that pass the tests, unless the tests are only of NULL.
-    fn membership(&self, tests: &[Test]) -> Option<String> {
-        let tests = &tests[..tests.partition_point(|&test| test < Test::Null)];
-        tests.first()?;
-        let passes = |level| tests.iter().all(|&test| self.feature.holds(test, level));
-        let labels = self.feature.axis.labels().into_iter().filter(|&(_, level)| passes(level));
-        Some(self.among(&labels.map(|(label, _)| label).collect::<Vec<_>>()))
-    }
-
-    /// `low <= value < high`, from keys.
-    fn bounds(&self, low: Option<i64>, high: Option<i64>) -> Vec<String> {
-        let ordered = self.kind.ordered().unwrap_or(Ordered::Numeric);
-        let bounds = [(">=", low), ("<", high)]
-            .into_iter()
-            .filter_map(|(sign, key)| Some((sign, ordered.label(key?))));
-        match (&self.feature.part, low, high) {
-            (_, None, None) => Vec::new(),
-            (Some(part), ..) => vec![self.json_number_test(part, bounds)],
-            (None, Some(low), Some(high))
-                if matches!(ordered, Ordered::Integer | Ordered::Date)
-                    && low.checked_add(1) == Some(high) =>
-            {
-                vec![self.among(&[&ordered.label(low)])]
-            }
-            _ => bounds
-                .map(|(sign, label)| format!("{} {sign} {}", self.column, self.literal(&label)))
-                .collect(),
-        }
-    }
-
-    /// A cast would fail on the rows where the path holds something else; a JSON path is false.
-    fn json_number_test(
-        &self,
-        part: &Part,
-        bounds: impl Iterator<Item = (&'static str, String)>,
-    ) -> String {
+    fn bounds(&self, low: Option<String>, high: Option<String>) -> String {
+        let bounds =
+            [(">=", low), ("<", high)].into_iter().filter_map(|(sign, label)| Some((sign, label?)));
+        let Some(Part { path, .. }) = &self.feature.part else {
+            let comparison = |(sign, label): (_, String)| {
+                format!("{} {sign} {}", self.column, self.literal(&label))
+            };
+            return bounds.map(comparison).collect::<Vec<_>>().join(" AND ");
+        };
+        // A cast would fail on the rows where the path holds something else; a JSON path is false.
         let keys: String =
-            part.path.iter().map(|key| format!(".{}", serde_json::Value::from(&**key))).collect();
+            path.iter().map(|key| format!(".{}", serde_json::Value::from(&**key))).collect();
         let tests: Vec<String> = bounds.map(|(sign, label)| format!("@ {sign} {label}")).collect();
         let path = format!("strict ${keys} ? ({})", tests.join(" && "));
         format!("{} @? {}", self.value(), quote_literal(&path))
@@ -244,7 +193,7 @@ impl Subject<'_> {
 mod tests {
     use super::*;
     use crate::fca::BitSet;
-    use crate::scale::ColumnSpec;
+    use crate::scale::{ColumnSpec, Nulls, Ordered};
 
     fn rule(kind: Scalar, axis: Axis, tests: &[Test]) -> String {
         let feature = Feature { column: 0, part: None, axis, nulls: Nulls::Value, negations: true };

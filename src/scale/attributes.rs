@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 use super::feature::drop_implied;
 use super::json::Facet;
 use super::{
-    Axis, Cells, ColumnSpec, Error, Feature, Kind, Result, Scaling, Table, Test, Variables,
+    Axis, Cells, ColumnSpec, Error, Feature, Kind, Result, Scaling, Table, Test, Variable,
+    Variables,
 };
 use crate::fca::{BitMatrix, BitSet, Context, Control, Reservation, bits};
 
@@ -95,16 +96,28 @@ impl Scale {
         control: &Control,
     ) -> Result<(Self, Context, Reservation)> {
         let variables = Variables::of(table, control)?;
-        let mut features = Vec::new();
-        for variable in &variables.list {
-            control.check()?;
-            let _sorting = control.reserve(2 * variable.cells.bytes())?;
-            features.push(variable.feature(variable.plain_axis(max_bins)?, false));
-        }
-        let scale = Self::new(table.specs(), features)?;
+        let scale = Self::of_variables(table, &variables, max_bins, control)?;
         let memory = control.reserve(Context::bytes_for(table.rows, scale.attributes.len()))?;
         let context = Context::from_columns(scale.extents(&variables, control)?, control)?;
         Ok((scale, context, memory))
+    }
+
+    /// The scale of [`Self::plain`] alone.
+    pub fn of_variables(
+        table: &Table,
+        variables: &Variables,
+        max_bins: usize,
+        control: &Control,
+    ) -> Result<Self> {
+        let (mut features, mut memory) = (Vec::new(), control.reserve(0)?);
+        for variable in &variables.list {
+            control.check()?;
+            let _sorting = control.reserve(2 * variable.cells.bytes())?;
+            let axis = variable.plain_axis(max_bins)?;
+            memory.grow(96 * axis.levels() as usize)?;
+            features.push(variable.feature(axis, false));
+        }
+        Self::new(table.specs(), features)
     }
 
     pub fn columns(&self) -> &[ColumnSpec] {
@@ -153,6 +166,39 @@ impl Scale {
         columns.sort_unstable();
         columns.dedup();
         columns
+    }
+
+    /// How many rows have each attribute, found without building the extents.
+    pub fn supports(&self, variables: &Variables, control: &Control) -> Result<Vec<u64>> {
+        let mut supports = vec![0; self.attributes.len()];
+        for (index, feature) in self.features.iter().enumerate() {
+            control.check()?;
+            let Some(Variable { cells, .. }) = variables.behind(feature) else { continue };
+            let (other, null) = (feature.other_level(), feature.null_level());
+            // The rows below each level, so that any range of levels is a difference.
+            let mut below = vec![0; null as usize + 2];
+            feature.for_each_level(cells, |_, level| below[level as usize + 1] += 1);
+            (1..below.len()).for_each(|level| below[level] += below[level - 1]);
+            let between = |from: u32, to: u32| below[to as usize] - below[from as usize];
+            let mut with_item = vec![0; null as usize];
+            for (level, count) in feature.code_levels(cells).into_iter().zip(cells.code_counts()) {
+                with_item[level as usize] = u64::from(count);
+            }
+            for attribute in self.attributes_of(index) {
+                supports[attribute] = match (self.attributes[attribute].test, &feature.axis) {
+                    (Test::Has(item), _) => with_item[item as usize],
+                    (Test::Below(bound), _) => between(0, bound),
+                    (Test::AtLeast(bound), _) => between(bound, other),
+                    (Test::Within(level), Axis::Taxonomy(groups)) => {
+                        groups[level as usize].members.iter().map(|&it| between(it, it + 1)).sum()
+                    }
+                    (test, _) => {
+                        feature.levels_passing(&[test]).map(|it| between(it, it + 1)).sum()
+                    }
+                };
+            }
+        }
+        Ok(supports)
     }
 
     /// The rows that have each attribute. The caller reserves the matrix.
@@ -261,6 +307,13 @@ mod tests {
                 .collect();
             let scale = Scale::new(table.specs(), features).unwrap();
             let by_row = scale.extents(&variables, &control).unwrap().transposed(&control).unwrap();
+            let counts: Vec<u64> = scale
+                .extents(&variables, &control)
+                .unwrap()
+                .rows()
+                .map(|it| bits::count(it) as u64)
+                .collect();
+            assert_eq!(scale.supports(&variables, &control).unwrap(), counts);
             let leveler = Leveler::new(&scale);
             let (mut levels, mut buffer) = (leveler.levels(), CellBuffer::default());
             for row in 0..rows {
@@ -280,7 +333,7 @@ mod tests {
         let (mut first, mut second) = (whole.clone(), whole.clone());
         first.retain(&first_rows, &control).unwrap();
         second.retain(&first_rows.complement(), &control).unwrap();
-        first.append(&second).unwrap();
+        first.append(&second, &control).unwrap();
         let scaled = |table| Scale::plain(table, usize::MAX, &control).unwrap();
         let ((scale, context, _), (merged_scale, merged_context, _)) =
             (scaled(&whole), scaled(&first));

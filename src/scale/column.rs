@@ -94,6 +94,8 @@ pub enum Origin {
     Column,
     /// The items of an aggregate: attributes are named by the items, in sorted order.
     Items,
+    /// Like `Items`, but rows with the same key are one object.
+    Crosses,
     /// The attributes of a file: named by the items, in the file's order.
     File,
 }
@@ -129,6 +131,11 @@ impl ColumnSpec {
     /// A column of plain labels, as targets and keys are.
     pub fn labels(name: &str) -> Self {
         Self::new(name, Kind::Scalar(Scalar::Text), "text")
+    }
+
+    /// The one column of a context that is given as sets. A NULL there is an empty set.
+    pub fn items(name: &str, kind: Kind, type_name: &str, origin: Origin) -> Self {
+        Self { null_is_value: false, origin, ..Self::new(name, kind, type_name) }
     }
 
     /// The scale's name as users write it.

@@ -27,13 +27,15 @@ impl Discerned {
         let (mut names, mut columns) = (Vec::new(), Vec::new());
         for (index, Column { spec, cells }) in table.columns.iter().enumerate() {
             control.check()?;
-            let variable = Variable { column: index, spec, part: None, cells: Cow::Borrowed(cells) };
+            let variable =
+                Variable { column: index, spec, part: None, cells: Cow::Borrowed(cells) };
             match cells.dictionary().filter(|_| spec.origin != Origin::Column) {
                 Some(items) => {
                     memory.grow(items.bytes() + items.len().saturating_mul(4 * rows.len() + 64))?;
                     for item in variable.sorted_codes() {
                         control.check()?;
-                        let has = |&row: &usize| u32::from(cells.items(row).binary_search(&item).is_ok());
+                        let has =
+                            |&row: &usize| u32::from(cells.items(row).binary_search(&item).is_ok());
                         names.push(items.text(item));
                         columns.push(rows.iter().map(has).collect());
                     }
@@ -53,7 +55,9 @@ impl Discerned {
 fn codes(variable: &Variable, rows: &[usize], control: &Control) -> Result<Vec<u32>> {
     let cells = &*variable.cells;
     match cells {
-        Cells::Labels { codes, .. } => Ok(rows.iter().map(|&row| codes[row].wrapping_add(1)).collect()),
+        Cells::Labels { codes, .. } => {
+            Ok(rows.iter().map(|&row| codes[row].wrapping_add(1)).collect())
+        }
         Cells::Keys { keys, nulls } => {
             let _sorting = control.reserve(2 * cells.bytes())?;
             let Some(axis) = variable.fixed_axis()? else {
@@ -63,12 +67,20 @@ fn codes(variable: &Variable, rows: &[usize], control: &Control) -> Result<Vec<u
             variable.feature(axis, false).for_each_level(cells, |row, level| levels[row] = level);
             Ok(rows.iter().map(|&row| levels[row]).collect())
         }
-        Cells::Sets { nulls, .. } => number(rows, |row| (nulls[row] && variable.spec.null_is_value, cells.items(row)), control),
+        Cells::Sets { nulls, .. } => number(
+            rows,
+            |row| (nulls[row] && variable.spec.null_is_value, cells.items(row)),
+            control,
+        ),
     }
 }
 
 /// Numbers the rows' values in order of first appearance.
-fn number<T: Eq + std::hash::Hash>(rows: &[usize], value: impl Fn(usize) -> T, control: &Control) -> Result<Vec<u32>> {
+fn number<T: Eq + std::hash::Hash>(
+    rows: &[usize],
+    value: impl Fn(usize) -> T,
+    control: &Control,
+) -> Result<Vec<u32>> {
     let _memory = control.reserve(3 * rows.len() * size_of::<(T, u32)>())?;
     let mut numbers = HashMap::with_capacity_and_hasher(rows.len(), FixedState::default());
     let code = |&row: &usize| {

@@ -29,6 +29,14 @@ pub enum Error {
     TooManyJsonPaths {
         column: String,
     },
+    ConflictingLabels {
+        object: String,
+        labels: [String; 2],
+    },
+    ContextTooLarge,
+    /// A full sentence.
+    MalformedContext(&'static str),
+    UnknownContextFormat(u16),
     /// Two tables cannot be appended; `difference` is a full sentence.
     IncompatibleTables {
         difference: String,

@@ -30,6 +30,12 @@ impl Column {
         )
     }
 
+    /// A row's label, unless it is NULL.
+    pub fn label(&self, row: usize) -> Option<String> {
+        let Cells::Labels { dictionary, codes } = &self.cells else { return None };
+        (codes[row] != NULL_CODE).then(|| dictionary.text(codes[row]))
+    }
+
     fn select(&self, rows: &BitSet) -> Self {
         let mut selected = Self::new(self.spec.clone());
         if self.spec.kind == Kind::Bits {
@@ -72,6 +78,11 @@ impl Table {
         self.columns.iter().map(|column| column.spec.clone()).collect()
     }
 
+    /// A row's key, or else its number from 1.
+    pub fn object_name(&self, row: usize) -> String {
+        self.key.as_ref().and_then(|key| key.label(row)).unwrap_or_else(|| (row + 1).to_string())
+    }
+
     pub fn bytes(&self) -> usize {
         self.all_columns().map(|column| column.cells.bytes()).sum()
     }
@@ -98,11 +109,12 @@ impl Table {
     }
 
     /// Adds the rows of a table with the same columns and scales.
-    pub fn append(&mut self, other: &Self) -> Result<()> {
+    pub fn append(&mut self, other: &Self, control: &Control) -> Result<()> {
         if let Some(difference) = self.difference(other) {
             return Err(Error::IncompatibleTables { difference });
         }
         for (column, added) in self.all_columns_mut().zip(other.all_columns()) {
+            control.check()?;
             if matches!(added.cells, Cells::Sets { .. }) {
                 column.cells.declare_items_of(&added.cells);
             }
@@ -132,6 +144,8 @@ impl Table {
             } else if ours.kind != theirs.kind {
                 let (a, b) = (&ours.type_name, &theirs.type_name);
                 Some(format!("Column \"{name}\" has type {a} in one and {b} in the other."))
+            } else if ours.origin != theirs.origin {
+                Some("They were built by different functions.".into())
             } else if (&ours.scaling, ours.null_is_value) != (&theirs.scaling, theirs.null_is_value)
             {
                 Some(format!("Column \"{name}\" has different scales."))

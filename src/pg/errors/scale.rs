@@ -1,5 +1,5 @@
 use super::*;
-use crate::scale::{Error, MAX_ATTRIBUTES, json};
+use crate::scale::{CONTEXT_FORMAT, Error, MAX_ATTRIBUTES, MAX_CONTEXT_BYTES, json};
 
 const SCALES_HINT: &str = "A scale is \"nominal\", \"interval\", \"set\", \"bits\", \"json\", \"key\", \"ignore\", \
     or an object with \"scale\", \"cuts\", \"bins\", \"order\" or \"taxonomy\" and perhaps \"nulls\".";
@@ -36,6 +36,19 @@ impl From<Error> for Report {
                 format!("column \"{column}\" has more than {} JSON paths", json::MAX_PATHS),
             )
             .hint("If its keys are data, put them in an array; or select the paths that matter in a view."),
+            Error::ConflictingLabels { object, labels } => {
+                Self::new(ERRCODE_INVALID_PARAMETER_VALUE, format!("object {} has more than one label", quoted(&object)))
+                    .detail(format!("It has {}.", listed(&labels)))
+                    .hint("Give each object the same label, or NULL, in all its rows.")
+            }
+            Error::ContextTooLarge => Self::new(ERRCODE_PROGRAM_LIMIT_EXCEEDED, format!("context is larger than {} MB", MAX_CONTEXT_BYTES >> 20))
+                .hint("Use fewer rows or columns. vkf_train() reads a table of any size."),
+            Error::MalformedContext(problem) => Self::new(ERRCODE_INVALID_TEXT_REPRESENTATION, "invalid input for type vkf_context")
+                .detail(problem)
+                .hint("Contexts come from the aggregates, vkf_from_cxt() and vkf_from_fimi()."),
+            Error::UnknownContextFormat(format) => Self::new(ERRCODE_FEATURE_NOT_SUPPORTED, format!("context has the unknown format {format}"))
+                .detail(format!("This release reads format {CONTEXT_FORMAT}."))
+                .hint("Upgrade vkf_pg."),
             Error::IncompatibleTables { difference } => {
                 Self::new(ERRCODE_DATATYPE_MISMATCH, "cannot merge incompatible contexts")
                     .detail(difference)

@@ -4,8 +4,10 @@ use std::rc::Rc;
 
 use crate::learn::{Hypothesis, classic};
 use crate::pg::errors::{Result, out_of_range};
-use crate::pg::sql::{Call, Rows};
+use crate::pg::sql::{Call, Rows, Value};
 use crate::pg::store::{Compiled, stored_model};
+use crate::render::RuleWriter;
+use crate::scale::Scale;
 
 sql_functions!(vkf_rules, vkf_attributes, vkf_sample_size);
 
@@ -29,23 +31,18 @@ fn vkf_rules(call: &Call) -> Result<Rows> {
 }
 
 fn vkf_attributes(call: &Call) -> Result<Rows> {
-    let compiled = model_argument(call, 1)?;
-    Ok(attribute_rows(call, &compiled.model().scale, &compiled.rule_writer()))
+    let (compiled, mut rows) = (model_argument(call, 1)?, Rows::new(call));
+    let (scale, writer) = (&compiled.model().scale, compiled.rule_writer());
+    for bit in 0..scale.attributes().len() {
+        rows.push(|| attribute_values(scale, &writer, bit));
+    }
+    Ok(rows)
 }
 
-pub(super) fn attribute_rows(
-    call: &Call,
-    scale: &crate::scale::Scale,
-    writer: &crate::render::RuleWriter,
-) -> Rows {
-    let mut rows = Rows::new(call);
-    for (bit, attribute) in scale.attributes().iter().enumerate() {
-        let column = &scale.columns()[scale.features()[attribute.feature].column];
-        rows.push(|| {
-            values![bit, writer.name(bit), &column.name, column.scale_name(), writer.condition(bit)]
-        });
-    }
-    rows
+/// An attribute's bit, name, column, scale and rule.
+pub fn attribute_values(scale: &Scale, writer: &RuleWriter, bit: usize) -> [Value; 5] {
+    let column = &scale.columns()[scale.features()[scale.attributes()[bit].feature].column];
+    values![bit, writer.name(bit), &column.name, column.scale_name(), writer.condition(bit)]
 }
 
 fn vkf_sample_size(call: &Call) -> Result<u64> {

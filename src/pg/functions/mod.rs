@@ -1,9 +1,13 @@
 //! The SQL functions, one thin file per group. `sql/install` declares them.
 
 mod evaluate;
+mod explain;
 mod inspect;
 mod predict;
 mod retrain;
 mod scorer;
 mod train;
+mod train_context;
 mod versions;
+
+pub use inspect::attribute_values;

@@ -60,8 +60,8 @@ pub fn with_scored_row<T>(
         Signature::Stored(version_at) => {
             (Which::Stored(call.required(MODEL_ARGUMENT)?, call.get(version_at)?), version_at + 1)
         }
-        // SAFETY: the function declares its model as `jsonb`.
         Signature::Exported(missing_at) => {
+            // SAFETY: the function declares its model as `jsonb`.
             (Which::Exported(unsafe { ExportKey::of(model) }), missing_at)
         }
     };

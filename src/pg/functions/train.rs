@@ -90,11 +90,7 @@ impl Request {
         sample.check_target(target_kind.is_some_and(|kind| kind.ordered().is_some()))?;
         identifiers
             .extend(leave_out_identifiers(&mut sample, |column| self.choice.insists_on(column)));
-        announce_left_out(
-            &identifiers,
-            &unusable,
-            "List a column in \"features\" to use it anyway.",
-        );
+        announce_left_out(&identifiers, &unusable);
         Ok(sample)
     }
 
@@ -123,7 +119,7 @@ pub(super) fn leave_out_identifiers(
     identifiers.map(|column| column.spec.name).collect()
 }
 
-pub(super) fn announce_left_out(identifiers: &[String], unusable: &[String], hint: &str) {
+pub(super) fn announce_left_out(identifiers: &[String], unusable: &[String]) {
     let groups = [(identifiers, "identifiers"), (unusable, "columns of unusable types")];
     let parts: Vec<String> = groups
         .iter()
@@ -132,7 +128,7 @@ pub(super) fn announce_left_out(identifiers: &[String], unusable: &[String], hin
         .collect();
     if !parts.is_empty() {
         Report::new(ERRCODE_SUCCESSFUL_COMPLETION, format!("leaving out {}", parts.join(" and ")))
-            .hint(hint)
+            .hint("List a column in \"features\" to use it anyway.")
             .notice();
     }
 }

@@ -1,7 +1,5 @@
 //! Decides which columns of a source become features, and with which scales.
 
-use hashbrown::HashSet;
-
 use super::row::FieldsByName;
 use super::{Reader, SqlType, parse_temporal};
 use crate::pg::errors::*;
@@ -57,25 +55,22 @@ impl ColumnChoice {
         self.features.is_some() || self.scales.names(column)
     }
 
+    pub fn wants(&self, column: &String) -> bool {
+        self.features.as_ref().is_none_or(|features| features.contains(column))
+            && !self.exclude.contains(column)
+            && self.target.as_ref() != Some(column)
+    }
+
     pub fn select(&self, fields: &[Field]) -> Result<Selection> {
         let by_name = FieldsByName::new(fields);
         let find =
             |name: &String| by_name.find(name)?.ok_or_else(|| undefined_column(name, fields));
         let target = self.target.as_ref().map(find).transpose()?.cloned();
-        let listed = self
-            .features
-            .iter()
-            .flatten()
-            .map(|name| Ok(find(name)?.position))
-            .collect::<Result<HashSet<_>>>()?;
+        for name in self.features.iter().flatten() {
+            find(name)?;
+        }
         let mut selection = Selection { features: Vec::new(), target, key: None };
-        for field in fields {
-            let is_feature = (self.features.is_none() || listed.contains(&field.position))
-                && !self.exclude.contains(&field.name)
-                && self.target.as_ref() != Some(&field.name);
-            if !is_feature {
-                continue;
-            }
+        for field in fields.iter().filter(|field| self.wants(&field.name)) {
             match self.scales.role(SqlType::spec(field), &parse_temporal)? {
                 Role::Feature(spec) => selection.features.push((find(&field.name)?.clone(), spec)),
                 Role::Key => selection.key = Some(field.clone()),

@@ -127,11 +127,8 @@ impl Node {
     pub fn children(&self) -> impl Iterator<Item = Self> + use<> {
         let is_container = self.0.type_ == jbvType::jbvBinary;
         // SAFETY: only a container is iterated.
-        let mut iterator = if is_container {
-            unsafe { pg_sys::JsonbIteratorInit(self.0.val.binary.data) }
-        } else {
-            ptr::null_mut()
-        };
+        let start = || unsafe { pg_sys::JsonbIteratorInit(self.0.val.binary.data) };
+        let mut iterator = if is_container { start() } else { ptr::null_mut() };
         std::iter::from_fn(move || {
             let mut value = pg_sys::JsonbValue::default();
             loop {

@@ -1,7 +1,8 @@
 //! The compiled models that a backend keeps between statements.
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::RefCell;
 use std::hash::Hash;
+use std::mem::ManuallyDrop;
 use std::rc::Rc;
 
 use hashbrown::HashMap;
@@ -9,69 +10,12 @@ use pgrx::pg_sys::{self, Datum, Oid};
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::freshness::Stamp;
-use super::{ModelTable, damaged};
-use crate::learn::{CHECKSUM_KEY, Model, Predictor, Version};
+use super::{Compiled, ModelTable, damaged};
+use crate::learn::{CHECKSUM_KEY, Version};
 use crate::pg::errors::{ERRCODE_INVALID_PARAMETER_VALUE, Result};
-use crate::pg::job::Job;
 use crate::pg::settings;
-use crate::pg::sql::encoding::{from_utf8, quote_identifier};
 use crate::pg::sql::jsonb::{Content, JsonText, Node};
 use crate::pg::sql::{Call, FromSql, varlena_bytes};
-use crate::render::RuleWriter;
-
-/// A version, ready to score rows.
-pub struct Compiled {
-    /// `None` for an exported model.
-    pub number: Option<i32>,
-    pub version: Version,
-    pub predictor: Predictor,
-    /// The classes' names in the database's encoding.
-    pub class_names: Vec<Vec<u8>>,
-    rules: OnceCell<Vec<String>>,
-    pub bytes: usize,
-}
-
-impl Compiled {
-    pub fn new(version: Version, number: Option<i32>) -> Result<Self> {
-        // Handing a small model to the threads would take longer than compiling it.
-        const SMALL_BYTES: usize = 1 << 20;
-        let (job, model_bytes) = (Job::start(), version.model.bytes());
-        let predictor = match model_bytes < SMALL_BYTES {
-            true => Predictor::new(&version.model, &job.control)?,
-            false => job.run(|control| Predictor::new(&version.model, control))?,
-        };
-        let class_names =
-            version.model.classes.iter().map(|class| from_utf8(&class.name).into_owned()).collect();
-        // The predictor repeats the labels, and the rules do so again.
-        let bytes = 3 * model_bytes + predictor.bytes();
-        Ok(Self { number, version, predictor, class_names, rules: OnceCell::new(), bytes })
-    }
-
-    pub fn model(&self) -> &Model {
-        &self.version.model
-    }
-
-    pub fn rule_writer(&self) -> RuleWriter<'_> {
-        RuleWriter::new(&self.model().scale, quote_identifier)
-    }
-
-    /// Each hypothesis's premise as SQL.
-    pub fn rules(&self) -> Result<&[String]> {
-        if self.rules.get().is_none() {
-            let (writer, job) = (self.rule_writer(), Job::start());
-            let mut memory = job.control.reserve(0)?;
-            let mut rules = Vec::new();
-            for hypothesis in &self.model().hypotheses {
-                job.poll();
-                let rule = writer.rule(&hypothesis.premise);
-                memory.grow(rule.len())?;
-                rules.push(rule);
-            }
-            self.rules.get_or_init(|| rules);
-        }
-        Ok(self.rules.get().map_or(&[], Vec::as_slice))
-    }
-}
 
 /// Values that each hold a model. Past a quarter of `vkf.max_memory`, the least recently used
 /// ones are dropped.
@@ -129,7 +73,8 @@ enum Key {
 type Cached = (Rc<Compiled>, Option<Stamp>);
 
 thread_local! {
-    static CACHE: RefCell<ModelCache<Key, Cached>> = RefCell::default();
+    // It is never dropped, since the server's memory is gone by the time a thread ends.
+    static CACHE: RefCell<ManuallyDrop<ModelCache<Key, Cached>>> = RefCell::default();
 }
 
 fn remember(key: Key, (compiled, stamp): Cached) -> Rc<Compiled> {

@@ -37,18 +37,13 @@ impl ModelWriter {
                 name.into_sql().unwrap_or(Datum::null()).cast_mut_ptr(),
             ))
         };
-        // SAFETY: a look-up that takes no lock.
         let existing = || {
-            Some(unsafe {
-                pg_sys::RangeVarGetRelidExtended(
-                    name,
-                    0,
-                    pg_sys::RVROption::RVR_MISSING_OK,
-                    None,
-                    ptr::null_mut(),
-                )
-            })
-            .filter(|&oid| oid != pg_sys::InvalidOid)
+            let missing_ok = pg_sys::RVROption::RVR_MISSING_OK;
+            // SAFETY: a look-up that takes no lock.
+            let oid = unsafe {
+                pg_sys::RangeVarGetRelidExtended(name, 0, missing_ok, None, ptr::null_mut())
+            };
+            (oid != pg_sys::InvalidOid).then_some(oid)
         };
         if existing().is_none() {
             // SAFETY: it returns a schema in which the user may create tables.

@@ -1,7 +1,8 @@
 //! The diagram as a graph for Graphviz to lay out.
 
 use super::Diagram;
-use super::label::{Label, escape};
+use super::label::Label;
+use crate::render::escape;
 
 impl Diagram {
     pub fn dot(&self) -> String {

@@ -92,19 +92,6 @@ fn shorten(name: &str, width: usize) -> String {
     )
 }
 
-/// `text` as the content of an XML element, in ASCII so that no encoding can spoil it.
-pub fn escape(text: &str) -> String {
-    let mut escaped = String::new();
-    for character in text.chars() {
-        if character.is_ascii() && !"&<>\"]".contains(character) {
-            escaped.push(character);
-        } else {
-            escaped += &format!("&#{};", u32::from(character));
-        }
-    }
-    escaped
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

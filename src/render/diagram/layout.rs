@@ -237,7 +237,8 @@ impl<'a> Layout<'a> {
     fn obstruction(&self, edge: (usize, usize), node: usize) -> f64 {
         let (upper, lower) = (self.centres[edge.0], self.centres[edge.1]);
         let (centre, reach) = (self.centres[node], self.reaches[node]);
-        let (top, bottom) = (upper.y.max(centre.y - reach.above), lower.y.min(centre.y + reach.below));
+        let (top, bottom) =
+            (upper.y.max(centre.y - reach.above), lower.y.min(centre.y + reach.below));
         if top >= bottom || node == edge.0 || node == edge.1 {
             return 0.0;
         }

@@ -1,0 +1,28 @@
+CREATE FUNCTION vkf_explain(
+    model regclass, "row" "any", version integer DEFAULT NULL, missing text DEFAULT NULL
+) RETURNS TABLE (
+    version integer, id integer, class text, weight double precision, rule text, columns text[],
+    support bigint, counter_examples bigint
+)
+AS 'MODULE_PATHNAME' LANGUAGE c STABLE PARALLEL SAFE COST 100 ROWS 30 SUPPORT vkf_row_support;
+COMMENT ON FUNCTION vkf_explain IS 'the hypotheses that fire on a row, and the priors, strongest first';
+
+CREATE FUNCTION vkf_reasons(
+    model regclass, "row" "any", class text DEFAULT NULL, top integer DEFAULT 5,
+    version integer DEFAULT NULL, missing text DEFAULT NULL
+) RETURNS TABLE (class text, column_name text, value text, contribution double precision)
+AS 'MODULE_PATHNAME' LANGUAGE c STABLE PARALLEL SAFE COST 100 ROWS 5 SUPPORT vkf_row_support;
+COMMENT ON FUNCTION vkf_reasons IS 'the columns of a row that count most for and against a class';
+
+CREATE FUNCTION vkf_importance(model regclass, version integer DEFAULT NULL)
+RETURNS TABLE (column_name text, importance double precision)
+AS 'MODULE_PATHNAME' LANGUAGE c STABLE PARALLEL SAFE ROWS 20;
+COMMENT ON FUNCTION vkf_importance IS 'each column''s share of a model''s influence';
+
+CREATE FUNCTION vkf_to_sql(model regclass, version integer DEFAULT NULL) RETURNS text
+AS 'MODULE_PATHNAME' LANGUAGE c STABLE PARALLEL SAFE COST 10000;
+COMMENT ON FUNCTION vkf_to_sql IS 'a plain SQL expression that predicts as a model does';
+
+CREATE FUNCTION vkf_report(model regclass, version integer DEFAULT NULL) RETURNS text
+AS 'MODULE_PATHNAME' LANGUAGE c STABLE PARALLEL SAFE COST 10000;
+COMMENT ON FUNCTION vkf_report IS 'a self-contained HTML page about a model';

@@ -1,0 +1,105 @@
+CREATE TYPE vkf_context;
+
+CREATE FUNCTION vkf_context_in(value cstring) RETURNS vkf_context
+AS 'MODULE_PATHNAME' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION vkf_context_in IS 'reads a context from text';
+
+CREATE FUNCTION vkf_context_out(context vkf_context) RETURNS cstring
+AS 'MODULE_PATHNAME' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION vkf_context_out IS 'writes a context as text';
+
+CREATE FUNCTION vkf_context_recv(message internal) RETURNS vkf_context
+AS 'MODULE_PATHNAME' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION vkf_context_recv IS 'reads a context from bytes';
+
+CREATE FUNCTION vkf_context_send(context vkf_context) RETURNS bytea
+AS 'MODULE_PATHNAME' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION vkf_context_send IS 'writes a context as bytes';
+
+-- The encoding is compact already, and compressing it would take longer than building it.
+CREATE TYPE vkf_context (
+    INPUT = vkf_context_in, OUTPUT = vkf_context_out,
+    RECEIVE = vkf_context_recv, SEND = vkf_context_send,
+    STORAGE = external
+);
+COMMENT ON TYPE vkf_context IS 'a formal context: objects, their unscaled columns and their classes';
+
+CREATE FUNCTION vkf_context_info(
+    context vkf_context,
+    OUT objects bigint, OUT attributes integer, OUT crosses bigint, OUT density double precision,
+    OUT classes text[], OUT columns text[], OUT target text, OUT key text,
+    OUT format integer, OUT bytes bigint
+) RETURNS record
+AS 'MODULE_PATHNAME' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION vkf_context_info IS 'the size, columns and classes of a context';
+
+CREATE FUNCTION vkf_context_attributes(context vkf_context)
+RETURNS TABLE ("bit" integer, attribute text, column_name text, scale text, rule text, support bigint)
+AS 'MODULE_PATHNAME' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION vkf_context_attributes IS 'the attributes of a context, from bit 0';
+
+CREATE FUNCTION vkf_context_objects(context vkf_context)
+RETURNS TABLE (id bigint, object text, class text, attributes text[], intent bit varying)
+AS 'MODULE_PATHNAME' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION vkf_context_objects IS 'the objects of a context, with their attributes';
+
+CREATE FUNCTION vkf_from_cxt(content text) RETURNS vkf_context
+AS 'MODULE_PATHNAME' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION vkf_from_cxt IS 'reads a context in Burmeister''s format';
+
+CREATE FUNCTION vkf_to_cxt(context vkf_context) RETURNS text
+AS 'MODULE_PATHNAME' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION vkf_to_cxt IS 'writes a context in Burmeister''s format';
+
+CREATE FUNCTION vkf_from_fimi(content text) RETURNS vkf_context
+AS 'MODULE_PATHNAME' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION vkf_from_fimi IS 'reads a context in the FIMI format';
+
+CREATE FUNCTION vkf_to_fimi(context vkf_context) RETURNS text
+AS 'MODULE_PATHNAME' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION vkf_to_fimi IS 'writes a context in the FIMI format';
+
+CREATE FUNCTION vkf_train_context(
+    model text,
+    context vkf_context,
+    method text DEFAULT 'weighted',
+    features text[] DEFAULT NULL,
+    exclude text[] DEFAULT NULL,
+    validation regclass DEFAULT NULL,
+    max_rules bigint DEFAULT NULL,
+    class_weight text DEFAULT NULL,
+    positive text DEFAULT NULL,
+    hypotheses bigint DEFAULT NULL,
+    epsilon double precision DEFAULT NULL,
+    delta double precision DEFAULT NULL,
+    abduction boolean DEFAULT NULL,
+    min_support bigint DEFAULT NULL,
+    max_counter_examples bigint DEFAULT NULL,
+    max_rows bigint DEFAULT NULL,
+    max_seconds double precision DEFAULT NULL,
+    seed bigint DEFAULT 0,
+    activate boolean DEFAULT true
+) RETURNS vkf_training
+AS 'MODULE_PATHNAME' LANGUAGE c VOLATILE PARALLEL UNSAFE;
+COMMENT ON FUNCTION vkf_train_context IS 'learns rules from a context, and stores them as a version of a model';
+
+CREATE FUNCTION vkf_fit(
+    context vkf_context,
+    method text DEFAULT 'weighted',
+    features text[] DEFAULT NULL,
+    exclude text[] DEFAULT NULL,
+    max_rules bigint DEFAULT NULL,
+    class_weight text DEFAULT NULL,
+    positive text DEFAULT NULL,
+    hypotheses bigint DEFAULT NULL,
+    epsilon double precision DEFAULT NULL,
+    delta double precision DEFAULT NULL,
+    abduction boolean DEFAULT NULL,
+    min_support bigint DEFAULT NULL,
+    max_counter_examples bigint DEFAULT NULL,
+    max_rows bigint DEFAULT NULL,
+    max_seconds double precision DEFAULT NULL,
+    seed bigint DEFAULT 0
+) RETURNS jsonb
+AS 'MODULE_PATHNAME' LANGUAGE c STABLE PARALLEL SAFE COST 100000;
+COMMENT ON FUNCTION vkf_fit IS 'learns rules from a context, and returns them as an exported model';

@@ -1,0 +1,69 @@
+//! Contexts to and from the files of other FCA programs.
+
+use pgrx::pg_sys::Datum;
+
+use super::{ContextValue, context_datum};
+use crate::fca::{Context, Control};
+use crate::pg::errors::*;
+use crate::pg::job::Job;
+use crate::pg::sql::Call;
+use crate::pg::sql::encoding::quote_identifier;
+use crate::render::RuleWriter;
+use crate::render::exchange::{self, ExchangeError};
+use crate::scale::{Scale, Table};
+
+sql_functions!(vkf_from_cxt, vkf_to_cxt, vkf_from_fimi, vkf_to_fimi);
+
+type Exchanged<T> = std::result::Result<T, ExchangeError>;
+
+impl From<ExchangeError> for Report {
+    fn from(error: ExchangeError) -> Self {
+        match error {
+            ExchangeError::Stopped(error) => error.into(),
+            ExchangeError::Malformed { format, line, problem } => {
+                Self::new(ERRCODE_INVALID_TEXT_REPRESENTATION, format!("invalid {format} file at line {line}")).detail(problem)
+            }
+            ExchangeError::LineBreak(name) => Self::new(ERRCODE_INVALID_PARAMETER_VALUE, format!("name {} contains a line break", quoted(&name)))
+                .hint("A cxt file has one name per line. Replace the line breaks before building the context."),
+        }
+    }
+}
+
+fn read(call: &Call, parse: fn(&str, &Control) -> Exchanged<Table>) -> Result<Datum> {
+    let (job, text): (_, String) = (Job::start(), call.required(0)?);
+    context_datum(&job.run(|control| parse(&text, control))?, &job)
+}
+
+fn write(
+    call: &Call,
+    print: fn(&Table, &Context, &[String], &Control) -> Exchanged<String>,
+) -> Result<String> {
+    let job = Job::start();
+    let value = ContextValue::argument(call, 0, &job)?;
+    let (scale, context, _memory) =
+        job.run(|control| Scale::plain(&value.table, usize::MAX, control))?;
+    let names = RuleWriter::new(&scale, quote_identifier).names(&job.control)?;
+    job.run(|control| print(&value.table, &context, &names, control))
+}
+
+fn vkf_from_cxt(call: &Call) -> Result<Datum> {
+    read(call, exchange::read_cxt)
+}
+
+fn vkf_from_fimi(call: &Call) -> Result<Datum> {
+    read(call, exchange::read_fimi)
+}
+
+fn vkf_to_cxt(call: &Call) -> Result<String> {
+    write(call, |table, context, attributes, control| {
+        let _names = control.reserve(table.bytes() + 64 * table.rows)?;
+        let objects: Vec<String> = (0..table.rows).map(|row| table.object_name(row)).collect();
+        exchange::write_cxt(context, &objects, attributes, control)
+    })
+}
+
+fn vkf_to_fimi(call: &Call) -> Result<String> {
+    write(call, |_, context, attributes, control| {
+        exchange::write_fimi(context, attributes, control)
+    })
+}

@@ -1,0 +1,77 @@
+//! Looking inside a context. None of these builds the matrix, which can be far larger.
+
+use pgrx::pg_sys::Datum;
+
+use super::ContextValue;
+use crate::fca::Control;
+use crate::pg::errors::Result;
+use crate::pg::functions::attribute_values;
+use crate::pg::job::Job;
+use crate::pg::sql::encoding::quote_identifier;
+use crate::pg::sql::{Call, RowType, Rows};
+use crate::render::RuleWriter;
+use crate::scale::{self, CONTEXT_FORMAT, CellBuffer, Column, Leveler, Scale, Table, Variables};
+
+sql_functions!(vkf_context_info, vkf_context_attributes, vkf_context_objects);
+
+/// The exact scale, and how many objects have each attribute.
+fn scale_with_supports(table: &Table, control: &Control) -> scale::Result<(Scale, Vec<u64>)> {
+    let variables = Variables::of(table, control)?;
+    let scale = Scale::of_variables(table, &variables, usize::MAX, control)?;
+    let supports = scale.supports(&variables, control)?;
+    Ok((scale, supports))
+}
+
+fn vkf_context_info(call: &Call) -> Result<Datum> {
+    let job = Job::start();
+    let ContextValue { table, bytes, memory: _memory } = ContextValue::argument(call, 0, &job)?;
+    let (_, supports) = job.run(|control| scale_with_supports(&table, control))?;
+    let (crosses, cells) = (supports.iter().sum::<u64>(), table.rows * supports.len());
+    let name = |column: &Option<Column>| column.as_ref().map(|it| it.spec.name.clone());
+    Ok(RowType::returned_by(call).row(&values![
+        table.rows,
+        supports.len(),
+        crosses,
+        (cells > 0).then(|| crosses as f64 / cells as f64),
+        table.target.as_ref().map(|target| target.sorted_labels().0).unwrap_or_default(),
+        table.columns.iter().map(|column| &column.spec.name).collect::<Vec<_>>(),
+        name(&table.target),
+        name(&table.key),
+        i32::from(CONTEXT_FORMAT),
+        bytes,
+    ]))
+}
+
+fn vkf_context_attributes(call: &Call) -> Result<Rows> {
+    let job = Job::start();
+    let context = ContextValue::argument(call, 0, &job)?;
+    let (scale, supports) = job.run(|control| scale_with_supports(&context.table, control))?;
+    let (writer, mut rows) = (RuleWriter::new(&scale, quote_identifier), Rows::new(call));
+    for (bit, &support) in supports.iter().enumerate() {
+        rows.push(|| {
+            let [bit, name, column, scale, rule] = attribute_values(&scale, &writer, bit);
+            let [support] = values![support];
+            [bit, name, column, scale, rule, support]
+        });
+    }
+    Ok(rows)
+}
+
+fn vkf_context_objects(call: &Call) -> Result<Rows> {
+    let job = Job::start();
+    let context = ContextValue::argument(call, 0, &job)?;
+    let table = &context.table;
+    let (scale, _) = job.run(|control| scale_with_supports(table, control))?;
+    let (names, leveler) =
+        (RuleWriter::new(&scale, quote_identifier).names(&job.control)?, Leveler::new(&scale));
+    let (mut levels, mut buffer, mut rows) =
+        (leveler.levels(), CellBuffer::default(), Rows::new(call));
+    for row in 0..table.rows {
+        leveler.read_row(table, row, &mut buffer, &mut levels);
+        let intent = levels.attributes(&scale);
+        let attributes: Vec<&String> = intent.ones().map(|bit| &names[bit]).collect();
+        let class = table.target.as_ref().and_then(|target| target.label(row));
+        rows.push(|| values![row + 1, table.object_name(row), class, attributes, intent]);
+    }
+    Ok(rows)
+}

@@ -1,0 +1,9 @@
+//! The type `vkf_context`: building, storing, looking inside and exchanging its values.
+
+mod aggregates;
+mod exchange;
+mod inspect;
+mod state;
+mod value;
+
+pub use value::{ContextValue, context_datum};

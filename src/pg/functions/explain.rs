@@ -1,0 +1,124 @@
+//! Why a model predicts what it does.
+
+use super::inspect::model_argument;
+use super::predict::class_index;
+use super::scorer::{Scorer, Signature, with_scored_row};
+use crate::learn::{Hypothesis, Method};
+use crate::pg::errors::{Result, out_of_range};
+use crate::pg::sql::{Call, Rows};
+use crate::pg::store::ModelTable;
+use crate::render::{HistoryEntry, Page, prediction_sql};
+
+sql_functions!(vkf_explain, vkf_reasons, vkf_importance, vkf_to_sql, vkf_report);
+
+fn vkf_explain(call: &Call) -> Result<Rows> {
+    let mut rows = Rows::new(call);
+    with_scored_row(call, Signature::Stored(2), |Scorer { compiled, scoring, .. }, _| {
+        let (model, forms) = (compiled.model(), compiled.rule_datums()?);
+        // A hypothesis's index, or else a prior, with its class and weight.
+        let fired = compiled.predictor.fired(scoring).map(|index| {
+            (Some(index), model.hypotheses[index].class, model.hypotheses[index].weight)
+        });
+        let priors = model.classes.iter().enumerate().map(|(class, it)| (None, class, it.prior));
+        let mut parts: Vec<_> =
+            fired.chain(priors.filter(|_| model.method == Method::Weighted)).collect();
+        parts.sort_by(|a, b| b.2.abs().total_cmp(&a.2.abs()));
+        let all_rows: u64 = model.classes.iter().map(|class| class.rows).sum();
+        for (index, class, weight) in parts {
+            let (name, class_rows) = (&model.classes[class].name, model.classes[class].rows);
+            rows.push(|| match index {
+                Some(index) => {
+                    let (Hypothesis { id, support, counter_examples, .. }, [rule, columns]) =
+                        (&model.hypotheses[index], forms[index]);
+                    values![
+                        compiled.number,
+                        *id,
+                        name,
+                        weight,
+                        rule,
+                        columns,
+                        *support,
+                        *counter_examples
+                    ]
+                }
+                None => values![
+                    compiled.number,
+                    None::<i32>,
+                    name,
+                    weight,
+                    "true",
+                    Vec::<&str>::new(),
+                    class_rows,
+                    all_rows.wrapping_sub(class_rows)
+                ],
+            });
+        }
+        Ok(())
+    })?;
+    Ok(rows)
+}
+
+fn vkf_reasons(call: &Call) -> Result<Rows> {
+    let (mut rows, class) = (Rows::new(call), call.get::<String>(2)?);
+    let top =
+        call.get::<i32>(3)?.map_or(Ok(usize::MAX), usize::try_from).ok().filter(|&top| top > 0);
+    let top = top.ok_or_else(|| out_of_range("top", "at least 1, or NULL for all columns"))?;
+    with_scored_row(call, Signature::Stored(4), |Scorer { compiled, scoring, .. }, row| {
+        let model = compiled.model();
+        let class = class.map(|name| class_index(model, &name)).transpose()?;
+        let Some(class) = class.or(compiled.predictor.decide(scoring).class()) else {
+            return Ok(());
+        };
+        for (column, contribution) in compiled
+            .attribution()
+            .reasons(model, &compiled.predictor, scoring, class)
+            .into_iter()
+            .take(top)
+        {
+            let name = &model.scale.columns()[column].name;
+            rows.push(|| values![&model.classes[class].name, name, row.text(name), contribution]);
+        }
+        Ok(())
+    })?;
+    Ok(rows)
+}
+
+fn vkf_importance(call: &Call) -> Result<Rows> {
+    let (compiled, mut rows) = (model_argument(call, 1)?, Rows::new(call));
+    for (column, share) in compiled.attribution().importance(compiled.model()) {
+        rows.push(|| values![&compiled.model().scale.columns()[column].name, share]);
+    }
+    Ok(rows)
+}
+
+fn vkf_to_sql(call: &Call) -> Result<String> {
+    let compiled = model_argument(call, 1)?;
+    Ok(prediction_sql(compiled.model(), compiled.rules()?))
+}
+
+fn vkf_report(call: &Call) -> Result<String> {
+    let (compiled, table) = (model_argument(call, 1)?, ModelTable::open(call, call.required(0)?)?);
+    let mut history = Vec::new();
+    for entry in table.entries()? {
+        let Ok(version) = table.load(entry.number) else { continue };
+        history.push(HistoryEntry {
+            number: entry.number,
+            active: entry.active,
+            created_at: version.provenance.as_ref().map(|provenance| provenance.created_at),
+            rows: version.training.rows_used,
+            hypotheses: version.model.hypotheses.len(),
+            accuracy: version.metrics().and_then(|metrics| metrics.accuracy),
+            edited: version.is_edited(),
+            reason: version.training.reason,
+        });
+    }
+    let (name, number) = (&table.relation.name(), compiled.number.unwrap_or_default());
+    Ok(Page {
+        name,
+        number,
+        version: &compiled.version,
+        attribution: compiled.attribution(),
+        history: &history,
+    }
+    .html())
+}

@@ -1,0 +1,251 @@
+//! The stored form of a table, which is the content of a `vkf_context` value.
+//!
+//! It is the magic bytes, a format number, and then in postcard's encoding a JSON header and one
+//! block of cells per column. Nothing in it is trusted until it has been checked.
+
+use std::borrow::Cow;
+
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use super::{Cells, Column, ColumnSpec, Dictionary, Error, NULL_CODE, Result, Scaling, Table};
+use crate::fca::{self, Control, Reservation};
+
+const MAGIC: &[u8] = b"VKFC";
+pub const CONTEXT_FORMAT: u16 = 1;
+/// The text form is a third larger, and `pg_dump` fails on a row of 1 GB.
+pub const MAX_CONTEXT_BYTES: usize = 500 << 20;
+
+#[derive(Serialize, Deserialize)]
+struct Header {
+    rows: usize,
+    columns: Vec<ColumnSpec>,
+    target: Option<String>,
+    key: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+enum Block<'a> {
+    /// The keys, and the rows that are NULL.
+    Keys(Cow<'a, [i64]>, Vec<u32>),
+    /// The dictionary, and each row's code plus one, which makes NULL 0.
+    Labels(#[serde(borrow)] Vec<&'a str>, Vec<u32>),
+    /// The dictionary, all the codes, and each row's number of codes plus one, or 0 for NULL.
+    Sets(#[serde(borrow)] Vec<&'a str>, Cow<'a, [u32]>, Vec<u32>),
+}
+
+/// Bytes that are encoded as one run, and not one by one.
+struct Run<'a>(&'a [u8]);
+
+impl Serialize for Run<'_> {
+    fn serialize<S: serde::Serializer>(
+        &self,
+        serializer: S,
+    ) -> std::result::Result<S::Ok, S::Error> {
+        serializer.serialize_bytes(self.0)
+    }
+}
+
+impl Table {
+    pub fn encode(&self, control: &Control) -> Result<Vec<u8>> {
+        let name = |column: &Option<Column>| column.as_ref().map(|it| it.spec.name.clone());
+        let header = Header {
+            rows: self.rows,
+            columns: self.specs(),
+            target: name(&self.target),
+            key: name(&self.key),
+        };
+        let header = serde_json::to_string(&header).expect("a header has only string keys");
+        let encode = |column: &&Column| {
+            control.check()?;
+            Ok(postcard::to_allocvec(&Block::of(&column.cells)).expect("a vector can grow"))
+        };
+        // Handing a small table to other threads would take longer than encoding it.
+        let columns: Vec<&Column> = self.all_columns().collect();
+        let blocks: fca::Result<Vec<Vec<u8>>> = match rayon::current_thread_index() {
+            Some(_) => columns.par_iter().map(encode).collect(),
+            None => columns.iter().map(encode).collect(),
+        };
+        let blocks = blocks?;
+        let size = header.len() + blocks.iter().map(|block| block.len() + 5).sum::<usize>() + 16;
+        if size > MAX_CONTEXT_BYTES {
+            return Err(Error::ContextTooLarge);
+        }
+        let mut bytes = Vec::with_capacity(size);
+        bytes.extend([MAGIC, &CONTEXT_FORMAT.to_le_bytes()].concat());
+        let runs: Vec<Run> = blocks.iter().map(|block| Run(block)).collect();
+        Ok(postcard::to_extend(&(header, runs), bytes).expect("a vector can grow"))
+    }
+
+    /// The reservation covers the table.
+    pub fn decode(bytes: &[u8], control: &Control) -> Result<(Self, Reservation)> {
+        let content = bytes.strip_prefix(MAGIC).and_then(|rest| rest.split_first_chunk());
+        let (&format, content) =
+            content.ok_or(Error::MalformedContext("It does not start as a context does."))?;
+        if u16::from_le_bytes(format) != CONTEXT_FORMAT {
+            return Err(Error::UnknownContextFormat(u16::from_le_bytes(format)));
+        }
+        if bytes.len() > MAX_CONTEXT_BYTES {
+            return Err(Error::ContextTooLarge);
+        }
+        let ((header, blocks), mut rest) = take::<(&str, usize)>(content)?;
+        let mut memory = control.reserve(16 * header.len())?;
+        let Header { rows, columns, target, key } = serde_json::from_str(header)
+            .map_err(|_| Error::MalformedContext("Its header cannot be read."))?;
+        let mut table = Self { rows, ..Self::new(columns, target.as_deref(), key.as_deref()) };
+        if blocks != table.all_columns().count()
+            || !table.all_columns().all(|it| is_well_formed(&it.spec))
+        {
+            return Err(Error::MalformedContext("Its header does not describe its columns."));
+        }
+        // Rows cost memory even where there are no columns.
+        let mut used = rows.saturating_mul(4).saturating_add(16 * header.len());
+        for column in table.all_columns_mut() {
+            control.check()?;
+            let block;
+            (block, rest) = take::<&[u8]>(rest)?;
+            memory.resize(used.saturating_add(16 * block.len()))?;
+            let cells = take::<Block>(block)?.0.into_cells(column.spec.kind.is_json());
+            let fits = |cells: &Cells| {
+                cells.rows() == rows
+                    && std::mem::discriminant(cells) == std::mem::discriminant(&column.cells)
+            };
+            column.cells = cells
+                .filter(fits)
+                .ok_or(Error::MalformedContext("A column's values are inconsistent."))?;
+            used += column.cells.bytes();
+        }
+        memory.resize(used)?;
+        if !rest.is_empty() {
+            return Err(Error::MalformedContext("Something follows its end."));
+        }
+        Ok((table, memory))
+    }
+}
+
+fn take<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<(T, &'a [u8])> {
+    postcard::take_from_bytes(bytes)
+        .map_err(|_| Error::MalformedContext("It is cut short or garbled."))
+}
+
+fn is_well_formed(spec: &ColumnSpec) -> bool {
+    let is_text = |text: &String| !text.contains('\0');
+    is_text(&spec.name)
+        && is_text(&spec.type_name)
+        && spec.scaling.fits(spec.kind)
+        && match &spec.scaling {
+            Scaling::Cuts(cuts) => cuts.is_sorted_by(|a, b| a < b),
+            Scaling::Bins(bins) => *bins >= 2,
+            Scaling::Order(labels) => {
+                labels.iter().all(is_text)
+                    && labels.iter().collect::<Dictionary>().len() == labels.len()
+            }
+            Scaling::Taxonomy(parents) => {
+                parents.keys().chain(parents.values().flatten()).all(is_text)
+            }
+            Scaling::Nominal | Scaling::Interval | Scaling::Items => true,
+        }
+}
+
+impl<'a> Block<'a> {
+    fn of(cells: &'a Cells) -> Self {
+        let texts = |dictionary: &'a Dictionary| {
+            dictionary.iter().map(|it| str::from_utf8(it).unwrap_or_default()).collect()
+        };
+        match cells {
+            Cells::Keys { keys, nulls } => Self::Keys(
+                keys.into(),
+                (0..).zip(nulls).filter(|it| *it.1).map(|it| it.0).collect(),
+            ),
+            Cells::Labels { dictionary, codes } => Self::Labels(
+                texts(dictionary),
+                codes.iter().map(|code| code.wrapping_add(1)).collect(),
+            ),
+            Cells::Sets { dictionary, codes, nulls, .. } => {
+                let size =
+                    |(row, &null): (usize, &bool)| cells.items(row).len() as u32 + u32::from(!null);
+                Self::Sets(
+                    texts(dictionary),
+                    codes.into(),
+                    nulls.iter().enumerate().map(size).collect(),
+                )
+            }
+        }
+    }
+
+    /// `None` unless the cells have all the properties that [`Cells`] promises.
+    fn into_cells(self, holds_json_leaves: bool) -> Option<Cells> {
+        let dictionary_of = |texts: Vec<&str>| {
+            let dictionary: Dictionary = texts.iter().collect();
+            let are_texts = holds_json_leaves || !texts.iter().any(|text| text.contains('\0'));
+            (are_texts && dictionary.len() == texts.len()).then_some(dictionary)
+        };
+        match self {
+            Self::Keys(keys, null_rows) => {
+                let mut nulls = vec![false; keys.len()];
+                for row in null_rows {
+                    *nulls.get_mut(row as usize)? = keys[row as usize] == 0;
+                }
+                Some(Cells::Keys { keys: keys.into_owned(), nulls })
+            }
+            Self::Labels(texts, mut codes) => {
+                let dictionary = dictionary_of(texts)?;
+                codes.iter_mut().for_each(|code| *code = code.wrapping_sub(1));
+                let are_known = codes
+                    .iter()
+                    .all(|&code| code == NULL_CODE || (code as usize) < dictionary.len());
+                let cells = are_known.then_some(Cells::Labels { dictionary, codes })?;
+                (!cells.code_counts().contains(&0)).then_some(cells)
+            }
+            Self::Sets(texts, codes, sizes) => {
+                let (dictionary, mut ends, mut end) = (dictionary_of(texts)?, Vec::new(), 0);
+                for size in sizes.iter().map(|size| size.saturating_sub(1) as usize) {
+                    let row = codes.get(end..end + size)?;
+                    let are_known =
+                        row.last().is_none_or(|&last| (last as usize) < dictionary.len());
+                    end += (are_known && row.is_sorted_by(|a, b| a < b)).then_some(size)?;
+                    ends.push(end);
+                }
+                let nulls = sizes.iter().map(|&size| size == 0).collect();
+                (end == codes.len()).then(|| Cells::Sets {
+                    dictionary,
+                    codes: codes.into_owned(),
+                    ends,
+                    nulls,
+                })
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fca::random;
+    use crate::scale::Scale;
+    use crate::scale::testing::mixed_table;
+
+    #[test]
+    fn a_table_comes_back_whole() {
+        let control = Control::unlimited();
+        for table in [Table::default(), mixed_table(1, 0), mixed_table(2, 200)] {
+            assert_eq!(Table::decode(&table.encode(&control).unwrap(), &control).unwrap().0, table);
+        }
+    }
+
+    #[test]
+    fn damaged_bytes_give_an_error_or_a_table_that_can_be_scaled() {
+        let (control, mut rng) = (Control::new(1 << 24), random::generator(3, 0));
+        let valid = mixed_table(3, 20).encode(&control).unwrap();
+        assert!((0..valid.len()).all(|length| Table::decode(&valid[..length], &control).is_err()));
+        let mut accepted = 0;
+        for _ in 0..5000 {
+            let mut bytes = valid.clone();
+            bytes[random::below(&mut rng, valid.len())] = random::below(&mut rng, 130) as u8;
+            if let Ok((table, _)) = Table::decode(&bytes, &control) {
+                accepted += usize::from(Scale::plain(&table, usize::MAX, &control).is_ok());
+            }
+        }
+        assert!((1..2500).contains(&accepted), "{accepted}");
+    }
+}
