@@ -6,6 +6,9 @@ use crate::scale::{self, Axis, Cells, Feature, Nulls, Variable};
 
 /// The most items of a set that are searched; the rarest are left out.
 const MAX_ITEMS: usize = 100_000;
+/// Of more than a few labels or items, those that hardly repeat could only be memorised.
+pub const FEW_LABELS: usize = 32;
+const LEAST_ROWS: u32 = 3;
 
 /// `sample` holds the rows and classes that thresholds are chosen from.
 pub fn feature_for(
@@ -43,12 +46,21 @@ fn needs_negations(feature: &Feature, cells: &Cells) -> bool {
 fn frequent_labels(variable: &Variable, most: usize) -> Vec<String> {
     let Some(dictionary) = variable.cells.dictionary() else { return Vec::new() };
     let mut codes: Vec<u32> = (0..dictionary.len() as u32).collect();
-    if codes.len() > most {
+    if codes.len() > FEW_LABELS {
         let counts = variable.cells.code_counts();
+        codes.retain(|&code| counts[code as usize] >= LEAST_ROWS);
+        codes = most_frequent(codes, &counts, most);
+    }
+    variable.sort_codes(codes).into_iter().map(|code| dictionary.text(code)).collect()
+}
+
+/// At most `most` of the `codes`, in any order.
+pub fn most_frequent(mut codes: Vec<u32>, counts: &[u32], most: usize) -> Vec<u32> {
+    if codes.len() > most {
         codes.select_nth_unstable_by_key(most, |&code| (!counts[code as usize], code));
         codes.truncate(most);
     }
-    variable.sort_codes(codes).into_iter().map(|code| dictionary.text(code)).collect()
+    codes
 }
 
 /// Keeps evenly spaced thresholds of an axis that has more levels than a byte can tell apart.

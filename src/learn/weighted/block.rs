@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::layout::Layout;
-use super::newton::{FRACTION_BITS, GROUP, Sums, pack_row};
+use super::newton::{FRACTION_BITS, GROUP, Sums, pack_row, square};
 use crate::fca::simd;
 
 /// Few enough that a block's sums of gradients fit 31 bits.
@@ -38,6 +38,8 @@ pub struct Block {
     members: Range<usize>,
     /// The sum of the residuals' sizes, within and outside that class.
     pub masses: [u64; 2],
+    /// The sum of their squares.
+    pub squares: u64,
     /// The rules of the last group that fire on each row.
     pub patterns: Vec<u8>,
 }
@@ -61,6 +63,7 @@ impl Block {
             residuals: vec![0; rows],
             members: 0..0,
             masses: [0; 2],
+            squares: 0,
             patterns: vec![0; rows],
             window,
         }
@@ -127,6 +130,7 @@ impl Block {
         simd::dispatch(
             #[inline(always)]
             || {
+                self.squares = 0;
                 let inside = self.fill_residuals(class, members, 1);
                 let outside = self.fill_residuals(class, before, 0);
                 self.masses = [inside, outside + self.fill_residuals(class, after, 0)];
@@ -146,12 +150,13 @@ impl Block {
         const OFFSET: f32 = (3 << (22 - FRACTION_BITS)) as f32;
         let odds = &self.odds[class * self.window.len()..][rows.clone()];
         let cells = self.residuals[rows.clone()].iter_mut().zip(&self.fitted[rows.clone()]);
-        let mut mass = 0;
+        let (mut mass, mut squares) = (0, 0);
         let mut store = |residual: &mut i32, fitted: i8, probability: f32| {
             let probability = if probability < 1.0 { probability } else { 1.0 };
             let shifted = f32::from(label) - probability + OFFSET;
             *residual = (shifted.to_bits() as i32 - OFFSET.to_bits() as i32) & i32::from(fitted);
             mass += residual.unsigned_abs();
+            squares += square(residual.unsigned_abs());
         };
         if self.totals.is_empty() {
             for ((residual, &fitted), odds) in cells.zip(odds) {
@@ -162,6 +167,7 @@ impl Block {
                 store(residual, fitted, odds / total);
             }
         }
+        self.squares += u64::from(squares);
         mass.into()
     }
 

@@ -7,8 +7,8 @@ use rayon::prelude::*;
 
 use super::items::{Extent, Items};
 use super::layout::Layout;
-use super::levels::{LevelRange, PACKED_ROWS, levels_of, packed_position};
-use super::{axes, cuts};
+use super::levels::{LevelRange, PACKED_ROWS, common_levels, levels_of, packed_position};
+use super::{axes, cuts, ranking};
 use crate::fca::{self, Control, Reservation, bits, simd};
 use crate::learn::Result;
 use crate::scale::{Attribute, Axis, Feature, Test, Variable, Variables};
@@ -31,6 +31,10 @@ pub struct Column {
     pub is_fixed: bool,
     /// Whether every row has an ordinary level.
     pub is_complete: bool,
+    /// The labels that are frequent enough for "distinct from" them to say something.
+    pub common: [u64; 4],
+    /// The fold that a learned order was made without.
+    pub fold: Option<u8>,
 }
 
 pub enum Values {
@@ -56,6 +60,7 @@ impl Data {
     pub fn new(
         variables: &Variables,
         layout: Layout,
+        learners: usize,
         seed: u64,
         control: &Control,
     ) -> Result<Self> {
@@ -64,13 +69,26 @@ impl Data {
         let members: Vec<_> =
             (0..layout.classes()).map(|class| &layout.rows[layout.positions(class)]).collect();
         let sample = cuts::sample_rows(&members, seed);
-        let column = |variable: &Variable| -> Result<Column> {
+        let of_variable = |variable: &Variable| -> Result<Vec<Column>> {
             control.check()?;
-            let feature = axes::feature_for(variable, &sample, layout.classes())?;
-            Ok(Column::new(feature, variable, &layout, reserve, control)?)
+            let column = |feature| Column::new(feature, variable, &layout, reserve, control);
+            let mut columns =
+                vec![column(axes::feature_for(variable, &sample, layout.classes())?)?];
+            for fold in 0..learners as u8 {
+                for order in ranking::orders(variable, &layout, fold, control)? {
+                    columns.push(Column {
+                        fold: Some(fold),
+                        ..column(variable.feature(order, false))?
+                    });
+                }
+            }
+            Ok(columns)
         };
-        let columns: Vec<Result<Column>> = variables.list.par_iter().map(column).collect();
+        // Collected in two steps, so that the error of the first bad column is the one reported.
+        let columns: Vec<Result<Vec<Column>>> =
+            variables.list.par_iter().map(of_variable).collect();
         let columns = columns.into_iter().collect::<Result<Vec<_>>>()?;
+        let columns: Vec<Column> = columns.into_iter().flatten().collect();
         let probes = columns.iter().enumerate().flat_map(|(index, it)| it.probes(index)).collect();
         let memory = memory.into_inner().unwrap_or_else(PoisonError::into_inner);
         Ok(Self { layout, columns, probes, _memory: memory })
@@ -88,6 +106,25 @@ impl Data {
                 Extent::Sparse(positions) => Source::Positions(positions),
             },
         }
+    }
+
+    /// Says "equal to the last label" where a premise says "distinct from" all the others.
+    pub fn simplified(&self, premise: &[Attribute]) -> Premise {
+        let mut simple = Vec::with_capacity(premise.len());
+        for tests in premise.chunk_by(|a, b| a.feature == b.feature) {
+            let column = &self.columns[tests[0].feature];
+            let levels = column.feature.axis.levels();
+            let is_allowed = |&level: &u32| tests.iter().all(|it| it.test != Test::Distinct(level));
+            let all_but_one = column.is_complete
+                && column.feature.negations
+                && tests.len() + 1 == levels as usize
+                && (0..levels).filter(is_allowed).count() == 1;
+            match (0..levels).find(is_allowed).filter(|_| all_but_one) {
+                Some(level) => simple.push(Attribute { test: Test::Equal(level), ..tests[0] }),
+                None => simple.extend_from_slice(tests),
+            }
+        }
+        simple
     }
 
     /// For the positions from `start` on, sets bit `i` of a pattern where premise `i` holds.
@@ -151,27 +188,29 @@ impl Column {
         reserve: impl Fn(usize) -> fca::Result<()>,
         control: &Control,
     ) -> fca::Result<Self> {
+        let labels = feature.axis.labels();
+        reserve(labels.iter().map(|(label, _)| label.len() + 48).sum())?;
+        let (mut is_complete, mut common) = (false, [0; 4]);
+        let values = if let Axis::Set(_) | Axis::Taxonomy(_) = feature.axis {
+            Values::Items(Items::new(&feature, &variable.cells, layout, reserve, control)?)
+        } else {
+            let padded = layout.len().next_multiple_of(PACKED_ROWS);
+            reserve(padded)?;
+            let _unsorted = control.reserve(padded)?;
+            let by_row = levels_of(&feature, &variable.cells);
+            control.check()?;
+            let highest = by_row.iter().fold(0, |highest, &level| level.max(highest));
+            is_complete = u32::from(highest) < feature.other_level();
+            let mut levels = Vec::with_capacity(padded);
+            levels.extend(layout.rows.iter().map(|&row| by_row[row as usize]));
+            if feature.negations {
+                common = common_levels(&levels);
+            }
+            levels.resize(padded, 0);
+            Values::Levels(levels)
+        };
         let is_fixed = variable.has_fixed_axis();
-        if let Axis::Set(_) | Axis::Taxonomy(_) = feature.axis {
-            let items = Items::new(&feature, &variable.cells, layout, reserve, control)?;
-            return Ok(Self {
-                feature,
-                values: Values::Items(items),
-                is_fixed,
-                is_complete: false,
-            });
-        }
-        let padded = layout.len().next_multiple_of(PACKED_ROWS);
-        reserve(padded)?;
-        let _unsorted = control.reserve(padded)?;
-        let by_row = levels_of(&feature, &variable.cells);
-        control.check()?;
-        let mut levels = Vec::with_capacity(padded);
-        levels.extend(layout.rows.iter().map(|&row| by_row[row as usize]));
-        let highest = levels.iter().fold(0, |highest, &level| level.max(highest));
-        levels.resize(padded, 0);
-        let is_complete = u32::from(highest) < feature.other_level();
-        Ok(Self { feature, values: Values::Levels(levels), is_fixed, is_complete })
+        Ok(Self { feature, values, is_fixed, is_complete, common, fold: None })
     }
 
     fn probes(&self, feature: usize) -> Vec<Probe> {

@@ -9,7 +9,7 @@ use crate::fca::random::{self, Generator};
 use crate::fca::{Control, Result};
 
 /// One step in this many adds an object. With more, nearly every draw is the top concept.
-const STEPS_PER_OBJECT: usize = 10;
+const STEPS_PER_OBJECT: usize = 40;
 
 /// A candidate of the sample, or its opposite.
 #[derive(Clone, Copy, Default)]
@@ -18,27 +18,38 @@ pub struct Literal {
     pub is_opposite: bool,
 }
 
+/// The part of a sample that one draw is made in.
+#[derive(Clone, Copy)]
+pub struct Scope {
+    pub seed: usize,
+    /// Of the seed's word.
+    pub objects: u64,
+    /// A bit for each probe, modulo 64.
+    pub probes: u64,
+}
+
 #[derive(Default)]
 pub struct SeededChain {
     /// The seed's attributes, and the examples that have each.
     literals: Vec<Literal>,
     columns: Vec<u64>,
+    objects: u64,
     /// Of the lower and the upper concept.
     extents: [u64; 2],
 }
 
 impl SeededChain {
-    /// Draws an intent of the object `seed`, and returns the number of steps.
+    /// Draws an intent, and returns the number of steps.
     #[inline(always)]
     pub fn draw(
         &mut self,
         sample: &Sample,
-        seed: usize,
+        scope: Scope,
         intent: &mut Vec<Literal>,
         rng: &mut Generator,
         control: &Control,
     ) -> Result<u64> {
-        self.restrict(sample, seed);
+        self.restrict(sample, scope);
         let attributes = self.columns.len();
         let next_step = || match random::below(rng, 64 * STEPS_PER_OBJECT) {
             object @ 0..64 => Step::Object(object),
@@ -56,7 +67,8 @@ impl SeededChain {
     }
 
     #[inline(always)]
-    fn restrict(&mut self, sample: &Sample, seed: usize) {
+    fn restrict(&mut self, sample: &Sample, Scope { seed, objects, probes }: Scope) {
+        self.objects = objects;
         self.literals.resize(sample.candidates.len(), Literal::default());
         self.columns.resize(sample.candidates.len(), 0);
         let mut kept = 0;
@@ -65,7 +77,8 @@ impl SeededChain {
             let is_opposite = word >> (seed % 64) & 1 == 0;
             self.literals[kept] = Literal { candidate: index as u32, is_opposite };
             self.columns[kept] = word ^ u64::from(is_opposite).wrapping_neg();
-            kept += usize::from(!is_opposite | candidate.opposite.is_some());
+            let is_visible = probes >> (candidate.probe % 64) & 1 == 1;
+            kept += usize::from(is_visible & (!is_opposite | candidate.opposite.is_some()));
         }
         self.literals.truncate(kept);
         self.columns.truncate(kept);
@@ -74,20 +87,21 @@ impl SeededChain {
     #[inline(always)]
     fn closure(&self, objects: u64) -> u64 {
         let if_shared = |&column: &u64| if objects & !column == 0 { column } else { u64::MAX };
-        self.columns.iter().map(if_shared).fold(u64::MAX, |extent, column| extent & column)
+        self.columns.iter().map(if_shared).fold(self.objects, |extent, column| extent & column)
     }
 }
 
 impl Coupling for SeededChain {
     #[inline(always)]
     fn restart(&mut self) {
-        self.extents = [self.closure(0), u64::MAX];
+        self.extents = [self.closure(0), self.objects];
     }
 
     #[inline(always)]
     fn apply(&mut self, step: Step) {
         let [lower, upper] = self.extents;
         self.extents = match step {
+            Step::Object(g) if self.objects >> g & 1 == 0 => return,
             Step::Object(g) => [self.closure(lower | 1 << g), self.closure(upper | 1 << g)],
             Step::Attribute(m) => [lower & self.columns[m], upper & self.columns[m]],
         };

@@ -3,20 +3,20 @@
 use rand::Rng;
 use rayon::prelude::*;
 
-use super::block::{Block, Shift};
+use super::block::Shift;
 use super::data::{Data, Premise, Probe};
 use super::limits::Referee;
 use super::newton::{GROUP, Quadratic};
 use super::sample::Sample;
-use super::scores::Scores;
+use super::scores::{Residuals, Scores};
 use super::search::{Effort, Search};
 use crate::fca::random::{self, Generator};
 use crate::fca::{Control, Reservation, Result};
-use crate::learn::{ChainCounts, Limits};
+use crate::learn::{ChainCounts, Limits, round_weight};
 use crate::scale::Attribute;
 
 /// Tables with more columns than this are searched a part at a time.
-const PROBES_AT_ONCE: usize = 48;
+const PROBES_AT_ONCE: usize = 40;
 
 #[derive(Clone)]
 pub struct Rule {
@@ -25,10 +25,23 @@ pub struct Rule {
     pub premise: Premise,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct RuleSet {
     pub priors: Vec<f64>,
     pub rules: Vec<Rule>,
+}
+
+/// One rule for each class and premise, with the weight that the model stores.
+pub fn merged(mut rules: Vec<Rule>) -> Vec<Rule> {
+    rules.sort_by(|a, b| (a.class, &a.premise).cmp(&(b.class, &b.premise)));
+    rules.dedup_by(|repeat, first| {
+        let is_same = (repeat.class, &repeat.premise) == (first.class, &first.premise);
+        first.weight += if is_same { repeat.weight } else { 0.0 };
+        is_same
+    });
+    rules.iter_mut().for_each(|rule| rule.weight = round_weight(rule.weight));
+    rules.retain(|rule| rule.weight > 0.0);
+    rules
 }
 
 /// What all the learners of one training share.
@@ -43,6 +56,12 @@ pub struct Setting<'a> {
     pub control: &'a Control,
 }
 
+impl Setting<'_> {
+    pub fn is_late(&self) -> bool {
+        self.deadline.is_some_and(|deadline| std::time::Instant::now() >= deadline)
+    }
+}
+
 pub struct Learner<'a> {
     pub setting: Setting<'a>,
     pub set: RuleSet,
@@ -51,6 +70,11 @@ pub struct Learner<'a> {
     pub held_out: Vec<u32>,
     pub counts: ChainCounts,
     pub rng: Generator,
+    /// The largest residuals of a class in the last sweep.
+    pub largest_mass: f64,
+    /// The one of two classes that rules are sought for, if not both.
+    pub only_class: Option<usize>,
+    probes: Vec<Probe>,
     sample: Sample,
     /// How much the rules so far have gained from each feature.
     merits: Vec<f64>,
@@ -63,10 +87,13 @@ impl<'a> Learner<'a> {
     pub fn new(setting: Setting<'a>, fold: Option<u8>, stream: u64) -> Result<Self> {
         let Setting { data, control, .. } = setting;
         let layout = &data.layout;
-        let scores_bytes = layout.len() * (Block::bytes_per_row(layout.classes()) + 1);
+        let scores_bytes = Scores::bytes_for(layout) + layout.len();
         let memory =
             control.reserve(scores_bytes + Sample::bytes_for(data, 2 * setting.sample_rows))?;
         let is_fitted = |position: usize| Some(layout.folds[position]) != fold;
+        let is_usable = |probe: &Probe| {
+            data.columns[probe.feature].fold.is_none_or(|it| it == fold.unwrap_or(0))
+        };
         let prior = |class| {
             let fitted = layout.positions(class).filter(|&position| is_fitted(position)).count();
             libm::log((fitted as f64 + 0.5) / layout.len() as f64)
@@ -79,6 +106,9 @@ impl<'a> Learner<'a> {
             held_out: (0..layout.len() as u32).filter(|&at| !is_fitted(at as usize)).collect(),
             counts: ChainCounts::default(),
             rng: random::generator(setting.seed, stream),
+            largest_mass: 0.0,
+            only_class: None,
+            probes: data.probes.iter().copied().filter(is_usable).collect(),
             sample: Sample::default(),
             merits: vec![0.0; data.columns.len()],
             samples: 0,
@@ -86,8 +116,8 @@ impl<'a> Learner<'a> {
         })
     }
 
-    pub fn is_late(&self) -> bool {
-        self.setting.deadline.is_some_and(|deadline| std::time::Instant::now() >= deadline)
+    pub fn reserve(&mut self, bytes: usize) -> Result<()> {
+        self.memory.grow(bytes)
     }
 
     /// The classes whose scores are kept. Of two, the first stands for both: the rules of the
@@ -99,24 +129,29 @@ impl<'a> Learner<'a> {
         }
     }
 
-    /// Rules without weights for the class in focus, whose residuals have the given `masses`.
+    /// Rules without weights for the class in focus.
     pub fn propose(
         &mut self,
-        class: usize,
-        masses: [f64; 2],
+        residuals: Residuals,
         count: usize,
         effort: Effort,
     ) -> Result<Vec<Rule>> {
         let Setting { data, sample_rows, .. } = self.setting;
         let positions = self.scores.draw(sample_rows, &mut self.rng);
         let probes = self.choose_probes();
-        self.sample.fill(data, &positions, &probes, &mut self.rng);
-        let row_mass = masses[0].midpoint(masses[1]) / sample_rows as f64;
+        let noise = residuals.noise(positions.len()).max(1.0);
+        self.sample.fill(data, &positions, &probes, noise as f32, &mut self.rng);
+
         let seed = self.rng.next_u64();
         let team = |team: usize| {
-            let side = if self.scored_classes() == 1 { team } else { 0 };
-            let search = Search::new(data, &self.sample, side, effort, row_mass);
-            self.run(search, class + side, count / 2, random::generator(seed, team as u64))
+            let side = if self.scored_classes() == 1 { self.only_class.unwrap_or(team) } else { 0 };
+            let search = Search::new(data, &self.sample, side, effort, residuals);
+            self.run(
+                search,
+                residuals.class + side,
+                count / 2,
+                random::generator(seed, team as u64),
+            )
         };
         let teams: Vec<_> = (0..2).into_par_iter().map(team).collect::<Result<_>>()?;
         teams.iter().for_each(|(_, counts)| self.counts += *counts);
@@ -148,10 +183,10 @@ impl<'a> Learner<'a> {
 
     /// All of them at first, and then mostly those that have helped.
     fn choose_probes(&mut self) -> Vec<Probe> {
-        let all = &self.setting.data.probes;
+        let all = &self.probes;
         self.samples += 1;
         let wanted = PROBES_AT_ONCE.max(all.len() / 8);
-        if all.len() <= wanted || self.samples <= 2 * self.scored_classes() {
+        if all.len() <= wanted || self.samples <= self.scored_classes() {
             return all.clone();
         }
         let merit = |probe: &Probe| self.merits[probe.feature].sqrt();
@@ -180,7 +215,7 @@ impl<'a> Learner<'a> {
     }
 
     pub fn keep(&mut self, rule: Rule, gain: f64) -> Result<()> {
-        self.memory.grow(3 * (size_of::<Rule>() + size_of_val(&rule.premise[..])))?;
+        self.reserve(3 * (size_of::<Rule>() + size_of_val(&rule.premise[..])))?;
         for attribute in &rule.premise {
             self.merits[attribute.feature] += gain;
         }

@@ -1,6 +1,7 @@
 //! Columns of one-byte levels, and the kernels that test them.
 
-use crate::scale::{Cells, Feature, Test};
+use crate::fca::bits;
+use crate::scale::{Axis, Cells, Feature, Test};
 
 /// The most ordinary levels of a column; "other" and NULL follow them.
 pub const MAX_LEVELS: usize = 254;
@@ -55,17 +56,14 @@ impl LevelRange {
     #[inline(always)]
     pub fn pack(self, levels: &[u8], words: &mut [u64]) {
         let blocks = levels.as_chunks::<PACKED_ROWS>().0;
-        for (block, words) in blocks.iter().zip(words.as_chunks_mut::<4>().0) {
-            let mut bytes = [0; 32];
-            for (bit, strip) in block.as_chunks::<32>().0.iter().enumerate() {
-                for (byte, &level) in bytes.iter_mut().zip(strip) {
-                    *byte |= self.mask(level) & 1 << bit;
-                }
-            }
-            for (word, bytes) in words.iter_mut().zip(bytes.as_chunks().0) {
-                *word = u64::from_le_bytes(*bytes);
+        let packed = bytemuck::cast_slice_mut::<u64, u8>(words).as_chunks_mut::<32>().0;
+        for (block, packed) in blocks.iter().zip(packed) {
+            for (index, byte) in packed.iter_mut().enumerate() {
+                *byte = (0..8)
+                    .fold(0, |byte, bit| byte | self.mask(block[32 * bit + index]) & 1 << bit);
             }
         }
+        words.iter_mut().for_each(|word| *word = u64::from_le(*word));
     }
 }
 
@@ -86,7 +84,7 @@ pub fn unpacked_row(position: usize) -> usize {
 pub fn levels_of(feature: &Feature, cells: &Cells) -> Vec<u8> {
     let null = feature.null_level() as u8;
     match (cells, &feature.axis) {
-        (Cells::Keys { keys, nulls }, crate::scale::Axis::Interval(cuts)) => {
+        (Cells::Keys { keys, nulls }, Axis::Interval(cuts)) => {
             let mut levels = interval_levels(cuts, keys);
             for (level, &is_null) in levels.iter_mut().zip(nulls) {
                 *level = if is_null { null } else { *level };
@@ -101,6 +99,16 @@ pub fn levels_of(feature: &Feature, cells: &Cells) -> Vec<u8> {
     }
 }
 
+/// The set of the levels that about one row in a hundred has, or more.
+pub fn common_levels(levels: &[u8]) -> [u64; 4] {
+    let looked_at = levels.iter().step_by((levels.len() / 2048) | 1);
+    let (rows, mut counts) = (looked_at.len(), [0; 256]);
+    looked_at.for_each(|&level| counts[usize::from(level)] += 1);
+    let mut common = [0; 4];
+    (0..256).filter(|&it| counts[it] * 100 >= rows).for_each(|it| bits::insert(&mut common, it));
+    common
+}
+
 /// Eight binary searches at a time, without branches, so that their loads overlap.
 fn interval_levels(cuts: &[i64], keys: &[i64]) -> Vec<u8> {
     let mut padded = [i64::MAX; 256];
@@ -111,7 +119,7 @@ fn interval_levels(cuts: &[i64], keys: &[i64]) -> Vec<u8> {
         for step in (0..depth).rev().map(|power| 1u8 << power) {
             for (below, &key) in below.iter_mut().zip(keys) {
                 let passed = padded[usize::from(*below + (step - 1))] <= key;
-                *below = std::hint::select_unpredictable(passed, *below + step, *below);
+                *below += step & u8::from(passed).wrapping_neg();
             }
         }
         below.map(|level| level.min(cuts.len() as u8))
@@ -128,8 +136,8 @@ fn interval_levels(cuts: &[i64], keys: &[i64]) -> Vec<u8> {
 mod tests {
     use super::*;
     use crate::fca::testing::on_both_paths;
-    use crate::fca::{bits, random, simd};
-    use crate::scale::{Axis, Nulls};
+    use crate::fca::{random, simd};
+    use crate::scale::Nulls;
 
     #[test]
     fn packed_tests_agree_with_the_scale() {

@@ -8,10 +8,12 @@
 mod axes;
 mod block;
 mod closure;
+mod compact;
 mod cuts;
 mod data;
 mod draw;
 mod ensemble;
+mod fit;
 mod items;
 mod layout;
 mod learner;
@@ -20,31 +22,34 @@ mod limits;
 mod model_scale;
 mod newton;
 mod plan;
+mod pockets;
+mod ranking;
 mod sample;
 mod scores;
 mod search;
 
 use self::data::Data;
+use self::fit::Fit;
 use self::layout::Layout;
-use self::learner::{Learner, Rule, RuleSet, Setting};
+use self::learner::{Rule, Setting, merged};
 use self::model_scale::ModelScale;
+use self::newton::GROUP;
 use self::plan::Plan;
-use super::{ChainCounts, HeldOut, Hypothesis, Result, Task, Trained, round_weight};
+use super::{Hypothesis, Result, Task, Trained, round_weight};
 use crate::fca::{BitSet, Control, random};
 use crate::scale::Variables;
 
-struct Fit {
-    set: RuleSet,
-    held_out: HeldOut,
-    chain: ChainCounts,
-}
+/// Beyond this many, fitting all weights together costs much and gains little.
+const MAX_COMPACT_RULES: usize = 256;
 
 pub fn train(task: &Task, control: &Control) -> Result<Trained> {
     control.report("scaling columns", 0, None);
     let seed = |purpose| random::hash(task.seed(), purpose);
-    let plan = Plan::new(task.labels.len(), task.classes.len());
+    let max_rules = task.options.max_rules.map_or(usize::MAX, |rules| rules as usize);
+    let plan = Plan::new(task.labels.len(), task.classes.len(), max_rules);
     let layout = Layout::new(&task.labels, task.classes.len(), plan.folds, seed(0));
-    let data = Data::new(&Variables::of(task.table, control)?, layout, seed(1), control)?;
+    let data =
+        Data::new(&Variables::of(task.table, control)?, layout, plan.learners, seed(1), control)?;
     let options = task.options;
     let is_limited = options.min_support.or(options.max_counter_examples).is_some();
     let setting = Setting {
@@ -55,17 +60,24 @@ pub fn train(task: &Task, control: &Control) -> Result<Trained> {
         deadline: task.deadline,
         control,
     };
-    let fit = ensemble::fit(setting, &plan)?;
+    let held_out_bytes = 4 * plan.held_out_rows * (task.classes.len() + 1);
+    let _memory = control.reserve(3 * held_out_bytes)?;
+    let fit = best_fit(setting, &plan)?;
     assemble(task, &data, fit, control)
 }
 
-fn held_out_predictions(learners: &mut [Learner]) -> HeldOut {
-    let mut all = HeldOut::default();
-    for Learner { setting, scores, held_out, .. } in learners {
-        all.rows.extend(held_out.iter().map(|&at| setting.data.layout.rows[at as usize]));
-        all.probabilities.extend(scores.settle().table(held_out));
+/// The ensemble, unless it is too large; then the best of the ways to keep within `max_rules`.
+fn best_fit(setting: Setting, plan: &Plan) -> Result<Fit> {
+    let (mut best, is_cut_short) = ensemble::fit(setting, plan)?;
+    if is_cut_short && !setting.is_late() {
+        if plan.max_rules >= GROUP * plan.learners {
+            best = best.or_better(ensemble::fit(setting, &plan.frugal())?.0);
+        }
+        if plan.max_rules <= MAX_COMPACT_RULES {
+            best = compact::best_of_size(setting, plan.learners, plan.max_rules)?.or_better(best);
+        }
     }
-    all
+    Ok(best)
 }
 
 fn assemble(task: &Task, data: &Data, fit: Fit, control: &Control) -> Result<Trained> {
@@ -91,17 +103,4 @@ fn assemble(task: &Task, data: &Data, fit: Fit, control: &Control) -> Result<Tra
     }
     let held_out = task.measure.then_some(fit.held_out);
     Ok(Trained { model, held_out, chain: fit.chain, out_of_time })
-}
-
-/// One rule for each class and premise, with the weight that the model stores.
-fn merged(mut rules: Vec<Rule>) -> Vec<Rule> {
-    rules.sort_by(|a, b| (a.class, &a.premise).cmp(&(b.class, &b.premise)));
-    rules.dedup_by(|repeat, first| {
-        let is_same = (repeat.class, &repeat.premise) == (first.class, &first.premise);
-        first.weight += if is_same { repeat.weight } else { 0.0 };
-        is_same
-    });
-    rules.iter_mut().for_each(|rule| rule.weight = round_weight(rule.weight));
-    rules.retain(|rule| rule.weight > 0.0);
-    rules
 }

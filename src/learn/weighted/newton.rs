@@ -19,12 +19,20 @@ pub struct Sums {
     both: [[[i64; 2]; GROUP]; GROUP],
 }
 
+/// Of a fixed-point number between 0 and 1.
+#[inline(always)]
+pub fn square(size: u32) -> u32 {
+    ((size >> 3) * (size >> 3)) >> (FRACTION_BITS - 6)
+}
+
 /// A row's gradient above its curvature, so that one addition sums both.
+///
+/// The true curvature is |g| − g². It vanishes for a confident error, and a step taken by it
+/// overshoots. Taking off only half of g² is cautious where rows are noisy, and exact where not.
 #[inline(always)]
 pub fn pack_row(residual: i32) -> i64 {
     let size = residual.unsigned_abs();
-    let square = ((size >> 3) * (size >> 3)) >> (FRACTION_BITS - 6);
-    i64::from(residual) << 32 | i64::from(size - square)
+    i64::from(residual) << 32 | i64::from(size - square(size) / 2)
 }
 
 impl Sums {
@@ -87,7 +95,8 @@ impl Quadratic {
     pub fn best_change(&self, rule: usize, weight: f64, ridge: f64) -> (f64, f64) {
         let slope = self.signs[rule] * self.gradient[rule] - ridge * weight;
         let curvature = self.curvature[rule][rule].max(0.0) + ridge;
-        let change = (slope / curvature).clamp(-MAX_STEP.min(weight), MAX_STEP);
+        let taken = self.signs[rule] * self.steps[rule];
+        let change = (slope / curvature).min(MAX_STEP - taken).max(-MAX_STEP - taken).max(-weight);
         (change, change * (slope - curvature * change / 2.0))
     }
 

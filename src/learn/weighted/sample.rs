@@ -7,13 +7,18 @@ use rayon::prelude::*;
 
 use super::data::{Column, Data, Probe, Source, Values};
 use super::items::Items;
-use super::levels::packed_position;
+use super::levels::{LevelRange, packed_position};
+use super::pockets::{self, Pocket};
 use crate::fca::random::{self, Generator};
 use crate::fca::{bits, simd};
 use crate::scale::{Attribute, Axis, Nulls, Test};
 
 /// The most thresholds or labels of one feature.
-const TESTS_PER_FEATURE: usize = 12;
+const TESTS_PER_FEATURE: usize = 8;
+/// The features that one sample is searched for pockets in.
+const POCKET_PROBES: usize = 4;
+/// The strength, in units of noise, that chance seldom gives the best pocket.
+const POCKET_STRENGTH: f32 = 16.0;
 /// The most rare items of one feature.
 const SPARSE_ITEMS: usize = 128;
 /// The bytes that a thread should gather for it to be worth waking.
@@ -24,11 +29,21 @@ pub struct Candidate {
     pub attribute: Attribute,
     /// The test that exactly the other rows pass, if there is one.
     pub opposite: Option<Test>,
+    /// The column of sampled levels that it tests; for a rare item, the item.
+    pub probe: usize,
+}
+
+/// Candidates that stand out together but that few seeds have, so a search should start there.
+pub struct Anchor {
+    pub candidates: std::ops::Range<usize>,
+    strength: f32,
 }
 
 #[derive(Default)]
 pub struct Sample {
     pub candidates: Vec<Candidate>,
+    /// For each side, the strongest first.
+    pub anchors: [Vec<Anchor>; 2],
     /// The words of a column; each side has half of them.
     pub words: usize,
     columns: Vec<u64>,
@@ -54,13 +69,28 @@ impl Sample {
         &self.columns[candidate * self.words..][..self.words]
     }
 
+    /// All the columns, each as its two sides of `HALF` words.
+    #[inline(always)]
+    pub fn sides<const HALF: usize>(&self) -> &[[[u64; HALF]; 2]] {
+        self.columns.as_chunks().0.as_chunks().0
+    }
+
     /// The sampled levels behind a candidate of an ordered feature.
     pub fn levels(&self, candidate: usize) -> &[u8] {
-        let probe = self.ends.partition_point(|&end| end <= candidate);
+        let probe = self.candidates[candidate].probe;
         &self.levels[probe * self.words * 64..][..self.words * 64]
     }
 
-    pub fn fill(&mut self, data: &Data, positions: &[u32], probes: &[Probe], rng: &mut Generator) {
+    /// `noise` is the variance that chance gives the lead of one sampled row.
+    pub fn fill(
+        &mut self,
+        data: &Data,
+        positions: &[u32],
+        probes: &[Probe],
+        noise: f32,
+        rng: &mut Generator,
+    ) {
+        self.anchors.iter_mut().for_each(Vec::clear);
         self.words = positions.len() / 64;
         self.candidates.clear();
         self.ends.clear();
@@ -69,6 +99,15 @@ impl Sample {
             self.ends.push(self.candidates.len());
         }
         self.gather_and_pack(data, positions);
+        let first = random::below(rng, probes.len());
+        let in_turn = (first..probes.len()).chain(0..first).map(|at| (at, probes[at].feature));
+        let is_fine = |&(_, feature): &(usize, usize)| {
+            let axis = &data.columns[feature].feature.axis;
+            matches!(axis, Axis::Interval(_)) && axis.levels() as usize > TESTS_PER_FEATURE
+        };
+        for (probe, feature) in in_turn.filter(is_fine).take(POCKET_PROBES) {
+            self.add_pockets(data, probe, feature, noise);
+        }
         for (feature, column) in data.columns.iter().enumerate() {
             match &column.values {
                 Values::Items(items) if items.has_sparse() => {
@@ -77,13 +116,41 @@ impl Sample {
                 _ => {}
             }
         }
+        for anchors in &mut self.anchors {
+            anchors.sort_by(|a, b| b.strength.total_cmp(&a.strength));
+        }
+    }
+
+    fn add_pockets(&mut self, data: &Data, probe: usize, index: usize, noise: f32) {
+        let feature = &data.columns[index].feature;
+        let sampled = &self.levels[probe * self.words * 64..][..self.words * 64];
+        let pockets = pockets::find(sampled, feature.axis.levels());
+        for (Pocket { levels, strength }, anchors) in pockets.into_iter().zip(&mut self.anchors) {
+            if strength < POCKET_STRENGTH * noise {
+                continue;
+            }
+            let first = self.candidates.len();
+            let lower = (levels.start > 0).then_some(Test::AtLeast(levels.start));
+            let upper = (levels.end < feature.axis.levels()).then_some(Test::Below(levels.end));
+            for test in lower.into_iter().chain(upper) {
+                let attribute = Attribute { feature: index, test };
+                self.candidates.push(Candidate { attribute, opposite: None, probe });
+                let start = self.columns.len();
+                self.columns.resize(start + self.words, 0);
+                simd::dispatch(
+                    #[inline(always)]
+                    || LevelRange::passing(feature, test).pack(sampled, &mut self.columns[start..]),
+                );
+            }
+            anchors.push(Anchor { candidates: first..self.candidates.len(), strength });
+        }
     }
 
     fn choose_tests(&mut self, data: &Data, probe: Probe, positions: &[u32], rng: &mut Generator) {
-        let Column { feature, values, is_complete, .. } = &data.columns[probe.feature];
+        let Column { feature, values, is_complete, common, .. } = &data.columns[probe.feature];
         let mut add = |test, opposite| {
             let attribute = Attribute { feature: probe.feature, test };
-            self.candidates.push(Candidate { attribute, opposite });
+            self.candidates.push(Candidate { attribute, opposite, probe: self.ends.len() });
         };
         let Values::Levels(levels) = values else {
             return probe.item.into_iter().for_each(|item| add(item, None));
@@ -98,7 +165,8 @@ impl Sample {
         let chosen = choose_levels(levels, count, !is_nominal, positions, rng);
         for level in bits::ones(&chosen).map(|level| level as u32).take_while(|&it| it < count) {
             if is_nominal {
-                add(Test::Equal(level), feature.negations.then_some(Test::Distinct(level)));
+                let is_common = bits::contains(common, level as usize);
+                add(Test::Equal(level), is_common.then_some(Test::Distinct(level)));
             } else if level > 0 && *is_complete {
                 add(Test::AtLeast(level), Some(Test::Below(level)));
             } else if level > 0 {
@@ -109,7 +177,7 @@ impl Sample {
     }
 
     fn gather_and_pack(&mut self, data: &Data, positions: &[u32]) {
-        let Self { candidates, words, columns, levels, ends } = self;
+        let Self { candidates, words, columns, levels, ends, .. } = self;
         columns.resize(candidates.len() * *words, 0);
         levels.resize(ends.len() * positions.len(), 0);
         let (mut rest, mut start) = (&mut columns[..], 0);
@@ -154,7 +222,11 @@ impl Sample {
         for (&(_, item), slot) in best.iter().zip(0..) {
             slots[item as usize] = slot;
             let attribute = Attribute { feature, test: items.tests[item as usize] };
-            self.candidates.push(Candidate { attribute, opposite: None });
+            let [a, b] = counts[item as usize].map(f32::from);
+            let (first, strength) = (self.candidates.len(), (a - b) * (a - b) / (a + b + 1.0));
+            self.anchors[usize::from(a < b)]
+                .push(Anchor { candidates: first..first + 1, strength });
+            self.candidates.push(Candidate { attribute, opposite: None, probe: item as usize });
         }
         self.columns.resize(start + (best.len() + 1) * self.words, 0);
         for (row, &position) in positions.iter().enumerate() {
@@ -182,8 +254,13 @@ fn choose_levels(
     for draw in 0..TESTS_PER_FEATURE {
         let level = levels[positions[random::below(rng, positions.len())] as usize];
         // A threshold lies just below or just above its row.
-        let above = usize::from(is_ordered && draw % 2 == 0);
-        bits::insert(&mut chosen, (usize::from(level) + above).min(255));
+        let level = (usize::from(level) + usize::from(is_ordered && draw % 2 == 0)).min(255);
+        // A frequent value would hide all the others.
+        let is_repeat = bits::contains(&chosen, level);
+        bits::insert(
+            &mut chosen,
+            if is_repeat { random::below(rng, count as usize) } else { level },
+        );
     }
     chosen
 }
@@ -200,10 +277,9 @@ fn pack_probe(
     for (index, (candidate, column)) in candidates.iter().zip(columns).enumerate() {
         let Source::Levels(levels, range) = data.source(candidate.attribute) else { continue };
         if index == 0 {
-            let eights =
-                sampled.as_chunks_mut::<8>().0.iter_mut().zip(positions.as_chunks::<8>().0);
-            for (sampled, positions) in eights {
-                (0..8).for_each(|lane| sampled[lane] = levels[positions[lane] as usize]);
+            let last = levels.len() - 1;
+            for (sampled, &position) in sampled.iter_mut().zip(positions) {
+                *sampled = levels[last.min(position as usize)];
             }
         }
         range.pack(sampled, column);

@@ -10,7 +10,28 @@ use crate::fca::random::{self, Generator};
 use crate::scale::Attribute;
 
 /// Probabilities count as no less in a loss, so that one row cannot decide it.
-const LEAST_PROBABILITY: f32 = 1e-6;
+const LEAST_PROBABILITY: f64 = 1e-6;
+
+const LOG_SHARE: f64 = 0.02;
+/// The squares of smaller residuals are lost to rounding.
+const LEAST_TYPICAL: f64 = 0.004;
+
+/// What is left to explain about one class.
+#[derive(Clone, Copy)]
+pub struct Residuals {
+    pub class: usize,
+    /// The sum of their sizes.
+    pub mass: f64,
+    /// The mean size of a sampled one. Chance alone gives a gain in proportion to it.
+    pub typical: f64,
+}
+
+impl Residuals {
+    /// The variance that chance in the labels gives each of `rows` sampled rows.
+    pub fn noise(&self, rows: usize) -> f64 {
+        self.typical * rows as f64 / self.mass
+    }
+}
 
 #[derive(Clone)]
 pub struct Scores<'d> {
@@ -22,6 +43,10 @@ pub struct Scores<'d> {
 }
 
 impl<'d> Scores<'d> {
+    pub fn bytes_for(layout: &Layout) -> usize {
+        layout.len() * Block::bytes_per_row(layout.classes())
+    }
+
     pub fn new(data: &'d Data, priors: &[f64], fitted: impl Fn(usize) -> bool + Sync) -> Self {
         let odds: Vec<f32> = priors.iter().map(|&prior| libm::expf(prior as f32)).collect();
         let rows = data.layout.len();
@@ -58,11 +83,18 @@ impl<'d> Scores<'d> {
         });
     }
 
-    /// Turns to a class, and returns the size of all residuals within and outside it.
-    pub fn focus(&mut self, class: usize) -> [f64; 2] {
+    /// Turns to a class. `None` if the rows within it or those outside have no residuals left.
+    pub fn focus(&mut self, class: usize) -> Option<Residuals> {
         let layout: &Layout = &self.data.layout;
         self.update_then(|block| block.focus(class, layout));
-        [0, 1].map(|side| self.mass(side) as f64 / ONE)
+        let [inside, outside] = [0, 1].map(|side| self.mass(side));
+        let squares: u64 = self.blocks.iter().map(|block| block.squares).sum();
+        let mass = (inside + outside) as f64;
+        (inside > 0 && outside > 0).then(|| Residuals {
+            class,
+            mass: mass / ONE,
+            typical: (squares as f64 / mass).max(LEAST_TYPICAL),
+        })
     }
 
     fn mass(&self, side: usize) -> u64 {
@@ -139,19 +171,47 @@ impl Probabilities<'_> {
         })
     }
 
-    /// The summed log loss of the increasing `positions`.
-    pub fn loss(&self, positions: &[u32]) -> f64 {
-        let loss_of_part = |part: &[u32]| {
+    /// The summed losses of the increasing `positions`.
+    pub fn losses(&self, positions: &[u32]) -> Losses {
+        let of_part = |part: &[u32]| {
             // One logarithm serves many rows.
-            let (mut loss, mut product) = (0.0, 1.0);
-            for probability in self.of_own_class(part) {
-                product *= f64::from(probability.max(LEAST_PROBABILITY));
+            let (mut losses, mut product) = (Losses::default(), 1.0);
+            for probability in self.of_own_class(part).map(f64::from) {
+                losses.squared += (1.0 - probability) * (1.0 - probability);
+                losses.doubtful += usize::from(probability <= 0.5);
+                product *= probability.max(LEAST_PROBABILITY);
                 if product < 1e-290 {
-                    loss -= libm::log(std::mem::replace(&mut product, 1.0));
+                    losses.log -= libm::log(std::mem::replace(&mut product, 1.0));
                 }
             }
-            loss - libm::log(product)
+            Losses { log: losses.log - libm::log(product), ..losses }
         };
-        positions.par_chunks(BLOCK_ROWS).map(loss_of_part).collect::<Vec<_>>().iter().sum()
+        positions.par_chunks(BLOCK_ROWS).map(of_part).collect::<Vec<_>>().into_iter().sum()
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Losses {
+    pub log: f64,
+    /// Of the probability of each row's own class. It forgives confident errors, as accuracy does.
+    pub squared: f64,
+    /// The rows whose own class has no majority of the probability.
+    pub doubtful: usize,
+}
+
+impl Losses {
+    /// What models are compared by.
+    pub fn blend(&self) -> f64 {
+        self.squared + LOG_SHARE * self.log
+    }
+}
+
+impl std::iter::Sum for Losses {
+    fn sum<I: Iterator<Item = Self>>(parts: I) -> Self {
+        parts.fold(Self::default(), |sum, part| Self {
+            log: sum.log + part.log,
+            squared: sum.squared + part.squared,
+            doubtful: sum.doubtful + part.doubtful,
+        })
     }
 }

@@ -3,9 +3,10 @@
 use rand::Rng;
 
 use super::data::{Data, Premise};
-use super::draw::{Literal, SeededChain};
+use super::draw::{Literal, Scope, SeededChain};
 use super::levels::{LevelRange, unpacked_row};
 use super::sample::Sample;
+use super::scores::Residuals;
 use crate::fca::random::{self, Generator};
 use crate::fca::{Control, Result, bits, simd};
 use crate::learn::ChainCounts;
@@ -24,6 +25,10 @@ pub struct Effort {
     pub condition_cost: f64,
     /// The share of a premise's lead that later searches of the same sample take as explained.
     pub damping: f64,
+    /// The share of the features that one draw sees. Hiding some makes the rules of a small table
+    /// rest on more than its few strongest features.
+    pub visible: f64,
+
     /// Whether thresholds move to their best level.
     pub refine: bool,
 }
@@ -50,6 +55,10 @@ pub struct Search<'a> {
     /// The objects that earlier premises have not explained.
     open: Vec<u64>,
     cover: Vec<u64>,
+    /// For each literal that is still in play.
+    literal_counts: Vec<Counts>,
+    ranks: Vec<u32>,
+    turn: usize,
     chain: SeededChain,
     pub counts: ChainCounts,
 }
@@ -62,23 +71,27 @@ struct Condition {
 }
 
 impl<'a> Search<'a> {
-    /// `row_mass` is the residual that one sampled row stands for.
     pub fn new(
         data: &'a Data,
         sample: &'a Sample,
         side: usize,
         effort: Effort,
-        row_mass: f64,
+        residuals: Residuals,
     ) -> Self {
+        let row_mass = residuals.mass / (64 * sample.words) as f64;
         Self {
             data,
             sample,
             side,
             effort,
             smoothing: (effort.smoothing / row_mass + SAMPLE_SMOOTHING) as f32,
-            condition_cost: (effort.condition_cost / row_mass + SAMPLE_COST) as f32,
+            condition_cost: (effort.condition_cost * residuals.typical / row_mass + SAMPLE_COST)
+                as f32,
             open: vec![u64::MAX; sample.words],
             cover: vec![0; sample.words],
+            literal_counts: Vec::new(),
+            ranks: Vec::new(),
+            turn: 0,
             chain: SeededChain::default(),
             counts: ChainCounts::default(),
         }
@@ -95,14 +108,19 @@ impl<'a> Search<'a> {
             || {
                 let (mut best, mut best_value) = (Vec::new(), 0.0);
                 let (mut intent, mut kept) = (Vec::new(), Vec::new());
-                for _ in 0..self.effort.draws {
+                let anchor = self.next_anchor();
+                for draw in 0..self.effort.draws {
                     control.check()?;
-                    let seed = self.pick_seed(rng);
+                    let start = self.start_at(if draw == 0 { anchor.clone() } else { 0..0 });
+                    let Some(seed) = self.pick_seed(rng) else { continue };
+                    let (objects, probes) =
+                        (self.cover[seed / 64], random_bits(self.effort.visible, rng));
+                    let scope = Scope { seed, objects, probes };
                     self.counts.steps +=
-                        self.chain.draw(self.sample, seed, &mut intent, rng, control)?;
+                        self.chain.draw(self.sample, scope, &mut intent, rng, control)?;
                     self.counts.draws += 1;
                     let whole = if keep_intent { intent.clone() } else { Vec::new() };
-                    let (literals, value) = self.generalise(&mut intent);
+                    let (literals, value) = self.generalise(start, &mut intent);
                     if value > best_value {
                         (best, best_value, kept) = (literals, value, whole);
                     }
@@ -113,19 +131,45 @@ impl<'a> Search<'a> {
         )
     }
 
-    /// A random example, and most likely an open one.
-    #[inline(always)]
-    fn pick_seed(&self, rng: &mut Generator) -> usize {
-        let half = self.sample.words * 32;
-        let mut pick = || self.side * half + random::below(rng, half);
-        (0..8).map(|_| pick()).find(|&seed| bits::contains(&self.open, seed)).unwrap_or_else(pick)
+    /// Anchors take every other turn, so that free searches go on too.
+    fn next_anchor(&mut self) -> std::ops::Range<usize> {
+        self.turn += 1;
+        let anchor = self.sample.anchors[self.side].get(self.turn / 2);
+        anchor.filter(|_| self.turn % 2 == 1).map_or(0..0, |anchor| anchor.candidates.clone())
     }
 
-    /// Its square is about the fall in loss that the premise allows, in sampled rows.
+    /// Sets the cover to the open objects that have `candidates`, and returns those as literals.
     #[inline(always)]
-    fn lead(&self, [examples, counter_examples]: Counts) -> f32 {
-        (examples as f32 + self.smoothing).sqrt()
-            - (counter_examples as f32 + self.smoothing).sqrt()
+    fn start_at(&mut self, candidates: std::ops::Range<usize>) -> Vec<Literal> {
+        self.cover.copy_from_slice(&self.open);
+        let mut literals = Vec::with_capacity(MAX_CONDITIONS);
+        for candidate in candidates {
+            bits::intersect(&mut self.cover, self.sample.column(candidate));
+            literals.push(Literal { candidate: candidate as u32, is_opposite: false });
+        }
+        literals
+    }
+
+    /// A random example of the cover.
+    #[inline(always)]
+    fn pick_seed(&self, rng: &mut Generator) -> Option<usize> {
+        let half = self.sample.words / 2;
+        let examples = &self.cover[self.side * half..][..half];
+        let mut rank = random::below(rng, bits::count(examples));
+        for (index, word) in examples.iter().enumerate() {
+            match rank.checked_sub(word.count_ones() as usize) {
+                Some(rest) => rank = rest,
+                None => {
+                    return Some(64 * (self.side * half + index) + bits::ones(&[*word]).nth(rank)?);
+                }
+            }
+        }
+        None
+    }
+
+    #[inline(always)]
+    fn lead(&self, counts: Counts) -> f32 {
+        lead(counts, self.smoothing)
     }
 
     /// The least lead that pays for one more condition.
@@ -136,27 +180,21 @@ impl<'a> Search<'a> {
 
     #[inline(always)]
     fn count(&self, a: &[u64], b: &[u64]) -> Counts {
-        let (a, b) = (a.as_chunks::<4>().0, b.as_chunks::<4>().0);
-        let ((a_first, a_second), (b_first, b_second)) =
-            (a.split_at(a.len() / 2), b.split_at(a.len() / 2));
-        let mut lanes = [0; 4];
-        for ((a, b), (c, d)) in a_first.iter().zip(b_first).zip(a_second.iter().zip(b_second)) {
-            for lane in 0..4 {
-                let [first, second] = [a[lane] & b[lane], c[lane] & d[lane]];
-                lanes[lane] += u64::from(first.count_ones()) | u64::from(second.count_ones()) << 32;
-            }
-        }
-        let both = lanes.iter().sum::<u64>().rotate_left(32 * self.side as u32);
-        [both as u32, (both >> 32) as u32]
+        let half = a.len() / 2;
+        let of_side =
+            |side: usize| bits::count_common(&a[side * half..][..half], &b[side * half..]);
+        [of_side(self.side) as u32, of_side(1 - self.side) as u32]
     }
 
     /// Greedily picks the literals of `intent` that raise the lead most. Returns them with their
     /// gain net of their cost.
     #[inline(always)]
-    fn generalise(&mut self, intent: &mut Vec<Literal>) -> (Vec<Literal>, f32) {
-        self.cover.copy_from_slice(&self.open);
-        let mut covered = self.count(&self.open, &self.open);
-        let mut chosen = Vec::with_capacity(MAX_CONDITIONS);
+    fn generalise(
+        &mut self,
+        mut chosen: Vec<Literal>,
+        intent: &mut Vec<Literal>,
+    ) -> (Vec<Literal>, f32) {
+        let mut covered = self.count(&self.cover, &self.cover);
         while chosen.len() < MAX_CONDITIONS {
             let to_beat =
                 if chosen.is_empty() { f32::MIN } else { self.lead_to_beat(self.lead(covered)) };
@@ -177,29 +215,63 @@ impl<'a> Search<'a> {
     /// Also drops the literals that can no longer help.
     #[inline(always)]
     fn best_literal(
-        &self,
+        &mut self,
         intent: &mut Vec<Literal>,
         covered: Counts,
-        mut to_beat: f32,
+        to_beat: f32,
     ) -> Option<(Literal, Counts)> {
-        let root = to_beat.max(0.0) + self.smoothing.sqrt();
-        let fewest_examples = (root * root - self.smoothing) as u32;
-        let (mut best, mut kept) = (None, 0);
-        for index in 0..intent.len() {
-            let literal = intent[index];
-            let inside = self.count(&self.cover, self.sample.column(literal.candidate as usize));
-            let outside = [covered[0] - inside[0], covered[1] - inside[1]];
-            let counts = std::hint::select_unpredictable(literal.is_opposite, outside, inside);
+        // Fixed sizes let the cover stay in registers.
+        match self.sample.words {
+            8 => self.count_literals::<4>(intent, covered),
+            16 => self.count_literals::<8>(intent, covered),
+            32 => self.count_literals::<16>(intent, covered),
+            64 => self.count_literals::<32>(intent, covered),
+            _ => self.count_literals::<64>(intent, covered),
+        }
+        let smoothing = self.smoothing;
+        let root = to_beat.max(0.0) + smoothing.sqrt();
+        let fewest_examples = (root * root - smoothing) as u32;
+        let rank = |&counts: &Counts| {
             let helps = (counts[0] >= fewest_examples) & (counts[1] < covered[1]);
-            intent[kept] = literal;
-            kept += usize::from(helps);
-            let lead = self.lead(counts);
-            if (lead > to_beat) & helps {
-                (best, to_beat) = (Some((literal, counts)), lead);
-            }
+            // Positive floats order as their bits do, and integers have a vector maximum.
+            let bits = (lead(counts, smoothing) + 128.0).to_bits();
+            if helps { bits } else { 0 }
+        };
+        self.ranks.clear();
+        self.ranks.resize(intent.len(), 0);
+        self.ranks.iter_mut().zip(&self.literal_counts).for_each(|(to, from)| *to = rank(from));
+        let highest = self.ranks.iter().fold(1, |highest, &rank| rank.max(highest));
+        let index = self.ranks.iter().position(|&rank| rank == highest)?;
+        let (literal, counts) = (intent[index], self.literal_counts[index]);
+        let mut kept = 0;
+        for (index, &rank) in self.ranks.iter().enumerate() {
+            intent[kept] = intent[index];
+            kept += usize::from(rank != 0);
         }
         intent.truncate(kept);
-        best
+        (self.lead(counts) > to_beat).then_some((literal, counts))
+    }
+
+    /// Counts what each literal leaves of the cover. A side has `HALF` words.
+    #[inline(always)]
+    fn count_literals<const HALF: usize>(&mut self, intent: &[Literal], covered: Counts) {
+        let (columns, side) = (self.sample.sides::<HALF>(), self.side % 2);
+        let cover = self.cover.as_chunks::<HALF>().0;
+        let (examples, counter_examples) = (cover[side], cover[1 - side]);
+        let covered = u64::from(covered[0]) | u64::from(covered[1]) << 32;
+        self.literal_counts.resize(intent.len(), [0; 2]);
+        for (literal, counts) in intent.iter().zip(&mut self.literal_counts) {
+            let column = &columns[literal.candidate as usize];
+            let mut inside = 0;
+            for word in 0..HALF {
+                let low = (examples[word] & column[side][word]).count_ones();
+                let high = (counter_examples[word] & column[1 - side][word]).count_ones();
+                inside += u64::from(low) + (u64::from(high) << 32);
+            }
+            let both =
+                std::hint::select_unpredictable(literal.is_opposite, covered - inside, inside);
+            *counts = [both as u32, (both >> 32) as u32];
+        }
     }
 
     fn attribute(&self, literal: Literal) -> Attribute {
@@ -232,7 +304,7 @@ impl<'a> Search<'a> {
         self.close_explained(rng);
         let mut premise: Premise = conditions.iter().map(|it| it.attribute).collect();
         premise.sort_unstable();
-        Some(premise)
+        Some(self.data.simplified(&premise))
     }
 
     #[inline(always)]
@@ -298,18 +370,30 @@ impl<'a> Search<'a> {
     fn close_explained(&mut self, rng: &mut Generator) {
         let [examples, counter_examples] = self.count(&self.cover, &self.cover).map(f64::from);
         let share = self.effort.damping * (1.0 - counter_examples / examples.max(1.0));
-        let sixteenths = (16.0 * share + random::unit(rng)) as u32;
         let half = self.sample.words / 2;
         for word in self.side * half..(self.side + 1) * half {
-            // Each binary digit of the share halves or completes the chance of a bit.
-            let closed = (0..4).fold(0, |closed, digit| match sixteenths >> digit & 1 {
-                0 => closed & rng.next_u64(),
-                _ => closed | rng.next_u64(),
-            });
-            self.open[word] &=
-                !(self.cover[word] & if sixteenths < 16 { closed } else { u64::MAX });
+            self.open[word] &= !(self.cover[word] & random_bits(share, rng));
         }
     }
+}
+
+/// A word in which each bit is set with about the given chance.
+#[inline(always)]
+fn random_bits(chance: f64, rng: &mut Generator) -> u64 {
+    let sixteenths = (16.0 * chance + 0.5) as u32;
+    // Each binary digit of the chance halves what is set, or what is not.
+    let digits = (0..4).fold(0, |bits, digit| match sixteenths >> digit & 1 {
+        0 => bits & rng.next_u64(),
+        _ => bits | rng.next_u64(),
+    });
+    if sixteenths < 16 { digits } else { u64::MAX }
+}
+
+/// Its square is about the fall in loss that a premise allows, in sampled rows.
+#[inline(always)]
+fn lead(counts: Counts, smoothing: f32) -> f32 {
+    let root = |count: u32| (count as i32 as f32 + smoothing).sqrt();
+    root(counts[0]) - root(counts[1])
 }
 
 /// The least smoothing and cost of a condition, in sampled rows, against the noise of sampling.

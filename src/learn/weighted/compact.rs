@@ -1,0 +1,360 @@
+//! Short models: a few well-searched rules whose weights are fitted together.
+
+use rayon::prelude::*;
+
+use super::fit::Fit;
+use super::learner::{Learner, Rule, Setting, merged};
+use super::newton::GROUP;
+use super::scores::{Losses, Residuals, Scores};
+use super::search::Effort;
+use crate::fca::{Result, random};
+
+/// Random streams below this one belong to the learners of an ensemble.
+const FIRST_STREAM: u64 = 1000;
+
+/// The most rules of a model for a clean concept, and how many may be tried on the way to it.
+const CLEAN_RULES: usize = 25;
+const TRIED_RULES: usize = 26;
+/// A model with fewer rows than this to each rule may separate the classes by chance.
+const ROWS_PER_CLEAN_RULE: usize = 25;
+const CLEAN_ERROR_SHARE: f64 = 0.002;
+const CLEAN_RIDGE: f64 = 0.01;
+/// On a clean concept every few rules cut the loss to this share, or less.
+const CLEAN_PROGRESS: f64 = 0.7;
+const CLEAN_DRAWS: usize = 2;
+const POOL: usize = 6;
+
+const C_RIDGE: f64 = 0.3;
+const C_DRAWS: usize = 4;
+const C_SMOOTHING: f64 = 1.0;
+/// By how much each condition must lower the loss, in units of the typical residual.
+const C_COST: f64 = 1.0;
+const C_SEARCH_COST: f64 = 1.0;
+/// The exchanges of rules that are tried, and the rows and rules that they may visit in all.
+const EXCHANGES: usize = 40;
+const EXCHANGE_WORK: usize = 400_000_000;
+/// The classes in which one step looks for rules, besides one for each rule that it adds.
+const CLASSES_SEARCHED: usize = 2;
+
+struct Compact<'a> {
+    learner: Learner<'a>,
+    /// Increasing positions.
+    fitted: Vec<u32>,
+    effort: Effort,
+    ridge: f64,
+}
+
+/// The best model with at most `max_rules`, fitted to all rows. Its held-out predictions come
+/// from doing the same without each of the first `folds` folds.
+pub fn best_of_size(setting: Setting, folds: usize, max_rules: usize) -> Result<Fit> {
+    let effort = Effort {
+        draws: C_DRAWS,
+        smoothing: C_SMOOTHING,
+        condition_cost: C_SEARCH_COST,
+        damping: 0.5,
+        visible: 1.0,
+        refine: true,
+    };
+    let run = |fold: usize| {
+        let held_out = (fold < folds).then_some(fold as u8);
+        let mut compact = Compact::new(setting, held_out, effort, C_RIDGE)?;
+        compact.grow(max_rules)?;
+        compact.exchange(max_rules)?;
+        compact.refit(4)?;
+        Ok(compact.learner)
+    };
+    let mut learners: Vec<Learner> = (0..=folds).into_par_iter().map(run).collect::<Result<_>>()?;
+    Ok(Fit::measured(learners[folds].set.clone(), &mut learners))
+}
+
+/// A few rules that make no error, if there are such and held-out rows bear them out. `found` are
+/// rules that were learned without the first fold.
+pub fn clean_concept(setting: Setting, found: &[Rule], max_rules: usize) -> Result<Option<Fit>> {
+    let layout = &setting.data.layout;
+    let max_rules = max_rules.min(CLEAN_RULES).min(layout.len() / ROWS_PER_CLEAN_RULE);
+    let mut found = merged(found.to_vec());
+    found.sort_by(|a, b| b.weight.total_cmp(&a.weight));
+    // Rules for both of two classes can separate the rows without describing either class.
+    let described = match layout.classes() {
+        classes if classes > max_rules + 1 => Vec::new(),
+        2 => vec![Some(0), Some(1)],
+        _ => vec![None],
+    };
+    let attempts =
+        described.into_par_iter().map(|class| describe(setting, class, &found, max_rules));
+    let conditions = |fit: &Fit| fit.set.rules.iter().map(|rule| rule.premise.len()).sum::<usize>();
+    Ok(attempts.collect::<Result<Vec<_>>>()?.into_iter().flatten().min_by_key(conditions))
+}
+
+/// A clean model with rules for one class, or for all.
+fn describe(
+    setting: Setting,
+    class: Option<usize>,
+    found: &[Rule],
+    max_rules: usize,
+) -> Result<Option<Fit>> {
+    let rows = setting.data.layout.len();
+    let effort = Effort {
+        draws: CLEAN_DRAWS,
+        smoothing: 0.0,
+        condition_cost: 0.0,
+        damping: 1.0,
+        visible: 1.0,
+        refine: true,
+    };
+    let mut compact = Compact::new(setting, Some(0), effort, CLEAN_RIDGE)?;
+    compact.learner.only_class = class;
+    for rule in found.iter().filter(|rule| class.is_none_or(|it| it == rule.class)).take(POOL) {
+        compact.learner.keep(Rule { weight: 0.0, ..rule.clone() }, 0.0)?;
+    }
+    compact.refit(4)?;
+    if !compact.separate()? || compact.held_out_errors() > 4.0 * CLEAN_ERROR_SHARE {
+        return Ok(None);
+    }
+    compact.prune()?;
+    if compact.held_out_errors() > CLEAN_ERROR_SHARE {
+        return Ok(None);
+    }
+    let measured =
+        Fit::measured(compact.learner.set.clone(), std::slice::from_mut(&mut compact.learner));
+
+    compact.learner.scores.fit_all_rows();
+    compact.fitted = (0..rows as u32).collect();
+    let is_clean = compact.separate()? && compact.learner.set.rules.len() <= max_rules;
+    compact.refit(4)?;
+    let Learner { set, counts, .. } = compact.learner;
+    Ok(is_clean.then_some(Fit { set, chain: counts, ..measured }))
+}
+
+impl<'a> Compact<'a> {
+    fn new(setting: Setting<'a>, fold: Option<u8>, effort: Effort, ridge: f64) -> Result<Self> {
+        let stream = FIRST_STREAM + fold.map_or(0, |fold| 1 + u64::from(fold));
+        let mut learner = Learner::new(setting, fold, stream)?;
+        let layout = &setting.data.layout;
+        // For `fitted`, and for the copy of the scores that a trial can be undone with.
+        learner.reserve(4 * layout.len() + Scores::bytes_for(layout))?;
+        let is_fitted = |&position: &u32| Some(layout.folds[position as usize]) != fold;
+        let fitted = (0..layout.len() as u32).filter(is_fitted).collect();
+        Ok(Self { learner, fitted, effort, ridge })
+    }
+
+    fn size(&self) -> usize {
+        self.learner.set.rules.len()
+    }
+
+    fn losses(&mut self) -> Losses {
+        self.learner.scores.settle().losses(&self.fitted)
+    }
+
+    /// As a share of the held-out rows.
+    fn held_out_errors(&mut self) -> f64 {
+        let Learner { scores, held_out, .. } = &mut self.learner;
+        scores.settle().losses(held_out).doubtful as f64 / held_out.len() as f64
+    }
+
+    /// The loss with the penalties on weights and on conditions.
+    fn objective(&mut self) -> f64 {
+        let losses = self.losses();
+        let penalty = |rule: &Rule| {
+            self.ridge * rule.weight * rule.weight / 2.0 + C_COST * 0.4 * rule.premise.len() as f64
+        };
+        losses.log + self.learner.set.rules.iter().map(penalty).sum::<f64>()
+    }
+
+    /// Larger models grow and change by several rules at a time.
+    fn stride(&self) -> usize {
+        1 + self.size() / 12
+    }
+
+    fn grow(&mut self, max_rules: usize) -> Result<()> {
+        let mut failures = 0;
+        for _ in 0..2 * max_rules + 2 {
+            let size = self.size();
+            if size >= max_rules || failures == 2 || self.learner.setting.is_late() {
+                break;
+            }
+            self.report("choosing hypotheses", size, max_rules);
+            self.add(self.stride().min(max_rules - size))?;
+            failures = if self.size() > size { 0 } else { failures + 1 };
+        }
+        Ok(())
+    }
+
+    /// Replaces random rules with the best ones that the others leave room for, where that helps.
+    fn exchange(&mut self, max_rules: usize) -> Result<()> {
+        let work = self.fitted.len() * (self.size() + GROUP * self.learner.scored_classes());
+        let trials = EXCHANGES.min(4 * self.size()).min(EXCHANGE_WORK / work.max(1));
+        let mut best = self.objective();
+        for trial in 0..trials {
+            if self.learner.setting.is_late() {
+                break;
+            }
+            self.report("exchanging hypotheses", trial, trials);
+            self.attempt(|this| {
+                for _ in 0..(this.stride() + trial % 2).min(this.size()) {
+                    let size = this.size();
+                    let index = random::below(&mut this.learner.rng, size);
+                    this.remove(index);
+                }
+                this.refit(1)?;
+                this.grow(max_rules.min(this.size() + this.stride() + 2))?;
+                this.refit(1)?;
+                let objective = this.objective();
+                let is_better = objective < best;
+                best = best.min(objective);
+                Ok(is_better)
+            })?;
+        }
+        Ok(())
+    }
+
+    /// Adds rules until every fitted row is on its right side, unless that looks hopeless.
+    fn separate(&mut self) -> Result<bool> {
+        let mut losses = self.losses();
+        let mut stalls = 0;
+        while losses.doubtful > 0 {
+            if self.size() >= TRIED_RULES || stalls == 2 || self.learner.setting.is_late() {
+                return Ok(false);
+            }
+            self.add(GROUP / 2)?;
+            let before = losses;
+            losses = self.losses();
+            stalls += usize::from(losses.log > CLEAN_PROGRESS * before.log);
+        }
+        Ok(true)
+    }
+
+    /// Removes the rules, weakest first, without which the rows are still separated.
+    fn prune(&mut self) -> Result<()> {
+        self.refit(2)?;
+        let mut rules = self.learner.set.rules.clone();
+        rules.sort_by(|a, b| a.weight.total_cmp(&b.weight));
+        for rule in rules {
+            let is_same =
+                |other: &Rule| (other.class, &other.premise) == (rule.class, &rule.premise);
+            let Some(index) = self.learner.set.rules.iter().position(is_same) else { continue };
+            self.attempt(|this| {
+                this.remove(index);
+                this.refit(2)?;
+                Ok(this.losses().doubtful == 0)
+            })?;
+        }
+        Ok(())
+    }
+
+    /// Undoes `change` unless it returns true.
+    fn attempt(&mut self, change: impl FnOnce(&mut Self) -> Result<bool>) -> Result<()> {
+        self.learner.scores.settle();
+        let saved = (self.learner.set.clone(), self.learner.scores.clone());
+        if !change(self)? {
+            (self.learner.set, self.learner.scores) = saved;
+        }
+        Ok(())
+    }
+
+    fn report(&self, phase: &'static str, done: usize, total: usize) {
+        self.learner.setting.control.report(phase, done as u64, Some(total as u64));
+    }
+
+    /// Adds up to `count` of the rules that lower the loss most, and refits.
+    fn add(&mut self, count: usize) -> Result<()> {
+        let mut found = Vec::new();
+        for class in self.worst_classes(count + CLASSES_SEARCHED)? {
+            if let Some(residuals) = self.learner.scores.focus(class) {
+                found.extend(self.best_proposals(residuals)?);
+            }
+        }
+        found.sort_by(|(a, _), (b, _)| b.total_cmp(a));
+        for (gain, rule) in found.into_iter().take(count) {
+            self.learner.keep(rule, gain)?;
+        }
+        self.refit(2)
+    }
+
+    fn worst_classes(&mut self, count: usize) -> Result<Vec<usize>> {
+        let mut classes: Vec<(f64, usize)> =
+            (0..self.learner.scored_classes()).map(|it| (0.0, it)).collect();
+        if classes.len() > count {
+            for (mass, class) in &mut classes {
+                self.learner.setting.control.check()?;
+                // A little chance lets a class take its turn behind one that nothing can improve.
+                let chance = 0.5 + random::unit(&mut self.learner.rng);
+                *mass = self.learner.scores.focus(*class).map_or(0.0, |it| it.mass * chance);
+            }
+            classes.sort_by(|(a, _), (b, _)| b.total_cmp(a));
+        }
+        Ok(classes.into_iter().take(count).map(|(_, class)| class).collect())
+    }
+
+    /// New rules, each with its net gain once the better ones are in.
+    fn best_proposals(&mut self, residuals: Residuals) -> Result<Vec<(f64, Rule)>> {
+        let mut rules = self.learner.propose(residuals, GROUP, self.effort)?;
+        let known = &self.learner.set.rules;
+        rules.retain(|rule| known.iter().all(|it| it.premise != rule.premise));
+        let mut quadratic = self.learner.quadratic(residuals.class, &rules);
+        let mut waiting: Vec<(usize, Rule)> = rules.into_iter().enumerate().collect();
+        let mut chosen = Vec::new();
+        loop {
+            let judge = |(index, rule): &(usize, Rule)| {
+                let (change, gain) = quadratic.best_change(*index, 0.0, self.ridge);
+                (gain - C_COST * residuals.typical * rule.premise.len() as f64, change)
+            };
+            let best = waiting.iter().map(judge).enumerate().max_by(|a, b| a.1.0.total_cmp(&b.1.0));
+            let Some((place, (gain, change))) = best.filter(|(_, (gain, _))| *gain > 0.0) else {
+                return Ok(chosen);
+            };
+            let (index, rule) = waiting.remove(place);
+            quadratic.change(index, change);
+            waiting.retain(|(_, other)| other.premise != rule.premise);
+            chosen.push((gain, rule));
+        }
+    }
+
+    fn scored_class(&self, rule: &Rule) -> usize {
+        rule.class % self.learner.scored_classes()
+    }
+
+    fn remove(&mut self, index: usize) {
+        let rule = self.learner.set.rules.remove(index);
+        let class = self.scored_class(&rule);
+        self.learner.scores.focus(class);
+        let mut quadratic = self.learner.quadratic(class, std::slice::from_ref(&rule));
+        quadratic.change(0, -rule.weight);
+        self.learner.take_steps(class, &quadratic);
+    }
+
+    /// Newton steps on all weights, a group at a time. Rules that lose their weight are dropped.
+    fn refit(&mut self, sweeps: usize) -> Result<()> {
+        for _ in 0..sweeps {
+            let mut by_class = vec![Vec::new(); self.learner.scored_classes()];
+            for rule in std::mem::take(&mut self.learner.set.rules) {
+                // A new order makes new groups, so overlapping rules meet sooner or later.
+                let rules = &mut by_class[self.scored_class(&rule)];
+                rules.insert(random::below(&mut self.learner.rng, rules.len() + 1), rule);
+            }
+            for (class, mut rules) in by_class.into_iter().enumerate() {
+                for group in 0..rules.len().div_ceil(GROUP).max(1) {
+                    let end = rules.len().min(GROUP * (group + 1));
+                    self.refit_group(class, &mut rules[GROUP * group..end])?;
+                }
+                self.learner.set.rules.extend(rules.into_iter().filter(|rule| rule.weight > 0.0));
+            }
+        }
+        Ok(())
+    }
+
+    fn refit_group(&mut self, class: usize, rules: &mut [Rule]) -> Result<()> {
+        self.learner.setting.control.check()?;
+        self.learner.scores.focus(class);
+        let mut quadratic = self.learner.quadratic(class, rules);
+        for _ in 0..8 {
+            for (index, rule) in rules.iter_mut().enumerate() {
+                let (change, _) = quadratic.best_change(index, rule.weight, self.ridge);
+                quadratic.change(index, change);
+                rule.weight += change;
+            }
+        }
+        self.learner.take_steps(class, &quadratic);
+        Ok(())
+    }
+}

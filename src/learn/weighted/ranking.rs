@@ -1,0 +1,93 @@
+//! Orders the labels of a column that has many by how much they favour a class.
+//!
+//! One threshold on such an order does the work of a rule for every label. It is learned from
+//! the classes, so each learner gets its own, made without the rows that it holds out.
+
+use super::axes::{FEW_LABELS, most_frequent};
+use super::layout::Layout;
+use crate::fca::{Control, Result};
+use crate::scale::{Axis, Cells, Variable};
+
+/// The most labels in an order; the rarest are left out.
+const MAX_LABELS: usize = 20_000;
+const RANKS: usize = 12;
+/// Only the largest classes get an order.
+const MAX_ORDERS: usize = 16;
+/// In standard deviations of a chi-square: how far the labels must differ beyond chance.
+const SIGNIFICANT: f64 = 5.0;
+
+/// A label's code and its rows, in all and in one class.
+#[derive(Clone, Copy)]
+struct Tally {
+    code: u32,
+    rows: f64,
+    members: f64,
+}
+
+/// An order for each class that the labels tell something about.
+pub fn orders(
+    variable: &Variable,
+    layout: &Layout,
+    fold: u8,
+    control: &Control,
+) -> Result<Vec<Axis>> {
+    let Cells::Labels { dictionary, codes } = &*variable.cells else { return Ok(Vec::new()) };
+    if dictionary.len() <= FEW_LABELS || variable.has_fixed_axis() {
+        return Ok(Vec::new());
+    }
+    let _memory = control.reserve(16 * dictionary.len())?;
+    let count = |positions: std::ops::Range<usize>| {
+        let mut counts = vec![0u32; dictionary.len()];
+        for position in positions.filter(|&position| layout.folds[position] != fold) {
+            let code = codes[layout.rows[position] as usize];
+            counts.get_mut(code as usize).into_iter().for_each(|count| *count += 1);
+        }
+        counts
+    };
+    let rows = count(0..layout.len());
+    let repeated = (0..dictionary.len() as u32).filter(|&code| rows[code as usize] > 1);
+    let labels = variable.sort_codes(most_frequent(repeated.collect(), &rows, MAX_LABELS));
+    let mut classes: Vec<usize> = (0..layout.classes()).collect();
+    classes.sort_by_key(|&class| std::cmp::Reverse(layout.positions(class).len()));
+    classes.truncate(if classes.len() == 2 { 1 } else { MAX_ORDERS });
+    let mut axes = Vec::new();
+    for class in classes {
+        control.check()?;
+        let members = count(layout.positions(class));
+        let tally = |&code: &u32| Tally {
+            code,
+            rows: rows[code as usize].into(),
+            members: members[code as usize].into(),
+        };
+        let spell = |rank: Vec<u32>| rank.into_iter().map(|code| dictionary.text(code)).collect();
+        let ranks = ranks(labels.iter().map(tally).collect());
+        axes.extend((ranks.len() > 1).then(|| Axis::Order(ranks.into_iter().map(spell).collect())));
+    }
+    Ok(axes)
+}
+
+/// The codes in groups of about equally many rows, or nothing if the labels differ by chance.
+fn ranks(mut tallies: Vec<Tally>) -> Vec<Vec<u32>> {
+    let rows: f64 = tallies.iter().map(|it| it.rows).sum();
+    let share = tallies.iter().map(|it| it.members).sum::<f64>() / rows;
+    let surplus = |tally: &Tally| tally.members - share * tally.rows;
+    let spread: f64 = tallies.iter().map(|it| surplus(it) * surplus(it) / it.rows).sum();
+    let freedom = tallies.len() as f64 - 1.0;
+    let excess = spread / (share * (1.0 - share)) - freedom;
+    let differs = tallies.len() > FEW_LABELS && excess > SIGNIFICANT * (2.0 * freedom).sqrt();
+    if !differs {
+        return Vec::new();
+    }
+    // Empirical Bayes: the less the labels differ, the more rows one needs to leave the middle.
+    let effect = |tally: &Tally| surplus(tally) / (tally.rows + rows / excess);
+    tallies.sort_by(|a, b| effect(a).total_cmp(&effect(b)));
+    let (mut ranks, mut passed) = (vec![Vec::new(); RANKS], 0.0);
+    for equals in tallies.chunk_by(|a, b| effect(a) == effect(b)) {
+        let size: f64 = equals.iter().map(|it| it.rows).sum();
+        let rank = ((passed + size / 2.0) / rows * RANKS as f64) as usize;
+        ranks[rank.min(RANKS - 1)].extend(equals.iter().map(|it| it.code));
+        passed += size;
+    }
+    ranks.retain(|rank| !rank.is_empty());
+    ranks
+}
