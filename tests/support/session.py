@@ -2,13 +2,20 @@
 
 import itertools
 
+import collections
+
 import psycopg
 import pytest
-from psycopg.rows import namedtuple_row
 
 from throwaway import datasets
 
 _database_numbers = itertools.count(1)
+
+
+def named_rows(cursor):
+    """Named tuples. A column whose name Python cannot use, such as class, goes by position."""
+    names = [column.name for column in cursor.description or []]
+    return collections.namedtuple("Row", names, rename=True)._make
 
 
 class Session:
@@ -24,7 +31,7 @@ class Session:
             autocommit=True,
             client_encoding="UTF8",
             prepare_threshold=None,
-            row_factory=namedtuple_row,
+            row_factory=named_rows,
         )
         self.connection.add_notice_handler(lambda note: self.notices.append(note.message_primary))
         self.pid = self.connection.info.backend_pid
