@@ -66,11 +66,12 @@ test-sql: build $(VENV)/.test
 test-install: build $(VENV)/.test
 	$(THROWAWAY) PROFILE=$(PROFILE) $(VENV)/bin/python -m pytest -m packaging $(ARGS)
 
-# The chain's benchmark has its own target folder: its build of the library would replace ours.
+# The benchmarks in Rust have their own target folder: their build of the library would replace ours.
 bench: build $(VENV)/.bench
-	cargo build --no-default-features --profile $(PROFILE) --example chain \
+	cargo build --no-default-features --profile $(PROFILE) --features peers --examples \
 		--target-dir $(CARGO_TARGET_DIR)/engine
 	@$(THROWAWAY) VKF_CHAIN=$(CARGO_TARGET_DIR)/engine/$(PROFILE_FOLDER)/examples/chain \
+		VKF_FCARS=$(CARGO_TARGET_DIR)/engine/$(PROFILE_FOLDER)/examples/fcars_count \
 		$(VENV)/bin/python -m bench $(ARGS)
 
 lint: $(VENV)/.lint

@@ -12,6 +12,7 @@ mod errors;
 mod functions;
 mod job;
 mod progress;
+mod queries;
 mod read;
 mod relation;
 mod settings;
@@ -34,6 +35,11 @@ pgrx::extension_sql_file!(
 pgrx::extension_sql_file!(
     "../../sql/install/75_aggregates.sql",
     name = "aggregates",
+    requires = ["contexts"]
+);
+pgrx::extension_sql_file!(
+    "../../sql/install/80_queries.sql",
+    name = "queries",
     requires = ["contexts"]
 );
 

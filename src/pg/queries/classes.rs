@@ -1,0 +1,128 @@
+//! Tests, hypotheses and version spaces: the queries about one class against the others.
+
+use super::names::Names;
+use super::stream::{Answer, stream};
+use super::subject::Subject;
+use super::{count_option, flag, max_length, min_support};
+use crate::fca;
+use crate::fca::batches::{self, Batches};
+use crate::fca::jsm::{Boundary, Class, GoodKind, Limits, Test, TestKind};
+use crate::pg::errors::{Result, out_of_range};
+use crate::pg::job::Job;
+use crate::pg::sql::{Call, IntoSql, RowType, Value};
+
+sql_functions!(
+    vkf_jsm_hypotheses,
+    vkf_good_tests,
+    vkf_irredundant_tests,
+    vkf_version_space,
+    vkf_test_kind
+);
+
+/// A test, and its place if it is in a version space.
+type Placed = (Option<Boundary>, Test);
+
+fn unplaced(tests: Batches<Test>) -> fca::Result<Batches<Placed>> {
+    Ok(batches::map(tests, |test| (None, test)))
+}
+
+fn vkf_jsm_hypotheses(call: &Call) -> Result<Value> {
+    let minimal = call.get(1)?.unwrap_or(true);
+    stream_classes(call, || Ok(move |class: &Class| unplaced(class.hypotheses(minimal))))
+}
+
+fn vkf_good_tests(call: &Call) -> Result<Value> {
+    stream_classes(call, || {
+        let kind = match call.named::<String>("kind")?.as_deref() {
+            None | Some("closed") => GoodKind::Closed,
+            Some("irredundant") => GoodKind::Irredundant,
+            Some("all") => GoodKind::All,
+            Some(_) => return Err(out_of_range("kind", "\"closed\", \"irredundant\" or \"all\"")),
+        };
+        Ok(move |class: &Class| unplaced(class.good_tests(kind)))
+    })
+}
+
+fn vkf_irredundant_tests(call: &Call) -> Result<Value> {
+    stream_classes(call, || Ok(|class: &Class| unplaced(class.irredundant_tests())))
+}
+
+fn vkf_version_space(call: &Call) -> Result<Value> {
+    stream_classes(call, || {
+        let with_middle = flag(call, "mid")?;
+        Ok(move |class: &Class| {
+            Ok(batches::map(class.version_space(with_middle)?, |(boundary, test)| {
+                (Some(boundary), test)
+            }))
+        })
+    })
+}
+
+fn limits(call: &Call) -> Result<Limits> {
+    let max_counter_examples = count_option(call, "max_counter_examples")?.unwrap_or(0);
+    Ok(Limits {
+        min_support: min_support(call)?,
+        max_counter_examples,
+        max_length: max_length(call)?,
+    })
+}
+
+/// Puts the question that `prepare` makes to the class that the caller names, or to each in turn.
+fn stream_classes<Ask>(call: &Call, prepare: impl FnOnce() -> Result<Ask>) -> Result<Value>
+where
+    Ask: Fn(&Class) -> fca::Result<Batches<Placed>> + Send + 'static,
+{
+    stream(call, |job| {
+        let (ask, limits) = (prepare()?, limits(call)?);
+        let names = Names::new(call, Subject::with_classes(call, job)?, job)?;
+        let (context, classes) = (names.subject.context.clone(), names.subject.classes.clone());
+        let codes = match call.named::<String>("class")? {
+            Some(name) => vec![classes.find(&name)?],
+            None => (0..classes.names.len() as u32).collect(),
+        };
+        let control = job.control.clone();
+        let items = batches::flat_map(batches::of(codes), move |code| {
+            let (positives, negatives) = classes.split(code);
+            let class = Class::new(&context, (&positives, &negatives), limits, &control)?;
+            Ok(batches::map(ask(&class)?, move |test| (code, test)))
+        });
+        let row_type = RowType::returned_by(call);
+        let show = move |(code, (boundary, test)): (u32, Placed)| {
+            let Test { attributes: set, support, counter_examples } = test;
+            let (class, extent) =
+                (&names.subject.classes.names[code as usize], names.extent(&set, Some(code)));
+            let [rule, attributes, intent] = names.describe(&set);
+            let mut row = Vec::from(values![
+                class,
+                rule,
+                attributes,
+                intent,
+                support,
+                counter_examples,
+                extent
+            ]);
+            row.extend(boundary.map(|boundary| boundary.name().into_sql()));
+            row_type.row(&row)
+        };
+        Ok(Answer { items, show })
+    })
+}
+
+fn vkf_test_kind(call: &Call) -> Result<Value> {
+    let (Some(_), Some(class), Some(wanted)) =
+        (call.datum(0), call.get::<String>(1)?, call.get::<Vec<String>>(2)?)
+    else {
+        return Ok(None);
+    };
+    let (job, limits) = (Job::start(), limits(call)?);
+    let names = Names::new(call, Subject::with_classes(call, &job)?, &job)?;
+    let Subject { context, classes, .. } = &names.subject;
+    let (code, attributes) = (classes.find(&class)?, names.find_attributes(&wanted)?);
+    let kind = job.run(|control| {
+        let (positives, negatives) = classes.split(code);
+        Class::new(context, (&positives, &negatives), limits, control)?.kind_of(&attributes)
+    })?;
+    let TestKind { is_test, is_good, is_irredundant, is_closed } = kind;
+    let row = values![is_test, is_good, is_irredundant, is_closed, kind.region().map(i32::from)];
+    Ok(Some(RowType::returned_by(call).row(&row)))
+}

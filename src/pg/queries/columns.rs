@@ -1,0 +1,87 @@
+//! The queries about whole columns: diagnostic tests, and the pairs of objects behind them.
+
+use super::max_length;
+use super::stream::{Answer, stream};
+use super::subject::Classes;
+use crate::fca::jsm::{self, Pair};
+use crate::fca::{BitSet, Control, bits};
+use crate::pg::context::{ContextValue, context_datum};
+use crate::pg::errors::{ERRCODE_PROGRAM_LIMIT_EXCEEDED, Report, Result};
+use crate::pg::job::Job;
+use crate::pg::sql::{Call, IntoSql, Value};
+use crate::scale::{self, Cell, Cells, Column, ColumnSpec, Discerned, Kind, Origin, Scalar, Table};
+
+sql_functions!(vkf_diagnostic_tests, vkf_indiscernibility);
+
+/// Half a million pairs.
+const MAX_PAIRED_OBJECTS: usize = 1000;
+
+fn discern(table: &Table, job: &Job) -> Result<Discerned> {
+    let (classes, _memory) = Classes::of(table, job)?;
+    job.run(|control| Discerned::new(table, &classes.codes, control))
+}
+
+fn vkf_diagnostic_tests(call: &Call) -> Result<Value> {
+    stream(call, |job| {
+        let (max_length, context) = (max_length(call)?, ContextValue::argument(call, 0, job)?);
+        let Discerned { table, names, memory, .. } = discern(&context.table, job)?;
+        let items = job.run(|control| jsm::diagnostic_tests(table, max_length, control))?;
+        let show = move |columns: BitSet| {
+            let _held = &memory;
+            Vec::from_iter(columns.ones().map(|column| &names[column]))
+                .into_sql()
+                .expect("an array is not null")
+        };
+        Ok(Answer { items, show })
+    })
+}
+
+fn vkf_indiscernibility(call: &Call) -> Result<Value> {
+    let job = Job::start();
+    let ContextValue { table, memory: _memory, .. } = ContextValue::argument(call, 0, &job)?;
+    if table.rows > MAX_PAIRED_OBJECTS {
+        let message = format!("context has more than {MAX_PAIRED_OBJECTS} objects");
+        return Err(Report::new(ERRCODE_PROGRAM_LIMIT_EXCEEDED, message)
+            .detail(format!("Its {} objects make too many pairs to list.", table.rows))
+            .hint("vkf_diagnostic_tests() finds the same tests without listing the pairs."));
+    }
+    let discerned = discern(&table, &job)?;
+    let pairs = job.run(|control| table_of_pairs(&discerned, &table, control))?;
+    context_datum(&pairs, &job).map(Some)
+}
+
+/// A context like that of `vkf_itemset_agg`, whose items are the columns that a pair agrees on.
+fn table_of_pairs(
+    discerned: &Discerned,
+    objects: &Table,
+    control: &Control,
+) -> scale::Result<Table> {
+    let (pairs, agreed) = jsm::indiscernibility(&discerned.table, control)?;
+    let names = Vec::from_iter(discerned.rows.iter().map(|&row| objects.object_name(row)));
+    let mut memory = control.reserve(0)?;
+    let (mut target, mut key) =
+        (Column::new(ColumnSpec::labels("label")), Column::new(ColumnSpec::labels("key")));
+    let (mut codes, mut ends) = (Vec::new(), Vec::new());
+    for (&Pair { objects: [a, b], same_class }, columns) in pairs.iter().zip(agreed.rows()) {
+        control.check()?;
+        let name = format!("({}, {})", names[a as usize], names[b as usize]);
+        memory.grow(2 * (4 * bits::count(columns) + name.len() + 32))?;
+        key.cells.push(Cell::Label(name.as_bytes()));
+        target.cells.push(Cell::Label(if same_class { b"same" } else { b"different" }));
+        codes.extend(bits::ones(columns).map(|column| column as u32));
+        ends.push(codes.len());
+    }
+    let spec = ColumnSpec::items("items", Kind::Array(Scalar::Text), "text[]", Origin::File);
+    let cells = Cells::Sets {
+        dictionary: discerned.names.iter().collect(),
+        codes,
+        ends,
+        nulls: vec![false; pairs.len()],
+    };
+    Ok(Table {
+        rows: pairs.len(),
+        columns: vec![Column { spec, cells }],
+        target: Some(target),
+        key: Some(key),
+    })
+}

@@ -1,0 +1,36 @@
+//! The line diagram of a context.
+
+use super::min_support;
+use super::names::Names;
+use super::subject::Subject;
+use crate::fca::{self, Control};
+use crate::pg::errors::{ERRCODE_PROGRAM_LIMIT_EXCEEDED, Report, Result};
+use crate::pg::job::Job;
+use crate::pg::sql::Call;
+use crate::render::diagram::{Diagram, MAX_CONCEPTS};
+
+sql_functions!(vkf_lattice_dot, vkf_lattice_svg);
+
+fn vkf_lattice_dot(call: &Call) -> Result<Option<String>> {
+    call.datum(0).map(|_| draw(call, |diagram, _| Ok(diagram.dot()))).transpose()
+}
+
+fn vkf_lattice_svg(call: &Call) -> Result<Option<String>> {
+    call.datum(0).map(|_| draw(call, Diagram::svg)).transpose()
+}
+
+fn draw(call: &Call, write: fn(&Diagram, &Control) -> fca::Result<String>) -> Result<String> {
+    let (job, min_support) = (Job::start(), min_support(call)?);
+    let names = Names::new(call, Subject::objects(call, &job)?, &job)?;
+    let (subject, attributes) = (&names.subject, &names.attributes);
+    let text = job.run(|control| {
+        let (attribute, object) = (|m: usize| attributes[m].clone(), |g| subject.object_name(g));
+        let diagram = Diagram::new(&subject.context, min_support, attribute, object, control)?;
+        diagram.map(|diagram| write(&diagram, control)).transpose()
+    })?;
+    text.ok_or_else(|| {
+        Report::new(ERRCODE_PROGRAM_LIMIT_EXCEEDED, format!("lattice has more than {MAX_CONCEPTS} concepts"))
+            .detail("A larger diagram cannot be read.")
+            .hint("Raise min_support to draw only the top of the lattice. vkf_concept_count() tells how many concepts remain.")
+    })
+}
