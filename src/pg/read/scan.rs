@@ -55,11 +55,9 @@ fn scan(
             format!("\"{}\" is not a table or view", source.name()),
         ));
     }
-    let (names, mut readers): (Vec<String>, Vec<Reader>) = selection
-        .readers()
-        .into_iter()
-        .map(|(field, reader)| (quote_identifier(&field.name), reader))
-        .unzip();
+    let (fields, mut readers): (Vec<_>, Vec<Reader>) = selection.readers().into_iter().unzip();
+    let (names, types): (Vec<_>, Vec<_>) =
+        fields.iter().map(|field| (quote_identifier(&field.name), field.type_oid)).unzip();
     let query = format!("SELECT {} FROM {}", names.join(", "), source.sql_name());
     let settings = [
         (c"synchronize_seqscans", c"off"),
@@ -80,7 +78,7 @@ fn scan(
             .run_and_reset(|| visit(&mut ScannedRow { readers: &mut readers, values, nulls }));
         matches!(outcome, Ok(true))
     };
-    spi::with_settings(&settings, || spi::stream(&query, &mut receive));
+    spi::with_settings(&settings, || spi::stream(&query, &types, &mut receive))?;
     outcome.map(|_| ())
 }
 

@@ -7,6 +7,8 @@ use pgrx::pg_sys::{self, Datum, Oid};
 
 use super::Value;
 use super::encoding::server_cstring;
+use crate::pg::compat;
+use crate::pg::errors::{ERRCODE_T_R_SERIALIZATION_FAILURE, Report, Result};
 
 /// Runs `work` while connected. After an error the transaction's abort disconnects.
 pub fn connected<T>(work: impl FnOnce() -> T) -> T {
@@ -69,11 +71,18 @@ pub fn with_settings<T>(settings: &[(&CStr, &CStr)], work: impl FnOnce() -> T) -
 }
 
 /// Runs a query as of the calling statement, and hands over each row without storing any.
-/// `receive` returns whether it wants more.
-pub fn stream(query: &str, receive: &mut dyn FnMut(&[Datum], &[bool]) -> bool) {
+/// `receive` returns whether it wants more. The columns must have these `types`, which is not a
+/// given: no lock stops two schemas from exchanging their names.
+pub fn stream(
+    query: &str,
+    types: &[Oid],
+    receive: &mut dyn FnMut(&[Datum], &[bool]) -> bool,
+) -> Result<()> {
     #[repr(C)]
     struct Receiver<'a> {
         base: pg_sys::DestReceiver,
+        types: &'a [Oid],
+        has_types: bool,
         receive: &'a mut dyn FnMut(&[Datum], &[bool]) -> bool,
     }
 
@@ -90,11 +99,21 @@ pub fn stream(query: &str, receive: &mut dyn FnMut(&[Datum], &[bool]) -> bool) {
                 }
                 let values = std::slice::from_raw_parts((*slot).tts_values, columns as usize);
                 let nulls = std::slice::from_raw_parts((*slot).tts_isnull, columns as usize);
-                ((*receiver.cast::<Receiver>()).receive)(values, nulls)
+                let receiver = &mut *receiver.cast::<Receiver>();
+                receiver.has_types && (receiver.receive)(values, nulls)
             })
         }
     }
-    extern "C-unwind" fn start(_: *mut pg_sys::DestReceiver, _: i32, _: pg_sys::TupleDesc) {}
+    unsafe extern "C-unwind" fn start(
+        receiver: *mut pg_sys::DestReceiver,
+        _: i32,
+        result: pg_sys::TupleDesc,
+    ) {
+        // SAFETY: the receiver is the one below, and the executor describes its result.
+        let (receiver, columns) =
+            unsafe { (&mut *receiver.cast::<Receiver>(), compat::attributes(result)) };
+        receiver.has_types = columns.iter().map(|column| &column.atttypid).eq(receiver.types);
+    }
     extern "C-unwind" fn finish(_: *mut pg_sys::DestReceiver) {}
 
     let base = pg_sys::DestReceiver {
@@ -104,7 +123,7 @@ pub fn stream(query: &str, receive: &mut dyn FnMut(&[Datum], &[bool]) -> bool) {
         rDestroy: Some(finish),
         mydest: pg_sys::CommandDest::DestTuplestore,
     };
-    let mut receiver = Receiver { base, receive };
+    let mut receiver = Receiver { base, types, has_types: false, receive };
     let options = pg_sys::SPIExecuteOptions {
         read_only: true,
         dest: ptr::from_mut(&mut receiver).cast(),
@@ -114,4 +133,8 @@ pub fn stream(query: &str, receive: &mut dyn FnMut(&[Datum], &[bool]) -> bool) {
     let status =
         connected(|| unsafe { pg_sys::SPI_execute_extended(server_cstring(query), &options) });
     assert!(status >= 0, "a query failed with status {status}");
+    receiver.has_types.then_some(()).ok_or_else(|| {
+        Report::new(ERRCODE_T_R_SERIALIZATION_FAILURE, "relation was replaced concurrently")
+            .hint("Retry the transaction.")
+    })
 }
