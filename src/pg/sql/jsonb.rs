@@ -6,10 +6,26 @@ use pgrx::pg_sys::{self, Datum, JsonbIteratorToken as Token, jbvType};
 
 use super::encoding::{cstring_to_string, server_cstring};
 use super::{FromSql, IntoSql, Value};
+use crate::fca::Control;
 use crate::pg::errors::{ERRCODE_INVALID_PARAMETER_VALUE, Report, Result};
+use crate::pg::settings;
 
 /// A `jsonb` value as its text.
 pub struct JsonText(pub String);
+
+impl JsonText {
+    /// The text, if its tree of values fits `vkf.max_memory`. A tree can be a hundred times larger.
+    pub fn within_budget(&self) -> Result<&str> {
+        let tree_bytes = |byte| match byte {
+            b'{' => 700,
+            b'[' | b',' | b':' => 100,
+            _ => 3,
+        };
+        let _fits =
+            Control::new(settings::max_memory()).reserve(self.0.bytes().map(tree_bytes).sum())?;
+        Ok(&self.0)
+    }
+}
 
 impl FromSql for JsonText {
     unsafe fn from_sql(datum: Datum) -> Result<Self> {
@@ -28,8 +44,8 @@ impl IntoSql for JsonText {
 impl FromSql for serde_json::Value {
     unsafe fn from_sql(datum: Datum) -> Result<Self> {
         // SAFETY: as the caller promises.
-        let JsonText(text) = unsafe { JsonText::from_sql(datum) }?;
-        serde_json::from_str(&text).map_err(|error| {
+        let text = unsafe { JsonText::from_sql(datum) }?;
+        serde_json::from_str(text.within_budget()?).map_err(|error| {
             Report::new(ERRCODE_INVALID_PARAMETER_VALUE, "JSON argument cannot be read")
                 .detail(format!("Reading stopped with: {error}."))
         })
