@@ -126,24 +126,36 @@ impl RowSample {
     }
 
     /// Drops about a third of the rows, sparing rare classes. It returns false if none can go.
+    ///
+    /// One limit serves all the common classes, so that those which a sorted source lists first
+    /// are not thinned more often than the others.
     pub fn shrink(&mut self, control: &Control) -> fca::Result<bool> {
-        let Some(highest) = self.kept.len().checked_sub(1) else { return Ok(false) };
+        let before = self.kept.len();
         let mut by_class = vec![Vec::new(); self.tallies.len()];
         self.kept.iter().for_each(|&(class, priority)| by_class[class as usize].push(priority));
-        let spared = RARE_CLASS_ROWS.min(highest / (2 * by_class.len())).max(1);
-        for (tally, priorities) in self.tallies.iter_mut().zip(&mut by_class) {
+        let spared = RARE_CLASS_ROWS.min(before / (2 * by_class.len()).max(1)).max(1);
+        let (mut floors, mut surplus) = (vec![u32::MAX; by_class.len()], Vec::new());
+        for (floor, mut priorities) in floors.iter_mut().zip(by_class) {
             control.check()?;
             if priorities.len() > spared {
-                let left = spared.max(priorities.len() * 2 / 3);
-                tally.limit = *priorities.select_nth_unstable(left - 1).1;
+                let (_, &mut last_spared, others) = priorities.select_nth_unstable(spared - 1);
+                *floor = last_spared;
+                surplus.extend_from_slice(others);
             }
+        }
+        let limit = match surplus.len().checked_sub(before.div_ceil(3) + 1) {
+            Some(last_kept) => *surplus.select_nth_unstable(last_kept).1,
+            None => 0,
+        };
+        for (tally, floor) in self.tallies.iter_mut().zip(floors) {
+            tally.limit = tally.limit.min(limit.max(floor));
         }
         let stays =
             |&row: &usize| self.kept[row].1 <= self.tallies[self.kept[row].0 as usize].limit;
         let rows = BitSet::from_members(self.kept.len(), (0..self.kept.len()).filter(stays));
         self.retain(&rows, control)?;
         self.shrunk = true;
-        Ok(self.kept.len() <= highest)
+        Ok(self.kept.len() < before)
     }
 
     fn retain(&mut self, rows: &BitSet, control: &Control) -> fca::Result<()> {
@@ -228,6 +240,20 @@ mod tests {
         early.trim(&control).unwrap();
         assert_eq!((early.table.rows, &early.table), (4000, &late.table));
         assert!((48_000..52_000).contains(&mean_position(&early)));
+    }
+
+    #[test]
+    fn shrinking_is_fair_to_classes_that_come_first() {
+        let table = Table::new(Vec::new(), Some("class"), None);
+        let mut sample = RowSample::new(table, &Options::default());
+        for row in 0..200_000 {
+            sample.admit(Some(if row < 100_000 { b"early" } else { b"late" }));
+            if sample.table.rows > 12_000 {
+                assert!(sample.shrink(&Control::unlimited()).unwrap());
+            }
+        }
+        let counts = sample.table.target.unwrap().cells.code_counts();
+        assert!(counts[0].abs_diff(counts[1]) < 400, "{counts:?}");
     }
 
     #[test]
