@@ -81,14 +81,23 @@ impl Guard {
             }
         }
         // Where the labels have become noise the old model is no better, so there is no drop.
-        let chance = 1.0 / model.classes.len() as f64;
-        let ranks_rows = matches!(self.metric, Metric::Auc | Metric::AveragePrecision);
-        let beats_chance = if ranks_rows {
-            Metric::Auc.of(own) > 0.5
-        } else {
-            Metric::BalancedAccuracy.of(own) > chance
-        };
-        (model.hypotheses.is_empty() || !beats_chance)
+        (!self.beats_guessing(model, own))
             .then(|| format!("{name} {score:.4} is no better than guessing"))
     }
+
+    fn beats_guessing(&self, model: &Model, own: &Metrics) -> bool {
+        let judges_decisions = matches!(self.metric, Metric::BalancedAccuracy | Metric::F1);
+        let decides = Metric::BalancedAccuracy.of(own) > 1.0 / model.classes.len() as f64;
+        let ranks = own.auc.is_none_or(|auc| auc > lucky_auc(model, own.rows));
+        !model.hypotheses.is_empty() && ranks && (decides || !judges_decisions)
+    }
+}
+
+/// The AUC that random scores rarely pass on this many rows: three standard errors of the
+/// Mann-Whitney statistic above one half. The cap lets a good model pass on a handful of rows.
+fn lucky_auc(model: &Model, rows: u64) -> f64 {
+    let total: f64 = model.classes.iter().map(|class| class.rows as f64).sum();
+    let shares = model.classes.iter().map(|class| class.rows as f64 / total);
+    let errors = shares.map(|share| (12.0 * share * (1.0 - share) * rows as f64).sqrt().recip());
+    (0.5 + 3.0 * errors.sum::<f64>() / model.classes.len() as f64).min(0.8)
 }
