@@ -10,7 +10,7 @@ AS 'MODULE_PATHNAME' LANGUAGE c VOLATILE PARALLEL UNSAFE;
 COMMENT ON FUNCTION vkf_retrain IS
     'trains a model again as its owner, with the source, features and options that it remembers';
 
-CREATE FUNCTION vkf_versions(model regclass)
+CREATE FUNCTION vkf_versions(model regclass, active_only boolean DEFAULT false)
 RETURNS TABLE (
     version integer, active boolean, reason text, edited boolean,
     trained_at timestamptz, seconds double precision, method text, source text, target text,
@@ -35,7 +35,8 @@ RETURNS vkf_training
 AS 'MODULE_PATHNAME' LANGUAGE c VOLATILE PARALLEL UNSAFE;
 COMMENT ON FUNCTION vkf_import IS 'stores an exported model as a version of a model';
 
--- OFFSET keeps the privilege checks ahead of the call.
+-- OFFSET keeps the privilege checks ahead of the call. The casts make each match exact, so that
+-- no function or operator that is already in the schema is preferred.
 CREATE VIEW vkf_models AS
 SELECT
     m.oid::regclass AS model, pg_get_userbyid(m.relowner) AS owner,
@@ -44,23 +45,23 @@ SELECT
 FROM (
     SELECT oid, relowner
     FROM pg_catalog.pg_class
-    WHERE reloftype = 'vkf_hypothesis'::regtype
+    WHERE reloftype = 'vkf_hypothesis'::regtype::oid
         AND relkind = 'r'
-        AND relpersistence <> 't'
+        AND (relpersistence = 'p' OR relpersistence = 'u' AND NOT pg_is_in_recovery())
         AND relam = (SELECT oid FROM pg_catalog.pg_am WHERE amname = 'heap')
-        AND has_schema_privilege(relnamespace, 'USAGE')
-        AND has_table_privilege(oid, 'SELECT')
+        AND has_schema_privilege(relnamespace, 'USAGE'::text)
+        AND has_table_privilege(oid, 'SELECT'::text)
         AND NOT row_security_active(oid)
     OFFSET 0
 ) AS m
-LEFT JOIN LATERAL vkf_versions(m.oid) AS v ON v.active;
+LEFT JOIN LATERAL (SELECT * FROM vkf_versions(m.oid::regclass, true) LIMIT 1) AS v ON true;
 COMMENT ON VIEW vkf_models IS 'the models that the current user may read, with their active versions';
 GRANT SELECT ON vkf_models TO PUBLIC;
 
 CREATE VIEW vkf_progress AS
 SELECT a.pid, a.datname, a.usename, a.query_start, p[1] AS phase, p[2]::bigint AS done, p[3]::bigint AS total
 FROM pg_catalog.pg_stat_activity AS a,
-    regexp_match(a.application_name, '^vkf_pg: ([^,]+), ([0-9]{1,18})(?: of ([0-9]{1,18}))?$') AS p
+    pg_catalog.regexp_match(a.application_name, '^vkf_pg: ([^,]+), ([0-9]{1,18})(?: of ([0-9]{1,18}))?$') AS p
 WHERE p IS NOT NULL;
 COMMENT ON VIEW vkf_progress IS 'the long vkf_pg calls that are running';
 GRANT SELECT ON vkf_progress TO PUBLIC;

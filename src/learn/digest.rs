@@ -1,5 +1,7 @@
 //! Short digests that stored formats contain. Their values must never change.
 
+use std::borrow::Cow;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use xxhash_rust::xxh3::{Xxh3, xxh3_64};
@@ -30,9 +32,6 @@ impl TryFrom<String> for Digests {
 }
 
 /// A digest of a JSON value that ignores how its numbers are spelled and its keys ordered.
-///
-/// Strings count by their ASCII characters alone, since an SQL_ASCII database reads other
-/// characters differently from the rest.
 pub fn digest_json(value: &Value) -> u64 {
     let mut hasher = Xxh3::new();
     let mut pending = vec![value];
@@ -41,14 +40,14 @@ pub fn digest_json(value: &Value) -> u64 {
             Value::Null => (0, 0),
             Value::Bool(truth) => (1, u64::from(*truth)),
             Value::Number(number) => (2, (number.as_f64().unwrap_or_default() + 0.0).to_bits()),
-            Value::String(text) => (3, digest_ascii(text)),
+            Value::String(text) => (3, digest_text(text)),
             Value::Array(items) => {
                 pending.extend(items);
                 (4, items.len() as u64)
             }
             Value::Object(members) => {
                 pending.extend(members.values());
-                (5, members.keys().fold(0, |all: u64, key| all.rotate_left(7) ^ digest_ascii(key)))
+                (5, members.keys().fold(0, |all: u64, key| all.rotate_left(7) ^ digest_text(key)))
             }
         };
         hasher.update(&[tag]);
@@ -57,6 +56,32 @@ pub fn digest_json(value: &Value) -> u64 {
     hasher.digest()
 }
 
-fn digest_ascii(text: &str) -> u64 {
-    xxh3_64(&text.bytes().filter(u8::is_ascii).collect::<Vec<u8>>())
+/// An SQL_ASCII database reads each byte of UTF-8 as a character of its own. Undoing that gives a
+/// text the same digest in every database.
+fn digest_text(text: &str) -> u64 {
+    let reread = |text: &str| {
+        let bytes: Option<Vec<u8>> = text.chars().map(|char| u8::try_from(char).ok()).collect();
+        String::from_utf8(bytes?).ok()
+    };
+    let mut text = Cow::Borrowed(text);
+    while !text.is_ascii()
+        && let Some(shorter) = reread(&text)
+    {
+        text = Cow::Owned(shorter);
+    }
+    xxh3_64(text.as_bytes())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_text_has_one_digest_however_its_bytes_were_read() {
+        let bytewise = |text: &str| text.bytes().map(char::from).collect::<String>();
+        for text in ["plain", "é", "Ã©", "да", "是"] {
+            assert_eq!(digest_text(text), digest_text(&bytewise(text)));
+        }
+        assert_ne!(digest_text("да"), digest_text("но"));
+    }
 }

@@ -3,13 +3,10 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::digest::digest_json;
-use super::version::unreadable;
+use super::version::{parse_checked, unreadable, with_checksum};
 use super::{FormatError, Hypothesis, Version};
 use crate::fca::BitSet;
 
-/// The member that identifies an exported model's content.
-pub const CHECKSUM_KEY: &str = "checksum";
 const HYPOTHESES_KEY: &str = "hypotheses";
 
 /// Id, class index, weight, intent, premise, support and counter-examples. The sets are in
@@ -35,18 +32,13 @@ impl Version {
         value["provenance"] = Value::Null;
         value[HYPOTHESES_KEY] =
             serde_json::json!(self.model.hypotheses.iter().map(row).collect::<Vec<_>>());
-        value[CHECKSUM_KEY] = checksum(&value);
-        value
+        with_checksum(value)
     }
 
     pub fn import(json: &str) -> Result<Self, FormatError> {
-        let mut version = Self::from_header(json)?;
-        let mut value: Value = serde_json::from_str(json).map_err(unreadable)?;
-        let given = value.as_object_mut().and_then(|members| members.remove(CHECKSUM_KEY));
-        if given != Some(checksum(&value)) {
-            return Err(FormatError::Damaged("Its content does not match its checksum.".into()));
-        }
+        let mut value = parse_checked(json)?;
         let rows = Vec::<Row>::deserialize(value[HYPOTHESES_KEY].take()).map_err(unreadable)?;
+        let mut version = Self::from_value(value)?;
         let attributes = version.model.scale.attributes().len();
         let hypothesis = |Row(id, class, weight, intent, premise, support, counter_examples)| {
             let set =
@@ -62,13 +54,8 @@ impl Version {
             })
         };
         version.attach(rows.into_iter().map(hypothesis).collect::<Result<_, _>>()?)?;
-        version.provenance = None;
-        Ok(version)
+        Ok(Self { provenance: None, header_bytes: json.len(), ..version })
     }
-}
-
-fn checksum(value: &Value) -> Value {
-    format!("{:016x}", digest_json(value)).into()
 }
 
 fn to_hex(set: &BitSet) -> String {

@@ -28,7 +28,6 @@ pub use attribution::Attribution;
 pub use charts::Charts;
 pub use cross_validation::CrossValidation;
 pub use error::{Error, Result};
-pub use export::CHECKSUM_KEY;
 pub use fit::{Fit, FitError};
 pub use guard::{Guard, Metric};
 pub use identifiers::is_identifier;
@@ -44,5 +43,5 @@ pub use sample::RowSample;
 pub use task::{ChainCounts, HeldOut, Limits, MAX_CLASSES, Task, Trained};
 pub use train::train;
 pub use version::{
-    FORMAT, FormatError, Provenance, Quality, RelationName, Source, Training, Version,
+    CHECKSUM_KEY, FORMAT, FormatError, Provenance, Quality, RelationName, Source, Training, Version,
 };

@@ -3,11 +3,13 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::digest::{Digests, digest32};
+use super::digest::{Digests, digest_json, digest32};
 use super::{ChainCounts, Hypothesis, MAX_TOTAL_WEIGHT, Metrics, Model, Options, Profile};
 
 /// The format of headers and exported models that this release writes.
 pub const FORMAT: u64 = 1;
+/// The member that identifies the content of a header or an exported model.
+pub const CHECKSUM_KEY: &str = "checksum";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum FormatError {
@@ -88,6 +90,9 @@ pub struct Version {
     pub training: Training,
     pub provenance: Option<Provenance>,
     pub seal: Seal,
+    /// The length of the text that it was read from, as a measure of its size.
+    #[serde(skip)]
+    pub header_bytes: usize,
 }
 
 impl Version {
@@ -95,24 +100,21 @@ impl Version {
     pub fn new(model: Model, training: Training) -> Self {
         let hypotheses = Digests(model.hypotheses.iter().map(digest_structure).collect());
         let seal = Seal { hypotheses, weights: digest_weights(&model.hypotheses) };
-        Self { format: FORMAT, model, training, provenance: None, seal }
+        Self { format: FORMAT, model, training, provenance: None, seal, header_bytes: 0 }
+    }
+
+    pub fn header(&self) -> Value {
+        with_checksum(serde_json::json!(self))
     }
 
     /// Reads a header. The version has no hypotheses until [`Self::attach`] adds them.
     pub fn from_header(json: &str) -> Result<Self, FormatError> {
-        #[derive(Deserialize)]
-        struct Numbered {
-            format: u64,
-        }
-        let version = serde_json::from_str::<Self>(json);
-        let format = match &version {
-            Ok(version) => version.format,
-            Err(_) => serde_json::from_str::<Numbered>(json).map_or(FORMAT, |it| it.format),
-        };
-        if format != FORMAT {
-            return Err(FormatError::Unknown(format));
-        }
-        let version = version.map_err(unreadable)?;
+        Ok(Self { header_bytes: json.len(), ..Self::from_value(parse_checked(json)?)? })
+    }
+
+    /// Anyone can compute a checksum, so nothing here relies on it.
+    pub(super) fn from_value(header: Value) -> Result<Self, FormatError> {
+        let version = Self::deserialize(header).map_err(unreadable)?;
         let Model { classes, positive, scale, .. } = &version.model;
         let is_score = |score: f64| score.abs() <= 1e6;
         let is_consistent = (2..=super::MAX_CLASSES).contains(&classes.len())
@@ -174,6 +176,30 @@ impl FormatError {
     pub fn altered(id: i32) -> Self {
         Self::Damaged(format!("Hypothesis {id} was added, or changed in more than its weight."))
     }
+}
+
+pub(super) fn with_checksum(mut object: Value) -> Value {
+    object[CHECKSUM_KEY] = checksum(&object);
+    object
+}
+
+/// An object of the current format that matches its checksum.
+pub(super) fn parse_checked(json: &str) -> Result<Value, FormatError> {
+    let mut value: Value = serde_json::from_str(json).map_err(unreadable)?;
+    match value["format"].as_u64() {
+        Some(FORMAT) => {}
+        Some(other) => return Err(FormatError::Unknown(other)),
+        None => return Err(FormatError::Damaged("It has no format number.".into())),
+    }
+    let given = value.as_object_mut().and_then(|members| members.remove(CHECKSUM_KEY));
+    if given != Some(checksum(&value)) {
+        return Err(FormatError::Damaged("Its content does not match its checksum.".into()));
+    }
+    Ok(value)
+}
+
+fn checksum(value: &Value) -> Value {
+    format!("{:016x}", digest_json(value)).into()
 }
 
 pub(super) fn unreadable(error: serde_json::Error) -> FormatError {

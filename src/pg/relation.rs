@@ -94,11 +94,17 @@ impl Relation {
 
     /// The qualified name, quoted for a statement.
     pub fn sql_name(&self) -> String {
+        // SAFETY: the relation's lock keeps its definition, but not its schema's name.
+        unsafe { pg_sys::AcceptInvalidationMessages() };
         qualified_name(&self.full_name())
     }
 
     pub fn is_temporary(&self) -> bool {
         self.catalog_entry().relpersistence as u8 == pg_sys::RELPERSISTENCE_TEMP
+    }
+
+    pub fn is_logged(&self) -> bool {
+        self.catalog_entry().relpersistence as u8 == pg_sys::RELPERSISTENCE_PERMANENT
     }
 
     pub fn fields(&self) -> Vec<Field> {

@@ -62,6 +62,10 @@ impl Report {
         self
     }
 
+    pub fn code(&self) -> PgSqlErrorCode {
+        self.0.code
+    }
+
     pub fn summary(&self) -> String {
         match &self.0.detail {
             Some(detail) => format!("{}: {detail}", self.0.message),

@@ -64,50 +64,52 @@ impl Policy {
             keep,
         })
     }
+
+    fn reject(&self, model: &str, reason: &str) -> Result<()> {
+        let message = format!("new version of model \"{model}\" was rejected");
+        let report = |code| Report::new(code, message).detail(format!("Its {reason}."));
+        if self.fail_on_reject {
+            return Err(report(ERRCODE_CHECK_VIOLATION).hint("The model stays as it was."));
+        }
+        report(ERRCODE_WARNING).hint("It is stored, and vkf_activate() can switch to it.").warn();
+        Ok(())
+    }
 }
 
 fn retrain(call: &Call, writer: &ModelWriter, policy: &Policy, job: &Job) -> Result<Datum> {
     let (table, name) = (&writer.table, writer.table.relation.name());
     let entries = table.entries()?;
-    let active = entries.iter().any(|entry| entry.active).then(|| table.find(None)).transpose()?;
-    let old_number =
-        table.find(active.or(entries.last().copied()).map(|entry| entry.number))?.number;
-    let old = table.load(old_number)?;
-    let (request, validation) = remembered(&old, &name)?;
-    policy.guard.check_method(old.model.method)?;
+    let latest = entries.last().filter(|_| !entries.iter().any(|entry| entry.active));
+    let old_entry = table.find(latest.map(|entry| entry.number))?;
+    let pattern = table.header(old_entry.number)?;
+    let (request, validation) = remembered(&pattern, &name)?;
+    policy.guard.check_method(pattern.model.method)?;
+    // A version with damaged hypotheses predicts nothing, so retraining it is a repair.
+    let old = match table.load(old_entry.number) {
+        Err(error) if error.code() == ERRCODE_DATA_EXCEPTION => None,
+        loaded => Some(loaded?),
+    };
 
-    let mut new = request.train(&old.training.options, validation.as_ref(), job)?;
+    let mut new = request.train(&pattern.training.options, validation.as_ref(), job)?;
     let rows = validation.as_ref().unwrap_or(&request.relation);
-    let rejection = judge(&policy.guard, active.map(|_| &old), &new, rows, job)?;
-    match &rejection {
-        Some(reason) => {
-            let report = Report::new(
-                ERRCODE_CHECK_VIOLATION,
-                format!("new version of model \"{name}\" was rejected"),
-            )
-            .detail(format!("Its {reason}."))
-            .hint(format!("Version {old_number} stays as it is."));
-            if policy.fail_on_reject {
-                return Err(report);
-            }
-            report.warn();
-            new.training.add_reason(&format!("rejected: {reason}"));
-        }
-        None if old.is_edited() => Report::new(
-            ERRCODE_WARNING,
-            format!("hand edits of model \"{name}\" do not carry over to the new version"),
-        )
-        .hint(format!("Repeat them, or return to version {old_number} with vkf_activate()."))
-        .warn(),
-        None => {}
+    let rival = old.as_ref().filter(|_| old_entry.active);
+    let rejection = judge(&policy.guard, rival, &new, rows, job)?;
+    if let Some(reason) = &rejection {
+        policy.reject(&name, reason)?;
+        new.training.add_reason(&format!("rejected: {reason}"));
+    } else if old.is_none_or(|old| old.is_edited()) {
+        let message =
+            format!("hand edits of model \"{name}\" do not carry over to the new version");
+        Report::new(ERRCODE_WARNING, message)
+            .detail(format!("They were made to version {}.", old_entry.number))
+            .hint("Repeat them, or return to that version with vkf_activate().")
+            .warn();
     }
-    let activated = rejection.is_none();
-    let number =
-        train::store(writer, &mut new, Some(request.source(validation.as_ref())), activated, job)?;
-    if let Some(keep) = policy.keep.filter(|&keep| entries.len() >= keep as usize) {
-        writer.delete_before(
-            entries.get(entries.len() + 1 - keep as usize).map_or(number, |entry| entry.number),
-        );
+    let (source, activated) = (request.source(validation.as_ref()), rejection.is_none());
+    let number = train::store(writer, &mut new, Some(source), activated, job)?;
+    let numbers = entries.iter().map(|entry| entry.number).chain([number]);
+    if let Some(oldest_kept) = policy.keep.and_then(|keep| numbers.rev().nth(keep as usize - 1)) {
+        writer.delete_before(oldest_kept);
     }
     Ok(train::summary(call, writer, &new, number, activated, job))
 }
@@ -142,7 +144,26 @@ fn remembered(version: &Version, model: &str) -> Result<(Request, Option<Relatio
     };
     let request =
         Request { relation: open(&source.relation)?, choice, scales: source.scales.clone() };
+    request.check_columns(model)?;
     Ok((request, source.validation.as_ref().map(open).transpose()?))
+}
+
+impl Request {
+    fn check_columns(&self, model: &str) -> Result<()> {
+        let fields = self.relation.fields();
+        let mut needed = self.choice.features.iter().flatten().chain(&self.choice.target);
+        let Some(lost) = needed.find(|&name| fields.iter().all(|field| field.name != *name)) else {
+            return Ok(());
+        };
+        let message = format!(
+            "column {} of relation \"{}\" does not exist",
+            quoted(lost),
+            self.relation.name()
+        );
+        Err(Report::new(ERRCODE_UNDEFINED_COLUMN, message)
+            .detail(format!("Model \"{model}\" was trained on it."))
+            .hint("Call vkf_train() to train on the columns that there are now."))
+    }
 }
 
 /// Why the new version must not replace the old one, if it must not.

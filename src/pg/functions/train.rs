@@ -192,7 +192,7 @@ pub(super) fn store(
     // SAFETY: it reads the clock.
     let created_at = unsafe { pg_sys::GetCurrentTimestamp() };
     version.provenance = Some(Provenance { source, created_at, seconds: seconds(job) });
-    writer.add(version, activate)
+    writer.add(version, activate, job)
 }
 
 fn seconds(job: &Job) -> f64 {

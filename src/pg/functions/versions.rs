@@ -5,7 +5,7 @@ use pgrx::pg_sys::Datum;
 use super::inspect::model_argument;
 use super::train;
 use crate::learn::Version;
-use crate::pg::errors::Result;
+use crate::pg::errors::{ERRCODE_UNDEFINED_TABLE, Result};
 use crate::pg::job::Job;
 use crate::pg::relation::qualified_name;
 use crate::pg::sql::{Call, Rows, Value};
@@ -14,8 +14,14 @@ use crate::pg::store::{ModelTable, ModelWriter, exported_model};
 sql_functions!(vkf_versions, vkf_activate, vkf_export, vkf_import);
 
 fn vkf_versions(call: &Call) -> Result<Rows> {
-    let (table, mut rows) = (ModelTable::open(call, call.required(0)?)?, Rows::new(call));
-    for entry in table.entries()? {
+    let (oid, mut rows) = (call.required(0)?, Rows::new(call));
+    let active_only = call.get(1)?.unwrap_or(false);
+    let table = match ModelTable::open(call, oid) {
+        // It was dropped after `vkf_models` listed it.
+        Err(error) if error.code() == ERRCODE_UNDEFINED_TABLE => return Ok(rows),
+        table => table?,
+    };
+    for entry in table.entries()?.into_iter().filter(|entry| entry.active || !active_only) {
         // A damaged version is listed too, so that one model cannot break `vkf_models`.
         let (version, problem) = table
             .load(entry.number)
@@ -75,7 +81,9 @@ fn vkf_activate(call: &Call) -> Result<i32> {
 }
 
 fn vkf_export(call: &Call) -> Result<serde_json::Value> {
-    Ok(model_argument(call, 1)?.version.export())
+    let compiled = model_argument(call, 1)?;
+    let _memory = Job::start().control.reserve(2 * compiled.bytes)?;
+    Ok(compiled.version.export())
 }
 
 fn vkf_import(call: &Call) -> Result<Datum> {

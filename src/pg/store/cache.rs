@@ -17,9 +17,9 @@ use crate::pg::settings;
 use crate::pg::sql::jsonb::{Content, JsonText, Node};
 use crate::pg::sql::{Call, FromSql, varlena_bytes};
 
-/// Values that each hold a model. Past a quarter of `vkf.max_memory`, the least recently used
-/// ones are dropped.
-pub struct ModelCache<K, V> {
+/// Values that each hold a model. Past one part in `PARTS` of `vkf.max_memory`, the least
+/// recently used ones are dropped.
+pub struct ModelCache<K, V, const PARTS: usize = 4> {
     entries: HashMap<K, Slot<V>>,
     bytes: usize,
     clock: u64,
@@ -31,13 +31,13 @@ struct Slot<V> {
     stored_at: u64,
 }
 
-impl<K, V> Default for ModelCache<K, V> {
+impl<K, V, const PARTS: usize> Default for ModelCache<K, V, PARTS> {
     fn default() -> Self {
         Self { entries: HashMap::new(), bytes: 0, clock: 0 }
     }
 }
 
-impl<K: Hash + Eq, V> ModelCache<K, V> {
+impl<K: Hash + Eq, V, const PARTS: usize> ModelCache<K, V, PARTS> {
     /// Removes a value while it is in use, so that an error cannot leave it half updated.
     pub fn take(&mut self, key: &K) -> Option<V> {
         let slot = self.entries.remove(key)?;
@@ -46,11 +46,8 @@ impl<K: Hash + Eq, V> ModelCache<K, V> {
     }
 
     pub fn put(&mut self, key: K, value: V, bytes: usize) {
-        const LARGEST_BUDGET: usize = 256 << 20;
         self.take(&key);
-        while !self.entries.is_empty()
-            && self.bytes + bytes > LARGEST_BUDGET.min(settings::max_memory() / 4)
-        {
+        while !self.entries.is_empty() && self.bytes + bytes > settings::max_memory() / PARTS {
             let mut ages: Vec<u64> = self.entries.values().map(|slot| slot.stored_at).collect();
             let oldest_quarter = *ages.select_nth_unstable(self.entries.len() / 4).1;
             self.entries.retain(|_, slot| slot.stored_at > oldest_quarter);
@@ -73,8 +70,9 @@ enum Key {
 type Cached = (Rc<Compiled>, Option<Stamp>);
 
 thread_local! {
-    // It is never dropped, since the server's memory is gone by the time a thread ends.
-    static CACHE: RefCell<ManuallyDrop<ModelCache<Key, Cached>>> = RefCell::default();
+    // It gets less than a statement's cache, since an idle connection keeps it. It is never
+    // dropped, since the server's memory is gone by the time a thread ends.
+    static CACHE: RefCell<ManuallyDrop<ModelCache<Key, Cached, 16>>> = RefCell::default();
 }
 
 fn remember(key: Key, (compiled, stamp): Cached) -> Rc<Compiled> {
@@ -104,10 +102,10 @@ pub unsafe fn exported_model(datum: Datum) -> Result<Rc<Compiled>> {
         return Ok(remember(key, cached));
     }
     // SAFETY: as above.
-    let JsonText(text) = unsafe { JsonText::from_sql(datum) }?;
+    let text = unsafe { JsonText::from_sql(datum) }?;
     let hint =
         "Pass a value of vkf_export() or vkf_fit() as it is. To edit a model, import it first.";
-    let version = Version::import(&text)
+    let version = Version::import(text.within_budget()?)
         .map_err(|error| damaged("exported model", error, ERRCODE_INVALID_PARAMETER_VALUE, hint))?;
     Ok(remember(key, (Rc::new(Compiled::new(version, None)?), None)))
 }

@@ -33,7 +33,7 @@ impl Compiled {
         let class_names =
             version.model.classes.iter().map(|class| from_utf8(&class.name).into_owned()).collect();
         // The predictor repeats the labels, and the rules do so again.
-        let bytes = 3 * model_bytes + predictor.bytes();
+        let bytes = 3 * (model_bytes + version.header_bytes) + predictor.bytes();
         Ok(Self {
             number,
             version,

@@ -96,18 +96,22 @@ impl Stamp {
         if self.file != table.relation.catalog_entry().relfilenode {
             return Ok(false);
         }
+        // SAFETY: the relation is open. No scan takes this lock for a serializable reader.
+        let is_serializable = unsafe {
+            pg_sys::ffi::pg_guard_ffi_boundary(|| {
+                missing::PredicateLockRelation(table.relation.raw(), table.snapshot)
+            });
+            pg_sys::XactIsoLevel == pg_sys::XACT_SERIALIZABLE as i32
+        };
         let snapshot = SnapshotKey::of(table.snapshot);
         let is_unchanged = |pages: &Pages| {
             pages.are_settled(table.snapshot) && pages.positions == read_pages(table, |_| {})
         };
-        if snapshot == self.snapshot || self.pages.as_ref().is_some_and(is_unchanged) {
+        // A serializable reader must also meet the writes that its snapshot does not see.
+        if snapshot == self.snapshot && !is_serializable
+            || self.pages.as_ref().is_some_and(is_unchanged)
+        {
             self.snapshot = snapshot;
-            // SAFETY: the relation is open. No scan takes this lock for a serializable reader.
-            unsafe {
-                pg_sys::ffi::pg_guard_ffi_boundary(|| {
-                    missing::PredicateLockRelation(table.relation.raw(), table.snapshot)
-                })
-            };
             return Ok(true);
         }
         let now = Self::of(table)?;
@@ -122,7 +126,11 @@ impl Stamp {
 impl Pages {
     /// `None` where writes leave no trace in the log, or a writer cannot be told.
     fn of(table: &ModelTable) -> Option<Self> {
-        if table.relation.catalog_entry().relpersistence as u8 != pg_sys::RELPERSISTENCE_PERMANENT {
+        // With `wal_level = minimal`, the transaction that made the table's file does not log.
+        let (relation, maker_lock) = (table.relation.raw(), pg_sys::AccessExclusiveLock as i32);
+        // SAFETY: the relation is open.
+        let may_be_new = unsafe { pg_sys::CheckRelationLockedByMe(relation, maker_lock, false) };
+        if may_be_new || !table.relation.is_logged() {
             return None;
         }
         let (mut writers, mut are_known) = (Vec::new(), true);

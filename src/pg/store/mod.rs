@@ -3,6 +3,7 @@
 mod cache;
 mod compiled;
 mod freshness;
+mod rows;
 mod table;
 mod write;
 

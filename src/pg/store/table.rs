@@ -1,47 +1,28 @@
-//! Reads a model table directly, which works on standbys and in parallel workers.
+//! An open model table, and the versions in it.
 //!
 //! A version is a header row, whose id is 0, and a row per hypothesis.
 
-use std::ptr;
+use std::cell::OnceCell;
+use std::collections::BTreeMap;
 
-use pgrx::pg_sys::{self, Datum, Oid};
+use pgrx::pg_sys::{self, Datum, ItemPointerData, Oid};
 
-use crate::fca::BitSet;
+use super::rows::{COLUMN_TYPES, Column};
+use crate::fca::{BitSet, Control};
 use crate::learn::{FORMAT, FormatError, Hypothesis, Version};
 use crate::pg::errors::*;
 use crate::pg::relation::Relation;
+use crate::pg::sql::Call;
 use crate::pg::sql::jsonb::JsonText;
-use crate::pg::sql::{Call, FromSql, OwnedContext, Value};
 use crate::pg::{compat, settings};
-
-/// The columns of `vkf_hypothesis`.
-#[derive(Clone, Copy)]
-enum Column {
-    Version,
-    Id,
-    Class,
-    Weight,
-    Intent,
-    Premise,
-    Support,
-    CounterExamples,
-    Active,
-    Header,
-}
-
-const COLUMN_TYPES: [Oid; 10] = {
-    use pg_sys::{BOOLOID, FLOAT8OID, INT4OID, INT8OID, JSONBOID, TEXTOID, VARBITOID};
-    [
-        INT4OID, INT4OID, TEXTOID, FLOAT8OID, VARBITOID, VARBITOID, INT8OID, INT8OID, BOOLOID,
-        JSONBOID,
-    ]
-};
 
 pub struct ModelTable {
     pub relation: Relation,
     /// The position of each [`Column`]; a table that became typed later may have dropped others.
-    positions: Vec<usize>,
+    pub(super) positions: Vec<usize>,
     pub(super) snapshot: pg_sys::Snapshot,
+    /// One scan finds all versions, so listing a long history takes linear time.
+    directory: OnceCell<BTreeMap<i32, Addresses>>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -50,20 +31,13 @@ pub struct Entry {
     pub active: bool,
 }
 
-struct StoredRow<'a> {
-    positions: &'a [usize],
-    values: &'a [Datum],
-    nulls: &'a [bool],
-    tuple: &'a pg_sys::HeapTupleData,
-}
-
-impl StoredRow<'_> {
-    fn get<T: FromSql>(&self, column: Column) -> Option<T> {
-        let position = self.positions[column as usize];
-        let value: Value = (!self.nulls[position]).then_some(self.values[position]);
-        // SAFETY: the columns' types were checked when the table was opened.
-        unsafe { T::from_sql(value?) }.ok()
-    }
+/// Where the rows of one version are.
+#[derive(Default)]
+struct Addresses {
+    /// Exactly one, unless the table is damaged.
+    headers: Vec<ItemPointerData>,
+    hypotheses: Vec<ItemPointerData>,
+    active: bool,
 }
 
 /// The row type of models, in the extension's schema.
@@ -137,104 +111,47 @@ impl ModelTable {
         if relation.is_temporary() {
             return Err(temporary_model());
         }
-        Ok(Self { relation, positions, snapshot })
-    }
-
-    /// Visits the visible rows, or only those in which an integer column has some value.
-    fn scan(
-        &self,
-        filter: Option<(Column, i32)>,
-        mut visit: impl FnMut(&StoredRow) -> Result<()>,
-    ) -> Result<()> {
-        let (relation, mut key, mut scratch) =
-            (self.relation.raw(), pg_sys::ScanKeyData::default(), OwnedContext::new());
-        // SAFETY: the scan is ended on every path that does not abort the transaction, and the
-        // arrays have room for all the columns.
-        unsafe {
-            if let Some((column, value)) = filter {
-                let (number, strategy) = (
-                    self.positions[column as usize] as i16 + 1,
-                    pg_sys::BTEqualStrategyNumber as u16,
-                );
-                pg_sys::ScanKeyInit(
-                    &mut key,
-                    number,
-                    strategy,
-                    pg_sys::F_INT4EQ.into(),
-                    value.into(),
-                );
-            }
-            let scan = pg_sys::systable_beginscan(
-                relation,
-                pg_sys::InvalidOid,
-                false,
-                self.snapshot,
-                filter.is_some().into(),
-                &mut key,
-            );
-            let columns = (*(*relation).rd_att).natts as usize;
-            let (mut values, mut nulls) = (vec![Datum::null(); columns], vec![true; columns]);
-            let outcome = std::iter::from_fn(|| pg_sys::systable_getnext(scan).as_ref())
-                .try_for_each(|tuple| {
-                    pg_sys::heap_deform_tuple(
-                        ptr::from_ref(tuple).cast_mut(),
-                        (*relation).rd_att,
-                        values.as_mut_ptr(),
-                        nulls.as_mut_ptr(),
-                    );
-                    scratch.run_and_reset(|| {
-                        visit(&StoredRow {
-                            positions: &self.positions,
-                            values: &values,
-                            nulls: &nulls,
-                            tuple,
-                        })
-                    })
-                });
-            pg_sys::systable_endscan(scan);
-            outcome
+        // SAFETY: it reads the server's state.
+        if !relation.is_logged() && unsafe { pg_sys::RecoveryInProgress() } {
+            return Err(Report::new(
+                ERRCODE_FEATURE_NOT_SUPPORTED,
+                format!("unlogged model \"{}\" cannot be read during recovery", relation.name()),
+            )
+            .hint("Run ALTER TABLE ... SET LOGGED on the primary."));
         }
+        Ok(Self { relation, positions, snapshot, directory: OnceCell::new() })
     }
 
-    /// The address and creating transaction of each visible row. These change with any write.
-    pub(super) fn row_identities(&self) -> Result<u128> {
-        let mut hasher = xxhash_rust::xxh3::Xxh3::new();
-        self.scan(None, |row| {
-            let address = row.tuple.t_self;
-            // SAFETY: the tuple's page is pinned.
-            let creator =
-                unsafe { pg_sys::HeapTupleHeaderGetRawXmin(row.tuple.t_data) }.into_inner();
-            hasher.update(bytemuck::bytes_of(&[
-                address.ip_blkid.bi_hi,
-                address.ip_blkid.bi_lo,
-                address.ip_posid,
-            ]));
-            hasher.update(&creator.to_le_bytes());
+    fn directory(&self) -> Result<&BTreeMap<i32, Addresses>> {
+        if let Some(directory) = self.directory.get() {
+            return Ok(directory);
+        }
+        let mut memory = Control::new(settings::max_memory()).reserve(0)?;
+        let mut directory = BTreeMap::<i32, Addresses>::new();
+        self.scan(|row, address| {
+            let Some(number) = row.get(Column::Version) else { return Ok(()) };
+            let version = directory.entry(number).or_default();
+            memory.grow(if version.hypotheses.is_empty() { 200 } else { 12 })?;
+            if row.get(Column::Id) == Some(0) {
+                version.headers.push(address);
+                version.active |= row.get(Column::Active) == Some(true);
+            } else {
+                version.hypotheses.push(address);
+            }
             Ok(())
         })?;
-        Ok(hasher.digest128())
+        Ok(self.directory.get_or_init(|| directory))
     }
 
     /// The versions, oldest first.
     pub fn entries(&self) -> Result<Vec<Entry>> {
-        let mut entries = Vec::new();
-        self.scan(Some((Column::Id, 0)), |row| {
-            let active = row.get(Column::Active).unwrap_or(false);
-            entries.extend(row.get(Column::Version).map(|number| Entry { number, active }));
-            Ok(())
-        })?;
-        entries.sort_by_key(|entry| entry.number);
-        Ok(entries)
+        let versions = self.directory()?.iter().filter(|(_, rows)| !rows.headers.is_empty());
+        Ok(versions.map(|(&number, rows)| Entry { number, active: rows.active }).collect())
     }
 
     /// The highest version number of any row, even one whose header was deleted.
     pub(super) fn last_number(&self) -> Result<i32> {
-        let mut last = 0;
-        self.scan(None, |row| {
-            last = last.max(row.get(Column::Version).unwrap_or(0));
-            Ok(())
-        })?;
-        Ok(last)
+        Ok(self.directory()?.last_key_value().map_or(0, |(&number, _)| number.max(0)))
     }
 
     /// The version with this number, or else the active one.
@@ -255,29 +172,33 @@ impl ModelTable {
                 format!("model \"{name}\" has no active version"),
             )
             .hint("Train it, or activate one of its versions with vkf_activate().")),
-            _ => Err(self.damaged(FormatError::Damaged(
-                "Several versions are active, or have the same number.".into(),
-            ))),
+            _ => Err(self.damaged(FormatError::Damaged("Several versions are active.".into()))),
         }
+    }
+
+    fn addresses(&self, number: i32) -> Result<&Addresses> {
+        self.directory()?.get(&number).filter(|rows| rows.headers.len() == 1).ok_or_else(|| {
+            self.damaged(FormatError::Damaged(format!("Version {number} has no single header.")))
+        })
     }
 
     /// A version without its hypotheses.
     pub fn header(&self, number: i32) -> Result<Version> {
-        let mut header = String::new();
-        self.scan(Some((Column::Id, 0)), |row| {
-            if row.get(Column::Version) == Some(number) {
-                header = row.get(Column::Header).map_or("null".into(), |JsonText(text)| text);
+        let mut header = JsonText("null".into());
+        self.fetch(&self.addresses(number)?.headers, |row| {
+            if let Some(text) = row.get(Column::Header) {
+                header = text;
             }
             Ok(())
         })?;
-        Version::from_header(&header).map_err(|error| self.damaged(error))
+        Version::from_header(header.within_budget()?).map_err(|error| self.damaged(error))
     }
 
     pub fn load(&self, number: i32) -> Result<Version> {
         let mut version = self.header(number)?;
-        let mut memory = crate::fca::Control::new(settings::max_memory()).reserve(0)?;
+        let mut memory = Control::new(settings::max_memory()).reserve(0)?;
         let mut hypotheses = Vec::new();
-        self.scan(Some((Column::Version, number)), |row| {
+        self.fetch(&self.addresses(number)?.hypotheses, |row| {
             let id = row.get(Column::Id).unwrap_or(-1);
             let read = || {
                 Some(Hypothesis {
@@ -290,11 +211,9 @@ impl ModelTable {
                     counter_examples: row.get::<i64>(Column::CounterExamples)? as u64,
                 })
             };
-            if id != 0 {
-                let hypothesis = read().ok_or_else(|| self.damaged(FormatError::altered(id)))?;
-                memory.grow(128 + 8 * (hypothesis.intent.len() + hypothesis.premise.len()))?;
-                hypotheses.push(hypothesis);
-            }
+            let hypothesis = read().ok_or_else(|| self.damaged(FormatError::altered(id)))?;
+            memory.grow(128 + 8 * (hypothesis.intent.len() + hypothesis.premise.len()))?;
+            hypotheses.push(hypothesis);
             Ok(())
         })?;
         version.attach(hypotheses).map_err(|error| self.damaged(error))?;

@@ -8,9 +8,10 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::ModelTable;
 use super::table::{hypothesis_type, temporary_model};
-use crate::learn::{Hypothesis, RelationName, Version};
+use crate::learn::{Hypothesis, Model, RelationName, Version};
 use crate::pg::compat;
 use crate::pg::errors::*;
+use crate::pg::job::Job;
 use crate::pg::relation::{Relation, qualified_name};
 use crate::pg::sql::encoding::cstring_to_string;
 use crate::pg::sql::jsonb::JsonText;
@@ -31,50 +32,31 @@ impl ModelWriter {
     /// Opens the model with this possibly qualified name, or creates its table.
     pub fn open_or_create(call: &Call, name: &str) -> Result<Self> {
         forbid_in_read_only_transaction();
+        let name = name.into_sql().unwrap_or(Datum::null()).cast_mut_ptr();
         // SAFETY: the server parses the name, and raises an error if it is malformed.
-        let name = unsafe {
-            pg_sys::makeRangeVarFromNameList(pg_sys::textToQualifiedNameList(
-                name.into_sql().unwrap_or(Datum::null()).cast_mut_ptr(),
-            ))
-        };
+        let name =
+            unsafe { pg_sys::makeRangeVarFromNameList(pg_sys::textToQualifiedNameList(name)) };
         let existing = || {
             let missing_ok = pg_sys::RVROption::RVR_MISSING_OK;
             // SAFETY: a look-up that takes no lock.
-            let oid = unsafe {
-                pg_sys::RangeVarGetRelidExtended(name, 0, missing_ok, None, ptr::null_mut())
-            };
-            (oid != pg_sys::InvalidOid).then_some(oid)
+            unsafe { pg_sys::RangeVarGetRelidExtended(name, 0, missing_ok, None, ptr::null_mut()) }
         };
-        if existing().is_none() {
+        if existing() == Oid::INVALID {
             // SAFETY: it returns a schema in which the user may create tables.
             let (schema, table) = unsafe {
-                (
-                    pg_sys::RangeVarGetAndCheckCreationNamespace(name, 0, ptr::null_mut()),
-                    cstring_to_string((*name).relname),
-                )
+                let schema = pg_sys::RangeVarGetAndCheckCreationNamespace(name, 0, ptr::null_mut());
+                (schema, cstring_to_string((*name).relname))
             };
             // SAFETY: a catalog look-up.
             if unsafe { pg_sys::isAnyTempNamespace(schema) } {
                 return Err(temporary_model());
             }
             lock_name(schema, &table);
-            if existing().is_none() {
-                let qualified = |schema, name: &str| {
-                    // SAFETY: both schemas exist.
-                    let schema = unsafe { cstring_to_string(pg_sys::get_namespace_name(schema)) };
-                    qualified_name(&RelationName { schema, name: name.into() })
-                };
-                let (table, row_type) =
-                    (qualified(schema, &table), qualified(call.schema(), "vkf_hypothesis"));
-                spi::execute(
-                    &format!(
-                        "CREATE TABLE {table} OF {row_type} (PRIMARY KEY (version, id)) USING heap"
-                    ),
-                    &[],
-                );
+            if existing() == Oid::INVALID {
+                create_table(call, schema, &table);
             }
         }
-        Self::open(call, existing().unwrap_or_default())
+        Self::open(call, existing())
     }
 
     pub fn open(call: &Call, oid: Oid) -> Result<Self> {
@@ -121,17 +103,18 @@ impl ModelWriter {
     }
 
     /// Stores a version, and returns its number.
-    pub fn add(&self, version: &Version, activate: bool) -> Result<i32> {
+    pub fn add(&self, version: &Version, activate: bool, job: &Job) -> Result<i32> {
         let number = self.table.last_number()?.checked_add(1).ok_or_else(|| {
             Report::new(ERRCODE_PROGRAM_LIMIT_EXCEEDED, "model has no version numbers left")
                 .hint("Train into a new model.")
         })?;
+        let header = JsonText(version.header().to_string());
+        // A version that could not be read again must not become active.
+        header.within_budget()?;
         if activate && number > 1 {
             self.set_active(number);
         }
         let row_type = RowType::named(self.row_type);
-        let header =
-            JsonText(serde_json::to_string(version).expect("a version has only string keys"));
         let mut header_row: [Value; 10] = [None; 10];
         [header_row[0], header_row[1], header_row[8], header_row[9]] =
             values![number, 0, activate, header];
@@ -153,8 +136,12 @@ impl ModelWriter {
             ])
         };
         let (mut rows, mut scratch) = (vec![row_type.row(&header_row)], OwnedContext::new());
-        let batch_size = 1 + BATCH_BYTES / (100 + version.model.scale.attributes().len() / 4);
-        for batch in version.model.hypotheses.chunks(batch_size) {
+        let Model { classes, scale, hypotheses, .. } = &version.model;
+        let longest_class = classes.iter().map(|class| class.name.len()).max().unwrap_or(0);
+        let batch_size = 1 + BATCH_BYTES / (100 + longest_class + scale.attributes().len() / 4);
+        for (batch, done) in hypotheses.chunks(batch_size).zip((0..).step_by(batch_size)) {
+            job.control.report("storing hypotheses", done, Some(hypotheses.len() as u64));
+            job.poll();
             scratch.run_and_reset(|| {
                 rows.extend(batch.iter().map(row));
                 self.insert(&mut rows);
@@ -225,6 +212,21 @@ impl Drop for ModelWriter {
             unsafe { pg_sys::UnregisterSnapshot(self.table.snapshot) };
         }
     }
+}
+
+/// Giving back the pages of deleted versions would make vacuum lock readers out.
+fn create_table(call: &Call, schema: Oid, name: &str) {
+    let qualified = |schema, name: &str| {
+        // SAFETY: both schemas exist.
+        let schema = unsafe { cstring_to_string(pg_sys::get_namespace_name(schema)) };
+        qualified_name(&RelationName { schema, name: name.into() })
+    };
+    let (table, row_type) = (qualified(schema, name), qualified(call.schema(), "vkf_hypothesis"));
+    let statement = format!(
+        "CREATE TABLE {table} OF {row_type} (PRIMARY KEY (version, id)) USING heap \
+         WITH (vacuum_truncate = false, toast.vacuum_truncate = false)"
+    );
+    spi::execute(&statement, &[]);
 }
 
 fn forbid_in_read_only_transaction() {

@@ -1,0 +1,138 @@
+//! Reads the rows of a model table directly, which works on standbys and in parallel workers.
+
+use pgrx::pg_sys::{self, Datum, ItemPointerData, Oid};
+
+use super::ModelTable;
+use crate::pg::errors::Result;
+use crate::pg::sql::{FromSql, OwnedContext};
+
+/// The columns of `vkf_hypothesis`.
+#[derive(Clone, Copy)]
+pub enum Column {
+    Version,
+    Id,
+    Class,
+    Weight,
+    Intent,
+    Premise,
+    Support,
+    CounterExamples,
+    Active,
+    Header,
+}
+
+pub const COLUMN_TYPES: [Oid; 10] = {
+    use pg_sys::{BOOLOID, FLOAT8OID, INT4OID, INT8OID, JSONBOID, TEXTOID, VARBITOID};
+    [
+        INT4OID, INT4OID, TEXTOID, FLOAT8OID, VARBITOID, VARBITOID, INT8OID, INT8OID, BOOLOID,
+        JSONBOID,
+    ]
+};
+
+/// A row on a pinned page.
+pub struct StoredRow<'a> {
+    table: &'a ModelTable,
+    values: Vec<Datum>,
+    nulls: Vec<bool>,
+}
+
+impl<'a> StoredRow<'a> {
+    fn new(table: &'a ModelTable) -> Self {
+        let columns = table.relation.catalog_entry().relnatts as usize;
+        Self { table, values: vec![Datum::null(); columns], nulls: vec![true; columns] }
+    }
+
+    /// # Safety
+    /// `tuple` is of this table, and its page stays pinned while the row is read.
+    unsafe fn fill(&mut self, tuple: pg_sys::HeapTuple) -> &Self {
+        let (values, nulls) = (self.values.as_mut_ptr(), self.nulls.as_mut_ptr());
+        // SAFETY: the arrays have room for all the columns.
+        unsafe {
+            pg_sys::heap_deform_tuple(tuple, (*self.table.relation.raw()).rd_att, values, nulls)
+        };
+        self
+    }
+
+    /// `T` is the column's type, and one whose conversion does not fail.
+    pub fn get<T: FromSql>(&self, column: Column) -> Option<T> {
+        let position = self.table.positions[column as usize];
+        let value = (!self.nulls[position]).then_some(self.values[position])?;
+        // SAFETY: the columns' types were checked when the table was opened.
+        unsafe { T::from_sql(value) }.ok()
+    }
+}
+
+impl ModelTable {
+    fn scan_tuples(
+        &self,
+        visit: impl FnMut(&mut pg_sys::HeapTupleData) -> Result<()>,
+    ) -> Result<()> {
+        let (relation, no_keys) = (self.relation.raw(), std::ptr::null_mut());
+        // SAFETY: the scan is ended on every path that does not abort the transaction.
+        unsafe {
+            let scan = pg_sys::systable_beginscan(
+                relation,
+                Oid::INVALID,
+                false,
+                self.snapshot,
+                0,
+                no_keys,
+            );
+            let outcome =
+                std::iter::from_fn(|| pg_sys::systable_getnext(scan).as_mut()).try_for_each(visit);
+            pg_sys::systable_endscan(scan);
+            outcome
+        }
+    }
+
+    /// Visits each visible row, with its address.
+    pub(super) fn scan(
+        &self,
+        mut visit: impl FnMut(&StoredRow, ItemPointerData) -> Result<()>,
+    ) -> Result<()> {
+        let mut row = StoredRow::new(self);
+        // SAFETY: the scan pins the tuple's page.
+        self.scan_tuples(|tuple| visit(unsafe { row.fill(tuple) }, tuple.t_self))
+    }
+
+    /// Visits the rows at addresses that [`Self::scan`] gave, and frees what each visit detoasts.
+    pub(super) fn fetch(
+        &self,
+        addresses: &[ItemPointerData],
+        mut visit: impl FnMut(&StoredRow) -> Result<()>,
+    ) -> Result<()> {
+        let (mut row, mut scratch) = (StoredRow::new(self), OwnedContext::new());
+        for &t_self in addresses {
+            pgrx::check_for_interrupts!();
+            let (mut tuple, mut page) = (pg_sys::HeapTupleData { t_self, ..Default::default() }, 0);
+            // SAFETY: the page of a row that is found stays pinned until it is released.
+            unsafe {
+                let relation = self.relation.raw();
+                if pg_sys::heap_fetch(relation, self.snapshot, &mut tuple, &mut page, false) {
+                    let outcome = scratch.run_and_reset(|| visit(row.fill(&mut tuple)));
+                    pg_sys::ReleaseBuffer(page);
+                    outcome?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// A digest of where each visible row is, and of the transaction and command that wrote it.
+    /// The command matters because a transaction truncates its own new table in place.
+    pub(super) fn row_identities(&self) -> Result<u128> {
+        let mut hasher = xxhash_rust::xxh3::Xxh3::new();
+        self.scan_tuples(|tuple| {
+            let ItemPointerData { ip_blkid: block, ip_posid: offset } = tuple.t_self;
+            // SAFETY: a row on a pinned page has the transaction fields.
+            let creation = unsafe {
+                let fields = (*tuple.t_data).t_choice.t_heap;
+                [fields.t_xmin.into_inner(), fields.t_field3.t_cid]
+            };
+            hasher.update(bytemuck::bytes_of(&[block.bi_hi, block.bi_lo, offset]));
+            hasher.update(bytemuck::bytes_of(&creation));
+            Ok(())
+        })?;
+        Ok(hasher.digest128())
+    }
+}
