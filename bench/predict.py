@@ -37,12 +37,14 @@ def run(bench: Bench) -> None:
 @contextmanager
 def _two_processes(bench: Bench, query: str) -> Iterator[None]:
     bench.execute("SET max_parallel_workers_per_gather = 1")
+    if bench.quick:
+        bench.execute("SET min_parallel_table_scan_size = 0; SET parallel_setup_cost = 0")
     try:
         if "Gather" not in str(bench.value(f"EXPLAIN (FORMAT json) {query}")):
             raise RuntimeError("the plan is not parallel")
         yield
     finally:
-        bench.execute("RESET max_parallel_workers_per_gather")
+        bench.execute("RESET ALL")
 
 
 def _alone_and_parallel(bench: Bench, table: Ratios, name: str, query: str, goal: float) -> None:

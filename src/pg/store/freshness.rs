@@ -9,7 +9,7 @@ use std::ptr;
 use pgrx::pg_sys::{self, TransactionId};
 
 use super::ModelTable;
-use crate::pg::compat::{missing, unguarded};
+use crate::pg::compat::{missing, rows_on_page, unguarded};
 use crate::pg::errors::Result;
 
 #[inline(always)]
@@ -137,13 +137,8 @@ impl Pages {
         // SAFETY: the buffer is pinned, and it is locked while its rows are read.
         let positions = read_pages(table, |buffer| unsafe {
             pg_sys::LockBuffer(buffer, pg_sys::BUFFER_LOCK_SHARE as i32);
-            let page = pg_sys::BufferGetPage(buffer);
-            for offset in 1..=pg_sys::PageGetMaxOffsetNumber(page) {
-                let item = pg_sys::PageGetItemId(page, offset);
-                if (*item).lp_flags() == pg_sys::LP_NORMAL {
-                    are_known &=
-                        add_writers(&*pg_sys::PageGetItem(page, item).cast(), &mut writers);
-                }
+            for row in rows_on_page(pg_sys::BufferGetPage(buffer)) {
+                are_known &= add_writers(row, &mut writers);
             }
             pg_sys::LockBuffer(buffer, pg_sys::BUFFER_LOCK_UNLOCK as i32);
         });
