@@ -7,7 +7,7 @@ use pgrx::pg_sys::{self, GucSource};
 use pgrx::{GucContext, GucFlags, GucRegistry, GucSetting, pg_guard};
 
 use super::sql::encoding::cstring_to_string;
-use crate::fca::simd;
+use crate::fca::{self, Control, Reservation, simd};
 
 const MAX_THREADS_NAME: &CStr = c"vkf.max_threads";
 const MAX_MEMORY_NAME: &CStr = c"vkf.max_memory";
@@ -25,6 +25,11 @@ pub fn max_threads() -> usize {
 /// In bytes.
 pub fn max_memory() -> usize {
     MAX_MEMORY_KB.get() as usize * 1024
+}
+
+/// Claims memory for brief work that belongs to no job, from a budget of its own.
+pub fn reserve(bytes: usize) -> fca::Result<Reservation> {
+    Control::new(max_memory()).reserve(bytes)
 }
 
 pub fn define() {

@@ -4,7 +4,7 @@ use pgrx::pg_sys::{self, Datum};
 
 use super::state::State;
 use crate::pg::errors::Result;
-use crate::pg::read::{ColumnChoice, Reader, RowSource, SqlType};
+use crate::pg::read::{ColumnChoice, Reader, RowSource, SqlType, push_counted};
 use crate::pg::relation::Field;
 use crate::pg::sql::{Call, Value, varlena_bytes};
 use crate::scale::{Cell, Cells, ColumnSpec, Kind, Origin, Scalar, ScaleRequest, Table, Texts};
@@ -47,9 +47,7 @@ impl Layout {
                     }
                     (cell, _) => cell,
                 };
-                bytes += cell.most_bytes();
-                cells.push(cell);
-                Ok(())
+                push_counted(cells, cell, &mut bytes)
             };
         let mut readers = self.readers.iter_mut();
         state.table.all_columns_mut().try_for_each(|column| {

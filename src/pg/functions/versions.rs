@@ -8,6 +8,7 @@ use crate::learn::Version;
 use crate::pg::errors::{ERRCODE_UNDEFINED_TABLE, Result};
 use crate::pg::job::Job;
 use crate::pg::relation::qualified_name;
+use crate::pg::settings;
 use crate::pg::sql::{Call, Rows, Value};
 use crate::pg::store::{ModelTable, ModelWriter, exported_model};
 
@@ -82,7 +83,7 @@ fn vkf_activate(call: &Call) -> Result<i32> {
 
 fn vkf_export(call: &Call) -> Result<serde_json::Value> {
     let compiled = model_argument(call, 1)?;
-    let _memory = Job::start().control.reserve(2 * compiled.bytes)?;
+    let _memory = settings::reserve(2 * compiled.bytes)?;
     Ok(compiled.version.export())
 }
 

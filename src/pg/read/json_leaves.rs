@@ -1,14 +1,12 @@
 //! Takes a JSON document apart into the leaves that the `json` scale reads.
 
 use super::numeric;
+use super::size::check_room_for_item;
 use crate::pg::errors::{ERRCODE_PROGRAM_LIMIT_EXCEEDED, Report, Result};
 use crate::pg::sql::encoding::{string, to_utf8};
 use crate::pg::sql::jsonb::{Content, Node};
 use crate::scale::Texts;
 use crate::scale::json::{MAX_DEPTH, Tag, descend, push_leaf};
-
-/// Every leaf repeats its path, so leaves can be far larger than their document.
-const MAX_LEAF_BYTES: usize = 64 << 20;
 
 pub fn read_leaves(document: Node, leaves: &mut Texts) -> Result<()> {
     leaves.clear();
@@ -44,13 +42,7 @@ fn visit(node: Node, path: &mut Vec<u8>, depth: usize, leaves: &mut Texts) -> Re
 }
 
 fn add(leaves: &mut Texts, path: &[u8], tag: Tag, value: &str) -> Result<()> {
-    pgrx::check_for_interrupts!();
-    if leaves.bytes() > MAX_LEAF_BYTES {
-        return Err(too_large(format!(
-            "Its paths and values take more than {} MB.",
-            MAX_LEAF_BYTES >> 20
-        )));
-    }
+    check_room_for_item(leaves)?;
     push_leaf(leaves, path, tag, value.as_bytes());
     Ok(())
 }

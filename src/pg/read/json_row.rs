@@ -4,6 +4,7 @@ use pgrx::pg_sys;
 
 use super::json_leaves::read_leaves;
 use super::reader::mismatch;
+use super::size::check_room_for_item;
 use super::{Reader, SqlType};
 use crate::pg::errors::Result;
 use crate::pg::sql::encoding::{from_utf8, to_utf8};
@@ -80,7 +81,7 @@ impl MemberReader {
                 self.items.clear();
                 let mut pending = vec![member];
                 while let Some(node) = pending.pop() {
-                    pgrx::check_for_interrupts!();
+                    check_room_for_item(&self.items)?;
                     if let Content::Array = node.content() {
                         pending.extend(node.children());
                     } else if let Cell::Label(item) = reader.read(node)? {

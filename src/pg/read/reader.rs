@@ -7,6 +7,7 @@ use pgrx::pg_sys::{self, Datum, Oid};
 use super::SqlType;
 use super::json_leaves::read_leaves;
 use super::native::Native;
+use super::size::check_room_for_item;
 use super::speller::Speller;
 use crate::pg::errors::{ERRCODE_DATATYPE_MISMATCH, Report, Result};
 use crate::pg::sql::encoding::to_utf8;
@@ -124,7 +125,7 @@ impl Reader {
             match &mut self.decoder {
                 Decoder::Elements(array, speller) => {
                     for element in array.elements(datum).flatten() {
-                        pgrx::check_for_interrupts!();
+                        check_room_for_item(texts)?;
                         texts.push(&speller.label(element));
                     }
                 }

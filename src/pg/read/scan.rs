@@ -1,6 +1,6 @@
 //! Streams a relation's rows into compact columns, with the caller's rights.
 
-use super::{Reader, Selection};
+use super::{Reader, Selection, push_counted};
 use crate::fca;
 use crate::learn::{Method, Options, RowSample};
 use crate::pg::errors::{ERRCODE_WRONG_OBJECT_TYPE, Report, Result};
@@ -34,8 +34,7 @@ impl ScannedRow<'_> {
         for (column, ((reader, &value), &null)) in columns.iter_mut().zip(inputs) {
             // SAFETY: as above.
             let cell: Cell = unsafe { reader.read((!null).then_some(value)) }?;
-            bytes += cell.most_bytes();
-            column.cells.push(cell);
+            push_counted(&mut column.cells, cell, &mut bytes)?;
         }
         Ok(bytes)
     }
@@ -122,20 +121,20 @@ pub fn read_sample(
     let (target, mut gauge) = (selection.features.len(), Gauge::new(job.control.available()));
     scan(source, selection, job, |row| {
         let class = row.label(target);
-        let class_bytes = 2 * class.map_or(Cell::Null, Cell::Label).most_bytes();
+        let mut bytes = 2 * class.map_or(Cell::Null, Cell::Label).most_bytes();
         if sample.admit(class) {
-            let bytes = row.push_to(&mut sample.table.columns)? + class_bytes;
-            if let Err(error) = gauge.check(bytes, || sample.bytes()) {
-                let (rows, may_shrink) = (sample.table.rows, options.method == Method::Weighted);
-                job.run(|control| sample.trim(control))?;
-                if sample.table.rows == rows
-                    && !(may_shrink && job.run(|control| sample.shrink(control))?)
-                {
-                    return Err(error.into());
-                }
-            } else if sample.is_overfull() {
-                job.run(|control| sample.trim(control))?;
+            bytes += row.push_to(&mut sample.table.columns)?;
+        }
+        if let Err(error) = gauge.check(bytes, || sample.bytes()) {
+            let (rows, may_shrink) = (sample.table.rows, options.method == Method::Weighted);
+            job.run(|control| sample.trim(control))?;
+            if sample.table.rows == rows
+                && !(may_shrink && job.run(|control| sample.shrink(control))?)
+            {
+                return Err(error.into());
             }
+        } else if sample.is_overfull() {
+            job.run(|control| sample.trim(control))?;
         }
         Ok(!sample.has_too_many_classes())
     })?;
@@ -156,8 +155,7 @@ pub fn read_batches(
         let mut bytes = 0;
         if let Some(column) = &mut table.target {
             let Some(class) = row.label(target).map(Cell::Label) else { return Ok(true) };
-            bytes += class.most_bytes();
-            column.cells.push(class);
+            push_counted(&mut column.cells, class, &mut bytes)?;
         }
         bytes += row.push_to(&mut table.columns)?;
         table.rows += 1;

@@ -6,7 +6,6 @@ use pgrx::pg_sys::{self, Datum, JsonbIteratorToken as Token, jbvType};
 
 use super::encoding::{cstring_to_string, server_cstring};
 use super::{FromSql, IntoSql, Value};
-use crate::fca::Control;
 use crate::pg::errors::{ERRCODE_INVALID_PARAMETER_VALUE, Report, Result};
 use crate::pg::settings;
 
@@ -21,8 +20,7 @@ impl JsonText {
             b'[' | b',' | b':' => 100,
             _ => 3,
         };
-        let _fits =
-            Control::new(settings::max_memory()).reserve(self.0.bytes().map(tree_bytes).sum())?;
+        let _fits = settings::reserve(self.0.bytes().map(tree_bytes).sum())?;
         Ok(&self.0)
     }
 }

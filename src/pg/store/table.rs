@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use pgrx::pg_sys::{self, Datum, ItemPointerData, Oid};
 
 use super::rows::{COLUMN_TYPES, Column};
-use crate::fca::{BitSet, Control};
+use crate::fca::BitSet;
 use crate::learn::{FORMAT, FormatError, Hypothesis, Version};
 use crate::pg::errors::*;
 use crate::pg::relation::Relation;
@@ -126,7 +126,7 @@ impl ModelTable {
         if let Some(directory) = self.directory.get() {
             return Ok(directory);
         }
-        let mut memory = Control::new(settings::max_memory()).reserve(0)?;
+        let mut memory = settings::reserve(0)?;
         let mut directory = BTreeMap::<i32, Addresses>::new();
         self.scan(|row, address| {
             let Some(number) = row.get(Column::Version) else { return Ok(()) };
@@ -196,7 +196,7 @@ impl ModelTable {
 
     pub fn load(&self, number: i32) -> Result<Version> {
         let mut version = self.header(number)?;
-        let mut memory = Control::new(settings::max_memory()).reserve(0)?;
+        let mut memory = settings::reserve(0)?;
         let mut hypotheses = Vec::new();
         self.fetch(&self.addresses(number)?.hypotheses, |row| {
             let id = row.get(Column::Id).unwrap_or(-1);
