@@ -10,6 +10,11 @@ pub fn digest32(bytes: &[u8]) -> u32 {
     xxh3_64(bytes) as u32
 }
 
+/// The same for a label in every database.
+pub fn digest_label(label: &[u8]) -> u32 {
+    digest_text(&String::from_utf8_lossy(label)) as u32
+}
+
 /// Stored as one string of eight hexadecimal digits each, which parses faster than an array.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]

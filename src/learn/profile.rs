@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use hashbrown::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 
-use super::digest::{Digests, digest32};
+use super::digest::{Digests, digest_label};
 use crate::scale::json::{self, Tag};
 use crate::scale::{Cells, Column, keys_as_text};
 
@@ -180,7 +180,7 @@ fn quantiles(keys: &[i64], nulls: &[bool]) -> Vec<i64> {
 fn label_digests(column: &Column) -> impl Iterator<Item = u32> {
     let labels = column.cells.dictionary().into_iter().flat_map(|dictionary| dictionary.iter());
     labels.map(|label| match json::split_leaf(label) {
-        Some((path, Tag::Number, _)) if column.spec.kind.is_json() => digest32(path),
-        _ => digest32(label),
+        Some((path, Tag::Number, _)) if column.spec.kind.is_json() => digest_label(path),
+        _ => digest_label(label),
     })
 }
