@@ -9,6 +9,8 @@ use crate::scale::{Cell, Cells, Dictionary, Table};
 
 /// Saving memory leaves each class this many rows, while that is at most half of the sample.
 const RARE_CLASS_ROWS: usize = 1000;
+/// With fewer rows of each class, an error serves better than a model.
+const LEAST_CLASS_ROWS: usize = 10;
 
 pub struct RowSample {
     /// Every row has a class.
@@ -133,7 +135,8 @@ impl RowSample {
         let before = self.kept.len();
         let mut by_class = vec![Vec::new(); self.tallies.len()];
         self.kept.iter().for_each(|&(class, priority)| by_class[class as usize].push(priority));
-        let spared = RARE_CLASS_ROWS.min(before / (2 * by_class.len()).max(1)).max(1);
+        let spared =
+            RARE_CLASS_ROWS.min(before / (2 * by_class.len()).max(1)).max(LEAST_CLASS_ROWS);
         let (mut floors, mut surplus) = (vec![u32::MAX; by_class.len()], Vec::new());
         for (floor, mut priorities) in floors.iter_mut().zip(by_class) {
             control.check()?;

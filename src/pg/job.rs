@@ -82,6 +82,18 @@ impl Job {
     }
 }
 
+/// glibc keeps what a large job has freed, and a pooled connection lives for days.
+#[cfg(target_env = "gnu")]
+impl Drop for Job {
+    fn drop(&mut self) {
+        const LARGE_JOB: Duration = Duration::from_millis(200);
+        if self.started.elapsed() > LARGE_JOB {
+            // SAFETY: it returns only free memory to the system.
+            unsafe { libc::malloc_trim(0) };
+        }
+    }
+}
+
 /// Work in progress. The channel carries nothing, and closes when the work ends.
 struct Watch<'a> {
     control: &'a Control,
