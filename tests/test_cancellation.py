@@ -1,0 +1,104 @@
+"""Long calls show their progress, and stop within 200 ms."""
+
+import time
+
+import pytest
+
+from support import expect_error, wait_for
+from support.models import train_churn
+from support.processes import ENDLESS_VIEW, cpu_seconds, in_background, wait_for_progress
+
+BOUND = 0.2
+TRIES = 4
+
+# Each object lacks one attribute of its own, which gives 2^60 concepts and tests.
+HARD = """
+    CREATE TABLE hard AS
+    SELECT i AS id, (SELECT array_agg(j) FROM generate_series(1, 60) j WHERE j <> i) AS items,
+        i > 1 AS label
+    FROM generate_series(1, 60) i;
+    CREATE TABLE noise AS
+    SELECT ('x' || md5(i::text))::bit(128) AS bits, mod(i, 2) AS label, mod(i * i, 997) AS fine
+    FROM generate_series(1, 20000) i;
+    CREATE TABLE contexts AS
+    SELECT (SELECT vkf_itemset_agg(items, label) FROM hard) AS hard,
+        (SELECT vkf_bits_agg(bits, label) FROM noise) AS noise"""
+CLASSIC = "method => 'classic', hypotheses => 1000000000, positive => 'true'"
+CALLS = {
+    "reading": "vkf_train('m', 'endless', 'churned', max_rows => 1000)",
+    "weighted": "vkf_train('m', 'noise', 'fine', min_support => 1)",
+    "classic": f"vkf_train('m', 'hard', 'label', {CLASSIC}, features => '{{items}}')",
+    "jsm": "vkf_train('m', 'noise', 'label', method => 'jsm', features => '{bits}')",
+    "validation": "vkf_train('m', 'customers', 'churned', validation => 'endless')",
+    "fit": f"vkf_fit(hard, {CLASSIC}) FROM contexts",
+    "cross_validate": "vkf_cross_validate('noise', 'label', folds => 1000)",
+    "evaluate": "vkf_evaluate('churn', 'endless')",
+    "confusion": "vkf_confusion('churn', 'endless')",
+    "drift": "vkf_drift('churn', 'endless')",
+}
+
+
+@pytest.fixture(scope="module")
+def observer(module_db):
+    train_churn(module_db)
+    module_db.execute(f"{ENDLESS_VIEW}; {HARD}")
+    return module_db
+
+
+def stops_in_time(measure):
+    """A busy machine delays some tries, so the best one counts."""
+    delays = []
+    while len(delays) < TRIES and min(delays, default=BOUND) >= BOUND:
+        delays.append(measure())
+    assert min(delays) < BOUND, delays
+
+
+@pytest.mark.parametrize("call", CALLS.values(), ids=CALLS)
+def test_a_timeout_stops_the_call_and_its_threads(observer, call):
+    def delay():
+        started = time.monotonic()
+        with expect_error("57014", "statement timeout"):
+            db.execute(f"SELECT {call}")
+        return time.monotonic() - started - 0.3
+
+    with observer.connect() as db:
+        db.execute("SET statement_timeout = '300ms'")
+        stops_in_time(delay)
+        used = cpu_seconds(db)
+        time.sleep(0.1)
+        assert cpu_seconds(db) - used < 0.03
+        assert db.value("SELECT to_regclass('m')") is None
+
+
+@pytest.mark.parametrize("name", ["reading", "weighted", "classic", "jsm"])
+@pytest.mark.parametrize(("signal", "code"), [("cancel", "57014"), ("terminate", "57P01")])
+def test_another_connection_stops_the_call(observer, name, signal, code):
+    def delay():
+        with observer.connect() as db:
+            running = in_background(db, f"SELECT {CALLS[name]}")
+            wait_for_progress(observer, db)
+            started = time.monotonic()
+            observer.execute(f"SELECT pg_{signal}_backend({db.pid})")
+            with expect_error(code):
+                running.result()
+            wait_for(lambda: not observer.rows(busy, [db.pid]))
+            return time.monotonic() - started
+
+    busy = "SELECT pid FROM pg_stat_activity WHERE pid = %s AND state = 'active'"
+    stops_in_time(delay)
+
+
+def test_progress_reaches_the_caller_and_other_connections(observer):
+    with observer.connect() as db:
+        db.execute("SET application_name = 'nightly'")
+        running = in_background(db, f"SELECT {CALLS['classic']}")
+        first = wait_for_progress(observer, db)
+        notice = wait_for(lambda: db.notices)[0]
+        later = wait_for_progress(observer, db)
+        assert first.done < later.done < later.total
+        assert notice.startswith(f"vkf_pg: {later.phase}, ") and notice.endswith(f"{later.total}")
+        db.connection.cancel_safe()
+        with expect_error("57014"):
+            running.result()
+        name = "SELECT application_name FROM pg_stat_activity WHERE pid = %s"
+        assert observer.value(name, [db.pid]) == "nightly"

@@ -1,0 +1,73 @@
+"""A model as one value: vkf_export, vkf_import, vkf_fit and vkf_predict_with."""
+
+import pytest
+
+from support import create_database, expect_error
+from support.models import create_customers, probabilities, train_churn
+
+EXPORT = "SELECT vkf_export('churn')::text"
+PREDICT = "SELECT vkf_predict('churn', c.*) FROM customers c ORDER BY id"
+PREDICT_WITH = "SELECT vkf_predict_with(%s::jsonb, c.*) FROM customers c ORDER BY id"
+FIT = "SELECT vkf_fit(vkf_context_agg(c.*, 'churned'){})::text FROM customers c"
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        "",
+        ", method => 'classic', hypotheses => 99, max_counter_examples => 5",
+        ", method => 'jsm', max_counter_examples => 5",
+    ],
+)
+def test_a_model_moves_to_another_database(db, options):
+    create_customers(db)
+    db.execute(f"SELECT vkf_train('churn', 'customers', 'churned'{options})")
+    exported, rules = db.value(EXPORT), "SELECT r::text FROM vkf_rules('churn') r"
+    assert db.value(FIT.format(options)) == exported
+    with create_database(db.cluster) as other:
+        create_customers(other)
+        assert other.column(PREDICT_WITH, [exported]) == db.column(PREDICT)
+        other.execute("SELECT vkf_import('churn', %s)", [exported])
+        assert other.column(PREDICT) == db.column(PREDICT)
+        assert (other.column(rules), other.value(EXPORT)) == (db.column(rules), exported)
+
+
+def test_an_import_forgets_the_source_and_keeps_edits(db):
+    train_churn(db)
+    db.execute("UPDATE churn SET weight = weight / 3 WHERE id = 1; DELETE FROM churn WHERE id = 2")
+    assert "customers" not in db.value(EXPORT)
+    db.execute("SELECT vkf_import('copy', vkf_export('churn'))")
+    assert probabilities(db, "copy") == probabilities(db)
+    assert db.row("SELECT source, edited FROM vkf_versions('copy')") == (None, True)
+    with expect_error("55000", "no source"):
+        db.execute("SELECT vkf_retrain('copy')")
+    staged = db.row("SELECT * FROM vkf_import('churn', vkf_export('copy'), activate => false)")
+    assert (staged.version, staged.activated) == (2, False)
+
+
+@pytest.mark.parametrize(
+    "value",
+    ["'[]'", "'{}'", "e - 'hypotheses'", "e - 'checksum'", "jsonb_set(e, '{hypotheses,0,2}', '5')"],
+)
+def test_a_changed_value_is_refused(db, value):
+    train_churn(db)
+    for call in [f"vkf_import('copy', {value})", f"vkf_predict_with({value}, c.*)"]:
+        with expect_error("22023", "exported model is damaged"):
+            db.execute(f"SELECT {call} FROM vkf_export('churn') e, customers c")
+    assert db.value("SELECT to_regclass('copy')") is None
+
+
+@pytest.mark.parametrize("storage", ["", "MATERIALIZED"])
+def test_a_model_per_group(db, storage):
+    """The groups' models differ only in a letter that is not ASCII."""
+    db.execute(f"""
+        CREATE TABLE grouped AS
+        SELECT name, mod(i, 2) AS x, name || mod(i, 2) AS label
+        FROM generate_series(1, 40) i, unnest('{{α, β, γ}}'::text[]) name;
+        CREATE {storage} VIEW fitted AS
+        SELECT name, vkf_fit(vkf_context_agg(g.*, 'label', '{{"name": "ignore"}}')) AS model
+        FROM grouped g GROUP BY name""")
+    query = """
+        SELECT count(*) FROM grouped g JOIN fitted USING (name)
+        WHERE vkf_predict_with(model, g.*) = label"""
+    assert db.value(query) == 120

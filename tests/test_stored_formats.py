@@ -1,0 +1,66 @@
+"""Every release reads the samples in tests/formats/N, which never change once N is released.
+
+`--update` writes the samples of a new format.
+"""
+
+import json
+
+import pytest
+
+from support import ROOT
+from support.mixed import SCALES_SQL, create_mixed
+
+CURRENT = ROOT / "tests/formats/1"
+FOLDERS = sorted({CURRENT, *CURRENT.parent.glob("*")})
+CONTEXT = f"SELECT vkf_context_agg(m.*, 'label', {SCALES_SQL}) FROM mixed m WHERE id <= 12"
+MEANING = """
+    SELECT jsonb_build_object(
+        'premises', (SELECT array_agg(premise::text) FROM vkf_rules('m')),
+        'probabilities', array_agg(vkf_predict_proba('m', r.*, 'true') ORDER BY id))
+    FROM mixed r WHERE id <= 60"""
+
+
+@pytest.fixture(autouse=True)
+def samples(db, pytestconfig):
+    create_mixed(db)
+    if not pytestconfig.getoption("update") or CURRENT.exists():
+        return
+    CURRENT.mkdir(parents=True)
+    db.execute(f"SELECT vkf_train('m', 'mixed', 'label', scales => {SCALES_SQL}, max_rules => 16)")
+    (CURRENT / "model_table.tsv").write_text(db.cluster.psql("COPY m TO STDOUT", database=db.name))
+    (CURRENT / "exported_model.json").write_text(db.value("SELECT vkf_export('m')::text") + "\n")
+    (CURRENT / "meaning.json").write_text(json.dumps(db.value(MEANING)) + "\n")
+    (CURRENT / "context.txt").write_text(db.value(CONTEXT) + "\n")
+    db.execute("DROP TABLE m")
+
+
+def meaning(folder):
+    return json.loads((folder / "meaning.json").read_text())
+
+
+@pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
+class TestReading:
+    def test_a_model_table(self, db, folder):
+        db.execute("CREATE TABLE m OF vkf_hypothesis (PRIMARY KEY (version, id))")
+        with db.connection.cursor().copy("COPY m FROM STDIN") as copy:
+            copy.write((folder / "model_table.tsv").read_text())
+        assert db.value(MEANING) == meaning(folder)
+        assert db.row("SELECT source, edited FROM vkf_models") == ("public.mixed", False)
+        assert db.value("SELECT max(psi + unseen_share) FROM vkf_drift('m', 'mixed')") == 0
+        assert db.row("SELECT version, rows_used FROM vkf_retrain('m')") == (2, 240)
+
+    def test_an_exported_model(self, db, folder):
+        db.execute("SELECT vkf_import('m', %s)", [(folder / "exported_model.json").read_text()])
+        assert db.value(MEANING) == meaning(folder)
+
+    def test_a_context(self, db, folder):
+        objects = "SELECT o::text FROM vkf_context_objects(%s::text::vkf_context) o"
+        stored = db.column(objects, [(folder / "context.txt").read_text()])
+        assert len(stored) == 12 and stored == db.column(objects, [db.value(CONTEXT)])
+
+
+def test_what_is_written_has_the_current_format(db):
+    exported = (CURRENT / "exported_model.json").read_text()
+    db.execute("SELECT vkf_import('m', %s)", [exported])
+    assert db.value("SELECT vkf_export('m')") == json.loads(exported)
+    assert db.value(CONTEXT) == (CURRENT / "context.txt").read_text().strip()
