@@ -23,6 +23,7 @@ pub(crate) mod testing;
 mod train;
 mod version;
 mod weighted;
+mod weights;
 
 pub use attribution::Attribution;
 pub use charts::Charts;

@@ -3,12 +3,14 @@
 //! Each level of each feature has a mask of the hypotheses that it leaves standing, so a row
 //! costs one look-up and one AND per feature, however long the premises are.
 
-use std::ops::Range;
-
 use super::model::UNITS_PER_WEIGHT;
+use super::weights::ClassWeights;
 use super::{Method, Model, to_units};
 use crate::fca::{BitMatrix, BitSet, Control, Result, bits, simd};
 use crate::scale::{CellBuffer, Leveler, Levels, Table, Test};
+
+/// Masks are combined this many words at a time, in registers.
+const BLOCK_WORDS: usize = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Decision {
@@ -32,10 +34,8 @@ pub struct Predictor {
     pub leveler: Leveler,
     /// The index of the hypothesis in each slot.
     hypothesis_in: Vec<usize>,
-    class_words: Vec<Range<usize>>,
-    /// Per slot and per class, in units.
-    weights: Vec<i64>,
-    priors: Vec<i64>,
+    /// Per class, in units.
+    weights: Vec<ClassWeights>,
     preferences: Vec<i64>,
     /// Each feature that a premise tests, with the row of `masks` for its level 0.
     tested: Vec<(usize, usize)>,
@@ -58,6 +58,7 @@ pub struct Scoring {
     fired: BitSet,
     /// Per class, in units.
     scores: Vec<i64>,
+    mask_starts: Vec<usize>,
     found: Vec<u32>,
     buffer: CellBuffer,
 }
@@ -66,26 +67,22 @@ impl Predictor {
     pub fn new(model: &Model, control: &Control) -> Result<Self> {
         let mut by_class = vec![Vec::new(); model.classes.len()];
         model.hypotheses.iter().enumerate().for_each(|(index, it)| by_class[it.class].push(index));
-        let (mut hypothesis_in, mut class_words) = (Vec::new(), Vec::new());
-        for members in by_class {
-            let start = hypothesis_in.len() / 64;
+        let is_weighted = model.method == Method::Weighted;
+        // The other methods only ask whether anything fired.
+        let units =
+            |weight: f64, otherwise: f64| to_units(if is_weighted { weight } else { otherwise });
+        let (mut hypothesis_in, mut weights) = (Vec::new(), Vec::new());
+        for (class, members) in model.classes.iter().zip(by_class) {
+            let own: Vec<i64> =
+                members.iter().map(|&it| units(model.hypotheses[it].weight, 1e-4)).collect();
+            weights.push(ClassWeights::new(units(class.prior, 0.0), hypothesis_in.len(), &own));
             hypothesis_in.extend(members);
             hypothesis_in.resize(hypothesis_in.len().next_multiple_of(64), usize::MAX);
-            class_words.push(start..hypothesis_in.len() / 64);
         }
-        let is_weighted = model.method == Method::Weighted;
-        let weight = |&index: &usize| match model.hypotheses.get(index) {
-            Some(hypothesis) if is_weighted => to_units(hypothesis.weight),
-            _ => 1,
-        };
+        hypothesis_in.resize(hypothesis_in.len().next_multiple_of(64 * BLOCK_WORDS), usize::MAX);
         let mut predictor = Self {
             leveler: Leveler::new(&model.scale),
-            weights: hypothesis_in.iter().map(weight).collect(),
-            priors: model
-                .classes
-                .iter()
-                .map(|class| if is_weighted { to_units(class.prior) } else { 0 })
-                .collect(),
+            weights,
             preferences: model.classes.iter().map(|class| to_units(class.preference)).collect(),
             items: ItemIndex {
                 needing_none: BitSet::empty(hypothesis_in.len()),
@@ -95,7 +92,6 @@ impl Predictor {
             tested: Vec::new(),
             masks: BitMatrix::default(),
             hypothesis_in,
-            class_words,
             is_weighted,
             fallback: model.fallback_class(),
         };
@@ -158,7 +154,8 @@ impl Predictor {
         Scoring {
             levels: self.leveler.levels(),
             fired: self.items.needing_none.clone(),
-            scores: self.priors.clone(),
+            scores: vec![0; self.weights.len()],
+            mask_starts: vec![0; self.tested.len()],
             found: vec![0; if self.items.needs.is_empty() { 0 } else { self.items.needed.len() }],
             buffer: CellBuffer::default(),
         }
@@ -167,27 +164,30 @@ impl Predictor {
     /// Fires the hypotheses on the row in `scoring.levels`, and adds up each class's score.
     #[inline]
     pub fn score(&self, scoring: &mut Scoring) {
-        let Scoring { levels, fired, scores, found, .. } = scoring;
-        fired.copy_from_slice(&self.items.needing_none);
-        if !levels.items.is_empty() {
+        let Scoring { levels, fired, scores, mask_starts, found, .. } = scoring;
+        let has_items = !levels.items.is_empty();
+        if has_items {
+            fired.copy_from_slice(&self.items.needing_none);
             self.items.add_satisfied(&mut levels.items, found, fired);
         }
         simd::dispatch(
             #[inline(always)]
             || {
-                for &(feature, first) in &self.tested {
-                    bits::intersect(
-                        fired,
-                        self.masks.row(first + levels.of_feature[feature] as usize),
-                    );
+                let (masks, _) = self.masks.words().as_chunks::<BLOCK_WORDS>();
+                let (blocks, _) = fired.as_chunks_mut::<BLOCK_WORDS>();
+                let (needing_none, _) = self.items.needing_none.as_chunks::<BLOCK_WORDS>();
+                for (start, &(feature, first)) in mask_starts.iter_mut().zip(&self.tested) {
+                    *start = (first + levels.of_feature[feature] as usize) * blocks.len();
                 }
-                let (weights, _) = self.weights.as_chunks::<64>();
-                for ((score, prior), words) in
-                    scores.iter_mut().zip(&self.priors).zip(&self.class_words)
-                {
-                    let pairs = fired[words.clone()].iter().zip(&weights[words.clone()]);
-                    *score = pairs
-                        .fold(*prior, |sum, (&word, weights)| sum + sum_of_members(word, weights));
+                for (index, block) in blocks.iter_mut().enumerate() {
+                    let mut standing = if has_items { *block } else { needing_none[index] };
+                    for start in mask_starts.iter() {
+                        bits::intersect(&mut standing, &masks[start + index]);
+                    }
+                    *block = standing;
+                }
+                for (score, weights) in scores.iter_mut().zip(&self.weights) {
+                    *score = weights.score(fired);
                 }
             },
         );
@@ -252,16 +252,6 @@ fn softmax(scores: impl Iterator<Item = Option<i64>> + Clone, probabilities: &mu
     probabilities.iter_mut().for_each(|probability| *probability /= total);
 }
 
-#[inline(always)]
-fn sum_of_members(mut word: u64, weights: &[i64; 64]) -> i64 {
-    let mut sum = 0;
-    while word != 0 {
-        sum += weights[word.trailing_zeros() as usize % 64];
-        word &= word - 1;
-    }
-    sum
-}
-
 impl ItemIndex {
     /// `found` holds a zero per slot, before and after.
     fn add_satisfied(&self, items: &mut Vec<u32>, found: &mut [u32], satisfied: &mut BitSet) {
@@ -288,7 +278,7 @@ mod tests {
     use super::*;
     use crate::fca::random;
     use crate::fca::testing::on_both_paths;
-    use crate::learn::{Class, Hypothesis};
+    use crate::learn::{Class, Hypothesis, round_weight};
     use crate::scale::testing::mixed_table;
     use crate::scale::{Scale, Variables};
 
@@ -305,7 +295,9 @@ mod tests {
             let members =
                 (0..id % 5).map(|_| (start + random::below(&mut rng, spread)) % attributes);
             let premise = BitSet::from_members(attributes, members);
-            let (class, weight) = (random::below(&mut rng, 3), random::unit(&mut rng));
+            let (class, any) = (random::below(&mut rng, 3), random::unit(&mut rng) - 0.2);
+            let weight = [any, round_weight(any), round_weight(any), round_weight(any * 1e5)]
+                [id as usize % 4];
             Hypothesis {
                 id,
                 class,

@@ -29,6 +29,9 @@ pub struct Scale {
     /// Sorted, since features and their tests are numbered in order.
     #[serde(skip)]
     attributes: Vec<Attribute>,
+    /// Each feature's first attribute, and then the number of attributes.
+    #[serde(skip)]
+    starts: Vec<usize>,
 }
 
 #[derive(Deserialize)]
@@ -80,12 +83,15 @@ impl Scale {
             let largest_column = largest.map_or("", |feature| &columns[feature.column].name).into();
             return Err(Error::TooManyAttributes { attributes: count, largest_column });
         }
+        let sizes = tests.iter().map(Vec::len).chain([0]);
+        let starts =
+            sizes.scan(0, |start, size| Some(std::mem::replace(start, *start + size))).collect();
         let attributes = (tests.into_iter().enumerate())
             .flat_map(|(feature, tests)| {
                 tests.into_iter().map(move |test| Attribute { feature, test })
             })
             .collect();
-        Ok(Self { columns, features, attributes })
+        Ok(Self { columns, features, attributes, starts })
     }
 
     /// Scales a table as the exact queries do, or with at most `max_bins` levels per ordered
@@ -138,8 +144,7 @@ impl Scale {
 
     /// The indexes of one feature's attributes.
     pub fn attributes_of(&self, feature: usize) -> Range<usize> {
-        let start = |feature| self.attributes.partition_point(|it| it.feature < feature);
-        start(feature)..start(feature + 1)
+        self.starts[feature]..self.starts[feature + 1]
     }
 
     /// A set of attributes by feature, without the tests that others of the feature imply.

@@ -113,6 +113,9 @@ impl Cells {
             (Self::Labels { dictionary, codes }, Cell::Label(label)) => {
                 codes.push(dictionary.intern(label));
             }
+            (cells, Cell::Null | Cell::Key(_) | Cell::Label(_)) => {
+                cells.push_null_or_set(Cell::Null)
+            }
             (cells, _) => cells.push_null_or_set(cell),
         }
     }

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::cut_index::CutIndex;
 use super::ordered::keys_as_text;
 use super::{Cells, Dictionary, json};
 
@@ -103,11 +104,6 @@ impl Axis {
                 _ => true,
             }
     }
-}
-
-#[inline]
-pub(super) fn interval_level(cuts: &[i64], key: i64) -> u32 {
-    cuts.partition_point(|&cut| cut <= key) as u32
 }
 
 /// Drops from one feature's sorted tests those that the others imply for every value.
@@ -218,8 +214,9 @@ impl Feature {
         let (other, null) = (self.other_level(), self.null_level());
         match (cells, &self.axis) {
             (Cells::Keys { keys, nulls }, Axis::Interval(cuts)) => {
+                let cuts = CutIndex::new(cuts);
                 for (row, (&key, &is_null)) in keys.iter().zip(nulls).enumerate() {
-                    visit(row, if is_null { null } else { interval_level(cuts, key) });
+                    visit(row, if is_null { null } else { cuts.level(key) });
                 }
             }
             (Cells::Labels { codes, .. }, _) => {

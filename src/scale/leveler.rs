@@ -1,6 +1,8 @@
 //! Finds the levels of one row at a time, for prediction.
 
-use super::feature::interval_level;
+use std::ops::Range;
+
+use super::cut_index::CutIndex;
 use super::json::{self, Facet};
 use super::{Axis, Cell, CellBuffer, Dictionary, Kind, Scale, Table};
 use crate::fca::BitSet;
@@ -23,12 +25,29 @@ impl Levels {
 
     /// The row's attributes.
     pub fn attributes(&self, scale: &Scale) -> BitSet {
-        let passed = scale.attributes().iter().enumerate().filter(|(_, attribute)| {
-            scale.features()[attribute.feature]
-                .holds(attribute.test, self.of_feature[attribute.feature])
-        });
         let items = self.items.iter().map(|&item| item as usize);
-        BitSet::from_members(scale.attributes().len(), passed.map(|(index, _)| index).chain(items))
+        let mut attributes = BitSet::from_members(scale.attributes().len(), items);
+        for (index, (feature, &level)) in scale.features().iter().zip(&self.of_feature).enumerate()
+        {
+            let Range { start, end } = scale.attributes_of(index);
+            let (levels, at) = (feature.axis.levels() as usize, level as usize);
+            // Thresholds are passed in runs, and no level passes the test of an item.
+            let tested_one_by_one = match feature.axis {
+                Axis::Interval(_) | Axis::Order(_) if at < levels => {
+                    (start + at..start + levels - 1 + at)
+                        .for_each(|passed| attributes.insert(passed));
+                    start + 2 * (levels - 1)
+                }
+                Axis::Set(_) => start + levels,
+                _ => start,
+            };
+            for attribute in tested_one_by_one..end {
+                if feature.holds(scale.attributes()[attribute].test, level) {
+                    attributes.insert(attribute);
+                }
+            }
+        }
+        attributes
     }
 }
 
@@ -36,7 +55,7 @@ impl Levels {
 struct Lookup {
     feature: usize,
     other: u32,
-    cuts: Vec<i64>,
+    cuts: CutIndex,
     labels: Dictionary,
     /// The level of each code in `labels`.
     levels: Vec<u32>,
@@ -74,7 +93,7 @@ impl Lookup {
         Self {
             feature: index,
             other: feature.other_level(),
-            cuts: if let Axis::Interval(cuts) = &feature.axis { cuts.clone() } else { Vec::new() },
+            cuts: CutIndex::new(if let Axis::Interval(cuts) = &feature.axis { cuts } else { &[] }),
             labels: labels.iter().map(|(label, _)| label).collect(),
             levels: labels.iter().map(|&(_, level)| level).collect(),
             first_item: matches!(feature.axis, Axis::Set(_))
@@ -92,7 +111,7 @@ impl Lookup {
     fn read(&self, cell: Cell, levels: &mut Levels) {
         levels.of_feature[self.feature] = match (cell, self.first_item) {
             (Cell::Null, _) => self.other + 1,
-            (Cell::Key(key), _) => interval_level(&self.cuts, key),
+            (Cell::Key(key), _) => self.cuts.level(key),
             (Cell::Label(label), None) => self.level(label).unwrap_or(self.other),
             (_, first_item) => {
                 self.read_items(cell, first_item.unwrap_or_default(), &mut levels.items);
@@ -161,7 +180,7 @@ impl Leveler {
     #[inline(always)]
     pub fn read(&self, column: usize, cell: Cell, levels: &mut Levels) {
         let column = &self.columns[column];
-        if column.facets.is_empty() {
+        if matches!(cell, Cell::Key(_) | Cell::Label(_)) || column.facets.is_empty() {
             for lookup in &column.lookups {
                 lookup.read(cell, levels);
             }

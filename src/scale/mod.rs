@@ -8,6 +8,7 @@ mod attributes;
 mod cells;
 mod column;
 mod crosses;
+mod cut_index;
 mod dictionary;
 mod discern;
 mod encoded;

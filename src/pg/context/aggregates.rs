@@ -7,7 +7,7 @@ use crate::pg::errors::Result;
 use crate::pg::read::{ColumnChoice, Reader, RowSource, SqlType, push_counted};
 use crate::pg::relation::Field;
 use crate::pg::sql::{Call, Value, varlena_bytes};
-use crate::scale::{Cell, Cells, ColumnSpec, Kind, Origin, Scalar, ScaleRequest, Table, Texts};
+use crate::scale::{Cell, ColumnSpec, Kind, Origin, Scalar, ScaleRequest, Table, Texts};
 
 sql_functions!(vkf_context_step, vkf_itemset_step, vkf_incidence_step);
 
@@ -36,23 +36,20 @@ impl Layout {
             state.layout = self.number;
         }
         let mut bytes = 4;
-        let mut push =
-            |cells: &mut Cells, (position, reader): &mut (usize, Reader)| -> Result<()> {
-                // SAFETY: the reader was made for the type of this field or argument.
-                let cell = match (unsafe { reader.read(value_at(*position)) }?, as_set.take()) {
-                    (Cell::Label(item), Some(items)) => {
+        for (column, (position, reader)) in state.table.all_columns_mut().zip(&mut self.readers) {
+            let value = value_at(*position);
+            // SAFETY: the reader was made for the type of this field or argument.
+            unsafe {
+                match as_set.take() {
+                    None => reader.push_to(&mut column.cells, value, &mut bytes)?,
+                    Some(items) => {
                         items.clear();
-                        items.push(item);
-                        Cell::Items(items)
+                        reader.read_label(value).into_iter().for_each(|item| items.push(item));
+                        push_counted(&mut column.cells, Cell::Items(items), &mut bytes)?;
                     }
-                    (cell, _) => cell,
-                };
-                push_counted(cells, cell, &mut bytes)
-            };
-        let mut readers = self.readers.iter_mut();
-        state.table.all_columns_mut().try_for_each(|column| {
-            readers.next().map_or(Ok(()), |it| push(&mut column.cells, it))
-        })?;
+                }
+            }
+        }
         state.table.rows += 1;
         state.account(bytes)?;
         Ok(state.datum())

@@ -7,13 +7,13 @@ use pgrx::pg_sys::{self, Datum, Oid};
 use super::SqlType;
 use super::json_leaves::read_leaves;
 use super::native::Native;
-use super::size::check_room_for_item;
+use super::size::{check_room_for_item, push_counted};
 use super::speller::Speller;
 use crate::pg::errors::{ERRCODE_DATATYPE_MISMATCH, Report, Result};
-use crate::pg::sql::encoding::to_utf8;
+use crate::pg::sql::encoding::{is_utf8, to_utf8};
 use crate::pg::sql::jsonb::{self, Node};
 use crate::pg::sql::{Array, Value, varbit, varlena_bytes};
-use crate::scale::{Cell, CellBuffer, ColumnSpec, Kind, MAX_ATTRIBUTES, Ordered, Scalar};
+use crate::scale::{Cell, CellBuffer, Cells, ColumnSpec, Kind, MAX_ATTRIBUTES, Ordered, Scalar};
 
 enum Decoder {
     Key(Native, Ordered),
@@ -27,7 +27,16 @@ enum Decoder {
     Mismatch(Box<(ColumnSpec, SqlType)>),
 }
 
+#[derive(Clone, Copy)]
+enum Shortcut {
+    Key(Native, Ordered),
+    /// Text that needs no conversion.
+    Utf8,
+    None,
+}
+
 pub struct Reader {
+    shortcut: Shortcut,
     decoder: Decoder,
     buffer: CellBuffer,
     label: Vec<u8>,
@@ -79,13 +88,61 @@ impl Reader {
     }
 
     fn with(decoder: Decoder) -> Self {
-        Self { decoder, buffer: CellBuffer::default(), label: Vec::new() }
+        let shortcut = match decoder {
+            Decoder::Key(native, ordered) => Shortcut::Key(native, ordered),
+            Decoder::Label(Speller::Native(Native::Text)) if is_utf8() => Shortcut::Utf8,
+            _ => Shortcut::None,
+        };
+        Self { shortcut, decoder, buffer: CellBuffer::default(), label: Vec::new() }
+    }
+
+    /// Passes a value's cell to `receive`. Inlining that once per common sort of cell keeps the
+    /// cell in registers, which returning it would not.
+    ///
+    /// # Safety
+    /// `value` is of the reader's type.
+    #[inline(always)]
+    pub unsafe fn read_into(&mut self, value: Value, mut receive: impl FnMut(Cell)) -> Result<()> {
+        // SAFETY: as the caller promises.
+        unsafe {
+            match (value, self.shortcut) {
+                (Some(datum), Shortcut::Key(native, ordered)) => {
+                    receive(Cell::Key(native.key(datum, ordered)))
+                }
+                (Some(datum), Shortcut::Utf8) => receive(Cell::Label(varlena_bytes(datum))),
+                _ => receive(self.read(value)?),
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds a value to a column, and roughly its size to `row_bytes`.
+    ///
+    /// # Safety
+    /// `value` is of the reader's type.
+    #[inline(always)]
+    pub unsafe fn push_to(
+        &mut self,
+        cells: &mut Cells,
+        value: Value,
+        row_bytes: &mut usize,
+    ) -> Result<()> {
+        let mut outcome = Ok(());
+        // SAFETY: as the caller promises.
+        unsafe {
+            self.read_into(
+                value,
+                #[inline(always)]
+                |cell| outcome = push_counted(cells, cell, row_bytes),
+            )?;
+        }
+        outcome
     }
 
     /// # Safety
     /// `value` is of the reader's type. The cell lives no longer than it and the current memory
     /// context do.
-    #[inline(always)]
+    #[inline(never)]
     pub unsafe fn read(&mut self, value: Value) -> Result<Cell<'_>> {
         let Some(datum) = value else { return Ok(Cell::Null) };
         // SAFETY: as the caller promises.

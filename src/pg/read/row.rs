@@ -251,7 +251,13 @@ impl RowReader {
         }
         for (column, position, reader) in &mut self.fields {
             // SAFETY: the reader was made for this field's type.
-            receive(*column, unsafe { reader.read(row.get(*position)) }?);
+            unsafe {
+                reader.read_into(
+                    row.get(*position),
+                    #[inline(always)]
+                    |cell| receive(*column, cell),
+                )?;
+            }
         }
         Ok(())
     }

@@ -1,6 +1,7 @@
 //! Streams a relation's rows into compact columns, with the caller's rights.
 
-use super::{Reader, Selection, push_counted};
+use super::size::push_counted;
+use super::{Reader, Selection};
 use crate::fca;
 use crate::learn::{Method, Options, RowSample};
 use crate::pg::errors::{ERRCODE_WRONG_OBJECT_TYPE, Report, Result};
@@ -33,8 +34,7 @@ impl ScannedRow<'_> {
         let inputs = self.readers.iter_mut().zip(self.values).zip(self.nulls);
         for (column, ((reader, &value), &null)) in columns.iter_mut().zip(inputs) {
             // SAFETY: as above.
-            let cell: Cell = unsafe { reader.read((!null).then_some(value)) }?;
-            push_counted(&mut column.cells, cell, &mut bytes)?;
+            unsafe { reader.push_to(&mut column.cells, (!null).then_some(value), &mut bytes) }?;
         }
         Ok(bytes)
     }

@@ -9,6 +9,10 @@ use pgrx::pg_sys::{self, pg_enc};
 // SAFETY: the encoding is fixed before a session can call a function.
 static ENCODING: LazyLock<u32> = LazyLock::new(|| unsafe { pg_sys::GetDatabaseEncoding() } as u32);
 
+pub fn is_utf8() -> bool {
+    *ENCODING == pg_enc::PG_UTF8
+}
+
 /// Bytes in the database's encoding, as UTF-8. SQL_ASCII gives bytes no meaning, so each one
 /// becomes the character of its number, and [`from_utf8`] gives it back.
 #[inline(always)]
