@@ -1,11 +1,13 @@
 //! From the server's rows to the engine's cells.
 
+mod citus;
 mod columns;
 mod json_leaves;
 mod json_row;
 mod native;
 mod numeric;
 mod packed;
+mod planner;
 mod reader;
 mod row;
 mod scan;

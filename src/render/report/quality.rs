@@ -41,7 +41,7 @@ fn cards(model: &Model, Quality { metrics, .. }: &Quality, subject: Option<&str>
         (
             "Balanced accuracy",
             metrics.balanced_accuracy,
-            "is the same with every outcome counting equally".into(),
+            "are right when every outcome counts equally, however rare it is".into(),
         ),
     ];
     if let Some(subject) = subject {

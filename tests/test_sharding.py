@@ -1,0 +1,125 @@
+"""Tables that are sharded with postgres_fdw, and distributed with Citus."""
+
+import pytest
+
+from support import Session, create_database, expect_error
+
+COLUMNS = "id int, tenant int, age int, plan text, class text"
+ROWS = """
+    SELECT i, i % 8, 18 + i % 53, 'plan ' || i % 3, (i % 53 < 20 AND i % 3 = 0 OR i % 41 = 0)::text
+    FROM generate_series(1, 4000) i
+"""
+OPTIONS = "exclude => '{id,tenant}', max_rules => 5"
+SCALES = """'{"id": "key", "tenant": "ignore"}'"""
+
+
+def plan(db, query):
+    return "\n".join(db.column(f"EXPLAIN (VERBOSE, COSTS OFF) {query}"))
+
+
+def objects(db, context):
+    return sorted(map(tuple, db.rows(f"SELECT object, class, attributes FROM vkf_context_objects(({context}))")))
+
+
+def check_training(db, source):
+    """`t` is spread over several servers, and `local` has the same rows."""
+    result = db.row(f"SELECT * FROM vkf_train('m', '{source}', 'class', {OPTIONS})")
+    assert (result.rows_used, result.accuracy > 0.95) == (4000, True)
+    exported = db.value("SELECT vkf_export('m')")
+    assert db.value("SELECT activated FROM vkf_retrain('m')")
+    assert db.value("SELECT vkf_export('m')") == exported
+
+
+def remote_predictions(db):
+    """Expressions that read no table, and what they must select."""
+    expected = db.column("SELECT id FROM local t WHERE vkf_predict('m', t.*) = 'true' ORDER BY id")
+    assert 400 < len(expected) < 700
+    with_value = db.value("SELECT format('vkf_predict_with(%L, t.*)', vkf_export('m'))")
+    return {"vkf_predict_with": with_value, "CASE WHEN": db.value("SELECT vkf_to_sql('m')")}, expected
+
+
+@pytest.fixture
+def sharded(db, cluster):
+    db.execute(f"""
+        CREATE EXTENSION postgres_fdw;
+        CREATE TABLE t ({COLUMNS}) PARTITION BY HASH (tenant);
+        CREATE TABLE local ({COLUMNS})
+    """)
+    for index in range(2):
+        with create_database(cluster) as shard:
+            shard.execute(f"CREATE TABLE t{index} ({COLUMNS})")
+        db.execute(f"""
+            CREATE SERVER s{index} FOREIGN DATA WRAPPER postgres_fdw OPTIONS (
+                host '{cluster.directory}', dbname '{shard.name}', extensions 'vkf_pg',
+                async_capable 'true', batch_size '1000');
+            CREATE USER MAPPING FOR postgres SERVER s{index};
+            CREATE FOREIGN TABLE t{index} PARTITION OF t
+                FOR VALUES WITH (MODULUS 2, REMAINDER {index}) SERVER s{index}
+        """)
+    db.execute(f"INSERT INTO t {ROWS}; INSERT INTO local {ROWS}")
+    return db
+
+
+def test_postgres_fdw(sharded):
+    check_training(sharded, "t")
+    expressions, expected = remote_predictions(sharded)
+    queries = [f"SELECT id FROM t WHERE {it} = 'true' ORDER BY id" for it in expressions.values()]
+    assert [sharded.column(query) for query in queries] == [expected] * 2
+    remote = [line for line in plan(sharded, queries[0]).splitlines() if "Remote SQL" in line]
+    assert ["vkf_predict_with" in line for line in remote] == [True, True]
+    assert sharded.column("SELECT id FROM t WHERE vkf_predict('m', t.*) = 'true' ORDER BY id") == expected
+
+
+@pytest.mark.parametrize("table", ["t", "t0"])
+def test_contexts_of_foreign_tables(sharded, table):
+    sharded.execute("SET enable_partitionwise_aggregate = on")
+    context = "SELECT vkf_context_merge(c) FROM (SELECT vkf_context_agg(t.*, 'class', {}) c FROM {} t GROUP BY tenant) s"
+    local = f"(SELECT * FROM local WHERE id IN (SELECT id FROM {table}))"
+    assert objects(sharded, context.format(SCALES, table)) == objects(sharded, context.format(SCALES, local))
+
+
+@pytest.fixture
+def citus(installation, new_cluster):
+    if not installation.has_extension("citus"):
+        pytest.skip("needs Citus, which this PostgreSQL installation lacks")
+    settings = {"shared_preload_libraries": "citus", "citus.node_conninfo": "", "citus.shard_count": 4}
+    coordinator, *workers = [new_cluster(settings) for _ in range(3)]
+    for node in coordinator, *workers:
+        node.run("psql", "--command", "CREATE EXTENSION citus")
+    with Session(coordinator) as db:
+        db.execute("SELECT citus_set_coordinator_host(%s)", [str(coordinator.directory)])
+        for worker in workers:
+            db.execute("SELECT citus_add_node(%s, 5432)", [str(worker.directory)])
+        db.execute(f"CREATE EXTENSION vkf_pg; CREATE TABLE t ({COLUMNS}); CREATE TABLE local (LIKE t)")
+        db.execute("SELECT create_distributed_table('t', 'tenant')")
+        db.execute(f"INSERT INTO local {ROWS}; INSERT INTO t TABLE local")
+        yield db
+
+
+def test_citus(citus):
+    # Citus returns the shards as they answer, so only an ordered view repeats a model exactly.
+    citus.execute("CREATE VIEW ordered AS SELECT * FROM t ORDER BY id OFFSET 0")
+    check_training(citus, "ordered")
+    assert citus.value(f"SELECT rows_used FROM vkf_train('m', 't', 'class', {OPTIONS})") == 4000
+    assert citus.value("SELECT accuracy FROM vkf_retrain('m')") > 0.95
+    expressions, expected = remote_predictions(citus)
+    for mark, expression in expressions.items():
+        query = f"SELECT id, {expression} FROM t WHERE {expression} = 'true' ORDER BY id"
+        assert mark in plan(citus, query).split("->  Task")[1]
+        assert citus.column(query) == expected
+
+    aggregate = f"vkf_context_agg(t.*, 'class', {SCALES})"
+    whole = objects(citus, f"SELECT {aggregate} FROM local t")
+    by_tenant = f"SELECT vkf_context_merge(c) FROM (SELECT {aggregate} c FROM t GROUP BY tenant) s"
+    on_coordinator, on_worker = plan(citus, by_tenant).split("->  Task")
+    assert ("vkf_context_merge" in on_coordinator, "vkf_context_agg" in on_worker) == (True, True)
+    by_shard = f"SELECT vkf_context_merge(result::vkf_context) FROM run_command_on_shards('t', $$SELECT {aggregate} FROM %s t$$)"
+    for context in by_tenant, by_shard, f"SELECT {aggregate} FROM t":
+        assert objects(citus, context) == whole
+
+    for row in ["t.*", "to_jsonb(t)"]:
+        for condition in ["true", "tenant = 3"]:
+            with expect_error("0A000", "vkf_predict_with"):
+                citus.execute(f"SELECT vkf_predict('m', {row}) FROM t WHERE {condition}")
+    gathered = "SELECT id FROM (SELECT * FROM t OFFSET 0) t WHERE vkf_predict('m', t.*) = 'true' ORDER BY id"
+    assert citus.column(gathered) == expected
