@@ -3,7 +3,9 @@
 import json
 import re
 
-from support import ROOT
+import pytest
+
+from support import ROOT, Session
 
 
 def first_match(file, pattern):
@@ -22,9 +24,36 @@ def test_there_is_one_version_number(db):
     assert versions == dict.fromkeys(versions, first_match("Cargo.toml", r'^version = "(.*)"'))
 
 
+def pgrx_scripts():
+    """By name: each script that `cargo pgrx install` includes, and those that it puts before it."""
+    pattern = r'"\.\./\.\./(sql/install/\w+\.sql)",\s*name = "(\w+)"([^)]*)'
+    found = re.findall(pattern, (ROOT / "src/pg/mod.rs").read_text())
+    first = [name for _, name, options in found if "bootstrap" in options]
+    return {
+        name: (ROOT / path, [] if name in first else first + re.findall(r'"(\w+)"', options))
+        for path, name, options in found
+    }
+
+
 def test_cargo_pgrx_installs_the_same_files_as_make():
-    included = re.findall(r"sql/install/(\w+\.sql)", (ROOT / "src/pg/mod.rs").read_text())
-    assert included == sorted(file.name for file in (ROOT / "sql/install").glob("*.sql"))
+    included = [path for path, _ in pgrx_scripts().values()]
+    assert included == sorted(ROOT.glob("sql/install/*.sql"))
+
+
+@pytest.mark.parametrize("name", pgrx_scripts())
+def test_a_script_needs_only_what_it_requires(name, cluster):
+    """cargo-pgrx orders the scripts by `requires` alone."""
+    scripts = pgrx_scripts()
+
+    def needed(name):
+        path, before = scripts[name]
+        return {path}.union(*map(needed, before))
+
+    script = "".join(path.read_text() for path in sorted(needed(name)))
+    script = script.replace("MODULE_PATHNAME", "$libdir/vkf_pg").replace("@extschema@", "public")
+    with Session(cluster) as db, db.connection.transaction(force_rollback=True):
+        db.execute(re.sub(r"(?m)^\\echo .*", "", script))
+        assert db.value("SELECT to_regtype('vkf_hypothesis')")
 
 
 def test_the_demo_beats_guessing(db):
