@@ -25,12 +25,13 @@ CREATE VIEW past_customers AS SELECT * FROM customers WHERE id <= 20000;
 CREATE VIEW new_customers AS SELECT * FROM customers WHERE id > 20000;
 
 \set ECHO all
--- Train on 20,000 customers.
-SELECT rows_used, hypotheses, seconds FROM vkf_train('churn', 'past_customers', 'churned');
+-- Train on 20,000 customers. Without max_rules, the model may grow as long as it gets better.
+SELECT rows_used, hypotheses, seconds
+FROM vkf_train('churn', 'past_customers', 'churned', max_rules => 3);
 
--- The strongest rules. Each is a WHERE clause.
+-- The rules. Each is a WHERE clause.
 SELECT class, round(weight::numeric, 2) AS weight, rule, support, counter_examples
-FROM vkf_rules('churn') ORDER BY abs(weight) DESC LIMIT 8;
+FROM vkf_rules('churn') ORDER BY abs(weight) DESC;
 
 -- Predictions for customers that the model has not seen.
 SELECT c.*, vkf_predict('churn', c.*) AS predicted,
