@@ -17,6 +17,7 @@ pub(crate) mod naive;
 pub mod random;
 mod selection;
 pub mod simd;
+pub mod sorting;
 #[cfg(test)]
 pub(crate) mod testing;
 mod walk;

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Cutoff, Outcomes};
+use crate::fca::{Control, Result, sorting};
 
 const MAX_CONFUSION_CELLS: usize = 400;
 const ROC_POINTS: f64 = 40.0;
@@ -27,7 +28,8 @@ impl Charts {
         known_classes: usize,
         positive: Option<usize>,
         weight_of: &dyn Fn(usize) -> f64,
-    ) -> Self {
+        control: &Control,
+    ) -> Result<Self> {
         let cells =
             outcomes.confusion().into_iter().filter(|&((actual, _), _)| actual < known_classes);
         let mut confusion: Vec<_> =
@@ -35,7 +37,7 @@ impl Charts {
         confusion.sort_by_key(|&(.., rows)| std::cmp::Reverse(rows));
         confusion.truncate(MAX_CONFUSION_CELLS);
         if outcomes.probabilities.is_empty() {
-            return Self { confusion, ..Self::default() };
+            return Ok(Self { confusion, ..Self::default() });
         }
         let claim = |row: usize| {
             let (class, actual) = (
@@ -45,11 +47,11 @@ impl Charts {
             (outcomes.probability(row, class), actual == class, weight_of(actual))
         };
         let claims: Vec<Claim> = (0..outcomes.actual.len()).map(claim).collect();
-        Self {
+        Ok(Self {
             confusion,
             calibration: calibration(&claims),
-            roc: thinned_roc(&Cutoff::along(claims)),
-        }
+            roc: thinned_roc(&Cutoff::along(claims, control)?),
+        })
     }
 }
 
@@ -58,11 +60,10 @@ pub type Claim = (f64, bool, f64);
 
 impl Cutoff {
     /// The ROC curve, with one point per distinct probability from the highest down.
-    pub fn along(mut claims: Vec<Claim>) -> Vec<Self> {
+    pub fn along(mut claims: Vec<Claim>, control: &Control) -> Result<Vec<Self>> {
         // The bits of non-negative floats sort as the floats do.
-        claims.sort_unstable_by_key(|&(probability, _, weight)| {
-            (probability.to_bits(), weight.to_bits())
-        });
+        let key = |&(probability, _, weight): &Claim| (probability.to_bits(), weight.to_bits());
+        sorting::sort_by_key(&mut claims, key, control)?;
         let mut cutoff = Self::default();
         let lower = |ties: &[Claim]| {
             for &(_, happened, weight) in ties {
@@ -70,7 +71,7 @@ impl Cutoff {
             }
             cutoff
         };
-        claims.chunk_by(|a, b| a.0 == b.0).rev().map(lower).collect()
+        Ok(claims.chunk_by(|a, b| a.0 == b.0).rev().map(lower).collect())
     }
 }
 

@@ -81,7 +81,7 @@ impl Fit<'_> {
             let weight_of = |class: usize| weights.get(class).copied().unwrap_or(1.0);
             let positive = model.class_of_interest();
             let metrics = outcomes.metrics(positive, &weight_of, control)?;
-            let charts = Charts::of(&outcomes, model.classes.len(), positive, &weight_of);
+            let charts = Charts::of(&outcomes, model.classes.len(), positive, &weight_of, control)?;
             Ok((metrics.rows > 0).then_some(Quality { metrics, charts }))
         };
         let profile = |column| control.check().map(|()| Profile::of(column));

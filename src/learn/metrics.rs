@@ -173,7 +173,7 @@ impl Outcomes {
                 (self.probability(row, class), actual as usize == class, weight_of(actual as usize))
             };
             let claims = self.actual.iter().enumerate().map(claim).collect();
-            let (auc, average_precision) = areas(&Cutoff::along(claims));
+            let (auc, average_precision) = areas(&Cutoff::along(claims, control)?);
             aucs.extend(auc);
             average_precisions.extend(average_precision);
         }
