@@ -12,6 +12,7 @@ import random
 import psycopg
 import pytest
 
+from support import expect_error
 from support.formats import with_checksum
 from support.mixed import CONTEXT_CALLS, SCALES, SCALES_SQL, create_mixed
 from support.models import model_queries
@@ -100,6 +101,15 @@ def test_exported_models(db, rng, method):
             for query in queries:
                 succeeds(db, query)
     assert ROUNDS / 10 < accepted < ROUNDS
+
+
+@pytest.mark.parametrize("rows", [0, 2**64 - 1])
+def test_an_impossible_count_is_refused(db, rows):
+    train(db, "weighted")
+    exported = db.value("SELECT vkf_export('m')")
+    exported["model"]["classes"][0]["rows"] = rows
+    with expect_error("22023", "inconsistent"):
+        db.execute("SELECT vkf_import('m', %s)", [json.dumps(with_checksum(exported))])
 
 
 def test_model_tables(db, rng):

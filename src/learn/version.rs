@@ -8,6 +8,8 @@ use super::{ChainCounts, Hypothesis, MAX_TOTAL_WEIGHT, Metrics, Model, Options, 
 
 /// The format of headers and exported models that this release writes.
 pub const FORMAT: u64 = 1;
+/// Far more than any table has, and few enough for sums over the classes not to overflow.
+const MAX_ROWS: u64 = 1 << 48;
 /// The member that identifies the content of a header or an exported model.
 pub const CHECKSUM_KEY: &str = "checksum";
 
@@ -120,6 +122,7 @@ impl Version {
         let is_consistent = (2..=super::MAX_CLASSES).contains(&classes.len())
             && classes.is_sorted_by(|a, b| a.name < b.name)
             && classes.iter().all(|class| is_score(class.prior) && is_score(class.preference))
+            && classes.iter().all(|class| (1..=MAX_ROWS).contains(&class.rows))
             && positive.is_none_or(|positive| positive < classes.len())
             && version.training.profiles.len() == scale.columns().len()
             && version.training.options.check().is_ok();
@@ -142,6 +145,7 @@ impl Version {
                 && self.seal.hypotheses.0.get(*id as usize - 1)
                     == Some(&digest_structure(hypothesis))
                 && *class < self.model.classes.len()
+                && hypothesis.support.max(hypothesis.counter_examples) <= MAX_ROWS
                 && [intent.universe(), premise.universe()] == [attributes; 2];
             if !is_original {
                 return Err(FormatError::altered(*id));
