@@ -172,3 +172,18 @@ def test_a_column_that_the_model_does_not_use_is_not_detoasted(db, padding):
         assert db.value(reads) == before
         db.execute("SELECT length(w::text) FROM wide w")
         assert db.value(reads) > before
+
+
+def test_one_statement_does_not_inherit_the_columns_of_the_last(db):
+    db.execute("""
+        CREATE TEMP TABLE pair (age int, other int, plan text);
+        INSERT INTO pair VALUES (20, 60, 'monthly')
+    """)
+    for row in ["p.*", "ROW(p.*)::pair", "coalesce(p, p)"]:
+        query = f"SELECT vkf_predict('m', {row}) FROM pair p"
+        with db.connection.transaction(force_rollback=True):
+            assert db.value(query) == db.value(query) == "true"
+            db.execute("ALTER TABLE pair RENAME age TO was; ALTER TABLE pair RENAME other TO age")
+            assert db.value(query) == "false"
+            db.execute("ALTER TABLE pair ALTER age TYPE float8 USING 19.5")
+            assert db.value(query) == "true"

@@ -1,9 +1,10 @@
 //! An open table, view or other relation.
 
+use hashbrown::HashMap;
 use pgrx::pg_sys::{self, Oid};
 
 use super::compat;
-use super::errors::{ERRCODE_UNDEFINED_TABLE, Report, Result};
+use super::errors::{ERRCODE_AMBIGUOUS_COLUMN, ERRCODE_UNDEFINED_TABLE, Report, Result};
 use super::sql::encoding::{cstring_to_string, quote_identifier, server_cstring};
 use crate::learn::RelationName;
 
@@ -156,4 +157,28 @@ impl Drop for Relation {
 
 pub fn qualified_name(RelationName { schema, name }: &RelationName) -> String {
     format!("{}.{}", quote_identifier(schema), quote_identifier(name))
+}
+
+/// A join's row can have two fields of one name, which is an error only if that name is needed.
+pub struct FieldsByName<'a>(HashMap<&'a str, Option<&'a Field>>);
+
+impl<'a> FieldsByName<'a> {
+    pub fn new(fields: &'a [Field]) -> Self {
+        let mut by_name = HashMap::with_capacity(fields.len());
+        for field in fields {
+            by_name.entry(&*field.name).and_modify(|known| *known = None).or_insert(Some(field));
+        }
+        Self(by_name)
+    }
+
+    pub fn find(&self, name: &str) -> Result<Option<&'a Field>> {
+        let ambiguous = || {
+            Report::new(
+                ERRCODE_AMBIGUOUS_COLUMN,
+                format!("row has more than one column \"{name}\""),
+            )
+            .hint("Rename or leave out one of them in a subquery.")
+        };
+        self.0.get(name).map(|field| field.ok_or_else(ambiguous)).transpose()
+    }
 }

@@ -1,5 +1,7 @@
 //! What a function that takes a model and a row keeps from one row to the next.
 
+use std::cell::RefCell;
+use std::mem::ManuallyDrop;
 use std::rc::Rc;
 
 use pgrx::pg_sys::{Datum, Oid};
@@ -96,11 +98,25 @@ pub fn with_scored_row<T>(
     answer(scorer, &row).map(Some)
 }
 
+/// What the last call site had bound when its statement ended. Prepared statements and triggers
+/// score one row per statement, and binding anew would cost more than scoring it.
+struct Spare {
+    key: (Which, Missing),
+    source: RowSource,
+    scorer: Box<Scorer>,
+}
+
+thread_local! {
+    // It is never dropped, since the server's memory is gone by the time a thread ends.
+    static SPARE: RefCell<ManuallyDrop<Option<Spare>>> = const { RefCell::new(ManuallyDrop::new(None)) };
+}
+
 impl Site {
     #[cold]
     fn switch_to(&mut self, call: &Call, key: (Which, Missing), model: Datum) -> Result<()> {
         if self.statement != StatementKey::current() {
-            *self = Self { statement: StatementKey::current(), ..Self::default() };
+            *self = Self::default();
+            self.statement = StatementKey::current();
         }
         if let Some((key, scorer)) = self.current.take() {
             let bytes = scorer.compiled.bytes;
@@ -108,17 +124,48 @@ impl Site {
         }
         let scorer = match self.others.take(&key) {
             Some(scorer) => scorer,
-            None => Scorer::new(match key.0 {
-                Which::Stored(oid, number) => stored_model(call, oid, number)?,
-                // SAFETY: the key was made from this `jsonb`.
-                Which::Exported(_) => unsafe { exported_model(model) }?,
-            }),
+            None => self.bind(
+                call,
+                key,
+                match key.0 {
+                    Which::Stored(oid, number) => stored_model(call, oid, number)?,
+                    // SAFETY: the key was made from this `jsonb`.
+                    Which::Exported(_) => unsafe { exported_model(model) }?,
+                },
+            )?,
         };
-        if self.source.is_none() {
-            self.source = Some(RowSource::new(call, ROW_ARGUMENT)?);
-        }
         self.current = Some((key, scorer));
         Ok(())
+    }
+
+    fn bind(
+        &mut self,
+        call: &Call,
+        key: (Which, Missing),
+        compiled: Rc<Compiled>,
+    ) -> Result<Box<Scorer>> {
+        if self.source.is_none() {
+            if let Some(spare) = SPARE.with_borrow_mut(|spare| spare.take())
+                && spare.key == key
+                && Rc::ptr_eq(&spare.scorer.compiled, &compiled)
+                && spare.source.suits(call, ROW_ARGUMENT)
+            {
+                self.source = Some(spare.source);
+                return Ok(spare.scorer);
+            }
+            self.source = Some(RowSource::new(call, ROW_ARGUMENT)?);
+        }
+        Ok(Scorer::new(compiled))
+    }
+}
+
+impl Drop for Site {
+    fn drop(&mut self) {
+        if let (Some(source), Some((key, scorer))) = (self.source.take(), self.current.take())
+            && scorer.reader.is_independent_of_catalog()
+        {
+            SPARE.with_borrow_mut(|spare| **spare = Some(Spare { key, source, scorer }));
+        }
     }
 }
 

@@ -1,9 +1,8 @@
 //! Decides which columns of a source become features, and with which scales.
 
-use super::row::FieldsByName;
 use super::{Reader, SqlType, parse_temporal};
 use crate::pg::errors::*;
-use crate::pg::relation::{Field, Relation};
+use crate::pg::relation::{Field, FieldsByName, Relation};
 use crate::scale::{ColumnSpec, Kind, Ordered, Role, Scalar, ScaleRequest, Table};
 
 /// What the user said about the columns.

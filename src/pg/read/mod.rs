@@ -1,5 +1,6 @@
 //! From the server's rows to the engine's cells.
 
+mod binding;
 mod citus;
 mod columns;
 mod json_leaves;
@@ -16,9 +17,10 @@ mod speller;
 mod styles;
 mod types;
 
+pub use binding::{Missing, RowReader};
 pub use columns::{ColumnChoice, Selection};
 pub use reader::Reader;
-pub use row::{Missing, Row, RowReader, RowSource};
+pub use row::{Row, RowSource};
 pub use scan::{Gauge, read_batches, read_sample, read_table};
 pub use size::push_counted;
 pub use types::{SqlType, parse_temporal};

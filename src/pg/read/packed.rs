@@ -10,11 +10,11 @@
 use std::ptr;
 
 use pgrx::is_a;
-use pgrx::pg_sys::{self, Datum, Node, NodeTag};
+use pgrx::pg_sys::{self, Datum, Node, NodeTag, Oid};
 
 use crate::pg::errors::{ERRCODE_INVALID_PARAMETER_VALUE, Report, Result};
 use crate::pg::relation::Field;
-use crate::pg::sql::{FromSql, Value, list_pointers};
+use crate::pg::sql::{FromSql, Value, list_pointers, varlena_bytes};
 
 const MARKER: usize = 1;
 const FIRST_COLUMN: usize = 2;
@@ -48,46 +48,72 @@ unsafe fn arguments_of_pack<'a>(expression: *mut Node) -> Option<&'a [*mut Node]
     }
 }
 
-/// The columns of a row that `expression` packs, or `None` if it is any other expression.
-///
-/// # Safety
-/// `expression` is a valid node.
-pub unsafe fn packed_fields(expression: *mut Node) -> Result<Option<Vec<Field>>> {
-    let malformed = || {
-        Report::new(
-            ERRCODE_INVALID_PARAMETER_VALUE,
-            "vkf_columns needs a constant array with a name per column",
-        )
-        .hint("Pass the row itself; the planner adds this call.")
-    };
-    // SAFETY: each node's tag is checked before its cast.
-    unsafe {
-        let Some(mut arguments) = arguments_of_pack(expression) else { return Ok(None) };
-        let names =
-            is_a(arguments[0], NodeTag::T_Const).then(|| &*arguments[0].cast::<pg_sys::Const>());
-        let names = Vec::<String>::from_sql(
-            names.filter(|it| !it.constisnull).ok_or_else(malformed)?.constvalue,
-        )?;
-        let mut fields = Vec::with_capacity(names.len());
-        for (position, name) in names.into_iter().enumerate() {
-            if position > 0 && position % COLUMNS_PER_CALL == 0 {
-                let next = arguments.get(FIRST_COLUMN + COLUMNS_PER_CALL).ok_or_else(malformed)?;
-                arguments = arguments_of_pack(*next).ok_or_else(malformed)?;
+/// The names and the columns' expressions in a call of `vkf_columns`.
+pub struct Pack {
+    names: Datum,
+    columns: Vec<*mut Node>,
+}
+
+impl Pack {
+    /// `None` if `expression` is anything else.
+    ///
+    /// # Safety
+    /// `expression` is a valid node, and outlives the result.
+    pub unsafe fn of(expression: *mut Node) -> Result<Option<Self>> {
+        // SAFETY: each node's tag is checked before its cast.
+        unsafe {
+            let Some(mut arguments) = arguments_of_pack(expression) else { return Ok(None) };
+            let names = is_a(arguments[0], NodeTag::T_Const)
+                .then(|| &*arguments[0].cast::<pg_sys::Const>());
+            let names = names.filter(|it| !it.constisnull).ok_or_else(malformed)?.constvalue;
+            let mut columns = Vec::new();
+            loop {
+                columns.extend(arguments.iter().skip(FIRST_COLUMN).take(COLUMNS_PER_CALL));
+                let Some(&next) = arguments.get(FIRST_COLUMN + COLUMNS_PER_CALL) else { break };
+                arguments = arguments_of_pack(next).ok_or_else(malformed)?;
             }
-            let column =
-                *arguments.get(FIRST_COLUMN + position % COLUMNS_PER_CALL).ok_or_else(malformed)?;
-            fields.push(Field {
-                name,
-                position,
-                type_oid: pg_sys::exprType(column),
-                collation: pg_sys::InvalidOid,
-            });
+            Ok(Some(Self { names, columns }))
         }
-        Ok(Some(fields))
+    }
+
+    /// Packs with equal bytes here and equal types have equal fields.
+    pub fn name_bytes(&self) -> &[u8] {
+        // SAFETY: it is an array.
+        unsafe { varlena_bytes(self.names) }
+    }
+
+    pub fn types(&self) -> impl Iterator<Item = Oid> {
+        // SAFETY: the nodes are valid. Most are variables, whose type needs no call.
+        self.columns.iter().map(|&column| unsafe {
+            if is_a(column, NodeTag::T_Var) {
+                (*column.cast::<pg_sys::Var>()).vartype
+            } else {
+                pg_sys::exprType(column)
+            }
+        })
+    }
+
+    pub fn fields(&self) -> Result<Vec<Field>> {
+        // SAFETY: the argument is declared as `text[]`.
+        let names = unsafe { Vec::<String>::from_sql(self.names) }?;
+        let field =
+            |(position, (name, type_oid))| Field { name, position, type_oid, ..Field::default() };
+        let is_whole = names.len() == self.columns.len();
+        is_whole
+            .then(|| names.into_iter().zip(self.types()).enumerate().map(field).collect())
+            .ok_or_else(malformed)
     }
 }
 
-/// A row whose expression [`packed_fields`] has accepted.
+fn malformed() -> Report {
+    Report::new(
+        ERRCODE_INVALID_PARAMETER_VALUE,
+        "vkf_columns needs a constant array with a name per column",
+    )
+    .hint("Pass the row itself; the planner adds this call.")
+}
+
+/// A row whose expression [`Pack`] has accepted.
 #[derive(Clone, Copy)]
 pub struct PackedRow(pg_sys::FunctionCallInfo);
 
@@ -105,7 +131,7 @@ impl PackedRow {
     /// `position` is that of one of the row's fields.
     #[inline(always)]
     pub unsafe fn get(mut self, mut position: usize) -> Value {
-        // SAFETY: `packed_fields` has followed the same calls.
+        // SAFETY: `Pack::of` has followed the same calls.
         unsafe {
             while position >= COLUMNS_PER_CALL {
                 self = Self(self.argument(FIRST_COLUMN + COLUMNS_PER_CALL)?.cast_mut_ptr());

@@ -1,47 +1,13 @@
 //! Reads a function's `row` argument: a table's row, any record or a JSON object.
 
-use hashbrown::HashMap;
 use pgrx::pg_sys::{self, Datum, Oid};
 
-use super::json_row::MemberReader;
-use super::packed::{PackedRow, packed_fields};
+use super::packed::{Pack, PackedRow};
 use super::{Reader, SqlType};
 use crate::pg::errors::*;
 use crate::pg::relation::Field;
 use crate::pg::sql::jsonb::{self, Content, Node};
 use crate::pg::sql::{Call, OwnedContext, Value};
-use crate::scale::{Cell, ColumnSpec};
-
-/// What to do about a column that the model was trained on and the row lacks.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub enum Missing {
-    #[default]
-    Error,
-    Null,
-}
-
-impl Missing {
-    #[inline(always)]
-    pub fn parse(text: &[u8]) -> Result<Self> {
-        match text {
-            b"error" => Ok(Self::Error),
-            b"null" => Ok(Self::Null),
-            _ => Err(out_of_range("missing", "\"error\" or \"null\"")),
-        }
-    }
-
-    fn check(self, column: &str) -> Result<()> {
-        match self {
-            Self::Null => Ok(()),
-            Self::Error => Err(Report::new(
-                ERRCODE_UNDEFINED_COLUMN,
-                format!("row has no column \"{column}\""),
-            )
-            .detail("The model was trained on it, and columns match by name.")
-            .hint("Add the column to the row, or pass missing => 'null' to read it as NULL.")),
-        }
-    }
-}
 
 /// Takes apart the row argument of one call site.
 pub struct RowSource {
@@ -52,13 +18,16 @@ pub struct RowSource {
 }
 
 enum Form {
-    Packed,
+    /// With the bytes of its names.
+    Packed(Vec<u8>),
     Record(Record),
     Json(Oid),
 }
 
 struct Record {
     identity: (Oid, i32),
+    /// The server gives a row type a new one whenever it is altered.
+    revision: u64,
     description: pg_sys::TupleDesc,
     values: Vec<Datum>,
     nulls: Vec<bool>,
@@ -81,13 +50,12 @@ pub struct Row<'a> {
 
 impl RowSource {
     pub fn new(call: &Call, argument: usize) -> Result<Self> {
-        // SAFETY: the expression is that of the running call.
-        let packed = call
-            .argument_expression(argument)
-            .map(|it| unsafe { packed_fields(it) })
-            .transpose()?;
-        if let Some(fields) = packed.flatten() {
-            return Ok(Self { form: Form::Packed, fields, shape: 1 });
+        if let Some(pack) = pack_in(call, argument)? {
+            return Ok(Self {
+                form: Form::Packed(pack.name_bytes().to_vec()),
+                fields: pack.fields()?,
+                shape: 1,
+            });
         }
         let given = SqlType::of(call.argument_type(argument));
         let form = match given.base {
@@ -98,6 +66,7 @@ impl RowSource {
             | pg_sys::UNKNOWNOID => Form::Json(given.base),
             _ if given.is_row() => Form::Record(Record {
                 identity: (pg_sys::InvalidOid, 0),
+                revision: 0,
                 description: std::ptr::null_mut(),
                 values: Vec::new(),
                 nulls: Vec::new(),
@@ -106,6 +75,23 @@ impl RowSource {
             _ => return Err(not_a_row(&format!("It has type {}.", given.name()))),
         };
         Ok(Self { form, fields: Vec::new(), shape: 1 })
+    }
+
+    /// Whether a source that was made for another call site can serve this one.
+    pub fn suits(&self, call: &Call, argument: usize) -> bool {
+        match &self.form {
+            Form::Packed(names) => pack_in(call, argument).ok().flatten().is_some_and(|pack| {
+                pack.name_bytes() == names
+                    && pack.types().eq(self.fields.iter().map(|it| it.type_oid))
+            }),
+            Form::Json(given) => call.argument_type(argument) == *given,
+            Form::Record(Record { identity: (row_type, -1), revision, .. }) => {
+                // SAFETY: the type exists, since the argument has it.
+                let current = || unsafe { pg_sys::assign_record_type_identifier(*row_type, -1) };
+                call.argument_type(argument) == *row_type && current() == *revision
+            }
+            Form::Record(_) => false,
+        }
     }
 
     /// `None` for a NULL row.
@@ -118,7 +104,7 @@ impl RowSource {
         // SAFETY: the form was chosen for the argument's type and expression.
         let values = unsafe {
             match &mut self.form {
-                Form::Packed => PackedRow::new(datum).map(Values::Packed),
+                Form::Packed(_) => PackedRow::new(datum).map(Values::Packed),
                 Form::Json(given) => json_object(datum, *given)?.map(Values::Json),
                 Form::Record(record) => {
                     if record.deform(datum) {
@@ -131,6 +117,11 @@ impl RowSource {
         };
         Ok(values.map(|values| Row { values, fields: &self.fields, shape: self.shape }))
     }
+}
+
+fn pack_in(call: &Call, argument: usize) -> Result<Option<Pack>> {
+    // SAFETY: the expression is that of the running call.
+    call.argument_expression(argument).map_or(Ok(None), |it| unsafe { Pack::of(it) })
 }
 
 impl Record {
@@ -152,6 +143,7 @@ impl Record {
                     memory.run(|| pg_sys::lookup_rowtype_tupdesc_copy(identity.0, identity.1));
                 let columns = (*self.description).natts as usize;
                 (self.identity, self.memory) = (identity, memory);
+                self.revision = pg_sys::assign_record_type_identifier(identity.0, identity.1);
                 (self.values, self.nulls) = (vec![Datum::null(); columns], vec![true; columns]);
             }
             let mut tuple = pg_sys::HeapTupleData {
@@ -206,9 +198,14 @@ impl Row<'_> {
         }
     }
 
+    #[inline(always)]
+    pub fn json(&self) -> Option<Node> {
+        if let Values::Json(object) = self.values { Some(object) } else { None }
+    }
+
     /// A column's value as text, for people to read.
     pub fn text(&self, column: &str) -> Option<String> {
-        if let Values::Json(object) = self.values {
+        if let Some(object) = self.json() {
             return object.member(&crate::pg::sql::encoding::from_utf8(column))?.text();
         }
         let field = self.fields.iter().find(|field| field.name == column)?;
@@ -216,124 +213,5 @@ impl Row<'_> {
         // SAFETY: the reader was made for the field's type.
         unsafe { reader.read_label(self.get(field.position)) }
             .map(|it| String::from_utf8_lossy(it).into_owned())
-    }
-}
-
-/// Reads the columns of one model from rows.
-#[derive(Default)]
-pub struct RowReader {
-    /// The shape of the rows that the readers suit.
-    shape: u64,
-    /// The model's column, the position of the row's field and its reader.
-    fields: Vec<(usize, usize, Reader)>,
-    /// The model's columns that the rows lack.
-    absent: Vec<usize>,
-    members: Vec<MemberReader>,
-}
-
-impl RowReader {
-    /// Passes the cell of each column that `is_used` to `receive`. Others are not even detoasted.
-    #[inline(always)]
-    pub fn read(
-        &mut self,
-        row: &Row,
-        columns: &[ColumnSpec],
-        missing: Missing,
-        is_used: impl Fn(usize) -> bool,
-        mut receive: impl FnMut(usize, Cell),
-    ) -> Result<()> {
-        if let Values::Json(object) = row.values {
-            return self.read_json(object, columns, missing, &is_used, &mut receive);
-        }
-        if self.shape != row.shape {
-            self.bind(row, columns, missing, &is_used)?;
-            self.absent.iter().for_each(|&column| receive(column, Cell::Null));
-        }
-        for (column, position, reader) in &mut self.fields {
-            // SAFETY: the reader was made for this field's type.
-            unsafe {
-                reader.read_into(
-                    row.get(*position),
-                    #[inline(always)]
-                    |cell| receive(*column, cell),
-                )?;
-            }
-        }
-        Ok(())
-    }
-
-    #[cold]
-    fn bind(
-        &mut self,
-        row: &Row,
-        columns: &[ColumnSpec],
-        missing: Missing,
-        is_used: &dyn Fn(usize) -> bool,
-    ) -> Result<()> {
-        *self = Self::default();
-        let by_name = FieldsByName::new(row.fields);
-        for (column, spec) in columns.iter().enumerate() {
-            let Some(field) = by_name.find(&spec.name)? else {
-                missing.check(&spec.name)?;
-                self.absent.push(column);
-                continue;
-            };
-            let reader = Reader::new(spec, field.type_oid);
-            if is_used(column) || reader.is_mismatch() {
-                self.fields.push((column, field.position, reader));
-            }
-        }
-        self.shape = row.shape;
-        Ok(())
-    }
-
-    fn read_json(
-        &mut self,
-        object: Node,
-        columns: &[ColumnSpec],
-        missing: Missing,
-        is_used: &dyn Fn(usize) -> bool,
-        receive: &mut dyn FnMut(usize, Cell),
-    ) -> Result<()> {
-        if self.members.is_empty() {
-            self.members = columns.iter().map(MemberReader::new).collect();
-        }
-        for (column, (spec, reader)) in columns.iter().zip(&mut self.members).enumerate() {
-            match object.member(&reader.key) {
-                Some(member) if is_used(column) || !spec.kind.is_json() => {
-                    receive(column, reader.read(spec, member)?)
-                }
-                Some(_) => {}
-                None => {
-                    missing.check(&spec.name)?;
-                    receive(column, Cell::Null);
-                }
-            }
-        }
-        Ok(())
-    }
-}
-
-/// A join's row can have two fields of one name, which is an error only if that name is needed.
-pub struct FieldsByName<'a>(HashMap<&'a str, Option<&'a Field>>);
-
-impl<'a> FieldsByName<'a> {
-    pub fn new(fields: &'a [Field]) -> Self {
-        let mut by_name = HashMap::with_capacity(fields.len());
-        for field in fields {
-            by_name.entry(&*field.name).and_modify(|known| *known = None).or_insert(Some(field));
-        }
-        Self(by_name)
-    }
-
-    pub fn find(&self, name: &str) -> Result<Option<&'a Field>> {
-        let ambiguous = || {
-            Report::new(
-                ERRCODE_AMBIGUOUS_COLUMN,
-                format!("row has more than one column \"{name}\""),
-            )
-            .hint("Rename or leave out one of them in a subquery.")
-        };
-        self.0.get(name).map(|field| field.ok_or_else(ambiguous)).transpose()
     }
 }

@@ -1,0 +1,140 @@
+//! Matches a model's columns with the fields of rows, by name.
+
+use super::Reader;
+use super::json_row::MemberReader;
+use super::row::Row;
+use crate::pg::errors::*;
+use crate::pg::relation::FieldsByName;
+use crate::pg::sql::jsonb::Node;
+use crate::scale::{Cell, ColumnSpec};
+
+/// What to do about a column that the model was trained on and the row lacks.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Missing {
+    #[default]
+    Error,
+    Null,
+}
+
+impl Missing {
+    #[inline(always)]
+    pub fn parse(text: &[u8]) -> Result<Self> {
+        match text {
+            b"error" => Ok(Self::Error),
+            b"null" => Ok(Self::Null),
+            _ => Err(out_of_range("missing", "\"error\" or \"null\"")),
+        }
+    }
+
+    fn check(self, column: &str) -> Result<()> {
+        match self {
+            Self::Null => Ok(()),
+            Self::Error => Err(Report::new(
+                ERRCODE_UNDEFINED_COLUMN,
+                format!("row has no column \"{column}\""),
+            )
+            .detail("The model was trained on it, and columns match by name.")
+            .hint("Add the column to the row, or pass missing => 'null' to read it as NULL.")),
+        }
+    }
+}
+
+/// Reads the columns of one model from rows.
+#[derive(Default)]
+pub struct RowReader {
+    /// The shape of the rows that the readers suit.
+    shape: u64,
+    /// The model's column, the position of the row's field and its reader.
+    fields: Vec<(usize, usize, Reader)>,
+    /// The model's columns that the rows lack.
+    absent: Vec<usize>,
+    members: Vec<MemberReader>,
+}
+
+impl RowReader {
+    /// Passes the cell of each column that `is_used` to `receive`. Others are not even detoasted.
+    #[inline(always)]
+    pub fn read(
+        &mut self,
+        row: &Row,
+        columns: &[ColumnSpec],
+        missing: Missing,
+        is_used: impl Fn(usize) -> bool,
+        mut receive: impl FnMut(usize, Cell),
+    ) -> Result<()> {
+        if let Some(object) = row.json() {
+            return self.read_json(object, columns, missing, &is_used, &mut receive);
+        }
+        if self.shape != row.shape {
+            self.bind(row, columns, missing, &is_used)?;
+            self.absent.iter().for_each(|&column| receive(column, Cell::Null));
+        }
+        for (column, position, reader) in &mut self.fields {
+            // SAFETY: the reader was made for this field's type.
+            unsafe {
+                reader.read_into(
+                    row.get(*position),
+                    #[inline(always)]
+                    |cell| receive(*column, cell),
+                )?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether the readers stay right whatever changes in the catalog.
+    pub fn is_independent_of_catalog(&self) -> bool {
+        !self.fields.iter().any(|(.., reader)| reader.calls_a_cast())
+    }
+
+    #[cold]
+    fn bind(
+        &mut self,
+        row: &Row,
+        columns: &[ColumnSpec],
+        missing: Missing,
+        is_used: &dyn Fn(usize) -> bool,
+    ) -> Result<()> {
+        *self = Self::default();
+        let by_name = FieldsByName::new(row.fields);
+        for (column, spec) in columns.iter().enumerate() {
+            let Some(field) = by_name.find(&spec.name)? else {
+                missing.check(&spec.name)?;
+                self.absent.push(column);
+                continue;
+            };
+            let reader = Reader::new(spec, field.type_oid);
+            if is_used(column) || reader.is_mismatch() {
+                self.fields.push((column, field.position, reader));
+            }
+        }
+        self.shape = row.shape;
+        Ok(())
+    }
+
+    fn read_json(
+        &mut self,
+        object: Node,
+        columns: &[ColumnSpec],
+        missing: Missing,
+        is_used: &dyn Fn(usize) -> bool,
+        receive: &mut dyn FnMut(usize, Cell),
+    ) -> Result<()> {
+        if self.members.is_empty() {
+            self.members = columns.iter().map(MemberReader::new).collect();
+        }
+        for (column, (spec, reader)) in columns.iter().zip(&mut self.members).enumerate() {
+            match object.member(&reader.key) {
+                Some(member) if is_used(column) || !spec.kind.is_json() => {
+                    receive(column, reader.read(spec, member)?)
+                }
+                Some(_) => {}
+                None => {
+                    missing.check(&spec.name)?;
+                    receive(column, Cell::Null);
+                }
+            }
+        }
+        Ok(())
+    }
+}
