@@ -4,6 +4,8 @@ use std::hash::BuildHasher;
 
 use hashbrown::HashTable;
 
+use super::short_form::ShortForm;
+
 /// A list of UTF-8 strings. They are passed as bytes, so that hot paths need not validate them.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Texts {
@@ -58,6 +60,8 @@ pub struct Dictionary {
     texts: Texts,
     codes: HashTable<u32>,
     hasher: foldhash::fast::RandomState,
+    /// While there are few strings: most of the short ones, each in the slot of its form.
+    shortcuts: Vec<(ShortForm, u32)>,
 }
 
 impl Dictionary {
@@ -70,21 +74,19 @@ impl Dictionary {
     }
 
     #[inline(always)]
-    #[allow(clippy::manual_find, reason = "see below")]
     pub fn find(&self, text: &[u8]) -> Option<u32> {
-        let Some(form) = short_form(text) else {
-            return self
-                .codes
-                .find(self.hasher.hash_one(text), |&code| self.get(code) == text)
-                .copied();
-        };
-        // A loop of our own, as the table's `find` does not inline so large a comparison.
-        for &code in self.codes.iter_hash(self.hasher.hash_one(form)) {
-            if short_form(self.get(code)) == Some(form) {
-                return Some(code);
-            }
+        if !self.shortcuts.is_empty()
+            && let Some(form) = ShortForm::of(text)
+            && let (known, code) = self.shortcuts[form.slot(self.shortcuts.len())]
+            && form.equals(known)
+        {
+            return Some(code);
         }
-        None
+        self.find_by_hash(text)
+    }
+
+    fn find_by_hash(&self, text: &[u8]) -> Option<u32> {
+        self.codes.find(self.hasher.hash_one(text), |&code| self.get(code) == text).copied()
     }
 
     #[inline(always)]
@@ -97,15 +99,31 @@ impl Dictionary {
 
     #[cold]
     fn add(&mut self, text: &[u8]) -> u32 {
-        let Self { texts, codes, hasher } = self;
+        let Self { texts, codes, hasher, .. } = self;
         let code = texts.len() as u32;
         texts.push(text);
-        let hash = |&code: &u32| {
-            let text = texts.get(code as usize);
-            short_form(text).map_or_else(|| hasher.hash_one(text), |form| hasher.hash_one(form))
-        };
+        let hash = |&code: &u32| hasher.hash_one(texts.get(code as usize));
         codes.insert_unique(hash(&code), code, hash);
+        self.update_shortcuts();
         code
+    }
+
+    /// Of two strings with one slot the earlier keeps it, as it is probably the commoner.
+    fn update_shortcuts(&mut self) {
+        const MOST_STRINGS: usize = 256;
+        let slots =
+            if self.len() <= MOST_STRINGS { (4 * self.len()).next_power_of_two() } else { 0 };
+        let first = if slots == self.shortcuts.len() { self.len() - 1 } else { 0 };
+        if first == 0 {
+            self.shortcuts = vec![(ShortForm::NONE, 0); slots];
+        }
+        for code in (first..self.len()).filter(|_| slots > 0) {
+            if let Some(form) = ShortForm::of(self.texts.get(code))
+                && self.shortcuts[form.slot(slots)].0.equals(ShortForm::NONE)
+            {
+                self.shortcuts[form.slot(slots)] = (form, code as u32);
+            }
+        }
     }
 
     #[inline(always)]
@@ -123,33 +141,8 @@ impl Dictionary {
     }
 
     pub fn bytes(&self) -> usize {
-        self.texts.bytes() + self.codes.allocation_size()
+        self.texts.bytes() + self.codes.allocation_size() + size_of_val(&*self.shortcuts)
     }
-}
-
-/// The length and overlapping words that identify a string of up to 32 bytes.
-///
-/// A column's labels differ in length from row to row, so the length-dependent branches of hashing
-/// and comparing bytes are mispredicted. Here the length only moves the words' offsets.
-#[inline(always)]
-fn short_form(text: &[u8]) -> Option<(usize, u64, u64, u64, u64)> {
-    let length = text.len();
-    if !(4..=32).contains(&length) {
-        let byte = |index: usize| text.get(index).map_or(0, |&byte| u64::from(byte));
-        return (length < 4).then(|| {
-            (length, byte(0) | byte(length / 2) << 8 | byte(length.wrapping_sub(1)) << 16, 0, 0, 0)
-        });
-    }
-    let word = |offset: usize| {
-        u64::from(bytemuck::pod_read_unaligned::<u32>(&text[offset.min(length - 4)..][..4]))
-    };
-    Some((
-        length,
-        word(0) | word(4) << 32,
-        word(8) | word(12) << 32,
-        word(16) | word(20) << 32,
-        word(24) | word(28) << 32,
-    ))
 }
 
 impl PartialEq for Dictionary {
@@ -181,8 +174,13 @@ mod tests {
                 (0..length).map(|at| (0..length).map(|it| b'a' + u8::from(it == at)).collect()),
             );
         }
-        let dictionary: Dictionary = texts.iter().collect();
-        assert!(texts.iter().zip(0..).all(|(text, code)| dictionary.find(text) == Some(code)));
-        assert_eq!(dictionary.find(b"abb"), None);
+        // Small dictionaries have shortcuts, and large ones do not.
+        for known in texts.chunks(50).chain([&texts[..]]) {
+            let dictionary: Dictionary = known.iter().collect();
+            for text in &texts {
+                let position = known.iter().position(|it| it == text);
+                assert_eq!(dictionary.find(text), position.map(|code| code as u32));
+            }
+        }
     }
 }
