@@ -149,6 +149,26 @@ def test_drift(db):
     assert db.value("SELECT unseen_share FROM vkf_drift('two', 'renamed') WHERE column_name = 'b'") == pytest.approx(1 / 3)
 
 
+def test_drift_of_numbers_in_json(db):
+    db.execute("""
+        CREATE VIEW documents AS SELECT jsonb_build_object('a', a) AS document, two FROM t;
+        CREATE VIEW grown AS SELECT jsonb_build_object('a', 99) AS document FROM t;
+        SELECT vkf_train('json', 'documents', 'two')
+    """)
+    drift = db.row("SELECT * FROM vkf_drift('json', 'grown')")
+    assert (drift.psi > 1, drift.unseen_share) == (True, 1)
+
+
+def test_a_target_of_another_type_is_refused(db):
+    db.execute("CREATE VIEW coded AS SELECT a, b, noise, two = 'yes' AS two FROM t")
+    for call in [
+        "vkf_evaluate('two', 'coded')",
+        "vkf_train('two', 't', 'two', features => '{a}', validation => 'coded')",
+    ]:
+        with expect_error("42804", '"false", "true", and the classes are "no", "yes"'):
+            db.execute(f"SELECT {call}")
+
+
 @pytest.mark.parametrize(
     ("call", "sqlstate", "message"),
     [

@@ -53,6 +53,18 @@ def test_a_bare_literal_is_json(db):
     assert chances["true"] > 0.9
 
 
+def test_a_class_can_be_a_boolean_or_an_integer(db):
+    db.execute("""
+        CREATE VIEW numbered AS SELECT age, plan, churned::int FROM customers;
+        SELECT vkf_train('numbers', 'numbered', 'churned')
+    """)
+    calls = ["'m', c, true", "'m', c, class => true", "'numbers', c, 1", "'numbers', c, '1'"]
+    for call in calls:
+        assert db.value(f"SELECT vkf_predict_proba({call}) FROM customers c WHERE id = 1") > 0.9
+    chances = db.value("SELECT vkf_predict_proba('numbers', c, version => 1) FROM customers c LIMIT 1")
+    assert list(chances) == ["0", "1"]
+
+
 def test_null_gives_null(db):
     for call in ["'m', NULL", "'m', NULL::customers", "'m', 'null'", "NULL, '{}'"]:
         assert db.value(f"SELECT vkf_predict({call})") is None
@@ -119,7 +131,7 @@ def test_an_unseen_category_equals_nothing_and_is_distinct_from_everything(db):
         ("vkf_predict('m', r) FROM (SELECT 1 AS age, 2 AS plan) r", "42804", '"plan"'),
         ("vkf_predict('m', r) FROM (SELECT 1 AS age, 2 AS age, 'a' AS plan) r", "42702", '"age"'),
         ("vkf_predict('m', ROW(20, 'monthly'))", "42703", '"age"'),
-        ("""vkf_predict('m', '{"age": "old", "plan": "a"}')""", "22P02", "old"),
+        ("""vkf_predict('m', '{"age": "old", "plan": "a"}')""", "22P02", '"old" for column "age"'),
         ("""vkf_predict('m', '{"age": [1], "plan": "a"}')""", "42804", '"age"'),
         ("vkf_predict('m', '[1]')", "42804", "not an object"),
         ("vkf_predict('m', '{')", "22P02", "json"),

@@ -33,7 +33,7 @@ VALUES = {
     "time": ["00:00", "00:00:00.000001", "08:30", "12:00", "23:59:59.5", "24:00"],
     "timestamp": ["-infinity", "0044-03-15 12:00 BC", "1999-12-31 23:59:59.999999", "2024-03-04", "294276-12-31", "infinity"],
     "timestamptz": ["-infinity", "1850-06-01 00:00+00", "2024-03-04 01:02+05:30", "2024-03-04 01:02+00", "infinity"],
-    "interval": ["-1 year", "-1 days +02:00", "-00:00:00.5", "0", "30 days", "1 month", "36 hours", "100000 years"],
+    "interval": ["-1 year", "-1 days +02:00", "-00:00:00.5", "0", "30 days", "1 month", "36 hours", "100000 years", "178000000 years"],
     "boolean": ["true", "false"],
     "text": TEXTS,
     "varchar(30)": TEXTS,

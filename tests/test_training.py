@@ -113,6 +113,20 @@ def test_identifiers_and_unusable_columns_are_left_out_unless_listed(db):
     assert columns_of(db) == ["x"]
 
 
+def test_a_few_distinct_measurements_are_no_counter(db):
+    db.execute("""
+        CREATE TABLE exams AS SELECT score, score >= 47 AS passed
+        FROM unnest('{41, 58, 35, 50, 44, 55, 38, 47, 52, 40, 57, 36}'::int[]) score
+    """)
+    db.execute("SELECT vkf_train('m', 'exams', 'passed')")
+    assert (db.notices, columns_of(db)) == ([], ["score"])
+
+
+def test_a_model_without_rules_is_announced(db):
+    assert db.value("SELECT hypotheses FROM vkf_train('m', 't', 'class', min_support => 5000)") == 0
+    assert db.notices == ["found no rule, so the model predicts the same for every row"]
+
+
 def test_given_cuts_are_the_only_thresholds(db):
     db.execute("""SELECT vkf_train('m', 't', 'class', scales => '{"x": {"cuts": [0.25, 0.625]}, "colour": "ignore"}')""")
     rules = set(db.column("SELECT rule FROM vkf_attributes('m')"))

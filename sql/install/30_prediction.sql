@@ -5,11 +5,12 @@ CREATE FUNCTION vkf_predict(
 AS 'MODULE_PATHNAME' LANGUAGE c STABLE PARALLEL SAFE COST 20 SUPPORT vkf_row_support;
 COMMENT ON FUNCTION vkf_predict IS 'the class that a model predicts for a row';
 
+-- Its version is a bigint, so that a third argument such as 1 is taken for a class.
 CREATE FUNCTION vkf_predict_proba(
-    model regclass, "row" "any", version integer DEFAULT NULL, missing text DEFAULT NULL
+    model regclass, "row" "any", version bigint DEFAULT NULL, missing text DEFAULT NULL
 ) RETURNS jsonb
 AS 'MODULE_PATHNAME' LANGUAGE c STABLE PARALLEL SAFE COST 40 SUPPORT vkf_row_support;
-COMMENT ON FUNCTION vkf_predict_proba(regclass, "any", integer, text) IS
+COMMENT ON FUNCTION vkf_predict_proba(regclass, "any", bigint, text) IS
     'the probability of each class for a row';
 
 CREATE FUNCTION vkf_predict_proba(
@@ -18,6 +19,22 @@ CREATE FUNCTION vkf_predict_proba(
 AS 'MODULE_PATHNAME', 'vkf_predict_class_proba'
 LANGUAGE c STABLE PARALLEL SAFE COST 20 SUPPORT vkf_row_support;
 COMMENT ON FUNCTION vkf_predict_proba(regclass, "any", text, integer, text) IS
+    'the probability of one class for a row';
+
+CREATE FUNCTION vkf_predict_proba(
+    model regclass, "row" "any", class integer, version integer DEFAULT NULL, missing text DEFAULT NULL
+) RETURNS double precision
+AS 'MODULE_PATHNAME', 'vkf_predict_integer_proba'
+LANGUAGE c STABLE PARALLEL SAFE COST 20 SUPPORT vkf_row_support;
+COMMENT ON FUNCTION vkf_predict_proba(regclass, "any", integer, integer, text) IS
+    'the probability of one class for a row';
+
+CREATE FUNCTION vkf_predict_proba(
+    model regclass, "row" "any", class boolean, version integer DEFAULT NULL, missing text DEFAULT NULL
+) RETURNS double precision
+AS 'MODULE_PATHNAME', 'vkf_predict_boolean_proba'
+LANGUAGE c STABLE PARALLEL SAFE COST 20 SUPPORT vkf_row_support;
+COMMENT ON FUNCTION vkf_predict_proba(regclass, "any", boolean, integer, text) IS
     'the probability of one class for a row';
 
 CREATE FUNCTION vkf_encode(

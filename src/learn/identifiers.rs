@@ -21,13 +21,15 @@ pub fn is_identifier(column: &Column, rows_seen: u64) -> bool {
     }
 }
 
-/// No value repeats, and they fill at least half of their range; a filter may have left gaps.
+/// No value repeats, and they fill at least half of their range; a filter may have left gaps. A few
+/// measurements can do that by chance, so those must also be sorted or leave no gap.
 fn is_counter(keys: &[i64], rows_seen: u64) -> bool {
     let (least, most) = keys
         .iter()
         .fold((i64::MAX, i64::MIN), |(least, most), &key| (least.min(key), most.max(key)));
     let range = most.abs_diff(least);
-    if range >= 2 * rows_seen {
+    let is_telling = keys.len() >= 5 * ENOUGH_VALUES || keys.is_sorted() || range < rows_seen;
+    if range >= 2 * rows_seen || !is_telling {
         return false;
     }
     let mut seen = BitSet::empty(range as usize + 1);

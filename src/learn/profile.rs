@@ -176,11 +176,15 @@ fn quantiles(keys: &[i64], nulls: &[bool]) -> Vec<i64> {
     [vec![least], cuts, vec![most]].concat()
 }
 
-/// A digest per code. All the numbers at one JSON path count as one label.
+/// A digest per code. The numbers at a JSON path share a label while they agree in sign, exponent
+/// and first binary digit, so each label spans a factor of at most 1.5.
 fn label_digests(column: &Column) -> impl Iterator<Item = u32> {
     let labels = column.cells.dictionary().into_iter().flat_map(|dictionary| dictionary.iter());
     labels.map(|label| match json::split_leaf(label) {
-        Some((path, Tag::Number, _)) if column.spec.kind.is_json() => digest_label(path),
+        Some((path, Tag::Number, number)) if column.spec.kind.is_json() => {
+            let value: f64 = String::from_utf8_lossy(number).parse().unwrap_or_default();
+            digest_label(path) ^ (value.to_bits() >> 51) as u32
+        }
         _ => digest_label(label),
     })
 }

@@ -19,6 +19,7 @@ mod leveler;
 mod ordered;
 mod request;
 mod rounding;
+mod short_form;
 mod table;
 mod taxonomy;
 #[cfg(test)]
@@ -34,7 +35,9 @@ pub use encoded::{CONTEXT_FORMAT, MAX_CONTEXT_BYTES};
 pub use error::{Error, Result};
 pub use feature::{Axis, Feature, Group, Nulls, Test};
 pub use leveler::{Leveler, Levels};
-pub use ordered::{Ordered, decimal_floor, decimal_key, float_key, key_float, keys_as_text};
+pub use ordered::{
+    Ordered, decimal_floor, decimal_key, float_key, interval_label, key_float, keys_as_text,
+};
 pub use request::{Role, ScaleRequest};
 pub use table::{Column, Table};
 pub use variable::{Variable, Variables};

@@ -103,7 +103,7 @@ impl Ordered {
             (Self::Timestamp | Self::TimestampTz, i64::MAX) => "infinity".into(),
             (Self::Timestamp | Self::TimestampTz, i64::MIN) => "-infinity".into(),
             (Self::Timestamp | Self::TimestampTz, _) => self.timestamp_label(key),
-            (Self::Interval, _) => interval_label(key),
+            (Self::Interval, _) => interval_label(key.into()),
         }
     }
 
@@ -158,7 +158,18 @@ fn clock_label(micros: u64) -> String {
 }
 
 /// Each field carries its own sign, which every `IntervalStyle` reads alike.
-fn interval_label(micros: i64) -> String {
+pub fn interval_label(micros: i128) -> String {
+    const MONTH: i128 = 30 * MICROS_PER_DAY as i128;
+    let Ok(micros) = i64::try_from(micros) else {
+        // So many days do not fit their field. PostgreSQL 17's infinities are the extremes.
+        let months = (micros / MONTH).clamp(i32::MIN.into(), i32::MAX.into());
+        return match micros - months * MONTH {
+            rest if rest.abs() > i64::MAX.into() => {
+                if rest > 0 { "infinity" } else { "-infinity" }.into()
+            }
+            rest => format!("{months} mons {}", interval_label(rest)),
+        };
+    };
     let (days, rest) = (micros / MICROS_PER_DAY, micros % MICROS_PER_DAY);
     let clock = format!("{}{}", if rest < 0 { "-" } else { "" }, clock_label(rest.unsigned_abs()));
     let unit = if days == 1 { "day" } else { "days" };

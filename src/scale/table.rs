@@ -30,6 +30,14 @@ impl Column {
         )
     }
 
+    /// In byte order.
+    pub fn distinct_labels(&self) -> Vec<String> {
+        let labels = self.cells.dictionary().into_iter().flat_map(|dictionary| dictionary.iter());
+        let mut labels: Vec<String> = labels.map(|it| String::from_utf8_lossy(it).into()).collect();
+        labels.sort_unstable();
+        labels
+    }
+
     /// A row's label, unless it is NULL.
     pub fn label(&self, row: usize) -> Option<String> {
         let Cells::Labels { dictionary, codes } = &self.cells else { return None };

@@ -33,7 +33,7 @@ fn vkf_context_info(call: &Call) -> Result<Datum> {
         supports.len(),
         crosses,
         (cells > 0).then(|| crosses as f64 / cells as f64),
-        table.target.as_ref().map(|target| target.sorted_labels().0).unwrap_or_default(),
+        table.target.as_ref().map(Column::distinct_labels).unwrap_or_default(),
         table.columns.iter().map(|column| &column.spec.name).collect::<Vec<_>>(),
         name(&table.target),
         name(&table.key),

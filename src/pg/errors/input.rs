@@ -45,7 +45,7 @@ impl From<InputError> for Report {
             )
             .hint("Group its values in a view."),
             InputError::NoUsableColumn => invalid("there is no usable column to train on".into())
-                .detail("Identifiers and columns of unusable types are left out.")
+                .detail("None is left after the options, and without identifiers and unusable types.")
                 .hint("List a column in \"features\" to use it anyway."),
         }
     }

@@ -145,3 +145,13 @@ pub fn unknown_class(class: &str, classes: &[String]) -> Report {
     Report::new(ERRCODE_INVALID_PARAMETER_VALUE, format!("class {} does not exist", quoted(class)))
         .hint(format!("The classes are {}.", listed(classes)))
 }
+
+/// Scoring such rows would give an accuracy of 0, where the cause is nearly always the target's type.
+pub fn no_known_class(relation: &str, found: &[String], known: &[String]) -> Report {
+    Report::new(
+        ERRCODE_DATATYPE_MISMATCH,
+        format!("no row of \"{relation}\" has one of the model's classes"),
+    )
+    .detail(format!("It has {}, and the classes are {}.", listed(found), listed(known)))
+    .hint("Give the target the type that it has in training.")
+}

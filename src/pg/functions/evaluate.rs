@@ -6,7 +6,7 @@ use super::inspect::model_argument;
 use super::predict::{class_index, require_probabilities};
 use super::train::{self, Request};
 use crate::learn::{CrossValidation, Metrics, Model, Outcomes, Predictor};
-use crate::pg::errors::{Result, out_of_range};
+use crate::pg::errors::{Result, no_known_class, out_of_range};
 use crate::pg::job::Job;
 use crate::pg::read::{Gauge, Selection, read_batches};
 use crate::pg::relation::Relation;
@@ -23,7 +23,7 @@ pub(super) fn predict_all(
     job: &Job,
 ) -> Result<Outcomes> {
     const BATCH_BYTES: usize = 16 << 20;
-    let selection = Selection::like(model.scale.columns(), Some(&model.target), &source.fields())?;
+    let selection = Selection::like(model.scale.columns(), Some(&model.target), source)?;
     let (mut outcomes, mut memory) = (Outcomes::new(model), job.control.reserve(0)?);
     read_batches(
         source,
@@ -35,6 +35,10 @@ pub(super) fn predict_all(
             job.run(|control| outcomes.add(model, predictor, &rows, control))
         },
     )?;
+    let (known, new) = outcomes.classes.split_at(model.classes.len());
+    if !new.is_empty() && outcomes.actual.iter().all(|&class| class as usize >= known.len()) {
+        return Err(no_known_class(&source.name(), new, known));
+    }
     Ok(outcomes)
 }
 
@@ -138,7 +142,7 @@ fn vkf_drift(call: &Call) -> Result<Rows> {
     let (columns, profiles) =
         (compiled.model().scale.columns(), &compiled.version.training.profiles);
     let mut tallies: Vec<_> = profiles.iter().map(|profile| profile.tally()).collect();
-    let selection = Selection::like(columns, None, &source.fields())?;
+    let selection = Selection::like(columns, None, &source)?;
     read_batches(&source, &selection, &job, Gauge::new(job.control.available()), |rows, _| {
         job.run(|control| {
             tallies

@@ -5,7 +5,9 @@ use pgrx::pg_sys::Datum;
 use super::scorer::{Scorer, Signature, with_scored_row};
 use crate::fca::BitSet;
 use crate::learn::{Method, Model};
-use crate::pg::errors::{ERRCODE_FEATURE_NOT_SUPPORTED, Report, Result, unknown_class};
+use crate::pg::errors::{
+    ERRCODE_FEATURE_NOT_SUPPORTED, Report, Result, out_of_range, unknown_class,
+};
 use crate::pg::sql::{Call, jsonb, varlena_datum};
 
 sql_functions!(
@@ -13,6 +15,8 @@ sql_functions!(
     vkf_predict_with,
     vkf_predict_proba,
     vkf_predict_class_proba,
+    vkf_predict_integer_proba,
+    vkf_predict_boolean_proba,
     vkf_encode
 );
 
@@ -34,6 +38,9 @@ fn predict(call: &Call, signature: Signature) -> Result<Option<Datum>> {
 }
 
 fn vkf_predict_proba(call: &Call) -> Result<Option<Datum>> {
+    if call.get::<i64>(2)?.is_some_and(|version| i32::try_from(version).is_err()) {
+        return Err(out_of_range("version", "an integer"));
+    }
     with_scored_row(call, Signature::Stored(2), |scorer, _| {
         compute_probabilities(scorer)?;
         let names = scorer.compiled.class_names.iter().map(Vec::as_slice);
@@ -42,7 +49,19 @@ fn vkf_predict_proba(call: &Call) -> Result<Option<Datum>> {
 }
 
 fn vkf_predict_class_proba(call: &Call) -> Result<Option<f64>> {
-    let Some(class) = call.get::<String>(2)? else { return Ok(None) };
+    class_probability(call, call.get::<String>(2)?)
+}
+
+fn vkf_predict_integer_proba(call: &Call) -> Result<Option<f64>> {
+    class_probability(call, call.get::<i32>(2)?.map(|class| class.to_string()))
+}
+
+fn vkf_predict_boolean_proba(call: &Call) -> Result<Option<f64>> {
+    class_probability(call, call.get::<bool>(2)?.map(|class| class.to_string()))
+}
+
+fn class_probability(call: &Call, class: Option<String>) -> Result<Option<f64>> {
+    let Some(class) = class else { return Ok(None) };
     with_scored_row(call, Signature::Stored(3), |scorer, _| {
         compute_probabilities(scorer)?;
         Ok(scorer.probabilities[class_index(scorer.compiled.model(), &class)?])

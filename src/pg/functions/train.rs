@@ -9,7 +9,7 @@ use crate::pg::read::{ColumnChoice, Selection, SqlType, read_sample, read_table}
 use crate::pg::relation::Relation;
 use crate::pg::sql::{Call, RowType};
 use crate::pg::store::ModelWriter;
-use crate::scale::{Origin, ScaleRequest, Table};
+use crate::scale::{Column, Origin, ScaleRequest, Table};
 
 sql_functions!(vkf_train);
 
@@ -136,7 +136,16 @@ pub(super) fn announce_left_out(identifiers: &[String], unusable: &[String]) {
 /// The rows of a relation that has the columns and the target of `table`.
 fn read_like(table: &Table, relation: &Relation, job: &Job) -> Result<Table> {
     let target = table.target.as_ref().map(|target| &*target.spec.name);
-    read_table(relation, &Selection::like(&table.specs(), target, &relation.fields())?, job)
+    let rows = read_table(relation, &Selection::like(&table.specs(), target, relation)?, job)?;
+    let [known, found] = [table, &rows]
+        .map(|it| it.target.as_ref().map(Column::distinct_labels).unwrap_or_default());
+    if !known.is_empty()
+        && !found.is_empty()
+        && found.iter().all(|class| known.binary_search(class).is_err())
+    {
+        return Err(no_known_class(&relation.name(), &found, &known));
+    }
+    Ok(rows)
 }
 
 pub(super) fn fit(
@@ -151,6 +160,11 @@ pub(super) fn fit(
     let fit = Fit { options, validation: validation.as_ref(), started: job.started };
     let version = job.run(|control| fit.run(sample, control))?;
     announce_sampling(sample);
+    if version.model.hypotheses.is_empty() {
+        Report::new(ERRCODE_SUCCESSFUL_COMPLETION, "found no rule, so the model predicts the same for every row")
+            .hint("The columns may say nothing about the target, or there may be too few rows for the options.")
+            .notice();
+    }
     Ok(version)
 }
 

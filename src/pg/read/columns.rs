@@ -82,10 +82,14 @@ impl ColumnChoice {
 
 impl Selection {
     /// The fields of a model's columns and target.
-    pub fn like(columns: &[ColumnSpec], target: Option<&str>, fields: &[Field]) -> Result<Self> {
-        let by_name = FieldsByName::new(fields);
-        let find =
-            |name: &str| by_name.find(name)?.cloned().ok_or_else(|| undefined_column(name, fields));
+    pub fn like(columns: &[ColumnSpec], target: Option<&str>, source: &Relation) -> Result<Self> {
+        let fields = source.fields();
+        let by_name = FieldsByName::new(&fields);
+        let lacks = |name: &str| {
+            undefined_column(name, &fields)
+                .detail(format!("The model needs it in \"{}\".", source.name()))
+        };
+        let find = |name: &str| by_name.find(name)?.cloned().ok_or_else(|| lacks(name));
         let features = columns
             .iter()
             .map(|spec| Ok((find(&spec.name)?, spec.clone())))

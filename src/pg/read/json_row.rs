@@ -1,12 +1,14 @@
 //! Reads the members of a JSON object as the cells of a model's columns.
 
-use pgrx::pg_sys;
+use pgrx::PgTryBuilder;
+use pgrx::pg_sys::panic::CaughtError;
+use pgrx::pg_sys::{self, Datum};
 
 use super::json_leaves::read_leaves;
 use super::reader::mismatch;
 use super::size::check_room_for_item;
 use super::{Reader, SqlType};
-use crate::pg::errors::Result;
+use crate::pg::errors::{ERRCODE_DATA_EXCEPTION, PgSqlErrorCode, Report, Result, quoted};
 use crate::pg::sql::encoding::{from_utf8, to_utf8};
 use crate::pg::sql::jsonb::{Content, Node};
 use crate::scale::{Cell, ColumnSpec, Kind, Ordered, Scalar, Texts};
@@ -22,6 +24,7 @@ pub struct MemberReader {
 
 /// Reads a JSON scalar with a type's input function, or more directly where that gives the same.
 struct ScalarReader {
+    column: String,
     input: SqlType,
     parsed: Reader,
     number: Option<Reader>,
@@ -34,7 +37,13 @@ impl ScalarReader {
         let takes_numeric =
             spec.kind.ordered().is_some_and(|it| it.is_number() && it != Ordered::Real);
         let number = takes_numeric.then(|| Reader::new(spec, pg_sys::NUMERICOID));
-        Self { input, parsed: Reader::new(spec, input.base), number, label: Vec::new() }
+        Self {
+            column: spec.name.clone(),
+            input,
+            parsed: Reader::new(spec, input.base),
+            number,
+            label: Vec::new(),
+        }
     }
 
     fn read(&mut self, node: Node) -> Result<Cell<'_>> {
@@ -48,10 +57,34 @@ impl ScalarReader {
             }
             // SAFETY: the reader was made for `numeric`.
             (Content::Number(number), Some(reader)) => unsafe { reader.read(Some(number)) },
-            // SAFETY: the reader was made for the type that parses the text.
-            _ => unsafe { self.parsed.read(node.text().map(|text| self.input.parse(&text))) },
+            _ => {
+                let value =
+                    node.text().map(|text| parse(self.input, &self.column, &text)).transpose()?;
+                // SAFETY: the reader was made for the type that parsed the text.
+                unsafe { self.parsed.read(value) }
+            }
         }
     }
+}
+
+/// The server's own message names neither the column nor, for integers, its type.
+fn parse(input: SqlType, column: &str, text: &str) -> Result<Datum> {
+    let refuse = |error: CaughtError| {
+        match &error {
+            // A built-in input function holds nothing that an abort would have to release.
+            CaughtError::PostgresError(cause) if is_data_exception(cause.sql_error_code()) => {
+                Err(Report::new(cause.sql_error_code(), format!("invalid value {} for column \"{column}\"", quoted(text)))
+                    .hint("Write it as PostgreSQL prints a value of the column's type, with dates as in 2024-12-31."))
+            }
+            _ => error.rethrow(),
+        }
+    };
+    PgTryBuilder::new(|| Ok(input.parse(text))).catch_others(refuse).execute()
+}
+
+/// The low twelve bits of an SQLSTATE are its class.
+fn is_data_exception(code: PgSqlErrorCode) -> bool {
+    code as i32 & 0xfff == ERRCODE_DATA_EXCEPTION as i32
 }
 
 impl MemberReader {

@@ -7,7 +7,7 @@ use pgrx::pg_sys::{self, Datum, Oid};
 use super::numeric;
 use crate::pg::sql::encoding::to_utf8;
 use crate::pg::sql::varlena_bytes;
-use crate::scale::{Ordered, decimal_key, float_key};
+use crate::scale::{Ordered, decimal_key, float_key, interval_label};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Native {
@@ -88,11 +88,9 @@ impl Native {
             Self::Numeric => unsafe { numeric::key(datum, as_integer) },
             Self::Date => (word as i32).into(),
             Self::Interval => {
-                // SAFETY: an interval is passed by reference.
-                let interval = unsafe { &*datum.cast_mut_ptr::<pg_sys::Interval>() };
-                let days = i128::from(interval.month) * 30 + i128::from(interval.day);
-                (days * 86_400_000_000 + i128::from(interval.time))
-                    .clamp(i64::MIN.into(), i64::MAX.into()) as i64
+                // SAFETY: as the caller promises.
+                let micros = unsafe { interval_micros(datum) };
+                micros.clamp(i64::MIN.into(), i64::MAX.into()) as i64
             }
             _ => word,
         }
@@ -119,6 +117,9 @@ impl Native {
         unsafe {
             match self.ordered() {
                 Some(Ordered::Numeric) => numeric::text(datum).into_bytes().into(),
+                Some(Ordered::Interval) => {
+                    interval_label(interval_micros(datum)).into_bytes().into()
+                }
                 Some(ordered) => ordered.label(self.key(datum, ordered)).into_bytes().into(),
                 None => {
                     let padded = varlena_bytes(datum);
@@ -132,4 +133,15 @@ impl Native {
             }
         }
     }
+}
+
+/// The length by which the server compares intervals, with months of 30 days.
+///
+/// # Safety
+/// `datum` is an `interval`.
+unsafe fn interval_micros(datum: Datum) -> i128 {
+    // SAFETY: an interval is passed by reference.
+    let interval = unsafe { &*datum.cast_mut_ptr::<pg_sys::Interval>() };
+    let days = i128::from(interval.month) * 30 + i128::from(interval.day);
+    days * 86_400_000_000 + i128::from(interval.time)
 }
