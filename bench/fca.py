@@ -4,12 +4,14 @@ import os
 import random
 import subprocess
 import tempfile
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from statistics import geometric_mean
 
 import desbordante
 import fim
+import polars as pl
 
 from . import data
 from .server import Bench, timed
@@ -23,20 +25,21 @@ class Case:
     name: str
     rows: list[list[int]]
     min_support: int = 1
-    # fcars has no least support, and takes minutes on large sparse contexts.
+    # fcars has no least support, and is not made for large sparse contexts.
     suits_fcars: bool = True
 
 
 def run(bench: Bench) -> None:
     with Ratios("Counting concepts") as table:
         _concepts(bench, table)
-    bench.load("mushroom")
-    bench.execute("ALTER TABLE mushroom DROP fold")
+    # HyFD and a target read NULL differently, so both sides get a value in its place.
+    mushroom = data.real("mushroom").drop("fold").fill_null("missing")
+    bench.store("mushroom", mushroom)
     with Ratios("Tests and hypotheses of mushroom") as table:
         with table.attempt("hypotheses"):
             _hypotheses(bench, table)
         with table.attempt("diagnostic tests"):
-            _diagnostic_tests(bench, table)
+            _diagnostic_tests(bench, table, mushroom)
 
 
 def _nominal(name: str) -> list[list[int]]:
@@ -101,9 +104,12 @@ def _pyfim(case: Case) -> tuple[float, int]:
 
 
 def _fcars(case: Case, threads: int) -> tuple[float, int]:
+    """It gets the attributes rarest first, which makes it several times faster."""
+    supports = Counter(item for row in case.rows for item in row)
+    ranks = {item: rank for rank, (item, _) in enumerate(reversed(supports.most_common()))}
     output = subprocess.run(
         [os.environ["VKF_FCARS"]],
-        input="".join(f"{' '.join(map(str, row))}\n" for row in case.rows),
+        input="".join(f"{' '.join(str(ranks[item]) for item in row)}\n" for row in case.rows),
         env={"RAYON_NUM_THREADS": str(threads)},
         capture_output=True,
         text=True,
@@ -120,18 +126,22 @@ def _hypotheses(bench: Bench, table: Ratios) -> None:
         table.speedup(f"`{function}`", ours, "pyfim, all concepts", theirs, at_least=1)
 
 
-def _diagnostic_tests(bench: Bench, table: Ratios) -> None:
-    mushroom = data.real("mushroom").drop("fold")
+def _diagnostic_tests(bench: Bench, table: Ratios, mushroom: pl.DataFrame) -> None:
     contexts = "(SELECT vkf_context_agg(m.*, target) FROM mushroom m) AS c"
     _store(bench, f"{contexts} FROM unnest(%s::text[]) target", mushroom.columns)
     query = "SELECT count(*) FROM stored, vkf_diagnostic_tests(c)"
     count, ours = bench.value(query), bench.seconds(query, runs=2)
-    with tempfile.NamedTemporaryFile(suffix=".csv") as file:
-        mushroom.write_csv(file.name)
-        hyfd = desbordante.fd.algorithms.HyFD()
-        hyfd.load_data(table=(file.name, ",", True))
-    theirs = timed(lambda: hyfd.execute(threads=bench.threads))
-    if len(hyfd.get_fds()) != count:
-        raise RuntimeError(f"HyFD finds {len(hyfd.get_fds())} dependencies, not {count}")
+    # On several threads it also lists a few dependencies that are not minimal.
+    (alone, found), (threaded, _) = _hyfd(mushroom, 1), _hyfd(mushroom, bench.threads)
+    if found != count:
+        raise RuntimeError(f"HyFD finds {found} dependencies, not {count}")
     work = f"`vkf_diagnostic_tests`, every column as the target: {count:,} tests"
-    table.speedup(work, ours, "Desbordante's HyFD", theirs, at_least=2)
+    table.speedup(work, ours, "Desbordante's HyFD", min(alone, threaded), at_least=2)
+
+
+def _hyfd(rows: pl.DataFrame, threads: int) -> tuple[float, int]:
+    hyfd = desbordante.fd.algorithms.HyFD()
+    with tempfile.NamedTemporaryFile(suffix=".csv") as file:
+        rows.write_csv(file.name)
+        hyfd.load_data(table=(file.name, ",", True))
+    return timed(lambda: hyfd.execute(threads=threads)), len(hyfd.get_fds())

@@ -2,6 +2,7 @@
 //! with every threshold costs no more than another.
 
 use std::borrow::Cow;
+use std::mem::take;
 
 use foldhash::fast::FixedState;
 use hashbrown::HashMap;
@@ -32,13 +33,10 @@ impl Discerned {
             match cells.dictionary().filter(|_| spec.origin != Origin::Column) {
                 Some(items) => {
                     memory.grow(items.bytes() + items.len().saturating_mul(4 * rows.len() + 64))?;
-                    for item in variable.sorted_codes() {
-                        control.check()?;
-                        let has =
-                            |&row: &usize| u32::from(cells.items(row).binary_search(&item).is_ok());
-                        names.push(items.text(item));
-                        columns.push(rows.iter().map(has).collect());
-                    }
+                    let sorted = variable.sorted_codes();
+                    let mut by_item = crosses(cells, items.len(), &rows, control)?;
+                    names.extend(sorted.iter().map(|&item| items.text(item)));
+                    columns.extend(sorted.iter().map(|&item| take(&mut by_item[item as usize])));
                 }
                 None => {
                     memory.grow(4 * rows.len())?;
@@ -47,9 +45,26 @@ impl Discerned {
                 }
             }
         }
-        let table = jsm::Table::new(columns, rows.iter().map(|&row| classes[row]).collect());
+        let table =
+            jsm::Table::new(columns, rows.iter().map(|&row| classes[row]).collect(), control)?;
         Ok(Self { table, names, rows, memory })
     }
+}
+
+/// For each item, 1 in the rows that have it.
+fn crosses(
+    cells: &Cells,
+    items: usize,
+    rows: &[usize],
+    control: &Control,
+) -> Result<Vec<Vec<u32>>> {
+    let empty = |_| Ok(control.check().map(|()| vec![0; rows.len()])?);
+    let mut columns = (0..items).map(empty).collect::<Result<Vec<_>>>()?;
+    for (place, &row) in rows.iter().enumerate() {
+        control.check()?;
+        cells.items(row).iter().for_each(|&item| columns[item as usize][place] = 1);
+    }
+    Ok(columns)
 }
 
 fn codes(variable: &Variable, rows: &[usize], control: &Control) -> Result<Vec<u32>> {

@@ -31,9 +31,11 @@ pub struct Table {
 }
 
 impl Table {
-    pub fn new(columns: Vec<Vec<u32>>, classes: Vec<u32>) -> Self {
-        let radix = |codes: &Vec<u32>| u64::from(codes.iter().copied().max().unwrap_or(0)) + 1;
-        Self { radices: columns.iter().map(radix).collect(), columns, classes }
+    pub fn new(columns: Vec<Vec<u32>>, classes: Vec<u32>, control: &Control) -> Result<Self> {
+        let radix = |codes: &Vec<u32>| {
+            control.check().map(|()| u64::from(codes.iter().copied().max().unwrap_or(0)) + 1)
+        };
+        Ok(Self { radices: columns.iter().map(radix).collect::<Result<_>>()?, columns, classes })
     }
 
     fn agree_set(&self, a: usize, b: usize) -> BitSet {
@@ -272,7 +274,8 @@ mod tests {
             let values = 1 + random::below(rng, values);
             (0..rows).map(|_| random::below(rng, values) as u32 * spread).collect()
         };
-        Table::new((0..columns).map(|_| column(3 + rows / 4)).collect(), column(3))
+        let columns = (0..columns).map(|_| column(3 + rows / 4)).collect();
+        Table::new(columns, column(3), &Control::unlimited()).unwrap()
     }
 
     fn naive_tests(table: &Table) -> Vec<BitSet> {

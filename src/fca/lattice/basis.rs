@@ -42,8 +42,10 @@ pub fn canonical_basis(
 
 /// The implications found so far.
 struct Known {
-    /// For each attribute, the premises that have it, each followed by its closure.
-    by_attribute: Vec<Buffer<u64>>,
+    /// Each premise, followed by its closure.
+    words: Buffer<u64>,
+    /// For each attribute, where the premises that have it start.
+    by_attribute: Vec<Buffer<usize>>,
     /// Scratch: attributes whose implications are yet to be tried.
     pending: Vec<usize>,
     _memory: Reservation,
@@ -52,17 +54,17 @@ struct Known {
 impl Known {
     fn new(attributes: usize, control: &Control) -> Result<Self> {
         let memory =
-            control.reserve(attributes * (size_of::<Buffer<u64>>() + size_of::<usize>()))?;
+            control.reserve(attributes * (size_of::<Buffer<usize>>() + size_of::<usize>()))?;
         let by_attribute = (0..attributes).map(|_| Buffer::default()).collect();
-        Ok(Self { by_attribute, pending: Vec::new(), _memory: memory })
+        Ok(Self { words: Buffer::default(), by_attribute, pending: Vec::new(), _memory: memory })
     }
 
     fn add(&mut self, premise: &[u64], closure: &[u64], control: &Control) -> Result<()> {
         for attribute in bits::ones(premise) {
-            self.by_attribute[attribute].append(premise, control)?;
-            self.by_attribute[attribute].append(closure, control)?;
+            self.by_attribute[attribute].push(self.words.len(), control)?;
         }
-        Ok(())
+        self.words.append(premise, control)?;
+        self.words.append(closure, control)
     }
 
     /// Applies the implications to `set`, an intent to which `added` was just added. Stops at the
@@ -77,9 +79,9 @@ impl Known {
         self.pending.clear();
         self.pending.push(added);
         while let Some(attribute) = self.pending.pop() {
-            visit.spend(self.by_attribute[attribute].len())?;
-            for implication in self.by_attribute[attribute].chunks_exact(2 * set.len()) {
-                let (premise, closure) = implication.split_at(set.len());
+            visit.spend(self.by_attribute[attribute].len() * (4 + set.len()))?;
+            for &start in self.by_attribute[attribute].iter() {
+                let (premise, closure) = self.words[start..][..2 * set.len()].split_at(set.len());
                 if premise.iter().zip(&*set).any(|(premise, set)| premise & !set != 0) {
                     continue;
                 }
