@@ -103,6 +103,12 @@ def test_a_deep_lattice_needs_no_deep_stack(session):
     assert session.value(f"SELECT count(*) FROM vkf_jsm_hypotheses({chain})") == 1
 
 
+def test_thousands_of_classes(session):
+    context = "(SELECT vkf_incidence_agg(g, g % 4000, g % 4000) FROM generate_series(1, 8000) g)"
+    own = "attributes = ARRAY[class] AND support = 2"
+    assert session.value(f"SELECT count(*) FROM vkf_jsm_hypotheses({context}) WHERE {own}") == 4000
+
+
 def test_abandoned_answers_give_their_memory_back(session):
     def resident_kb():
         with open(f"/proc/{session.pid}/statm") as statm:

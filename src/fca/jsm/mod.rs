@@ -20,7 +20,7 @@ use self::examples::Examples;
 use self::irredundant::{AllTests, IrredundantTests, ProperPremises};
 use super::batches::{self, Batches};
 use super::walk::{self, Visit};
-use super::{BitSet, Context, Control, Implication, Result, bits};
+use super::{BitMatrix, BitSet, Context, Control, Implication, Result, bits};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
@@ -114,14 +114,16 @@ impl Class {
     ) -> Result<Self> {
         // A test needs an example, whatever the limits.
         let limits = Limits { min_support: limits.min_support.max(1), ..limits };
-        let (row, all) = (|object| context.row(object), BitSet::full(context.attributes()));
-        let examples = Examples::new(
-            positives.ones().map(row),
-            negatives.ones().map(row),
-            &all,
-            limits,
-            control,
-        )?;
+        // Only the positives' attributes matter, and of the negatives that have none of those, only
+        // enough to refute the empty set. That keeps a small class cheap in a large context.
+        let used = union(context.rows(), positives, control)?;
+        let related = union(context.columns(), &used, control)?;
+        let too_many = limits.max_counter_examples.saturating_add(1);
+        let unrelated = negatives.ones().filter(|&object| !related.has(object)).take(too_many);
+        let negatives = negatives.ones().filter(|&object| related.has(object)).chain(unrelated);
+        let row = |object| context.row(object);
+        let examples =
+            Examples::new(positives.ones().map(row), negatives.map(row), &used, limits, control)?;
         Ok(Self {
             examples: Arc::new(examples),
             max_length: limits.max_length,
@@ -201,6 +203,15 @@ impl Class {
         let (examples, max_length) = (self.examples.clone(), self.max_length);
         walk::batches(AllTests { examples, within, max_length }, &self.control)
     }
+}
+
+fn union(matrix: &BitMatrix, rows: &BitSet, control: &Control) -> Result<BitSet> {
+    let mut union = BitSet::empty(matrix.width());
+    for row in rows.ones() {
+        control.check()?;
+        bits::unite(&mut union, matrix.row(row));
+    }
+    Ok(union)
 }
 
 /// The intents of all minimal JSM-hypotheses for the objects in `positives`.

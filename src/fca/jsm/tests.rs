@@ -1,7 +1,7 @@
 use super::*;
 use crate::fca::naive::{self, is_proper_subset, sorted};
 use crate::fca::testing::{on_both_paths, random_context, random_set};
-use crate::fca::{BitMatrix, Error, random};
+use crate::fca::{Error, random};
 
 /// A class of a small context, with the definitions applied to every set of attributes.
 struct Case {

@@ -10,7 +10,7 @@ use crate::fca::{BitSet, Reservation};
 use crate::pg::errors::{ERRCODE_INVALID_PARAMETER_VALUE, Report, Result, quoted};
 use crate::pg::job::Job;
 use crate::pg::sql::encoding::quote_identifier;
-use crate::pg::sql::{Call, IntoSql, Value};
+use crate::pg::sql::{Array, Call, IntoSql, Value};
 use crate::render::RuleWriter;
 use crate::scale::{Scale, Test};
 
@@ -62,9 +62,11 @@ impl Names {
     pub fn of_objects(&self, objects: impl Iterator<Item = usize>) -> Value {
         let name = |object| {
             pgrx::check_for_interrupts!();
-            self.subject.object_name(object)
+            self.subject.object_name(object).into_sql()
         };
-        Vec::from_iter(objects.map(name)).into_sql()
+        let mut names: Vec<_> = objects.filter_map(name).collect();
+        // SAFETY: they are texts.
+        Some(unsafe { Array::of(pgrx::pg_sys::TEXTOID).build(&mut names) })
     }
 
     /// The objects that have `set`, in one class or in all, if the caller asked for extents.
