@@ -181,11 +181,24 @@ impl Block {
         }
         // Every row claims the slot in which it starts, without a branch. The last claim holds.
         let mut slots = vec![0; count + 1];
+        let advance = |place: u64, mass: u32| place + u64::from(mass) * scale;
+        // Where draws are far apart, most short stretches of rows can be passed in one step.
+        let stretch = if count * 48 < self.window.len() { 16 } else { BLOCK_ROWS };
         for rows in self.sides()[side].clone() {
-            let positions = (self.window.start + rows.start) as u32..;
-            for (residual, position) in self.residuals[rows].iter().zip(positions) {
-                slots[(place >> PLACE_BITS) as usize] = position;
-                place += u64::from(residual.unsigned_abs()) * scale;
+            let starts = ((self.window.start + rows.start) as u32..).step_by(stretch);
+            for (residuals, start) in self.residuals[rows].chunks(stretch).zip(starts) {
+                if let Ok(short) = <&[i32; 16]>::try_from(residuals) {
+                    // All of one side's residuals have the same sign.
+                    let end = advance(place, short.iter().sum::<i32>().unsigned_abs());
+                    if end >> PLACE_BITS == place >> PLACE_BITS {
+                        place = end;
+                        continue;
+                    }
+                }
+                for (residual, position) in residuals.iter().zip(start..) {
+                    slots[(place >> PLACE_BITS) as usize] = position;
+                    place = advance(place, residual.unsigned_abs());
+                }
             }
         }
         slots.pop();

@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use super::fit::Fit;
-use super::learner::{Learner, Rule, Setting, merged};
+use super::learner::{Learner, Rule, Setting};
 use super::newton::GROUP;
 use super::scores::{Losses, Residuals, Scores};
 use super::search::Effort;
@@ -12,32 +12,27 @@ use crate::fca::{Result, random};
 /// Random streams below this one belong to the learners of an ensemble.
 const FIRST_STREAM: u64 = 1000;
 
-/// The most rules of a model for a clean concept, and how many may be tried on the way to it.
-const CLEAN_RULES: usize = 25;
-const TRIED_RULES: usize = 26;
-/// A model with fewer rows than this to each rule may separate the classes by chance.
-const ROWS_PER_CLEAN_RULE: usize = 25;
-const CLEAN_ERROR_SHARE: f64 = 0.002;
-const CLEAN_RIDGE: f64 = 0.01;
-/// On a clean concept every few rules cut the loss to this share, or less.
-const CLEAN_PROGRESS: f64 = 0.7;
-const CLEAN_DRAWS: usize = 2;
-const POOL: usize = 6;
-
-const C_RIDGE: f64 = 0.3;
-const C_DRAWS: usize = 4;
-const C_SMOOTHING: f64 = 1.0;
-/// By how much each condition must lower the loss, in units of the typical residual.
-const C_COST: f64 = 1.0;
-const C_SEARCH_COST: f64 = 1.0;
+const EFFORT: Effort = Effort {
+    draws: 4,
+    smoothing: 1.0,
+    condition_cost: 1.0,
+    damping: 0.5,
+    visible: 1.0,
+    refine: true,
+};
+const RIDGE: f64 = 0.5;
+/// By how much each condition must lower the loss, in typical residuals.
+const CONDITION_COST: f64 = 1.5;
+/// The same where whole models are compared.
+const CONDITION_LOSS: f64 = 1.0;
 /// The exchanges of rules that are tried, and the rows and rules that they may visit in all.
 const EXCHANGES: usize = 40;
 const EXCHANGE_WORK: usize = 400_000_000;
 /// The classes in which one step looks for rules, besides one for each rule that it adds.
 const CLASSES_SEARCHED: usize = 2;
 
-struct Compact<'a> {
-    learner: Learner<'a>,
+pub struct Compact<'a> {
+    pub learner: Learner<'a>,
     /// Increasing positions.
     fitted: Vec<u32>,
     effort: Effort,
@@ -47,17 +42,9 @@ struct Compact<'a> {
 /// The best model with at most `max_rules`, fitted to all rows. Its held-out predictions come
 /// from doing the same without each of the first `folds` folds.
 pub fn best_of_size(setting: Setting, folds: usize, max_rules: usize) -> Result<Fit> {
-    let effort = Effort {
-        draws: C_DRAWS,
-        smoothing: C_SMOOTHING,
-        condition_cost: C_SEARCH_COST,
-        damping: 0.5,
-        visible: 1.0,
-        refine: true,
-    };
     let run = |fold: usize| {
         let held_out = (fold < folds).then_some(fold as u8);
-        let mut compact = Compact::new(setting, held_out, effort, C_RIDGE)?;
+        let mut compact = Compact::new(setting, held_out, EFFORT, RIDGE)?;
         compact.grow(max_rules)?;
         compact.exchange(max_rules)?;
         compact.refit(4)?;
@@ -67,67 +54,8 @@ pub fn best_of_size(setting: Setting, folds: usize, max_rules: usize) -> Result<
     Ok(Fit::measured(learners[folds].set.clone(), &mut learners))
 }
 
-/// A few rules that make no error, if there are such and held-out rows bear them out. `found` are
-/// rules that were learned without the first fold.
-pub fn clean_concept(setting: Setting, found: &[Rule], max_rules: usize) -> Result<Option<Fit>> {
-    let layout = &setting.data.layout;
-    let max_rules = max_rules.min(CLEAN_RULES).min(layout.len() / ROWS_PER_CLEAN_RULE);
-    let mut found = merged(found.to_vec());
-    found.sort_by(|a, b| b.weight.total_cmp(&a.weight));
-    // Rules for both of two classes can separate the rows without describing either class.
-    let described = match layout.classes() {
-        classes if classes > max_rules + 1 => Vec::new(),
-        2 => vec![Some(0), Some(1)],
-        _ => vec![None],
-    };
-    let attempts =
-        described.into_par_iter().map(|class| describe(setting, class, &found, max_rules));
-    let conditions = |fit: &Fit| fit.set.rules.iter().map(|rule| rule.premise.len()).sum::<usize>();
-    Ok(attempts.collect::<Result<Vec<_>>>()?.into_iter().flatten().min_by_key(conditions))
-}
-
-/// A clean model with rules for one class, or for all.
-fn describe(
-    setting: Setting,
-    class: Option<usize>,
-    found: &[Rule],
-    max_rules: usize,
-) -> Result<Option<Fit>> {
-    let rows = setting.data.layout.len();
-    let effort = Effort {
-        draws: CLEAN_DRAWS,
-        smoothing: 0.0,
-        condition_cost: 0.0,
-        damping: 1.0,
-        visible: 1.0,
-        refine: true,
-    };
-    let mut compact = Compact::new(setting, Some(0), effort, CLEAN_RIDGE)?;
-    compact.learner.only_class = class;
-    for rule in found.iter().filter(|rule| class.is_none_or(|it| it == rule.class)).take(POOL) {
-        compact.learner.keep(Rule { weight: 0.0, ..rule.clone() }, 0.0)?;
-    }
-    compact.refit(4)?;
-    if !compact.separate()? || compact.held_out_errors() > 4.0 * CLEAN_ERROR_SHARE {
-        return Ok(None);
-    }
-    compact.prune()?;
-    if compact.held_out_errors() > CLEAN_ERROR_SHARE {
-        return Ok(None);
-    }
-    let measured =
-        Fit::measured(compact.learner.set.clone(), std::slice::from_mut(&mut compact.learner));
-
-    compact.learner.scores.fit_all_rows();
-    compact.fitted = (0..rows as u32).collect();
-    let is_clean = compact.separate()? && compact.learner.set.rules.len() <= max_rules;
-    compact.refit(4)?;
-    let Learner { set, counts, .. } = compact.learner;
-    Ok(is_clean.then_some(Fit { set, chain: counts, ..measured }))
-}
-
 impl<'a> Compact<'a> {
-    fn new(setting: Setting<'a>, fold: Option<u8>, effort: Effort, ridge: f64) -> Result<Self> {
+    pub fn new(setting: Setting<'a>, fold: Option<u8>, effort: Effort, ridge: f64) -> Result<Self> {
         let stream = FIRST_STREAM + fold.map_or(0, |fold| 1 + u64::from(fold));
         let mut learner = Learner::new(setting, fold, stream)?;
         let layout = &setting.data.layout;
@@ -138,25 +66,26 @@ impl<'a> Compact<'a> {
         Ok(Self { learner, fitted, effort, ridge })
     }
 
-    fn size(&self) -> usize {
+    pub fn fit_all_rows(&mut self) {
+        self.learner.scores.fit_all_rows();
+        self.fitted = (0..self.learner.setting.data.layout.len() as u32).collect();
+    }
+
+    pub fn size(&self) -> usize {
         self.learner.set.rules.len()
     }
 
-    fn losses(&mut self) -> Losses {
+    /// Of the fitted rows.
+    pub fn losses(&mut self) -> Losses {
         self.learner.scores.settle().losses(&self.fitted)
-    }
-
-    /// As a share of the held-out rows.
-    fn held_out_errors(&mut self) -> f64 {
-        let Learner { scores, held_out, .. } = &mut self.learner;
-        scores.settle().losses(held_out).doubtful as f64 / held_out.len() as f64
     }
 
     /// The loss with the penalties on weights and on conditions.
     fn objective(&mut self) -> f64 {
         let losses = self.losses();
         let penalty = |rule: &Rule| {
-            self.ridge * rule.weight * rule.weight / 2.0 + C_COST * 0.4 * rule.premise.len() as f64
+            self.ridge * rule.weight * rule.weight / 2.0
+                + CONDITION_LOSS * rule.premise.len() as f64
         };
         losses.log + self.learner.set.rules.iter().map(penalty).sum::<f64>()
     }
@@ -208,42 +137,8 @@ impl<'a> Compact<'a> {
         Ok(())
     }
 
-    /// Adds rules until every fitted row is on its right side, unless that looks hopeless.
-    fn separate(&mut self) -> Result<bool> {
-        let mut losses = self.losses();
-        let mut stalls = 0;
-        while losses.doubtful > 0 {
-            if self.size() >= TRIED_RULES || stalls == 2 || self.learner.setting.is_late() {
-                return Ok(false);
-            }
-            self.add(GROUP / 2)?;
-            let before = losses;
-            losses = self.losses();
-            stalls += usize::from(losses.log > CLEAN_PROGRESS * before.log);
-        }
-        Ok(true)
-    }
-
-    /// Removes the rules, weakest first, without which the rows are still separated.
-    fn prune(&mut self) -> Result<()> {
-        self.refit(2)?;
-        let mut rules = self.learner.set.rules.clone();
-        rules.sort_by(|a, b| a.weight.total_cmp(&b.weight));
-        for rule in rules {
-            let is_same =
-                |other: &Rule| (other.class, &other.premise) == (rule.class, &rule.premise);
-            let Some(index) = self.learner.set.rules.iter().position(is_same) else { continue };
-            self.attempt(|this| {
-                this.remove(index);
-                this.refit(2)?;
-                Ok(this.losses().doubtful == 0)
-            })?;
-        }
-        Ok(())
-    }
-
     /// Undoes `change` unless it returns true.
-    fn attempt(&mut self, change: impl FnOnce(&mut Self) -> Result<bool>) -> Result<()> {
+    pub fn attempt(&mut self, change: impl FnOnce(&mut Self) -> Result<bool>) -> Result<()> {
         self.learner.scores.settle();
         let saved = (self.learner.set.clone(), self.learner.scores.clone());
         if !change(self)? {
@@ -257,7 +152,7 @@ impl<'a> Compact<'a> {
     }
 
     /// Adds up to `count` of the rules that lower the loss most, and refits.
-    fn add(&mut self, count: usize) -> Result<()> {
+    pub fn add(&mut self, count: usize) -> Result<()> {
         let mut found = Vec::new();
         for class in self.worst_classes(count + CLASSES_SEARCHED)? {
             if let Some(residuals) = self.learner.scores.focus(class) {
@@ -297,7 +192,7 @@ impl<'a> Compact<'a> {
         loop {
             let judge = |(index, rule): &(usize, Rule)| {
                 let (change, gain) = quadratic.best_change(*index, 0.0, self.ridge);
-                (gain - C_COST * residuals.typical * rule.premise.len() as f64, change)
+                (gain - CONDITION_COST * residuals.typical * rule.premise.len() as f64, change)
             };
             let best = waiting.iter().map(judge).enumerate().max_by(|a, b| a.1.0.total_cmp(&b.1.0));
             let Some((place, (gain, change))) = best.filter(|(_, (gain, _))| *gain > 0.0) else {
@@ -314,7 +209,7 @@ impl<'a> Compact<'a> {
         rule.class % self.learner.scored_classes()
     }
 
-    fn remove(&mut self, index: usize) {
+    pub fn remove(&mut self, index: usize) {
         let rule = self.learner.set.rules.remove(index);
         let class = self.scored_class(&rule);
         self.learner.scores.focus(class);
@@ -324,7 +219,7 @@ impl<'a> Compact<'a> {
     }
 
     /// Newton steps on all weights, a group at a time. Rules that lose their weight are dropped.
-    fn refit(&mut self, sweeps: usize) -> Result<()> {
+    pub fn refit(&mut self, sweeps: usize) -> Result<()> {
         for _ in 0..sweeps {
             let mut by_class = vec![Vec::new(); self.learner.scored_classes()];
             for rule in std::mem::take(&mut self.learner.set.rules) {

@@ -32,29 +32,47 @@ pub fn sample_rows(members: &[&[u32]], seed: u64) -> Vec<(u32, u32)> {
 /// Increasing round keys that separate the sampled `(key, class)` pairs.
 pub fn choose(ordered: Ordered, mut sample: Vec<(i64, u32)>, classes: usize) -> Vec<i64> {
     sample.sort_unstable_by_key(|&(key, _)| key);
-    let mut places: Vec<usize> = (1..sample.len()).filter(|&at| is_step(&sample, at)).collect();
-    if places.len() >= MAX_LEVELS {
-        let mut chosen = class_boundaries(&sample, classes);
-        chosen.extend(quantiles(&places, sample.len(), MAX_LEVELS - chosen.len()));
-        chosen.sort_unstable();
-        chosen.dedup();
-        places = chosen;
+    let steps = || (1..sample.len()).filter(|&at| is_step(&sample, at));
+    let exact = |at: usize| ordered.round_cut(sample[at - 1].0, sample[at].0);
+    if steps().count() < MAX_LEVELS {
+        return steps().map(exact).collect();
     }
-    places.into_iter().map(|at| ordered.round_cut(sample[at - 1].0, sample[at].0)).collect()
+    let mut cuts: Vec<i64> = class_boundaries(&sample, classes).into_iter().map(exact).collect();
+    let places =
+        [vec![0], quantiles(&sample, classes, MAX_LEVELS - cuts.len()), vec![sample.len()]];
+    for &[before, at, after] in places.concat().array_windows() {
+        // A quantile may move a little to be rounder, but not off the edge of a frequent value.
+        let slack = (at - before).min(after - at) / 2;
+        let (low, high) = (sample[at - 1 - slack].0, sample[at + slack].0);
+        let is_free = low < sample[at - 1].0 && sample[at].0 < high;
+        cuts.push(if is_free { ordered.round_cut(low, high) } else { exact(at) });
+    }
+    cuts.sort_unstable();
+    cuts.dedup();
+    cuts
 }
 
 fn is_step(sorted: &[(i64, u32)], at: usize) -> bool {
     sorted[at - 1].0 < sorted[at].0
 }
 
-/// Each bin takes its share of the rows that are left, so one frequent value costs only one bin.
-fn quantiles(steps: &[usize], rows: usize, bins: usize) -> Vec<usize> {
-    let (mut chosen, mut start) = (Vec::new(), 0);
-    for &step in steps {
+/// Each bin takes its share of the weight that is left, so one frequent value costs only one bin.
+/// A third of the weight is spread evenly over the classes, which sharpens the edges of rare ones.
+fn quantiles(sorted: &[(i64, u32)], classes: usize, bins: usize) -> Vec<usize> {
+    let mut counts = vec![0; classes];
+    sorted.iter().for_each(|&(_, class)| counts[class as usize] += 1);
+    let weights: Vec<usize> = counts
+        .iter()
+        .map(|&count: &usize| 16 + 8 * sorted.len() / (classes * count.max(1)))
+        .collect();
+    let mut left: usize = counts.iter().zip(&weights).map(|(count, weight)| count * weight).sum();
+    let (mut chosen, mut taken) = (Vec::new(), 0);
+    for at in 1..sorted.len() {
+        taken += weights[sorted[at - 1].1 as usize];
         let bins_left = bins - chosen.len();
-        if bins_left > 1 && (step - start) * bins_left >= rows - start {
-            chosen.push(step);
-            start = step;
+        if bins_left > 1 && taken * bins_left >= left && is_step(sorted, at) {
+            chosen.push(at);
+            left -= std::mem::take(&mut taken);
         }
     }
     chosen

@@ -94,6 +94,14 @@ impl Data {
         Ok(Self { layout, columns, probes, _memory: memory })
     }
 
+    pub fn has_mostly_rare_items(&self) -> bool {
+        let items = |column: &Column| match &column.values {
+            Values::Items(items) => items.tests.len(),
+            Values::Levels(_) => 0,
+        };
+        self.columns.iter().map(items).sum::<usize>() > 8 * self.probes.len() + 100
+    }
+
     #[inline(always)]
     pub fn source(&self, attribute: Attribute) -> Source<'_> {
         let column = &self.columns[attribute.feature];

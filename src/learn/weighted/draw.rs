@@ -3,20 +3,13 @@
 //! The chain runs on the 64 examples of one word and on the attributes of one of them, the seed.
 //! So every extent holds the seed, and a step costs a few instructions.
 
-use super::sample::Sample;
+use super::sample::{Literal, Sample};
 use crate::fca::chain::{Coupling, Step, couple};
 use crate::fca::random::{self, Generator};
 use crate::fca::{Control, Result};
 
 /// One step in this many adds an object. With more, nearly every draw is the top concept.
 const STEPS_PER_OBJECT: usize = 40;
-
-/// A candidate of the sample, or its opposite.
-#[derive(Clone, Copy, Default)]
-pub struct Literal {
-    pub candidate: u32,
-    pub is_opposite: bool,
-}
 
 /// The part of a sample that one draw is made in.
 #[derive(Clone, Copy)]
@@ -71,12 +64,14 @@ impl SeededChain {
         self.objects = objects;
         self.literals.resize(sample.candidates.len(), Literal::default());
         self.columns.resize(sample.candidates.len(), 0);
-        let mut kept = 0;
-        for (index, candidate) in sample.candidates.iter().enumerate() {
-            let word = sample.column(index)[seed / 64];
+        let (mut kept, literals) = (0, &mut self.literals[..]);
+        let columns = &mut self.columns[..literals.len()];
+        for (index, (candidate, word)) in
+            sample.candidates.iter().zip(sample.word_of_each(seed / 64)).enumerate()
+        {
             let is_opposite = word >> (seed % 64) & 1 == 0;
-            self.literals[kept] = Literal { candidate: index as u32, is_opposite };
-            self.columns[kept] = word ^ u64::from(is_opposite).wrapping_neg();
+            literals[kept] = Literal::new(index, is_opposite);
+            columns[kept] = word ^ u64::from(is_opposite).wrapping_neg();
             let is_visible = probes >> (candidate.probe % 64) & 1 == 1;
             kept += usize::from(is_visible & (!is_opposite | candidate.opposite.is_some()));
         }

@@ -37,6 +37,12 @@ impl Layout {
         self.starts.len() - 1
     }
 
+    /// The classes whose scores are kept. Of two, the first stands for both: the rules of the
+    /// second count against it.
+    pub fn scored_classes(&self) -> usize {
+        if self.classes() == 2 { 1 } else { self.classes() }
+    }
+
     pub fn positions(&self, class: usize) -> Range<usize> {
         self.starts[class]..self.starts[class + 1]
     }

@@ -4,8 +4,9 @@ use rand::Rng;
 use rayon::prelude::*;
 
 use super::block::Shift;
-use super::data::{Data, Premise, Probe};
+use super::data::{Data, Premise};
 use super::limits::Referee;
+use super::merits::Merits;
 use super::newton::{GROUP, Quadratic};
 use super::sample::Sample;
 use super::scores::{Residuals, Scores};
@@ -14,9 +15,6 @@ use crate::fca::random::{self, Generator};
 use crate::fca::{Control, Reservation, Result};
 use crate::learn::{ChainCounts, Limits, round_weight};
 use crate::scale::Attribute;
-
-/// Tables with more columns than this are searched a part at a time.
-const PROBES_AT_ONCE: usize = 40;
 
 #[derive(Clone)]
 pub struct Rule {
@@ -74,11 +72,9 @@ pub struct Learner<'a> {
     pub largest_mass: f64,
     /// The one of two classes that rules are sought for, if not both.
     pub only_class: Option<usize>,
-    probes: Vec<Probe>,
+
     sample: Sample,
-    /// How much the rules so far have gained from each feature.
-    merits: Vec<f64>,
-    samples: usize,
+    merits: Merits<'a>,
     memory: Reservation,
 }
 
@@ -91,9 +87,6 @@ impl<'a> Learner<'a> {
         let memory =
             control.reserve(scores_bytes + Sample::bytes_for(data, 2 * setting.sample_rows))?;
         let is_fitted = |position: usize| Some(layout.folds[position]) != fold;
-        let is_usable = |probe: &Probe| {
-            data.columns[probe.feature].fold.is_none_or(|it| it == fold.unwrap_or(0))
-        };
         let prior = |class| {
             let fitted = layout.positions(class).filter(|&position| is_fitted(position)).count();
             libm::log((fitted as f64 + 0.5) / layout.len() as f64)
@@ -101,17 +94,16 @@ impl<'a> Learner<'a> {
         let priors: Vec<f64> = (0..layout.classes()).map(prior).collect();
         Ok(Self {
             setting,
-            scores: Scores::new(data, &priors, is_fitted),
+            scores: Scores::new(data, &priors, is_fitted, control)?,
             set: RuleSet { priors, rules: Vec::new() },
             held_out: (0..layout.len() as u32).filter(|&at| !is_fitted(at as usize)).collect(),
             counts: ChainCounts::default(),
             rng: random::generator(setting.seed, stream),
             largest_mass: 0.0,
             only_class: None,
-            probes: data.probes.iter().copied().filter(is_usable).collect(),
+
             sample: Sample::default(),
-            merits: vec![0.0; data.columns.len()],
-            samples: 0,
+            merits: Merits::new(data, layout.scored_classes(), fold.unwrap_or(0)),
             memory,
         })
     }
@@ -120,13 +112,8 @@ impl<'a> Learner<'a> {
         self.memory.grow(bytes)
     }
 
-    /// The classes whose scores are kept. Of two, the first stands for both: the rules of the
-    /// second count against it.
     pub fn scored_classes(&self) -> usize {
-        match self.set.priors.len() {
-            2 => 1,
-            classes => classes,
-        }
+        self.setting.data.layout.scored_classes()
     }
 
     /// Rules without weights for the class in focus.
@@ -137,8 +124,9 @@ impl<'a> Learner<'a> {
         effort: Effort,
     ) -> Result<Vec<Rule>> {
         let Setting { data, sample_rows, .. } = self.setting;
+        self.setting.control.check()?;
         let positions = self.scores.draw(sample_rows, &mut self.rng);
-        let probes = self.choose_probes();
+        let probes = self.merits.choose(residuals.class, &mut self.rng);
         let noise = residuals.noise(positions.len()).max(1.0);
         self.sample.fill(data, &positions, &probes, noise as f32, &mut self.rng);
 
@@ -157,7 +145,7 @@ impl<'a> Learner<'a> {
         teams.iter().for_each(|(_, counts)| self.counts += *counts);
         // The teams take turns, since earlier rules have the first claim on the residuals.
         let mut teams: Vec<_> = teams.into_iter().map(|(rules, _)| rules.into_iter()).collect();
-        Ok((0..count).filter_map(|turn| teams[(turn + self.samples) % 2].next()).collect())
+        Ok((0..count).filter_map(|turn| teams[(turn + seed as usize % 2) % 2].next()).collect())
     }
 
     fn run(
@@ -181,23 +169,6 @@ impl<'a> Learner<'a> {
         Ok((rules, search.counts))
     }
 
-    /// All of them at first, and then mostly those that have helped.
-    fn choose_probes(&mut self) -> Vec<Probe> {
-        let all = &self.probes;
-        self.samples += 1;
-        let wanted = PROBES_AT_ONCE.max(all.len() / 8);
-        if all.len() <= wanted || self.samples <= self.scored_classes() {
-            return all.clone();
-        }
-        let merit = |probe: &Probe| self.merits[probe.feature].sqrt();
-        let floor = all.iter().map(merit).sum::<f64>() / all.len() as f64 + 1e-9;
-        let mut raced: Vec<(f64, Probe)> = (all.iter())
-            .map(|probe| (random::unit(&mut self.rng) / (merit(probe) + floor), *probe))
-            .collect();
-        raced.sort_by(|a, b| a.0.total_cmp(&b.0));
-        raced.into_iter().take(wanted).map(|(_, probe)| probe).collect()
-    }
-
     /// The loss as a function of the weights of a group of rules for the class in focus.
     pub fn quadratic(&mut self, class: usize, rules: &[Rule]) -> Quadratic {
         let premises: Vec<&[Attribute]> = rules.iter().map(|rule| &rule.premise[..]).collect();
@@ -216,9 +187,7 @@ impl<'a> Learner<'a> {
 
     pub fn keep(&mut self, rule: Rule, gain: f64) -> Result<()> {
         self.reserve(3 * (size_of::<Rule>() + size_of_val(&rule.premise[..])))?;
-        for attribute in &rule.premise {
-            self.merits[attribute.feature] += gain;
-        }
+        self.merits.credit(&rule, gain);
         self.counts.accepted += 1;
         self.set.rules.push(rule);
         Ok(())

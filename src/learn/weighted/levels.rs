@@ -1,7 +1,7 @@
 //! Columns of one-byte levels, and the kernels that test them.
 
 use crate::fca::bits;
-use crate::scale::{Axis, Cells, Feature, Test};
+use crate::scale::{Cells, Feature, Test};
 
 /// The most ordinary levels of a column; "other" and NULL follow them.
 pub const MAX_LEVELS: usize = 254;
@@ -82,21 +82,9 @@ pub fn unpacked_row(position: usize) -> usize {
 
 /// Each row's level, in the table's order.
 pub fn levels_of(feature: &Feature, cells: &Cells) -> Vec<u8> {
-    let null = feature.null_level() as u8;
-    match (cells, &feature.axis) {
-        (Cells::Keys { keys, nulls }, Axis::Interval(cuts)) => {
-            let mut levels = interval_levels(cuts, keys);
-            for (level, &is_null) in levels.iter_mut().zip(nulls) {
-                *level = if is_null { null } else { *level };
-            }
-            levels
-        }
-        _ => {
-            let mut levels = vec![null; cells.rows()];
-            feature.for_each_level(cells, |row, level| levels[row] = level as u8);
-            levels
-        }
-    }
+    let mut levels = vec![0; cells.rows()];
+    feature.for_each_level(cells, |row, level| levels[row] = level as u8);
+    levels
 }
 
 /// The set of the levels that about one row in a hundred has, or more.
@@ -109,35 +97,12 @@ pub fn common_levels(levels: &[u8]) -> [u64; 4] {
     common
 }
 
-/// Eight binary searches at a time, without branches, so that their loads overlap.
-fn interval_levels(cuts: &[i64], keys: &[i64]) -> Vec<u8> {
-    let mut padded = [i64::MAX; 256];
-    padded[..cuts.len()].copy_from_slice(cuts);
-    let depth = usize::BITS - cuts.len().leading_zeros();
-    let search = |keys: &[i64; 8]| {
-        let mut below = [0u8; 8];
-        for step in (0..depth).rev().map(|power| 1u8 << power) {
-            for (below, &key) in below.iter_mut().zip(keys) {
-                let passed = padded[usize::from(*below + (step - 1))] <= key;
-                *below += step & u8::from(passed).wrapping_neg();
-            }
-        }
-        below.map(|level| level.min(cuts.len() as u8))
-    };
-    let (groups, rest) = keys.as_chunks::<8>();
-    let mut last = [0; 8];
-    last[..rest.len()].copy_from_slice(rest);
-    let mut levels = groups.iter().chain([&last]).map(search).collect::<Vec<_>>().into_flattened();
-    levels.truncate(keys.len());
-    levels
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::fca::simd;
     use crate::fca::testing::on_both_paths;
-    use crate::fca::{random, simd};
-    use crate::scale::Nulls;
+    use crate::scale::{Axis, Nulls};
 
     #[test]
     fn packed_tests_agree_with_the_scale() {
@@ -165,18 +130,6 @@ mod tests {
                     }
                 }
             });
-        }
-    }
-
-    #[test]
-    fn interval_levels_count_the_cuts_reached() {
-        let mut rng = random::generator(20, 0);
-        for count in [0, 1, 2, 7, 8, 128, MAX_LEVELS as i64 - 1] {
-            let cuts: Vec<i64> = (0..count).map(|cut| 3 * cut).collect();
-            let mut keys: Vec<i64> = (0..99).map(|_| random::below(&mut rng, 800) as i64).collect();
-            keys.extend([i64::MIN, i64::MAX]);
-            let naive = keys.iter().map(|key| cuts.iter().filter(|&cut| cut <= key).count() as u8);
-            assert!(naive.eq(interval_levels(&cuts, &keys)));
         }
     }
 }

@@ -7,26 +7,34 @@
 
 mod axes;
 mod block;
+mod clean;
 mod closure;
 mod compact;
+mod cover;
 mod cuts;
 mod data;
 mod draw;
 mod ensemble;
 mod fit;
+mod greedy;
 mod items;
 mod layout;
 mod learner;
 mod levels;
 mod limits;
+mod merits;
 mod model_scale;
 mod newton;
 mod plan;
 mod pockets;
+mod polish;
 mod ranking;
 mod sample;
 mod scores;
 mod search;
+mod sweep;
+#[cfg(test)]
+mod tests;
 
 use self::data::Data;
 use self::fit::Fit;
@@ -50,6 +58,7 @@ pub fn train(task: &Task, control: &Control) -> Result<Trained> {
     let layout = Layout::new(&task.labels, task.classes.len(), plan.folds, seed(0));
     let data =
         Data::new(&Variables::of(task.table, control)?, layout, plan.learners, seed(1), control)?;
+    let plan = if data.has_mostly_rare_items() { plan.for_rare_items() } else { plan };
     let options = task.options;
     let is_limited = options.min_support.or(options.max_counter_examples).is_some();
     let setting = Setting {
@@ -70,7 +79,7 @@ pub fn train(task: &Task, control: &Control) -> Result<Trained> {
 fn best_fit(setting: Setting, plan: &Plan) -> Result<Fit> {
     let (mut best, is_cut_short) = ensemble::fit(setting, plan)?;
     if is_cut_short && !setting.is_late() {
-        if plan.max_rules >= GROUP * plan.learners {
+        if plan.max_rules >= GROUP {
             best = best.or_better(ensemble::fit(setting, &plan.frugal())?.0);
         }
         if plan.max_rules <= MAX_COMPACT_RULES {
@@ -96,11 +105,30 @@ fn assemble(task: &Task, data: &Data, fit: Fit, control: &Control) -> Result<Tra
     };
     let mut hypotheses: Vec<Hypothesis> = rules.iter().map(hypothesis).collect();
     closure::close(&mut hypotheses, &scale, data, control)?;
-    hypotheses.retain(|hypothesis| hypothesis.support > 0);
+
+    merge_alike(&mut hypotheses);
     let mut model = task.model(scale.scale, hypotheses);
     for (class, prior) in model.classes.iter_mut().zip(fit.set.priors) {
         class.prior = round_weight(prior);
     }
     let held_out = task.measure.then_some(fit.held_out);
     Ok(Trained { model, held_out, chain: fit.chain, out_of_time })
+}
+
+/// Of hypotheses with the same examples and as many counter-examples, the one with the shortest
+/// premise takes the weight of all.
+fn merge_alike(hypotheses: &mut Vec<Hypothesis>) {
+    fn concept(it: &Hypothesis) -> impl Ord {
+        (it.class, it.support, it.counter_examples, &it.intent)
+    }
+    hypotheses.sort_by(|a, b| {
+        concept(a).cmp(&concept(b)).then_with(|| a.premise.count().cmp(&b.premise.count()))
+    });
+    hypotheses.dedup_by(|alike, first| {
+        let is_alike = concept(alike) == concept(first);
+        if is_alike {
+            first.weight = round_weight(first.weight + alike.weight);
+        }
+        is_alike
+    });
 }

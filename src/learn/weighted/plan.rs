@@ -1,25 +1,32 @@
 //! How a table of a given shape is trained. Nothing here looks at the values.
 
+use super::newton::GROUP;
 use super::search::Effort;
 
-const SMALL_ROWS: usize = 20000;
-const LEARNERS: usize = 4;
-const FOLDS: usize = 4;
-const TINY_ROWS: usize = 500;
-const FOLD_ROWS: usize = 500;
-const LARGE_FOLDS: usize = 10;
-const RATE: f64 = 0.4;
-const RIDGE: f64 = 0.8;
-const LEAST_GAIN: f64 = 0.7;
-const DRAWS: usize = 1;
-const SMOOTHING: f64 = 1.0;
-const CONDITION_COST: f64 = 0.04;
-const DAMPING: f64 = 0.5;
+/// Up to here four learners hold out every row between them.
+const TINY_ROWS: usize = 1500;
+/// Beyond this a sample is dear enough to serve two groups of rules.
+const SMALL_ROWS: usize = 3000;
+/// Up to here averaging two learners gains more than one of twice the length.
+const MEDIUM_ROWS: usize = 20_000;
+const MEDIUM_SCORES: usize = 50_000;
+/// Beyond this so little of a step is chance that larger ones are safe.
+const LARGE_ROWS: usize = 200_000;
 
-const SAMPLE: usize = 4096;
-const MAX_SWEEPS: usize = 120;
-const PER_SAMPLE: usize = 8;
-const MULTI_RULES: usize = 6;
+/// Enough held-out rows, and probabilities, to tell when to stop.
+const HELD_OUT_ROWS: usize = 20_000;
+const HELD_OUT_SCORES: usize = 2_000_000;
+
+const TINY_RATE: f64 = 0.5;
+const RATE: f64 = 0.38;
+const LARGE_RATE: f64 = 0.6;
+const FRUGAL_RATE: f64 = 0.6;
+const FRUGAL_EVIDENCE: f64 = 3.0;
+const TINY_RIDGE: f64 = 6.0;
+const RIDGE: f64 = 0.8;
+/// The rules per class that the learners may try together while rows are held out.
+const RULES_PER_CLASS: usize = 1500;
+const LARGE_RULES_PER_CLASS: usize = 800;
 
 #[derive(Clone)]
 pub struct Plan {
@@ -27,8 +34,10 @@ pub struct Plan {
     /// Learner `i` holds out fold `i`.
     pub learners: usize,
     pub folds: usize,
+    /// Otherwise the learners only measure, and one more, which fits all rows, is the model.
+    pub is_averaged: bool,
     pub held_out_rows: usize,
-    /// The rows that a sample has on either side.
+    /// The rows that a sample has on either side: a power of two from 256 to 4096.
     pub sample_rows: usize,
     /// A sweep is a round for each scored class.
     pub max_sweeps: usize,
@@ -36,45 +45,63 @@ pub struct Plan {
     pub effort: Effort,
     /// The share of its Newton step that a rule gets.
     pub rate: f64,
+    /// The penalty on a step, per typical residual.
     pub ridge: f64,
-    /// The least fall in loss for which a rule is kept.
-    pub least_gain: f64,
+    /// The least fall in loss, in typical residuals, for which a rule is kept.
+    pub least_evidence: f64,
 }
 
 impl Plan {
-    /// Gets more out of each rule, for when there may be too few.
-    pub fn frugal(&self) -> Self {
-        let effort = Effort { draws: 6, visible: 1.0, refine: true, ..self.effort };
-        Self { effort, rate: 1.0, least_gain: 2.0, ..self.clone() }
-    }
-
     pub fn new(rows: usize, classes: usize, max_rules: usize) -> Self {
         let learners = match rows {
-            _ if rows * classes > 50_000 => 1,
-            _ if rows <= TINY_ROWS => LEARNERS,
-            _ if rows <= SMALL_ROWS => 2,
+            _ if rows * classes > MEDIUM_SCORES => 1,
+            _ if rows <= TINY_ROWS => 4,
+            _ if rows <= MEDIUM_ROWS => 2,
             _ => 1,
         };
-        let folds = (rows / FOLD_ROWS).clamp(FOLDS, LARGE_FOLDS).max(rows / 20_000).min(250);
+        let folds = (rows / 500).clamp(4, 10);
+        let folds = folds.max(rows / HELD_OUT_ROWS).max(rows * classes / HELD_OUT_SCORES).min(250);
+        let (rate, ridge) = match rows {
+            _ if rows <= TINY_ROWS => (TINY_RATE, TINY_RIDGE.min(rows as f64 / 40.0)),
+            _ if rows <= LARGE_ROWS => (RATE, RIDGE),
+            _ => (LARGE_RATE, RIDGE),
+        };
+        let rules_per_class =
+            if rows > LARGE_ROWS { LARGE_RULES_PER_CLASS } else { RULES_PER_CLASS };
+        let rules_per_round = if rows / (classes - 1) > SMALL_ROWS { 2 * GROUP } else { GROUP };
+        let rules_per_learner = rules_per_class / learners / if classes > 4 { 2 } else { 1 };
         Self {
             max_rules,
             learners,
             folds,
+            is_averaged: true,
             held_out_rows: learners * rows.div_ceil(folds),
-            sample_rows: (rows / PER_SAMPLE).next_power_of_two().clamp(256, SAMPLE),
-            max_sweeps: MAX_SWEEPS,
-            rules_per_round: if classes == 2 { 8 } else { MULTI_RULES },
+            sample_rows: (rows / 8).next_power_of_two().clamp(256, 4096),
+            max_sweeps: rules_per_learner / rules_per_round,
+            rules_per_round,
             effort: Effort {
-                draws: DRAWS,
-                smoothing: SMOOTHING,
-                condition_cost: CONDITION_COST,
-                damping: DAMPING,
-                visible: 0.4 + (rows as f64).sqrt() / 110.0,
+                draws: 1,
+                smoothing: 1.5,
+                condition_cost: 0.04,
+                damping: 0.9,
+                visible: 0.35 + (rows as f64).sqrt() / 75.0,
                 refine: false,
             },
-            rate: RATE,
-            ridge: RIDGE,
-            least_gain: LEAST_GAIN,
+            rate,
+            ridge,
+            least_evidence: (rows as f64 / 50.0).min(0.7),
         }
+    }
+
+    /// Rare items need many rules of one condition, and their samples are costly.
+    pub fn for_rare_items(self) -> Self {
+        Self { rules_per_round: 4 * GROUP, rate: 0.7, ..self }
+    }
+
+    /// Gets more out of each rule, for when there may be too few.
+    pub fn frugal(&self) -> Self {
+        let effort = Effort { draws: 6, visible: 1.0, refine: true, ..self.effort };
+        let (rate, least_evidence) = (FRUGAL_RATE, FRUGAL_EVIDENCE);
+        Self { is_averaged: false, effort, rate, least_evidence, ..self.clone() }
     }
 }

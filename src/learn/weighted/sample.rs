@@ -14,7 +14,7 @@ use crate::fca::{bits, simd};
 use crate::scale::{Attribute, Axis, Nulls, Test};
 
 /// The most thresholds or labels of one feature.
-const TESTS_PER_FEATURE: usize = 8;
+pub const TESTS_PER_FEATURE: usize = 8;
 /// The features that one sample is searched for pockets in.
 const POCKET_PROBES: usize = 4;
 /// The strength, in units of noise, that chance seldom gives the best pocket.
@@ -31,6 +31,27 @@ pub struct Candidate {
     pub opposite: Option<Test>,
     /// The column of sampled levels that it tests; for a rare item, the item.
     pub probe: usize,
+}
+
+/// A candidate or its opposite.
+#[derive(Clone, Copy, Default)]
+pub struct Literal(u32);
+
+impl Literal {
+    #[inline(always)]
+    pub fn new(candidate: usize, is_opposite: bool) -> Self {
+        Self((candidate as u32) << 1 | u32::from(is_opposite))
+    }
+
+    #[inline(always)]
+    pub fn candidate(self) -> usize {
+        self.0 as usize >> 1
+    }
+
+    #[inline(always)]
+    pub fn is_opposite(self) -> bool {
+        self.0 & 1 == 1
+    }
 }
 
 /// Candidates that stand out together but that few seeds have, so a search should start there.
@@ -64,9 +85,24 @@ impl Sample {
         data.probes.len() * of_probe + data.columns.iter().map(of_items).sum::<usize>()
     }
 
+    pub fn attribute(&self, literal: Literal) -> Attribute {
+        let Candidate { attribute, opposite, .. } = self.candidates[literal.candidate()];
+        let test = opposite.filter(|_| literal.is_opposite()).unwrap_or(attribute.test);
+        Attribute { test, ..attribute }
+    }
+
+    /// Keeps the `objects` that have a literal.
     #[inline(always)]
-    pub fn column(&self, candidate: usize) -> &[u64] {
-        &self.columns[candidate * self.words..][..self.words]
+    pub fn narrow(&self, objects: &mut [u64], literal: Literal) {
+        let flip = u64::from(literal.is_opposite()).wrapping_neg();
+        let column = &self.columns[literal.candidate() * self.words..];
+        objects.iter_mut().zip(column).for_each(|(word, column)| *word &= column ^ flip);
+    }
+
+    /// One word of each candidate's column.
+    #[inline(always)]
+    pub fn word_of_each(&self, word: usize) -> impl Iterator<Item = u64> {
+        self.columns.chunks_exact(self.words).map(move |column| column[word])
     }
 
     /// All the columns, each as its two sides of `HALF` words.

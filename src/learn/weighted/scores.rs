@@ -7,6 +7,7 @@ use super::data::Data;
 use super::layout::Layout;
 use super::newton::{ONE, Sums};
 use crate::fca::random::{self, Generator};
+use crate::fca::{Control, Result};
 use crate::scale::Attribute;
 
 /// Probabilities count as no less in a loss, so that one row cannot decide it.
@@ -47,14 +48,22 @@ impl<'d> Scores<'d> {
         layout.len() * Block::bytes_per_row(layout.classes())
     }
 
-    pub fn new(data: &'d Data, priors: &[f64], fitted: impl Fn(usize) -> bool + Sync) -> Self {
+    pub fn new(
+        data: &'d Data,
+        priors: &[f64],
+        fitted: impl Fn(usize) -> bool + Sync,
+        control: &Control,
+    ) -> Result<Self> {
         let odds: Vec<f32> = priors.iter().map(|&prior| libm::expf(prior as f32)).collect();
         let rows = data.layout.len();
         let count = rows.div_ceil(BLOCK_ROWS);
         let size = rows.div_ceil(count).next_multiple_of(256);
-        let block = |start: usize| Block::new(start..rows.min(start + size), &odds, &fitted);
-        let blocks = (0..rows).into_par_iter().step_by(size).map(block).collect();
-        Self { data, blocks, pending: None, shifts: 0 }
+        let block = |start: usize| {
+            control.check()?;
+            Ok(Block::new(start..rows.min(start + size), &odds, &fitted))
+        };
+        let blocks = (0..rows).into_par_iter().step_by(size).map(block).collect::<Result<_>>()?;
+        Ok(Self { data, blocks, pending: None, shifts: 0 })
     }
 
     pub fn fit_all_rows(&mut self) {
