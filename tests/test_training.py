@@ -1,5 +1,6 @@
 """What vkf_train reads, stores and refuses."""
 
+import psycopg
 import pytest
 
 from support import create_database, expect_error
@@ -225,3 +226,12 @@ def test_bad_input_leaves_nothing_behind(db, arguments, sqlstate, message):
         db.execute(f"SELECT vkf_train({arguments})")
     assert db.value("SELECT to_regclass('m')") is None
     assert db.value("SELECT count(*) FROM t") == 2000
+
+
+def test_a_server_error_passes_through_without_a_backtrace(new_cluster, monkeypatch):
+    monkeypatch.setenv("RUST_BACKTRACE", "1")
+    with create_database(new_cluster()) as db:
+        db.execute("CREATE VIEW broken AS SELECT 1 / i AS x, i AS y FROM generate_series(0, 1) i")
+        with pytest.raises(psycopg.errors.DivisionByZero) as caught:
+            db.execute("SELECT vkf_train('m', 'broken', 'y')")
+        assert caught.value.diag.message_detail is None

@@ -45,5 +45,17 @@ pgrx::extension_sql_file!(
 
 #[pgrx::pg_guard]
 pub extern "C-unwind" fn _PG_init() {
+    pass_server_errors_quietly();
     settings::define();
+}
+
+/// Where `RUST_BACKTRACE` is set, pgrx's hook takes a backtrace of every server error that unwinds
+/// through us. That delays a cancel by up to a second, and ends up in the error's detail.
+fn pass_server_errors_quietly() {
+    let hook = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        if !panic.payload().is::<pgrx::pg_sys::panic::CaughtError>() {
+            hook(panic);
+        }
+    }));
 }
