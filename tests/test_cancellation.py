@@ -18,20 +18,20 @@ HARD = """
         i > 1 AS label
     FROM generate_series(1, 60) i;
     CREATE TABLE noise AS
-    SELECT ('x' || md5(i::text))::bit(128) AS bits, mod(i, 2) AS label, mod(i * i, 997) AS fine
-    FROM generate_series(1, 20000) i;
+    SELECT bits, mod(i, 2) AS label, bits::bit(5)::integer AS prefix
+    FROM generate_series(1, 20000) i, CAST('x' || md5(i::text) AS bit(128)) AS bits;
     CREATE TABLE contexts AS
     SELECT (SELECT vkf_itemset_agg(items, label) FROM hard) AS hard,
         (SELECT vkf_bits_agg(bits, label) FROM noise) AS noise"""
 CLASSIC = "method => 'classic', hypotheses => 1000000000, positive => 'true'"
 CALLS = {
     "reading": "vkf_train('m', 'endless', 'churned', max_rows => 1000)",
-    "weighted": "vkf_train('m', 'noise', 'fine', min_support => 1)",
+    "weighted": "vkf_train('m', 'noise', 'prefix', seed => s) FROM generate_series(1, 9999) s",
     "classic": f"vkf_train('m', 'hard', 'label', {CLASSIC}, features => '{{items}}')",
     "jsm": "vkf_train('m', 'noise', 'label', method => 'jsm', features => '{bits}')",
     "validation": "vkf_train('m', 'customers', 'churned', validation => 'endless')",
     "fit": f"vkf_fit(hard, {CLASSIC}) FROM contexts",
-    "cross_validate": "vkf_cross_validate('noise', 'label', folds => 1000)",
+    "cross_validate": "vkf_cross_validate('noise', 'prefix', folds => 1000)",
     "evaluate": "vkf_evaluate('churn', 'endless')",
     "confusion": "vkf_confusion('churn', 'endless')",
     "drift": "vkf_drift('churn', 'endless')",
@@ -76,7 +76,7 @@ def test_another_connection_stops_the_call(observer, name, signal, code):
     def delay():
         with observer.connect() as db:
             running = in_background(db, f"SELECT {CALLS[name]}")
-            wait_for_progress(observer, db)
+            wait_for(lambda: cpu_seconds(db) > 0.2)
             started = time.monotonic()
             observer.execute(f"SELECT pg_{signal}_backend({db.pid})")
             with expect_error(code):
