@@ -40,11 +40,15 @@ def objects(db, context):
 
 def attributes(db, scales):
     context = "SELECT vkf_context_agg(p.*, 'class', %s) FROM pets p"
-    return dict(db.rows(f"SELECT attribute, support FROM vkf_context_attributes(({context}))", [scales]))
+    return dict(
+        db.rows(f"SELECT attribute, support FROM vkf_context_attributes(({context}))", [scales])
+    )
 
 
 def test_rows_become_named_objects(pets):
-    context = """SELECT vkf_context_agg(p.*, 'class', '{"name": "key", "size": "ignore"}') FROM pets p"""
+    context = (
+        """SELECT vkf_context_agg(p.*, 'class', '{"name": "key", "size": "ignore"}') FROM pets p"""
+    )
     assert objects(pets, context) == [
         ("Tom", "indoor", ["pet = 'cat'", "age < 7", "age < 12", "age IS NOT NULL"]),
         ("Rex", "outdoor", ["pet = 'dog'", "age < 12", "age >= 7", "age IS NOT NULL"]),
@@ -68,7 +72,12 @@ def test_rows_become_named_objects(pets):
         ),
         (
             '"pet": {"taxonomy": {"cat": ["mammal"], "dog": ["mammal"]}, "nulls": "absent"}',
-            {"pet = 'bird'": 1, "pet = 'cat'": 1, "pet = 'dog'": 1, "pet IN ('cat', 'dog', 'mammal')": 2},
+            {
+                "pet = 'bird'": 1,
+                "pet = 'cat'": 1,
+                "pet = 'dog'": 1,
+                "pet IN ('cat', 'dog', 'mammal')": 2,
+            },
         ),
     ],
 )
@@ -94,13 +103,19 @@ def test_bad_scales(pets, scales, sqlstate, message):
 
 
 def test_itemsets_bits_and_crosses(db):
-    sets = "(VALUES ('{10,2,2}'::int[], true, 'x'), ('{}', false, 'y'), (NULL, NULL, 'z')) v (s, l, k)"
+    sets = (
+        "(VALUES ('{10,2,2}'::int[], true, 'x'), ('{}', false, 'y'), (NULL, NULL, 'z')) v (s, l, k)"
+    )
     assert objects(db, f"SELECT vkf_itemset_agg(s, l, k) FROM {sets}") == [
         ("x", "true", ["2", "10"]),
         ("y", "false", []),
         ("z", None, []),
     ]
-    assert objects(db, f"SELECT vkf_itemset_agg(s, NULL, k) FROM {sets}")[0] == ("x", None, ["2", "10"])
+    assert objects(db, f"SELECT vkf_itemset_agg(s, NULL, k) FROM {sets}")[0] == (
+        "x",
+        None,
+        ["2", "10"],
+    )
     bits = "SELECT vkf_bits_agg(b) FROM (VALUES (B'100'), (B'01000')) v (b)"
     assert objects(db, bits) == [("1", None, ["1"]), ("2", None, ["2"])]
     assert db.value(f"SELECT attributes FROM vkf_context_info(({bits}))") == 5
@@ -110,7 +125,11 @@ def test_itemsets_bits_and_crosses(db):
         ) v (g, m, l)
     """
     assert objects(db, crosses) == [("1", "yes", ["a", "b"]), ("2", "no", [])]
-    assert db.column(f"SELECT attribute FROM vkf_context_attributes(({crosses}))") == ["a", "b", "c"]
+    assert db.column(f"SELECT attribute FROM vkf_context_attributes(({crosses}))") == [
+        "a",
+        "b",
+        "c",
+    ]
     with expect_error("22023", "more than one label"):
         objects(db, crosses.replace("(1, 'b', NULL)", "(1, 'b', 'no')"))
 
@@ -163,14 +182,18 @@ def test_incompatible_contexts_do_not_merge(pets, other):
     with expect_error("42804", "incompatible contexts"):
         pets.execute(f"""
             SELECT vkf_context_merge(c) FROM (
-                SELECT vkf_context_agg(p.*, 'class') c FROM pets p UNION ALL SELECT {other} FROM pets p
+                SELECT vkf_context_agg(p.*, 'class') c FROM pets p UNION ALL SELECT {other}
+                FROM pets p
             ) s
         """)
 
 
 def test_options_that_change_within_a_group_are_refused(pets):
     with expect_error("42804", "targets differ"):
-        pets.execute("SELECT vkf_context_agg(p.*, CASE size WHEN 'S' THEN 'class' ELSE 'pet' END) FROM pets p")
+        pets.execute(
+            "SELECT vkf_context_agg(p.*, CASE size WHEN 'S' THEN 'class' ELSE 'pet' END) "
+            "FROM pets p"
+        )
 
 
 @pytest.mark.parametrize("form", ["text", "binary"])
@@ -195,10 +218,18 @@ def test_groups_share_the_memory_budget(many):
     many.execute("SET vkf.max_memory = '1MB'")
     with expect_error("53400", "vkf.max_memory"):
         many.execute("SELECT vkf_context_agg(m.*) FROM many m")
-    assert many.value("SELECT (vkf_context_info(vkf_context_agg(m.*))).objects FROM many m WHERE id <= 99") == 99
+    assert (
+        many.value(
+            "SELECT (vkf_context_info(vkf_context_agg(m.*))).objects FROM many m WHERE id <= 99"
+        )
+        == 99
+    )
 
 
-@pytest.mark.parametrize("options", ["", ", max_rows => 500", ", method => 'classic'", ", method => 'jsm'"])
+@pytest.mark.parametrize(
+    "options",
+    ["", ", max_rows => 500", ", method => 'classic', hypotheses => 5", ", method => 'jsm'"],
+)
 def test_a_context_trains_the_same_model_as_its_table(many, options):
     many.execute("SET max_parallel_workers_per_gather = 0")
     context = "(SELECT vkf_context_agg(m.*, 'class') FROM many m)"
@@ -212,7 +243,10 @@ def test_a_context_trains_the_same_model_as_its_table(many, options):
 
 def test_a_model_of_itemsets_predicts_from_items(many):
     many.execute("SELECT vkf_train_context('m', vkf_itemset_agg(tags, tags @> '{1,4}')) FROM many")
-    answers = many.row("""SELECT vkf_predict('m', '{"items": [4, 1, 99]}') a, vkf_predict('m', '{"items": [1]}') b""")
+    answers = many.row(
+        """SELECT vkf_predict('m', '{"items": [4, 1, 99]}') a, vkf_predict('m', """
+        """'{"items": [1]}') b"""
+    )
     assert tuple(answers) == ("true", "false")
 
 

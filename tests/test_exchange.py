@@ -12,10 +12,25 @@ FIMI = "1 5 12\n\n5\n"
 
 
 def saved_variants(text):
-    return [text, text.replace("\n", "\r\n"), "\ufeff" + text, text.replace("\n", " \t\n"), text[:-1], text + "\n\n"]
+    return [
+        text,
+        text.replace("\n", "\r\n"),
+        "\ufeff" + text,
+        text.replace("\n", " \t\n"),
+        text[:-1],
+        text + "\n\n",
+    ]
 
 
-@pytest.mark.parametrize("text", [*saved_variants(CXT), CXT.replace("B\n\n", "B\n"), CXT.replace("B\n", "B\nPets"), CXT.replace("X", "x")])
+@pytest.mark.parametrize(
+    "text",
+    [
+        *saved_variants(CXT),
+        CXT.replace("B\n\n", "B\n"),
+        CXT.replace("B\n", "B\nPets"),
+        CXT.replace("X", "x"),
+    ],
+)
 def test_cxt_files_read_like_clean_ones(module_db, text):
     assert module_db.value("SELECT vkf_to_cxt(vkf_from_cxt(%s))", [text]) == CXT
 
@@ -57,9 +72,23 @@ def test_a_name_with_a_line_break_is_refused(module_db):
 @pytest.mark.parametrize("seed", range(10))
 def test_the_concepts_package_agrees(module_db, seed):
     rng = random.Random(seed)
-    objects, attributes = [f"object {i}" for i in range(rng.randint(1, 12))], [f"mé{i}" for i in range(rng.randint(1, 9))]
-    theirs = concepts.Context(objects, attributes, [tuple(rng.random() < 0.5 for _ in attributes) for _ in objects])
+    objects, attributes = (
+        [f"object {i}" for i in range(rng.randint(1, 12))],
+        [f"mé{i}" for i in range(rng.randint(1, 9))],
+    )
+    theirs = concepts.Context(
+        objects, attributes, [tuple(rng.random() < 0.5 for _ in attributes) for _ in objects]
+    )
     text = theirs.tostring("cxt")
-    assert concepts.Context.fromstring(module_db.value("SELECT vkf_to_cxt(vkf_from_cxt(%s))", [text]), "cxt") == theirs
-    ours = module_db.rows("SELECT extent, attributes FROM vkf_concepts(vkf_from_cxt(%s), extents => true)", [text])
-    assert sorted((tuple(extent), tuple(intent)) for extent, intent in ours) == sorted((it.extent, it.intent) for it in theirs.lattice)
+    assert (
+        concepts.Context.fromstring(
+            module_db.value("SELECT vkf_to_cxt(vkf_from_cxt(%s))", [text]), "cxt"
+        )
+        == theirs
+    )
+    ours = module_db.rows(
+        "SELECT extent, attributes FROM vkf_concepts(vkf_from_cxt(%s), extents => true)", [text]
+    )
+    assert sorted((tuple(extent), tuple(intent)) for extent, intent in ours) == sorted(
+        (it.extent, it.intent) for it in theirs.lattice
+    )

@@ -41,7 +41,10 @@ def predict(db, columns, options=""):
 )
 def test_every_form_of_a_row_predicts_alike(db, row, source):
     assert db.value(f"SELECT bool_and(vkf_predict('m', {row}) = churned::text) FROM {source}")
-    assert db.value(f"SELECT count(*) FROM {source} WHERE vkf_predict('m', {row}) <> churned::text") == 0
+    assert (
+        db.value(f"SELECT count(*) FROM {source} WHERE vkf_predict('m', {row}) <> churned::text")
+        == 0
+    )
 
 
 def test_a_bare_literal_is_json(db):
@@ -49,7 +52,9 @@ def test_a_bare_literal_is_json(db):
     assert db.value(f"SELECT vkf_predict('m', {row})") == "true"
     chances = db.value(f"SELECT vkf_predict_proba('m', {row})")
     assert sum(chances.values()) == pytest.approx(1)
-    assert db.value(f"SELECT vkf_predict_proba('m', {row}, 'true')") == pytest.approx(chances["true"])
+    assert db.value(f"SELECT vkf_predict_proba('m', {row}, 'true')") == pytest.approx(
+        chances["true"]
+    )
     assert chances["true"] > 0.9
 
 
@@ -61,7 +66,9 @@ def test_a_class_can_be_a_boolean_or_an_integer(db):
     calls = ["'m', c, true", "'m', c, class => true", "'numbers', c, 1", "'numbers', c, '1'"]
     for call in calls:
         assert db.value(f"SELECT vkf_predict_proba({call}) FROM customers c WHERE id = 1") > 0.9
-    chances = db.value("SELECT vkf_predict_proba('numbers', c, version => 1) FROM customers c LIMIT 1")
+    chances = db.value(
+        "SELECT vkf_predict_proba('numbers', c, version => 1) FROM customers c LIMIT 1"
+    )
     assert list(chances) == ["0", "1"]
 
 
@@ -88,7 +95,10 @@ def test_the_null_row_of_an_outer_join_gives_null(db, source, call):
 def test_rows_can_be_grouped(db):
     source = "FROM customers c WHERE id = 1"
     assert db.column(f"SELECT vkf_predict('m', c.*) {source} GROUP BY c.*") == ["true"]
-    assert db.column(f"SELECT vkf_predict('m', c.*) {source} GROUP BY ROLLUP (c.*) ORDER BY 1") == ["true", None]
+    assert db.column(f"SELECT vkf_predict('m', c.*) {source} GROUP BY ROLLUP (c.*) ORDER BY 1") == [
+        "true",
+        None,
+    ]
     assert db.column(f"SELECT vkf_predict('m', c.*) {source} GROUP BY 1") == ["true"]
 
 
@@ -140,7 +150,11 @@ def test_an_unseen_category_equals_nothing_and_is_distinct_from_everything(db):
         ("vkf_predict('m', '{}', version => 9)", "42704", "version 9"),
         ("vkf_predict('customers', '{}')", "42809", "not a vkf_pg model"),
         ("vkf_predict_proba('m', c.*, 'maybe') FROM customers c", "22023", '"false", "true"'),
-        ("vkf_predict('m', vkf_columns('{age,plan}', true, age)) FROM customers", "22023", "vkf_columns"),
+        (
+            "vkf_predict('m', vkf_columns('{age,plan}', true, age)) FROM customers",
+            "22023",
+            "vkf_columns",
+        ),
         ("vkf_predict('m', vkf_columns('{age}', true, 1))", "42804", "void"),
     ],
 )
@@ -155,7 +169,8 @@ def test_the_model_can_differ_from_row_to_row(db):
         SELECT vkf_train('opposite', 'loyal', 'stays')
     """)
     assert db.value("""
-        SELECT bool_and(vkf_predict(CASE WHEN id % 2 = 0 THEN 'm'::regclass ELSE 'opposite' END, c.*)
+        SELECT bool_and(vkf_predict(CASE WHEN id % 2 = 0 THEN 'm'::regclass
+            ELSE 'opposite' END, c.*)
             = (churned = (id % 2 = 0))::text)
         FROM customers c
     """)
@@ -173,11 +188,14 @@ def test_anonymous_records_can_differ_in_shape(db):
 def test_a_column_that_the_model_does_not_use_is_not_detoasted(db, padding):
     db.execute(f"""
         DROP TABLE IF EXISTS wide;
-        CREATE TABLE wide (note text, {"".join(f"p{i} int, " for i in range(padding))} age int, plan text);
+        CREATE TABLE wide (note text, {"".join(f"p{i} int, " for i in range(padding))} age int,
+            plan text);
         ALTER TABLE wide ALTER note SET STORAGE external;
         INSERT INTO wide (note, age, plan) VALUES (repeat('x', 100000), 20, 'monthly')
     """)
-    reads = "SELECT pg_stat_get_xact_blocks_fetched(reltoastrelid) FROM pg_class WHERE relname = 'wide'"
+    reads = (
+        "SELECT pg_stat_get_xact_blocks_fetched(reltoastrelid) FROM pg_class WHERE relname = 'wide'"
+    )
     with db.connection.transaction():
         before = db.value(reads)
         assert db.value("SELECT vkf_predict('m', w.*) FROM wide w") == "true"

@@ -26,13 +26,22 @@ class Page(html.parser.HTMLParser):
         self.text += data
 
 
-@pytest.mark.parametrize(("classes", "method"), [(2, "weighted"), (3, "weighted"), (14, "weighted"), (2, "jsm")])
+@pytest.mark.parametrize(
+    ("classes", "method"), [(2, "weighted"), (3, "weighted"), (14, "weighted"), (2, "jsm")]
+)
 def test_report(db, classes, method):
     name = '"' + HOSTILE.replace('"', '""') + '"'
     db.execute(f"CREATE TABLE t ({name} text, class text)")
-    db.execute("INSERT INTO t SELECT %s || i %% 14, %s || (i %% 14 + i / 690) %% %s FROM generate_series(1, 700) i", [HOSTILE, HOSTILE, classes])
+    db.execute(
+        "INSERT INTO t SELECT %s || i %% 14, %s || (i %% 14 + i / 690) %% %s "
+        "FROM generate_series(1, 700) i",
+        [HOSTILE, HOSTILE, classes],
+    )
     for _ in range(2):
-        db.execute("SELECT vkf_train(%s, 't', 'class', method => %s, max_counter_examples => 10)", [name, method])
+        db.execute(
+            "SELECT vkf_train(%s, 't', 'class', method => %s, max_counter_examples => 10)",
+            [name, method],
+        )
     db.execute(f"UPDATE {name} SET weight = 2.5 WHERE id = 1")
     source = db.value("SELECT vkf_report(%s)", [name])
     page = Page(source)
@@ -40,6 +49,15 @@ def test_report(db, classes, method):
     assert source.isascii()
     assert not page.tags & {"script", "link", "img", "iframe", "a"}
     assert not page.attributes & {"src", "href"}
-    expected = [f"{HOSTILE} is", f"{HOSTILE}1", "700 rows", "Which columns matter", "History", "in use; edited by hand"]
-    expected += ["Accuracy", "ROC curve", "Calibration"] if method == "weighted" else ["not measured"]
+    expected = [
+        f"{HOSTILE} is",
+        f"{HOSTILE}1",
+        "700 rows",
+        "Which columns matter",
+        "History",
+        "in use; edited by hand",
+    ]
+    expected += (
+        ["Accuracy", "ROC curve", "Calibration"] if method == "weighted" else ["not measured"]
+    )
     assert [phrase for phrase in expected if phrase not in page.text] == []

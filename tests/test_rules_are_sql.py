@@ -14,26 +14,119 @@ TYPES = """
     CREATE DOMAIN words AS text[];
     CREATE COLLATION blind (provider = icu, locale = 'und-u-ks-level2', deterministic = false)
 """
-FLOATS = ["NaN", "Infinity", "-Infinity", "-0", "0", "0.1", "0.7", "0.3", "-2.5", "16777217", "1e-30", "3e38"]
-TEXTS = ["", " ", "a", "a ", "A", "it's", "back\\slash", "naïve", "日本", "x\ny", "'; DROP TABLE t; --", "NULL"]
+FLOATS = [
+    "NaN",
+    "Infinity",
+    "-Infinity",
+    "-0",
+    "0",
+    "0.1",
+    "0.7",
+    "0.3",
+    "-2.5",
+    "16777217",
+    "1e-30",
+    "3e38",
+]
+TEXTS = [
+    "",
+    " ",
+    "a",
+    "a ",
+    "A",
+    "it's",
+    "back\\slash",
+    "naïve",
+    "日本",
+    "x\ny",
+    "'; DROP TABLE t; --",
+    "NULL",
+]
 DOCUMENTS = [
-    *[{"a": value} for value in [1, 1.0, 2.5, -3, 10**25, "1", "x", 'q"\\', True, None, {}, [], [1], {"b": 2}]],
+    *[
+        {"a": value}
+        for value in [1, 1.0, 2.5, -3, 10**25, "1", "x", 'q"\\', True, None, {}, [], [1], {"b": 2}]
+    ],
     *[{"a": {"b": value}, "it's": value} for value in [7, 0.1, "é", [["x"]], ["x", 1.50, None]]],
-    *[{}, [], [1, "a"], ["a", {"a": 1}], 5, 0.5, "a", None, False, {"0": 1}, {"": {"$": 3}}, {"": {"$": 4}}],
+    *[
+        {},
+        [],
+        [1, "a"],
+        ["a", {"a": 1}],
+        5,
+        0.5,
+        "a",
+        None,
+        False,
+        {"0": 1},
+        {"": {"$": 3}},
+        {"": {"$": 4}},
+    ],
 ]
 VALUES = {
     "smallint": ["-32768", "-1", "0", "1", "2", "32767"],
     "integer": ["-2147483648", "29", "30", "31", "1000", "2147483647"],
-    "bigint": ["-9223372036854775808", "0", "9007199254740992", "9007199254740993", "9223372036854775807"],
+    "bigint": [
+        "-9223372036854775808",
+        "0",
+        "9007199254740992",
+        "9007199254740993",
+        "9223372036854775807",
+    ],
     "real": FLOATS,
     "double precision": [*FLOATS, "5e-324", "1.7976931348623157e308", "0.30000000000000004"],
-    "numeric": [*FLOATS, "0.10", "0.09999999999999999999999", "0.1000000000000000000001", "1e400", "-1e-400"],
-    "amount": ["-0.00005", "12345678.9", "1234567890123456.7", "10000", "0.0001", "99999999999999.9"],
-    "date": ["-infinity", "4713-01-01 BC", "0001-12-31 BC", "2000-02-29", "2024-03-04", "5874897-12-31", "infinity"],
+    "numeric": [
+        *FLOATS,
+        "0.10",
+        "0.09999999999999999999999",
+        "0.1000000000000000000001",
+        "1e400",
+        "-1e-400",
+    ],
+    "amount": [
+        "-0.00005",
+        "12345678.9",
+        "1234567890123456.7",
+        "10000",
+        "0.0001",
+        "99999999999999.9",
+    ],
+    "date": [
+        "-infinity",
+        "4713-01-01 BC",
+        "0001-12-31 BC",
+        "2000-02-29",
+        "2024-03-04",
+        "5874897-12-31",
+        "infinity",
+    ],
     "time": ["00:00", "00:00:00.000001", "08:30", "12:00", "23:59:59.5", "24:00"],
-    "timestamp": ["-infinity", "0044-03-15 12:00 BC", "1999-12-31 23:59:59.999999", "2024-03-04", "294276-12-31", "infinity"],
-    "timestamptz": ["-infinity", "1850-06-01 00:00+00", "2024-03-04 01:02+05:30", "2024-03-04 01:02+00", "infinity"],
-    "interval": ["-1 year", "-1 days +02:00", "-00:00:00.5", "0", "30 days", "1 month", "36 hours", "100000 years", "178000000 years"],
+    "timestamp": [
+        "-infinity",
+        "0044-03-15 12:00 BC",
+        "1999-12-31 23:59:59.999999",
+        "2024-03-04",
+        "294276-12-31",
+        "infinity",
+    ],
+    "timestamptz": [
+        "-infinity",
+        "1850-06-01 00:00+00",
+        "2024-03-04 01:02+05:30",
+        "2024-03-04 01:02+00",
+        "infinity",
+    ],
+    "interval": [
+        "-1 year",
+        "-1 days +02:00",
+        "-00:00:00.5",
+        "0",
+        "30 days",
+        "1 month",
+        "36 hours",
+        "100000 years",
+        "178000000 years",
+    ],
     "boolean": ["true", "false"],
     "text": TEXTS,
     "varchar(30)": TEXTS,
@@ -48,7 +141,7 @@ VALUES = {
     "timetz": ["12:00+01", "11:00+00", "00:00-08"],
     "daterange": ["empty", "[2024-03-04,2024-04-03]", "(,2000-01-01)"],
     "numrange": ["[1.0,2)", "[1.00,2)", "empty"],
-    "text[]": ["{}", "{a}", "{a,a,b}", "{NULL,b}", "{{a,c},{\"it's\",\"\"}}"],
+    "text[]": ["{}", "{a}", "{a,a,b}", "{NULL,b}", '{{a,c},{"it\'s",""}}'],
     "varchar[]": ["{}", "{a}", "{a,b}", '{"a "}'],
     "char(3)[]": ["{a}", '{"a ",b}', "{c}"],
     "words": ["{a}", "{a,b}", "{c}"],
@@ -85,11 +178,20 @@ def fill(sessions, sql_type):
     """Each value, and NULL, decides the class together with a second column."""
     rng = random.Random(sql_type)
     values = [*VALUES[sql_type], None]
-    rows = [(value, flag, "abc"[(index + flag) % 3]) for index, value in enumerate(values) for flag in (0, 1)] * 12
+    rows = [
+        (value, flag, "abc"[(index + flag) % 3])
+        for index, value in enumerate(values)
+        for flag in (0, 1)
+    ] * 12
     rng.shuffle(rows)
     for session in sessions:
-        session.execute(f'DROP TABLE IF EXISTS t, m; CREATE TABLE t (id serial, {COLUMN} {sql_type}, "order" int, class text)')
-        with session.connection.cursor().copy(f'COPY t ({COLUMN}, "order", class) FROM STDIN') as copy:
+        session.execute(
+            f"DROP TABLE IF EXISTS t, m; "
+            f'CREATE TABLE t (id serial, {COLUMN} {sql_type}, "order" int, class text)'
+        )
+        with session.connection.cursor().copy(
+            f'COPY t ({COLUMN}, "order", class) FROM STDIN'
+        ) as copy:
             for row in rows:
                 copy.write_row(row)
 
@@ -122,8 +224,16 @@ def test_each_attribute_selects_its_objects(sessions, sql_type, scale):
 def test_rules_and_predictions_agree_with_plain_sql(sessions, sql_type, method):
     db, plain = sessions
     fill(sessions, sql_type)
-    options = {"weighted": "", "classic": ", hypotheses => 50, max_counter_examples => 24", "jsm": ", max_counter_examples => 24"}
-    db.execute(f"SELECT vkf_train('m', 't', 'class', method => '{method}', features => %s{options[method]})", [['Größe "x" select', "order"]])
+    options = {
+        "weighted": "",
+        "classic": ", hypotheses => 50, max_counter_examples => 24",
+        "jsm": ", max_counter_examples => 24",
+    }
+    db.execute(
+        f"SELECT vkf_train('m', 't', 'class', method => '{method}', "
+        f"features => %s{options[method]})",
+        [['Größe "x" select', "order"]],
+    )
     rules = db.rows("SELECT rule, support + counter_examples AS rows FROM vkf_rules('m')")
     assert rules
     assert counts(plain, [row.rule for row in rules]) == [row.rows for row in rules]
@@ -133,7 +243,9 @@ def test_rules_and_predictions_agree_with_plain_sql(sessions, sql_type, method):
     assert plain.column(f"SELECT {expression} FROM t ORDER BY id") == predicted
     # JSON cannot tell a NULL document from the document null.
     told_apart = f"{COLUMN}::text IS DISTINCT FROM 'null'"
-    differences = f"vkf_predict('m', to_jsonb(t)) IS DISTINCT FROM vkf_predict('m', t.*) AND {told_apart}"
+    differences = (
+        f"vkf_predict('m', to_jsonb(t)) IS DISTINCT FROM vkf_predict('m', t.*) AND {told_apart}"
+    )
     assert db.column(f"SELECT DISTINCT {COLUMN}::text FROM t WHERE {differences}") == []
     fired = db.rows("""
         WITH encoded AS MATERIALIZED (SELECT vkf_encode('m', t.*) AS bits FROM t)
@@ -146,7 +258,8 @@ def test_rules_and_predictions_agree_with_plain_sql(sessions, sql_type, method):
 
 def test_an_expression_of_thousands_of_rules_parses(db):
     db.execute("""
-        CREATE TABLE t AS SELECT 'v' || i AS x, 'c' || i % 3 AS class FROM generate_series(1, 6000) i;
+        CREATE TABLE t AS SELECT 'v' || i AS x, 'c' || i % 3 AS class
+        FROM generate_series(1, 6000) i;
         SELECT vkf_train('m', 't', 'class', method => 'jsm', features => '{x}');
         SET jit = off
     """)

@@ -18,7 +18,12 @@ def plan(db, query):
 
 
 def objects(db, context):
-    return sorted(map(tuple, db.rows(f"SELECT object, class, attributes FROM vkf_context_objects(({context}))")))
+    return sorted(
+        map(
+            tuple,
+            db.rows(f"SELECT object, class, attributes FROM vkf_context_objects(({context}))"),
+        )
+    )
 
 
 def check_training(db, source):
@@ -35,7 +40,10 @@ def remote_predictions(db):
     expected = db.column("SELECT id FROM local t WHERE vkf_predict('m', t.*) = 'true' ORDER BY id")
     assert 400 < len(expected) < 700
     with_value = db.value("SELECT format('vkf_predict_with(%L, t.*)', vkf_export('m'))")
-    return {"vkf_predict_with": with_value, "CASE WHEN": db.value("SELECT vkf_to_sql('m')")}, expected
+    return {
+        "vkf_predict_with": with_value,
+        "CASE WHEN": db.value("SELECT vkf_to_sql('m')"),
+    }, expected
 
 
 @pytest.fixture
@@ -67,22 +75,34 @@ def test_postgres_fdw(sharded):
     assert [sharded.column(query) for query in queries] == [expected] * 2
     remote = [line for line in plan(sharded, queries[0]).splitlines() if "Remote SQL" in line]
     assert ["vkf_predict_with" in line for line in remote] == [True, True]
-    assert sharded.column("SELECT id FROM t WHERE vkf_predict('m', t.*) = 'true' ORDER BY id") == expected
+    assert (
+        sharded.column("SELECT id FROM t WHERE vkf_predict('m', t.*) = 'true' ORDER BY id")
+        == expected
+    )
 
 
 @pytest.mark.parametrize("table", ["t", "t0"])
 def test_contexts_of_foreign_tables(sharded, table):
     sharded.execute("SET enable_partitionwise_aggregate = on")
-    context = "SELECT vkf_context_merge(c) FROM (SELECT vkf_context_agg(t.*, 'class', {}) c FROM {} t GROUP BY tenant) s"
+    context = (
+        "SELECT vkf_context_merge(c) FROM (SELECT vkf_context_agg(t.*, 'class', {}) c FROM {} t "
+        "GROUP BY tenant) s"
+    )
     local = f"(SELECT * FROM local WHERE id IN (SELECT id FROM {table}))"
-    assert objects(sharded, context.format(SCALES, table)) == objects(sharded, context.format(SCALES, local))
+    assert objects(sharded, context.format(SCALES, table)) == objects(
+        sharded, context.format(SCALES, local)
+    )
 
 
 @pytest.fixture
 def citus(installation, new_cluster):
     if not installation.has_extension("citus"):
         pytest.skip("needs Citus, which this PostgreSQL installation lacks")
-    settings = {"shared_preload_libraries": "citus", "citus.node_conninfo": "", "citus.shard_count": 4}
+    settings = {
+        "shared_preload_libraries": "citus",
+        "citus.node_conninfo": "",
+        "citus.shard_count": 4,
+    }
     coordinator, *workers = [new_cluster(settings) for _ in range(3)]
     for node in coordinator, *workers:
         node.run("psql", "--command", "CREATE EXTENSION citus")
@@ -90,7 +110,9 @@ def citus(installation, new_cluster):
         db.execute("SELECT citus_set_coordinator_host(%s)", [str(coordinator.directory)])
         for worker in workers:
             db.execute("SELECT citus_add_node(%s, 5432)", [str(worker.directory)])
-        db.execute(f"CREATE EXTENSION vkf_pg; CREATE TABLE t ({COLUMNS}); CREATE TABLE local (LIKE t)")
+        db.execute(
+            f"CREATE EXTENSION vkf_pg; CREATE TABLE t ({COLUMNS}); CREATE TABLE local (LIKE t)"
+        )
         db.execute("SELECT create_distributed_table('t', 'tenant')")
         db.execute(f"INSERT INTO local {ROWS}; INSERT INTO t TABLE local")
         yield db
@@ -113,7 +135,10 @@ def test_citus(citus):
     by_tenant = f"SELECT vkf_context_merge(c) FROM (SELECT {aggregate} c FROM t GROUP BY tenant) s"
     on_coordinator, on_worker = plan(citus, by_tenant).split("->  Task")
     assert ("vkf_context_merge" in on_coordinator, "vkf_context_agg" in on_worker) == (True, True)
-    by_shard = f"SELECT vkf_context_merge(result::vkf_context) FROM run_command_on_shards('t', $$SELECT {aggregate} FROM %s t$$)"
+    by_shard = (
+        f"SELECT vkf_context_merge(result::vkf_context) "
+        f"FROM run_command_on_shards('t', $$SELECT {aggregate} FROM %s t$$)"
+    )
     for context in by_tenant, by_shard, f"SELECT {aggregate} FROM t":
         assert objects(citus, context) == whole
 
@@ -121,5 +146,8 @@ def test_citus(citus):
         for condition in ["true", "tenant = 3"]:
             with expect_error("0A000", "vkf_predict_with"):
                 citus.execute(f"SELECT vkf_predict('m', {row}) FROM t WHERE {condition}")
-    gathered = "SELECT id FROM (SELECT * FROM t OFFSET 0) t WHERE vkf_predict('m', t.*) = 'true' ORDER BY id"
+    gathered = (
+        "SELECT id FROM (SELECT * FROM t OFFSET 0) t WHERE vkf_predict('m', t.*) = 'true' "
+        "ORDER BY id"
+    )
     assert citus.column(gathered) == expected

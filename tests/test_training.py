@@ -11,7 +11,8 @@ def db(db):
     db.execute("""
         SELECT setseed(0.1);
         CREATE TABLE t AS
-        SELECT x, colour, CASE WHEN x > 0.6 AND colour <> 'red' OR random() < 0.05 THEN 'yes' ELSE 'no' END AS class
+        SELECT x, colour, CASE WHEN x > 0.6 AND colour <> 'red' OR random() < 0.05 THEN 'yes'
+            ELSE 'no' END AS class
         FROM (SELECT random() AS x, (ARRAY['red', 'green', 'blue'])[1 + i % 3] AS colour
               FROM generate_series(1, 2000) i) s
     """)
@@ -26,10 +27,17 @@ def test_a_model_is_a_typed_table_of_bit_strings(db):
     result = db.row("SELECT * FROM vkf_train('m', 't', 'class')")
     assert result[:6] == ("m", 1, True, None, 2000, 2000)
     assert result.accuracy > 0.93
-    stored = db.rows("SELECT pg_typeof(intent)::text, length(intent), length(premise) FROM m WHERE id > 0")
-    assert [tuple(row) for row in stored] == [("bit varying", result.attributes, result.attributes)] * result.hypotheses
+    stored = db.rows(
+        "SELECT pg_typeof(intent)::text, length(intent), length(premise) FROM m WHERE id > 0"
+    )
+    assert [tuple(row) for row in stored] == [
+        ("bit varying", result.attributes, result.attributes)
+    ] * result.hypotheses
     assert db.value("SELECT header -> 'format' FROM m WHERE id = 0") == 1
-    assert db.value("SELECT reloftype::regtype::text FROM pg_class WHERE relname = 'm'") == "vkf_hypothesis"
+    assert (
+        db.value("SELECT reloftype::regtype::text FROM pg_class WHERE relname = 'm'")
+        == "vkf_hypothesis"
+    )
     assert db.value("SELECT version FROM vkf_train('m', 't', 'class')") == 2
 
 
@@ -45,7 +53,9 @@ def test_every_intent_is_closed_within_its_class(db, options):
     assert closed == [True] * db.value("SELECT count(*) FROM vkf_rules('m')")
 
 
-@pytest.mark.parametrize("options", ["", ", max_rules => 3", ", method => 'classic', max_counter_examples => 30"])
+@pytest.mark.parametrize(
+    "options", ["", ", max_rules => 3", ", method => 'classic', max_counter_examples => 30"]
+)
 def test_threads_and_instructions_do_not_change_a_model(db, options):
     exports = []
     for threads, vectors in [(1, "on"), (2, "on"), (8, "on"), (2, "off")]:
@@ -54,12 +64,17 @@ def test_threads_and_instructions_do_not_change_a_model(db, options):
         exports.append(db.value("SELECT vkf_export('m')"))
     assert exports == exports[:1] * 4
     db.execute(f"SELECT vkf_train('m', 't', 'class', seed => 1{options})")
-    assert db.value("SELECT vkf_export('m')")["training"]["chain"] != exports[0]["training"]["chain"]
+    assert (
+        db.value("SELECT vkf_export('m')")["training"]["chain"] != exports[0]["training"]["chain"]
+    )
 
 
 def test_a_scan_that_another_has_started_does_not_change_a_model(new_cluster):
     with create_database(new_cluster({"shared_buffers": "1MB"})) as db:
-        db.execute("CREATE TABLE t AS SELECT i % 97 AS x, i % 97 + i % 13 > 50 AS class FROM generate_series(1, 50000) i")
+        db.execute(
+            "CREATE TABLE t AS SELECT i % 97 AS x, i % 97 + i % 13 > 50 AS class "
+            "FROM generate_series(1, 50000) i"
+        )
         db.execute("SELECT vkf_train('m', 't', 'class', max_rows => 1000)")
         expected = db.value("SELECT vkf_export('m')")
         db.execute("SELECT * FROM t LIMIT 30000")
@@ -72,18 +87,30 @@ def test_a_scan_that_another_has_started_does_not_change_a_model(new_cluster):
 def test_five_rows_are_enough(db, method):
     db.execute("""
         CREATE TABLE five (sky text, wind int, play boolean);
-        INSERT INTO five VALUES ('sun', 1, true), ('sun', 5, true), ('sun', 9, true), ('rain', 2, false), ('rain', 8, false)
+        INSERT INTO five VALUES ('sun', 1, true), ('sun', 5, true), ('sun', 9, true), ('rain', 2,
+            false), ('rain', 8, false)
     """)
     db.execute("SELECT vkf_train('m', 'five', 'play', method => %s)", [method])
-    assert db.value("SELECT bool_and(vkf_predict('m', f.*) IS NOT DISTINCT FROM play::text) FROM five f")
+    assert db.value(
+        "SELECT bool_and(vkf_predict('m', f.*) IS NOT DISTINCT FROM play::text) FROM five f"
+    )
 
 
 @pytest.mark.parametrize(
     ("sql_type", "values"),
-    [("char(5)", ["ab", "c"]), ("numeric", ["1.50", "2"]), ("float8", ["0.1", "1e30"]), ("inet", ["10.0.0.1", "::1"]), ("date", ["2024-03-04", "infinity"])],
+    [
+        ("char(5)", ["ab", "c"]),
+        ("numeric", ["1.50", "2"]),
+        ("float8", ["0.1", "1e30"]),
+        ("inet", ["10.0.0.1", "::1"]),
+        ("date", ["2024-03-04", "infinity"]),
+    ],
 )
 def test_a_class_is_spelled_as_its_text(db, sql_type, values):
-    db.execute(f"CREATE TABLE u AS SELECT colour, (CASE colour WHEN 'red' THEN '{values[0]}' ELSE '{values[1]}' END)::{sql_type} AS y FROM t")
+    db.execute(
+        f"CREATE TABLE u AS SELECT colour, (CASE colour WHEN 'red' THEN '{values[0]}' "
+        f"ELSE '{values[1]}' END)::{sql_type} AS y FROM t"
+    )
     db.execute("SET DateStyle = German; SELECT vkf_train('m', 'u', 'y'); RESET DateStyle")
     assert db.value("SELECT bool_and(vkf_predict('m', u.*) = y::text) FROM u")
 
@@ -98,15 +125,20 @@ def test_rows_without_a_target_are_skipped_and_counted(db):
 def test_identifiers_and_unusable_columns_are_left_out_unless_listed(db):
     db.execute("""
         CREATE TABLE u (
-            code int PRIMARY KEY, a serial, b bigint GENERATED ALWAYS AS IDENTITY (INCREMENT 9), token uuid, email text,
+            code int PRIMARY KEY, a serial, b bigint GENERATED ALWAYS AS IDENTITY (INCREMENT 9),
+                token uuid, email text,
             place point, x float8, class text
         );
         INSERT INTO u (code, token, email, place, x, class)
-        SELECT 7 * row_number() OVER (), gen_random_uuid(), x || '@example.org', point(1, 2), x, class FROM t;
+        SELECT 7 * row_number() OVER (), gen_random_uuid(), x || '@example.org', point(1, 2), x,
+            class FROM t;
         CREATE VIEW v AS SELECT row_number() OVER (ORDER BY class) AS n, * FROM t
     """)
     db.execute("SELECT vkf_train('m', 'u', 'class')")
-    assert db.notices == ['leaving out identifiers "code", "a", "b", "token", "email" and columns of unusable types "place"']
+    assert db.notices == [
+        'leaving out identifiers "code", "a", "b", "token", "email" '
+        'and columns of unusable types "place"'
+    ]
     assert columns_of(db) == ["x"]
     db.execute("SELECT vkf_train('m', 'u', 'class', features => '{a,place,x}')")
     assert columns_of(db) == ["a", "place", "x"]
@@ -129,7 +161,10 @@ def test_a_model_without_rules_is_announced(db):
 
 
 def test_given_cuts_are_the_only_thresholds(db):
-    db.execute("""SELECT vkf_train('m', 't', 'class', scales => '{"x": {"cuts": [0.25, 0.625]}, "colour": "ignore"}')""")
+    db.execute(
+        """SELECT vkf_train('m', 't', 'class', """
+        """scales => '{"x": {"cuts": [0.25, 0.625]}, "colour": "ignore"}')"""
+    )
     rules = set(db.column("SELECT rule FROM vkf_attributes('m')"))
     assert {"x >= 0.625"} <= rules <= {"x < 0.25", "x < 0.625", "x >= 0.25", "x >= 0.625"}
 
@@ -137,11 +172,18 @@ def test_given_cuts_are_the_only_thresholds(db):
 def test_validation_rows_give_the_accuracy(db):
     db.execute("CREATE VIEW later AS SELECT colour, x::numeric, 'no' AS class FROM t WHERE x > 0.5")
     accuracy = db.value("SELECT accuracy FROM vkf_train('m', 't', 'class', validation => 'later')")
-    assert accuracy == db.value("SELECT avg((vkf_predict('m', l.*) = class)::int)::float8 FROM later l") == pytest.approx(0.47, abs=0.05)
+    assert (
+        accuracy
+        == db.value("SELECT avg((vkf_predict('m', l.*) = class)::int)::float8 FROM later l")
+        == pytest.approx(0.47, abs=0.05)
+    )
 
 
 def test_limits_hold_for_every_hypothesis(db):
-    db.execute("SELECT vkf_train('m', 't', 'class', max_rules => 4, min_support => 100, max_counter_examples => 40)")
+    db.execute(
+        "SELECT vkf_train('m', 't', 'class', max_rules => 4, min_support => 100, "
+        "max_counter_examples => 40)"
+    )
     rules = db.rows("SELECT support, counter_examples FROM vkf_rules('m')")
     assert 1 <= len(rules) <= 4
     assert all(support >= 100 and counter_examples <= 40 for support, counter_examples in rules)
@@ -149,7 +191,8 @@ def test_limits_hold_for_every_hypothesis(db):
 
 def test_class_weights_move_decisions_and_not_probabilities(db):
     shares = """SELECT avg((vkf_predict('m', t.*) = 'yes')::int)::float8 AS decided,
-        avg(vkf_predict_proba('m', t.*, 'yes')) AS expected, avg((class = 'yes')::int)::float8 AS actual FROM t"""
+        avg(vkf_predict_proba('m', t.*, 'yes')) AS expected,
+            avg((class = 'yes')::int)::float8 AS actual FROM t"""
     db.execute("""SELECT vkf_train('m', 't', 'class', class_weight => '{"yes": 1000}')""")
     decided, expected, actual = db.row(shares)
     assert decided > 0.9
@@ -159,10 +202,13 @@ def test_class_weights_move_decisions_and_not_probabilities(db):
 def test_the_theorem_sets_the_number_of_draws(db):
     assert db.value("SELECT vkf_sample_size(117, 0.1, 0.125)") == 2420
     result = db.row("""
-        SELECT * FROM vkf_train('m', 't', 'class', method => 'classic', positive => 'yes', epsilon => 0.5, delta => 0.5,
+        SELECT * FROM vkf_train('m', 't', 'class', method => 'classic', positive => 'yes',
+            epsilon => 0.5, delta => 0.5,
             max_counter_examples => 30)
     """)
-    assert db.value("SELECT sum(weight) FROM vkf_rules('m')") == db.value("SELECT vkf_sample_size(%s, 0.5, 0.5)", [result.attributes])
+    assert db.value("SELECT sum(weight) FROM vkf_rules('m')") == db.value(
+        "SELECT vkf_sample_size(%s, 0.5, 0.5)", [result.attributes]
+    )
     assert result.accuracy is None
 
 
@@ -176,7 +222,12 @@ def test_classic_without_positive_may_not_decide(db):
     """)
     assert db.column("SELECT vkf_predict('m', l.*) FROM later l") == ["p", None, None, None]
     metrics = db.row("SELECT * FROM vkf_evaluate('m', 'later')")
-    assert (metrics.accuracy, metrics.undetermined, metrics.contradictory, metrics.auc) == (0.25, 1, 2, None)
+    assert (metrics.accuracy, metrics.undetermined, metrics.contradictory, metrics.auc) == (
+        0.25,
+        1,
+        2,
+        None,
+    )
     with expect_error("0A000", "no probabilities"):
         db.execute("SELECT vkf_predict_proba('m', l.*) FROM later l")
 

@@ -1,8 +1,7 @@
 """A connection with short ways to ask for results."""
 
-import itertools
-
 import collections
+import itertools
 
 import psycopg
 import pytest
