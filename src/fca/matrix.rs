@@ -42,12 +42,6 @@ impl BitMatrix {
         &mut self.words[row * stride..][..stride]
     }
 
-    /// The rows, one after another.
-    #[inline(always)]
-    pub fn words(&self) -> &[u64] {
-        &self.words
-    }
-
     pub fn rows(&self) -> impl ExactSizeIterator<Item = &[u64]> + Clone {
         (0..self.height).map(|row| self.row(row))
     }

@@ -9,8 +9,12 @@ use super::{Method, Model, to_units};
 use crate::fca::{BitMatrix, BitSet, Control, Result, bits, simd};
 use crate::scale::{CellBuffer, Leveler, Levels, Table, Test};
 
-/// Masks are combined this many words at a time, in registers.
 const BLOCK_WORDS: usize = 8;
+
+/// A part of a mask. It is one cache line, and blocks are combined in registers.
+#[derive(Clone, Copy)]
+#[repr(align(64))]
+struct Block([u64; BLOCK_WORDS]);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Decision {
@@ -37,9 +41,10 @@ pub struct Predictor {
     /// Per class, in units.
     weights: Vec<ClassWeights>,
     preferences: Vec<i64>,
-    /// Each feature that a premise tests, with the row of `masks` for its level 0.
+    /// Each feature that a premise tests, with the first block of its level 0.
     tested: Vec<(usize, usize)>,
-    masks: BitMatrix,
+    /// The blocks of one mask after another.
+    masks: Vec<Block>,
     items: ItemIndex,
 }
 
@@ -90,7 +95,7 @@ impl Predictor {
                 needs: Vec::new(),
             },
             tested: Vec::new(),
-            masks: BitMatrix::default(),
+            masks: Vec::new(),
             hypothesis_in,
             is_weighted,
             fallback: model.fallback_class(),
@@ -125,18 +130,20 @@ impl Predictor {
         }
         self.items.needs.sort_unstable();
 
-        self.masks = BitMatrix::new(0, slots);
+        let blocks = slots / 64 / BLOCK_WORDS;
         for (index, conditions) in conditions.iter().enumerate().filter(|(_, it)| !it.is_empty()) {
-            let (feature, first) = (&scale.features()[index], self.masks.height());
+            let (feature, first) = (&scale.features()[index], self.masks.len());
             let levels = feature.null_level() + 1;
             memory.grow(BitMatrix::bytes_for(levels as usize, slots))?;
             let untested =
                 BitSet::from_members(slots, conditions.iter().map(|&(slot, _)| slot)).complement();
-            (0..levels).for_each(|_| self.masks.push(&untested));
+            let untested = untested.as_chunks().0.iter().map(|&words| Block(words));
+            self.masks.extend(untested.cycle().take(blocks * levels as usize));
             for (slot, tests) in conditions {
                 control.check()?;
                 for level in feature.levels_passing(tests) {
-                    bits::insert(self.masks.row_mut(first + level as usize), *slot);
+                    let block = first + level as usize * blocks + slot / 64 / BLOCK_WORDS;
+                    bits::insert(&mut self.masks[block].0, slot % (64 * BLOCK_WORDS));
                 }
             }
             self.tested.push((index, first));
@@ -146,8 +153,7 @@ impl Predictor {
 
     /// Apart from the labels, which are as large as the model's.
     pub fn bytes(&self) -> usize {
-        let slots = self.hypothesis_in.len();
-        BitMatrix::bytes_for(self.masks.height(), slots) + 20 * slots
+        size_of_val(&*self.masks) + 20 * self.hypothesis_in.len()
     }
 
     pub fn scoring(&self) -> Scoring {
@@ -173,16 +179,15 @@ impl Predictor {
         simd::dispatch(
             #[inline(always)]
             || {
-                let (masks, _) = self.masks.words().as_chunks::<BLOCK_WORDS>();
                 let (blocks, _) = fired.as_chunks_mut::<BLOCK_WORDS>();
                 let (needing_none, _) = self.items.needing_none.as_chunks::<BLOCK_WORDS>();
                 for (start, &(feature, first)) in mask_starts.iter_mut().zip(&self.tested) {
-                    *start = (first + levels.of_feature[feature] as usize) * blocks.len();
+                    *start = first + levels.of_feature[feature] as usize * blocks.len();
                 }
                 for (index, block) in blocks.iter_mut().enumerate() {
                     let mut standing = if has_items { *block } else { needing_none[index] };
                     for start in mask_starts.iter() {
-                        bits::intersect(&mut standing, &masks[start + index]);
+                        bits::intersect(&mut standing, &self.masks[start + index].0);
                     }
                     *block = standing;
                 }

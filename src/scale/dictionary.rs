@@ -61,7 +61,15 @@ pub struct Dictionary {
     codes: HashTable<u32>,
     hasher: foldhash::fast::RandomState,
     /// While there are few strings: most of the short ones, each in the slot of its form.
-    shortcuts: Vec<(ShortForm, u32)>,
+    shortcuts: Vec<Shortcut>,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Shortcut {
+    form: ShortForm,
+    code: u32,
+    /// Whether a later string has the same slot.
+    is_contested: bool,
 }
 
 impl Dictionary {
@@ -77,10 +85,13 @@ impl Dictionary {
     pub fn find(&self, text: &[u8]) -> Option<u32> {
         if !self.shortcuts.is_empty()
             && let Some(form) = ShortForm::of(text)
-            && let (known, code) = self.shortcuts[form.slot(self.shortcuts.len())]
-            && form.equals(known)
         {
-            return Some(code);
+            let shortcut = &self.shortcuts[form.slot(self.shortcuts.len())];
+            if form.equals(shortcut.form) {
+                return Some(shortcut.code);
+            } else if !shortcut.is_contested {
+                return None;
+            }
         }
         self.find_by_hash(text)
     }
@@ -115,13 +126,16 @@ impl Dictionary {
             if self.len() <= MOST_STRINGS { (4 * self.len()).next_power_of_two() } else { 0 };
         let first = if slots == self.shortcuts.len() { self.len() - 1 } else { 0 };
         if first == 0 {
-            self.shortcuts = vec![(ShortForm::NONE, 0); slots];
+            self.shortcuts =
+                vec![Shortcut { form: ShortForm::NONE, code: 0, is_contested: false }; slots];
         }
         for code in (first..self.len()).filter(|_| slots > 0) {
-            if let Some(form) = ShortForm::of(self.texts.get(code))
-                && self.shortcuts[form.slot(slots)].0.equals(ShortForm::NONE)
-            {
-                self.shortcuts[form.slot(slots)] = (form, code as u32);
+            let Some(form) = ShortForm::of(self.texts.get(code)) else { continue };
+            let shortcut = &mut self.shortcuts[form.slot(slots)];
+            if shortcut.form.equals(ShortForm::NONE) {
+                (shortcut.form, shortcut.code) = (form, code as u32);
+            } else {
+                shortcut.is_contested = true;
             }
         }
     }

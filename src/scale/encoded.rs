@@ -5,11 +5,11 @@
 
 use std::borrow::Cow;
 
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
+use super::table::map_columns;
 use super::{Cells, Column, ColumnSpec, Dictionary, Error, NULL_CODE, Result, Scaling, Table};
-use crate::fca::{self, Control, Reservation};
+use crate::fca::{Control, Reservation};
 
 const MAGIC: &[u8] = b"VKFC";
 pub const CONTEXT_FORMAT: u16 = 1;
@@ -56,17 +56,10 @@ impl Table {
             key: name(&self.key),
         };
         let header = serde_json::to_string(&header).expect("a header has only string keys");
-        let encode = |column: &&Column| {
+        let blocks = map_columns(self.all_columns(), |column| {
             control.check()?;
             Ok(postcard::to_allocvec(&Block::of(&column.cells)).expect("a vector can grow"))
-        };
-        // Handing a small table to other threads would take longer than encoding it.
-        let columns: Vec<&Column> = self.all_columns().collect();
-        let blocks: fca::Result<Vec<Vec<u8>>> = match rayon::current_thread_index() {
-            Some(_) => columns.par_iter().map(encode).collect(),
-            None => columns.iter().map(encode).collect(),
-        };
-        let blocks = blocks?;
+        })?;
         let size = header.len() + blocks.iter().map(|block| block.len() + 5).sum::<usize>() + 16;
         if size > MAX_CONTEXT_BYTES {
             return Err(Error::ContextTooLarge);
@@ -88,37 +81,38 @@ impl Table {
         if bytes.len() > MAX_CONTEXT_BYTES {
             return Err(Error::ContextTooLarge);
         }
-        let ((header, blocks), mut rest) = take::<(&str, usize)>(content)?;
+        let ((header, block_count), mut rest) = take::<(&str, usize)>(content)?;
         let mut memory = control.reserve(16 * header.len())?;
         let Header { rows, columns, target, key } = serde_json::from_str(header)
             .map_err(|_| Error::MalformedContext("Its header cannot be read."))?;
         let mut table = Self { rows, ..Self::new(columns, target.as_deref(), key.as_deref()) };
-        if blocks != table.all_columns().count()
+        if block_count != table.all_columns().count()
             || !table.all_columns().all(|it| is_well_formed(&it.spec))
         {
             return Err(Error::MalformedContext("Its header does not describe its columns."));
         }
-        // Rows cost memory even where there are no columns.
-        let mut used = rows.saturating_mul(4).saturating_add(16 * header.len());
-        for column in table.all_columns_mut() {
-            control.check()?;
-            let block;
-            (block, rest) = take::<&[u8]>(rest)?;
-            memory.resize(used.saturating_add(16 * block.len()))?;
-            let cells = take::<Block>(block)?.0.into_cells(column.spec.kind.is_json());
-            let fits = |cells: &Cells| {
-                cells.rows() == rows
-                    && std::mem::discriminant(cells) == std::mem::discriminant(&column.cells)
-            };
-            column.cells = cells
-                .filter(fits)
-                .ok_or(Error::MalformedContext("A column's values are inconsistent."))?;
-            used += column.cells.bytes();
+        let mut blocks = vec![&[][..]; block_count];
+        for block in &mut blocks {
+            (*block, rest) = take(rest)?;
         }
-        memory.resize(used)?;
         if !rest.is_empty() {
             return Err(Error::MalformedContext("Something follows its end."));
         }
+        // Rows cost memory even where there are no columns.
+        memory.grow(rows.saturating_mul(4))?;
+        let reservations = map_columns(table.all_columns_mut().zip(blocks), |(column, block)| {
+            control.check()?;
+            let mut memory = control.reserve(16 * block.len())?;
+            let cells = take::<Block>(block)?.0.into_cells(column.spec.kind.is_json());
+            let sort = std::mem::discriminant(&column.cells);
+            column.cells = cells
+                .filter(|cells| cells.rows() == rows && std::mem::discriminant(cells) == sort)
+                .ok_or(Error::MalformedContext("A column's values are inconsistent."))?;
+            memory.resize(column.cells.bytes())?;
+            Ok(memory)
+        })?;
+        drop(reservations);
+        memory.grow(table.bytes())?;
         Ok((table, memory))
     }
 }

@@ -57,7 +57,7 @@ struct Lookup {
     other: u32,
     cuts: CutIndex,
     labels: Dictionary,
-    /// The level of each code in `labels`.
+    /// The level of each code in `labels`, unless that is the code itself.
     levels: Vec<u32>,
     /// The index of the first `Has` attribute, if the feature is a set.
     first_item: Option<u32>,
@@ -95,7 +95,10 @@ impl Lookup {
             other: feature.other_level(),
             cuts: CutIndex::new(if let Axis::Interval(cuts) = &feature.axis { cuts } else { &[] }),
             labels: labels.iter().map(|(label, _)| label).collect(),
-            levels: labels.iter().map(|&(_, level)| level).collect(),
+            levels: match feature.axis {
+                Axis::Order(_) => labels.iter().map(|&(_, level)| level).collect(),
+                _ => Vec::new(),
+            },
             first_item: matches!(feature.axis, Axis::Set(_))
                 .then(|| scale.attributes_of(index).start as u32),
             positions,
@@ -104,7 +107,7 @@ impl Lookup {
 
     #[inline(always)]
     fn level(&self, label: &[u8]) -> Option<u32> {
-        self.labels.find(label).map(|code| self.levels[code as usize])
+        self.labels.find(label).map(|code| self.levels.get(code as usize).copied().unwrap_or(code))
     }
 
     #[inline(always)]

@@ -1,5 +1,7 @@
 //! Rows held as unscaled columns: what training reads, and what a `vkf_context` contains.
 
+use rayon::prelude::*;
+
 use super::{Cells, ColumnSpec, Error, Kind, NULL_CODE, Result};
 use crate::fca::{self, BitSet, Control};
 
@@ -121,13 +123,12 @@ impl Table {
         if let Some(difference) = self.difference(other) {
             return Err(Error::IncompatibleTables { difference });
         }
-        for (column, added) in self.all_columns_mut().zip(other.all_columns()) {
+        map_columns(self.all_columns_mut().zip(other.all_columns()), |(column, added)| {
             control.check()?;
-            if matches!(added.cells, Cells::Sets { .. }) {
-                column.cells.declare_items_of(&added.cells);
-            }
+            column.cells.declare_items_of(&added.cells);
             column.cells.extend(&added.cells, 0..other.rows);
-        }
+            Ok(())
+        })?;
         self.rows += other.rows;
         Ok(())
     }
@@ -161,5 +162,16 @@ impl Table {
                 None
             }
         })
+    }
+}
+
+/// Works on columns side by side, unless the caller kept a small job off the pool.
+pub(super) fn map_columns<C: Send, T: Send>(
+    columns: impl Iterator<Item = C>,
+    work: impl Fn(C) -> Result<T> + Send + Sync,
+) -> Result<Vec<T>> {
+    match rayon::current_thread_index() {
+        Some(_) => columns.collect::<Vec<C>>().into_par_iter().map(work).collect(),
+        None => columns.map(work).collect(),
     }
 }

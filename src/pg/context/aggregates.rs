@@ -32,7 +32,7 @@ impl Layout {
     ) -> Result<Datum> {
         let state = State::of(call)?;
         if state.layout != self.number {
-            state.append(&self.empty)?;
+            state.append(self.empty.clone())?;
             state.layout = self.number;
         }
         let mut bytes = 4;

@@ -99,13 +99,13 @@ impl State {
     }
 
     /// A table without rows or columns, as an aggregate of no rows gives, merges with any other.
-    pub fn append(&mut self, other: &Table) -> Result<()> {
+    pub fn append(&mut self, other: Table) -> Result<()> {
         self.account(other.bytes())?;
         if self.table == Table::default() {
-            self.table = other.clone();
-        } else if *other != Table::default() {
+            self.table = other;
+        } else if other != Table::default() {
             let (table, is_small) = (&mut self.table, other.rows < 10_000);
-            Job::start().run_unless(is_small, |control| table.append(other, control))?;
+            Job::start().run_unless(is_small, |control| table.append(&other, control))?;
         }
         Ok(())
     }
@@ -114,7 +114,7 @@ impl State {
 fn vkf_context_merge_step(call: &Call) -> Result<Datum> {
     let state = State::of(call)?;
     if call.datum(1).is_some() {
-        state.append(&ContextValue::argument(call, 1, &Job::start())?.table)?;
+        state.append(ContextValue::argument(call, 1, &Job::start())?.table)?;
     }
     Ok(state.datum())
 }
@@ -122,8 +122,8 @@ fn vkf_context_merge_step(call: &Call) -> Result<Datum> {
 fn vkf_context_combine(call: &Call) -> Result<Datum> {
     let state = State::of(call)?;
     if let Some(other) = State::at(call, 1) {
-        other.memory.resize(other.table.bytes())?;
-        state.append(&other.table)?;
+        // It has just been deserialised for this call alone.
+        state.append(std::mem::take(&mut other.table))?;
     }
     Ok(state.datum())
 }
