@@ -71,7 +71,11 @@ pub fn train(task: &Task, control: &Control) -> Result<Trained> {
     };
     let held_out_bytes = 4 * plan.held_out_rows * (task.classes.len() + 1);
     let _memory = control.reserve(3 * held_out_bytes)?;
-    let fit = best_fit(setting, &plan)?;
+    let mut fit = best_fit(setting, &plan)?;
+    // An average of more learners is already less confident than those that were measured.
+    if plan.learners <= 2 && !fit.set.rules.is_empty() {
+        fit.temper(&task.labels);
+    }
     assemble(task, &data, fit, control)
 }
 

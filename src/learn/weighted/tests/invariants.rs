@@ -38,10 +38,16 @@ fn sparse(rng: &mut Generator) -> Row {
 }
 
 fn check_hypotheses(table: &Table, options: &Options) -> Trained {
+    let trained = check_any_hypotheses(table, options);
+    assert!(!trained.model.hypotheses.is_empty());
+    trained
+}
+
+fn check_any_hypotheses(table: &Table, options: &Options) -> Trained {
     let trained = trained(table, options);
     let context = context_of(&trained.model.scale, table);
     let labels = table.target.as_ref().unwrap().sorted_labels().1;
-    assert!(!trained.model.hypotheses.is_empty());
+    assert!(trained.model.hypotheses.len() as i64 <= options.max_rules.unwrap_or(i64::MAX));
     for hypothesis in &trained.model.hypotheses {
         let extent = context.extent(&hypothesis.premise);
         let examples = extent.ones().filter(|&row| labels[row] as usize == hypothesis.class);
@@ -49,7 +55,11 @@ fn check_hypotheses(table: &Table, options: &Options) -> Trained {
         assert_eq!(hypothesis.intent, context.intent(&examples));
         assert_eq!(hypothesis.support, examples.count() as u64);
         assert_eq!(hypothesis.support + hypothesis.counter_examples, extent.count() as u64);
-        assert!(hypothesis.weight > 0.0 && hypothesis.support > 0);
+        assert!(hypothesis.weight > 0.0);
+        assert!(hypothesis.support as i64 >= options.min_support.unwrap_or(1));
+        assert!(
+            hypothesis.counter_examples as i64 <= options.max_counter_examples.unwrap_or(i64::MAX)
+        );
         for attribute in hypothesis.premise.ones().filter(|_| hypothesis.premise.count() > 1) {
             let mut shorter = hypothesis.premise.clone();
             shorter.remove(attribute);
@@ -77,11 +87,29 @@ fn every_hypothesis_is_within_the_limits() {
     {
         let options = Options { min_support, max_counter_examples, ..Options::default() };
         let trained = check_hypotheses(&table, &options);
-        for hypothesis in &trained.model.hypotheses {
-            assert!(hypothesis.support as i64 >= min_support.unwrap_or(1));
-            assert!(hypothesis.counter_examples as i64 <= max_counter_examples.unwrap_or(i64::MAX));
-        }
+
         assert!(accuracy(&trained, &generate(8, 2000, noisy)) > 0.78);
+    }
+}
+
+#[test]
+fn odd_tables_and_options_give_sound_models() {
+    let mut rng = random::generator(15, 0);
+    for seed in 0..80 {
+        let mut table =
+            [mixed_table, every_scale][seed as usize % 2](seed, 2 + random::below(&mut rng, 60));
+        table.columns.retain(|_| random::below(&mut rng, 2) == 0);
+        let mut option = |least: i64| {
+            let values = [least, least + 2, 9, i64::MAX];
+            values.get(random::below(&mut rng, 10)).copied()
+        };
+        let (max_rules, min_support, max_counter_examples) = (option(1), option(1), option(0));
+        let options =
+            Options { max_rules, min_support, max_counter_examples, ..Options::default() };
+        if Task::new(&table, &options, Instant::now()).is_ok() {
+            let model = check_any_hypotheses(&table, &options).model;
+            assert!(model.classes.iter().all(|class| class.prior.is_finite()));
+        }
     }
 }
 

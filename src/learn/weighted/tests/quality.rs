@@ -35,6 +35,25 @@ fn noisy_tables_come_close_to_the_best_possible() {
 }
 
 #[test]
+fn probabilities_match_how_often_they_are_right() {
+    let row = |rng: &mut Generator| {
+        let x = uniform(rng, 6);
+        let blurred = x[0] + x[1] + 0.4 * random::unit(rng);
+        Row { class: (3.0 * blurred) as usize, numbers: x, ..Row::default() }
+    };
+    let (trained, right) = tried(2500, Options::default(), row);
+    let predictor = Predictor::new(&trained.model, &Control::unlimited()).unwrap();
+    let (test, mut scoring, mut each) = (generate(2, 3000, row), predictor.scoring(), Vec::new());
+    let confidence = |row| {
+        predictor.score_row(&test, row, &mut scoring);
+        predictor.probabilities(&scoring, &mut each);
+        each.iter().copied().fold(0.0, f64::max)
+    };
+    let claimed = (0..test.rows).map(confidence).sum::<f64>() / test.rows as f64;
+    assert!((claimed - right).abs() < 0.06, "it claims {claimed} and is right on {right}");
+}
+
+#[test]
 fn pure_noise_gives_no_hypotheses() {
     let noise = |rng: &mut Generator| Row {
         numbers: uniform(rng, 10),
