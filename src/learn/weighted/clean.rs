@@ -76,6 +76,8 @@ impl<'a> Description<'a> {
         for rule in found.iter().filter(is_wanted).take(FIRST_RULES) {
             model.learner.keep(Rule { weight: 0.0, ..rule.clone() }, 0.0)?;
         }
+        // These were counted when they were drawn.
+        model.learner.counts = Default::default();
         model.refit(4)?;
         let layout = &setting.data.layout;
         let sizes = || (0..layout.classes()).map(|class| layout.positions(class).len() as f64);

@@ -72,7 +72,6 @@ pub struct Learner<'a> {
     pub largest_mass: f64,
     /// The one of two classes that rules are sought for, if not both.
     pub only_class: Option<usize>,
-
     sample: Sample,
     merits: Merits<'a>,
     memory: Reservation,
@@ -101,7 +100,6 @@ impl<'a> Learner<'a> {
             rng: random::generator(setting.seed, stream),
             largest_mass: 0.0,
             only_class: None,
-
             sample: Sample::default(),
             merits: Merits::new(data, layout.scored_classes(), fold.unwrap_or(0)),
             memory,
@@ -129,7 +127,6 @@ impl<'a> Learner<'a> {
         let probes = self.merits.choose(residuals.class, &mut self.rng);
         let noise = residuals.noise(positions.len()).max(1.0);
         self.sample.fill(data, &positions, &probes, noise as f32, &mut self.rng);
-
         let seed = self.rng.next_u64();
         let team = |team: usize| {
             let side = if self.scored_classes() == 1 { self.only_class.unwrap_or(team) } else { 0 };

@@ -109,7 +109,6 @@ fn assemble(task: &Task, data: &Data, fit: Fit, control: &Control) -> Result<Tra
     };
     let mut hypotheses: Vec<Hypothesis> = rules.iter().map(hypothesis).collect();
     closure::close(&mut hypotheses, &scale, data, control)?;
-
     merge_alike(&mut hypotheses);
     let mut model = task.model(scale.scale, hypotheses);
     for (class, prior) in model.classes.iter_mut().zip(fit.set.priors) {

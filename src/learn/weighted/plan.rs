@@ -17,13 +17,15 @@ const LARGE_ROWS: usize = 200_000;
 const HELD_OUT_ROWS: usize = 20_000;
 const HELD_OUT_SCORES: usize = 2_000_000;
 
+/// Few rows call for a strong ridge, which then does part of the shrinking.
 const TINY_RATE: f64 = 0.5;
-const RATE: f64 = 0.38;
-const LARGE_RATE: f64 = 0.6;
-const FRUGAL_RATE: f64 = 0.6;
-const FRUGAL_EVIDENCE: f64 = 3.0;
 const TINY_RIDGE: f64 = 6.0;
+const RATE: f64 = 0.38;
 const RIDGE: f64 = 0.8;
+const LARGE_RATE: f64 = 0.5;
+/// Beside the passes over a large table, a longer search costs little.
+const LARGE_DRAWS: usize = 2;
+
 /// The rules per class that the learners may try together while rows are held out.
 const RULES_PER_CLASS: usize = 1500;
 const LARGE_RULES_PER_CLASS: usize = 800;
@@ -69,7 +71,8 @@ impl Plan {
         let rules_per_class =
             if rows > LARGE_ROWS { LARGE_RULES_PER_CLASS } else { RULES_PER_CLASS };
         let rules_per_round = if rows / (classes - 1) > SMALL_ROWS { 2 * GROUP } else { GROUP };
-        let rules_per_learner = rules_per_class / learners / if classes > 4 { 2 } else { 1 };
+        let rules_per_learner =
+            rules_per_class / learners / if classes > 4 && rows <= MEDIUM_ROWS { 2 } else { 1 };
         Self {
             max_rules,
             learners,
@@ -80,7 +83,7 @@ impl Plan {
             max_sweeps: rules_per_learner / rules_per_round,
             rules_per_round,
             effort: Effort {
-                draws: 1,
+                draws: if rows > LARGE_ROWS { LARGE_DRAWS } else { 1 },
                 smoothing: 1.5,
                 condition_cost: 0.04,
                 damping: 0.9,
@@ -101,7 +104,6 @@ impl Plan {
     /// Gets more out of each rule, for when there may be too few.
     pub fn frugal(&self) -> Self {
         let effort = Effort { draws: 6, visible: 1.0, refine: true, ..self.effort };
-        let (rate, least_evidence) = (FRUGAL_RATE, FRUGAL_EVIDENCE);
-        Self { is_averaged: false, effort, rate, least_evidence, ..self.clone() }
+        Self { is_averaged: false, effort, rate: 0.6, least_evidence: 3.0, ..self.clone() }
     }
 }
