@@ -101,6 +101,7 @@ pub fn with_scored_row<T>(
 /// What the last call site had bound when its statement ended. Prepared statements and triggers
 /// score one row per statement, and binding anew would cost more than scoring it.
 struct Spare {
+    statement: StatementKey,
     key: (Which, Missing),
     source: RowSource,
     scorer: Box<Scorer>,
@@ -115,7 +116,9 @@ impl Site {
     #[cold]
     fn switch_to(&mut self, call: &Call, key: (Which, Missing), model: Datum) -> Result<()> {
         if self.statement != StatementKey::current() {
-            *self = Self::default();
+            if self.source.is_some() {
+                *self = Self::default();
+            }
             self.statement = StatementKey::current();
         }
         if let Some((key, scorer)) = self.current.take() {
@@ -124,35 +127,28 @@ impl Site {
         }
         let scorer = match self.others.take(&key) {
             Some(scorer) => scorer,
-            None => self.bind(
-                call,
-                key,
-                match key.0 {
-                    Which::Stored(oid, number) => stored_model(call, oid, number)?,
-                    // SAFETY: the key was made from this `jsonb`.
-                    Which::Exported(_) => unsafe { exported_model(model) }?,
-                },
-            )?,
+            None => self.bind(call, key, model)?,
         };
         self.current = Some((key, scorer));
         Ok(())
     }
 
-    fn bind(
-        &mut self,
-        call: &Call,
-        key: (Which, Missing),
-        compiled: Rc<Compiled>,
-    ) -> Result<Box<Scorer>> {
-        if self.source.is_none() {
-            if let Some(spare) = SPARE.with_borrow_mut(|spare| spare.take())
-                && spare.key == key
-                && Rc::ptr_eq(&spare.scorer.compiled, &compiled)
-                && spare.source.suits(call, ROW_ARGUMENT)
-            {
-                self.source = Some(spare.source);
-                return Ok(spare.scorer);
+    fn bind(&mut self, call: &Call, key: (Which, Missing), model: Datum) -> Result<Box<Scorer>> {
+        let spare = self.source.is_none().then(|| SPARE.with_borrow_mut(|it| it.take())).flatten();
+        let spare = spare.filter(|it| it.key == key && it.source.suits(call, ROW_ARGUMENT));
+        let compiled = match (key.0, &spare) {
+            (Which::Stored(..), Some(spare)) if spare.statement.vouches_for(&self.statement) => {
+                spare.scorer.compiled.clone()
             }
+            (Which::Stored(oid, number), _) => stored_model(call, oid, number)?,
+            // SAFETY: the key was made from this `jsonb`.
+            (Which::Exported(_), _) => unsafe { exported_model(model) }?,
+        };
+        if let Some(spare) = spare.filter(|it| Rc::ptr_eq(&it.scorer.compiled, &compiled)) {
+            self.source = Some(spare.source);
+            return Ok(spare.scorer);
+        }
+        if self.source.is_none() {
             self.source = Some(RowSource::new(call, ROW_ARGUMENT)?);
         }
         Ok(Scorer::new(compiled))
@@ -164,7 +160,9 @@ impl Drop for Site {
         if let (Some(source), Some((key, scorer))) = (self.source.take(), self.current.take())
             && scorer.reader.is_independent_of_catalog()
         {
-            SPARE.with_borrow_mut(|spare| **spare = Some(Spare { key, source, scorer }));
+            SPARE.with_borrow_mut(|spare| {
+                **spare = Some(Spare { statement: self.statement, key, source, scorer })
+            });
         }
     }
 }

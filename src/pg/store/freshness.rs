@@ -24,6 +24,11 @@ pub fn statement_snapshot() -> pg_sys::Snapshot {
     }
 }
 
+fn is_serializable() -> bool {
+    // SAFETY: only the main thread uses the variable.
+    unsafe { pg_sys::XactIsoLevel == pg_sys::XACT_SERIALIZABLE as i32 }
+}
+
 /// Equal keys see the same rows. For one `xmax`, the running transactions can only become fewer,
 /// so their number identifies them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -56,6 +61,12 @@ pub struct StatementKey {
 }
 
 impl StatementKey {
+    /// Whether the running statement, whose key is `current`, may use a model that was checked
+    /// under this key. A serializable reader must still leave its trace on the table.
+    pub fn vouches_for(&self, current: &Self) -> bool {
+        self == current && !is_serializable()
+    }
+
     #[inline(always)]
     pub fn current() -> Self {
         Self {
@@ -97,18 +108,17 @@ impl Stamp {
             return Ok(false);
         }
         // SAFETY: the relation is open. No scan takes this lock for a serializable reader.
-        let is_serializable = unsafe {
+        unsafe {
             pg_sys::ffi::pg_guard_ffi_boundary(|| {
                 missing::PredicateLockRelation(table.relation.raw(), table.snapshot)
             });
-            pg_sys::XactIsoLevel == pg_sys::XACT_SERIALIZABLE as i32
-        };
+        }
         let snapshot = SnapshotKey::of(table.snapshot);
         let is_unchanged = |pages: &Pages| {
             pages.are_settled(table.snapshot) && pages.positions == read_pages(table, |_| {})
         };
         // A serializable reader must also meet the writes that its snapshot does not see.
-        if snapshot == self.snapshot && !is_serializable
+        if snapshot == self.snapshot && !is_serializable()
             || self.pages.as_ref().is_some_and(is_unchanged)
         {
             self.snapshot = snapshot;
