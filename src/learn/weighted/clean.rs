@@ -102,7 +102,7 @@ impl<'a> Description<'a> {
         }
         let measured =
             Fit::measured(Default::default(), std::slice::from_mut(&mut self.model.learner));
-        self.model.fit_all_rows();
+        self.model.fit_all_rows()?;
         self.model.refit(4)?;
         let is_clean = self.separate()? && self.model.size() <= max_rules;
         let Learner { set, counts, .. } = self.model.learner;

@@ -66,9 +66,19 @@ impl<'a> Compact<'a> {
         Ok(Self { learner, fitted, effort, ridge })
     }
 
-    pub fn fit_all_rows(&mut self) {
-        self.learner.scores.fit_all_rows();
+    /// Drops the rules that the added rows put outside the user's limits.
+    pub fn fit_all_rows(&mut self) -> Result<()> {
+        self.learner.fit_all_rows();
         self.fitted = (0..self.learner.setting.data.layout.len() as u32).collect();
+        for index in (0..self.size()).rev() {
+            let rule = &self.learner.set.rules[index];
+            if let Some(referee) = self.learner.referee(rule.class)
+                && !referee.allows(&rule.premise)?
+            {
+                self.remove(index);
+            }
+        }
+        Ok(())
     }
 
     pub fn size(&self) -> usize {

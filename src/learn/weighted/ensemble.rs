@@ -113,7 +113,7 @@ impl Ensemble<'_> {
         let evidence = baseline.losses.log - self.best.losses.log;
         let mut fit = baseline;
         if self.has_few_rows() || evidence > EVIDENCE.min(fit.losses.log / 8.0) {
-            self.learners.iter_mut().for_each(|learner| learner.scores.fit_all_rows());
+            self.learners.iter_mut().for_each(Learner::fit_all_rows);
             self.advance((self.best_sweeps as f64 * ENCORE).round() as usize)?;
             fit = Fit { set: average(&self.learners, self.plan), ..self.best.clone() };
         }

@@ -66,6 +66,8 @@ pub struct Learner<'a> {
     pub scores: Scores<'a>,
     /// Increasing positions.
     pub held_out: Vec<u32>,
+    /// The fold that is not fitted.
+    fold: Option<u8>,
     pub counts: ChainCounts,
     pub rng: Generator,
     /// The largest residuals of a class in the last sweep.
@@ -96,6 +98,7 @@ impl<'a> Learner<'a> {
             scores: Scores::new(data, &priors, is_fitted, control)?,
             set: RuleSet { priors, rules: Vec::new() },
             held_out: (0..layout.len() as u32).filter(|&at| !is_fitted(at as usize)).collect(),
+            fold,
             counts: ChainCounts::default(),
             rng: random::generator(setting.seed, stream),
             largest_mass: 0.0,
@@ -108,6 +111,20 @@ impl<'a> Learner<'a> {
 
     pub fn reserve(&mut self, bytes: usize) -> Result<()> {
         self.memory.grow(bytes)
+    }
+
+    pub fn fit_all_rows(&mut self) {
+        self.fold = None;
+        self.scores.fit_all_rows();
+    }
+
+    /// `None` if the user has set no limits.
+    pub fn referee(&self, class: usize) -> Option<Referee<'a>> {
+        let (Setting { data, limits, control, .. }, fold) = (self.setting, self.fold);
+        let (mut limits, rows) = (limits?, data.layout.len());
+        let fitted = if fold.is_some() { rows - self.held_out.len() } else { rows };
+        limits.min_support = limits.min_support.saturating_mul(fitted).div_ceil(rows);
+        Some(Referee { data, limits, class, fold, control })
     }
 
     pub fn scored_classes(&self) -> usize {
@@ -152,13 +169,11 @@ impl<'a> Learner<'a> {
         count: usize,
         mut rng: Generator,
     ) -> Result<(Vec<Rule>, ChainCounts)> {
-        let Setting { data, limits, control, .. } = self.setting;
+        let (control, referee) = (self.setting.control, self.referee(class));
         let mut rules = Vec::new();
         for _ in 0..count {
-            let premise = match (search.propose(limits.is_some(), &mut rng, control)?, limits) {
-                (Some(proposal), Some(limits)) => {
-                    Referee { data, limits, class, control }.fit(proposal)?
-                }
+            let premise = match (search.propose(referee.is_some(), &mut rng, control)?, &referee) {
+                (Some(proposal), Some(referee)) => referee.fit(proposal)?,
                 (proposal, _) => proposal.map(|proposal| proposal.premise),
             };
             rules.extend(premise.map(|premise| Rule { class, weight: 0.0, premise }));

@@ -1,4 +1,5 @@
-//! Holds premises to `min_support` and `max_counter_examples`, counted over all rows.
+//! Holds premises to `min_support` and `max_counter_examples`, counted over the rows that a learner
+//! fits. Counting its held-out rows too would choose rules by their labels, and inflate the accuracy.
 
 use rayon::prelude::*;
 
@@ -23,6 +24,8 @@ pub struct Referee<'a> {
     pub data: &'a Data,
     pub limits: Limits,
     pub class: usize,
+    /// The fold whose rows do not count.
+    pub fold: Option<u8>,
     pub control: &'a Control,
 }
 
@@ -53,6 +56,12 @@ impl Referee<'_> {
             (premise, cover) = best;
         }
         Ok(None)
+    }
+
+    pub fn allows(&self, premise: &Premise) -> Result<bool> {
+        let Cover { support, counter_examples } = self.count(std::slice::from_ref(premise))?[0];
+        Ok(support >= self.limits.min_support
+            && counter_examples <= self.limits.max_counter_examples)
     }
 
     fn without_needless(&self, mut premise: Premise, cover: Cover) -> Result<Premise> {
@@ -89,6 +98,9 @@ impl Referee<'_> {
             let window = start..layout.len().min(start + BLOCK_ROWS);
             let patterns = &mut buffer[..window.len()];
             self.data.match_premises(&premises, start, patterns);
+            for (pattern, &fold) in patterns.iter_mut().zip(&layout.folds[window.clone()]) {
+                *pattern = if Some(fold) == self.fold { 0 } else { *pattern };
+            }
             let members = &patterns[layout.positions_in(self.class, &window)];
             for (rule, cover) in covers.iter_mut().enumerate().take(premises.len()) {
                 let count = |rows: &[u8]| {

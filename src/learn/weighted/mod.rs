@@ -61,6 +61,8 @@ pub fn train(task: &Task, control: &Control) -> Result<Trained> {
     let plan = if data.has_mostly_rare_items() { plan.for_rare_items() } else { plan };
     let options = task.options;
     let is_limited = options.min_support.or(options.max_counter_examples).is_some();
+    // The limits hold over all rows, so the model must come from a learner that fits them all.
+    let plan = Plan { is_averaged: !is_limited, ..plan };
     let setting = Setting {
         data: &data,
         limits: is_limited.then(|| task.limits(usize::MAX)),

@@ -28,7 +28,7 @@ const LARGE_DRAWS: usize = 2;
 
 /// The rules per class that the learners may try together while rows are held out.
 const RULES_PER_CLASS: usize = 1500;
-const LARGE_RULES_PER_CLASS: usize = 800;
+const LARGE_RULES_PER_CLASS: usize = 1200;
 
 #[derive(Clone)]
 pub struct Plan {

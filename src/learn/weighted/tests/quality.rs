@@ -70,6 +70,21 @@ fn pure_noise_gives_no_hypotheses() {
 }
 
 #[test]
+fn limits_do_not_let_rules_see_the_held_out_labels() {
+    let noise = |rng: &mut Generator| Row {
+        numbers: uniform(rng, 5),
+        class: random::below(rng, 2),
+        ..Row::default()
+    };
+    for (rows, max_rules) in [(600, None), (600, Some(20)), (4000, None)] {
+        let table = generate(5, rows, noise);
+        let options = Options { max_counter_examples: Some(0), max_rules, ..Options::default() };
+        let accuracy = held_out_accuracy(&trained(&table, &options), &table);
+        assert!(accuracy < 0.56, "{accuracy} on {rows} rows");
+    }
+}
+
+#[test]
 fn a_clean_concept_gives_its_own_rules() {
     let three_terms = |rng: &mut Generator| {
         let k: Vec<usize> = (0..10).map(|_| random::below(rng, 3)).collect();
