@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use super::{Fit, FitError, InputError, Metrics, Options, RowSample};
-use crate::fca::{BitSet, Control, random};
+use crate::fca::{BitSet, Control, random, sorting};
 
 pub struct CrossValidation<'a> {
     pub options: &'a Options,
@@ -32,9 +32,9 @@ impl CrossValidation<'_> {
         let (_, labels) =
             table.target.as_ref().map(|target| target.sorted_labels()).unwrap_or_default();
         let mut dealt: Vec<usize> = (0..table.rows).collect();
-        dealt.sort_by_cached_key(|&row| {
-            (labels[row], random::hash(self.options.seed as u64, row as u64))
-        });
+        let place =
+            |&row: &usize| (labels[row], random::hash(self.options.seed as u64, row as u64));
+        sorting::sort_by_key(&mut dealt, place, control)?;
         let measure = |fold: usize| {
             let held_out = BitSet::from_members(
                 table.rows,

@@ -289,7 +289,10 @@ mod tests {
 
     fn random_model(table: &Table, seed: u64, hypotheses: i32) -> Model {
         let variables = Variables::of(table, &Control::unlimited()).unwrap();
-        let features = variables.list.iter().map(|it| it.feature(it.plain_axis(9).unwrap(), true));
+        let features = variables
+            .list
+            .iter()
+            .map(|it| it.feature(it.plain_axis(9, &Control::unlimited()).unwrap(), true));
         let scale = Scale::new(table.specs(), features.collect()).unwrap();
         let mut rng = random::generator(seed, 1);
         let attributes = scale.attributes().len();

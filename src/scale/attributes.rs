@@ -119,7 +119,7 @@ impl Scale {
         for variable in &variables.list {
             control.check()?;
             let _sorting = control.reserve(2 * variable.cells.bytes())?;
-            let axis = variable.plain_axis(max_bins)?;
+            let axis = variable.plain_axis(max_bins, control)?;
             memory.grow(96 * axis.levels() as usize)?;
             features.push(variable.feature(axis, false));
         }
@@ -308,7 +308,9 @@ mod tests {
             let table = mixed_table(seed, rows);
             let variables = Variables::of(&table, &control).unwrap();
             let features = (variables.list.iter())
-                .map(|variable| variable.feature(variable.plain_axis(7).unwrap(), seed % 2 == 0))
+                .map(|variable| {
+                    variable.feature(variable.plain_axis(7, &control).unwrap(), seed % 2 == 0)
+                })
                 .collect();
             let scale = Scale::new(table.specs(), features).unwrap();
             let by_row = scale.extents(&variables, &control).unwrap().transposed(&control).unwrap();

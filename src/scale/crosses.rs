@@ -1,7 +1,7 @@
 //! Contexts that are given cross by cross, so that an object takes several rows.
 
 use super::{Cell, CellBuffer, Cells, Column, Error, NULL_CODE, Origin, Result, Table};
-use crate::fca::Control;
+use crate::fca::{Control, sorting};
 
 impl Table {
     pub fn is_made_of_crosses(&self) -> bool {
@@ -25,7 +25,7 @@ impl Table {
         united.columns[0].cells.declare_items_of(&items.cells);
         let mut rows: Vec<(u32, u32)> =
             objects.iter().copied().zip(0..).filter(|it| it.0 != NULL_CODE).collect();
-        rows.sort_unstable();
+        sorting::sort_by_key(&mut rows, |&pair| pair, control)?;
         let (mut all, mut buffer) = (CellBuffer::default(), CellBuffer::default());
         for rows in rows.chunk_by(|a, b| a.0 == b.0) {
             control.check()?;

@@ -75,7 +75,7 @@ fn codes(variable: &Variable, rows: &[usize], control: &Control) -> Result<Vec<u
         }
         Cells::Keys { keys, nulls } => {
             let _sorting = control.reserve(2 * cells.bytes())?;
-            let Some(axis) = variable.fixed_axis()? else {
+            let Some(axis) = variable.fixed_axis(control)? else {
                 return number(rows, |row| (nulls[row], keys[row]), control);
             };
             let mut levels = vec![0; keys.len()];

@@ -8,7 +8,7 @@ use super::{
     Axis, Cell, Cells, Column, ColumnSpec, Error, Feature, Kind, Nulls, Ordered, Origin, Result,
     Scalar, Scaling, Table, Texts, decimal_key, taxonomy,
 };
-use crate::fca::{Control, Reservation};
+use crate::fca::{Control, Reservation, sorting};
 
 pub struct Variable<'t> {
     /// An index into the table's columns.
@@ -109,12 +109,12 @@ impl Variable<'_> {
     }
 
     /// The axis that the user's `cuts`, `bins`, `order` or `taxonomy` prescribes.
-    pub fn fixed_axis(&self) -> Result<Option<Axis>> {
+    pub fn fixed_axis(&self, control: &Control) -> Result<Option<Axis>> {
         let column = || self.spec.name.clone();
         Ok(Some(match &self.spec.scaling {
             Scaling::Nominal | Scaling::Interval | Scaling::Items => return Ok(None),
             Scaling::Cuts(cuts) => Axis::Interval(cuts.clone()),
-            Scaling::Bins(bins) => Axis::Interval(self.cuts(*bins)),
+            Scaling::Bins(bins) => Axis::Interval(self.cuts(*bins, control)?),
             Scaling::Order(order) => {
                 let listed: super::Dictionary = order.iter().collect();
                 let is_unlisted = |label: &String| listed.find(label.as_bytes()).is_none();
@@ -132,23 +132,24 @@ impl Variable<'_> {
 
     /// The fixed axis, or one with a level per distinct value; ordered values share levels only
     /// when there are more than `max_bins` of them.
-    pub fn plain_axis(&self, max_bins: usize) -> Result<Axis> {
-        Ok(self.fixed_axis()?.unwrap_or_else(|| match *self.cells {
-            Cells::Keys { .. } => Axis::Interval(self.cuts(max_bins)),
-            Cells::Labels { .. } => Axis::Nominal(self.sorted_labels()),
-            Cells::Sets { .. } => Axis::Set(self.sorted_labels()),
-        }))
+    pub fn plain_axis(&self, max_bins: usize, control: &Control) -> Result<Axis> {
+        Ok(match (self.fixed_axis(control)?, &*self.cells) {
+            (Some(axis), _) => axis,
+            (None, Cells::Keys { .. }) => Axis::Interval(self.cuts(max_bins, control)?),
+            (None, Cells::Labels { .. }) => Axis::Nominal(self.sorted_labels()),
+            (None, Cells::Sets { .. }) => Axis::Set(self.sorted_labels()),
+        })
     }
 
     /// Every distinct key but the least, or round cuts between `bins` groups of equal size.
-    fn cuts(&self, bins: usize) -> Vec<i64> {
-        let Cells::Keys { keys, nulls } = &*self.cells else { return Vec::new() };
+    fn cuts(&self, bins: usize, control: &Control) -> Result<Vec<i64>> {
+        let Cells::Keys { keys, nulls } = &*self.cells else { return Ok(Vec::new()) };
         let present = keys.iter().zip(nulls).filter(|&(_, &null)| !null);
         let mut sorted: Vec<i64> = present.map(|(&key, _)| key).collect();
-        sorted.sort_unstable();
+        sorting::sort_by_key(&mut sorted, |&key| key, control)?;
         let steps = || (1..sorted.len()).filter(|&index| sorted[index - 1] < sorted[index]);
         if steps().count() < bins {
-            return steps().map(|index| sorted[index]).collect();
+            return Ok(steps().map(|index| sorted[index]).collect());
         }
         // Each bin takes its share of what is left, so one frequent value costs only one bin.
         let (mut cuts, mut start) = (Vec::new(), 0);
@@ -164,7 +165,7 @@ impl Variable<'_> {
         {
             cuts.push(self.ordered().round_cut(sorted[last - 1], sorted[last]));
         }
-        cuts
+        Ok(cuts)
     }
 }
 

@@ -2,6 +2,7 @@
 
 use super::cuts;
 use super::levels::MAX_LEVELS;
+use crate::fca::Control;
 use crate::scale::{self, Axis, Cells, Feature, Nulls, Variable};
 
 /// The most items of a set that are searched; the rarest are left out.
@@ -15,8 +16,9 @@ pub fn feature_for(
     variable: &Variable,
     sample: &[(u32, u32)],
     classes: usize,
+    control: &Control,
 ) -> scale::Result<Feature> {
-    let axis = match (variable.fixed_axis()?, &*variable.cells) {
+    let axis = match (variable.fixed_axis(control)?, &*variable.cells) {
         (Some(axis), _) => coarsened(axis),
         (None, Cells::Keys { keys, nulls }) => {
             let present = sample.iter().filter(|&&(row, _)| !nulls[row as usize]);

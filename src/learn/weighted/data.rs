@@ -73,7 +73,7 @@ impl Data {
             control.check()?;
             let column = |feature| Column::new(feature, variable, &layout, reserve, control);
             let mut columns =
-                vec![column(axes::feature_for(variable, &sample, layout.classes())?)?];
+                vec![column(axes::feature_for(variable, &sample, layout.classes(), control)?)?];
             for fold in 0..learners as u8 {
                 for order in ranking::orders(variable, &layout, fold, control)? {
                     columns.push(Column {
