@@ -46,7 +46,7 @@ class Installation:
         Its clusters stop and its files go when the block ends, also on a signal.
         """
         with ExitStack() as cleanup:
-            for number in (signal.SIGTERM, signal.SIGHUP):
+            for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
                 cleanup.callback(signal.signal, number, signal.signal(number, _interrupt))
             root = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="vkf-")))
             installation = cls(root, _setting("PG_CONFIG"), cleanup)
