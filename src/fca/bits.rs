@@ -68,11 +68,6 @@ pub fn is_subset(a: &[u64], b: &[u64]) -> bool {
     all_zero(a, b, |a, b| a & !b)
 }
 
-#[inline(always)]
-pub fn is_disjoint(a: &[u64], b: &[u64]) -> bool {
-    all_zero(a, b, |a, b| a & b)
-}
-
 /// Tests a vector's worth of words at a time, so that it both vectorises and exits early.
 #[inline(always)]
 fn all_zero(a: &[u64], b: &[u64], combine: impl Fn(u64, u64) -> u64) -> bool {
@@ -136,7 +131,6 @@ mod tests {
                 assert_eq!(count_common(a, b), (&naive_a & &naive_b).len());
                 assert_eq!(is_empty(a), naive_a.is_empty());
                 assert_eq!(is_subset(a, b), naive_a.is_subset(&naive_b));
-                assert_eq!(is_disjoint(a, b), naive_a.is_disjoint(&naive_b));
                 let [mut common, mut either, mut only] = [a.clone(), a.clone(), a.clone()];
                 intersect(&mut common, b);
                 unite(&mut either, b);
