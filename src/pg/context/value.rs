@@ -46,10 +46,11 @@ pub fn context_datum(table: &Table, job: &Job) -> Result<Datum> {
     Ok(varlena_datum(&bytes))
 }
 
-/// Checks bytes from outside. A stored value must load again whatever `vkf.max_memory` is by then,
-/// so the budget follows its size, which the user's own memory already holds.
+/// Checks bytes from outside. A context that was built under the default `vkf.max_memory` must
+/// load again under a lower one, so the budget also follows the value's size, up to a bound.
 fn accept(bytes: &[u8]) -> Result<Datum> {
-    ContextValue::decode(bytes, &Job::with_budget_of_at_least(40 * bytes.len()))?;
+    const MOST_BYTES: usize = 2 << 30;
+    ContextValue::decode(bytes, &Job::with_budget_of_at_least(MOST_BYTES.min(40 * bytes.len())))?;
     Ok(varlena_datum(bytes))
 }
 
