@@ -12,8 +12,9 @@ TYPES = """
     CREATE DOMAIN strict_mood AS mood;
     CREATE DOMAIN amount AS numeric;
     CREATE DOMAIN words AS text[];
-    CREATE COLLATION blind (provider = icu, locale = 'und-u-ks-level2', deterministic = false)
 """
+BLIND = "CREATE COLLATION blind (provider = icu, locale = 'und-u-ks-level2', deterministic = false)"
+HAS_ICU = "SELECT EXISTS (SELECT FROM pg_collation WHERE collname = 'und-x-icu')"
 FLOATS = [
     "NaN",
     "Infinity",
@@ -170,12 +171,16 @@ def sessions(module_db, cluster):
     with create_database(cluster, extension=False) as plain:
         for session in module_db, plain:
             session.execute(TYPES)
+            if session.value(HAS_ICU):
+                session.execute(BLIND)
         plain.execute(ODD_SETTINGS)
         yield module_db, plain
 
 
 def fill(sessions, sql_type):
     """Each value, and NULL, decides the class together with a second column."""
+    if "blind" in sql_type and not sessions[0].value(HAS_ICU):
+        pytest.skip("needs ICU, which this PostgreSQL installation lacks")
     rng = random.Random(sql_type)
     values = [*VALUES[sql_type], None]
     rows = [
