@@ -19,9 +19,7 @@ impl Table {
         else {
             return Ok(self.clone());
         };
-        let name = |column: &Option<Column>| column.as_ref().map(|it| it.spec.name.clone());
-        let mut united =
-            Self::new(self.specs(), name(&self.target).as_deref(), name(&self.key).as_deref());
+        let mut united = Self::new(self.specs(), self.target_name(), self.key_name());
         united.columns[0].cells.declare_items_of(&items.cells);
         let mut rows: Vec<(u32, u32)> =
             objects.iter().copied().zip(0..).filter(|it| it.0 != NULL_CODE).collect();

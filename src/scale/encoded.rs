@@ -8,7 +8,7 @@ use std::borrow::Cow;
 use serde::{Deserialize, Serialize};
 
 use super::table::map_columns;
-use super::{Cells, Column, ColumnSpec, Dictionary, Error, NULL_CODE, Result, Scaling, Table};
+use super::{Cells, ColumnSpec, Dictionary, Error, NULL_CODE, Result, Scaling, Table};
 use crate::fca::{Control, Reservation};
 
 const MAGIC: &[u8] = b"VKFC";
@@ -48,12 +48,11 @@ impl Serialize for Run<'_> {
 
 impl Table {
     pub fn encode(&self, control: &Control) -> Result<Vec<u8>> {
-        let name = |column: &Option<Column>| column.as_ref().map(|it| it.spec.name.clone());
         let header = Header {
             rows: self.rows,
             columns: self.specs(),
-            target: name(&self.target),
-            key: name(&self.key),
+            target: self.target_name().map(str::to_owned),
+            key: self.key_name().map(str::to_owned),
         };
         let header = serde_json::to_string(&header).expect("a header has only string keys");
         let blocks = map_columns(self.all_columns(), |column| {

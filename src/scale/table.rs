@@ -84,6 +84,14 @@ impl Table {
         self.columns.iter_mut().chain(&mut self.target).chain(&mut self.key)
     }
 
+    pub fn target_name(&self) -> Option<&str> {
+        self.target.as_ref().map(|target| &*target.spec.name)
+    }
+
+    pub fn key_name(&self) -> Option<&str> {
+        self.key.as_ref().map(|key| &*key.spec.name)
+    }
+
     pub fn specs(&self) -> Vec<ColumnSpec> {
         self.columns.iter().map(|column| column.spec.clone()).collect()
     }
@@ -134,11 +142,10 @@ impl Table {
     }
 
     fn difference(&self, other: &Self) -> Option<String> {
-        let name = |column: &Option<Column>| column.as_ref().map(|column| column.spec.name.clone());
-        if name(&self.target) != name(&other.target) {
+        if self.target_name() != other.target_name() {
             return Some("Their targets differ.".into());
         }
-        if name(&self.key) != name(&other.key) {
+        if self.key_name() != other.key_name() {
             return Some("Their keys differ.".into());
         }
         if self.columns.len() != other.columns.len() {

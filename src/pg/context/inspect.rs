@@ -27,7 +27,6 @@ fn vkf_context_info(call: &Call) -> Result<Datum> {
     let ContextValue { table, bytes, memory: _memory } = ContextValue::argument(call, 0, &job)?;
     let (_, supports) = job.run(|control| scale_with_supports(&table, control))?;
     let (crosses, cells) = (supports.iter().sum::<u64>(), table.rows * supports.len());
-    let name = |column: &Option<Column>| column.as_ref().map(|it| it.spec.name.clone());
     Ok(RowType::returned_by(call).row(&values![
         table.rows,
         supports.len(),
@@ -35,8 +34,8 @@ fn vkf_context_info(call: &Call) -> Result<Datum> {
         (cells > 0).then(|| crosses as f64 / cells as f64),
         table.target.as_ref().map(Column::distinct_labels).unwrap_or_default(),
         table.columns.iter().map(|column| &column.spec.name).collect::<Vec<_>>(),
-        name(&table.target),
-        name(&table.key),
+        table.target_name(),
+        table.key_name(),
         i32::from(CONTEXT_FORMAT),
         bytes,
     ]))

@@ -135,7 +135,7 @@ pub(super) fn announce_left_out(identifiers: &[String], unusable: &[String]) {
 
 /// The rows of a relation that has the columns and the target of `table`.
 fn read_like(table: &Table, relation: &Relation, job: &Job) -> Result<Table> {
-    let target = table.target.as_ref().map(|target| &*target.spec.name);
+    let target = table.target_name();
     let rows = read_table(relation, &Selection::like(&table.specs(), target, relation)?, job)?;
     let [known, found] = [table, &rows]
         .map(|it| it.target.as_ref().map(Column::distinct_labels).unwrap_or_default());
