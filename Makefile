@@ -3,7 +3,8 @@ PG_CONFIG ?= pg_config
 PROFILE ?= release
 CARGO_TARGET_DIR ?= target
 DIST ?= $(CARGO_TARGET_DIR)/dist
-export PG_CONFIG
+VKF_UNPACKED ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/vkf_pg/unpacked
+export PG_CONFIG VKF_UNPACKED
 
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 PROFILE_FOLDER := $(if $(filter dev,$(PROFILE)),debug,$(PROFILE))
@@ -14,15 +15,19 @@ PG_MAJOR = $(shell $(PG_CONFIG) --version | sed 's/[^0-9]*\([0-9]*\).*/\1/')
 LIBRARY_DIR = $(DESTDIR)$(shell $(PG_CONFIG) --pkglibdir)
 EXTENSION_DIR = $(DESTDIR)$(shell $(PG_CONFIG) --sharedir)/extension
 SUDO = $(shell [ -n '$(DESTDIR)' ] || [ -w '$(LIBRARY_DIR)' -a -w '$(EXTENSION_DIR)' ] || echo sudo)
-CARGO = PGRX_PG_CONFIG_PATH="$$(command -v $(PG_CONFIG))" cargo
+HEADERS = $(shell folder=$$($(PG_CONFIG) --includedir-server); \
+	[ -e "$$folder/postgres.h" ] && echo "$$folder" || echo "$(VKF_UNPACKED)$$folder")
+CARGO = PGRX_PG_CONFIG_PATH="$$(command -v $(PG_CONFIG))" PGRX_INCLUDEDIR_SERVER='$(HEADERS)' cargo
 FEATURES = --no-default-features --features pg$(PG_MAJOR)
 BUILD = $(CARGO_TARGET_DIR)/$(PROFILE_FOLDER)/vkf_pg-pg$(PG_MAJOR)
 THROWAWAY = VKF_BUILD=$(BUILD) PYTHONPATH=scripts
 
-.PHONY: build setup install uninstall package demo psql test test-engine test-sql test-install \
-	bench lint clean
+.PHONY: all build build-if-stale setup install uninstall package demo psql test test-engine \
+	test-sql test-install bench lint clean
 .NOTPARALLEL:
 .SECONDARY: $(VENV)/.pip
+
+all: build
 
 build: setup
 	$(CARGO) build --lib --profile $(PROFILE) $(FEATURES)
@@ -35,7 +40,12 @@ build: setup
 setup:
 	@scripts/setup.sh
 
-install: build
+build-if-stale:
+	@changed=$$(find Cargo.toml Cargo.lock vkf_pg.control sql src \
+		-newer $(BUILD)/vkf_pg--$(VERSION).sql 2>&1) && [ -z "$$changed" ] || $(MAKE) build
+
+# PGXN's client runs `make all` and then `sudo make install`, where the user's cargo is hidden.
+install: $(if $(SUDO_USER),build-if-stale,build)
 	$(SUDO) install -D -m 755 -t '$(LIBRARY_DIR)' $(BUILD)/vkf_pg.so
 	$(SUDO) install -D -m 644 -t '$(EXTENSION_DIR)' $(BUILD)/vkf_pg.control $(BUILD)/*.sql
 
@@ -64,6 +74,7 @@ test-sql: build $(VENV)/.test
 	$(THROWAWAY) $(VENV)/bin/python -m pytest -m 'not packaging' $(ARGS)
 
 test-install: build $(VENV)/.test
+	@scripts/setup.sh lintian
 	$(THROWAWAY) PROFILE=$(PROFILE) $(VENV)/bin/python -m pytest -m packaging $(ARGS)
 
 # The benchmarks in Rust have their own target folder: their build of the library would replace ours.

@@ -73,10 +73,12 @@ class Installation:
     def _populate(self) -> None:
         umask = os.umask(0o022)
         shutil.copytree(self._config("bindir"), self.bindir)
-        sharedir = Path(self._config("sharedir"))
-        _link_entries(Path(self._config("pkglibdir")), self.libdir)
+        libdir, sharedir = Path(self._config("pkglibdir")), Path(self._config("sharedir"))
+        _link_entries(libdir, self.libdir)
         _link_entries(sharedir / "extension", self.extension_dir)
         _link_entries(sharedir, self.extension_dir.parent)
+        _copy_unpacked(libdir, self.libdir)
+        _copy_unpacked(sharedir / "extension", self.extension_dir)
         os.umask(umask)
         found = subprocess.check_output([self.bindir / "pg_config", "--sharedir"], text=True)
         if not Path(found.strip()).is_relative_to(self.root.resolve()):
@@ -108,6 +110,13 @@ def _link_entries(source: Path, target: Path) -> None:
     for entry in source.iterdir():
         if not entry.name.startswith(EXTENSION) and not (target / entry.name).exists():
             (target / entry.name).symlink_to(entry)
+
+
+def _copy_unpacked(folder: Path, target: Path) -> None:
+    """Add the pg_cron that setup.sh unpacked. The server's account could not follow a link."""
+    for file in Path(f"{_setting('VKF_UNPACKED')}{folder}").glob("pg_cron*"):
+        if not (target / file.name).exists():
+            shutil.copy(file, target)
 
 
 def _setting(name: str) -> str:
