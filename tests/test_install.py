@@ -1,5 +1,7 @@
 """Installed outside the checkout, into a private copy of PostgreSQL, it trains and predicts."""
 
+import gzip
+import json
 import os
 import re
 import shutil
@@ -13,6 +15,8 @@ from throwaway import Cluster, Installation
 
 pytestmark = [pytest.mark.packaging, pytest.mark.timeout(1200)]
 
+BUILDER = {"DEBFULLNAME": "Test Builder", "DEBEMAIL": "builder@example.org"}
+
 
 def run(*command, cwd=ROOT):
     # A calling make would pass on its own variables.
@@ -23,7 +27,17 @@ def run(*command, cwd=ROOT):
 @pytest.fixture(scope="module")
 def packages(tmp_path_factory):
     folder = tmp_path_factory.mktemp("dist")
-    subprocess.run(["make", "package", f"DIST={folder}"], cwd=ROOT, check=True)
+    subprocess.run(
+        ["make", "package", f"DIST={folder}"], cwd=ROOT, env=os.environ | BUILDER, check=True
+    )
+    return folder
+
+
+@pytest.fixture(scope="module")
+def contents(packages, tmp_path_factory):
+    """The .deb, unpacked with its control files."""
+    folder = tmp_path_factory.mktemp("deb") / "contents"
+    run("dpkg-deb", "--raw-extract", *packages.glob("*.deb"), folder)
     return folder
 
 
@@ -60,9 +74,63 @@ def test_the_deb(packages, bare):
     assert not bare.has_extension("vkf_pg")
 
 
+def test_the_deb_follows_debians_policy(packages, contents):
+    # That warning is about uploads to Debian's archive.
+    options = ["--fail-on=error,warning", "--suppress-tags=initial-upload-closes-no-bugs"]
+    assert run("lintian", *options, *packages.glob("*.deb")) == ""
+    checked = run("md5sum", "--check", "DEBIAN/md5sums", cwd=contents).splitlines()
+    assert len(checked) == sum(file.is_file() for file in contents.glob("usr/**/*"))
+
+
+def test_the_deb_has_the_licence_of_each_crate(contents):
+    [documents] = contents.glob("usr/share/doc/*")
+    notices = (documents / "copyright").read_text(encoding="utf-8")
+    credited = set(re.findall(r"(?m)^For (\S+) (\S+):$", notices))
+    # The library's panic messages name the sources of many of its crates.
+    [library] = contents.rglob("vkf_pg.so")
+    binary = library.read_bytes().decode("latin-1")
+    seen = set(re.findall(r"/registry/src/[^/]+/([\w-]+?)-(\d+\.\d+\.\d+)/", binary))
+    assert len(seen) > 5 and seen <= credited
+    assert not {"bindgen", "fcars", "pgrx-macros"} & {name for name, _ in credited}
+    for text in ((ROOT / "LICENSE").read_text(), "PgCentral", "Boost Software", "Rust Project"):
+        assert text.strip() in notices
+
+
+@pytest.mark.parametrize(
+    ("variables", "git", "maintainer"),
+    [
+        (BUILDER, True, "Test Builder <builder@example.org>"),
+        ({"DEBEMAIL": "Both <both@example.org>"}, True, "Both <both@example.org>"),
+        ({}, True, "Git User <git@example.org>"),
+        ({}, False, None),
+    ],
+)
+def test_the_maintainer_is_the_builder(tmp_path, variables, git, maintainer):
+    config, tree = tmp_path / "config", tmp_path / "tree"
+    config.write_text("[user]\nname = Git User\nemail = git@example.org\n" if git else "")
+    tree.mkdir()
+    shutil.copy(shutil.which("env"), tree / "vkf_pg.so")
+    others = {k: v for k, v in os.environ.items() if k not in BUILDER}
+    result = subprocess.run(
+        ["scripts/package.sh", tree, tmp_path, "1.0.0", "15"],
+        cwd=ROOT,
+        env=others | variables | {"GIT_CONFIG": config},
+        capture_output=True,
+        text=True,
+    )
+    if maintainer is None:
+        assert result.returncode == 1 and "set DEBFULLNAME and DEBEMAIL" in result.stderr
+    else:
+        [deb], [log] = tmp_path.glob("*.deb"), tree.rglob("changelog.Debian.gz")
+        assert run("dpkg-deb", "--field", deb, "Maintainer").strip() == maintainer
+        assert f" -- {maintainer}  " in gzip.decompress(log.read_bytes()).decode()
+
+
 def test_the_tarball(packages, bare):
     [tarball] = packages.glob("*.tar.gz")
     run("tar", "--extract", "--file", tarball, "--directory", bare.root)
+    assert [*bare.root.glob("usr/share/doc/*-vkf-pg/copyright")]
+    assert not (bare.root / "DEBIAN").exists()
     assert_trains_and_predicts(bare)
 
 
@@ -74,9 +142,25 @@ def test_a_clone(bare, tmp_path):
     unwanted = shutil.ignore_patterns("*vkf_pg*", "incremental")
     shutil.copytree(compiled, clone / "target" / compiled.name, ignore=unwanted)
 
-    run("make", "install", f"DESTDIR={bare.root}", cwd=clone)
+    # PGXN's client runs these two, the second through sudo, which hides cargo.
+    make = [shutil.which("make"), f"PG_CONFIG={shutil.which(os.environ['PG_CONFIG'])}"]
+    sudo = ["env", "SUDO_USER=builder", "PATH=/usr/bin:/bin"]
+    install = [*sudo, *make, "install", f"DESTDIR={bare.root}"]
+    run(*make, "all", cwd=clone)
+    assert "cargo" not in run(*install, cwd=clone)
+    (clone / "src/lib.rs").touch()
+    assert "cargo build" in run(*install, "--dry-run", cwd=clone)
+
     shutil.move(clone, tmp_path / "moved")
     assert_trains_and_predicts(bare)
     run("make", "uninstall", f"DESTDIR={bare.root}", cwd=tmp_path / "moved")
     assert not [*bare.libdir.glob("vkf_pg*"), *bare.extension_dir.glob("vkf_pg*")]
     shutil.rmtree(tmp_path / "moved")
+
+
+def test_meta_json_has_what_pgxn_requires():
+    meta = json.loads((ROOT / "META.json").read_text())
+    assert {"name", "version", "abstract", "maintainer", "license", "meta-spec"} <= meta.keys()
+    provided = meta["provides"][meta["name"]]
+    assert (ROOT / provided["file"]).is_file() and (ROOT / provided["docfile"]).is_file()
+    assert re.fullmatch(r"\d+\.\d+\.\d+", provided["version"])
