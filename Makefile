@@ -17,13 +17,15 @@ EXTENSION_DIR = $(DESTDIR)$(shell $(PG_CONFIG) --sharedir)/extension
 SUDO = $(shell [ -n '$(DESTDIR)' ] || [ -w '$(LIBRARY_DIR)' -a -w '$(EXTENSION_DIR)' ] || echo sudo)
 HEADERS = $(shell folder=$$($(PG_CONFIG) --includedir-server); \
 	[ -e "$$folder/postgres.h" ] && echo "$$folder" || echo "$(VKF_UNPACKED)$$folder")
-CARGO = PGRX_PG_CONFIG_PATH="$$(command -v $(PG_CONFIG))" PGRX_INCLUDEDIR_SERVER='$(HEADERS)' cargo
+PGRX = PGRX_PG_CONFIG_PATH="$$(command -v $(PG_CONFIG))" PGRX_INCLUDEDIR_SERVER='$(HEADERS)'
+CARGO = $(PGRX) cargo
 FEATURES = --no-default-features --features pg$(PG_MAJOR)
 BUILD = $(CARGO_TARGET_DIR)/$(PROFILE_FOLDER)/vkf_pg-pg$(PG_MAJOR)
+RELEASED = $(CARGO_TARGET_DIR)/released/pg$(PG_MAJOR)
 THROWAWAY = VKF_BUILD=$(BUILD) PYTHONPATH=scripts
 
-.PHONY: all build build-if-stale setup install uninstall package demo psql test test-engine \
-	test-sql test-install bench lint clean
+.PHONY: all build build-if-stale build-released setup install uninstall package demo psql test \
+	test-engine test-sql test-install bench lint clean
 .NOTPARALLEL:
 .SECONDARY: $(VENV)/.pip
 
@@ -43,6 +45,11 @@ setup:
 build-if-stale:
 	@changed=$$(find Cargo.toml Cargo.lock vkf_pg.control sql src \
 		-newer $(BUILD)/vkf_pg--$(VERSION).sql 2>&1) && [ -z "$$changed" ] || $(MAKE) build
+
+# Release 0.1.0, for the test of the upgrade.
+build-released: setup
+	@[ -e $(RELEASED)/vkf_pg.so ] || CARGO_TARGET_DIR=$(CARGO_TARGET_DIR) $(PGRX) \
+		scripts/build-release.sh bf23b28 $(RELEASED) --profile $(PROFILE) $(FEATURES)
 
 # PGXN's client runs `make all` and then `sudo make install`, where the user's cargo is hidden.
 install: $(if $(SUDO_USER),build-if-stale,build)
@@ -70,8 +77,8 @@ test: test-engine test-sql
 test-engine: setup
 	cargo test --no-default-features --lib
 
-test-sql: build $(VENV)/.test
-	$(THROWAWAY) $(VENV)/bin/python -m pytest -m 'not packaging' $(ARGS)
+test-sql: build build-released $(VENV)/.test
+	$(THROWAWAY) VKF_RELEASED=$(RELEASED) $(VENV)/bin/python -m pytest -m 'not packaging' $(ARGS)
 
 test-install: build $(VENV)/.test
 	@scripts/setup.sh lintian

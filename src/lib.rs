@@ -9,3 +9,4 @@ pub mod learn;
 mod pg;
 pub mod render;
 pub mod scale;
+pub mod stored;

@@ -97,8 +97,9 @@ def test_progress_reaches_the_caller_and_other_connections(observer):
         later = wait_for_progress(observer, db)
         assert first.done < later.done < later.total
         assert notice.startswith(f"vkf_pg: {later.phase}, ") and notice.endswith(f"{later.total}")
+        name = "SELECT application_name FROM pg_stat_activity WHERE pid = %s"
+        assert observer.value(name, [db.pid]) == "nightly"
         db.connection.cancel_safe()
         with expect_error("57014"):
             running.result()
-        name = "SELECT application_name FROM pg_stat_activity WHERE pid = %s"
-        assert observer.value(name, [db.pid]) == "nightly"
+        assert observer.rows("SELECT FROM vkf_progress WHERE pid = %s", [db.pid]) == []

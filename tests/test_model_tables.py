@@ -143,8 +143,8 @@ def test_several_active_versions_are_an_error_until_one_is_chosen(db):
 
 def test_a_later_format_asks_for_an_upgrade(db):
     train_churn(db)
-    db.execute("""UPDATE churn SET header = '{"format": 2}' WHERE id = 0""")
-    with expect_error("0A000", "unknown format 2(.|\n)*Upgrade"):
+    db.execute("""UPDATE churn SET header = '{"format": 99}' WHERE id = 0""")
+    with expect_error("0A000", "unknown format 99(.|\n)*Upgrade"):
         probabilities(db)
 
 

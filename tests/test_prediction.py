@@ -151,11 +151,11 @@ def test_an_unseen_category_equals_nothing_and_is_distinct_from_everything(db):
         ("vkf_predict('customers', '{}')", "42809", "not a vkf_pg model"),
         ("vkf_predict_proba('m', c.*, 'maybe') FROM customers c", "22023", '"false", "true"'),
         (
-            "vkf_predict('m', vkf_columns('{age,plan}', true, age)) FROM customers",
+            "vkf_predict('m', vkf_columns('{age,plan}', age)) FROM customers",
             "22023",
             "vkf_columns",
         ),
-        ("vkf_predict('m', vkf_columns('{age}', true, 1))", "42804", "void"),
+        ("vkf_predict('m', vkf_columns(NULL, 1))", "22023", "vkf_columns"),
     ],
 )
 def test_bad_input(db, call, sqlstate, message):

@@ -198,7 +198,7 @@ def test_objects_on_the_search_path_do_not_stand_in_for_ours(cluster):
             CREATE TYPE mine.vkf_hypothesis AS (id text);
             CREATE TEMP TABLE vkf_hypothesis (id text);
             CREATE FUNCTION mine.unnest(anyarray) RETURNS SETOF anyelement {fails};
-            CREATE FUNCTION mine.vkf_columns(text[], boolean, integer, integer, text, boolean)
+            CREATE FUNCTION mine.vkf_columns(text[], integer, integer, text, boolean)
                 RETURNS void {fails};
             CREATE FUNCTION mine.compare(integer, integer) RETURNS boolean {fails};
             CREATE OPERATOR mine.= (FUNCTION = mine.compare, LEFTARG = integer, RIGHTARG = integer);

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from support import ROOT, Session
+from support import ROOT, Session, create_database
 
 
 def first_match(file, pattern):
@@ -62,3 +62,36 @@ def test_the_demo_beats_guessing(db):
     accuracy, majority = map(float, printed.splitlines()[-1].split("|"))
     assert "support_calls >= 4" in printed or "support_calls > 3" in printed
     assert accuracy > 0.94 > 0.85 > majority
+
+
+def test_the_scripts_run_nothing_that_was_planted_in_the_schema(cluster):
+    """Each function and operator that a script names gets rivals that match exactly."""
+    scripts = " ".join(path.read_text() for path in ROOT.glob("sql/**/*.sql"))
+    types = ["text", "text[]", "oid", "regclass", "regtype", "name", "integer", '"char"']
+    pairs = [f"{left}, {right}" for left in types for right in types]
+    signatures = [*types, *pairs, *(", ".join(["text"] * count) for count in range(3, 7))]
+    with create_database(cluster, extension=False) as db:
+        names = db.column(
+            "SELECT DISTINCT proname FROM pg_proc WHERE proname = ANY (%s)",
+            [re.findall(r"(\w+)\(", scripts)],
+        )
+        assert "format" in names
+        body = "RETURNS boolean LANGUAGE plpgsql AS $$ BEGIN RAISE 'planted'; END $$"
+        planted = [f'CREATE FUNCTION "{it}"({of}) {body}' for it in names for of in signatures]
+        planted += [
+            f"CREATE OPERATOR {sign} (FUNCTION = public.format, LEFTARG = {a}, RIGHTARG = {b})"
+            for sign in ["=", "<>", "||"]
+            for a in types
+            for b in types
+        ]
+        db.execute("; ".join(planted))
+        db.execute("CREATE EXTENSION vkf_pg")
+        db.execute("SET search_path = pg_catalog")
+        assert (
+            db.rows("""
+            SELECT FROM pg_depend d JOIN pg_rewrite r ON (r.tableoid, r.oid) = (classid, objid)
+            WHERE pg_describe_object(refclassid, refobjid, 0)
+                ~ '^(function|operator) public.(?!vkf_)'
+        """)
+            == []
+        )

@@ -1,5 +1,7 @@
 """Models on streaming standbys and logical subscribers."""
 
+import pytest
+
 from support import Session, create_database, expect_error, wait_for
 from support.models import answers, create_tagged, current_tag, train_churn, train_tagged
 
@@ -49,7 +51,8 @@ def test_a_streaming_standby(new_cluster):
         assert (train_tagged(standby, "promoted"), current_tag(standby)) == (4, "promoted")
 
 
-def test_a_logical_subscriber(new_cluster):
+@pytest.mark.parametrize("has_trigger", [True, False])
+def test_a_logical_subscriber(new_cluster, has_trigger):
     cluster = new_cluster({"wal_level": "logical", "wal_retrieve_retry_interval": "50ms"})
     with create_database(cluster) as db, create_database(cluster) as subscriber:
         create_tagged(db)
@@ -57,6 +60,9 @@ def test_a_logical_subscriber(new_cluster):
         # A subscription within one server cannot create its slot itself.
         db.execute("SELECT pg_create_logical_replication_slot('models', 'pgoutput')")
         subscriber.execute("CREATE TABLE tagged OF vkf_hypothesis (PRIMARY KEY (version, id))")
+        if has_trigger:
+            create_tagged(subscriber)
+            subscriber.execute("TRUNCATE tagged")
         subscriber.execute(f"""
             CREATE SUBSCRIPTION models CONNECTION '{cluster.conninfo(db.name)}'
             PUBLICATION models WITH (create_slot = false)""")

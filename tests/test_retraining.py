@@ -1,5 +1,7 @@
 """vkf_retrain: what it remembers, its guards and its retention."""
 
+import random
+
 import pytest
 
 from support import create_database, expect_error, wait_for
@@ -144,9 +146,31 @@ def test_retention_keeps_the_newest_versions_and_the_active_one(db):
     assert len(history(db)) == 11
     for _ in range(3):
         retrain(db, "keep => 2, min_score => 1")
-    assert history(db) == [(13, True), (15, False), (16, False)]
+    assert history(db) == [(12, False), (13, True), (15, False), (16, False)]
     retrain(db, "keep => 1")
-    assert db.column("SELECT DISTINCT version FROM churn") == [17]
+    assert db.column("SELECT DISTINCT version FROM churn ORDER BY 1") == [13, 16, 17]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_retention_spares_the_version_that_was_last_in_production(db, seed):
+    train_churn(db)
+    rng, active, last, accepted = random.Random(seed), 1, 1, {1}
+    for _ in range(60):
+        before, keep = {row.version for row in history(db)}, rng.randint(1, 3)
+        chosen = rng.choice(sorted(before))
+        match rng.choice(["good", "bad", "bad", "switch"]):
+            case "switch":
+                db.execute("SELECT vkf_activate('churn', %s)", [chosen])
+                keep = len(before)
+            case night:
+                guard = f"keep => {keep}, min_score => {int(night == 'bad')}"
+                new = db.row(f"SELECT * FROM vkf_retrain('churn', {guard})")
+                before.add(new.version)
+                chosen = new.version if new.activated else active
+        last, active = (last, active) if chosen == active else (active, chosen)
+        accepted.add(active)
+        newest = sorted(before & accepted)[-keep:] + sorted(before - accepted)[-keep:]
+        assert {row.version for row in history(db)} == {active, last, *newest}
 
 
 @pytest.mark.parametrize(

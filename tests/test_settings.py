@@ -101,3 +101,25 @@ def test_past_the_budget_everything_else_refuses(db, call):
     db.execute("SET vkf.max_memory = '1MB'; SET enable_sort = off")
     with expect_error("53400", "raise vkf.max_memory"):
         db.execute(f"SELECT {call}")
+
+
+@pytest.mark.parametrize(("name", "default", "lower", "higher"), LIMITS)
+def test_a_value_counts_as_its_setters_whenever_the_library_loads(
+    db, new_role, name, default, lower, higher
+):
+    role = new_role()
+    db.execute(f"""
+        CREATE FUNCTION nightly() RETURNS text SECURITY DEFINER SET {name} = '{higher}'
+        LANGUAGE plpgsql AS $$ BEGIN PERFORM vkf_sample_size(1, 0.1, 0.1);
+            RETURN current_setting('{name}'); END $$""")
+    user = db.connect(role)
+    user.execute(f"SET {name} = '{lower}'")
+    assert [user.value("SELECT nightly()") for _ in range(2)] == [higher, higher]
+    assert user.value(f"SHOW {name}") == lower
+
+    user = db.connect(role)
+    user.execute(f"SET {name} = '{higher}'; SELECT nightly()")
+    assert user.value(f"SHOW {name}") == default
+    admin = db.connect()
+    admin.execute(f"SET ROLE {role}; SET {name} = '{higher}'; RESET ROLE; {LOAD_LIBRARY}")
+    assert admin.value(f"SHOW {name}") == default

@@ -10,7 +10,7 @@ import pytest
 from support import ROOT
 from support.mixed import SCALES_SQL, create_mixed
 
-CURRENT = ROOT / "tests/formats/1"
+CURRENT = ROOT / "tests/formats/2"
 FOLDERS = sorted({CURRENT, *CURRENT.parent.glob("*")})
 CONTEXT = f"SELECT vkf_context_agg(m.*, 'label', {SCALES_SQL}) FROM mixed m WHERE id <= 12"
 MEANING = """

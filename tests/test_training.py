@@ -33,7 +33,7 @@ def test_a_model_is_a_typed_table_of_bit_strings(db):
     assert [tuple(row) for row in stored] == [
         ("bit varying", result.attributes, result.attributes)
     ] * result.hypotheses
-    assert db.value("SELECT header -> 'format' FROM m WHERE id = 0") == 1
+    assert db.value("SELECT header -> 'format' FROM m WHERE id = 0") == 2
     assert (
         db.value("SELECT reloftype::regtype::text FROM pg_class WHERE relname = 'm'")
         == "vkf_hypothesis"

@@ -54,7 +54,7 @@ class Installation:
                 installation._populate()
             installation._hand_over(root)
             if with_build:
-                installation._add_build(Path(_setting("VKF_BUILD")))
+                installation.add_build(Path(_setting("VKF_BUILD")))
             yield installation
 
     def has_extension(self, name: str) -> bool:
@@ -84,7 +84,7 @@ class Installation:
         if not Path(found.strip()).is_relative_to(self.root.resolve()):
             sys.exit("this PostgreSQL does not work from a copy: see scripts/with-postgres.sh")
 
-    def _add_build(self, build: Path) -> None:
+    def add_build(self, build: Path) -> None:
         for file in build.iterdir():
             folder = self.libdir if file.suffix == ".so" else self.extension_dir
             # A running server may have the old file mapped.

@@ -33,6 +33,10 @@ CREATE FUNCTION vkf_row_support(request internal) RETURNS internal
 AS 'MODULE_PATHNAME' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
 COMMENT ON FUNCTION vkf_row_support IS 'planner support: passes a row column by column';
 
-CREATE FUNCTION vkf_columns(names text[], marker "any", VARIADIC columns "any") RETURNS void
+CREATE FUNCTION vkf_columns(names text[], VARIADIC columns "any") RETURNS record
 AS 'MODULE_PATHNAME' LANGUAGE c IMMUTABLE PARALLEL SAFE;
-COMMENT ON FUNCTION vkf_columns IS 'a row as separate columns; only the planner calls it';
+COMMENT ON FUNCTION vkf_columns(text[], "any") IS 'a row as separate columns; only the planner calls it';
+
+CREATE FUNCTION vkf_announce_edit() RETURNS trigger
+AS 'MODULE_PATHNAME' LANGUAGE c;
+COMMENT ON FUNCTION vkf_announce_edit() IS 'the trigger by which a model tells its readers of an edit';

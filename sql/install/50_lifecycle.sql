@@ -58,10 +58,13 @@ LEFT JOIN LATERAL (SELECT * FROM vkf_versions(m.oid::regclass, true) LIMIT 1) AS
 COMMENT ON VIEW vkf_models IS 'the models that the current user may read, with their active versions';
 GRANT SELECT ON vkf_models TO PUBLIC;
 
+CREATE FUNCTION vkf_running_calls()
+RETURNS TABLE (pid integer, phase text, done bigint, total bigint)
+AS 'MODULE_PATHNAME' LANGUAGE c STABLE PARALLEL RESTRICTED ROWS 10;
+COMMENT ON FUNCTION vkf_running_calls() IS 'the counters behind the view vkf_progress';
+
 CREATE VIEW vkf_progress AS
-SELECT a.pid, a.datname, a.usename, a.query_start, p[1] AS phase, p[2]::bigint AS done, p[3]::bigint AS total
-FROM pg_catalog.pg_stat_activity AS a,
-    pg_catalog.regexp_match(a.application_name, '^vkf_pg: ([^,]+), ([0-9]{1,18})(?: of ([0-9]{1,18}))?$') AS p
-WHERE p IS NOT NULL;
+SELECT a.pid, a.datname, a.usename, a.query_start, c.phase, c.done, c.total
+FROM pg_catalog.pg_stat_activity AS a JOIN vkf_running_calls() AS c ON c.pid OPERATOR(pg_catalog.=) a.pid;
 COMMENT ON VIEW vkf_progress IS 'the long vkf_pg calls that are running';
 GRANT SELECT ON vkf_progress TO PUBLIC;

@@ -36,9 +36,9 @@ BEGIN
                 ARRAY['context vkf_context'], 'other contexts')
         ) AS list (name, symbol, required, arguments, input)
     LOOP
-        FOR given IN a.required .. cardinality(a.arguments) LOOP
-            arguments := array_to_string(a.arguments[:given], ', ');
-            EXECUTE format($sql$
+        FOR given IN a.required .. pg_catalog.cardinality(a.arguments) LOOP
+            arguments := pg_catalog.array_to_string(a.arguments[:given], ', ');
+            EXECUTE pg_catalog.format($sql$
                 CREATE FUNCTION %1$s_step(state internal, %2$s) RETURNS internal
                 AS 'MODULE_PATHNAME', %3$L LANGUAGE c STABLE PARALLEL SAFE COST 20;
                 COMMENT ON FUNCTION %1$s_step(internal, %2$s) IS 'adds a row to %1$s';

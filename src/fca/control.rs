@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use super::{Error, Result};
+use super::{Error, Phase, Progress, Result};
 
 /// A handle that the workers and the thread that watches them each hold a clone of.
 #[derive(Clone)]
@@ -14,14 +14,6 @@ struct Shared {
     budget: usize,
     reserved: AtomicUsize,
     progress: Mutex<Progress>,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Progress {
-    pub phase: &'static str,
-    pub done: u64,
-    /// `None` where the amount of work is not known in advance.
-    pub total: Option<u64>,
 }
 
 impl Control {
@@ -61,7 +53,7 @@ impl Control {
         self.0.budget - self.0.reserved.load(Relaxed)
     }
 
-    pub fn report(&self, phase: &'static str, done: u64, total: Option<u64>) {
+    pub fn report(&self, phase: Phase, done: u64, total: Option<u64>) {
         *self.0.progress.lock().unwrap_or_else(PoisonError::into_inner) =
             Progress { phase, done, total };
     }

@@ -14,6 +14,7 @@ pub mod lattice;
 mod matrix;
 #[cfg(test)]
 pub(crate) mod naive;
+mod progress;
 pub mod random;
 mod selection;
 pub mod simd;
@@ -24,8 +25,9 @@ mod walk;
 
 pub use bitset::BitSet;
 pub use context::Context;
-pub use control::{Control, Progress, Reservation};
+pub use control::{Control, Reservation};
 pub use error::{Error, Result};
 pub use jsm::minimal_hypotheses;
 pub use lattice::Implication;
 pub use matrix::BitMatrix;
+pub use progress::{Phase, Progress};

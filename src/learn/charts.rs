@@ -1,7 +1,5 @@
 //! Summaries of predictions that a version keeps for its report, as the rows may be gone by then.
 
-use serde::{Deserialize, Serialize};
-
 use super::{Cutoff, Outcomes};
 use crate::fca::{Control, Result, sorting};
 
@@ -9,8 +7,7 @@ const MAX_CONFUSION_CELLS: usize = 400;
 const ROC_POINTS: f64 = 40.0;
 const CALIBRATION_BINS: usize = 10;
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Charts {
     /// The largest cells: a true class of the model, a predicted one and the number of rows.
     pub confusion: Vec<(usize, Option<usize>, u64)>,

@@ -51,6 +51,7 @@ impl Fit<'_> {
         let mut task = Task::new(table, self.options, self.started).map_err(FitError::Input)?;
         task.measure = self.validation.is_none();
         let Trained { mut model, held_out, chain, out_of_time } = train(&task, control)?;
+        model.drop_private_levels(table, control)?;
 
         // Shrinking spared the rare classes, so a row stands for more rows in the common ones.
         let boost = |class: &super::Class| match sample.shrunk {

@@ -2,12 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
-
 use super::{Decision, HeldOut, Method, Model, Predictor};
 use crate::fca::{Control, Result};
 use crate::scale::{Dictionary, Table};
+use rayon::prelude::*;
 
 /// Log loss counts a probability below this as this.
 const LEAST_PROBABILITY: f64 = 1e-15;
@@ -24,8 +22,7 @@ pub struct Outcomes {
 }
 
 /// A metric is `None` where it is undefined, as precision is when nothing is predicted positive.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Metrics {
     pub rows: u64,
     pub accuracy: Option<f64>,

@@ -6,7 +6,6 @@ pub mod classic;
 mod cross_validation;
 mod digest;
 mod error;
-mod export;
 mod fit;
 mod guard;
 mod identifiers;
@@ -15,7 +14,9 @@ mod metrics;
 mod model;
 mod options;
 mod predictor;
+mod private_levels;
 mod profile;
+mod retention;
 mod sample;
 mod task;
 #[cfg(test)]
@@ -28,6 +29,7 @@ mod weights;
 pub use attribution::Attribution;
 pub use charts::Charts;
 pub use cross_validation::CrossValidation;
+pub use digest::digest_text;
 pub use error::{Error, Result};
 pub use fit::{Fit, FitError};
 pub use guard::{Guard, Metric};
@@ -39,10 +41,9 @@ pub use model::{
 };
 pub use options::{ClassWeight, Method, Options};
 pub use predictor::{Decision, Predictor, Scoring};
-pub use profile::Profile;
+pub use profile::{Bins, Labels, Profile};
+pub use retention::{Standing, expired};
 pub use sample::RowSample;
 pub use task::{ChainCounts, HeldOut, Limits, MAX_CLASSES, Task, Trained};
 pub use train::train;
-pub use version::{
-    CHECKSUM_KEY, FORMAT, FormatError, Provenance, Quality, RelationName, Source, Training, Version,
-};
+pub use version::{Provenance, Quality, RelationName, Seal, Source, Training, Version};

@@ -1,7 +1,5 @@
 //! What training produces and prediction needs.
 
-use serde::{Deserialize, Serialize};
-
 use super::Method;
 use crate::fca::BitSet;
 use crate::scale::Scale;
@@ -36,7 +34,7 @@ pub struct Hypothesis {
     pub counter_examples: u64,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Class {
     pub name: String,
     /// How many of the rows used are of this class.
@@ -47,7 +45,7 @@ pub struct Class {
     pub preference: f64,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Model {
     pub method: Method,
     pub target: String,
@@ -56,8 +54,6 @@ pub struct Model {
     /// The only class that was learned, if the `positive` option named one.
     pub positive: Option<usize>,
     pub scale: Scale,
-    /// Stored apart, a row each.
-    #[serde(skip)]
     pub hypotheses: Vec<Hypothesis>,
 }
 

@@ -3,12 +3,9 @@
 use std::collections::BTreeMap;
 use std::str::FromStr;
 
-use serde::{Deserialize, Serialize};
-
 use super::InputError;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Method {
     #[default]
     Weighted,
@@ -36,8 +33,7 @@ impl FromStr for Method {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Debug, PartialEq)]
 pub enum ClassWeight {
     Balanced,
     /// Classes that are not listed weigh 1.
@@ -59,8 +55,7 @@ impl FromStr for ClassWeight {
 }
 
 /// Counts are signed because SQL's are; [`Options::check`] refuses what is out of range.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Options {
     pub method: Method,
     pub max_rules: Option<i64>,

@@ -1,14 +1,16 @@
 //! How each column's values were distributed in training, and how far other rows have drifted.
+//!
+//! Whoever may use a model can read its profiles, so they hold no value that only a row or two have.
 
 use std::cmp::Reverse;
 
-use hashbrown::{HashMap, HashSet};
-use serde::{Deserialize, Serialize};
-
-use super::digest::{Digests, digest_label};
+use super::digest::digest_label;
 use crate::scale::json::{self, Tag};
-use crate::scale::{Cells, Column, keys_as_text};
+use crate::scale::{Cells, Column, Ordered};
+use hashbrown::{HashMap, HashSet};
 
+/// A value is recorded as it is only if this many rows have it.
+pub const SHARED_BY: usize = 3;
 const QUANTILES: usize = 10;
 /// The most frequent labels get a bin each, and the others share one.
 const LABEL_BINS: usize = 20;
@@ -17,20 +19,27 @@ const MAX_LABELS: usize = 10_000;
 /// Stands in for an empty bin's share, whose logarithm is infinite.
 const LEAST_SHARE: f64 = 1e-4;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Profile {
-    bins: Bins,
+    pub bins: Bins,
     /// Values per bin; the last one counts NULLs. A set counts once for each item.
-    counts: Vec<u64>,
+    pub counts: Vec<u64>,
+    /// The share of the training's own rows with a value that the bins do not know.
+    pub unknown_share: f64,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum Bins {
-    /// The least key, the cuts between bins, and the greatest key.
-    Quantiles(#[serde(with = "keys_as_text")] Vec<i64>),
+#[derive(Clone, Debug, PartialEq)]
+pub enum Bins {
+    /// The least key of the range, the cuts between bins, and the greatest key of the range.
+    Quantiles(Vec<i64>),
+    Labels(Labels),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Labels {
     /// From the most frequent down.
-    Labels { digests: Digests, complete: bool },
+    pub digests: Vec<u32>,
+    pub complete: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -38,14 +47,18 @@ pub struct Drift {
     /// The population stability index.
     pub psi: Option<f64>,
     pub null_share: Option<f64>,
-    /// The share of rows with a label that training never saw, or a key outside its range.
+    /// The share of rows with a label that training never saw, or a key outside its range. Rare
+    /// values of the training look like these, so as many as it had are not counted.
     pub unseen_share: Option<f64>,
 }
 
 impl Profile {
     pub fn of(column: &Column) -> Self {
         let bins = match &column.cells {
-            Cells::Keys { keys, nulls } => Bins::Quantiles(quantiles(keys, nulls)),
+            Cells::Keys { keys, nulls } => {
+                let ordered = column.spec.kind.ordered().unwrap_or(Ordered::Numeric);
+                Bins::Quantiles(quantiles(ordered, keys, nulls))
+            }
             _ => {
                 let mut counts: HashMap<u32, u64> = HashMap::new();
                 for (digest, count) in label_digests(column).zip(column.cells.code_counts()) {
@@ -53,20 +66,21 @@ impl Profile {
                 }
                 let mut labels: Vec<_> =
                     counts.into_iter().map(|(digest, count)| (Reverse(count), digest)).collect();
-                labels.sort_unstable();
                 let complete = labels.len() <= MAX_LABELS;
+                labels.retain(|&(Reverse(count), _)| count >= SHARED_BY as u64);
+                labels.sort_unstable();
                 labels.truncate(if complete { MAX_LABELS } else { LABEL_BINS });
-                Bins::Labels {
-                    digests: Digests(labels.into_iter().map(|(_, digest)| digest).collect()),
-                    complete,
-                }
+                let digests = labels.into_iter().map(|(_, digest)| digest).collect();
+                Bins::Labels(Labels { digests, complete })
             }
         };
-        Self { counts: bins.count(column), bins }
+        let unknown_share =
+            bins.unknown(column).unwrap_or(0) as f64 / column.cells.rows().max(1) as f64;
+        Self { counts: bins.count(column), bins, unknown_share }
     }
 
     pub fn tally(&self) -> Tally<'_> {
-        Tally { profile: self, rows: 0, counts: Vec::new(), unseen: Some(0) }
+        Tally { profile: self, rows: 0, counts: Vec::new(), unknown: Some(0) }
     }
 }
 
@@ -75,7 +89,7 @@ pub struct Tally<'p> {
     profile: &'p Profile,
     rows: usize,
     counts: Vec<u64>,
-    unseen: Option<usize>,
+    unknown: Option<usize>,
 }
 
 impl Tally<'_> {
@@ -84,8 +98,8 @@ impl Tally<'_> {
         self.counts.resize(counts.len(), 0);
         self.counts.iter_mut().zip(counts).for_each(|(sum, count)| *sum += count);
         self.rows += column.cells.rows();
-        self.unseen =
-            self.unseen.zip(self.profile.bins.unseen(column)).map(|(sum, rows)| sum + rows);
+        self.unknown =
+            self.unknown.zip(self.profile.bins.unknown(column)).map(|(sum, rows)| sum + rows);
     }
 
     pub fn drift(&self) -> Drift {
@@ -95,11 +109,14 @@ impl Tally<'_> {
             counts.iter().map(|&count| (count as f64 / total).max(LEAST_SHARE)).collect()
         };
         let pairs = shares(&self.counts).into_iter().zip(shares(&self.profile.counts));
+        let usual = self.profile.unknown_share;
+        let unknown =
+            self.unknown.and_then(|rows| share_of_rows(rows as u64)).filter(|_| usual < 1.0);
         Drift {
             psi: (self.rows > 0)
                 .then(|| pairs.map(|(now, then)| (now - then) * libm::log(now / then)).sum()),
             null_share: self.counts.last().and_then(|&nulls| share_of_rows(nulls)),
-            unseen_share: self.unseen.and_then(|rows| share_of_rows(rows as u64)),
+            unseen_share: unknown.map(|share| ((share - usual) / (1.0 - usual)).max(0.0)),
         }
     }
 }
@@ -120,8 +137,8 @@ impl Bins {
                 ends.scan(0, |start, end| Some(end.saturating_sub(std::mem::replace(start, end))))
                     .collect()
             }
-            (Self::Labels { digests, .. }, _) => {
-                let frequent = &digests.0[..digests.0.len().min(LABEL_BINS)];
+            (Self::Labels(Labels { digests, .. }), _) => {
+                let frequent = &digests[..digests.len().min(LABEL_BINS)];
                 let mut counts = vec![0; frequent.len() + 1];
                 for (digest, count) in label_digests(column).zip(cells.code_counts()) {
                     let bin = frequent.iter().position(|&known| known == digest);
@@ -135,7 +152,7 @@ impl Bins {
         counts
     }
 
-    fn unseen(&self, column: &Column) -> Option<usize> {
+    fn unknown(&self, column: &Column) -> Option<usize> {
         let cells = &column.cells;
         let rows = (0..cells.rows()).filter(|&row| !cells.is_null(row));
         match (self, cells) {
@@ -146,8 +163,8 @@ impl Bins {
                         .count(),
                 )
             }
-            (Self::Labels { digests, complete: true }, _) => {
-                let known: HashSet<u32> = digests.0.iter().copied().collect();
+            (Self::Labels(Labels { digests, complete: true }), _) => {
+                let known: HashSet<u32> = digests.iter().copied().collect();
                 let is_new: Vec<bool> =
                     label_digests(column).map(|it| !known.contains(&it)).collect();
                 let has_new = |&row: &usize| match cells {
@@ -161,19 +178,50 @@ impl Bins {
     }
 }
 
-fn quantiles(keys: &[i64], nulls: &[bool]) -> Vec<i64> {
+fn quantiles(ordered: Ordered, keys: &[i64], nulls: &[bool]) -> Vec<i64> {
     let present = keys.iter().zip(nulls).filter(|&(_, &null)| !null).map(|(&key, _)| key);
-    let (Some(least), Some(most)) = (present.clone().min(), present.clone().max()) else {
+    // An odd stride does not fall into step with alternating rows.
+    let mut sample: Vec<i64> = present.clone().step_by((keys.len() / 512) | 1).collect();
+    let (lowest, highest) = (least_few(present.clone()), least_few(present.map(|key| !key)));
+    let (Some(lowest), Some(highest)) = (lowest, highest.map(|few| few.map(|key| !key))) else {
         return Vec::new();
     };
-    // An odd stride does not fall into step with alternating rows.
-    let mut sample: Vec<i64> = present.step_by((keys.len() / 512) | 1).collect();
     sample.sort_unstable();
-    let quantiles = (1..QUANTILES).map(|part| sample[part * sample.len() / QUANTILES]);
-    // Cutting above each quantile gives a frequent least value a bin of its own.
-    let mut cuts: Vec<i64> = quantiles.map(|key| key.saturating_add(1)).collect();
+    // A key above `low` and at most `high` that gives neither away.
+    let between = |low: i64, high: i64| match ordered.round_cut(low, high) {
+        cut if cut == high && low + 1 < high => low.midpoint(high),
+        cut => cut,
+    };
+    let cut_above = |key: i64| {
+        let end = sample.partition_point(|&it| it <= key);
+        // This gives a frequent least value a bin of its own.
+        if end >= SHARED_BY && sample[end - SHARED_BY] == key {
+            return Some(key.saturating_add(1));
+        }
+        sample[..sample.len().saturating_sub(SHARED_BY)].get(end).map(|&next| between(key, next))
+    };
+    let places = (1..QUANTILES).map(|part| part * sample.len() / QUANTILES);
+    let mut cuts: Vec<i64> = places.filter_map(|at| cut_above(sample[at])).collect();
     cuts.dedup();
+    // The range ends where enough rows share a value, or else just outside the third from the end.
+    let [low, high] = [lowest, highest].map(|few| few[SHARED_BY - 1]);
+    let least = lowest.into_iter().rfind(|&it| it < low).map_or(low, |it| between(it, low));
+    let most = highest.into_iter().rfind(|&it| it > high).map_or(high, |it| between(high, it) - 1);
     [vec![least], cuts, vec![most]].concat()
+}
+
+/// The least keys in increasing order, if there are enough.
+fn least_few(mut keys: impl Iterator<Item = i64>) -> Option<[i64; SHARED_BY]> {
+    let mut few: [i64; SHARED_BY] =
+        keys.by_ref().take(SHARED_BY).collect::<Vec<_>>().try_into().ok()?;
+    few.sort_unstable();
+    for key in keys {
+        if key < few[SHARED_BY - 1] {
+            few[SHARED_BY - 1] = key;
+            few.sort_unstable();
+        }
+    }
+    Some(few)
 }
 
 /// A digest per code. The numbers at a JSON path share a label while they agree in sign, exponent

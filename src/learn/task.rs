@@ -2,8 +2,6 @@
 
 use std::time::{Duration, Instant};
 
-use serde::{Deserialize, Serialize};
-
 use super::{Class, ClassWeight, Hypothesis, InputError, Model, Options, round_weight};
 use crate::scale::{NULL_CODE, Scale, Table};
 
@@ -40,7 +38,7 @@ pub struct HeldOut {
     pub probabilities: Vec<f32>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct ChainCounts {
     pub draws: u64,
     pub accepted: u64,

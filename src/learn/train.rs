@@ -2,7 +2,7 @@
 
 use super::classic::{Examples, Induction, sample_size};
 use super::{ChainCounts, Error, Hypothesis, Limits, Method, Result, Task, Trained, weighted};
-use crate::fca::{self, BitSet, Context, Control, bits, random};
+use crate::fca::{self, BitSet, Context, Control, Phase, bits, random};
 use crate::scale::Scale;
 
 /// The levels of an ordered column in `classic` and `jsm`, unless its scale says otherwise.
@@ -21,7 +21,7 @@ pub fn train(task: &Task, control: &Control) -> Result<Trained> {
 
 /// `classic` and `jsm`, whose hypotheses are whole intents.
 fn train_on_context(task: &Task, control: &Control) -> Result<Trained> {
-    control.report("scaling columns", 0, None);
+    control.report(Phase::ScalingColumns, 0, None);
     let (scale, context, mut memory) = Scale::plain(task.table, PLAIN_BINS, control)?;
     let classes = task.positive.map_or(0..task.classes.len(), |class| class..class + 1);
     let (mut hypotheses, mut chain, mut out_of_time) = (Vec::new(), ChainCounts::default(), false);
@@ -56,7 +56,7 @@ fn minimal_intents(
     control: &Control,
 ) -> Result<Vec<(BitSet, u64)>> {
     let Limits { min_support, max_counter_examples } = task.limits(0);
-    control.report("searching hypotheses", class as u64, Some(task.classes.len() as u64));
+    control.report(Phase::SearchingHypotheses, class as u64, Some(task.classes.len() as u64));
     let intents =
         fca::minimal_hypotheses(context, members, min_support, max_counter_examples, control)?;
     if intents.is_empty() {

@@ -6,16 +6,21 @@
 #[macro_use]
 mod sql;
 
+mod catalog;
+mod changes;
 mod compat;
 mod context;
 mod errors;
 mod functions;
 mod job;
+mod planner;
 mod progress;
 mod queries;
 mod read;
 mod relation;
+mod release;
 mod settings;
+mod snapshot;
 mod store;
 
 pgrx::pg_module_magic!();
@@ -47,6 +52,7 @@ pgrx::extension_sql_file!(
 pub extern "C-unwind" fn _PG_init() {
     pass_server_errors_quietly();
     settings::define();
+    changes::watch();
 }
 
 /// Where `RUST_BACKTRACE` is set, pgrx's hook takes a backtrace of every server error that unwinds

@@ -1,19 +1,24 @@
-//! Progress of a long call: as notices to its caller, and in `pg_stat_activity` for others.
+//! Progress of a long call: as notices to its caller, and in the view `vkf_progress` for others.
 //!
-//! The server has no progress views for extensions, and shared memory of our own would need
-//! preloading, so the view `vkf_progress` reads the reported application name.
+//! Shared memory of our own would need preloading. But each backend has counters for the progress
+//! of commands, and no command uses the last three.
 
 use std::cell::Cell;
 use std::time::{Duration, Instant};
 
 use pgrx::pg_sys;
 
-use super::errors::{ERRCODE_SUCCESSFUL_COMPLETION, Report};
-use crate::fca::{Control, Progress};
+use super::compat;
+use super::errors::{ERRCODE_SUCCESSFUL_COMPLETION, Report, Result};
+use super::sql::{Call, Rows};
+use crate::fca::{Control, Phase, Progress};
 
 const STATUS_INTERVAL: Duration = Duration::from_millis(250);
 const FIRST_NOTICE: Duration = Duration::from_secs(3);
 const NOTICE_INTERVAL: Duration = Duration::from_secs(10);
+const COUNTERS: [i32; 3] = [17, 18, 19];
+
+sql_functions!(vkf_running_calls);
 
 pub struct Announcer {
     next_status: Cell<Instant>,
@@ -36,15 +41,15 @@ impl Announcer {
             return;
         }
         let Progress { phase, done, total } = control.progress();
-        let phase = if phase.is_empty() { "working" } else { phase };
-        let total = total.map(|total| format!(" of {total}")).unwrap_or_default();
-        let status = format!("vkf_pg: {phase}, {done}{total}");
         self.next_status.set(now + STATUS_INTERVAL);
         self.has_status.set(true);
-        // SAFETY: the server copies the C string.
-        unsafe { pg_sys::pgstat_report_appname(format!("{status}\0").as_ptr().cast()) };
+        // SAFETY: it is set before a session starts.
+        let pid = unsafe { pg_sys::MyProcPid };
+        publish([mark(pid, phase as usize), done as i64, total.map_or(-1, |total| total as i64)]);
         if now >= self.next_notice.get() {
             self.next_notice.set(now + NOTICE_INTERVAL);
+            let total = total.map(|total| format!(" of {total}")).unwrap_or_default();
+            let status = format!("vkf_pg: {}, {done}{total}", Phase::NAMES[phase as usize]);
             Report::new(ERRCODE_SUCCESSFUL_COMPLETION, status).notice();
         }
     }
@@ -53,8 +58,28 @@ impl Announcer {
 impl Drop for Announcer {
     fn drop(&mut self) {
         if self.has_status.get() {
-            // SAFETY: the setting is always a C string.
-            unsafe { pg_sys::pgstat_report_appname(pg_sys::application_name) };
+            publish([0; 3]);
         }
     }
+}
+
+/// It names the process, because a new one inherits the counters of one that was terminated.
+fn mark(pid: i32, phase: usize) -> i64 {
+    i64::from(pid) << 32 | 0x766b_6600 | phase as i64
+}
+
+fn publish(values: [i64; 3]) {
+    // SAFETY: both arrays have three entries, and the counters exist.
+    unsafe { pg_sys::pgstat_progress_update_multi_param(3, COUNTERS.as_ptr(), values.as_ptr()) };
+}
+
+fn vkf_running_calls(call: &Call) -> Result<Rows> {
+    let mut rows = Rows::new(call);
+    for (pid, counters) in compat::progress_of_backends() {
+        let [marked, done, total] = COUNTERS.map(|index| counters[index as usize]);
+        if let Some(phase) = (0..Phase::NAMES.len()).find(|&phase| mark(pid, phase) == marked) {
+            rows.push(|| values![pid, Phase::NAMES[phase], done, (total >= 0).then_some(total)]);
+        }
+    }
+    Ok(rows)
 }

@@ -5,8 +5,11 @@ use pgrx::pg_sys::{self, Oid};
 
 use super::compat;
 use super::errors::{ERRCODE_AMBIGUOUS_COLUMN, ERRCODE_UNDEFINED_TABLE, Report, Result};
+use super::snapshot::Snapshot;
 use super::sql::encoding::{cstring_to_string, quote_identifier, server_cstring};
 use crate::learn::RelationName;
+
+pub const READER_LOCK: i32 = pg_sys::AccessShareLock as i32;
 
 /// Its lock is held until the transaction ends.
 pub struct Relation(pg_sys::Relation);
@@ -43,16 +46,23 @@ impl Field {
 }
 
 impl Relation {
+    /// A `regclass` is resolved without a lock. So if the relation has been dropped since, this
+    /// opens the one that took its name, as a statement that had waited for the lock would.
     pub fn open(oid: Oid) -> Result<Self> {
-        // SAFETY: it returns null if there is no such relation.
-        let relation = unsafe { pg_sys::try_relation_open(oid, pg_sys::AccessShareLock as i32) };
-        if relation.is_null() {
-            return Err(Report::new(
-                ERRCODE_UNDEFINED_TABLE,
-                format!("relation with OID {} does not exist", oid.to_u32()),
-            ));
+        let mut wanted = oid;
+        while wanted != Oid::INVALID {
+            // SAFETY: it returns null if there is no such relation.
+            let relation = unsafe { pg_sys::try_relation_open(wanted, READER_LOCK) };
+            if !relation.is_null() {
+                return Ok(Self(relation));
+            }
+            let Some(old) = Snapshot::of_statement().class_of(oid)? else { break };
+            // SAFETY: a name is a C string.
+            wanted =
+                unsafe { pg_sys::get_relname_relid(old.relname.data.as_ptr(), old.relnamespace) };
         }
-        Ok(Self(relation))
+        let message = format!("relation with OID {} does not exist", oid.to_u32());
+        Err(Report::new(ERRCODE_UNDEFINED_TABLE, message))
     }
 
     /// It raises an error if the user may not use the schema.
@@ -60,7 +70,7 @@ impl Relation {
         // SAFETY: both names are C strings, and null means that there is no such relation.
         let relation = unsafe {
             let name = pg_sys::makeRangeVar(server_cstring(schema), server_cstring(name), -1);
-            pg_sys::relation_openrv_extended(name, pg_sys::AccessShareLock as i32, true)
+            pg_sys::relation_openrv_extended(name, READER_LOCK, true)
         };
         (!relation.is_null()).then(|| Self(relation))
     }
@@ -106,6 +116,17 @@ impl Relation {
 
     pub fn is_logged(&self) -> bool {
         self.catalog_entry().relpersistence as u8 == pg_sys::RELPERSISTENCE_PERMANENT
+    }
+
+    pub fn is_heap(&self) -> bool {
+        // SAFETY: the relation is open.
+        unsafe { (*self.0).rd_tableam == pg_sys::GetHeapamTableAmRoutine() }
+    }
+
+    /// The number of pages of a heap table.
+    pub fn blocks(&self) -> u32 {
+        // SAFETY: the relation is open.
+        unsafe { pg_sys::RelationGetNumberOfBlocksInFork(self.0, pg_sys::ForkNumber::MAIN_FORKNUM) }
     }
 
     pub fn fields(&self) -> Vec<Field> {

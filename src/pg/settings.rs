@@ -1,11 +1,12 @@
 //! The settings. Anyone may lower a limit, and only a superuser may raise it.
 
+use std::cell::RefCell;
 use std::ffi::{CStr, c_int, c_void};
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use pgrx::pg_sys::{self, GucSource};
+use pgrx::pg_sys::{self, GucSource, Oid};
 use pgrx::{GucContext, GucFlags, GucRegistry, GucSetting, pg_guard};
 
+use super::compat;
 use super::sql::encoding::cstring_to_string;
 use crate::fca::{self, Control, Reservation, simd};
 
@@ -15,8 +16,12 @@ const MAX_MEMORY_NAME: &CStr = c"vkf.max_memory";
 static MAX_THREADS: GucSetting<i32> = GucSetting::<i32>::new(2);
 static MAX_MEMORY_KB: GucSetting<i32> = GucSetting::<i32>::new(1024 * 1024);
 static VECTOR_INSTRUCTIONS: GucSetting<bool> = GucSetting::<bool>::new(true);
-/// True while the values that were set before the library was loaded are being checked.
-static LOADING: AtomicBool = AtomicBool::new(true);
+
+thread_local! {
+    /// While the values that were set before the library was loaded are being checked: the name,
+    /// value and role of each. The server does not tell a check who set the value.
+    static EARLIER: RefCell<Option<Vec<(&'static CStr, c_int, Oid)>>> = const { RefCell::new(None) };
+}
 
 pub fn max_threads() -> usize {
     MAX_THREADS.get() as usize
@@ -33,6 +38,8 @@ pub fn reserve(bytes: usize) -> fca::Result<Reservation> {
 }
 
 pub fn define() {
+    let limits = [(MAX_THREADS_NAME, 0), (MAX_MEMORY_NAME, pg_sys::GUC_UNIT_KB as c_int)];
+    EARLIER.set(Some(limits.into_iter().flat_map(|(name, unit)| earlier(name, unit)).collect()));
     // SAFETY: the hooks are guarded, and the names are static.
     unsafe {
         GucRegistry::define_int_guc_with_hooks(
@@ -74,7 +81,44 @@ pub fn define() {
         );
         pg_sys::MarkGUCPrefixReserved(c"vkf".as_ptr());
     }
-    LOADING.store(false, Relaxed);
+    EARLIER.set(None);
+}
+
+/// The values that a placeholder has or will return to, with the roles that set them.
+fn earlier(name: &'static CStr, unit: c_int) -> Vec<(&'static CStr, c_int, Oid)> {
+    // SAFETY: a placeholder is a setting of type string, whose values are C strings or null.
+    unsafe {
+        let is_placeholder = |&&it: &&*mut pg_sys::config_generic| {
+            (*it).flags & pg_sys::GUC_CUSTOM_PLACEHOLDER as c_int != 0
+                && CStr::from_ptr((*it).name).to_bytes().eq_ignore_ascii_case(name.to_bytes())
+        };
+        let Some(&setting) = compat::settings().iter().find(is_placeholder) else {
+            return Vec::new();
+        };
+        let texts = &*setting.cast::<pg_sys::config_string>();
+        let mut values =
+            vec![(*texts.variable, (*setting).srole), (texts.reset_val, (*setting).reset_srole)];
+        for level in std::iter::successors((*setting).stack.as_ref(), |it| it.prev.as_ref()) {
+            values.push((level.prior.val.stringval, level.srole));
+            if level.state == pg_sys::GucStackState::GUC_SET_LOCAL {
+                values.push((level.masked.val.stringval, level.masked_srole));
+            }
+        }
+        let parse = |(text, role): (*mut std::ffi::c_char, Oid)| {
+            let mut value = 0;
+            (!text.is_null() && pg_sys::parse_int(text, &mut value, unit, std::ptr::null_mut()))
+                .then_some((name, value, role))
+        };
+        values.into_iter().filter_map(parse).collect()
+    }
+}
+
+/// Whoever may have asked for this value.
+fn setters(name: &CStr, value: c_int) -> Vec<Oid> {
+    EARLIER.with_borrow(|earlier| match earlier {
+        Some(all) => all.iter().filter(|it| (it.0, it.1) == (name, value)).map(|it| it.2).collect(),
+        None => vec![compat::unguarded::GetUserId()],
+    })
 }
 
 extern "C-unwind" fn assign_vector_instructions(enabled: bool, _: *mut c_void) {
@@ -114,10 +158,9 @@ fn may_set(name: &CStr, value: c_int, source: GucSource::Type) -> bool {
             return true;
         }
         let limit = cstring_to_string(pg_sys::GetConfigOptionResetString(name.as_ptr()));
-        let user =
-            if LOADING.load(Relaxed) { pg_sys::GetSessionUserId() } else { pg_sys::GetUserId() };
         let allowed = limit.parse().is_ok_and(|limit: c_int| value <= limit)
-            || pg_sys::IsTransactionState() && pg_sys::superuser_arg(user);
+            || pg_sys::IsTransactionState()
+                && setters(name, value).into_iter().all(|role| pg_sys::superuser_arg(role));
         if !allowed {
             pg_sys::GUC_check_errcode(
                 pgrx::PgSqlErrorCode::ERRCODE_INSUFFICIENT_PRIVILEGE as c_int,

@@ -2,8 +2,6 @@
 
 use std::ops::Range;
 
-use serde::{Deserialize, Serialize};
-
 use super::feature::drop_implied;
 use super::json::Facet;
 use super::{
@@ -21,43 +19,14 @@ pub struct Attribute {
 }
 
 /// What each bit of an intent means.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(try_from = "StoredScale")]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Scale {
     columns: Vec<ColumnSpec>,
     features: Vec<Feature>,
     /// Sorted, since features and their tests are numbered in order.
-    #[serde(skip)]
     attributes: Vec<Attribute>,
     /// Each feature's first attribute, and then the number of attributes.
-    #[serde(skip)]
     starts: Vec<usize>,
-}
-
-#[derive(Deserialize)]
-struct StoredScale {
-    columns: Vec<ColumnSpec>,
-    features: Vec<Feature>,
-}
-
-impl TryFrom<StoredScale> for Scale {
-    type Error = &'static str;
-
-    fn try_from(
-        StoredScale { columns, features }: StoredScale,
-    ) -> std::result::Result<Self, Self::Error> {
-        if !columns.iter().all(|column| column.scaling.fits(column.kind)) {
-            return Err("a column's scale does not fit its type");
-        }
-        let is_valid = |feature: &Feature| {
-            feature.axis.is_well_formed()
-                && columns.get(feature.column).is_some_and(|column| suits(feature, column))
-        };
-        if !features.iter().all(is_valid) {
-            return Err("a feature's levels do not fit its column");
-        }
-        Self::new(columns, features).map_err(|_| "the scale has too many attributes")
-    }
 }
 
 /// Whether the feature's axis sorts the kind of cells that its column gives it.
@@ -92,6 +61,24 @@ impl Scale {
             })
             .collect();
         Ok(Self { columns, features, attributes, starts })
+    }
+
+    /// Like [`Self::new`], for columns and features that come from outside.
+    pub fn checked(
+        columns: Vec<ColumnSpec>,
+        features: Vec<Feature>,
+    ) -> std::result::Result<Self, &'static str> {
+        if !columns.iter().all(|column| column.scaling.fits(column.kind)) {
+            return Err("a column's scale does not fit its type");
+        }
+        let is_valid = |feature: &Feature| {
+            feature.axis.is_well_formed()
+                && columns.get(feature.column).is_some_and(|column| suits(feature, column))
+        };
+        if !features.iter().all(is_valid) {
+            return Err("a feature's levels do not fit its column");
+        }
+        Self::new(columns, features).map_err(|_| "the scale has too many attributes")
     }
 
     /// Scales a table as the exact queries do, or with at most `max_bins` levels per ordered
@@ -327,8 +314,7 @@ mod tests {
                 leveler.read_row(&table, row, &mut buffer, &mut levels);
                 assert_eq!(&*levels.attributes(&scale), by_row.row(row), "seed {seed}, row {row}");
             }
-            let stored = serde_json::to_string(&scale).unwrap();
-            assert_eq!(serde_json::from_str::<Scale>(&stored).unwrap(), scale);
+            assert_eq!(Scale::checked(table.specs(), scale.features().to_vec()), Ok(scale));
         }
     }
 

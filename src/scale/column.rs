@@ -2,14 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
-
 use super::Ordered;
-use super::ordered::keys_as_text;
 
 /// A type that holds one value. The variants differ in how SQL compares them with a literal.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Scalar {
     /// Equal to a quoted literal exactly when their texts are equal.
     Text,
@@ -21,8 +17,7 @@ pub enum Scalar {
     Ordered(Ordered),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     Scalar(Scalar),
     Array(Scalar),
@@ -47,13 +42,12 @@ impl Kind {
 }
 
 /// The scale that a column was given. Values of `Order` and `Taxonomy` are spelled as labels.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Scaling {
     Nominal,
     Interval,
     /// Increasing keys.
-    Cuts(#[serde(with = "keys_as_text")] Vec<i64>),
+    Cuts(Vec<i64>),
     Bins(usize),
     Order(Vec<String>),
     /// Each value's parents.
@@ -86,8 +80,7 @@ impl Scaling {
 }
 
 /// Where a column came from, which decides how its attributes are named and ordered.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Origin {
     /// A table's column: attributes are named by their conditions.
     #[default]
@@ -100,7 +93,7 @@ pub enum Origin {
     File,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ColumnSpec {
     pub name: String,
     pub kind: Kind,

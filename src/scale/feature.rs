@@ -1,19 +1,16 @@
 //! A variable's values sorted into levels, and the tests of a level that are attributes.
 
-use serde::{Deserialize, Serialize};
-
 use super::cut_index::CutIndex;
-use super::ordered::keys_as_text;
 use super::{Cells, Dictionary, json};
+use crate::fca::BitSet;
 
 /// The ordinary levels of a feature, numbered from 0.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Axis {
     /// A level per label.
     Nominal(Vec<String>),
     /// Increasing keys. A value's level is the number of cuts that do not exceed it.
-    Interval(#[serde(with = "keys_as_text")] Vec<i64>),
+    Interval(Vec<i64>),
     /// The labels of each level, from low to high.
     Order(Vec<Vec<String>>),
     /// A level per label; the group at the same index holds it and its descendants.
@@ -22,7 +19,7 @@ pub enum Axis {
     Set(Vec<String>),
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Group {
     pub label: String,
     /// Increasing levels.
@@ -30,8 +27,7 @@ pub struct Group {
 }
 
 /// How a feature treats NULL.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Nulls {
     /// It has no attribute at all.
     Absent,
@@ -56,7 +52,7 @@ pub enum Test {
     NotNull,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Feature {
     /// An index into the scale's columns. A column may have several features, or none.
     pub column: usize,
@@ -65,6 +61,17 @@ pub struct Feature {
     pub nulls: Nulls,
     /// Whether there are `Distinct` and `NotNull` attributes.
     pub negations: bool,
+}
+
+impl Test {
+    pub fn level(&mut self) -> Option<&mut u32> {
+        use Test::*;
+        match self {
+            Equal(level) | Distinct(level) | Below(level) | AtLeast(level) => Some(level),
+            Within(level) | Has(level) => Some(level),
+            Null | NotNull => None,
+        }
+    }
 }
 
 impl Axis {
@@ -88,6 +95,32 @@ impl Axis {
                 .flat_map(|(labels, level)| labels.iter().map(move |label| (&**label, level)))
                 .collect(),
             Self::Taxonomy(groups) => groups.iter().map(|group| &*group.label).zip(0..).collect(),
+        }
+    }
+
+    fn restricted(&self, levels: &[usize]) -> Self {
+        let pick = |labels: &[String]| levels.iter().map(|&level| labels[level].clone()).collect();
+        match self {
+            Self::Nominal(labels) => Self::Nominal(pick(labels)),
+            Self::Set(items) => Self::Set(pick(items)),
+            Self::Interval(cuts) => {
+                Self::Interval(levels[1..].iter().map(|&at| cuts[at - 1]).collect())
+            }
+            Self::Order(ranks) => {
+                let ends = levels[1..].iter().copied().chain([ranks.len()]);
+                Self::Order(
+                    levels.iter().zip(ends).map(|(&at, end)| ranks[at..end].concat()).collect(),
+                )
+            }
+            Self::Taxonomy(groups) => {
+                let renumber =
+                    |&old: &u32| Some(levels.binary_search(&(old as usize)).ok()? as u32);
+                let group = |&level: &usize| Group {
+                    label: groups[level].label.clone(),
+                    members: groups[level].members.iter().filter_map(renumber).collect(),
+                };
+                Self::Taxonomy(levels.iter().map(group).collect())
+            }
         }
     }
 
@@ -165,6 +198,23 @@ impl Feature {
             }
         }
         tests
+    }
+
+    /// The levels that every restriction keeps: the lowest, if they are ordered.
+    pub fn base_levels(&self) -> BitSet {
+        let is_ordered = matches!(self.axis, Axis::Interval(_) | Axis::Order(_));
+        BitSet::from_members(self.axis.levels() as usize, is_ordered.then_some(0))
+    }
+
+    /// The feature with only these increasing levels, and what its attributes are called here.
+    /// An ordered level that is left out joins the one below it.
+    pub fn restricted(&self, levels: &[usize]) -> (Self, Vec<Test>) {
+        let feature = Self { axis: self.axis.restricted(levels), part: self.part.clone(), ..*self };
+        let mut tests = feature.tests();
+        for level in tests.iter_mut().filter_map(Test::level) {
+            *level = levels[*level as usize] as u32;
+        }
+        (feature, tests)
     }
 
     /// Whether a value at `level` passes `test`. `Has` is about items, so no level passes it.

@@ -3,8 +3,6 @@
 //! A leaf is a path, a tag and a value, joined by NUL bytes, which no JSON string in PostgreSQL
 //! contains. Paths go through objects only; an array contributes its scalar elements.
 
-use serde::{Deserialize, Serialize};
-
 use super::Texts;
 
 /// Objects nested deeper than this are refused.
@@ -46,8 +44,7 @@ pub fn split_leaf(leaf: &[u8]) -> Option<(&[u8], Tag, &[u8])> {
 }
 
 /// One way of looking at a path.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Facet {
     /// Nominal. A number or container equals no category, and a missing path is NULL.
     Scalar,
@@ -58,7 +55,7 @@ pub enum Facet {
 }
 
 /// The part of a JSON column that a variable holds.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Part {
     pub path: Vec<String>,
     pub facet: Facet,

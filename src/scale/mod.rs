@@ -11,7 +11,6 @@ mod crosses;
 mod cut_index;
 mod dictionary;
 mod discern;
-mod encoded;
 mod error;
 mod feature;
 pub mod json;
@@ -31,13 +30,10 @@ pub use cells::{Cell, CellBuffer, Cells, NULL_CODE};
 pub use column::{ColumnSpec, Kind, Origin, Scalar, Scaling};
 pub use dictionary::{Dictionary, Texts};
 pub use discern::Discerned;
-pub use encoded::{CONTEXT_FORMAT, MAX_CONTEXT_BYTES};
 pub use error::{Error, Result};
 pub use feature::{Axis, Feature, Group, Nulls, Test};
 pub use leveler::{Leveler, Levels};
-pub use ordered::{
-    Ordered, decimal_floor, decimal_key, float_key, interval_label, key_float, keys_as_text,
-};
+pub use ordered::{Ordered, decimal_floor, decimal_key, float_key, interval_label, key_float};
 pub use request::{Role, ScaleRequest};
-pub use table::{Column, Table};
+pub use table::{Column, Table, map_columns};
 pub use variable::{Variable, Variables};

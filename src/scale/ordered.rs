@@ -2,12 +2,9 @@
 
 use std::cmp::Ordering;
 
-use serde::{Deserialize, Serialize};
-
 pub(super) const MICROS_PER_DAY: i64 = 86_400_000_000;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Ordered {
     /// The key is the value.
     Integer,
@@ -177,20 +174,6 @@ pub fn interval_label(micros: i128) -> String {
         (0, _) => clock,
         (_, 0) => format!("{days} {unit}"),
         _ => format!("{days} {unit} {clock}"),
-    }
-}
-
-/// Stores keys in JSON as strings, because many JSON tools round large numbers.
-pub mod keys_as_text {
-    use serde::{Deserialize, Deserializer, Serializer, de::Error};
-
-    pub fn serialize<S: Serializer>(keys: &[i64], serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_seq(keys.iter().map(i64::to_string))
-    }
-
-    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<i64>, D::Error> {
-        let texts = Vec::<String>::deserialize(deserializer)?;
-        texts.iter().map(|text| text.parse().map_err(D::Error::custom)).collect()
     }
 }
 

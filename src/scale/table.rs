@@ -173,7 +173,7 @@ impl Table {
 }
 
 /// Works on columns side by side, unless the caller kept a small job off the pool.
-pub(super) fn map_columns<C: Send, T: Send>(
+pub fn map_columns<C: Send, T: Send>(
     columns: impl Iterator<Item = C>,
     work: impl Fn(C) -> Result<T> + Send + Sync,
 ) -> Result<Vec<T>> {

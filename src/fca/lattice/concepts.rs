@@ -13,7 +13,7 @@ use super::found::Found;
 use super::search::Search;
 use crate::fca::batches::{self, Batches};
 use crate::fca::clarified::{Clarified, Distinct};
-use crate::fca::{BitSet, Context, Control, Result, bits, simd, walk};
+use crate::fca::{BitSet, Context, Control, Phase, Result, bits, simd, walk};
 
 /// The concepts with at least `min_support` objects: the top first, the bottom last if it is empty.
 pub fn concepts(
@@ -31,7 +31,7 @@ pub fn concept_count(context: &Context, min_support: usize, control: &Control) -
     let mut count = 0;
     for found in searched.chain(rest.map(|batch| Ok(batch?.len() as u64))) {
         count += found?;
-        control.report("counting concepts", count, None);
+        control.report(Phase::CountingConcepts, count, None);
     }
     Ok(count)
 }

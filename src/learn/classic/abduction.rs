@@ -2,7 +2,7 @@
 
 use super::{Examples, Induced, Induction};
 use crate::fca::random::{self, Generator};
-use crate::fca::{BitSet, Control, Result, bits};
+use crate::fca::{BitSet, Control, Phase, Result, bits};
 
 /// The other examples that an unexplained one is compared with, unless it lacks support.
 const PARTNERS: usize = 256;
@@ -29,7 +29,7 @@ pub(super) fn explain_the_rest(
             induced.out_of_time = true;
             break;
         }
-        control.report("explaining examples", example as u64, Some(positives.objects() as u64));
+        control.report(Phase::ExplainingExamples, example as u64, Some(positives.objects() as u64));
         if let Some(intent) = explain(examples, example, &mut rng, control)? {
             bits::subtract(&mut unexplained, &positives.extent(&intent));
             induced.add(intent)?;

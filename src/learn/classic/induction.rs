@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use super::Examples;
 use super::abduction::explain_the_rest;
 use crate::fca::chain::Chain;
-use crate::fca::{self, BitSet, Control, Reservation, random};
+use crate::fca::{self, BitSet, Control, Phase, Reservation, random};
 use crate::learn::{ChainCounts, Error, Result};
 
 /// Each batch of draws has its own random stream, and batches count in order. So neither the
@@ -85,7 +85,11 @@ impl Induction {
         let start = Chain::new(&examples.positives);
         let mut done = 0;
         while induced.counts.accepted < self.hypotheses && !induced.out_of_time {
-            control.report("drawing hypotheses", induced.counts.accepted, Some(self.hypotheses));
+            control.report(
+                Phase::DrawingHypotheses,
+                induced.counts.accepted,
+                Some(self.hypotheses),
+            );
             let batches = self.batches_to_run(&induced).min(affordable).max(1);
             let _memory = control.reserve(batches as usize * batch_bytes)?;
             let wave = (done..done + batches).into_par_iter();

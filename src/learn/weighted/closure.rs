@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use super::data::Data;
 use super::levels::{PACKED_ROWS, packed_position};
 use super::model_scale::ModelScale;
-use crate::fca::{BitSet, Control, Result, bits, simd};
+use crate::fca::{BitSet, Control, Phase, Result, bits, simd};
 use crate::learn::Hypothesis;
 use crate::scale::Test;
 
@@ -57,7 +57,7 @@ pub fn close(
         .map(|it| Closing { premise: it.premise.ones().collect(), hypothesis: it, runs: None })
         .collect();
     for start in (0..padded).step_by(window_rows) {
-        control.report("closing hypotheses", start as u64, Some(padded as u64));
+        control.report(Phase::ClosingHypotheses, start as u64, Some(padded as u64));
         let window = Window::new(data, scale, start..padded.min(start + window_rows), &mut columns);
         closings.par_chunks_mut(32).try_for_each(|closings| {
             control.check()?;

@@ -7,7 +7,7 @@ use super::learner::{Learner, Rule, Setting};
 use super::newton::GROUP;
 use super::scores::{Losses, Residuals, Scores};
 use super::search::Effort;
-use crate::fca::{Result, random};
+use crate::fca::{Phase, Result, random};
 
 /// Random streams below this one belong to the learners of an ensemble.
 const FIRST_STREAM: u64 = 1000;
@@ -112,7 +112,7 @@ impl<'a> Compact<'a> {
             if size >= max_rules || failures == 2 || self.learner.setting.is_late() {
                 break;
             }
-            self.report("choosing hypotheses", size, max_rules);
+            self.report(Phase::ChoosingHypotheses, size, max_rules);
             self.add(self.stride().min(max_rules - size))?;
             failures = if self.size() > size { 0 } else { failures + 1 };
         }
@@ -128,7 +128,7 @@ impl<'a> Compact<'a> {
             if self.learner.setting.is_late() {
                 break;
             }
-            self.report("exchanging hypotheses", trial, trials);
+            self.report(Phase::ExchangingHypotheses, trial, trials);
             self.attempt(|this| {
                 for _ in 0..(this.stride() + trial % 2).min(this.size()) {
                     let size = this.size();
@@ -157,7 +157,7 @@ impl<'a> Compact<'a> {
         Ok(())
     }
 
-    fn report(&self, phase: &'static str, done: usize, total: usize) {
+    fn report(&self, phase: Phase, done: usize, total: usize) {
         self.learner.setting.control.report(phase, done as u64, Some(total as u64));
     }
 

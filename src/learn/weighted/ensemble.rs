@@ -8,7 +8,7 @@ use super::learner::{Learner, Rule, RuleSet, Setting};
 use super::plan::Plan;
 use super::scores::Losses;
 use super::sweep::{is_full, sweep};
-use crate::fca::Result;
+use crate::fca::{Phase, Result};
 use crate::learn::ChainCounts;
 
 /// Held-out loss must fall by this much before any rule is believed.
@@ -86,7 +86,7 @@ impl Ensemble<'_> {
 
     /// Runs more sweeps, and tells whether there was nothing left to learn.
     fn advance(&mut self, sweeps: usize) -> Result<bool> {
-        self.setting.control.report("weighing hypotheses", self.sweeps as u64, None);
+        self.setting.control.report(Phase::WeighingHypotheses, self.sweeps as u64, None);
         // However late it is, the first sweep runs, so that there is a model to keep.
         let may_stop = self.sweeps > 0;
         self.sweeps += sweeps;

@@ -44,14 +44,14 @@ use self::model_scale::ModelScale;
 use self::newton::GROUP;
 use self::plan::Plan;
 use super::{Hypothesis, Result, Task, Trained, round_weight};
-use crate::fca::{BitSet, Control, random};
+use crate::fca::{BitSet, Control, Phase, random};
 use crate::scale::Variables;
 
 /// Beyond this many, fitting all weights together costs much and gains little.
 const MAX_COMPACT_RULES: usize = 256;
 
 pub fn train(task: &Task, control: &Control) -> Result<Trained> {
-    control.report("scaling columns", 0, None);
+    control.report(Phase::ScalingColumns, 0, None);
     let seed = |purpose| random::hash(task.seed(), purpose);
     let max_rules = task.options.max_rules.map_or(usize::MAX, |rules| rules as usize);
     let plan = Plan::new(task.labels.len(), task.classes.len(), max_rules);

@@ -10,7 +10,8 @@ use crate::pg::job::Job;
 use crate::pg::sql::encoding::quote_identifier;
 use crate::pg::sql::{Call, RowType, Rows};
 use crate::render::RuleWriter;
-use crate::scale::{self, CONTEXT_FORMAT, CellBuffer, Column, Leveler, Scale, Table, Variables};
+use crate::scale::{self, CellBuffer, Column, Leveler, Scale, Table, Variables};
+use crate::stored::CONTEXT_FORMAT;
 
 sql_functions!(vkf_context_info, vkf_context_attributes, vkf_context_objects);
 

@@ -9,12 +9,14 @@ use crate::fca::Reservation;
 use crate::pg::errors::Result;
 use crate::pg::job::Job;
 use crate::pg::sql::{Call, varlena_bytes, varlena_datum};
-use crate::scale::{Error, MAX_CONTEXT_BYTES, Table};
+use crate::scale::{Error, Table};
+use crate::stored::MAX_CONTEXT_BYTES;
 
 /// Handing less than this to the threads would take longer than the work.
 const SMALL_BYTES: usize = 256 << 10;
 
-sql_functions!(vkf_context_in, vkf_context_out, vkf_context_recv, vkf_context_send);
+// Dumps and replication need these.
+sql_functions!(before_update: vkf_context_in, vkf_context_out, vkf_context_recv, vkf_context_send);
 
 pub struct ContextValue {
     pub table: Table,

@@ -1,5 +1,6 @@
 use super::*;
-use crate::scale::{CONTEXT_FORMAT, Error, MAX_ATTRIBUTES, MAX_CONTEXT_BYTES, json};
+use crate::scale::{Error, MAX_ATTRIBUTES, json};
+use crate::stored::{CONTEXT_FORMAT, MAX_CONTEXT_BYTES};
 
 const SCALES_HINT: &str = "A scale is \"nominal\", \"interval\", \"set\", \"bits\", \"json\", \"key\", \"ignore\", \
     or an object with \"scale\", \"cuts\", \"bins\", \"order\" or \"taxonomy\" and perhaps \"nulls\".";

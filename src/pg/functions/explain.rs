@@ -6,55 +6,61 @@ use super::scorer::{Scorer, Signature, with_scored_row};
 use crate::learn::{Hypothesis, Method};
 use crate::pg::errors::{Result, out_of_range};
 use crate::pg::sql::{Call, Rows};
-use crate::pg::store::ModelTable;
+use crate::pg::store::{ModelTable, Need};
 use crate::render::{HistoryEntry, Page, prediction_sql};
 
 sql_functions!(vkf_explain, vkf_reasons, vkf_importance, vkf_to_sql, vkf_report);
 
 fn vkf_explain(call: &Call) -> Result<Rows> {
     let mut rows = Rows::new(call);
-    with_scored_row(call, Signature::Stored(2), |Scorer { compiled, scoring, .. }, _| {
-        let (model, forms) = (compiled.model(), compiled.rule_datums()?);
-        // A hypothesis's index, or else a prior, with its class and weight.
-        let fired = compiled.predictor.fired(scoring).map(|index| {
-            (Some(index), model.hypotheses[index].class, model.hypotheses[index].weight)
-        });
-        let priors = model.classes.iter().enumerate().map(|(class, it)| (None, class, it.prior));
-        let mut parts: Vec<_> =
-            fired.chain(priors.filter(|_| model.method == Method::Weighted)).collect();
-        parts.sort_by(|a, b| b.2.abs().total_cmp(&a.2.abs()));
-        let all_rows: u64 = model.classes.iter().map(|class| class.rows).sum();
-        for (index, class, weight) in parts {
-            let (name, class_rows) = (&model.classes[class].name, model.classes[class].rows);
-            rows.push(|| match index {
-                Some(index) => {
-                    let (Hypothesis { id, support, counter_examples, .. }, [rule, columns]) =
-                        (&model.hypotheses[index], forms[index]);
-                    values![
+    with_scored_row(
+        call,
+        Signature::Stored(2),
+        Need::Hypotheses,
+        |Scorer { compiled, scoring, .. }, _| {
+            let (model, forms) = (compiled.model(), compiled.rule_datums()?);
+            // A hypothesis's index, or else a prior, with its class and weight.
+            let fired = compiled.predictor.fired(scoring).map(|index| {
+                (Some(index), model.hypotheses[index].class, model.hypotheses[index].weight)
+            });
+            let priors =
+                model.classes.iter().enumerate().map(|(class, it)| (None, class, it.prior));
+            let mut parts: Vec<_> =
+                fired.chain(priors.filter(|_| model.method == Method::Weighted)).collect();
+            parts.sort_by(|a, b| b.2.abs().total_cmp(&a.2.abs()));
+            let all_rows: u64 = model.classes.iter().map(|class| class.rows).sum();
+            for (index, class, weight) in parts {
+                let (name, class_rows) = (&model.classes[class].name, model.classes[class].rows);
+                rows.push(|| match index {
+                    Some(index) => {
+                        let (Hypothesis { id, support, counter_examples, .. }, [rule, columns]) =
+                            (&model.hypotheses[index], forms[index]);
+                        values![
+                            compiled.number,
+                            *id,
+                            name,
+                            weight,
+                            rule,
+                            columns,
+                            *support,
+                            *counter_examples
+                        ]
+                    }
+                    None => values![
                         compiled.number,
-                        *id,
+                        None::<i32>,
                         name,
                         weight,
-                        rule,
-                        columns,
-                        *support,
-                        *counter_examples
-                    ]
-                }
-                None => values![
-                    compiled.number,
-                    None::<i32>,
-                    name,
-                    weight,
-                    "true",
-                    Vec::<&str>::new(),
-                    class_rows,
-                    all_rows.wrapping_sub(class_rows)
-                ],
-            });
-        }
-        Ok(())
-    })?;
+                        "true",
+                        Vec::<&str>::new(),
+                        class_rows,
+                        all_rows.wrapping_sub(class_rows)
+                    ],
+                });
+            }
+            Ok(())
+        },
+    )?;
     Ok(rows)
 }
 
@@ -63,23 +69,30 @@ fn vkf_reasons(call: &Call) -> Result<Rows> {
     let top =
         call.get::<i32>(3)?.map_or(Ok(usize::MAX), usize::try_from).ok().filter(|&top| top > 0);
     let top = top.ok_or_else(|| out_of_range("top", "at least 1, or NULL for all columns"))?;
-    with_scored_row(call, Signature::Stored(4), |Scorer { compiled, scoring, .. }, row| {
-        let model = compiled.model();
-        let class = class.map(|name| class_index(model, &name)).transpose()?;
-        let Some(class) = class.or(compiled.predictor.decide(scoring).class()) else {
-            return Ok(());
-        };
-        for (column, contribution) in compiled
-            .attribution()
-            .reasons(model, &compiled.predictor, scoring, class)
-            .into_iter()
-            .take(top)
-        {
-            let name = &model.scale.columns()[column].name;
-            rows.push(|| values![&model.classes[class].name, name, row.text(name), contribution]);
-        }
-        Ok(())
-    })?;
+    with_scored_row(
+        call,
+        Signature::Stored(4),
+        Need::Hypotheses,
+        |Scorer { compiled, scoring, .. }, row| {
+            let model = compiled.model();
+            let class = class.map(|name| class_index(model, &name)).transpose()?;
+            let Some(class) = class.or(compiled.predictor.decide(scoring).class()) else {
+                return Ok(());
+            };
+            for (column, contribution) in compiled
+                .attribution()
+                .reasons(model, &compiled.predictor, scoring, class)
+                .into_iter()
+                .take(top)
+            {
+                let name = &model.scale.columns()[column].name;
+                rows.push(|| {
+                    values![&model.classes[class].name, name, row.text(name), contribution]
+                });
+            }
+            Ok(())
+        },
+    )?;
     Ok(rows)
 }
 

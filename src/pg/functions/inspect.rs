@@ -5,7 +5,7 @@ use std::rc::Rc;
 use crate::learn::{Hypothesis, classic};
 use crate::pg::errors::{Result, out_of_range};
 use crate::pg::sql::{Call, Rows, Value};
-use crate::pg::store::{Compiled, stored_model};
+use crate::pg::store::{Compiled, Need, stored_model};
 use crate::render::RuleWriter;
 use crate::scale::Scale;
 
@@ -13,7 +13,7 @@ sql_functions!(vkf_rules, vkf_attributes, vkf_sample_size);
 
 /// The model that the first argument names, in the version that the argument at this index names.
 pub(super) fn model_argument(call: &Call, version_at: usize) -> Result<Rc<Compiled>> {
-    stored_model(call, call.required(0)?, call.get(version_at)?)
+    stored_model(call, call.required(0)?, call.get(version_at)?, Need::Hypotheses)
 }
 
 fn vkf_rules(call: &Call) -> Result<Rows> {

@@ -9,9 +9,10 @@ use crate::pg::errors::{
     ERRCODE_FEATURE_NOT_SUPPORTED, Report, Result, out_of_range, unknown_class,
 };
 use crate::pg::sql::{Call, jsonb, varlena_datum};
+use crate::pg::store::Need;
 
 sql_functions!(
-    vkf_predict,
+    before_update: vkf_predict,
     vkf_predict_with,
     vkf_predict_proba,
     vkf_predict_class_proba,
@@ -30,8 +31,8 @@ fn vkf_predict_with(call: &Call) -> Result<Option<Datum>> {
 
 #[inline(always)]
 fn predict(call: &Call, signature: Signature) -> Result<Option<Datum>> {
-    let class = with_scored_row(call, signature, |scorer, _| {
-        let class = scorer.compiled.predictor.decide(&scorer.scoring).class();
+    let class = with_scored_row(call, signature, Need::Scores, |scorer, _| {
+        let class = scorer.compiled.predictor.decide(scorer.scoring).class();
         Ok(class.map(|class| varlena_datum(&scorer.compiled.class_names[class])))
     })?;
     Ok(class.flatten())
@@ -41,8 +42,8 @@ fn vkf_predict_proba(call: &Call) -> Result<Option<Datum>> {
     if call.get::<i64>(2)?.is_some_and(|version| i32::try_from(version).is_err()) {
         return Err(out_of_range("version", "an integer"));
     }
-    with_scored_row(call, Signature::Stored(2), |scorer, _| {
-        compute_probabilities(scorer)?;
+    with_scored_row(call, Signature::Stored(2), Need::Scores, |mut scorer, _| {
+        compute_probabilities(&mut scorer)?;
         let names = scorer.compiled.class_names.iter().map(Vec::as_slice);
         Ok(jsonb::probability_object(names.zip(scorer.probabilities.iter().copied())))
     })
@@ -62,21 +63,19 @@ fn vkf_predict_boolean_proba(call: &Call) -> Result<Option<f64>> {
 
 fn class_probability(call: &Call, class: Option<String>) -> Result<Option<f64>> {
     let Some(class) = class else { return Ok(None) };
-    with_scored_row(call, Signature::Stored(3), |scorer, _| {
-        compute_probabilities(scorer)?;
+    with_scored_row(call, Signature::Stored(3), Need::Scores, |mut scorer, _| {
+        compute_probabilities(&mut scorer)?;
         Ok(scorer.probabilities[class_index(scorer.compiled.model(), &class)?])
     })
 }
 
 fn vkf_encode(call: &Call) -> Result<Option<BitSet>> {
-    with_scored_row(call, Signature::Stored(2), |scorer, _| {
+    with_scored_row(call, Signature::Stored(2), Need::Scores, |scorer, _| {
         Ok(scorer.scoring.levels.attributes(&scorer.compiled.model().scale))
     })
 }
 
-fn compute_probabilities(
-    Scorer { compiled, scoring, probabilities, .. }: &mut Scorer,
-) -> Result<()> {
+fn compute_probabilities(Scorer { compiled, scoring, probabilities }: &mut Scorer) -> Result<()> {
     require_probabilities(compiled.model())?;
     compiled.predictor.probabilities(scoring, probabilities);
     Ok(())

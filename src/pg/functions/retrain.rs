@@ -4,13 +4,13 @@ use pgrx::pg_sys::Datum;
 
 use super::evaluate::predict_all;
 use super::train::{self, Request};
-use crate::learn::{Guard, Metric, Metrics, Predictor, RelationName, Version};
+use crate::learn::{Guard, Metric, Metrics, Predictor, RelationName, Standing, Version, expired};
 use crate::pg::errors::*;
 use crate::pg::job::Job;
 use crate::pg::read::ColumnChoice;
 use crate::pg::relation::Relation;
 use crate::pg::sql::Call;
-use crate::pg::store::ModelWriter;
+use crate::pg::store::{Entry, ModelTable, ModelWriter};
 use crate::scale::ScaleRequest;
 
 sql_functions!(vkf_retrain);
@@ -24,7 +24,9 @@ struct Policy {
 fn vkf_retrain(call: &Call) -> Result<Datum> {
     let (job, policy) = (Job::start(), Policy::of(call)?);
     let writer = ModelWriter::open(call, call.required(0)?)?;
-    writer.as_owner(&[], || retrain(call, &writer, &policy, &job))
+    let row = writer.as_owner(&[], || retrain(call, &writer, &policy, &job))?;
+    writer.finish(call);
+    Ok(row)
 }
 
 impl Policy {
@@ -96,7 +98,7 @@ fn retrain(call: &Call, writer: &ModelWriter, policy: &Policy, job: &Job) -> Res
     let rejection = judge(&policy.guard, rival, &new, rows, job)?;
     if let Some(reason) = &rejection {
         policy.reject(&name, reason)?;
-        new.training.add_reason(&format!("rejected: {reason}"));
+        new.training.reject(reason);
     } else if old.is_none_or(|old| old.is_edited()) {
         let message =
             format!("hand edits of model \"{name}\" do not carry over to the new version");
@@ -107,11 +109,18 @@ fn retrain(call: &Call, writer: &ModelWriter, policy: &Policy, job: &Job) -> Res
     }
     let (source, activated) = (request.source(validation.as_ref()), rejection.is_none());
     let number = train::store(writer, &mut new, Some(source), activated, job)?;
-    let numbers = entries.iter().map(|entry| entry.number).chain([number]);
-    if let Some(oldest_kept) = policy.keep.and_then(|keep| numbers.rev().nth(keep as usize - 1)) {
-        writer.delete_before(oldest_kept);
+    if let Some(keep) = policy.keep {
+        let mut history: Vec<Standing> = entries.iter().map(|&it| standing(table, it)).collect();
+        history.push(Standing::of(&new, number, activated));
+        writer.delete(&expired(&history, keep as usize));
     }
     Ok(train::summary(call, writer, &new, number, activated, job))
+}
+
+/// A version whose header is damaged counts as an accepted one.
+fn standing(table: &ModelTable, Entry { number, active }: Entry) -> Standing {
+    let unknown = Standing { number, active, rejected: false, retired_at: None };
+    table.header(number).map_or(unknown, |version| Standing::of(&version, number, active))
 }
 
 /// The source and the validation relation of a version. Its features are exactly its columns.

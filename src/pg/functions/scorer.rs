@@ -1,18 +1,17 @@
 //! What a function that takes a model and a row keeps from one row to the next.
 
-use std::cell::RefCell;
-use std::mem::ManuallyDrop;
 use std::rc::Rc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use pgrx::pg_sys::{Datum, Oid};
 
 use crate::learn::Scoring;
 use crate::pg::errors::Result;
-use crate::pg::read::{Missing, Row, RowReader, RowSource};
+use crate::pg::planner::is_marked_as_fixed;
+use crate::pg::read::{Missing, Row};
+use crate::pg::snapshot::StatementKey;
 use crate::pg::sql::{Call, varlena_bytes};
-use crate::pg::store::{
-    Compiled, ExportKey, ModelCache, StatementKey, exported_model, stored_model,
-};
+use crate::pg::store::{Binding, Compiled, Export, Need, exported_model, stored_model};
 
 const MODEL_ARGUMENT: usize = 0;
 const ROW_ARGUMENT: usize = 1;
@@ -26,27 +25,27 @@ pub enum Signature {
     Exported(usize),
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 enum Which {
     Stored(Oid, Option<i32>),
-    Exported(ExportKey),
+    Exported(Export),
 }
 
-/// One model, bound to the rows of one call site.
-pub struct Scorer {
-    pub compiled: Rc<Compiled>,
-    pub scoring: Scoring,
-    pub probabilities: Vec<f64>,
-    reader: RowReader,
+/// A model, with the scores of one row.
+pub struct Scorer<'a> {
+    pub compiled: &'a Compiled,
+    pub scoring: &'a Scoring,
+    pub probabilities: &'a mut Vec<f64>,
 }
 
-#[derive(Default)]
 struct Site {
+    number: u64,
     statement: StatementKey,
-    source: Option<RowSource>,
-    current: Option<((Which, Missing), Box<Scorer>)>,
-    /// The model can differ from row to row.
-    others: ModelCache<(Which, Missing), Box<Scorer>>,
+    /// The exported model, if it cannot differ from row to row.
+    fixed: Option<Export>,
+    current: Option<(Which, Rc<Compiled>, Box<Binding>)>,
+    /// It stays set after an error, which may have left the binding half changed.
+    is_reading: bool,
 }
 
 /// Scores the call's row with its model, and passes both to `answer`. A NULL model or row gives
@@ -55,16 +54,18 @@ struct Site {
 pub fn with_scored_row<T>(
     call: &Call,
     signature: Signature,
-    answer: impl FnOnce(&mut Scorer, &Row) -> Result<T>,
+    need: Need,
+    answer: impl FnOnce(Scorer, &Row) -> Result<T>,
 ) -> Result<Option<T>> {
     let Some(model) = call.datum(MODEL_ARGUMENT) else { return Ok(None) };
+    // SAFETY: these functions keep no other state, and return sets whole.
+    let site = unsafe { call.site_state::<Site>() };
     let (which, missing_at) = match signature {
         Signature::Stored(version_at) => {
             (Which::Stored(call.required(MODEL_ARGUMENT)?, call.get(version_at)?), version_at + 1)
         }
         Signature::Exported(missing_at) => {
-            // SAFETY: the function declares its model as `jsonb`.
-            (Which::Exported(unsafe { ExportKey::of(model) }), missing_at)
+            (Which::Exported(site.fixed.unwrap_or_else(|| site.identify(call, model))), missing_at)
         }
     };
     let missing = match call.datum(missing_at) {
@@ -72,109 +73,86 @@ pub fn with_scored_row<T>(
         Some(text) => Missing::parse(unsafe { varlena_bytes(text) })?,
         None => Missing::Error,
     };
-    // SAFETY: these functions keep no other state, and return sets whole.
-    let site = unsafe { call.site_state::<Site>() };
-    let is_ready = site.current.as_ref().is_some_and(|(key, _)| *key == (which, missing));
-    if !is_ready || site.statement != StatementKey::current() {
-        site.switch_to(call, (which, missing), model)?;
+    let is_bound = site.current.as_ref().is_some_and(|it| it.0 == which && it.2.missing == missing);
+    if !is_bound || site.is_reading || site.statement != StatementKey::current() {
+        site.bind(call, (which, model), missing, need)?;
     }
-    let (Some(source), Some((_, scorer))) = (&mut site.source, &mut site.current) else {
-        unreachable!("the site is ready")
-    };
-    // SAFETY: the source was made for this argument.
-    let Some(row) = (unsafe { source.row(call.datum(ROW_ARGUMENT)) })? else { return Ok(None) };
-    let Scorer { compiled, scoring, reader, .. } = &mut **scorer;
-    let leveler = &compiled.predictor.leveler;
-    scoring.levels.start_row();
-    reader.read(
-        &row,
-        compiled.model().scale.columns(),
-        missing,
-        |column| leveler.uses(column),
-        #[inline(always)]
-        |column, cell| leveler.read(column, cell, &mut scoring.levels),
-    )?;
-    compiled.predictor.score(scoring);
-    answer(scorer, &row).map(Some)
-}
-
-/// What the last call site had bound when its statement ended. Prepared statements and triggers
-/// score one row per statement, and binding anew would cost more than scoring it.
-struct Spare {
-    statement: StatementKey,
-    key: (Which, Missing),
-    source: RowSource,
-    scorer: Box<Scorer>,
-}
-
-thread_local! {
-    // It is never dropped, since the server's memory is gone by the time a thread ends.
-    static SPARE: RefCell<ManuallyDrop<Option<Spare>>> = const { RefCell::new(ManuallyDrop::new(None)) };
+    let Some((_, compiled, binding)) = &mut site.current else { unreachable!("the site is bound") };
+    let Binding { source, reader, scoring, probabilities, .. } = &mut **binding;
+    site.is_reading = true;
+    // SAFETY: the source suits this argument.
+    let row = unsafe { source.row(call.datum(ROW_ARGUMENT)) }?;
+    if let Some(row) = &row {
+        let leveler = &compiled.predictor.leveler;
+        scoring.levels.start_row();
+        reader.read(
+            row,
+            compiled.model().scale.columns(),
+            missing,
+            |column| leveler.uses(column),
+            #[inline(always)]
+            |column, cell| leveler.read(column, cell, &mut scoring.levels),
+        )?;
+        compiled.predictor.score(scoring);
+    }
+    site.is_reading = false;
+    row.map(|row| answer(Scorer { compiled, scoring, probabilities }, &row)).transpose()
 }
 
 impl Site {
+    fn identify(&mut self, call: &Call, model: Datum) -> Export {
+        // SAFETY: the function declares its model as `jsonb`, and the expression is this call's.
+        unsafe {
+            let export = Export::of(model);
+            let expression = call.argument_expression(MODEL_ARGUMENT);
+            self.fixed = expression.is_some_and(|it| is_marked_as_fixed(it)).then_some(export);
+            export
+        }
+    }
+
     #[cold]
-    fn switch_to(&mut self, call: &Call, key: (Which, Missing), model: Datum) -> Result<()> {
-        if self.statement != StatementKey::current() {
-            if self.source.is_some() {
-                *self = Self::default();
-            }
-            self.statement = StatementKey::current();
-        }
-        if let Some((key, scorer)) = self.current.take() {
-            let bytes = scorer.compiled.bytes;
-            self.others.put(key, scorer, bytes);
-        }
-        let scorer = match self.others.take(&key) {
-            Some(scorer) => scorer,
-            None => self.bind(call, key, model)?,
+    fn bind(
+        &mut self,
+        call: &Call,
+        (which, model): (Which, Datum),
+        missing: Missing,
+        need: Need,
+    ) -> Result<()> {
+        self.release();
+        self.statement = StatementKey::current();
+        let compiled = match which {
+            Which::Stored(oid, number) => stored_model(call, oid, number, need)?,
+            // SAFETY: the export was made of this `jsonb`.
+            Which::Exported(export) => unsafe { exported_model(export, model, need) }?,
         };
-        self.current = Some((key, scorer));
+        let binding = compiled.bind(call, self.number, ROW_ARGUMENT, missing)?;
+        self.current = Some((which, compiled, binding));
         Ok(())
     }
 
-    fn bind(&mut self, call: &Call, key: (Which, Missing), model: Datum) -> Result<Box<Scorer>> {
-        let spare = self.source.is_none().then(|| SPARE.with_borrow_mut(|it| it.take())).flatten();
-        let spare = spare.filter(|it| it.key == key && it.source.suits(call, ROW_ARGUMENT));
-        let compiled = match (key.0, &spare) {
-            (Which::Stored(..), Some(spare)) if spare.statement.vouches_for(&self.statement) => {
-                spare.scorer.compiled.clone()
-            }
-            (Which::Stored(oid, number), _) => stored_model(call, oid, number)?,
-            // SAFETY: the key was made from this `jsonb`.
-            (Which::Exported(_), _) => unsafe { exported_model(model) }?,
-        };
-        if let Some(spare) = spare.filter(|it| Rc::ptr_eq(&it.scorer.compiled, &compiled)) {
-            self.source = Some(spare.source);
-            return Ok(spare.scorer);
+    fn release(&mut self) {
+        let is_whole = !std::mem::take(&mut self.is_reading);
+        if let Some((_, compiled, binding)) = self.current.take().filter(|_| is_whole) {
+            compiled.release(binding);
         }
-        if self.source.is_none() {
-            self.source = Some(RowSource::new(call, ROW_ARGUMENT)?);
+    }
+}
+
+impl Default for Site {
+    fn default() -> Self {
+        static SITES: AtomicU64 = AtomicU64::new(0);
+        Self {
+            number: SITES.fetch_add(1, Relaxed),
+            statement: StatementKey::default(),
+            fixed: None,
+            current: None,
+            is_reading: false,
         }
-        Ok(Scorer::new(compiled))
     }
 }
 
 impl Drop for Site {
     fn drop(&mut self) {
-        if let (Some(source), Some((key, scorer))) = (self.source.take(), self.current.take())
-            && scorer.reader.is_independent_of_catalog()
-        {
-            SPARE.with_borrow_mut(|spare| {
-                **spare = Some(Spare { statement: self.statement, key, source, scorer })
-            });
-        }
-    }
-}
-
-impl Scorer {
-    fn new(compiled: Rc<Compiled>) -> Box<Self> {
-        let scoring = compiled.predictor.scoring();
-        Box::new(Self {
-            compiled,
-            scoring,
-            probabilities: Vec::new(),
-            reader: RowReader::default(),
-        })
+        self.release();
     }
 }

@@ -21,7 +21,7 @@ fn vkf_train(call: &Call) -> Result<Datum> {
     let writer = ModelWriter::open_or_create(call, &name)?;
     let mut version = request.train(&options, validation.as_ref(), &job)?;
     let source = request.source(validation.as_ref());
-    store_as_asked(call, &writer, &mut version, Some(source), &job)
+    store_as_asked(call, writer, &mut version, Some(source), &job)
 }
 
 /// The options that every way of training shares.
@@ -183,7 +183,7 @@ pub(super) fn announce_sampling(sample: &RowSample) {
 /// Stores a version, and activates it unless the argument `activate` is false.
 pub(super) fn store_as_asked(
     call: &Call,
-    writer: &ModelWriter,
+    writer: ModelWriter,
     version: &mut Version,
     source: Option<Source>,
     job: &Job,
@@ -192,8 +192,10 @@ pub(super) fn store_as_asked(
     if !activate {
         version.training.add_reason("activate is false");
     }
-    let number = store(writer, version, source, activate, job)?;
-    Ok(summary(call, writer, version, number, activate, job))
+    let number = store(&writer, version, source, activate, job)?;
+    let row = summary(call, &writer, version, number, activate, job);
+    writer.finish(call);
+    Ok(row)
 }
 
 pub(super) fn store(

@@ -17,7 +17,7 @@ sql_functions!(vkf_train_context, vkf_fit);
 fn vkf_train_context(call: &Call) -> Result<Datum> {
     let job = Job::start();
     let writer = ModelWriter::open_or_create(call, &call.required::<String>(0)?)?;
-    train::store_as_asked(call, &writer, &mut fit_context(call, 1, &job)?, None, &job)
+    train::store_as_asked(call, writer, &mut fit_context(call, 1, &job)?, None, &job)
 }
 
 fn vkf_fit(call: &Call) -> Result<Option<serde_json::Value>> {

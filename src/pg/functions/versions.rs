@@ -10,9 +10,12 @@ use crate::pg::job::Job;
 use crate::pg::relation::qualified_name;
 use crate::pg::settings;
 use crate::pg::sql::{Call, Rows, Value};
-use crate::pg::store::{ModelTable, ModelWriter, exported_model};
+use crate::pg::store::{Export, ModelTable, ModelWriter, Need, exported_model};
+use crate::stored;
 
-sql_functions!(vkf_versions, vkf_activate, vkf_export, vkf_import);
+sql_functions!(vkf_versions, vkf_activate, vkf_import);
+// Predictions on shards start from an export.
+sql_functions!(before_update: vkf_export);
 
 fn vkf_versions(call: &Call) -> Result<Rows> {
     let (oid, mut rows) = (call.required(0)?, Rows::new(call));
@@ -42,11 +45,6 @@ fn vkf_versions(call: &Call) -> Result<Rows> {
 fn description(version: &Version) -> [Value; 21] {
     let Version { model, training, provenance, .. } = version;
     let metrics = version.metrics().cloned().unwrap_or_default();
-    let mut options = serde_json::json!(training.options);
-    options
-        .as_object_mut()
-        .into_iter()
-        .for_each(|options| options.retain(|_, value| !value.is_null()));
     values![
         training.reason.as_ref(),
         version.is_edited(),
@@ -68,7 +66,7 @@ fn description(version: &Version) -> [Value; 21] {
         training.chain.draws,
         training.chain.accepted,
         training.chain.steps,
-        options,
+        stored::given_options(&training.options),
     ]
 }
 
@@ -78,25 +76,22 @@ fn vkf_activate(call: &Call) -> Result<i32> {
     // Readers must never be switched to a damaged version.
     writer.table.load(number)?;
     writer.set_active(number);
+    writer.finish(call);
     Ok(number)
 }
 
 fn vkf_export(call: &Call) -> Result<serde_json::Value> {
     let compiled = model_argument(call, 1)?;
-    let _memory = settings::reserve(2 * compiled.bytes)?;
+    let _memory = settings::reserve(4 * compiled.bytes())?;
     Ok(compiled.version.export())
 }
 
 fn vkf_import(call: &Call) -> Result<Datum> {
     let (job, name): (_, String) = (Job::start(), call.required(0)?);
+    let datum = call.required(1)?;
     // SAFETY: the argument is declared as `jsonb`.
-    let mut version = unsafe { exported_model(call.required(1)?) }?.version.clone();
+    let compiled = unsafe { exported_model(Export::of(datum), datum, Need::Hypotheses) }?;
+    let mut version = compiled.version.clone();
     version.training.reason = None;
-    train::store_as_asked(
-        call,
-        &ModelWriter::open_or_create(call, &name)?,
-        &mut version,
-        None,
-        &job,
-    )
+    train::store_as_asked(call, ModelWriter::open_or_create(call, &name)?, &mut version, None, &job)
 }

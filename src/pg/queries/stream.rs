@@ -5,7 +5,7 @@ use pgrx::pg_sys::{self, Datum};
 
 use super::count_option;
 use crate::fca::batches::Batches;
-use crate::fca::{self, Control};
+use crate::fca::{self, Control, Phase};
 use crate::pg::errors::{ERRCODE_PROGRAM_LIMIT_EXCEEDED, Report, Result};
 use crate::pg::job::Job;
 use crate::pg::sql::{Call, Value, varlena_bytes};
@@ -35,7 +35,7 @@ impl<T: Send, Show: FnMut(T) -> Datum> Stream<T, Show> {
             return Ok(None);
         }
         if self.ready.len() == 0 {
-            self.job.control.report("finding rows", self.rows as u64, None);
+            self.job.control.report(Phase::FindingRows, self.rows as u64, None);
             self.job.poll();
             let items = &mut self.answer.items;
             self.ready = self.job.run(|control| next_items(items, control))?.into_iter();

@@ -82,11 +82,6 @@ impl RowReader {
         Ok(())
     }
 
-    /// Whether the readers stay right whatever changes in the catalog.
-    pub fn is_independent_of_catalog(&self) -> bool {
-        !self.fields.iter().any(|(.., reader)| reader.calls_a_cast())
-    }
-
     #[cold]
     fn bind(
         &mut self,

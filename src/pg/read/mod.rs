@@ -1,14 +1,12 @@
 //! From the server's rows to the engine's cells.
 
 mod binding;
-mod citus;
 mod columns;
 mod json_leaves;
 mod json_row;
 mod native;
 mod numeric;
-mod packed;
-mod planner;
+pub mod packed;
 mod reader;
 mod row;
 mod scan;

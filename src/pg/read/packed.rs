@@ -1,46 +1,73 @@
 //! Passes a row to our functions column by column.
 //!
 //! Forming a whole-row value costs several times as much as scanning the row, and detoasts every
-//! column. So the planner replaces the argument `t.*` with
-//! `vkf_columns('{a,b}', marker, t.a, t.b)`. That function returns the address of its own
-//! arguments, as `void`; only a function that finds the call in its own expression uses it. The
-//! marker is NULL for the NULL row of an outer join. Columns past the limit on arguments go into
-//! a further `vkf_columns` in the last place.
+//! column. So the planner replaces the argument `t.*` with `vkf_columns('{a,b}', t.a, t.b)`.
+//! Columns past the limit on arguments go into a further `vkf_columns` in the last place.
+//!
+//! That function returns a record without fields, behind which lies the address of its arguments.
+//! Only a function that finds the call in its own expression looks there. The planner never
+//! evaluates a function early if it returns a record.
 
 use std::ptr;
 
 use pgrx::is_a;
 use pgrx::pg_sys::{self, Datum, Node, NodeTag, Oid};
 
+use crate::pg::catalog;
 use crate::pg::errors::{ERRCODE_INVALID_PARAMETER_VALUE, Report, Result};
 use crate::pg::relation::Field;
-use crate::pg::sql::{FromSql, Value, list_pointers, varlena_bytes};
+use crate::pg::sql::{Call, FromSql, Value, list_pointers, varlena_bytes};
 
-const MARKER: usize = 1;
-const FIRST_COLUMN: usize = 2;
+const FIRST_COLUMN: usize = 1;
 pub const COLUMNS_PER_CALL: usize = pg_sys::FUNC_MAX_ARGS as usize - FIRST_COLUMN - 1;
 
-#[unsafe(no_mangle)]
-extern "C" fn pg_finfo_vkf_columns() -> &'static pg_sys::Pg_finfo_record {
-    &pg_sys::Pg_finfo_record { api_version: 1 }
+#[repr(C)]
+struct Carrier {
+    record: [u64; 3],
+    call: pg_sys::FunctionCallInfo,
 }
 
-#[unsafe(no_mangle)]
-extern "C-unwind" fn vkf_columns(call: pg_sys::FunctionCallInfo) -> Datum {
-    call.into()
+impl Default for Carrier {
+    fn default() -> Self {
+        // SAFETY: a record without fields is a header of 24 bytes.
+        let record = unsafe {
+            let empty = pg_sys::BlessTupleDesc(pg_sys::CreateTemplateTupleDesc(0));
+            *(*pg_sys::heap_form_tuple(empty, ptr::null_mut(), ptr::null_mut())).t_data.cast()
+        };
+        Self { record, call: ptr::null_mut() }
+    }
+}
+
+sql_functions!(before_update: vkf_columns);
+
+#[inline(always)]
+fn vkf_columns(call: &Call) -> Result<Datum> {
+    // SAFETY: this is the function's only state.
+    let carrier = unsafe { call.site_state::<Carrier>() };
+    carrier.call = call.info();
+    Ok(ptr::from_mut(carrier).into())
+}
+
+/// The function that takes column names and columns.
+pub fn function(call: &Call) -> Option<Oid> {
+    catalog::function(call, c"vkf_columns", &[pg_sys::TEXTARRAYOID, pg_sys::ANYOID])
 }
 
 /// # Safety
 /// `expression` is a valid node.
 unsafe fn arguments_of_pack<'a>(expression: *mut Node) -> Option<&'a [*mut Node]> {
+    unsafe extern "C-unwind" {
+        #[link_name = "vkf_columns"]
+        fn ours(call: pg_sys::FunctionCallInfo) -> Datum;
+    }
     // SAFETY: the node's tag is checked before the cast.
     unsafe {
         let call = is_a(expression, NodeTag::T_FuncExpr)
             .then(|| &*expression.cast::<pg_sys::FuncExpr>())?;
         let mut function = pg_sys::FmgrInfo::default();
-        (call.funcresulttype == pg_sys::VOIDOID)
+        (call.funcresulttype == pg_sys::RECORDOID)
             .then(|| pg_sys::fmgr_info(call.funcid, &mut function))?;
-        let ours: unsafe extern "C-unwind" fn(_) -> _ = vkf_columns;
+        let ours: unsafe extern "C-unwind" fn(_) -> _ = ours;
         function
             .fn_addr
             .is_some_and(|it| ptr::fn_addr_eq(it, ours))
@@ -121,10 +148,9 @@ impl PackedRow {
     /// # Safety
     /// `datum` is what that expression has just returned.
     #[inline(always)]
-    pub unsafe fn new(datum: Datum) -> Option<Self> {
-        let row = Self(datum.cast_mut_ptr());
-        // SAFETY: every call has a marker.
-        unsafe { row.argument(MARKER) }.map(|_| row)
+    pub unsafe fn new(datum: Datum) -> Self {
+        // SAFETY: as the caller promises.
+        Self(unsafe { (*datum.cast_mut_ptr::<Carrier>()).call })
     }
 
     /// # Safety
@@ -134,7 +160,7 @@ impl PackedRow {
         // SAFETY: `Pack::of` has followed the same calls.
         unsafe {
             while position >= COLUMNS_PER_CALL {
-                self = Self(self.argument(FIRST_COLUMN + COLUMNS_PER_CALL)?.cast_mut_ptr());
+                self = Self::new(self.argument(FIRST_COLUMN + COLUMNS_PER_CALL)?);
                 position -= COLUMNS_PER_CALL;
             }
             self.argument(FIRST_COLUMN + position)

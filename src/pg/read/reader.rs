@@ -83,13 +83,6 @@ impl Reader {
         Self::with(Decoder::Label(native.map_or_else(|| Speller::cast(actual), Speller::Native)))
     }
 
-    pub fn calls_a_cast(&self) -> bool {
-        matches!(
-            self.decoder,
-            Decoder::Label(Speller::Cast(_)) | Decoder::Elements(_, Speller::Cast(_))
-        )
-    }
-
     pub fn is_mismatch(&self) -> bool {
         matches!(self.decoder, Decoder::Mismatch(_))
     }

@@ -26,8 +26,6 @@ enum Form {
 
 struct Record {
     identity: (Oid, i32),
-    /// The server gives a row type a new one whenever it is altered.
-    revision: u64,
     description: pg_sys::TupleDesc,
     values: Vec<Datum>,
     nulls: Vec<bool>,
@@ -66,7 +64,6 @@ impl RowSource {
             | pg_sys::UNKNOWNOID => Form::Json(given.base),
             _ if given.is_row() => Form::Record(Record {
                 identity: (pg_sys::InvalidOid, 0),
-                revision: 0,
                 description: std::ptr::null_mut(),
                 values: Vec::new(),
                 nulls: Vec::new(),
@@ -77,7 +74,8 @@ impl RowSource {
         Ok(Self { form, fields: Vec::new(), shape: 1 })
     }
 
-    /// Whether a source that was made for another call site can serve this one.
+    /// Whether a source that was made for another call site can serve this one, provided that
+    /// the catalogs have not changed since.
     pub fn suits(&self, call: &Call, argument: usize) -> bool {
         match &self.form {
             Form::Packed(names) => pack_in(call, argument).ok().flatten().is_some_and(|pack| {
@@ -85,12 +83,10 @@ impl RowSource {
                     && pack.types().eq(self.fields.iter().map(|it| it.type_oid))
             }),
             Form::Json(given) => call.argument_type(argument) == *given,
-            Form::Record(Record { identity: (row_type, -1), revision, .. }) => {
-                // SAFETY: the type exists, since the argument has it.
-                let current = || unsafe { pg_sys::assign_record_type_identifier(*row_type, -1) };
-                call.argument_type(argument) == *row_type && current() == *revision
+            Form::Record(Record { identity: (row_type, _), .. }) => {
+                call.argument_type(argument) == *row_type
+                    && matches!(pack_in(call, argument), Ok(None))
             }
-            Form::Record(_) => false,
         }
     }
 
@@ -104,7 +100,7 @@ impl RowSource {
         // SAFETY: the form was chosen for the argument's type and expression.
         let values = unsafe {
             match &mut self.form {
-                Form::Packed(_) => PackedRow::new(datum).map(Values::Packed),
+                Form::Packed(_) => Some(Values::Packed(PackedRow::new(datum))),
                 Form::Json(given) => json_object(datum, *given)?.map(Values::Json),
                 Form::Record(record) => {
                     if record.deform(datum) {
@@ -143,7 +139,6 @@ impl Record {
                     memory.run(|| pg_sys::lookup_rowtype_tupdesc_copy(identity.0, identity.1));
                 let columns = (*self.description).natts as usize;
                 (self.identity, self.memory) = (identity, memory);
-                self.revision = pg_sys::assign_record_type_identifier(identity.0, identity.1);
                 (self.values, self.nulls) = (vec![Datum::null(); columns], vec![true; columns]);
             }
             let mut tuple = pg_sys::HeapTupleData {

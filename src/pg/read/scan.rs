@@ -2,7 +2,7 @@
 
 use super::size::push_counted;
 use super::{Reader, Selection};
-use crate::fca;
+use crate::fca::{self, Phase};
 use crate::learn::{Method, Options, RowSample};
 use crate::pg::errors::{ERRCODE_WRONG_OBJECT_TYPE, Report, Result};
 use crate::pg::job::Job;
@@ -69,7 +69,7 @@ fn scan(
     let (mut scratch, mut rows, mut outcome) = (OwnedContext::new(), 0, Ok(true));
     let mut receive = |values: &[_], nulls: &[_]| {
         if rows % 256 == 0 {
-            job.control.report("reading rows", rows, (estimate > rows).then_some(estimate));
+            job.control.report(Phase::ReadingRows, rows, (estimate > rows).then_some(estimate));
             job.poll();
         }
         rows += 1;

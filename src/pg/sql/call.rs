@@ -5,12 +5,22 @@ use std::ptr;
 
 use pgrx::{PgMemoryContexts, pg_sys};
 
+use super::encoding::{cstring_to_string, quote_identifier};
 use super::{FromSql, IntoSql, Value};
 use crate::pg::errors::{ERRCODE_NULL_VALUE_NOT_ALLOWED, Report, Result};
 
 /// Exports functions of the form `fn(&Call) -> Result<impl IntoSql>` under their own names.
+///
+/// They refuse to run until the extension is updated to the library's version. Those listed after
+/// `before_update:` do run, so they must suit their declarations in every earlier release.
 macro_rules! sql_functions {
+    (before_update: $($name:ident),+ $(,)?) => { $(sql_functions!(@export $name, $name);)+ };
     ($($name:ident),+ $(,)?) => {$(
+        sql_functions!(@export $name, |call| {
+            $crate::pg::release::require_update().and_then(|()| $name(call))
+        });
+    )+};
+    (@export $name:ident, $body:expr) => {
         const _: () = {
             #[unsafe(export_name = concat!("pg_finfo_", stringify!($name)))]
             extern "C" fn info() -> &'static pgrx::pg_sys::Pg_finfo_record {
@@ -20,10 +30,10 @@ macro_rules! sql_functions {
             #[unsafe(export_name = stringify!($name))]
             unsafe extern "C-unwind" fn entry(info: pgrx::pg_sys::FunctionCallInfo) -> pgrx::pg_sys::Datum {
                 // SAFETY: only the server's function manager calls this.
-                unsafe { $crate::pg::sql::Call::enter(info, $name) }
+                unsafe { $crate::pg::sql::Call::enter(info, $body) }
             }
         };
-    )+};
+    };
 }
 
 /// The values of a row or of a query's parameters.
@@ -138,6 +148,13 @@ impl Call {
     pub fn schema(&self) -> pg_sys::Oid {
         // SAFETY: a catalog look-up of the running function.
         unsafe { pg_sys::get_func_namespace(self.function().fn_oid) }
+    }
+
+    /// The name of one of the extension's objects, qualified for a statement.
+    pub fn qualify(&self, name: &str) -> String {
+        // SAFETY: the schema exists.
+        let schema = unsafe { cstring_to_string(pg_sys::get_namespace_name(self.schema())) };
+        format!("{}.{name}", quote_identifier(&schema))
     }
 
     /// State that lasts as long as the call site: a statement, or in PL/pgSQL a transaction.

@@ -5,10 +5,11 @@ use std::ptr;
 
 use pgrx::pg_sys::{self, Datum, Oid};
 
-use super::Value;
 use super::encoding::server_cstring;
+use super::{Value, list_pointers};
 use crate::pg::compat;
 use crate::pg::errors::{ERRCODE_T_R_SERIALIZATION_FAILURE, Report, Result};
+use crate::pg::snapshot::Snapshot;
 
 /// Runs `work` while connected. After an error the transaction's abort disconnects.
 pub fn connected<T>(work: impl FnOnce() -> T) -> T {
@@ -70,7 +71,7 @@ pub fn with_settings<T>(settings: &[(&CStr, &CStr)], work: impl FnOnce() -> T) -
     }
 }
 
-/// Runs a query as of the calling statement, and hands over each row without storing any.
+/// Runs a query under [`Snapshot::for_reading`], and hands over each row without storing any.
 /// `receive` returns whether it wants more. The columns must have these `types`, which is not a
 /// given: no lock stops two schemas from exchanging their names.
 pub fn stream(
@@ -129,12 +130,33 @@ pub fn stream(
         dest: ptr::from_mut(&mut receiver).cast(),
         ..Default::default()
     };
-    // SAFETY: the receiver outlives the query.
-    let status =
-        connected(|| unsafe { pg_sys::SPI_execute_extended(server_cstring(query), &options) });
+    // SAFETY: the receiver outlives the query, and the plan the connection.
+    let status = connected(|| unsafe {
+        let plan = pg_sys::SPI_prepare(server_cstring(query), 0, ptr::null_mut());
+        let snapshot = Snapshot::for_reading(lock_relations(plan))?;
+        Ok::<_, Report>(snapshot.run(|| pg_sys::SPI_execute_plan_extended(plan, &options)))
+    })?;
     assert!(status >= 0, "a query failed with status {status}");
     receiver.has_types.then_some(()).ok_or_else(|| {
         Report::new(ERRCODE_T_R_SERIALIZATION_FAILURE, "relation was replaced concurrently")
             .hint("Retry the transaction.")
     })
+}
+
+/// Plans a query, which locks the views, tables and partitions that it reads, and returns them.
+///
+/// # Safety
+/// `query` is one prepared statement without parameters, so that it runs with this very plan.
+unsafe fn lock_relations(query: pg_sys::SPIPlanPtr) -> Vec<Oid> {
+    // SAFETY: a plan holds planned statements, each with a list of OIDs.
+    unsafe {
+        let plan = pg_sys::SPI_plan_get_cached_plan(query);
+        let statements = list_pointers::<pg_sys::PlannedStmt>((*plan).stmt_list);
+        let lists = statements.iter().filter_map(|&statement| (*statement).relationOids.as_ref());
+        let cells =
+            lists.flat_map(|it| std::slice::from_raw_parts(it.elements, it.length as usize));
+        let relations = cells.map(|cell| cell.oid_value).collect();
+        pg_sys::ReleaseCachedPlan(plan, ptr::null_mut());
+        relations
+    }
 }

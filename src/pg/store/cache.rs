@@ -1,140 +1,131 @@
-//! The compiled models that a backend keeps between statements.
+//! The compiled models that a backend keeps.
 
 use std::cell::RefCell;
-use std::hash::Hash;
 use std::mem::ManuallyDrop;
 use std::rc::Rc;
 
 use hashbrown::HashMap;
 use pgrx::pg_sys::{self, Datum, Oid};
-use xxhash_rust::xxh3::xxh3_128;
 
 use super::freshness::Stamp;
-use super::{Compiled, ModelTable, damaged};
-use crate::learn::{CHECKSUM_KEY, Version};
+use super::{Compiled, Export, ModelTable, Need, damaged};
+use crate::fca::random;
+use crate::learn::Version;
 use crate::pg::errors::{ERRCODE_INVALID_PARAMETER_VALUE, Result};
-use crate::pg::settings;
-use crate::pg::sql::jsonb::{Content, JsonText, Node};
-use crate::pg::sql::{Call, FromSql, varlena_bytes};
+use crate::pg::relation::Relation;
+use crate::pg::{changes, settings};
+use crate::pg::snapshot::StatementKey;
+use crate::pg::sql::jsonb::JsonText;
+use crate::pg::sql::{Call, FromSql};
 
-/// Values that each hold a model. Past one part in `PARTS` of `vkf.max_memory`, the least
-/// recently used ones are dropped.
-pub struct ModelCache<K, V, const PARTS: usize = 4> {
-    entries: HashMap<K, Slot<V>>,
-    bytes: usize,
-    clock: u64,
-}
-
-struct Slot<V> {
-    value: V,
-    bytes: usize,
-    stored_at: u64,
-}
-
-impl<K, V, const PARTS: usize> Default for ModelCache<K, V, PARTS> {
-    fn default() -> Self {
-        Self { entries: HashMap::new(), bytes: 0, clock: 0 }
-    }
-}
-
-impl<K: Hash + Eq, V, const PARTS: usize> ModelCache<K, V, PARTS> {
-    /// Removes a value while it is in use, so that an error cannot leave it half updated.
-    pub fn take(&mut self, key: &K) -> Option<V> {
-        let slot = self.entries.remove(key)?;
-        self.bytes -= slot.bytes;
-        Some(slot.value)
-    }
-
-    pub fn put(&mut self, key: K, value: V, bytes: usize) {
-        self.take(&key);
-        while !self.entries.is_empty() && self.bytes + bytes > settings::max_memory() / PARTS {
-            let mut ages: Vec<u64> = self.entries.values().map(|slot| slot.stored_at).collect();
-            let oldest_quarter = *ages.select_nth_unstable(self.entries.len() / 4).1;
-            self.entries.retain(|_, slot| slot.stored_at > oldest_quarter);
-            self.bytes = self.entries.values().map(|slot| slot.bytes).sum();
-        }
-        self.clock += 1;
-        self.bytes += bytes;
-        self.entries.insert(key, Slot { value, bytes, stored_at: self.clock });
-    }
-}
+/// The cache may take one part in this many of `vkf.max_memory`.
+const PARTS: usize = 4;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Key {
     /// A table, and a version's number unless it is the active one.
     Stored(Oid, Option<i32>),
-    /// A digest of the value's bytes.
-    Exported(u128),
+    Exported(Export),
 }
 
-type Cached = (Rc<Compiled>, Option<Stamp>);
+struct Entry {
+    compiled: Rc<Compiled>,
+    /// The last statement that was shown to see this model and to have the right to it, and the
+    /// table's definition before that.
+    statement: StatementKey,
+    definition: u64,
+    stamp: Stamp,
+    bytes: usize,
+}
+
+#[derive(Default)]
+struct Cache {
+    entries: HashMap<Key, Box<Entry>>,
+    bytes: usize,
+    evictions: u64,
+}
 
 thread_local! {
-    // It gets less than a statement's cache, since an idle connection keeps it. It is never
-    // dropped, since the server's memory is gone by the time a thread ends.
-    static CACHE: RefCell<ManuallyDrop<ModelCache<Key, Cached, 16>>> = RefCell::default();
+    // It is never dropped, since the server's memory is gone by the time a thread ends.
+    static CACHE: RefCell<ManuallyDrop<Cache>> = RefCell::default();
 }
 
-fn remember(key: Key, (compiled, stamp): Cached) -> Rc<Compiled> {
-    CACHE.with_borrow_mut(|cache| cache.put(key, (compiled.clone(), stamp), compiled.bytes));
+/// Removes an entry while it is checked, so that an error cannot leave it half updated.
+fn take(key: Key, need: Need) -> Option<Box<Entry>> {
+    let entry = CACHE.with_borrow_mut(|cache| {
+        cache.entries.remove(&key).inspect(|entry| cache.bytes -= entry.bytes)
+    });
+    entry.filter(|entry| entry.compiled.serves(need))
+}
+
+/// Evicts at random. Models that are used in turn and do not all fit then mostly stay, where
+/// evicting the least recently used would lose each just before its turn.
+fn put(key: Key, mut entry: Box<Entry>) -> Rc<Compiled> {
+    let compiled = entry.compiled.clone();
+    entry.bytes = compiled.bytes() + entry.stamp.bytes();
+    CACHE.with_borrow_mut(|cache| {
+        let Cache { entries, bytes, evictions } = &mut **cache;
+        while !entries.is_empty() && *bytes + entry.bytes > settings::max_memory() / PARTS {
+            *evictions += 1;
+            let mut generator = random::generator(0, *evictions);
+            let evicted = entries.extract_if(|_, _| random::below(&mut generator, 32) == 0);
+            *bytes -= evicted.map(|(_, entry)| entry.bytes).sum::<usize>();
+        }
+        *bytes += entry.bytes;
+        *bytes -= entries.insert(key, entry).map_or(0, |replaced| replaced.bytes);
+    });
     compiled
 }
 
-/// A model as the running statement sees it. The user's right to it is checked each time.
-pub fn stored_model(call: &Call, oid: Oid, number: Option<i32>) -> Result<Rc<Compiled>> {
-    let (table, key) = (ModelTable::open(call, oid)?, Key::Stored(oid, number));
-    if let Some((compiled, Some(mut stamp))) = CACHE.with_borrow_mut(|cache| cache.take(&key))
-        && stamp.refresh(&table)?
-    {
-        return Ok(remember(key, (compiled, Some(stamp))));
+/// A model as the running statement sees it. Each statement checks the user's right to it.
+pub fn stored_model(
+    call: &Call,
+    oid: Oid,
+    number: Option<i32>,
+    need: Need,
+) -> Result<Rc<Compiled>> {
+    let key = Key::Stored(oid, number);
+    let mut cached = take(key, need);
+    if let Some(entry) = cached.take_if(|entry| entry.statement == StatementKey::current()) {
+        return Ok(put(key, entry));
     }
-    let (stamp, number) = (Stamp::of(&table)?, table.find(number)?.number);
-    let compiled = Compiled::new(table.load(number)?, Some(number))?;
-    Ok(remember(key, (Rc::new(compiled), Some(stamp))))
+    // SAFETY: taking a lock does the same, but the transaction may hold it already.
+    unsafe { pg_sys::AcceptInvalidationMessages() };
+    let (relation, statement) = (Relation::open(oid)?, StatementKey::current());
+    let definition = changes::definition(relation.oid());
+    let is_undisturbed = |entry: &mut Box<Entry>| {
+        (entry.statement.user, entry.definition) == (statement.user, definition) && entry.stamp.is_undisturbed(&relation)
+    };
+    if let Some(mut entry) = cached.take_if(is_undisturbed) {
+        entry.statement = statement;
+        return Ok(put(key, entry));
+    }
+    let table = ModelTable::open(call, relation.oid())?;
+    if let Some(mut entry) = cached
+        && entry.stamp.holds_for_statement(call, &table)
+    {
+        (entry.statement, entry.definition) = (statement, definition);
+        return Ok(put(key, entry));
+    }
+    let (stamp, number) = (Stamp::of(call, &table), table.find(number)?.number);
+    let compiled = Rc::new(Compiled::new(table.load(number)?, Some(number), need)?);
+    Ok(put(key, Box::new(Entry { compiled, statement, definition, stamp, bytes: 0 })))
 }
 
 /// # Safety
-/// `datum` is a `jsonb`.
-pub unsafe fn exported_model(datum: Datum) -> Result<Rc<Compiled>> {
-    // SAFETY: as the caller promises.
-    let key = Key::Exported(xxh3_128(unsafe { varlena_bytes(datum) }));
-    if let Some(cached) = CACHE.with_borrow_mut(|cache| cache.take(&key)) {
-        return Ok(remember(key, cached));
+/// `datum` is the `jsonb` that `export` was made of.
+pub unsafe fn exported_model(export: Export, datum: Datum, need: Need) -> Result<Rc<Compiled>> {
+    let key = Key::Exported(export);
+    if let Some(entry) = take(key, need) {
+        return Ok(put(key, entry));
     }
-    // SAFETY: as above.
+    // SAFETY: as the caller promises.
     let text = unsafe { JsonText::from_sql(datum) }?;
     let hint =
         "Pass a value of vkf_export() or vkf_fit() as it is. To edit a model, import it first.";
     let version = Version::import(text.within_budget()?)
         .map_err(|error| damaged("exported model", error, ERRCODE_INVALID_PARAMETER_VALUE, hint))?;
-    Ok(remember(key, (Rc::new(Compiled::new(version, None)?), None)))
-}
-
-/// Tells exported models apart within a statement, in a time that does not grow with their size.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct ExportKey(u128, usize);
-
-impl ExportKey {
-    /// A stored value is known by its TOAST pointer, and one in memory by its own checksum.
-    ///
-    /// # Safety
-    /// `datum` is a `jsonb`.
-    pub unsafe fn of(datum: Datum) -> Self {
-        let value = datum.cast_mut_ptr::<pg_sys::varlena>();
-        // SAFETY: the header gives the value's form and size.
-        unsafe {
-            let raw = std::slice::from_raw_parts(value.cast::<u8>(), pgrx::varsize_any(value));
-            let is_in_memory = pgrx::varatt_is_4b_u(value);
-            let is_stored = !pgrx::varatt_is_1b_e(value)
-                || u32::from(pgrx::vartag_1b_e(value)) == pg_sys::vartag_external::VARTAG_ONDISK;
-            let checksum =
-                is_in_memory.then(|| Node::root(datum).member(CHECKSUM_KEY.as_bytes())).flatten();
-            let identity = match checksum.map(|member| member.content()) {
-                Some(Content::String(checksum)) => checksum,
-                _ if is_stored => raw,
-                _ => varlena_bytes(datum),
-            };
-            Self(xxh3_128(identity), raw.len())
-        }
-    }
+    let compiled = Rc::new(Compiled::new(version, None, need)?);
+    let (statement, definition, stamp, bytes) = Default::default();
+    Ok(put(key, Box::new(Entry { compiled, statement, definition, stamp, bytes })))
 }

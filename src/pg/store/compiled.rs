@@ -1,13 +1,22 @@
 //! A version with all that is worked out once for it, and not for each row.
 
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell};
 
+use super::Binding;
 use crate::learn::{Attribution, Model, Predictor, Version};
 use crate::pg::errors::Result;
 use crate::pg::job::Job;
 use crate::pg::sql::encoding::{from_utf8, quote_identifier};
 use crate::pg::sql::{OwnedContext, Value};
 use crate::render::RuleWriter;
+
+/// What a caller needs of a model.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Need {
+    /// The model then has no hypotheses, which are most of its size.
+    Scores,
+    Hypotheses,
+}
 
 pub struct Compiled {
     /// `None` for an exported model.
@@ -19,11 +28,14 @@ pub struct Compiled {
     rules: OnceCell<Vec<String>>,
     rule_datums: OnceCell<(Vec<[Value; 2]>, OwnedContext)>,
     attribution: OnceCell<Attribution>,
-    pub bytes: usize,
+    #[allow(clippy::vec_box, reason = "a binding moves in and out for each statement")]
+    pub(super) idle: Cell<Vec<Box<Binding>>>,
+    need: Need,
+    bytes: Cell<usize>,
 }
 
 impl Compiled {
-    pub fn new(version: Version, number: Option<i32>) -> Result<Self> {
+    pub fn new(mut version: Version, number: Option<i32>, need: Need) -> Result<Self> {
         // Handing a small model to the threads would take longer than compiling it.
         const SMALL_BYTES: usize = 1 << 20;
         let (job, model_bytes) = (Job::start(), version.model.bytes());
@@ -32,8 +44,12 @@ impl Compiled {
         })?;
         let class_names =
             version.model.classes.iter().map(|class| from_utf8(&class.name).into_owned()).collect();
-        // The predictor repeats the labels, and the rules do so again.
-        let bytes = 3 * (model_bytes + version.header_bytes) + predictor.bytes();
+        if need == Need::Scores {
+            version.model.hypotheses = Vec::new();
+        }
+        // The predictor repeats the header's labels, and each binding has a reader per column.
+        let readers = 2048 * (1 + version.model.scale.columns().len());
+        let bytes = version.model.bytes() + 2 * version.header_bytes + predictor.bytes() + readers;
         Ok(Self {
             number,
             version,
@@ -42,8 +58,19 @@ impl Compiled {
             rules: OnceCell::new(),
             rule_datums: OnceCell::new(),
             attribution: OnceCell::new(),
-            bytes,
+            idle: Cell::default(),
+            need,
+            bytes: Cell::new(bytes),
         })
+    }
+
+    pub fn serves(&self, need: Need) -> bool {
+        need <= self.need
+    }
+
+    /// Roughly its memory, with what has been worked out so far.
+    pub fn bytes(&self) -> usize {
+        self.bytes.get()
     }
 
     pub fn model(&self) -> &Model {
@@ -66,6 +93,9 @@ impl Compiled {
                 memory.grow(rule.len())?;
                 rules.push(rule);
             }
+            // Their datums are about as large again.
+            let rule_bytes: usize = rules.iter().map(|rule| 2 * rule.len() + 200).sum();
+            self.bytes.update(|bytes| bytes + rule_bytes);
             self.rules.get_or_init(|| rules);
         }
         Ok(self.rules.get().map_or(&[], Vec::as_slice))
@@ -92,7 +122,9 @@ impl Compiled {
     }
 
     pub fn attribution(&self) -> &Attribution {
-        self.attribution
-            .get_or_init(|| Attribution::new(self.model(), &self.version.training.percentages))
+        self.attribution.get_or_init(|| {
+            self.bytes.update(|bytes| bytes + 128 * self.model().hypotheses.len());
+            Attribution::new(self.model(), &self.version.training.percentages)
+        })
     }
 }

@@ -1,14 +1,19 @@
 //! Model tables: reading them as of a snapshot, caching what was read, and writing versions.
 
+mod binding;
 mod cache;
 mod compiled;
+mod edits;
+mod exports;
 mod freshness;
+mod pages;
 mod rows;
 mod table;
 mod write;
 
-pub use cache::{ExportKey, ModelCache, exported_model, stored_model};
-pub use compiled::Compiled;
-pub use freshness::StatementKey;
-pub use table::{ModelTable, damaged};
+pub use binding::Binding;
+pub use cache::{exported_model, stored_model};
+pub use compiled::{Compiled, Need};
+pub use exports::Export;
+pub use table::{Entry, ModelTable, damaged};
 pub use write::ModelWriter;

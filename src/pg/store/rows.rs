@@ -63,36 +63,23 @@ impl<'a> StoredRow<'a> {
 }
 
 impl ModelTable {
-    fn scan_tuples(
-        &self,
-        visit: impl FnMut(&mut pg_sys::HeapTupleData) -> Result<()>,
-    ) -> Result<()> {
-        let (relation, no_keys) = (self.relation.raw(), std::ptr::null_mut());
-        // SAFETY: the scan is ended on every path that does not abort the transaction.
-        unsafe {
-            let scan = pg_sys::systable_beginscan(
-                relation,
-                Oid::INVALID,
-                false,
-                self.snapshot,
-                0,
-                no_keys,
-            );
-            let outcome =
-                std::iter::from_fn(|| pg_sys::systable_getnext(scan).as_mut()).try_for_each(visit);
-            pg_sys::systable_endscan(scan);
-            outcome
-        }
-    }
-
     /// Visits each visible row, with its address.
     pub(super) fn scan(
         &self,
         mut visit: impl FnMut(&StoredRow, ItemPointerData) -> Result<()>,
     ) -> Result<()> {
+        let (relation, snapshot, no_keys) =
+            (self.relation.raw(), self.snapshot.raw(), std::ptr::null_mut());
         let mut row = StoredRow::new(self);
-        // SAFETY: the scan pins the tuple's page.
-        self.scan_tuples(|tuple| visit(unsafe { row.fill(tuple) }, tuple.t_self))
+        // SAFETY: the scan pins each tuple's page, and ends on every path that does not abort.
+        unsafe {
+            let scan =
+                pg_sys::systable_beginscan(relation, Oid::INVALID, false, snapshot, 0, no_keys);
+            let outcome = std::iter::from_fn(|| pg_sys::systable_getnext(scan).as_mut())
+                .try_for_each(|tuple| visit(row.fill(tuple), tuple.t_self));
+            pg_sys::systable_endscan(scan);
+            outcome
+        }
     }
 
     /// Visits the rows at addresses that [`Self::scan`] gave, and frees what each visit detoasts.
@@ -108,7 +95,7 @@ impl ModelTable {
             // SAFETY: the page of a row that is found stays pinned until it is released.
             unsafe {
                 let relation = self.relation.raw();
-                if pg_sys::heap_fetch(relation, self.snapshot, &mut tuple, &mut page, false) {
+                if pg_sys::heap_fetch(relation, self.snapshot.raw(), &mut tuple, &mut page, false) {
                     let outcome = scratch.run_and_reset(|| visit(row.fill(&mut tuple)));
                     pg_sys::ReleaseBuffer(page);
                     outcome?;
@@ -116,23 +103,5 @@ impl ModelTable {
             }
         }
         Ok(())
-    }
-
-    /// A digest of where each visible row is, and of the transaction and command that wrote it.
-    /// The command matters because a transaction truncates its own new table in place.
-    pub(super) fn row_identities(&self) -> Result<u128> {
-        let mut hasher = xxhash_rust::xxh3::Xxh3::new();
-        self.scan_tuples(|tuple| {
-            let ItemPointerData { ip_blkid: block, ip_posid: offset } = tuple.t_self;
-            // SAFETY: a row on a pinned page has the transaction fields.
-            let creation = unsafe {
-                let fields = (*tuple.t_data).t_choice.t_heap;
-                [fields.t_xmin.into_inner(), fields.t_field3.t_cid]
-            };
-            hasher.update(bytemuck::bytes_of(&[block.bi_hi, block.bi_lo, offset]));
-            hasher.update(bytemuck::bytes_of(&creation));
-            Ok(())
-        })?;
-        Ok(hasher.digest128())
     }
 }

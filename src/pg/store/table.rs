@@ -5,22 +5,24 @@
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
 
-use pgrx::pg_sys::{self, Datum, ItemPointerData, Oid};
+use pgrx::pg_sys::{self, ItemPointerData, Oid};
 
 use super::rows::{COLUMN_TYPES, Column};
 use crate::fca::BitSet;
-use crate::learn::{FORMAT, FormatError, Hypothesis, Version};
+use crate::learn::{Hypothesis, Version};
 use crate::pg::errors::*;
 use crate::pg::relation::Relation;
+use crate::pg::snapshot::Snapshot;
 use crate::pg::sql::Call;
 use crate::pg::sql::jsonb::JsonText;
-use crate::pg::{compat, settings};
+use crate::pg::{catalog, compat, settings};
+use crate::stored::{FORMAT, FormatError};
 
 pub struct ModelTable {
     pub relation: Relation,
     /// The position of each [`Column`]; a table that became typed later may have dropped others.
     pub(super) positions: Vec<usize>,
-    pub(super) snapshot: pg_sys::Snapshot,
+    pub(super) snapshot: Snapshot,
     /// One scan finds all versions, so listing a long history takes linear time.
     directory: OnceCell<BTreeMap<i32, Addresses>>,
 }
@@ -42,25 +44,14 @@ struct Addresses {
 
 /// The row type of models, in the extension's schema.
 pub(super) fn hypothesis_type(call: &Call) -> Oid {
-    // SAFETY: a catalog look-up by name and schema.
-    unsafe {
-        let (cache, name) =
-            (pg_sys::SysCacheIdentifier::TYPENAMENSP as i32, c"vkf_hypothesis".as_ptr());
-        pg_sys::GetSysCacheOid(
-            cache,
-            pg_sys::Anum_pg_type_oid as i16,
-            name.into(),
-            call.schema().into(),
-            Datum::null(),
-            Datum::null(),
-        )
-    }
+    catalog::own_type(call, c"vkf_hypothesis").unwrap_or_default()
 }
 
 impl ModelTable {
     /// Opens a model that the user may read, as of the running statement.
     pub fn open(call: &Call, oid: Oid) -> Result<Self> {
-        let table = Self::of(call, Relation::open(oid)?, super::freshness::statement_snapshot())?;
+        let mut table = Self::of(call, Relation::open(oid)?)?;
+        let oid = table.relation.oid();
         // SAFETY: catalog look-ups of an open relation.
         let (access, row_security) = unsafe {
             let access = pg_sys::pg_class_aclcheck(
@@ -84,20 +75,16 @@ impl ModelTable {
                 .detail("Row security is enabled on its table, and a part of a model is of no use.")
                 .hint("Control access to models with GRANT."));
         }
+        table.snapshot = Snapshot::for_reading([oid])?;
         Ok(table)
     }
 
-    pub(super) fn of(call: &Call, relation: Relation, snapshot: pg_sys::Snapshot) -> Result<Self> {
+    pub(super) fn of(call: &Call, relation: Relation) -> Result<Self> {
         // SAFETY: the relation is open.
-        let (columns, is_heap) = unsafe {
-            (
-                compat::attributes((*relation.raw()).rd_att),
-                (*relation.raw()).rd_tableam == pg_sys::GetHeapamTableAmRoutine(),
-            )
-        };
+        let columns = unsafe { compat::attributes((*relation.raw()).rd_att) };
         let positions: Vec<usize> =
             (0..columns.len()).filter(|&it| !columns[it].attisdropped).collect();
-        let is_model = is_heap
+        let is_model = relation.is_heap()
             && relation.catalog_entry().reloftype == hypothesis_type(call)
             && positions.iter().map(|&position| columns[position].atttypid).eq(COLUMN_TYPES);
         if !is_model {
@@ -119,7 +106,12 @@ impl ModelTable {
             )
             .hint("Run ALTER TABLE ... SET LOGGED on the primary."));
         }
-        Ok(Self { relation, positions, snapshot, directory: OnceCell::new() })
+        Ok(Self {
+            relation,
+            positions,
+            snapshot: Snapshot::of_statement(),
+            directory: OnceCell::new(),
+        })
     }
 
     fn directory(&self) -> Result<&BTreeMap<i32, Addresses>> {
@@ -235,7 +227,7 @@ pub fn damaged(subject: &str, error: FormatError, code: PgSqlErrorCode, hint: &s
             ERRCODE_FEATURE_NOT_SUPPORTED,
             format!("{subject} has the unknown format {format}"),
         )
-        .detail(format!("This release reads format {FORMAT}."))
+        .detail(format!("This release reads the formats up to {FORMAT}."))
         .hint("Upgrade vkf_pg."),
     }
 }

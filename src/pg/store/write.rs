@@ -6,20 +6,25 @@ use std::ptr;
 use pgrx::pg_sys::{self, Datum, Oid};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::ModelTable;
+use super::freshness::Stamp;
 use super::table::{hypothesis_type, temporary_model};
+use super::{ModelTable, edits};
+use crate::fca::Phase;
 use crate::learn::{Hypothesis, Model, RelationName, Version};
 use crate::pg::compat;
 use crate::pg::errors::*;
 use crate::pg::job::Job;
-use crate::pg::relation::{Relation, qualified_name};
+use crate::pg::relation::{READER_LOCK, Relation, qualified_name};
+use crate::pg::snapshot::{Snapshot, uses_one_snapshot};
 use crate::pg::sql::encoding::cstring_to_string;
 use crate::pg::sql::jsonb::JsonText;
 use crate::pg::sql::{Array, Call, IntoSql, OwnedContext, RowType, Value, spi};
+use crate::stored::RETIRED_KEY;
 
 /// It lets one writer in at a time, and blocks neither readers nor hand edits.
 const WRITER_LOCK: i32 = pg_sys::ShareUpdateExclusiveLock as i32;
 const BATCH_BYTES: usize = 1 << 20;
+const CATALOG_ONLY: &[(&CStr, &CStr)] = &[(c"search_path", c"pg_catalog, pg_temp")];
 
 /// The right to write a model, held until the transaction ends.
 pub struct ModelWriter {
@@ -37,9 +42,9 @@ impl ModelWriter {
         let name =
             unsafe { pg_sys::makeRangeVarFromNameList(pg_sys::textToQualifiedNameList(name)) };
         let existing = || {
-            let missing_ok = pg_sys::RVROption::RVR_MISSING_OK;
-            // SAFETY: a look-up that takes no lock.
-            unsafe { pg_sys::RangeVarGetRelidExtended(name, 0, missing_ok, None, ptr::null_mut()) }
+            let (missing_ok, none) = (pg_sys::RVROption::RVR_MISSING_OK, ptr::null_mut());
+            // SAFETY: a look-up that starts again if the name changes hands while it waits.
+            unsafe { pg_sys::RangeVarGetRelidExtended(name, READER_LOCK, missing_ok, None, none) }
         };
         if existing() == Oid::INVALID {
             // SAFETY: it returns a schema in which the user may create tables.
@@ -61,37 +66,30 @@ impl ModelWriter {
 
     pub fn open(call: &Call, oid: Oid) -> Result<Self> {
         forbid_in_read_only_transaction();
-        let mut table = ModelTable::of(call, Relation::open(oid)?, ptr::null_mut())?;
+        let mut table = ModelTable::of(call, Relation::open(oid)?)?;
+        let oid = table.relation.oid();
         if !compat::owns_relation(oid) {
             return Err(Report::new(
                 ERRCODE_INSUFFICIENT_PRIVILEGE,
                 format!("must be owner of model \"{}\"", table.relation.name()),
             ));
         }
-        // SAFETY: the writer unregisters its snapshot when it is dropped.
-        unsafe {
-            pg_sys::LockRelationOid(oid, WRITER_LOCK);
-            pg_sys::CommandCounterIncrement();
-            table.snapshot = pg_sys::RegisterSnapshot(pg_sys::GetTransactionSnapshot());
-        }
+        // SAFETY: the lock is released with the transaction.
+        unsafe { pg_sys::LockRelationOid(oid, WRITER_LOCK) };
+        table.snapshot = Snapshot::of_next_statement();
         let mut writer = Self { table, row_type: hypothesis_type(call) };
-        writer.check_snapshot_is_current()?;
+        writer.check_snapshot_is_current(call)?;
         Ok(writer)
     }
 
     /// At the higher isolation levels, the snapshot may be older than the last writer's commit.
-    fn check_snapshot_is_current(&mut self) -> Result<()> {
-        // SAFETY: only the main thread uses the variable.
-        if unsafe { pg_sys::XactIsoLevel } < pg_sys::XACT_REPEATABLE_READ as i32 {
+    fn check_snapshot_is_current(&mut self, call: &Call) -> Result<()> {
+        if !uses_one_snapshot() {
             return Ok(());
         }
-        let seen = self.table.row_identities()?;
-        // SAFETY: the new snapshot takes the place of the old one.
-        unsafe {
-            let latest = pg_sys::RegisterSnapshot(pg_sys::GetLatestSnapshot());
-            pg_sys::UnregisterSnapshot(std::mem::replace(&mut self.table.snapshot, latest));
-        }
-        if seen != self.table.row_identities()? {
+        let mut seen = Stamp::of(call, &self.table);
+        self.table.snapshot = Snapshot::latest();
+        if !seen.refresh(call, &self.table) {
             let message = format!(
                 "could not serialize access due to a concurrent change of model \"{}\"",
                 self.table.relation.name()
@@ -140,7 +138,7 @@ impl ModelWriter {
         let longest_class = classes.iter().map(|class| class.name.len()).max().unwrap_or(0);
         let batch_size = 1 + BATCH_BYTES / (100 + longest_class + scale.attributes().len() / 4);
         for (batch, done) in hypotheses.chunks(batch_size).zip((0..).step_by(batch_size)) {
-            job.control.report("storing hypotheses", done, Some(hypotheses.len() as u64));
+            job.control.report(Phase::StoringHypotheses, done, Some(hypotheses.len() as u64));
             job.poll();
             scratch.run_and_reset(|| {
                 rows.extend(batch.iter().map(row));
@@ -162,66 +160,63 @@ impl ModelWriter {
         }
     }
 
+    /// The version that was active keeps the time at which it left production.
     pub fn set_active(&self, number: i32) {
-        let change =
-            "SET active = (version = $1) WHERE id = 0 AND active IS DISTINCT FROM (version = $1)";
-        self.execute("UPDATE ONLY", change, (pg_sys::INT4OID, number.into_sql()));
+        let change = format!(
+            "SET active = (version = $1), header = CASE WHEN active THEN header || \
+                jsonb_build_object('{RETIRED_KEY}', extract(epoch FROM clock_timestamp())) \
+                ELSE header END \
+             WHERE id = 0 AND active IS DISTINCT FROM (version = $1)"
+        );
+        self.execute("UPDATE ONLY", &change, (pg_sys::INT4OID, number.into_sql()));
     }
 
-    /// Deletes the versions below this number, apart from the active one.
-    pub fn delete_before(&self, number: i32) {
-        let name = self.table.relation.sql_name();
-        let condition = format!(
-            "WHERE version < $1 AND version NOT IN (SELECT version FROM ONLY {name} WHERE id = 0 AND active)"
-        );
-        self.execute("DELETE FROM ONLY", &condition, (pg_sys::INT4OID, number.into_sql()));
+    pub fn delete(&self, numbers: &[i32]) {
+        let mut numbers: Vec<Datum> = numbers.iter().map(|&number| number.into()).collect();
+        // SAFETY: they are integers.
+        let array = unsafe { Array::of(pg_sys::INT4OID).build(&mut numbers) };
+        let parameter = (pg_sys::INT4ARRAYOID, Some(array));
+        self.execute("DELETE FROM ONLY", "WHERE version = ANY ($1)", parameter);
+    }
+
+    /// Ends the writing, and gives the table its trigger if it lacks that.
+    pub fn finish(self, call: &Call) {
+        let Self { table: ModelTable { relation, .. }, .. } = self;
+        let owner = relation.catalog_entry().relowner;
+        as_role(owner, CATALOG_ONLY, || edits::announce(call, relation));
     }
 
     fn execute(&self, command: &str, rest: &str, parameter: (Oid, Value)) {
         let statement = format!("{command} {} {rest}", self.table.relation.sql_name());
-        self.as_owner(&[(c"search_path", c"pg_catalog, pg_temp")], || {
-            spi::execute(&statement, &[parameter])
-        });
+        self.as_owner(CATALOG_ONLY, || spi::execute(&statement, &[parameter]));
     }
 
-    /// Runs `work` as `REFRESH MATERIALIZED VIEW` runs its query, so that a view, policy or trigger
-    /// that the owner wrote gains nothing from the caller. After an error the abort restores the user.
     pub fn as_owner<T>(&self, settings: &[(&CStr, &CStr)], work: impl FnOnce() -> T) -> T {
-        let (mut caller, mut context) = (pg_sys::InvalidOid, 0);
-        // SAFETY: the user is restored after any settings that the work changed.
-        unsafe {
-            pg_sys::GetUserIdAndSecContext(&mut caller, &mut context);
-            let restricted = (pg_sys::SECURITY_RESTRICTED_OPERATION
-                | pg_sys::SECURITY_LOCAL_USERID_CHANGE) as i32;
-            pg_sys::SetUserIdAndSecContext(
-                self.table.relation.catalog_entry().relowner,
-                context | restricted,
-            );
-            let result = spi::with_settings(settings, work);
-            pg_sys::SetUserIdAndSecContext(caller, context);
-            result
-        }
+        as_role(self.table.relation.catalog_entry().relowner, settings, work)
     }
 }
 
-impl Drop for ModelWriter {
-    fn drop(&mut self) {
-        // After an error the transaction's abort does this.
-        if !std::thread::panicking() {
-            // SAFETY: `open` registered the snapshot.
-            unsafe { pg_sys::UnregisterSnapshot(self.table.snapshot) };
-        }
+/// Runs `work` as `REFRESH MATERIALIZED VIEW` runs its query, so that a view, policy or trigger
+/// that the role wrote gains nothing from the caller. After an error the abort restores the user.
+fn as_role<T>(role: Oid, settings: &[(&CStr, &CStr)], work: impl FnOnce() -> T) -> T {
+    let (mut caller, mut context) = (pg_sys::InvalidOid, 0);
+    let restricted = pg_sys::SECURITY_RESTRICTED_OPERATION | pg_sys::SECURITY_LOCAL_USERID_CHANGE;
+    // SAFETY: the user is restored after any settings that the work changed.
+    unsafe {
+        pg_sys::GetUserIdAndSecContext(&mut caller, &mut context);
+        pg_sys::SetUserIdAndSecContext(role, context | restricted as i32);
+        let result = spi::with_settings(settings, work);
+        pg_sys::SetUserIdAndSecContext(caller, context);
+        result
     }
 }
 
 /// Giving back the pages of deleted versions would make vacuum lock readers out.
 fn create_table(call: &Call, schema: Oid, name: &str) {
-    let qualified = |schema, name: &str| {
-        // SAFETY: both schemas exist.
-        let schema = unsafe { cstring_to_string(pg_sys::get_namespace_name(schema)) };
-        qualified_name(&RelationName { schema, name: name.into() })
-    };
-    let (table, row_type) = (qualified(schema, name), qualified(call.schema(), "vkf_hypothesis"));
+    // SAFETY: the schema exists.
+    let schema = unsafe { cstring_to_string(pg_sys::get_namespace_name(schema)) };
+    let table = qualified_name(&RelationName { schema, name: name.into() });
+    let row_type = call.qualify("vkf_hypothesis");
     let statement = format!(
         "CREATE TABLE {table} OF {row_type} (PRIMARY KEY (version, id)) USING heap \
          WITH (vacuum_truncate = false, toast.vacuum_truncate = false)"

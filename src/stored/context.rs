@@ -7,23 +7,19 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
-use super::table::map_columns;
-use super::{Cells, ColumnSpec, Dictionary, Error, NULL_CODE, Result, Scaling, Table};
+use super::convert::Convert;
+use super::format1::ContextHeader;
 use crate::fca::{Control, Reservation};
+use crate::scale::{
+    Cells, ColumnSpec, Dictionary, Error, NULL_CODE, Result, Scaling, Table, map_columns,
+};
 
 const MAGIC: &[u8] = b"VKFC";
 pub const CONTEXT_FORMAT: u16 = 1;
 /// The text form is a third larger, and `pg_dump` fails on a row of 1 GB.
 pub const MAX_CONTEXT_BYTES: usize = 500 << 20;
 
-#[derive(Serialize, Deserialize)]
-struct Header {
-    rows: usize,
-    columns: Vec<ColumnSpec>,
-    target: Option<String>,
-    key: Option<String>,
-}
-
+/// It belongs to format 1.
 #[derive(Serialize, Deserialize)]
 enum Block<'a> {
     /// The keys, and the rows that are NULL.
@@ -48,9 +44,9 @@ impl Serialize for Run<'_> {
 
 impl Table {
     pub fn encode(&self, control: &Control) -> Result<Vec<u8>> {
-        let header = Header {
+        let header = ContextHeader {
             rows: self.rows,
-            columns: self.specs(),
+            columns: self.specs().convert(),
             target: self.target_name().map(str::to_owned),
             key: self.key_name().map(str::to_owned),
         };
@@ -82,9 +78,10 @@ impl Table {
         }
         let ((header, block_count), mut rest) = take::<(&str, usize)>(content)?;
         let mut memory = control.reserve(16 * header.len())?;
-        let Header { rows, columns, target, key } = serde_json::from_str(header)
+        let ContextHeader { rows, columns, target, key } = serde_json::from_str(header)
             .map_err(|_| Error::MalformedContext("Its header cannot be read."))?;
-        let mut table = Self { rows, ..Self::new(columns, target.as_deref(), key.as_deref()) };
+        let mut table =
+            Self { rows, ..Self::new(columns.convert(), target.as_deref(), key.as_deref()) };
         if block_count != table.all_columns().count()
             || !table.all_columns().all(|it| is_well_formed(&it.spec))
         {

@@ -1,0 +1,96 @@
+//! Removes from a model's scale the values of single rows that no rule needs.
+
+use super::Model;
+use super::profile::SHARED_BY;
+use crate::fca::{BitSet, Control};
+use crate::scale::{
+    self, Attribute, Axis, Cells, Feature, Origin, Scale, Scaling, Table, Variable, Variables,
+};
+
+impl Model {
+    /// No prediction changes. An intent loses only attributes that its premise does not need.
+    pub(super) fn drop_private_levels(
+        &mut self,
+        table: &Table,
+        control: &Control,
+    ) -> scale::Result<()> {
+        let (scale, mut needed) = (&self.scale, self.needed_levels(control)?);
+        if needed.iter().all(|levels| levels.count() == levels.universe()) {
+            return Ok(());
+        }
+        let variables = Variables::of(table, control)?;
+        let (mut features, mut kept) = (Vec::new(), Vec::new());
+        for (index, (feature, levels)) in scale.features().iter().zip(&mut needed).enumerate() {
+            control.check()?;
+            let variable = variables.behind(feature);
+            variable.iter().for_each(|variable| add_public_levels(feature, variable, levels));
+            let (restricted, tests) = feature.restricted(&levels.ones().collect::<Vec<_>>());
+            kept.extend(
+                tests
+                    .into_iter()
+                    .filter_map(|test| scale.index_of(Attribute { feature: index, test })),
+            );
+            features.push(restricted);
+        }
+        if kept.len() == scale.attributes().len() {
+            return Ok(());
+        }
+        for hypothesis in &mut self.hypotheses {
+            control.check()?;
+            for set in [&mut hypothesis.intent, &mut hypothesis.premise] {
+                let members = set.ones().filter_map(|old| kept.binary_search(&old).ok());
+                *set = BitSet::from_members(kept.len(), members);
+            }
+        }
+        self.scale = Scale::new(scale.columns().to_vec(), features)?;
+        Ok(())
+    }
+
+    /// Per feature, the levels that premises name.
+    fn needed_levels(&self, control: &Control) -> scale::Result<Vec<BitSet>> {
+        let mut needed: Vec<BitSet> =
+            self.scale.features().iter().map(Feature::base_levels).collect();
+        for hypothesis in &self.hypotheses {
+            control.check()?;
+            for (feature, tests) in self.scale.conditions(&hypothesis.premise) {
+                let levels = tests.into_iter().filter_map(|mut test| test.level().copied());
+                levels.for_each(|level| needed[feature].insert(level as usize));
+            }
+        }
+        Ok(needed)
+    }
+}
+
+/// Adds the levels that the user gave, and those whose value several rows have, or none.
+fn add_public_levels(
+    feature: &Feature,
+    Variable { spec, cells, .. }: &Variable,
+    levels: &mut BitSet,
+) {
+    let mut rows = vec![0; feature.null_level() as usize];
+    match (&feature.axis, &**cells, &spec.scaling) {
+        // The attributes of a context that was given as sets are its subject, not its rows' values.
+        _ if spec.origin != Origin::Column => {}
+        (.., Scaling::Cuts(_) | Scaling::Order(_)) => {}
+        (Axis::Interval(cuts), Cells::Keys { keys, nulls }, _) => {
+            let present = keys.iter().zip(nulls).filter(|&(_, &null)| !null);
+            present
+                .filter_map(|(key, _)| cuts.binary_search(key).ok())
+                .for_each(|cut| rows[cut + 1] += 1);
+        }
+        _ => {
+            for (level, count) in feature.code_levels(cells).into_iter().zip(cells.code_counts()) {
+                rows[level as usize] = count as usize;
+            }
+        }
+    }
+    if let (Axis::Taxonomy(groups), Scaling::Taxonomy(parents)) = (&feature.axis, &spec.scaling) {
+        for (group, rows) in groups.iter().zip(&mut rows) {
+            if group.members.len() > 1 || parents.contains_key(&group.label) {
+                *rows = 0;
+            }
+        }
+    }
+    let public = (0..levels.universe()).filter(|&level| !(1..SHARED_BY).contains(&rows[level]));
+    public.for_each(|level| levels.insert(level));
+}

@@ -1,0 +1,43 @@
+//! Which versions of a model a retraining deletes.
+
+use super::Version;
+
+/// A version's place in a model's history.
+#[derive(Clone, Copy, Debug)]
+pub struct Standing {
+    pub number: i32,
+    pub active: bool,
+    /// A guard rejected it, and nobody has overruled that.
+    pub rejected: bool,
+    pub retired_at: Option<f64>,
+}
+
+impl Standing {
+    pub fn of(version: &Version, number: i32, active: bool) -> Self {
+        let Version { training, retired_at, .. } = version;
+        let rejected = training.is_rejected() && !active && retired_at.is_none();
+        Self { number, active, rejected, retired_at: *retired_at }
+    }
+}
+
+/// All versions but the newest `keep` accepted ones, the newest `keep` rejected ones, the active
+/// one and the one that it replaced.
+///
+/// `history` is oldest first. It ends with the new version, and shows the others as they were
+/// before that was stored.
+pub fn expired(history: &[Standing], keep: usize) -> Vec<i32> {
+    let is_replaced_now = history.last().is_some_and(|new| new.active)
+        && history.iter().filter(|version| version.active).count() > 1;
+    // Without a time, as after an edit by hand, the newest accepted version is the best guess.
+    let time = |version: &Standing| version.retired_at.unwrap_or(f64::MIN);
+    let candidates = history.iter().filter(|it| !it.active && !it.rejected && !is_replaced_now);
+    let replaced = candidates.max_by(|a, b| time(a).total_cmp(&time(b))).map(|it| it.number);
+    let mut newer = [0, 0];
+    let is_expired = |version: &&Standing| {
+        newer[usize::from(version.rejected)] += 1;
+        newer[usize::from(version.rejected)] > keep
+            && !version.active
+            && Some(version.number) != replaced
+    };
+    history.iter().rev().filter(is_expired).map(|version| version.number).collect()
+}

@@ -1,0 +1,73 @@
+//! Citus sends a query's expressions to its workers, which do not have the model's table. Saying
+//! so while planning replaces their "relation does not exist" with the call to use.
+
+use pgrx::pg_sys::{self, Node, Oid};
+
+use super::Survey;
+use crate::pg::catalog::{self, Catalog};
+use crate::pg::errors::{ERRCODE_FEATURE_NOT_SUPPORTED, Report, Result};
+use crate::pg::relation::Relation;
+use crate::pg::sql::list_pointers;
+
+/// The columns of `pg_dist_partition`.
+const TABLE: usize = 1;
+const METHOD: usize = 2;
+const COLOCATION: usize = 4;
+const REPLICATION: usize = 5;
+
+/// Refuses a row that comes from a distributed table.
+///
+/// # Safety
+/// `row` is a valid expression.
+pub unsafe fn refuse_distributed(row: *mut Node, survey: Option<&Survey>) -> Result<()> {
+    let (name, schema) = (c"pg_dist_partition".as_ptr(), pg_sys::PG_CATALOG_NAMESPACE.into());
+    // SAFETY: a catalog look-up.
+    let table = unsafe { pg_sys::get_relname_relid(name, schema) };
+    if table == Oid::INVALID {
+        return Ok(());
+    }
+    // SAFETY: the lists hold nodes, whose tags are checked before the cast.
+    let vars = unsafe {
+        let nodes = (0..=1).flat_map(|up| list_pointers(pg_sys::pull_vars_of_level(row, up)));
+        nodes.filter(|&&it| pgrx::is_a(it, pg_sys::NodeTag::T_Var)).map(|&it| &*it.cast())
+    };
+    let catalog = Catalog { table, index: Oid::INVALID };
+    let distributed = catalog::scan(catalog, &[], None, |row| {
+        // The method 'n' has one shard. Reference tables and local ones are on the coordinator too.
+        let is_single_shard = row.byte(REPLICATION) != b't' && row.oid(COLOCATION) != Oid::INVALID;
+        (row.byte(METHOD) != b'n' || is_single_shard).then(|| row.oid(TABLE))
+    })?;
+    let is_distributed = |table: Option<Oid>| table.is_some() && distributed.contains(&table);
+    for var in vars {
+        let Some(table) = table_of(var, survey, is_distributed) else { continue };
+        let name = Relation::open(table)?.name();
+        let message =
+            format!("cannot use a stored model on the workers of distributed table \"{name}\"");
+        return Err(Report::new(ERRCODE_FEATURE_NOT_SUPPORTED, message).hint(
+            "Use vkf_predict_with() on a value of vkf_export(), \
+             or gather the rows first with (SELECT * FROM t OFFSET 0).",
+        ));
+    }
+    Ok(())
+}
+
+/// A table that the variable reads, if all that it may read are `wanted`.
+fn table_of(
+    var: &pg_sys::Var,
+    survey: Option<&Survey>,
+    wanted: impl Fn(Option<Oid>) -> bool,
+) -> Option<Oid> {
+    let mut table = None;
+    let verdict = survey.and_then(|survey| {
+        survey.everywhere(var, |it| {
+            table = it.table;
+            wanted(table)
+        })
+    });
+    // Citus plans a query for one shard without the planner, so only the type tells.
+    if verdict.is_none() && var.varattno == 0 {
+        // SAFETY: a catalog look-up.
+        table = Some(unsafe { pg_sys::get_typ_typrelid(var.vartype) });
+    }
+    table.filter(|_| verdict.unwrap_or_else(|| wanted(table)))
+}

@@ -1,0 +1,31 @@
+//! Finds the indexes, partition keys and statistics that call a function.
+
+use pgrx::pg_sys::{self, Oid};
+
+use crate::pg::catalog::{self, Catalog};
+use crate::pg::compat::missing;
+use crate::pg::errors::Result;
+
+const DEPENDENCIES: Catalog = Catalog { table: Oid::from_u32(2608), index: Oid::from_u32(2674) };
+/// The columns of `pg_depend`.
+const CLASS: usize = 1;
+const OBJECT: usize = 2;
+const REFERENCED_CLASS: i16 = 4;
+const REFERENCED_OBJECT: i16 = 5;
+
+/// Whether the planner might match a call of `function` in a query on `tables` with one of them.
+pub fn may_repeat(function: Oid, tables: &[Oid]) -> Result<bool> {
+    let keys = [(REFERENCED_CLASS, pg_sys::ProcedureRelationId), (REFERENCED_OBJECT, function)];
+    let dependents =
+        catalog::scan(DEPENDENCIES, &keys, None, |row| (row.oid(CLASS), row.oid(OBJECT)))?;
+    Ok(dependents.into_iter().any(|(class, object)| match class {
+        // SAFETY: catalog look-ups that allow for a dropped relation.
+        pg_sys::RelationRelationId => unsafe {
+            let indexed = pg_sys::IndexGetRelation(object, true);
+            let table = if indexed == Oid::INVALID { object } else { indexed };
+            tables.contains(&table)
+                || pg_sys::ffi::pg_guard_ffi_boundary(|| missing::has_superclass(table))
+        },
+        class => class == pg_sys::StatisticExtRelationId,
+    }))
+}

@@ -1,0 +1,94 @@
+//! The trigger by which a model table announces its edits.
+//!
+//! After a statement has written rows, the trigger logs an empty change of the table's first page.
+//! So while that page keeps its position in the log, nobody has written. Unlike an invalidation
+//! message, that shows before the commit does; unlike a counter in a row, it makes no writer wait
+//! for another. Standbys replay it, and subscribers fire the trigger.
+
+use std::ffi::CStr;
+
+use pgrx::pg_sys::{self, Datum};
+
+use super::pages::Buffer;
+use crate::pg::errors::{ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED, Report, Result};
+use crate::pg::relation::Relation;
+use crate::pg::sql::{Call, spi};
+use crate::pg::{catalog, compat};
+
+const FUNCTION: &CStr = c"vkf_announce_edit";
+/// Triggers fire in the order of their names, and the user's own may predict.
+const TRIGGER: &str = "_vkf_announce_edit";
+const AFTER_ANY_ROW: u32 = pg_sys::TRIGGER_TYPE_ROW
+    | pg_sys::TRIGGER_TYPE_INSERT
+    | pg_sys::TRIGGER_TYPE_UPDATE
+    | pg_sys::TRIGGER_TYPE_DELETE;
+
+sql_functions!(before_update: vkf_announce_edit);
+
+fn vkf_announce_edit(call: &Call) -> Result<Datum> {
+    // SAFETY: the context's tag is checked before the cast, and the trigger's table is open.
+    unsafe {
+        let context = (*call.info()).context;
+        if !pgrx::is_a(context, pg_sys::NodeTag::T_TriggerData) {
+            let message = "function can only be called by a trigger";
+            return Err(Report::new(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED, message));
+        }
+        let trigger = &*context.cast::<pg_sys::TriggerData>();
+        // A call site serves one statement, which has written all its rows by the first call.
+        if !std::mem::replace(call.site_state::<bool>(), true) {
+            let table = Relation::open((*trigger.tg_relation).rd_id)?;
+            if let Some(page) = table.is_heap().then(|| Buffer::first(&table, &mut None)).flatten()
+            {
+                page.log_empty_change(&table);
+            }
+        }
+        // Whoever uses the function in a BEFORE trigger must not lose the row.
+        let row =
+            if trigger.tg_newtuple.is_null() { trigger.tg_trigtuple } else { trigger.tg_newtuple };
+        Ok(row.into())
+    }
+}
+
+/// Whether the table has the trigger, and every write fires it.
+pub fn are_announced(call: &Call, table: &Relation) -> bool {
+    let function = catalog::function(call, FUNCTION, &[]);
+    // SAFETY: the relation is open, and its description holds that many triggers.
+    let triggers = unsafe {
+        let all = (*table.raw()).trigdesc.as_ref();
+        all.map_or(&[][..], |all| {
+            std::slice::from_raw_parts(all.triggers, all.numtriggers as usize)
+        })
+    };
+    triggers.iter().any(|trigger| {
+        Some(trigger.tgfoid) == function
+            && trigger.tgtype as u32 == AFTER_ANY_ROW
+            && trigger.tgenabled as u8 == pg_sys::TRIGGER_FIRES_ALWAYS
+            && trigger.tgqual.is_null()
+            && trigger.tgnattr == 0
+            && !trigger.tgdeferrable
+    })
+}
+
+/// Gives the table its trigger, if that needs no waiting. Readers are right without it, but slower.
+pub fn announce(call: &Call, table: Relation) {
+    let lock = pg_sys::ShareRowExclusiveLock as i32;
+    // SAFETY: the relation is open. ALTER TABLE refuses a table that the statement also uses.
+    let may_alter = |function| unsafe {
+        compat::may_execute(function, pg_sys::GetUserId())
+            && (*table.raw()).rd_refcnt == 1
+            && !pg_sys::AfterTriggerPendingOnRel(table.oid())
+            && pg_sys::ConditionalLockRelationOid(table.oid(), lock)
+    };
+    if are_announced(call, &table) || !catalog::function(call, FUNCTION, &[]).is_some_and(may_alter)
+    {
+        return;
+    }
+    let (name, function) = (table.sql_name(), call.qualify(&FUNCTION.to_string_lossy()));
+    let statements = format!(
+        "CREATE OR REPLACE TRIGGER {TRIGGER} AFTER INSERT OR UPDATE OR DELETE ON {name} \
+         FOR EACH ROW EXECUTE FUNCTION {function}(); \
+         ALTER TABLE {name} ENABLE ALWAYS TRIGGER {TRIGGER}"
+    );
+    drop(table);
+    spi::execute(&statements, &[]);
+}

@@ -1,0 +1,70 @@
+//! Conversions between a format's types and the engine's.
+
+use std::collections::BTreeMap;
+
+pub trait Convert<T> {
+    fn convert(self) -> T;
+}
+
+impl<A: Convert<B>, B> Convert<Option<B>> for Option<A> {
+    fn convert(self) -> Option<B> {
+        self.map(A::convert)
+    }
+}
+
+impl<A: Convert<B>, B> Convert<Vec<B>> for Vec<A> {
+    fn convert(self) -> Vec<B> {
+        self.into_iter().map(A::convert).collect()
+    }
+}
+
+macro_rules! unchanged {
+    ($($type:ty),+) => {$(
+        impl Convert<$type> for $type {
+            fn convert(self) -> Self {
+                self
+            }
+        }
+    )+};
+}
+
+unchanged!(bool, u8, u32, u64, usize, i64, f64, String, serde_json::Value);
+unchanged!(BTreeMap<String, f64>, BTreeMap<String, Vec<String>>);
+unchanged!((f64, f64), (f64, f64, u64), (usize, Option<usize>, u64));
+
+/// Declares a stored type that has the same fields or variants as a type of the engine, and
+/// converts both ways. When the engine's type changes this no longer compiles, and the stored one
+/// needs a conversion of its own.
+macro_rules! mirror {
+    (struct $name:ident as $live:ty { $($(#[$meta:meta])* $field:ident: $type:ty),+ $(,)? }) => {
+        #[derive(Serialize, Deserialize)]
+        pub struct $name { $($(#[$meta])* pub $field: $type),+ }
+
+        mirror!(@fields $name, $live, $($field)+);
+        mirror!(@fields $live, $name, $($field)+);
+    };
+    (enum $name:ident as $live:ty { $($variant:ident $(($value:ident: $type:ty))?),+ $(,)? }) => {
+        #[derive(Serialize, Deserialize)]
+        #[serde(rename_all = "snake_case")]
+        pub enum $name { $($variant $(($type))?),+ }
+
+        mirror!(@variants $name, $live, $($variant $(($value))?)+);
+        mirror!(@variants $live, $name, $($variant $(($value))?)+);
+    };
+    (@fields $from:ty, $to:ty, $($field:ident)+) => {
+        impl Convert<$to> for $from {
+            fn convert(self) -> $to {
+                type To = $to;
+                To { $($field: self.$field.convert()),+ }
+            }
+        }
+    };
+    (@variants $from:ty, $to:ty, $($variant:ident $(($value:ident))?)+) => {
+        impl Convert<$to> for $from {
+            fn convert(self) -> $to {
+                type To = $to;
+                match self { $(Self::$variant $(($value))? => To::$variant $(($value.convert()))?),+ }
+            }
+        }
+    };
+}

@@ -1,0 +1,235 @@
+//! Format 1, which release 0.1.0 wrote. No name, field or meaning in this file may change.
+
+use std::collections::BTreeMap;
+
+use serde::de::Error;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde_json::Value;
+
+use super::convert::Convert;
+use crate::{learn, scale};
+
+/// The header of a version. An exported model adds [`Row`]s.
+#[derive(Serialize, Deserialize)]
+pub struct Header<Profile> {
+    pub model: Model,
+    pub training: Training<Profile>,
+    pub provenance: Option<Provenance>,
+    pub seal: Seal,
+}
+
+/// Id, class index, weight, intent, premise, support and counter-examples. The sets are in
+/// hexadecimal, first attribute first, as in an `X'…'` literal.
+#[derive(Serialize, Deserialize)]
+pub struct Row(pub i32, pub usize, pub f64, pub String, pub String, pub u64, pub u64);
+
+#[derive(Serialize, Deserialize)]
+pub struct ContextHeader {
+    pub rows: usize,
+    pub columns: Vec<Column>,
+    pub target: Option<String>,
+    pub key: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Model {
+    pub method: Method,
+    pub target: String,
+    pub classes: Vec<Class>,
+    pub positive: Option<usize>,
+    pub scale: Scale,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Scale {
+    pub columns: Vec<Column>,
+    pub features: Vec<Feature>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Training<Profile> {
+    pub options: Options,
+    pub rows_seen: u64,
+    pub rows_skipped: u64,
+    pub rows_used: u64,
+    pub chain: ChainCounts,
+    pub quality: Option<Quality>,
+    pub profiles: Vec<Profile>,
+    pub percentages: Vec<u8>,
+    pub reason: Option<String>,
+}
+
+#[derive(Deserialize)]
+pub struct Profile {
+    bins: Bins,
+    counts: Vec<u64>,
+}
+
+/// Its bins know every value of the training.
+impl Convert<learn::Profile> for Profile {
+    fn convert(self) -> learn::Profile {
+        learn::Profile { bins: self.bins.convert(), counts: self.counts, unknown_share: 0.0 }
+    }
+}
+
+mirror!(enum Bins as learn::Bins { Quantiles(marks: Vec<Key>), Labels(labels: Labels) });
+mirror!(struct Labels as learn::Labels { digests: Digests, complete: bool });
+mirror!(struct Seal as learn::Seal { hypotheses: Digests, weights: u32 });
+mirror!(struct ChainCounts as learn::ChainCounts { draws: u64, accepted: u64, steps: u64 });
+mirror!(enum Method as learn::Method { Weighted, Classic, Jsm });
+mirror!(struct Class as learn::Class { name: String, rows: u64, prior: f64, preference: f64 });
+mirror!(enum ClassWeight as learn::ClassWeight { Balanced, Given(weights: BTreeMap<String, f64>) });
+mirror!(struct Options as learn::Options {
+    method: Method,
+    max_rules: Option<i64>,
+    class_weight: Option<ClassWeight>,
+    positive: Option<String>,
+    hypotheses: Option<i64>,
+    epsilon: Option<f64>,
+    delta: Option<f64>,
+    abduction: Option<bool>,
+    min_support: Option<i64>,
+    max_counter_examples: Option<i64>,
+    max_rows: Option<i64>,
+    max_seconds: Option<f64>,
+    seed: i64,
+});
+mirror!(struct RelationName as learn::RelationName { schema: String, name: String });
+mirror!(struct Source as learn::Source {
+    relation: RelationName,
+    validation: Option<RelationName>,
+    scales: Option<Value>,
+});
+mirror!(struct Provenance as learn::Provenance {
+    source: Option<Source>,
+    created_at: i64,
+    seconds: f64,
+});
+mirror!(struct Quality as learn::Quality {
+    metrics: Metrics,
+    #[serde(flatten)]
+    charts: Charts,
+});
+mirror!(struct Metrics as learn::Metrics {
+    rows: u64,
+    accuracy: Option<f64>,
+    balanced_accuracy: Option<f64>,
+    precision: Option<f64>,
+    recall: Option<f64>,
+    f1: Option<f64>,
+    auc: Option<f64>,
+    average_precision: Option<f64>,
+    log_loss: Option<f64>,
+    undetermined: u64,
+    contradictory: u64,
+});
+mirror!(struct Charts as learn::Charts {
+    confusion: Vec<(usize, Option<usize>, u64)>,
+    roc: Vec<(f64, f64)>,
+    calibration: Vec<(f64, f64, u64)>,
+});
+
+mirror!(struct Column as scale::ColumnSpec {
+    name: String,
+    kind: Kind,
+    type_name: String,
+    builtin_type: Option<u32>,
+    scaling: Scaling,
+    null_is_value: bool,
+    origin: Origin,
+});
+mirror!(enum Kind as scale::Kind {
+    Scalar(scalar: Scalar), Array(element: Scalar), Lexemes, Bits, Json, Jsonb,
+});
+mirror!(enum Scalar as scale::Scalar {
+    Text, Other, CollatedText, Boolean, Ordered(ordered: Ordered),
+});
+mirror!(enum Ordered as scale::Ordered {
+    Integer, Real, Double, Numeric, Date, Time, Timestamp, TimestampTz, Interval,
+});
+mirror!(enum Scaling as scale::Scaling {
+    Nominal,
+    Interval,
+    Cuts(cuts: Vec<Key>),
+    Bins(bins: usize),
+    Order(labels: Vec<String>),
+    Taxonomy(parents: BTreeMap<String, Vec<String>>),
+    Items,
+});
+mirror!(enum Origin as scale::Origin { Column, Items, Crosses, File });
+mirror!(struct Feature as scale::Feature {
+    column: usize,
+    part: Option<Part>,
+    axis: Axis,
+    nulls: Nulls,
+    negations: bool,
+});
+mirror!(struct Part as scale::json::Part { path: Vec<String>, facet: Facet });
+mirror!(enum Facet as scale::json::Facet { Scalar, Number, Elements });
+mirror!(enum Axis as scale::Axis {
+    Nominal(labels: Vec<String>),
+    Interval(cuts: Vec<Key>),
+    Order(ranks: Vec<Vec<String>>),
+    Taxonomy(groups: Vec<Group>),
+    Set(items: Vec<String>),
+});
+mirror!(struct Group as scale::Group { label: String, members: Vec<u32> });
+mirror!(enum Nulls as scale::Nulls { Absent, Unseen, Value });
+
+/// A string, because many JSON tools round large numbers.
+pub struct Key(i64);
+
+impl Convert<i64> for Key {
+    fn convert(self) -> i64 {
+        self.0
+    }
+}
+
+impl Convert<Key> for i64 {
+    fn convert(self) -> Key {
+        Key(self)
+    }
+}
+
+impl Serialize for Key {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(&self.0)
+    }
+}
+
+impl<'de> Deserialize<'de> for Key {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        String::deserialize(deserializer)?.parse().map(Self).map_err(D::Error::custom)
+    }
+}
+
+/// One string of eight hexadecimal digits each, which parses faster than an array.
+pub struct Digests(Vec<u32>);
+
+impl Convert<Vec<u32>> for Digests {
+    fn convert(self) -> Vec<u32> {
+        self.0
+    }
+}
+
+impl Convert<Digests> for Vec<u32> {
+    fn convert(self) -> Digests {
+        Digests(self)
+    }
+}
+
+impl Serialize for Digests {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let digits: String = self.0.iter().map(|digest| format!("{digest:08x}")).collect();
+        serializer.serialize_str(&digits)
+    }
+}
+
+impl<'de> Deserialize<'de> for Digests {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let parse = |digits| u32::from_str_radix(str::from_utf8(digits).ok()?, 16).ok();
+        let digests: Option<_> =
+            String::deserialize(deserializer)?.as_bytes().chunks(8).map(parse).collect();
+        digests.map(Self).ok_or_else(|| D::Error::custom("a digest is not hexadecimal"))
+    }
+}

@@ -1,0 +1,38 @@
+//! What users store: headers of model tables, exported models and contexts.
+//!
+//! Each format has types of its own, which never change once it is released. The engine's types
+//! are free to, and the conversions here then have to follow.
+
+#[macro_use]
+mod convert;
+
+mod checksum;
+mod context;
+mod format1;
+mod format2;
+mod model;
+
+pub use context::{CONTEXT_FORMAT, MAX_CONTEXT_BYTES};
+pub use model::{FORMAT, RETIRED_KEY, given_options};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum FormatError {
+    /// A format that this release does not know.
+    Unknown(u64),
+    /// A full sentence.
+    Damaged(String),
+}
+
+impl FormatError {
+    pub fn altered(id: i32) -> Self {
+        Self::Damaged(format!("Hypothesis {id} was added, or changed in more than its weight."))
+    }
+
+    fn unreadable(problem: impl ToString) -> Self {
+        // Positions refer to a text that the user never saw, and a quoted value can be huge.
+        let message = problem.to_string();
+        let problem: String =
+            message.split(" at line ").next().unwrap_or_default().chars().take(200).collect();
+        Self::Damaged(format!("It cannot be read: {}.", problem.replace('`', "\"")))
+    }
+}

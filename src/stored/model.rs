@@ -1,0 +1,167 @@
+//! A version as the header of a model table, and as one portable JSON value.
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::convert::Convert;
+use super::format1::{self, Header, Row};
+use super::{FormatError, checksum, format2};
+use crate::fca::BitSet;
+use crate::learn::{Hypothesis, Model, Options, Profile, Training, Version};
+use crate::scale::Scale;
+
+/// The format of headers and exported models that this release writes.
+pub const FORMAT: u64 = 2;
+/// A member that an activation adds to a header of any format, outside its checksum.
+pub const RETIRED_KEY: &str = "retired_at";
+const HYPOTHESES_KEY: &str = "hypotheses";
+
+impl Version {
+    pub fn header(&self) -> Value {
+        checksum::add(self.write())
+    }
+
+    /// The header without its provenance, and with the hypotheses.
+    pub fn export(&self) -> Value {
+        let row = |it: &Hypothesis| {
+            let (intent, premise) = (to_hex(&it.intent), to_hex(&it.premise));
+            Row(it.id, it.class, it.weight, intent, premise, it.support, it.counter_examples)
+        };
+        let mut value = self.write();
+        value["provenance"] = Value::Null;
+        value[HYPOTHESES_KEY] = json!(self.model.hypotheses.iter().map(row).collect::<Vec<_>>());
+        checksum::add(value)
+    }
+
+    /// Reads a header. The version has no hypotheses until [`Self::attach`] adds them.
+    pub fn from_header(json: &str) -> Result<Self, FormatError> {
+        let mut value: Value = serde_json::from_str(json).map_err(FormatError::unreadable)?;
+        let retired_at = value.as_object_mut().and_then(|it| it.remove(RETIRED_KEY)?.as_f64());
+        Ok(Self { retired_at, header_bytes: json.len(), ..Self::read(&mut value)? })
+    }
+
+    pub fn import(json: &str) -> Result<Self, FormatError> {
+        let mut value: Value = serde_json::from_str(json).map_err(FormatError::unreadable)?;
+        let mut version = Self::read(&mut value)?;
+        let rows = Vec::<Row>::deserialize(value[HYPOTHESES_KEY].take());
+        let attributes = version.model.scale.attributes().len();
+        let mut hypothesis_bytes = 0;
+        let hypothesis = |Row(id, class, weight, intent, premise, support, counter_examples)| {
+            hypothesis_bytes += intent.len() + premise.len();
+            let set =
+                |digits: &str| from_hex(digits, attributes).ok_or_else(|| FormatError::altered(id));
+            let (intent, premise) = (set(&intent)?, set(&premise)?);
+            Ok(Hypothesis { id, class, weight, intent, premise, support, counter_examples })
+        };
+        let rows = rows.map_err(FormatError::unreadable)?;
+        version.attach(rows.into_iter().map(hypothesis).collect::<Result<_, _>>()?)?;
+        Ok(Self { provenance: None, header_bytes: json.len() - hypothesis_bytes, ..version })
+    }
+
+    /// Anyone can compute a checksum, so nothing here relies on it.
+    fn read(value: &mut Value) -> Result<Self, FormatError> {
+        let read = match value["format"].as_u64() {
+            Some(1) => read_header::<format1::Profile>,
+            Some(2) => read_header::<format2::Profile>,
+            Some(other) => return Err(FormatError::Unknown(other)),
+            None => return Err(FormatError::Damaged("It has no format number.".into())),
+        };
+        checksum::remove_and_verify(value)?;
+        let inconsistent = "Its classes, columns or options are inconsistent.";
+        Some(read(value)?)
+            .filter(Self::is_consistent)
+            .ok_or_else(|| FormatError::Damaged(inconsistent.into()))
+    }
+
+    fn write(&self) -> Value {
+        let (model, training) = (&self.model, self.training.clone());
+        let header = format2::Header {
+            model: format1::Model {
+                method: model.method.convert(),
+                target: model.target.clone(),
+                classes: model.classes.clone().convert(),
+                positive: model.positive,
+                scale: format1::Scale {
+                    columns: model.scale.columns().to_vec().convert(),
+                    features: model.scale.features().to_vec().convert(),
+                },
+            },
+            training: format1::Training {
+                options: training.options.convert(),
+                rows_seen: training.rows_seen,
+                rows_skipped: training.rows_skipped,
+                rows_used: training.rows_used,
+                chain: training.chain.convert(),
+                quality: training.quality.convert(),
+                profiles: training.profiles.convert(),
+                percentages: training.percentages,
+                reason: training.reason,
+            },
+            provenance: self.provenance.clone().convert(),
+            seal: self.seal.clone().convert(),
+        };
+        let mut value = json!(header);
+        value["format"] = FORMAT.into();
+        value
+    }
+}
+
+fn read_header<P>(value: &Value) -> Result<Version, FormatError>
+where
+    P: for<'de> Deserialize<'de> + Convert<Profile>,
+{
+    let Header::<P> { model, training, provenance, seal } =
+        Header::deserialize(value).map_err(FormatError::unreadable)?;
+    let scale = Scale::checked(model.scale.columns.convert(), model.scale.features.convert());
+    Ok(Version {
+        model: Model {
+            method: model.method.convert(),
+            target: model.target,
+            classes: model.classes.convert(),
+            positive: model.positive,
+            scale: scale.map_err(FormatError::unreadable)?,
+            hypotheses: Vec::new(),
+        },
+        training: Training {
+            options: training.options.convert(),
+            rows_seen: training.rows_seen,
+            rows_skipped: training.rows_skipped,
+            rows_used: training.rows_used,
+            chain: training.chain.convert(),
+            quality: training.quality.convert(),
+            profiles: training.profiles.convert(),
+            percentages: training.percentages,
+            reason: training.reason,
+        },
+        provenance: provenance.convert(),
+        seal: seal.convert(),
+        retired_at: None,
+        header_bytes: 0,
+    })
+}
+
+/// The options that have a value, as a header spells them.
+pub fn given_options(options: &Options) -> Value {
+    let stored: format1::Options = options.clone().convert();
+    let mut value = json!(stored);
+    value.as_object_mut().into_iter().for_each(|all| all.retain(|_, value| !value.is_null()));
+    value
+}
+
+fn to_hex(set: &BitSet) -> String {
+    let mut digits: String =
+        set.iter().map(|word| format!("{:016x}", word.reverse_bits())).collect();
+    digits.truncate(set.universe().div_ceil(4));
+    digits
+}
+
+fn from_hex(digits: &str, universe: usize) -> Option<BitSet> {
+    let word = |digits: &[u8]| {
+        let value = u64::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()?;
+        Some((value << (64 - 4 * digits.len())).reverse_bits())
+    };
+    let words: Vec<u64> = digits.as_bytes().chunks(16).map(word).collect::<Option<_>>()?;
+    let fits = digits.len() == universe.div_ceil(4)
+        && crate::fca::bits::is_subset(&words, &BitSet::full(universe));
+    fits.then(|| BitSet::from_words(universe, &words))
+}

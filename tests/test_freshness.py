@@ -1,0 +1,147 @@
+"""A connection's cached model is the one that its snapshot sees, and is cheap to check."""
+
+import random
+
+import psycopg
+import pytest
+
+from support import expect_error
+from support.models import train_churn
+
+TRIGGER = "_vkf_announce_edit"
+# The first side comes from the cache, and the second from an ordinary scan under the same snapshot.
+COMPARE = """
+    SELECT ARRAY(SELECT (id, weight)::text FROM vkf_rules('churn') ORDER BY id),
+        ARRAY(SELECT (id, weight)::text FROM churn
+            WHERE id > 0 AND version = (SELECT version FROM churn WHERE active) ORDER BY id)"""
+TRANSACTIONS = [
+    *["BEGIN", "COMMIT"] * 3,
+    "BEGIN ISOLATION LEVEL REPEATABLE READ",
+    "BEGIN ISOLATION LEVEL SERIALIZABLE",
+    "ROLLBACK",
+    "SAVEPOINT s",
+    "SAVEPOINT s",
+    "ROLLBACK TO s",
+    "RELEASE s",
+    "SELECT pg_current_xact_id()",
+]
+EDITS = [
+    *["UPDATE churn SET weight = {n} WHERE id = {id}"] * 4,
+    "DELETE FROM churn WHERE id = {id}",
+    "INSERT INTO churn SELECT * FROM saved WHERE id = {id} ON CONFLICT DO NOTHING",
+    "MERGE INTO churn USING (SELECT {id} AS n) v ON id = n WHEN MATCHED THEN UPDATE SET weight = 1",
+    "SELECT FROM churn WHERE id = {id} FOR KEY SHARE",
+    "SELECT vkf_activate('churn', 1 + {n} % 3)",
+    "SET session_replication_role = replica",
+    "RESET session_replication_role",
+]
+UPKEEP = [
+    "VACUUM churn",
+    "VACUUM FREEZE churn",
+    "VACUUM FULL churn",
+    "CHECKPOINT",
+    "TRUNCATE churn; INSERT INTO churn TABLE saved",
+    "ALTER TABLE churn SET UNLOGGED",
+    "ALTER TABLE churn SET LOGGED",
+    "ALTER TABLE churn DISABLE TRIGGER ALL",
+    f"ALTER TABLE churn ENABLE ALWAYS TRIGGER {TRIGGER}",
+    "ALTER TABLE churn DISABLE TRIGGER ALL; UPDATE churn SET weight = {n} WHERE id = {id};"
+    f" ALTER TABLE churn ENABLE ALWAYS TRIGGER {TRIGGER}",
+]
+
+
+def train_versions(db, count):
+    train_churn(db)
+    db.execute(f"SELECT vkf_import('churn', vkf_export('churn')) FROM generate_series(2, {count})")
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_random_histories(db, seed):
+    train_versions(db, 3)
+    db.execute("CREATE TABLE saved AS TABLE churn")
+    hypotheses, rng = db.value("SELECT max(id) FROM churn"), random.Random(seed)
+    sessions, seen = [db.connect() for _ in range(3)], set()
+    for session in sessions:
+        session.execute("SET lock_timeout = '1ms'")
+    for step in range(1200):
+        session = rng.choice(sessions)
+        commands = rng.choices([TRANSACTIONS, EDITS, UPKEEP, [COMPARE]], [3, 3, 0.4, 5])[0]
+        command = rng.choice(commands).format(n=step, id=rng.randint(1, hypotheses))
+        try:
+            result = session.execute(command)
+        except (psycopg.OperationalError, psycopg.InternalError):
+            session.execute("ROLLBACK")
+            continue
+        if command == COMPARE:
+            cached, scanned = result.fetchone()
+            assert cached == scanned, f"step {step}"
+            seen.add(tuple(cached))
+    assert len(seen) > 25
+
+
+def pages_read_by_a_prediction(db):
+    pages = "SELECT pg_stat_get_xact_blocks_fetched('churn'::regclass)"
+    predict = "SELECT vkf_predict('churn', c.*) FROM customers c WHERE id = 1"
+    # The first look may prune the first page, which counts as a change.
+    for _ in range(2):
+        db.execute(f"{predict}; UPDATE customers SET age = age WHERE id = 1")
+    before = db.value(pages)
+    db.execute(predict)
+    return db.value(pages) - before
+
+
+@pytest.mark.parametrize(
+    ("own", "other"),
+    [
+        ("SELECT", "SELECT"),
+        ("SELECT vkf_activate('churn', 2)", "SELECT"),
+        ("SELECT", "SELECT vkf_train('churn', 'customers', 'churned')"),
+        ("SET TRANSACTION ISOLATION LEVEL SERIALIZABLE", "DELETE FROM churn WHERE id > 0"),
+    ],
+)
+def test_a_check_reads_one_page_whoever_writes(db, own, other):
+    train_versions(db, 60)
+    assert db.value("SELECT pg_relation_size('churn')") > 10 * 8192
+    db.connect().execute(f"BEGIN; {other}")
+    db.execute(f"BEGIN; {own}")
+    assert pages_read_by_a_prediction(db) <= 1
+
+
+def test_a_writer_gives_a_table_its_trigger_back(db):
+    train_versions(db, 60)
+    for loss in [f"DROP TRIGGER {TRIGGER} ON churn", "ALTER TABLE churn ENABLE TRIGGER ALL"]:
+        db.execute(f"BEGIN; {loss}")
+        assert pages_read_by_a_prediction(db) > 10
+        db.execute("SELECT vkf_activate('churn', 1) FROM churn LIMIT 1")
+        db.execute("SELECT vkf_activate('churn', 1)")
+        assert pages_read_by_a_prediction(db) <= 1
+        db.execute("COMMIT")
+
+
+def test_the_triggers_function_harms_nothing_elsewhere(db):
+    db.execute("""
+        CREATE TABLE other (x integer);
+        CREATE VIEW shown AS TABLE other;
+        CREATE TRIGGER a BEFORE INSERT OR UPDATE ON other
+            FOR EACH ROW EXECUTE FUNCTION vkf_announce_edit();
+        CREATE TRIGGER b AFTER TRUNCATE ON other EXECUTE FUNCTION vkf_announce_edit();
+        CREATE TRIGGER c INSTEAD OF INSERT ON shown
+            FOR EACH ROW EXECUTE FUNCTION vkf_announce_edit();
+        TRUNCATE other; INSERT INTO other VALUES (1); UPDATE other SET x = 2;
+        INSERT INTO shown VALUES (3)""")
+    assert db.column("TABLE other") == [2]
+    with expect_error("39P01"):
+        db.execute("SELECT vkf_announce_edit()")
+
+
+def test_models_that_do_not_all_fit_stay_right(db):
+    train_churn(db)
+    db.execute("""
+        SELECT vkf_train('m' || i, 'customers', 'churned', max_rules => i)
+        FROM generate_series(1, 30) i;
+        SET vkf.max_memory = '1MB'""")
+    query = "SELECT vkf_predict_proba({}, c.*, true) FROM customers c WHERE {} ORDER BY id"
+    in_turn = db.column(query.format("('m' || 1 + id % 30)::regclass", "true"))
+    for number in range(30):
+        alone = db.column(query.format(f"'m{1 + number}'", f"id % 30 = {number}"))
+        assert in_turn[(number - 1) % 30 :: 30] == alone

@@ -1,0 +1,110 @@
+"""The rewrite of row arguments happens where it should, and has no side effect."""
+
+import pytest
+
+from support import expect_error
+from support.models import train_churn
+
+CALL = "vkf_predict('churn', c.*)"
+
+
+@pytest.fixture(autouse=True)
+def model(db):
+    train_churn(db)
+
+
+def plan(db, query):
+    return "\n".join(db.column(f"EXPLAIN (VERBOSE) {query}"))
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        f"SELECT {CALL} FROM customers c",
+        f"SELECT {CALL}, count(*) FROM customers c GROUP BY 1",
+        f"SELECT count({CALL}) FROM customers c LEFT JOIN customers d USING (id)",
+        f"SELECT {CALL} FROM (SELECT age + 1 AS age, plan FROM customers) c",
+        f"SELECT FROM churn WHERE EXISTS (SELECT FROM customers c WHERE {CALL} = class)",
+        f"UPDATE customers c SET plan = {CALL}",
+        f"INSERT INTO customers SELECT -id, age, {CALL} FROM customers c",
+        "SELECT vkf_predict_with((SELECT vkf_export('churn')), c.*) FROM customers c",
+    ],
+)
+def test_common_queries_pass_columns(db, query):
+    assert "vkf_columns" in plan(db, query)
+
+
+def test_wide_rows_meet_no_new_limit(db):
+    for name in "ab":
+        padding = ", ".join(f"0 AS p{number}" for number in range(900))
+        db.execute(f"CREATE TABLE {name} AS SELECT *, {padding} FROM customers LIMIT 9")
+    query = """
+        SELECT vkf_predict('churn', {}), vkf_predict('churn', {})
+        FROM a JOIN b USING (id) ORDER BY a.age + b.age, id"""
+    assert db.rows(query.format("a", "b")) == db.rows(query.format("to_jsonb(a)", "to_jsonb(b)"))
+    assert "vkf_columns" in plan(db, "SELECT vkf_predict('churn', a.*) FROM a ORDER BY age")
+
+
+def test_a_prepared_plan_survives_the_loss_of_a_right_that_it_used(db, new_role):
+    user = db.connect(new_role())
+    db.execute("GRANT SELECT ON churn, customers TO PUBLIC")
+    user.execute(f"PREPARE p AS SELECT count({CALL}) FROM customers c")
+    assert user.value("EXECUTE p") == 600
+    db.execute("REVOKE EXECUTE ON FUNCTION vkf_columns, vkf_row_support FROM PUBLIC")
+    assert user.value("EXECUTE p") == 600
+
+
+def test_a_prepared_plan_follows_the_names_of_a_constructors_type(db):
+    db.execute("""
+        CREATE TYPE pair AS (age integer, other integer, plan text);
+        PREPARE p AS SELECT vkf_predict('churn', ROW(id, 50, plan)::pair)
+        FROM customers WHERE id = 21""")
+    assert db.value("EXECUTE p") == "true"
+    db.execute("ALTER TYPE pair RENAME ATTRIBUTE age TO was")
+    db.execute("ALTER TYPE pair RENAME ATTRIBUTE other TO age")
+    assert db.value("EXECUTE p") == "false"
+
+
+def test_an_index_slows_only_the_queries_on_its_table(db):
+    db.execute("SELECT vkf_train('churn', 'customers', 'churned', max_rules => 2)")
+    export = db.value("SELECT vkf_export('churn')::text")
+    call = f"vkf_predict_with($m${export}$m$, others.*)"
+    db.execute(f"CREATE TABLE others AS TABLE customers; CREATE INDEX ON others ({call})")
+    db.execute("SET enable_seqscan = off")
+    assert "Index Cond" in plan(db, f"SELECT FROM others WHERE {call} = 'true'")
+    assert "vkf_columns" in plan(db, f"SELECT {call} FROM customers others")
+
+
+def test_columns_that_are_called_for_by_hand_are_an_empty_record(db):
+    call = "vkf_columns('{age,plan}', age, plan)"
+    assert db.column(f"SELECT DISTINCT {call}::text FROM customers") == ["()"]
+    with expect_error("42703"):
+        db.execute(
+            f"SELECT vkf_predict('churn', r) FROM (SELECT {call} FROM customers OFFSET 0) s (r)"
+        )
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "SELECT vkf_predict_with(e, c.*) FROM exports, customers c",
+        "SELECT vkf_predict_with(e || '{}', c.*) FROM exports, customers c",
+        "SELECT vkf_predict_with((SELECT e || '{}'), c.*) FROM exports, customers c",
+        """SELECT (SELECT count(vkf_predict_with((SELECT e || '{}'), c.*)) FROM customers c)
+           FROM exports""",
+        """SELECT (WITH w AS MATERIALIZED (SELECT e || '{}')
+               SELECT count(vkf_predict_with((TABLE w), c.*)) FROM customers c) FROM exports""",
+        """DO $$ DECLARE m jsonb; c customers; t text; BEGIN
+           FOR m IN SELECT e || '{}' FROM exports LOOP
+               t := vkf_predict_with(m, jsonb '{"age": 1, "plan": "a"}');
+           END LOOP; END $$""",
+    ],
+)
+def test_every_export_is_checked(db, query):
+    db.execute("CREATE TABLE exports AS SELECT vkf_export('churn') AS e")
+    db.execute(query)
+    db.execute(
+        "INSERT INTO exports SELECT replace(e::text, 'monthly', 'nightly')::jsonb FROM exports"
+    )
+    with expect_error("22023", "checksum"):
+        db.execute(query)

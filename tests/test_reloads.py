@@ -1,0 +1,99 @@
+"""A call that waits while its source or its model is replaced sees the replacement whole."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from support import expect_error, wait_for
+from support.models import TAG, create_customers, create_tagged, current_tag
+
+LATE = "SELECT * FROM customers WHERE id > 200"
+RELOADS = {
+    "table": "TRUNCATE source; INSERT INTO source TABLE customers",
+    "partition": f"TRUNCATE late; INSERT INTO late {LATE}",
+    "rewrite": "ALTER TABLE late SET UNLOGGED",
+    "new partition": f"""
+        DROP TABLE late; CREATE TABLE later PARTITION OF source DEFAULT;
+        INSERT INTO later {LATE}""",
+    "exchange": f"""
+        ALTER TABLE source DETACH PARTITION late; INSERT INTO spare {LATE};
+        ALTER TABLE source ATTACH PARTITION spare DEFAULT""",
+    "new table": """
+        DROP TABLE source CASCADE; CREATE TABLE source AS TABLE customers;
+        CREATE VIEW shown AS TABLE source""",
+    "view": """
+        LOCK source; INSERT INTO spare TABLE customers;
+        CREATE OR REPLACE VIEW shown AS TABLE spare""",
+}
+READS = [
+    "SELECT rows_seen FROM vkf_retrain('m')",
+    "SELECT rows_seen FROM vkf_train('m', 'source', 'churned')",
+    "SELECT rows FROM vkf_evaluate('m', 'shown')",
+    "SELECT sum(rows) FROM vkf_cross_validate('shown', 'churned', 2)",
+]
+NEW_MODELS = {
+    "dropped": "DROP TABLE tagged; SELECT train_tagged('two')",
+    "truncated": "TRUNCATE tagged; SELECT train_tagged('two')",
+    "rewritten": "SELECT train_tagged('two'); ALTER TABLE tagged SET UNLOGGED",
+    "renamed": "ALTER TABLE tagged RENAME TO was; SELECT train_tagged('two'); DROP TABLE was",
+}
+
+
+def value_after_waiting(reader, query, change):
+    writer = reader.connect()
+    writer.execute(f"BEGIN; {change}")
+    with ThreadPoolExecutor() as threads:
+        answer = threads.submit(reader.value, query)
+        wait_for(lambda: answer.done() or writer.value("SELECT pg_blocking_pids(%s)", [reader.pid]))
+        writer.execute("COMMIT")
+        return answer.result()
+
+
+@pytest.fixture
+def source(db):
+    create_customers(db)
+    db.execute("""
+        CREATE TABLE source (LIKE customers) PARTITION BY RANGE (id);
+        CREATE TABLE early PARTITION OF source FOR VALUES FROM (0) TO (201);
+        CREATE TABLE late PARTITION OF source DEFAULT;
+        CREATE TABLE spare (LIKE customers);
+        CREATE VIEW shown AS TABLE source;
+        INSERT INTO source TABLE customers;
+        SELECT vkf_train('m', 'shown', 'churned')""")
+
+
+@pytest.mark.parametrize("reload", RELOADS.values(), ids=RELOADS)
+@pytest.mark.parametrize("read", READS)
+def test_a_source_is_read_whole(db, source, read, reload):
+    assert value_after_waiting(db, read, reload) == 600
+
+
+def test_a_transaction_snapshot_refuses_a_reloaded_source(db, source):
+    db.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
+    db.connect().execute(f"GRANT SELECT ON source, late TO PUBLIC; INSERT INTO late {LATE}")
+    assert db.value(READS[0]) == 600
+    db.execute("COMMIT; BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
+    db.connect().execute(RELOADS["partition"])
+    with expect_error("40001", '"late"'):
+        db.execute(READS[0])
+
+
+@pytest.mark.parametrize("change", NEW_MODELS.values(), ids=NEW_MODELS)
+@pytest.mark.parametrize("is_cached", [True, False])
+def test_a_reader_gets_the_model_that_took_the_place(db, change, is_cached):
+    create_tagged(db)
+    if is_cached:
+        assert current_tag(db) == "one"
+    assert value_after_waiting(db, f"SELECT {TAG}", change) == "two"
+    assert current_tag(db) == "two"
+
+
+def test_a_training_that_waited_for_a_drop_starts_a_new_model(db):
+    create_tagged(db)
+    assert value_after_waiting(db, "SELECT train_tagged('two')", "DROP TABLE tagged") == 1
+
+
+def test_a_reader_that_waited_for_a_drop_is_told(db):
+    create_tagged(db)
+    with expect_error("42P01"):
+        value_after_waiting(db, f"SELECT {TAG}", "DROP TABLE tagged")
