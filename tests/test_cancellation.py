@@ -1,5 +1,6 @@
 """Long calls show their progress, and stop within 200 ms."""
 
+import functools
 import time
 
 import pytest
@@ -68,6 +69,43 @@ def test_a_timeout_stops_the_call_and_its_threads(observer, call):
         time.sleep(0.1)
         assert cpu_seconds(db) - used < 0.03
         assert db.value("SELECT to_regclass('m')") is None
+
+
+LARGE = """
+    CREATE TABLE large AS
+    SELECT texts, (SELECT vkf_itemset_agg(ARRAY(SELECT hashint4(i) FROM generate_series(1, 990000) i))) AS numbers,
+        (SELECT vkf_itemset_agg(ARRAY[1], name) FROM unnest(texts) name) AS classes
+    FROM (SELECT ARRAY(SELECT 'name ' || hashint4(i) FROM generate_series(1, 990000) i)) one (texts)"""
+LARGE_CALLS = {
+    "bits": "vkf_bits_agg(repeat('1', 1000000)::varbit)",
+    "array": "vkf_itemset_agg(texts)",
+    "attributes": "vkf_context_info(numbers)",
+    "classes": "vkf_context_info(classes)",
+}
+
+
+@pytest.fixture(scope="module")
+def large(observer):
+    observer.execute(LARGE)
+
+
+@pytest.mark.parametrize("call", LARGE_CALLS.values(), ids=LARGE_CALLS)
+@pytest.mark.usefixtures("large")
+def test_a_cancel_does_not_wait_for_a_pass_over_one_large_value(observer, call):
+    """It counts the processor's time, which a busy machine does not stretch."""
+
+    def delay(after):
+        with observer.connect() as db:
+            running = in_background(db, f"SELECT {call} IS NULL FROM large")
+            wait_for(lambda: running.done() or cpu_seconds(db) > after)
+            used = cpu_seconds(db)
+            db.connection.cancel_safe()
+            error = running.exception()
+            assert error is None or error.sqlstate == "57014"
+            return cpu_seconds(db) - used
+
+    for after in 0.05, 0.3, 0.6:
+        stops_in_time(functools.partial(delay, after))
 
 
 @pytest.mark.parametrize("name", ["reading", "weighted", "classic", "jsm"])

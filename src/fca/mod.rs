@@ -5,6 +5,7 @@ pub mod bits;
 mod bitset;
 mod buffer;
 pub mod chain;
+mod checkpoint;
 mod clarified;
 mod context;
 mod control;
@@ -24,6 +25,7 @@ pub(crate) mod testing;
 mod walk;
 
 pub use bitset::BitSet;
+pub use checkpoint::{checkpoint, on_checkpoint};
 pub use context::Context;
 pub use control::{Control, Reservation};
 pub use error::{Error, Result};

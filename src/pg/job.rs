@@ -4,7 +4,10 @@
 //! before an error unwinds or the process exits, since either frees what they are reading.
 
 use std::cell::RefCell;
+use std::panic::{self, AssertUnwindSafe};
 use std::rc::Rc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
@@ -21,6 +24,23 @@ const STACK_BYTES: usize = 16 << 20;
 
 thread_local! {
     static POOL: RefCell<Option<Rc<ThreadPool>>> = const { RefCell::new(None) };
+}
+
+/// Set while the main thread waits for cancelled work. The pool serves one job at a time.
+static IS_STOPPING: AtomicBool = AtomicBool::new(false);
+
+/// What a checkpoint unwinds cancelled work with.
+struct Stopped;
+
+/// The handler of the engine's checkpoints.
+pub fn at_checkpoint() {
+    // SAFETY: signal handlers write the flag, so it is made to be read at any time.
+    let is_pending = unsafe { (&raw const pg_sys::InterruptPending).read_volatile() } != 0;
+    if IS_STOPPING.load(Relaxed) {
+        panic::resume_unwind(Box::new(Stopped));
+    } else if is_pending && rayon::current_thread_index().is_none() {
+        pgrx::check_for_interrupts!();
+    }
 }
 
 /// One call's memory budget, progress and threads.
@@ -70,7 +90,12 @@ impl Job {
             let result = &mut result;
             scope.spawn(move |_| {
                 let _running = running;
-                *result = Some(work(control));
+                match panic::catch_unwind(AssertUnwindSafe(|| work(control))) {
+                    Ok(outcome) => *result = Some(outcome),
+                    // The error that stopped the work is on its way up the main thread.
+                    Err(cause) if cause.is::<Stopped>() => {}
+                    Err(cause) => panic::resume_unwind(cause),
+                }
             });
             let watch = Watch { control, finished };
             let _on_exit = ExitHook::register(&watch);
@@ -104,7 +129,9 @@ impl Watch<'_> {
     fn stop(&self) {
         if self.finished.try_recv() != Err(mpsc::TryRecvError::Disconnected) {
             self.control.cancel();
+            IS_STOPPING.store(true, Relaxed);
             let _ = self.finished.recv();
+            IS_STOPPING.store(false, Relaxed);
         }
     }
 }

@@ -51,6 +51,7 @@ pgrx::extension_sql_file!(
 #[pgrx::pg_guard]
 pub extern "C-unwind" fn _PG_init() {
     pass_server_errors_quietly();
+    crate::fca::on_checkpoint(job::at_checkpoint);
     settings::define();
     changes::watch();
 }

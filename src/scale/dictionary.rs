@@ -5,6 +5,10 @@ use std::hash::BuildHasher;
 use hashbrown::HashTable;
 
 use super::short_form::ShortForm;
+use crate::fca::checkpoint;
+
+/// A pass over a dictionary of more strings takes long enough to need checkpoints.
+const MANY_STRINGS: usize = 1 << 14;
 
 /// A list of UTF-8 strings. They are passed as bytes, so that hot paths need not validate them.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -97,6 +101,9 @@ impl Dictionary {
     }
 
     fn find_by_hash(&self, text: &[u8]) -> Option<u32> {
+        if self.len() > MANY_STRINGS {
+            checkpoint();
+        }
         self.codes.find(self.hasher.hash_one(text), |&code| self.get(code) == text).copied()
     }
 
@@ -145,7 +152,16 @@ impl Dictionary {
         self.texts.get(code as usize)
     }
 
+    /// Sorts codes by the bytes of their strings.
+    pub fn sort(&self, codes: &mut [u32]) {
+        codes.sort_unstable_by(|&a, &b| {
+            checkpoint();
+            self.get(a).cmp(self.get(b))
+        });
+    }
+
     pub fn text(&self, code: u32) -> String {
+        checkpoint();
         String::from_utf8_lossy(self.get(code)).into_owned()
     }
 

@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use super::{Cells, ColumnSpec, Error, Kind, NULL_CODE, Result};
-use crate::fca::{self, BitSet, Control};
+use crate::fca::{self, BitSet, Control, checkpoint};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Column {
@@ -22,7 +22,7 @@ impl Column {
             return (Vec::new(), vec![NULL_CODE; self.cells.rows()]);
         };
         let mut sorted: Vec<u32> = (0..dictionary.len() as u32).collect();
-        sorted.sort_unstable_by_key(|&code| dictionary.get(code));
+        dictionary.sort(&mut sorted);
         let mut ranks = vec![0; sorted.len()];
         sorted.iter().zip(0..).for_each(|(&code, rank)| ranks[code as usize] = rank);
         let rank = |&code: &u32| ranks.get(code as usize).copied().unwrap_or(NULL_CODE);
@@ -34,10 +34,10 @@ impl Column {
 
     /// In byte order.
     pub fn distinct_labels(&self) -> Vec<String> {
-        let labels = self.cells.dictionary().into_iter().flat_map(|dictionary| dictionary.iter());
-        let mut labels: Vec<String> = labels.map(|it| String::from_utf8_lossy(it).into()).collect();
-        labels.sort_unstable();
-        labels
+        let Some(dictionary) = self.cells.dictionary() else { return Vec::new() };
+        let mut codes: Vec<u32> = (0..dictionary.len() as u32).collect();
+        dictionary.sort(&mut codes);
+        codes.into_iter().map(|code| dictionary.text(code)).collect()
     }
 
     /// A row's label, unless it is NULL.
@@ -93,11 +93,12 @@ impl Table {
     }
 
     pub fn specs(&self) -> Vec<ColumnSpec> {
-        self.columns.iter().map(|column| column.spec.clone()).collect()
+        self.columns.iter().inspect(|_| checkpoint()).map(|column| column.spec.clone()).collect()
     }
 
     /// A row's key, or else its number from 1.
     pub fn object_name(&self, row: usize) -> String {
+        checkpoint();
         self.key.as_ref().and_then(|key| key.label(row)).unwrap_or_else(|| (row + 1).to_string())
     }
 

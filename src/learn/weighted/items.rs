@@ -2,7 +2,7 @@
 
 use super::layout::Layout;
 use super::levels::PACKED_ROWS;
-use crate::fca::{Control, Result};
+use crate::fca::{Control, Result, checkpoint};
 use crate::scale::{Axis, Cells, Feature, Nulls, Test};
 
 /// An item that one row in this many has is kept as a column of bytes.
@@ -100,6 +100,7 @@ impl<'a> Reader<'a> {
         let levels = feature.axis.levels();
         let mut of_level = vec![Vec::new(); levels as usize + 1];
         for item in 0..levels {
+            checkpoint();
             match &feature.axis {
                 Axis::Taxonomy(groups) => (groups[item as usize].members.iter())
                     .for_each(|&member| of_level[member as usize].push(item)),

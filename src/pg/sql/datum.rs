@@ -5,6 +5,7 @@ use std::ptr;
 use pgrx::pg_sys::{self, Datum, Oid};
 
 use super::encoding;
+use crate::fca::checkpoint;
 use crate::pg::errors::{ERRCODE_NULL_VALUE_NOT_ALLOWED, Report, Result};
 
 /// A datum, or NULL.
@@ -199,6 +200,7 @@ impl FromSql for Vec<String> {
         unsafe {
             Array::TEXT
                 .elements(datum)
+                .inspect(|_| checkpoint())
                 .map(|element| String::from_sql(element.ok_or_else(null)?))
                 .collect()
         }
@@ -207,8 +209,8 @@ impl FromSql for Vec<String> {
 
 impl<T: AsRef<str>> IntoSql for Vec<T> {
     fn into_sql(self) -> Value {
-        let mut texts: Vec<Datum> =
-            self.iter().filter_map(|text| text.as_ref().into_sql()).collect();
+        let texts = self.iter().inspect(|_| checkpoint());
+        let mut texts: Vec<Datum> = texts.filter_map(|text| text.as_ref().into_sql()).collect();
         // SAFETY: they are texts.
         Some(unsafe { Array::TEXT.build(&mut texts) })
     }

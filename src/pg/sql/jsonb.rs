@@ -21,6 +21,7 @@ impl JsonText {
             _ => 3,
         };
         let _fits = settings::reserve(self.0.bytes().map(tree_bytes).sum())?;
+        pgrx::check_for_interrupts!();
         Ok(&self.0)
     }
 }
