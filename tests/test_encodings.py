@@ -71,3 +71,49 @@ def test_models_move_between_encodings(db, encoding):
                 assert there[query] == here[query], query
         with expect_error("42703", '"grö"'):
             other.execute("SELECT vkf_predict('m', '{}')")
+
+
+@pytest.fixture
+def bytewise(cluster):
+    with create_database(cluster, "ENCODING 'SQL_ASCII'") as db:
+        yield db
+
+
+@pytest.mark.parametrize("encoding", ["UTF8", "SQL_ASCII"])
+def test_files_keep_the_ends_of_their_names(cluster, encoding):
+    """In UTF-8, these names end in the bytes of Latin-1's no-break space and next line."""
+    content = "B\n\n1\n2\n\nÅ\ncittà\n\u00a0х\nX.\n"
+    with create_database(cluster, f"ENCODING '{encoding}'") as db:
+        assert db.value("SELECT vkf_to_cxt(vkf_from_cxt(%s))", ["\ufeff" + content]) == content
+        assert db.value("SELECT vkf_to_fimi(vkf_from_fimi(%s))", ["\ufeff1 2\n"]) == "1 2\n"
+
+
+@pytest.mark.parametrize(
+    ("call", "argument", "code", "shown"),
+    [
+        ("vkf_from_cxt(%s)", "B\n\n1\n1\n\no\na\n日\n", "22P02", '"日"'),
+        ("vkf_from_fimi(%s)", "1à", "22P02", '"1à"'),
+        ("vkf_from_fimi(%s)", "日" * 50, "22P02", '日"'),
+        ("vkf_extent(vkf_from_fimi('1'), ARRAY[%s])", "日" * 50, "22023", '日..."'),
+    ],
+)
+def test_messages_do_not_cut_a_sequence_of_bytes(bytewise, call, argument, code, shown):
+    with expect_error(code, shown):
+        bytewise.execute(f"SELECT {call}", [argument])
+
+
+def test_pages_and_pictures_read_bytes_as_utf8(db, bytewise):
+    def drawn(session):
+        session.execute(SETUP.format("à日Å"))
+        session.execute("SELECT vkf_train('m', 'cities', 'label', exclude => '{tags, doc}')")
+        page = session.value("SELECT vkf_report('m')").partition("<h2>History")[0]
+        context = """(SELECT vkf_itemset_agg(ARRAY[repeat('日', 30)], NULL, 'Åà')) one (c)"""
+        return page, session.row(f"SELECT vkf_lattice_svg(c), vkf_lattice_dot(c) FROM {context}")
+
+    assert drawn(bytewise) == drawn(db)
+
+
+def test_a_context_from_a_utf8_database_keeps_its_text(db, bytewise):
+    context = db.value("SELECT vkf_itemset_agg(ARRAY['日本'])::text")
+    query = "SELECT attribute FROM vkf_context_attributes(%s::vkf_context)"
+    assert bytewise.value(query, [context]) == "日本"

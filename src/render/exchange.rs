@@ -2,7 +2,8 @@
 
 use std::fmt::Write;
 
-use crate::fca::{self, Context, Control, bits};
+use super::excerpt;
+use crate::fca::{self, Context, Control, bits, checkpoint};
 use crate::scale::{Cell, Cells, ColumnSpec, Kind, Ordered, Origin, Scalar, Table, Texts};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -26,8 +27,12 @@ impl From<fca::Error> for ExchangeError {
 
 type Result<T> = std::result::Result<T, ExchangeError>;
 
+/// A database with an encoding of single bytes sees the byte-order mark as three characters.
 fn without_mark(text: &str) -> &str {
-    text.strip_prefix('\u{feff}').unwrap_or(text)
+    ["\u{feff}", "\u{ef}\u{bb}\u{bf}"]
+        .iter()
+        .find_map(|mark| text.strip_prefix(mark))
+        .unwrap_or(text)
 }
 
 /// The memory that the table of a file may take.
@@ -37,7 +42,9 @@ fn reserve_for(text: &str, control: &Control) -> fca::Result<fca::Reservation> {
 
 pub fn read_cxt(text: &str, control: &Control) -> Result<Table> {
     let _memory = reserve_for(text, control)?;
-    let lines: Vec<&str> = without_mark(text).trim_end().lines().map(str::trim).collect();
+    // Only ASCII has blanks: in SQL_ASCII, a no-break space is the last byte of letters like "à".
+    let lines = without_mark(text).trim_ascii_end().lines().inspect(|_| checkpoint());
+    let lines: Vec<&str> = lines.map(str::trim_ascii).collect();
     let start = lines.iter().position(|line| !line.is_empty()).unwrap_or(0);
     let file = CxtFile { lines: &lines };
     if file.line(start) != "B" {
@@ -112,7 +119,8 @@ impl CxtFile<'_> {
         for object in 0..objects {
             control.check()?;
             let (index, row) = (first_row + object, self.line(first_row + object));
-            if let Some(other) = row.chars().find(|mark| !matches!(mark, 'X' | 'x' | '.')) {
+            if let Some(at) = row.find(|mark| !matches!(mark, 'X' | 'x' | '.')) {
+                let other = excerpt(&row[at..], 1);
                 return Err(malformed_cxt(
                     index,
                     format!("A row consists of \"X\" and \".\", and this one has \"{other}\"."),
@@ -187,9 +195,10 @@ pub fn read_fimi(text: &str, control: &Control) -> Result<Table> {
                 "Lines must end in a line feed, and this one has a lone carriage return.".into(),
             ));
         }
-        for item in line.split_whitespace() {
-            let shown: String = item.chars().take(40).collect();
+        for item in line.split_ascii_whitespace() {
+            control.check()?;
             let number: u64 = item.parse().map_err(|_| {
+                let shown = excerpt(item, 40);
                 malformed(format!(
                     "Items are whole numbers separated by blanks, and \"{shown}\" is not one."
                 ))

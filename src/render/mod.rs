@@ -1,7 +1,9 @@
 //! Models and contexts as text: SQL, diagrams, the report and exchange formats.
 
 pub mod diagram;
+mod excerpt;
 pub mod exchange;
+mod identifier;
 mod literal;
 mod markup;
 mod prediction;
@@ -9,6 +11,7 @@ mod report;
 mod rule;
 mod term;
 
+pub use excerpt::excerpt;
 pub use literal::quote_literal;
 use markup::escape;
 pub use prediction::prediction_sql;

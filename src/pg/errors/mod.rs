@@ -11,6 +11,7 @@ pub use pgrx::PgSqlErrorCode::{self, *};
 use pgrx::pg_sys;
 
 use super::sql::encoding::server_cstring;
+use crate::render::excerpt;
 
 pub type Result<T> = std::result::Result<T, Report>;
 
@@ -118,10 +119,8 @@ impl Encoded {
 
 /// The value in double quotes, cut short if it is long.
 pub fn quoted(value: &str) -> String {
-    match value.char_indices().nth(80) {
-        Some((end, _)) => format!("\"{}...\"", &value[..end]),
-        None => format!("\"{value}\""),
-    }
+    let start = excerpt(value, 80);
+    format!("\"{start}{}\"", if start.len() < value.len() { "..." } else { "" })
 }
 
 /// The first few values, quoted, and the number of the others.
@@ -139,6 +138,11 @@ pub fn listed(values: &[impl AsRef<str>]) -> String {
 pub fn out_of_range(option: &str, range: &str) -> Report {
     Report::new(ERRCODE_INVALID_PARAMETER_VALUE, format!("invalid value for \"{option}\""))
         .hint(format!("It must be {range}."))
+}
+
+pub fn over_limit(option: &str, limit: u64) -> Report {
+    Report::new(ERRCODE_PROGRAM_LIMIT_EXCEEDED, format!("value for \"{option}\" is too large"))
+        .detail(format!("The limit is {limit}."))
 }
 
 pub fn unknown_class(class: &str, classes: &[String]) -> Report {

@@ -5,6 +5,7 @@ use super::predict::class_index;
 use super::scorer::{Scorer, Signature, with_scored_row};
 use crate::learn::{Hypothesis, Method};
 use crate::pg::errors::{Result, out_of_range};
+use crate::pg::sql::encoding::readable;
 use crate::pg::sql::{Call, Rows};
 use crate::pg::store::{ModelTable, Need};
 use crate::render::{HistoryEntry, Page, prediction_sql};
@@ -133,5 +134,5 @@ fn vkf_report(call: &Call) -> Result<String> {
         attribution: compiled.attribution(),
         history: &history,
     }
-    .html())
+    .html(readable()))
 }

@@ -7,6 +7,7 @@ use crate::fca::{self, Control};
 use crate::pg::errors::{ERRCODE_PROGRAM_LIMIT_EXCEEDED, Report, Result};
 use crate::pg::job::Job;
 use crate::pg::sql::Call;
+use crate::pg::sql::encoding::readable;
 use crate::render::diagram::{Diagram, MAX_CONCEPTS};
 
 sql_functions!(vkf_lattice_dot, vkf_lattice_svg);
@@ -22,9 +23,10 @@ fn vkf_lattice_svg(call: &Call) -> Result<Option<String>> {
 fn draw(call: &Call, write: fn(&Diagram, &Control) -> fca::Result<String>) -> Result<String> {
     let (job, min_support) = (Job::start(), min_support(call)?);
     let names = Names::new(call, Subject::objects(call, &job)?, &job)?;
-    let (subject, attributes) = (&names.subject, &names.attributes);
+    let (subject, attributes, readable) = (&names.subject, &names.attributes, readable());
     let text = job.run(|control| {
-        let (attribute, object) = (|m: usize| attributes[m].clone(), |g| subject.object_name(g));
+        let attribute = |m: usize| readable(attributes[m].clone());
+        let object = |g| readable(subject.object_name(g));
         let diagram = Diagram::new(&subject.context, min_support, attribute, object, control)?;
         diagram.map(|diagram| write(&diagram, control)).transpose()
     })?;

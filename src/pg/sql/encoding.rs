@@ -31,10 +31,30 @@ pub fn from_utf8(text: &str) -> Cow<'_, [u8]> {
     match *ENCODING {
         pg_enc::PG_UTF8 => Cow::Borrowed(text.as_bytes()),
         _ if text.is_ascii() => Cow::Borrowed(text.as_bytes()),
-        pg_enc::PG_SQL_ASCII => {
-            text.chars().map(|char| u8::try_from(char).unwrap_or(b'?')).collect()
-        }
+        // Wider characters can only be from a context that was built in another database.
+        pg_enc::PG_SQL_ASCII => as_bytes(text).map_or(Cow::Borrowed(text.as_bytes()), Cow::Owned),
         encoding => Cow::Owned(convert(text.as_bytes(), pg_enc::PG_UTF8, encoding)),
+    }
+}
+
+fn as_bytes(text: &str) -> Option<Vec<u8>> {
+    text.chars().map(|char| u8::try_from(char).ok()).collect()
+}
+
+/// What makes text fit to be shown in a page or picture, on any thread. In SQL_ASCII, it reads the
+/// bytes as UTF-8 where they are valid as that, and as Latin-1 elsewhere.
+pub fn readable() -> fn(String) -> String {
+    if *ENCODING != pg_enc::PG_SQL_ASCII {
+        return std::convert::identity;
+    }
+    |text| {
+        let Some(bytes) = as_bytes(&text) else { return text };
+        let mut readable = String::new();
+        for chunk in bytes.utf8_chunks() {
+            readable.push_str(chunk.valid());
+            readable.extend(chunk.invalid().iter().copied().map(char::from));
+        }
+        readable
     }
 }
 
@@ -71,6 +91,7 @@ pub fn server_cstring(text: &str) -> *mut c_char {
     unsafe { pg_sys::pnstrdup(bytes.as_ptr().cast(), bytes.len()) }
 }
 
+/// For queries on this server. Rules must be valid on others too, and do not use it.
 pub fn quote_identifier(name: &str) -> String {
     // SAFETY: it takes and returns C strings.
     unsafe { cstring_to_string(pg_sys::quote_identifier(server_cstring(name))) }

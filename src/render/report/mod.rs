@@ -6,7 +6,8 @@ mod wording;
 
 use std::fmt::Write;
 
-use super::escape;
+use super::excerpt;
+use super::markup::{escape_syntax, in_ascii};
 use crate::learn::{Attribution, Hypothesis, Method, Version};
 use crate::scale::Ordered;
 
@@ -38,7 +39,12 @@ pub struct HistoryEntry {
 }
 
 impl Page<'_> {
-    pub fn html(&self) -> String {
+    /// `readable` gives the characters that the engine's text stands for.
+    pub fn html(&self, readable: impl Fn(String) -> String) -> String {
+        in_ascii(&readable(self.markup()))
+    }
+
+    fn markup(&self) -> String {
         let name = text(self.name);
         let sections = [
             self.introduction(),
@@ -52,7 +58,7 @@ impl Page<'_> {
              <meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n\
              <meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src 'unsafe-inline'\">\n\
              <title>{}</title>\n<style>\n{STYLE}</style>\n</head>\n<body>\n<h1>{name}</h1>\n{}</body>\n</html>\n",
-            escape(self.name),
+            escape_syntax(self.name),
             sections.concat()
         )
     }
@@ -169,7 +175,7 @@ impl Page<'_> {
                 grouped(entry.rows),
                 grouped(entry.hypotheses as u64),
                 entry.accuracy.map(percent).unwrap_or_default(),
-                escape(&status.into_iter().flatten().collect::<Vec<_>>().join("; ")),
+                escape_syntax(&status.into_iter().flatten().collect::<Vec<_>>().join("; ")),
             );
         }
         html + "</table>\n"
@@ -178,10 +184,10 @@ impl Page<'_> {
 
 /// A user's text, cut short if it is long and isolated so that its direction stays its own.
 fn text(content: &str) -> String {
-    let end = content.char_indices().nth(120).map_or(content.len(), |(end, _)| end);
+    let end = excerpt(content, 120).len();
     format!(
         "<bdi>{}{}</bdi>",
-        escape(&content[..end]),
+        escape_syntax(&content[..end]),
         if end < content.len() { "&hellip;" } else { "" }
     )
 }
