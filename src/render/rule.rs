@@ -1,23 +1,35 @@
 //! Sets of attributes as SQL conditions that hold for exactly the rows that have them.
 
+use std::collections::BTreeSet;
+
+use super::identifier::quote_identifier;
 use super::literal::{is_plain_number, quote_literal, typed_literal};
 use super::term::{Term, terms};
-use crate::fca::{self, Control};
+use crate::fca::{self, Control, checkpoint};
 use crate::scale::json::{Facet, Part};
-use crate::scale::{Attribute, Axis, Feature, Kind, Origin, Scalar, Scale, Test};
+use crate::scale::{Attribute, Axis, ColumnSpec, Feature, Kind, Origin, Scalar, Scale, Test};
 
 pub struct RuleWriter<'s> {
     scale: &'s Scale,
     /// Each column's name as an SQL identifier.
     identifiers: Vec<String>,
+    /// For each feature, the labels of its order or taxonomy that no value of the column has.
+    strays: Vec<BTreeSet<&'s str>>,
 }
 
 impl<'s> RuleWriter<'s> {
-    /// Only the server knows its keywords, so it quotes the identifiers.
-    pub fn new(scale: &'s Scale, quote_identifier: impl Fn(&str) -> String) -> Self {
+    /// Only the server can read values, so `is_value` says whether a label is the spelling of one.
+    /// It is asked about the labels that a user listed, and not those that came from rows.
+    pub fn new(scale: &'s Scale, mut is_value: impl FnMut(&ColumnSpec, &str) -> bool) -> Self {
         let identifiers =
             scale.columns().iter().map(|column| quote_identifier(&column.name)).collect();
-        Self { scale, identifiers }
+        let strays = |feature: &'s Feature| {
+            let column = &scale.columns()[feature.column];
+            let listed = column.scaling.lists_labels().then(|| feature.axis.labels());
+            let labels = listed.into_iter().flatten().map(|(label, _)| label);
+            labels.filter(|label| !is_value(column, label)).collect()
+        };
+        Self { scale, identifiers, strays: scale.features().iter().map(strays).collect() }
     }
 
     /// The conjunction of `attributes`.
@@ -36,18 +48,26 @@ impl<'s> RuleWriter<'s> {
         self.subject(feature).terms(&[test]).join(" AND ")
     }
 
-    /// An item's attribute is named by the item, and a column's by its condition.
+    /// An item's attribute is named by the item, and a column's by its condition. Labels that the
+    /// condition has to leave out follow in a comment, so that no two names are the same.
     pub fn name(&self, attribute: usize) -> String {
         let Attribute { feature, test } = self.scale.attributes()[attribute];
-        let feature = &self.scale.features()[feature];
-        match (&feature.axis, test) {
-            (Axis::Set(items), Test::Has(item))
-                if self.scale.columns()[feature.column].origin != Origin::Column =>
-            {
-                items[item as usize].clone()
-            }
-            _ => self.condition(attribute),
+        let Subject { feature, kind, strays, .. } = self.subject(feature);
+        if let (Axis::Set(items), Test::Has(item)) = (&feature.axis, test)
+            && self.scale.columns()[feature.column].origin != Origin::Column
+        {
+            return items[item as usize].clone();
         }
+        let condition = self.condition(attribute);
+        if !strays.is_empty()
+            && let Some(Term::Among(mut labels)) = terms(feature, kind, &[test]).pop()
+        {
+            labels.retain(|label| strays.contains(label));
+            if !labels.is_empty() {
+                return format!("{condition} /* {} */", labels.join(", ").replace('*', " * "));
+            }
+        }
+        condition
     }
 
     /// The names of all attributes.
@@ -61,10 +81,18 @@ impl<'s> RuleWriter<'s> {
         (0..self.scale.attributes().len()).map(name).collect()
     }
 
-    fn subject(&self, feature: usize) -> Subject<'_> {
-        let feature = &self.scale.features()[feature];
-        let kind = self.scale.columns()[feature.column].kind;
-        Subject { feature, kind, column: &self.identifiers[feature.column] }
+    fn subject(&self, index: usize) -> Subject<'_> {
+        checkpoint();
+        let feature = &self.scale.features()[index];
+        let spec = &self.scale.columns()[feature.column];
+        // An enum refuses a literal that it lacks, and the model does not know which those are.
+        let is_enum = spec.kind == Kind::Scalar(Scalar::Text) && spec.builtin_type.is_none();
+        let kind = match is_enum && spec.scaling.lists_labels() {
+            true => Kind::Scalar(Scalar::Other),
+            false => spec.kind,
+        };
+        let (column, strays) = (&self.identifiers[feature.column], &self.strays[index]);
+        Subject { feature, kind, column, strays }
     }
 }
 
@@ -73,13 +101,17 @@ struct Subject<'a> {
     feature: &'a Feature,
     kind: Kind,
     column: &'a str,
+    strays: &'a BTreeSet<&'a str>,
 }
 
 impl Subject<'_> {
     /// The conditions to be joined with AND.
     fn terms(&self, tests: &[Test]) -> Vec<String> {
         let sql = |term| match term {
-            Term::Among(labels) => self.among(&labels),
+            Term::Among(mut labels) => {
+                labels.retain(|label| !self.strays.contains(label));
+                self.among(&labels)
+            }
             Term::NotAmong { labels, excludes_null } => self.not_among(&labels, excludes_null),
             Term::Between { low, high } => self.bounds(low, high),
             Term::Exactly(label) => self.among(&[&label]),
@@ -119,6 +151,7 @@ impl Subject<'_> {
     }
 
     fn literal(&self, label: &str) -> String {
+        checkpoint();
         match self.kind {
             Kind::Scalar(scalar) | Kind::Array(scalar) => typed_literal(scalar, label),
             _ => quote_literal(label),
@@ -172,6 +205,7 @@ impl Subject<'_> {
     }
 
     fn has(&self, item: &str) -> String {
+        checkpoint();
         let value = self.value();
         match self.kind {
             Kind::Json | Kind::Jsonb => {
@@ -193,7 +227,7 @@ impl Subject<'_> {
 mod tests {
     use super::*;
     use crate::fca::BitSet;
-    use crate::scale::{ColumnSpec, Nulls, Ordered};
+    use crate::scale::{Nulls, Ordered};
 
     fn rule(kind: Scalar, axis: Axis, tests: &[Test]) -> String {
         let feature = Feature { column: 0, part: None, axis, nulls: Nulls::Value, negations: true };
@@ -201,7 +235,7 @@ mod tests {
             Scale::new(vec![ColumnSpec::new("x", Kind::Scalar(kind), "")], vec![feature]).unwrap();
         let indexes =
             tests.iter().map(|&test| scale.index_of(Attribute { feature: 0, test }).unwrap());
-        RuleWriter::new(&scale, str::to_owned)
+        RuleWriter::new(&scale, |_, _| true)
             .rule(&BitSet::from_members(scale.attributes().len(), indexes))
     }
 

@@ -46,10 +46,13 @@ pub fn terms<'a>(feature: &'a Feature, kind: Kind, tests: &[Test]) -> Vec<Term<'
         Axis::Interval(cuts) => {
             terms.push(bounds(cuts, kind.ordered().unwrap_or(Ordered::Numeric), of_values))
         }
-        Axis::Order(_) | Axis::Taxonomy(_) => {
-            let passes = |level| of_values.iter().all(|&test| feature.holds(test, level));
-            let labels = feature.axis.labels().into_iter().filter(|&(_, level)| passes(level));
-            terms.push(Term::Among(labels.map(|(label, _)| label).collect()));
+        Axis::Order(ranks) => {
+            let ranks = feature.levels_passing(of_values).map(|level| &ranks[level as usize]);
+            terms.push(Term::Among(ranks.flatten().map(String::as_str).collect()));
+        }
+        Axis::Taxonomy(groups) => {
+            let groups = feature.levels_passing(of_values).map(|level| &groups[level as usize]);
+            terms.push(Term::Among(groups.map(|group| &*group.label).collect()));
         }
     }
     terms.extend(of_null.contains(&Test::Null).then_some(Term::Null));

@@ -8,7 +8,7 @@ use super::{
     Axis, Cells, ColumnSpec, Error, Feature, Kind, Result, Scaling, Table, Test, Variable,
     Variables,
 };
-use crate::fca::{BitMatrix, BitSet, Context, Control, Reservation, bits};
+use crate::fca::{BitMatrix, BitSet, Context, Control, Reservation, bits, checkpoint};
 
 pub const MAX_ATTRIBUTES: usize = 1_000_000;
 
@@ -103,12 +103,23 @@ impl Scale {
         control: &Control,
     ) -> Result<Self> {
         let (mut features, mut memory) = (Vec::new(), control.reserve(0)?);
-        for variable in &variables.list {
+        // Counts take the place of estimates column by column, so that a refusal comes early.
+        let mut counts = Vec::from_iter(variables.list.iter().map(Variable::least_attributes));
+        let mut attributes: usize = counts.iter().sum();
+        for (index, variable) in variables.list.iter().enumerate() {
             control.check()?;
+            if attributes > MAX_ATTRIBUTES {
+                let largest = variables.list.iter().zip(counts).max_by_key(|&(_, count)| count);
+                let largest_column = largest.map_or("", |(it, _)| &it.spec.name).into();
+                return Err(Error::TooManyAttributes { attributes, largest_column });
+            }
             let _sorting = control.reserve(2 * variable.cells.bytes())?;
             let axis = variable.plain_axis(max_bins, control)?;
             memory.grow(96 * axis.levels() as usize)?;
-            features.push(variable.feature(axis, false));
+            let feature = variable.feature(axis, false);
+            let count = feature.tests().len();
+            attributes = attributes + count - std::mem::replace(&mut counts[index], count);
+            features.push(feature);
         }
         Self::new(table.specs(), features)
     }
@@ -136,6 +147,7 @@ impl Scale {
 
     /// A set of attributes by feature, without the tests that others of the feature imply.
     pub fn conditions(&self, attributes: &[u64]) -> Vec<(usize, Vec<Test>)> {
+        checkpoint();
         let mut conditions: Vec<(usize, Vec<Test>)> = Vec::new();
         for Attribute { feature, test } in
             bits::ones(attributes).map(|index| self.attributes[index])
@@ -153,6 +165,7 @@ impl Scale {
 
     /// The columns that a set of attributes speaks of, in increasing order.
     pub fn columns_in(&self, attributes: &[u64]) -> Vec<usize> {
+        checkpoint();
         let column = |index: usize| self.features[self.attributes[index].feature].column;
         let mut columns: Vec<usize> = bits::ones(attributes).map(column).collect();
         columns.sort_unstable();
@@ -177,16 +190,11 @@ impl Scale {
                 with_item[level as usize] = u64::from(count);
             }
             for attribute in self.attributes_of(index) {
-                supports[attribute] = match (self.attributes[attribute].test, &feature.axis) {
-                    (Test::Has(item), _) => with_item[item as usize],
-                    (Test::Below(bound), _) => between(0, bound),
-                    (Test::AtLeast(bound), _) => between(bound, other),
-                    (Test::Within(level), Axis::Taxonomy(groups)) => {
-                        groups[level as usize].members.iter().map(|&it| between(it, it + 1)).sum()
-                    }
-                    (test, _) => {
-                        feature.levels_passing(&[test]).map(|it| between(it, it + 1)).sum()
-                    }
+                supports[attribute] = match self.attributes[attribute].test {
+                    Test::Has(item) => with_item[item as usize],
+                    Test::Below(bound) => between(0, bound),
+                    Test::AtLeast(bound) => between(bound, other),
+                    test => feature.levels_passing(&[test]).map(|it| between(it, it + 1)).sum(),
                 };
             }
         }

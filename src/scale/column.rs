@@ -70,6 +70,11 @@ impl Scaling {
         matches!(self, Self::Interval | Self::Cuts(_) | Self::Bins(_))
     }
 
+    /// Whether the user listed labels, which then need not be values of the column's type.
+    pub fn lists_labels(&self) -> bool {
+        matches!(self, Self::Order(_) | Self::Taxonomy(_))
+    }
+
     pub fn fits(&self, kind: Kind) -> bool {
         match self {
             Self::Interval | Self::Cuts(_) | Self::Bins(_) => kind.ordered().is_some(),

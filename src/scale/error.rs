@@ -13,6 +13,12 @@ pub enum Error {
         column: String,
         problem: String,
     },
+    /// The scale has more than `limit` of `what`.
+    ScaleTooLarge {
+        column: String,
+        limit: usize,
+        what: &'static str,
+    },
     ScaleDoesNotFit {
         column: String,
         scale: &'static str,

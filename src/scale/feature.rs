@@ -237,12 +237,16 @@ impl Feature {
 
     /// The levels that pass all of `tests`, which are sorted.
     pub fn levels_passing<'a>(&'a self, tests: &'a [Test]) -> impl Iterator<Item = u32> + 'a {
-        let candidates = match tests.first() {
-            Some(&Test::Equal(level)) => level..level + 1,
-            Some(&Test::Below(bound)) => 0..bound,
-            Some(&Test::AtLeast(bound)) => bound..self.other_level(),
-            _ => 0..self.null_level() + 1,
+        let (range, members) = match (tests.first(), &self.axis) {
+            (Some(&Test::Equal(level)), _) => (level..level + 1, &[][..]),
+            (Some(&Test::Below(bound)), _) => (0..bound, &[][..]),
+            (Some(&Test::AtLeast(bound)), _) => (bound..self.other_level(), &[][..]),
+            (Some(&Test::Within(group)), Axis::Taxonomy(groups)) => {
+                (0..0, &groups[group as usize].members[..])
+            }
+            _ => (0..self.null_level() + 1, &[][..]),
         };
+        let candidates = range.chain(members.iter().copied());
         candidates.filter(|&level| tests.iter().all(|&test| self.holds(test, level)))
     }
 

@@ -34,6 +34,6 @@ pub use error::{Error, Result};
 pub use feature::{Axis, Feature, Group, Nulls, Test};
 pub use leveler::{Leveler, Levels};
 pub use ordered::{Ordered, decimal_floor, decimal_key, float_key, interval_label, key_float};
-pub use request::{Role, ScaleRequest};
+pub use request::{Role, ScaleRequest, ValueParser};
 pub use table::{Column, Table, map_columns};
 pub use variable::{Variable, Variables};

@@ -1,5 +1,6 @@
 //! Ordered types, whose values become `i64` keys that compare as PostgreSQL compares the values.
 
+use std::borrow::Cow;
 use std::cmp::Ordering;
 
 pub(super) const MICROS_PER_DAY: i64 = 86_400_000_000;
@@ -101,6 +102,24 @@ impl Ordered {
             (Self::Timestamp | Self::TimestampTz, i64::MIN) => "-infinity".into(),
             (Self::Timestamp | Self::TimestampTz, _) => self.timestamp_label(key),
             (Self::Interval, _) => interval_label(key.into()),
+        }
+    }
+
+    /// The label that this number type gives to the label of a number of another type.
+    pub fn respell(self, label: Cow<'_, [u8]>) -> Cow<'_, [u8]> {
+        let text = str::from_utf8(&label).unwrap_or_default();
+        let value = match self {
+            Self::Real => text.parse::<f32>().map(f64::from).ok(),
+            Self::Double => text.parse().ok(),
+            _ => text.contains('e').then(|| text.parse().ok()).flatten(),
+        };
+        // Zeros and infinities are spelled alike in all types, and nothing may round to one.
+        match (value.filter(|value| value.is_finite() && *value != 0.0), self) {
+            (None, _) => label,
+            (Some(value), Self::Real | Self::Double) => {
+                self.label(float_key(value)).into_bytes().into()
+            }
+            (Some(value), _) => value.to_string().into_bytes().into(),
         }
     }
 

@@ -5,7 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{ColumnSpec, Error, Kind, Ordered, Result, Scalar, Scaling, float_key, taxonomy};
+use super::{
+    ColumnSpec, Dictionary, Error, Kind, Ordered, Result, Scalar, Scaling, float_key, taxonomy,
+};
+use crate::fca::checkpoint;
 
 const MAX_BINS: usize = 10_000;
 
@@ -33,7 +36,8 @@ enum NullReading {
 struct Entry {
     scale: Option<Name>,
     cuts: Option<Vec<Value>>,
-    bins: Option<usize>,
+    /// A float, so that any number that is too large is refused as such.
+    bins: Option<f64>,
     order: Option<Vec<Value>>,
     taxonomy: Option<BTreeMap<String, Vec<Value>>>,
     nulls: Option<NullReading>,
@@ -53,16 +57,26 @@ pub struct ScaleRequest {
     rest: Entry,
 }
 
-/// Reads a date, time, timestamp or interval with the server's input function.
-type ParseTemporal<'a> = &'a dyn Fn(Ordered, &str) -> i64;
+/// Reads the values that a scale names, as the server does.
+pub trait ValueParser {
+    /// The key of a date, time, timestamp or interval.
+    fn key(&mut self, ordered: Ordered, text: &str) -> i64;
+
+    /// The label of the value that `text` stands for; `None` if the column's type has none.
+    fn label(&mut self, spec: &ColumnSpec, text: &str) -> Option<String>;
+}
 
 impl ScaleRequest {
     pub fn parse(scales: &Value) -> Result<Self> {
         let mut request = Self::default();
         for (column, value) in scales.as_object().ok_or(Error::ScalesNotAnObject)? {
+            checkpoint();
             let invalid = |problem| Error::InvalidScale { column: column.clone(), problem };
             let entry = Entry::parse(value).map_err(invalid)?;
-            if column != "*" {
+            if entry.bins.is_some_and(|bins| bins > MAX_BINS as f64) {
+                let (column, what) = (column.clone(), "bins");
+                return Err(Error::ScaleTooLarge { column, limit: MAX_BINS, what });
+            } else if column != "*" {
                 request.named.insert(column.clone(), entry);
             } else if entry.scale == Some(Name::Key) {
                 return Err(invalid("Only a named column can be the key.".into()));
@@ -89,7 +103,7 @@ impl ScaleRequest {
 
     /// Applies the request to a column that has its default scale. The scale of `"*"` applies
     /// only to the columns that it fits.
-    pub fn role(&self, mut spec: ColumnSpec, parse_temporal: ParseTemporal) -> Result<Role> {
+    pub fn role(&self, mut spec: ColumnSpec, parser: &mut dyn ValueParser) -> Result<Role> {
         let named = self.named.get(&spec.name);
         let entry = named.unwrap_or(&self.rest);
         spec.null_is_value = entry.nulls.or(self.rest.nulls) != Some(NullReading::Absent);
@@ -103,10 +117,12 @@ impl ScaleRequest {
             (_, Some(_)) => return Ok(Role::Feature(spec)),
             (_, None) => {}
         }
-        let invalid = |problem| Error::InvalidScale { column: spec.name.clone(), problem };
-        spec.scaling = entry.scaling(spec.kind, parse_temporal).map_err(invalid)?;
+        spec.scaling = entry.scaling(&spec, parser)?;
         if !spec.scaling.fits(spec.kind) {
-            spec.kind = Kind::Scalar(Scalar::Other);
+            // The text of an array has the array's collation.
+            let is_collated = spec.kind == Kind::Array(Scalar::CollatedText);
+            spec.kind =
+                Kind::Scalar(if is_collated { Scalar::CollatedText } else { Scalar::Other });
         }
         Ok(Role::Feature(spec))
     }
@@ -133,8 +149,8 @@ impl Entry {
         if thresholds.into_iter().chain(others).filter(|&given| given).count() > 1 {
             return Err("A column takes one scale.".into());
         }
-        if entry.bins.is_some_and(|bins| !(2..=MAX_BINS).contains(&bins)) {
-            return Err(format!("The number of bins must be between 2 and {MAX_BINS}."));
+        if entry.bins.is_some_and(|bins| bins < 2.0 || bins.fract() != 0.0) {
+            return Err("The number of bins must be whole, and at least 2.".into());
         }
         Ok(entry)
     }
@@ -155,50 +171,57 @@ impl Entry {
         }
     }
 
-    fn scaling(
-        &self,
-        kind: Kind,
-        parse_temporal: ParseTemporal,
-    ) -> std::result::Result<Scaling, String> {
-        let label = |text: &str| match kind.ordered() {
-            Some(ordered) if !ordered.is_number() => ordered.label(parse_temporal(ordered, text)),
-            Some(_) if text.contains('.') && !text.contains('e') => {
-                text.trim_end_matches('0').trim_end_matches('.').to_owned()
-            }
-            _ => text.to_owned(),
-        };
-        let labels = |values: &[Value]| -> std::result::Result<Vec<String>, String> {
-            values.iter().map(|value| Ok(label(&scalar_text(value)?))).collect()
-        };
-        if let (Some(cuts), Some(ordered)) = (&self.cuts, kind.ordered()) {
-            let keys = cuts.iter().map(|cut| cut_key(ordered, &scalar_text(cut)?, parse_temporal));
-            let keys: BTreeSet<i64> = keys.collect::<std::result::Result<_, _>>()?;
+    fn scaling(&self, spec: &ColumnSpec, parser: &mut dyn ValueParser) -> Result<Scaling> {
+        let invalid = |problem| Error::InvalidScale { column: spec.name.clone(), problem };
+        let text = |value| scalar_text(value).map_err(invalid);
+        if let (Some(cuts), Some(ordered)) = (&self.cuts, spec.kind.ordered()) {
+            let keys =
+                cuts.iter().map(|cut| cut_key(ordered, &text(cut)?, parser).map_err(invalid));
+            let keys: BTreeSet<i64> = keys.collect::<Result<_>>()?;
             if keys.is_empty() {
-                return Err("There must be at least one cut.".into());
+                return Err(invalid("There must be at least one cut.".into()));
             }
-            Ok(Scaling::Cuts(keys.into_iter().collect()))
-        } else if let Some(bins) = self.bins {
-            Ok(Scaling::Bins(bins))
+            return Ok(Scaling::Cuts(keys.into_iter().collect()));
+        }
+        // What is no value of the type, such as the name of a group, stays as it was written.
+        let mut label = |text: &str| parser.label(spec, text).unwrap_or_else(|| text.to_owned());
+        if let Some(bins) = self.bins {
+            Ok(Scaling::Bins(bins as usize))
         } else if let Some(order) = &self.order {
-            let order = labels(order)?;
-            if order.len() < 2 || order.iter().collect::<BTreeSet<_>>().len() < order.len() {
-                return Err("An order lists at least two values, each of them once.".into());
+            let order = order.iter().map(|value| Ok(label(&text(value)?)));
+            let order: Vec<String> = order.collect::<Result<_>>()?;
+            if order.len() < 2 || order.iter().collect::<Dictionary>().len() < order.len() {
+                return Err(invalid(
+                    "An order lists at least two values, each of them once.".into(),
+                ));
             }
             Ok(Scaling::Order(order))
         } else if let Some(given) = &self.taxonomy {
-            let parents = given.iter().map(|(child, parents)| Ok((label(child), labels(parents)?)));
-            let parents = parents.collect::<std::result::Result<_, String>>()?;
-            taxonomy::groups(&parents, &[])?;
+            let mut parents: BTreeMap<String, Vec<String>> = BTreeMap::new();
+            for (written_child, above) in given {
+                let child = label(written_child);
+                let known = parents.entry(child.clone()).or_default();
+                for parent in above {
+                    let written = text(parent)?;
+                    let parent = label(&written);
+                    // Calling true "yes" names it anew, and is no cycle.
+                    if parent != child || written == *written_child {
+                        known.push(parent);
+                    }
+                }
+            }
+            taxonomy::groups(&spec.name, &parents, &[])?;
             Ok(Scaling::Taxonomy(parents))
         } else if self.scale == Some(Name::Nominal) {
             Ok(Scaling::Nominal)
         } else {
-            Ok(Scaling::default_for(kind))
+            Ok(Scaling::default_for(spec.kind))
         }
     }
 }
 
 fn scalar_text(value: &Value) -> std::result::Result<String, String> {
+    checkpoint();
     match value {
         Value::String(text) => Ok(text.clone()),
         Value::Number(_) | Value::Bool(_) => Ok(value.to_string()),
@@ -209,13 +232,14 @@ fn scalar_text(value: &Value) -> std::result::Result<String, String> {
 fn cut_key(
     ordered: Ordered,
     text: &str,
-    parse_temporal: ParseTemporal,
+    parser: &mut dyn ValueParser,
 ) -> std::result::Result<i64, String> {
     if !ordered.is_number() {
-        return Ok(parse_temporal(ordered, text));
+        return Ok(parser.key(ordered, text));
     }
     let number: f64 = text.parse().map_err(|_| format!("The cut \"{text}\" is not a number."))?;
     Ok(match ordered {
+        Ordered::Integer if number.is_nan() => return Err("No integer is NaN.".into()),
         Ordered::Integer => text.parse().unwrap_or(number.ceil() as i64),
         Ordered::Real => float_key(f64::from(number as f32)),
         _ => float_key(number),
@@ -231,9 +255,21 @@ mod tests {
     const INTEGER: Kind = Kind::Scalar(Scalar::Ordered(Ordered::Integer));
     const TEXT: Kind = Kind::Scalar(Scalar::Text);
 
+    struct Numbers;
+
+    impl ValueParser for Numbers {
+        fn key(&mut self, _: Ordered, _: &str) -> i64 {
+            0
+        }
+
+        fn label(&mut self, _: &ColumnSpec, text: &str) -> Option<String> {
+            Some(text.parse::<f64>().ok()?.to_string())
+        }
+    }
+
     fn scaling(scales: Value, kind: Kind) -> Result<Scaling> {
         let role =
-            ScaleRequest::parse(&scales)?.role(ColumnSpec::new("x", kind, "t"), &|_, _| 0)?;
+            ScaleRequest::parse(&scales)?.role(ColumnSpec::new("x", kind, "t"), &mut Numbers)?;
         let Role::Feature(spec) = role else { panic!("{role:?}") };
         Ok(spec.scaling)
     }

@@ -2,38 +2,48 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::Group;
+use super::{Error, Group, Result};
+use crate::fca::checkpoint;
 
 /// The most pairs of a value and one of its ancestors.
 const MAX_PAIRS: usize = 1_000_000;
 
 /// A group for every label of `parents` and of `others`, in byte order.
-///
-/// The error is a sentence that says what is wrong with the taxonomy.
 pub(super) fn groups(
+    column: &str,
     parents: &BTreeMap<String, Vec<String>>,
     others: &[String],
-) -> Result<Vec<Group>, String> {
-    let labels: BTreeSet<&String> =
-        parents.keys().chain(parents.values().flatten()).chain(others).collect();
-    let levels: BTreeMap<&String, usize> = labels.iter().copied().zip(0..).collect();
-    let new_group = |&label: &&String| Group { label: label.clone(), members: Vec::new() };
-    let mut groups: Vec<Group> = labels.iter().map(new_group).collect();
-    let mut pairs = 0;
-    for (&label, level) in labels.iter().zip(0..) {
-        let mut pending = vec![label];
+) -> Result<Vec<Group>> {
+    let mut labels = BTreeSet::new();
+    for label in parents.keys().chain(parents.values().flatten()).chain(others) {
+        checkpoint();
+        labels.insert(label);
+    }
+    let labels = Vec::from_iter(labels);
+    let level_of = |label: &String| labels.partition_point(|&known| known < label);
+    let (mut groups, mut above) = (Vec::new(), Vec::new());
+    for &label in &labels {
+        checkpoint();
+        groups.push(Group { label: label.clone(), members: Vec::new() });
+        above.push(Vec::from_iter(parents.get(label).into_iter().flatten().map(level_of)));
+    }
+    let (mut pairs, mut pending) = (0, Vec::new());
+    for (level, label) in labels.iter().enumerate() {
+        pending.push(level);
         while let Some(ancestor) = pending.pop() {
-            let members = &mut groups[levels[ancestor]].members;
-            if members.last() != Some(&level) {
-                members.push(level);
-                let above = parents.get(ancestor).map_or(&[][..], Vec::as_slice);
-                pairs += above.len();
-                pending.extend(above);
-            } else if ancestor == label {
-                return Err(format!("\"{label}\" is its own ancestor."));
+            checkpoint();
+            let members = &mut groups[ancestor].members;
+            if members.last() != Some(&(level as u32)) {
+                members.push(level as u32);
+                pairs += usize::from(ancestor != level);
+                pending.extend(&above[ancestor]);
+            } else if ancestor == level {
+                let problem = format!("\"{label}\" is its own ancestor.");
+                return Err(Error::InvalidScale { column: column.into(), problem });
             }
             if pairs > MAX_PAIRS {
-                return Err(format!("It has over {MAX_PAIRS} pairs of a value and an ancestor."));
+                let what = "pairs of a value and an ancestor";
+                return Err(Error::ScaleTooLarge { column: column.into(), limit: MAX_PAIRS, what });
             }
         }
     }
@@ -44,8 +54,8 @@ pub(super) fn groups(
 mod tests {
     use super::*;
 
-    fn parse(json: &str) -> Result<Vec<Group>, String> {
-        groups(&serde_json::from_str(json).unwrap(), &["rock".into()])
+    fn parse(json: &str) -> Result<Vec<Group>> {
+        groups("x", &serde_json::from_str(json).unwrap(), &["rock".into()])
     }
 
     #[test]
@@ -59,6 +69,8 @@ mod tests {
 
     #[test]
     fn a_cycle_is_refused() {
-        assert_eq!(parse(r#"{"a": ["b"], "b": ["a"]}"#), Err("\"a\" is its own ancestor.".into()));
+        let (column, problem) = ("x".into(), "\"a\" is its own ancestor.".into());
+        let found = parse(r#"{"a": ["b"], "b": ["a"]}"#);
+        assert_eq!(found, Err(Error::InvalidScale { column, problem }));
     }
 }

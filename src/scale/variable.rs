@@ -8,7 +8,7 @@ use super::{
     Axis, Cell, Cells, Column, ColumnSpec, Error, Feature, Kind, Nulls, Ordered, Origin, Result,
     Scalar, Scaling, Table, Texts, decimal_key, taxonomy,
 };
-use crate::fca::{Control, Reservation, sorting};
+use crate::fca::{Control, Reservation, checkpoint, sorting};
 
 pub struct Variable<'t> {
     /// An index into the table's columns.
@@ -90,11 +90,15 @@ impl Variable<'_> {
             Kind::Scalar(Scalar::Ordered(ordered)) | Kind::Array(Scalar::Ordered(ordered))
                 if ordered.is_number() =>
             {
-                let place =
-                    |&code: &u32| (decimal_key(&dictionary.text(code)), dictionary.get(code));
-                codes.sort_by_cached_key(place);
+                let keyed = |&code: &u32| (decimal_key(&dictionary.text(code)), code);
+                let mut keyed: Vec<_> = codes.iter().map(keyed).collect();
+                keyed.sort_unstable_by(|a, b| {
+                    checkpoint();
+                    a.0.cmp(&b.0).then_with(|| dictionary.get(a.1).cmp(dictionary.get(b.1)))
+                });
+                codes = keyed.into_iter().map(|(_, code)| code).collect();
             }
-            _ => codes.sort_unstable_by_key(|&code| dictionary.get(code)),
+            _ => dictionary.sort(&mut codes),
         }
         codes
     }
@@ -102,6 +106,13 @@ impl Variable<'_> {
     fn sorted_labels(&self) -> Vec<String> {
         let Some(dictionary) = self.cells.dictionary() else { return Vec::new() };
         self.sorted_codes().into_iter().map(|code| dictionary.text(code)).collect()
+    }
+
+    /// No more than the attributes of [`Self::plain_axis`], and known without sorting.
+    pub(super) fn least_attributes(&self) -> usize {
+        let labels = self.cells.dictionary().map_or(0, super::Dictionary::len);
+        // One label of a JSON path may stand for what is not a scalar.
+        labels.saturating_sub(usize::from(self.part.is_some()))
     }
 
     pub fn has_fixed_axis(&self) -> bool {
@@ -123,10 +134,9 @@ impl Variable<'_> {
                 }
                 Axis::Order(order.iter().map(|label| vec![label.clone()]).collect())
             }
-            Scaling::Taxonomy(parents) => Axis::Taxonomy(
-                taxonomy::groups(parents, &self.sorted_labels())
-                    .map_err(|problem| Error::InvalidScale { column: column(), problem })?,
-            ),
+            Scaling::Taxonomy(parents) => {
+                Axis::Taxonomy(taxonomy::groups(&self.spec.name, parents, &self.sorted_labels())?)
+            }
         }))
     }
 
@@ -200,7 +210,10 @@ fn split_json(
         control.check()?;
         row_leaves.clear();
         row_leaves.extend(column.cells.items(row).iter().filter_map(|&code| leaves[code as usize]));
-        row_leaves.sort_unstable_by_key(|&(path, ..)| path);
+        row_leaves.sort_unstable_by(|a, b| {
+            checkpoint();
+            a.0.cmp(b.0)
+        });
         let mut by_path = row_leaves.chunk_by(|a, b| a.0 == b.0).peekable();
         for (&path, facets) in &mut paths {
             let here = by_path.next_if(|leaves| leaves[0].0 == path).unwrap_or_default();

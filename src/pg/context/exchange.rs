@@ -6,9 +6,8 @@ use super::{ContextValue, context_datum};
 use crate::fca::{Context, Control};
 use crate::pg::errors::*;
 use crate::pg::job::Job;
+use crate::pg::read::rule_writer;
 use crate::pg::sql::Call;
-use crate::pg::sql::encoding::quote_identifier;
-use crate::render::RuleWriter;
 use crate::render::exchange::{self, ExchangeError};
 use crate::scale::{Scale, Table};
 
@@ -42,7 +41,7 @@ fn write(
     let value = ContextValue::argument(call, 0, &job)?;
     let (scale, context, _memory) =
         job.run(|control| Scale::plain(&value.table, usize::MAX, control))?;
-    let names = RuleWriter::new(&scale, quote_identifier).names(&job.control)?;
+    let names = rule_writer(&scale).names(&job.control)?;
     job.run(|control| print(&value.table, &context, &names, control))
 }
 

@@ -7,9 +7,8 @@ use crate::fca::Control;
 use crate::pg::errors::Result;
 use crate::pg::functions::attribute_values;
 use crate::pg::job::Job;
-use crate::pg::sql::encoding::quote_identifier;
+use crate::pg::read::rule_writer;
 use crate::pg::sql::{Call, RowType, Rows};
-use crate::render::RuleWriter;
 use crate::scale::{self, CellBuffer, Column, Leveler, Scale, Table, Variables};
 use crate::stored::CONTEXT_FORMAT;
 
@@ -46,7 +45,7 @@ fn vkf_context_attributes(call: &Call) -> Result<Rows> {
     let job = Job::start();
     let context = ContextValue::argument(call, 0, &job)?;
     let (scale, supports) = job.run(|control| scale_with_supports(&context.table, control))?;
-    let (writer, mut rows) = (RuleWriter::new(&scale, quote_identifier), Rows::new(call));
+    let (writer, mut rows) = (rule_writer(&scale), Rows::new(call));
     for (bit, &support) in supports.iter().enumerate() {
         rows.push(|| {
             let [bit, name, column, scale, rule] = attribute_values(&scale, &writer, bit);
@@ -62,8 +61,7 @@ fn vkf_context_objects(call: &Call) -> Result<Rows> {
     let context = ContextValue::argument(call, 0, &job)?;
     let table = &context.table;
     let (scale, _) = job.run(|control| scale_with_supports(table, control))?;
-    let (names, leveler) =
-        (RuleWriter::new(&scale, quote_identifier).names(&job.control)?, Leveler::new(&scale));
+    let (names, leveler) = (rule_writer(&scale).names(&job.control)?, Leveler::new(&scale));
     let (mut levels, mut buffer, mut rows) =
         (leveler.levels(), CellBuffer::default(), Rows::new(call));
     for row in 0..table.rows {

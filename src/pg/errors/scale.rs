@@ -15,6 +15,10 @@ impl From<Error> for Report {
                     .detail(problem)
                     .hint(SCALES_HINT)
             }
+            Error::ScaleTooLarge { column, limit, what } => {
+                Self::new(ERRCODE_PROGRAM_LIMIT_EXCEEDED, format!("scale for column {} is too large", quoted(&column)))
+                    .detail(format!("It has more than {limit} {what}."))
+            }
             Error::ScaleDoesNotFit { column, scale, type_name } => Self::new(
                 ERRCODE_DATATYPE_MISMATCH,
                 format!("scale \"{scale}\" does not fit column \"{column}\" of type {type_name}"),
@@ -28,7 +32,7 @@ impl From<Error> for Report {
             Error::TooManyAttributes { attributes, largest_column } => {
                 Self::new(ERRCODE_PROGRAM_LIMIT_EXCEEDED, "scales give too many attributes")
                     .detail(format!(
-                        "They give {attributes}, and the limit is {MAX_ATTRIBUTES}. Column \"{largest_column}\" gives the most."
+                        "They give at least {attributes}, and the limit is {MAX_ATTRIBUTES}. Column \"{largest_column}\" gives the most."
                     ))
                     .hint("Give it the scale {\"bins\": 8}, \"key\" or \"ignore\".")
             }

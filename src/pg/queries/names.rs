@@ -9,7 +9,7 @@ use super::subject::Subject;
 use crate::fca::{BitSet, Reservation};
 use crate::pg::errors::{ERRCODE_INVALID_PARAMETER_VALUE, Report, Result, quoted};
 use crate::pg::job::Job;
-use crate::pg::sql::encoding::quote_identifier;
+use crate::pg::read::rule_writer;
 use crate::pg::sql::{Array, Call, IntoSql, Value};
 use crate::render::RuleWriter;
 use crate::scale::{Scale, Test};
@@ -33,8 +33,7 @@ pub struct Names {
 
 impl Names {
     pub fn new(call: &Call, subject: Subject, job: &Job) -> Result<Self> {
-        let writer =
-            Writer::new(subject.scale.clone(), |scale| RuleWriter::new(scale, quote_identifier));
+        let writer = Writer::new(subject.scale.clone(), |scale| rule_writer(scale));
         let rules = writer.borrow_dependent();
         let mut memory = job.control.reserve(0)?;
         let (mut attributes, mut conditions) = (Vec::new(), Vec::new());

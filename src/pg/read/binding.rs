@@ -6,7 +6,7 @@ use super::row::Row;
 use crate::pg::errors::*;
 use crate::pg::relation::FieldsByName;
 use crate::pg::sql::jsonb::Node;
-use crate::scale::{Cell, ColumnSpec};
+use crate::scale::{Cell, ColumnSpec, Kind, Scalar};
 
 /// What to do about a column that the model was trained on and the row lacks.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -119,8 +119,13 @@ impl RowReader {
             self.members = columns.iter().map(MemberReader::new).collect();
         }
         for (column, (spec, reader)) in columns.iter().zip(&mut self.members).enumerate() {
+            // Other columns are checked even if no rule uses them.
+            let is_free_form = matches!(
+                spec.kind,
+                Kind::Json | Kind::Jsonb | Kind::Scalar(Scalar::Other) | Kind::Array(Scalar::Other)
+            );
             match object.member(&reader.key) {
-                Some(member) if is_used(column) || !spec.kind.is_json() => {
+                Some(member) if is_used(column) || !is_free_form => {
                     receive(column, reader.read(spec, member)?)
                 }
                 Some(_) => {}

@@ -1,6 +1,7 @@
 //! Decides which columns of a source become features, and with which scales.
 
-use super::{Reader, SqlType, parse_temporal};
+use super::labels::Parser;
+use super::{Reader, SqlType};
 use crate::pg::errors::*;
 use crate::pg::relation::{Field, FieldsByName, Relation};
 use crate::scale::{ColumnSpec, Kind, Ordered, Role, Scalar, ScaleRequest, Table};
@@ -70,7 +71,7 @@ impl ColumnChoice {
         }
         let mut selection = Selection { features: Vec::new(), target, key: None };
         for field in fields.iter().filter(|field| self.wants(&field.name)) {
-            match self.scales.role(SqlType::spec(field), &parse_temporal)? {
+            match self.scales.role(SqlType::spec(field), &mut Parser::default())? {
                 Role::Feature(spec) => selection.features.push((find(&field.name)?.clone(), spec)),
                 Role::Key => selection.key = Some(field.clone()),
                 Role::Ignored => {}

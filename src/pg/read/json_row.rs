@@ -1,15 +1,13 @@
 //! Reads the members of a JSON object as the cells of a model's columns.
 
-use pgrx::PgTryBuilder;
-use pgrx::pg_sys::panic::CaughtError;
 use pgrx::pg_sys::{self, Datum};
 
 use super::json_leaves::read_leaves;
 use super::reader::mismatch;
 use super::size::check_room_for_item;
-use super::{Reader, SqlType};
-use crate::pg::errors::{ERRCODE_DATA_EXCEPTION, PgSqlErrorCode, Report, Result, quoted};
-use crate::pg::sql::encoding::{from_utf8, to_utf8};
+use super::{Reader, SqlType, numeric};
+use crate::pg::errors::*;
+use crate::pg::sql::encoding::{from_utf8, string, to_utf8};
 use crate::pg::sql::jsonb::{Content, Node};
 use crate::scale::{Cell, ColumnSpec, Kind, Ordered, Scalar, Texts};
 
@@ -20,71 +18,126 @@ pub struct MemberReader {
     whole: ScalarReader,
     element: Option<ScalarReader>,
     items: Texts,
+    /// Whether the column may be an array or a document on the nominal scale.
+    may_be_nested: bool,
 }
 
-/// Reads a JSON scalar with a type's input function, or more directly where that gives the same.
+/// Reads a JSON value with a type's input function, or more directly where that gives the same.
 struct ScalarReader {
     column: String,
     input: SqlType,
+    is_integer: bool,
     parsed: Reader,
-    number: Option<Reader>,
     label: Vec<u8>,
 }
 
 impl ScalarReader {
     fn new(spec: &ColumnSpec, input: SqlType) -> Self {
-        // A `real` must be rounded as its input function rounds it.
-        let takes_numeric =
-            spec.kind.ordered().is_some_and(|it| it.is_number() && it != Ordered::Real);
-        let number = takes_numeric.then(|| Reader::new(spec, pg_sys::NUMERICOID));
-        Self {
-            column: spec.name.clone(),
-            input,
-            parsed: Reader::new(spec, input.base),
-            number,
-            label: Vec::new(),
-        }
+        let parsed = Reader::new(spec, input.base);
+        let is_integer = spec.kind.ordered() == Some(Ordered::Integer);
+        Self { column: spec.name.clone(), input, is_integer, parsed, label: Vec::new() }
     }
 
     fn read(&mut self, node: Node) -> Result<Cell<'_>> {
-        match (node.content(), &mut self.number) {
-            (Content::String(text), _)
-                if matches!(self.input.base, pg_sys::TEXTOID | pg_sys::VARCHAROID) =>
-            {
-                self.label.clear();
-                self.label.extend_from_slice(&to_utf8(text));
-                Ok(Cell::Label(&self.label))
+        let Self { column, input, is_integer, parsed, label } = self;
+        let direct = match (node.content(), input.base) {
+            (Content::String(text), pg_sys::TEXTOID | pg_sys::VARCHAROID) => {
+                label.clear();
+                label.extend_from_slice(&to_utf8(text));
+                return Ok(Cell::Label(label));
             }
-            // SAFETY: the reader was made for `numeric`.
-            (Content::Number(number), Some(reader)) => unsafe { reader.read(Some(number)) },
-            _ => {
-                let value =
-                    node.text().map(|text| parse(self.input, &self.column, &text)).transpose()?;
-                // SAFETY: the reader was made for the type that parsed the text.
-                unsafe { self.parsed.read(value) }
+            (Content::Array, pg_sys::TEXTOID) => {
+                // An array of a type that is not built in, which prints as one of its texts does.
+                let texts = SqlType::of(pg_sys::TEXTARRAYOID);
+                let (array, mut reader) =
+                    (parse(texts, column, node)?, Reader::as_text(texts.base));
+                label.clear();
+                // SAFETY: the reader was made for the type that parsed the array.
+                label.extend_from_slice(unsafe { reader.read_label(array) }.unwrap_or_default());
+                return Ok(Cell::Label(label));
             }
-        }
+            // As a `numeric`, "NaN" would pass for the largest integer.
+            (Content::String(text), _) if *is_integer && !text.iter().any(u8::is_ascii_digit) => {
+                return Err(invalid(ERRCODE_INVALID_TEXT_REPRESENTATION, &string(text), column));
+            }
+            (Content::Number(number), pg_sys::NUMERICOID) => Some(number),
+            // SAFETY: it is a `numeric`.
+            (Content::Number(number), pg_sys::FLOAT4OID | pg_sys::FLOAT8OID) => unsafe {
+                numeric::to_float(number, input.base)
+            },
+            _ => None,
+        };
+        let value = if direct.is_some() { direct } else { parse(*input, column, node)? };
+        // SAFETY: the reader was made for the value's type.
+        unsafe { parsed.read(value) }
     }
 }
 
-/// The server's own message names neither the column nor, for integers, its type.
-fn parse(input: SqlType, column: &str, text: &str) -> Result<Datum> {
-    let refuse = |error: CaughtError| {
-        match &error {
-            // A built-in input function holds nothing that an abort would have to release.
-            CaughtError::PostgresError(cause) if is_data_exception(cause.sql_error_code()) => {
-                Err(Report::new(cause.sql_error_code(), format!("invalid value {} for column \"{column}\"", quoted(text)))
-                    .hint("Write it as PostgreSQL prints a value of the column's type, with dates as in 2024-12-31."))
-            }
-            _ => error.rethrow(),
-        }
-    };
-    PgTryBuilder::new(|| Ok(input.parse(text))).catch_others(refuse).execute()
+fn parse(input: SqlType, column: &str, node: Node) -> Result<Option<Datum>> {
+    let Some(text) = input_text(input, column, node)? else { return Ok(None) };
+    input.try_parse(&text).map(Some).map_err(|code| invalid(code, &text, column))
 }
 
-/// The low twelve bits of an SQLSTATE are its class.
-fn is_data_exception(code: PgSqlErrorCode) -> bool {
-    code as i32 & 0xfff == ERRCODE_DATA_EXCEPTION as i32
+/// The server's own message names neither the column nor, for integers, its type.
+fn invalid(code: PgSqlErrorCode, text: &str, column: &str) -> Report {
+    Report::new(code, format!("invalid value {} for column \"{column}\"", quoted(text))).hint(
+        "Write it as PostgreSQL prints a value of the column's type, with dates as in 2024-12-31.",
+    )
+}
+
+/// Undoes `to_jsonb`: the text from which the input function makes the value again.
+fn input_text(input: SqlType, column: &str, node: Node) -> Result<Option<String>> {
+    Ok(match node.content() {
+        Content::Null => None,
+        _ if is_json(input) => Some(node.json_text()),
+        Content::Array => Some(array_text(input, column, node, 1)?),
+        Content::Object => return Err(lost_text(column)),
+        _ if input.base == pg_sys::INTERVALOID => node.text().map(with_both_signs),
+        _ => node.text(),
+    })
+}
+
+fn array_text(input: SqlType, column: &str, array: Node, depth: u32) -> Result<String> {
+    let element = SqlType::of(input.element().unwrap_or(pg_sys::TEXTOID));
+    let mut texts = Texts::default();
+    for child in array.children() {
+        check_room_for_item(&texts)?;
+        let text = match child.content() {
+            Content::Array if depth == pg_sys::MAXDIM => return Err(lost_text(column)),
+            Content::Array if !is_json(element) => array_text(input, column, child, depth + 1)?,
+            _ => input_text(element, column, child)?.map_or("NULL".into(), |text| {
+                format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\""))
+            }),
+        };
+        texts.push(text.as_bytes());
+    }
+    let texts: Vec<_> = texts.iter().map(String::from_utf8_lossy).collect();
+    Ok(format!("{{{}}}", texts.join(if element.base == pg_sys::BOXOID { ";" } else { "," })))
+}
+
+fn is_json(sql_type: SqlType) -> bool {
+    matches!(sql_type.base, pg_sys::JSONOID | pg_sys::JSONBOID)
+}
+
+/// The style `sql_standard` prints `-1 2:00:00`, and means the sign for the hours too.
+fn with_both_signs(interval: String) -> String {
+    let is_whole = |text: &str| text.parse::<u32>().is_ok();
+    match interval.strip_prefix('-').and_then(|rest| rest.split_once(' ')) {
+        Some((days, time))
+            if is_whole(days)
+                && time.bytes().all(|byte| byte.is_ascii_digit() || b":.".contains(&byte)) =>
+        {
+            format!("-{days} -{time}")
+        }
+        _ => interval,
+    }
+}
+
+/// A JSON object keeps neither the order nor the types of a composite value's fields.
+fn lost_text(column: &str) -> Report {
+    Report::new(ERRCODE_DATATYPE_MISMATCH, format!("column \"{column}\" has an incompatible type"))
+        .detail("The model compares it by its text, which nested JSON does not give.")
+        .hint("Cast the value to text before it becomes JSON, or pass the row itself.")
 }
 
 impl MemberReader {
@@ -103,6 +156,8 @@ impl MemberReader {
             whole: ScalarReader::new(spec, input),
             element,
             items: Texts::default(),
+            may_be_nested: spec.kind == Kind::Scalar(Scalar::Other)
+                || spec.kind == Kind::Scalar(Scalar::CollatedText) && input.element().is_some(),
         }
     }
 
@@ -112,17 +167,18 @@ impl MemberReader {
             _ if spec.kind.is_json() => read_leaves(member, &mut self.items)?,
             (Content::Array, Some(reader)) => {
                 self.items.clear();
-                let mut pending = vec![member];
+                let mut pending = Vec::from_iter(member.children());
                 while let Some(node) = pending.pop() {
                     check_room_for_item(&self.items)?;
-                    if let Content::Array = node.content() {
+                    // An element that is itself JSON may be an array, and is not a dimension.
+                    if matches!(node.content(), Content::Array) && !is_json(reader.input) {
                         pending.extend(node.children());
                     } else if let Cell::Label(item) = reader.read(node)? {
                         self.items.push(item);
                     }
                 }
             }
-            (Content::Array | Content::Object, _) if spec.kind != Kind::Scalar(Scalar::Other) => {
+            (Content::Array | Content::Object, _) if !self.may_be_nested => {
                 return Err(mismatch(spec, "a JSON array or object"));
             }
             _ => return self.whole.read(member),

@@ -4,6 +4,7 @@ mod binding;
 mod columns;
 mod json_leaves;
 mod json_row;
+mod labels;
 mod native;
 mod numeric;
 pub mod packed;
@@ -17,8 +18,9 @@ mod types;
 
 pub use binding::{Missing, RowReader};
 pub use columns::{ColumnChoice, Selection};
+pub use labels::rule_writer;
 pub use reader::Reader;
 pub use row::{Row, RowSource};
 pub use scan::{Gauge, read_batches, read_sample, read_table};
 pub use size::push_counted;
-pub use types::{SqlType, parse_temporal};
+pub use types::SqlType;

@@ -1,6 +1,6 @@
 //! `numeric` values. Short ones are read in place, as the server's casts go through text.
 
-use pgrx::pg_sys::{self, Datum};
+use pgrx::pg_sys::{self, Datum, Oid};
 
 use crate::pg::sql::encoding::cstring_to_string;
 use crate::pg::sql::varlena_bytes;
@@ -33,6 +33,23 @@ pub unsafe fn key(datum: Datum, as_integer: bool) -> i64 {
             (None, false) => decimal_key(&text(datum)).unwrap_or(i64::MAX),
         }
     }
+}
+
+/// The `real` or `double precision` datum that the type's input function makes of the value's text,
+/// unless it is at an end of that type's range, where the function has to decide.
+///
+/// # Safety
+/// `datum` is a `numeric`.
+pub unsafe fn to_float(datum: Datum, float_type: Oid) -> Option<Datum> {
+    // SAFETY: as the caller promises.
+    let (short, text) = unsafe { (short_value(varlena_bytes(datum)), || text(datum)) };
+    if float_type == pg_sys::FLOAT4OID {
+        // Rounding twice, by way of a double, can give the wrong neighbour.
+        let value = text().parse().ok().filter(|it: &f32| it.is_normal() || short == Some(0.0))?;
+        return Some(value.to_bits().into());
+    }
+    let value = short.or_else(|| text().parse().ok().filter(|it: &f64| it.is_normal()))?;
+    Some(value.to_bits().into())
 }
 
 /// A value below 10¹⁵ with at most 15 digits, which is the shortest spelling of its nearest float.

@@ -7,13 +7,13 @@ use pgrx::pg_sys::{self, Datum, Oid};
 use super::SqlType;
 use super::json_leaves::read_leaves;
 use super::native::Native;
-use super::size::{check_room_for_item, push_counted};
+use super::size::{check_positions, check_room_for_item, push_counted};
 use super::speller::Speller;
 use crate::pg::errors::{ERRCODE_DATATYPE_MISMATCH, Report, Result};
 use crate::pg::sql::encoding::{is_utf8, to_utf8};
 use crate::pg::sql::jsonb::{self, Node};
 use crate::pg::sql::{Array, Value, varbit, varlena_bytes};
-use crate::scale::{Cell, CellBuffer, Cells, ColumnSpec, Kind, MAX_ATTRIBUTES, Ordered, Scalar};
+use crate::scale::{Cell, CellBuffer, Cells, ColumnSpec, Kind, Ordered, Scalar};
 
 enum Decoder {
     Key(Native, Ordered),
@@ -54,16 +54,19 @@ impl Reader {
                     (Scalar::Ordered(ordered), Some(native)) if spec.scaling.uses_keys() => {
                         Decoder::Key(native, ordered)
                     }
-                    _ => Decoder::Label(Speller::new(actual)),
+                    _ => Decoder::Label(Speller::new(actual, wanted)),
                 }
             }
             // The nominal scale of an array, a document or the like.
             (Kind::Scalar(Scalar::Other), given, _) if !matches!(given, Kind::Scalar(_)) => {
                 Decoder::Label(Speller::cast(actual))
             }
+            (Kind::Scalar(Scalar::CollatedText), Kind::Array(_), _) => {
+                Decoder::Label(Speller::cast(actual))
+            }
             (Kind::Array(wanted), Kind::Array(given), _) if are_compatible(wanted, given) => {
                 let element = actual.element().unwrap_or(pg_sys::TEXTOID);
-                Decoder::Elements(Array::of(element), Speller::new(SqlType::of(element)))
+                Decoder::Elements(Array::of(element), Speller::new(SqlType::of(element), wanted))
             }
             (Kind::Lexemes, Kind::Lexemes, _) => Decoder::Lexemes,
             (Kind::Bits, Kind::Bits, _) => Decoder::Bits,
@@ -163,7 +166,7 @@ impl Reader {
     pub unsafe fn read_label(&mut self, value: Value) -> Option<&[u8]> {
         let Decoder::Label(speller) = &mut self.decoder else { return None };
         // SAFETY: as the caller promises.
-        Some(match unsafe { speller.label(value?) } {
+        Some(match unsafe { speller.label(value?) }? {
             Cow::Borrowed(label) => label,
             Cow::Owned(label) => {
                 self.label = label;
@@ -183,16 +186,15 @@ impl Reader {
                 Decoder::Elements(array, speller) => {
                     for element in array.elements(datum).flatten() {
                         check_room_for_item(texts)?;
-                        texts.push(&speller.label(element));
+                        speller.label(element).into_iter().for_each(|label| texts.push(&label));
                     }
                 }
                 Decoder::Lexemes => {
                     lexemes(varlena_bytes(datum)).for_each(|it| texts.push(&to_utf8(it)))
                 }
                 Decoder::Bits => {
-                    // A position past the limit could never be an attribute.
                     let bits = varbit::bits(datum);
-                    let bits = &bits[..bits.len().min(MAX_ATTRIBUTES + 1)];
+                    check_positions(bits.len())?;
                     positions.clear();
                     positions.extend(bits.iter_ones().map(|position| position as u32));
                     return Ok(Cell::Bits(positions, bits.len()));

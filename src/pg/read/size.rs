@@ -22,6 +22,15 @@ pub(super) fn check_room_for_item(items: &Texts) -> Result<()> {
         .hint("Select the parts that matter in a view, or leave the column out."))
 }
 
+pub(super) fn check_positions(positions: usize) -> Result<()> {
+    if positions <= MAX_ATTRIBUTES {
+        return Ok(());
+    }
+    Err(Report::new(ERRCODE_PROGRAM_LIMIT_EXCEEDED, "bit string is too long to scale")
+        .detail(format!("It has {positions} positions, and the limit is {MAX_ATTRIBUTES}."))
+        .hint("Select the positions that matter in a view, or leave the column out."))
+}
+
 /// Adds a cell to its column and its size to `row_bytes`, unless the row alone is past the budget.
 #[inline(always)]
 pub fn push_counted(cells: &mut Cells, cell: Cell, row_bytes: &mut usize) -> Result<()> {

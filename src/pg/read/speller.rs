@@ -4,16 +4,19 @@ use std::borrow::Cow;
 use std::ffi::CStr;
 
 use hashbrown::HashMap;
-use pgrx::pg_sys::{self, CoercionPathType, Datum};
+use pgrx::pg_sys::{self, Datum, Oid};
 
 use super::SqlType;
 use super::native::Native;
 use super::styles::with_fixed_styles;
 use crate::pg::sql::encoding::to_utf8;
-use crate::pg::sql::{OwnedContext, varlena_bytes};
+use crate::pg::sql::{OwnedContext, Value, varlena_bytes};
+use crate::scale::{Ordered, Scalar};
 
 pub enum Speller {
     Native(Native),
+    /// A number, for a column of another number type.
+    Number(Native, Ordered),
     Cast(Box<TextCast>),
 }
 
@@ -22,27 +25,32 @@ pub struct TextCast {
     function: pg_sys::FmgrInfo,
     is_output_function: bool,
     /// An enum's labels, as each costs a catalog look-up.
-    known: Option<HashMap<u32, Vec<u8>>>,
+    known: Option<HashMap<u32, Option<Vec<u8>>>>,
     _function_memory: OwnedContext,
 }
 
 impl Speller {
-    pub fn new(sql_type: SqlType) -> Self {
-        Native::of(sql_type.base).map_or_else(|| Self::cast(sql_type), Self::Native)
+    /// Spells values of `sql_type` as those of a compatible `column` are spelled.
+    pub fn new(sql_type: SqlType, column: Scalar) -> Self {
+        match (Native::of(sql_type.base), column) {
+            (Some(native), Scalar::Ordered(ordered)) if native.ordered() != Some(ordered) => {
+                Self::Number(native, ordered)
+            }
+            (Some(native), _) => Self::Native(native),
+            (None, _) => Self::cast(sql_type),
+        }
     }
 
     pub fn cast(sql_type: SqlType) -> Self {
-        let (memory, mut oid, mut function) =
-            (OwnedContext::new(), pg_sys::InvalidOid, Default::default());
+        let (memory, mut function) = (OwnedContext::new(), Default::default());
         // SAFETY: catalog look-ups; the function keeps its state in `memory`.
         let is_output_function = memory.run(|| unsafe {
-            let explicit = pg_sys::CoercionContext::COERCION_EXPLICIT;
-            let path =
-                pg_sys::find_coercion_pathway(pg_sys::TEXTOID, sql_type.base, explicit, &mut oid);
-            let is_output_function =
-                path != CoercionPathType::COERCION_PATH_FUNC || pg_sys::get_func_nargs(oid) != 1;
+            let cast = sql_type.text_cast();
+            let (is_output_function, mut oid) = (cast.is_none(), cast.unwrap_or_default());
             if is_output_function {
                 pg_sys::getTypeOutputInfo(sql_type.base, &mut oid, &mut false);
+            } else {
+                check_may_execute(oid);
             }
             pg_sys::fmgr_info(oid, &mut function);
             is_output_function
@@ -56,14 +64,17 @@ impl Speller {
         }))
     }
 
+    /// `None` where a cast gives NULL.
+    ///
     /// # Safety
     /// `datum` is of the speller's type, and outlives the result.
     #[inline(always)]
-    pub unsafe fn label(&mut self, datum: Datum) -> Cow<'_, [u8]> {
+    pub unsafe fn label(&mut self, datum: Datum) -> Option<Cow<'_, [u8]>> {
         // SAFETY: as the caller promises.
         unsafe {
             match self {
-                Self::Native(native) => native.label(datum),
+                Self::Native(native) => Some(native.label(datum)),
+                Self::Number(native, column) => Some(column.respell(native.label(datum))),
                 Self::Cast(cast) => cast.apply(datum),
             }
         }
@@ -73,23 +84,55 @@ impl Speller {
 impl TextCast {
     /// # Safety
     /// `datum` is of the cast's type.
-    unsafe fn apply(&mut self, datum: Datum) -> Cow<'_, [u8]> {
+    unsafe fn apply(&mut self, datum: Datum) -> Option<Cow<'_, [u8]>> {
         let Self { function, is_output_function, known, .. } = self;
         // SAFETY: an output function returns a C string, and a cast a `text`.
         let mut call = || unsafe {
-            let result = with_fixed_styles(|| {
-                pg_sys::FunctionCall1Coll(function, pg_sys::DEFAULT_COLLATION_OID, datum)
-            });
-            to_utf8(match is_output_function {
+            let result = with_fixed_styles(|| call_nullable(function, datum))?;
+            Some(to_utf8(match is_output_function {
                 true => CStr::from_ptr(result.cast_mut_ptr()).to_bytes(),
                 false => varlena_bytes(result),
-            })
+            }))
         };
-        match known {
-            Some(known) => Cow::Borrowed(
-                known.entry(datum.value() as u32).or_insert_with(|| call().into_owned()),
-            ),
-            None => call(),
+        let Some(known) = known else { return call() };
+        let label =
+            known.entry(datum.value() as u32).or_insert_with(|| call().map(Cow::into_owned));
+        label.as_deref().map(Cow::Borrowed)
+    }
+}
+
+/// The executor checks this for a cast in a query, and the function manager does not.
+fn check_may_execute(function: Oid) {
+    // SAFETY: the arguments are those of `has_function_privilege(oid, text)`.
+    unsafe {
+        let arguments = values![function, "EXECUTE"];
+        if pgrx::direct_function_call(pg_sys::has_function_privilege_id, &arguments) != Some(true) {
+            pg_sys::aclcheck_error(
+                pg_sys::AclResult::ACLCHECK_NO_PRIV,
+                pg_sys::ObjectType::OBJECT_FUNCTION,
+                pg_sys::get_func_name(function),
+            );
         }
     }
+}
+
+/// The server's `FunctionCall1` takes a NULL result for an internal error.
+///
+/// # Safety
+/// `function` takes one argument, of the type of `datum`.
+unsafe fn call_nullable(function: &mut pg_sys::FmgrInfo, datum: Datum) -> Value {
+    #[repr(C)]
+    struct Frame(pg_sys::FunctionCallInfoBaseData, pg_sys::NullableDatum);
+    let address = function.fn_addr?;
+    let header = pg_sys::FunctionCallInfoBaseData {
+        flinfo: function,
+        fncollation: pg_sys::DEFAULT_COLLATION_OID,
+        nargs: 1,
+        ..Default::default()
+    };
+    let mut frame = Frame(header, pg_sys::NullableDatum { value: datum, isnull: false });
+    let info = (&raw mut frame).cast();
+    // SAFETY: the argument follows the header, and the closure owns nothing.
+    let result = unsafe { pg_sys::ffi::pg_guard_ffi_boundary(|| address(info)) };
+    (!frame.0.isnull).then_some(result)
 }

@@ -4,14 +4,17 @@ use pgrx::pg_sys;
 
 use crate::pg::compat::missing;
 
-/// The variables behind `DateStyle`, `IntervalStyle`, `TimeZone`, `extra_float_digits` and
-/// `bytea_output`. Setting them directly is cheap enough to do for each value.
+/// The variables behind `DateStyle`, `IntervalStyle`, `TimeZone`, `extra_float_digits`,
+/// `bytea_output`, `array_nulls` and `quote_all_identifiers`. Setting them directly is cheap enough
+/// to do for each value.
 struct Styles {
     date: (i32, i32),
     interval: i32,
     zone: *mut pg_sys::pg_tz,
     float_digits: i32,
     bytea: i32,
+    array_nulls: bool,
+    quote_all: bool,
 }
 
 impl Styles {
@@ -25,6 +28,8 @@ impl Styles {
             std::ptr::swap(&raw mut pg_sys::session_timezone, &mut self.zone);
             std::ptr::swap(&raw mut pg_sys::extra_float_digits, &mut self.float_digits);
             std::ptr::swap(&raw mut missing::bytea_output, &mut self.bytea);
+            std::ptr::swap(&raw mut pg_sys::Array_nulls, &mut self.array_nulls);
+            std::ptr::swap(&raw mut pg_sys::quote_all_identifiers, &mut self.quote_all);
         }
     }
 }
@@ -35,7 +40,7 @@ impl Drop for Styles {
     }
 }
 
-/// Runs `convert` with ISO dates, UTC, shortest exact floats and hexadecimal bytes.
+/// Runs `convert` with ISO dates, UTC, shortest exact floats and the other defaults.
 pub fn with_fixed_styles<T>(convert: impl FnOnce() -> T) -> T {
     const HEXADECIMAL: i32 = 1;
     thread_local! {
@@ -48,6 +53,8 @@ pub fn with_fixed_styles<T>(convert: impl FnOnce() -> T) -> T {
         zone: UTC.with(|zone| *zone),
         float_digits: 1,
         bytea: HEXADECIMAL,
+        array_nulls: true,
+        quote_all: false,
     };
     styles.swap();
     convert()

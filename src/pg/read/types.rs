@@ -1,9 +1,12 @@
 //! The server's types, as the scales see them.
 
+use pgrx::PgTryBuilder;
+use pgrx::pg_sys::panic::CaughtError;
 use pgrx::pg_sys::{self, Datum, Oid};
 
 use super::native::Native;
 use super::styles::with_fixed_styles;
+use crate::pg::errors::{ERRCODE_DATA_EXCEPTION, PgSqlErrorCode};
 use crate::pg::relation::Field;
 use crate::pg::sql::encoding::{cstring_to_string, server_cstring};
 use crate::scale::{ColumnSpec, Kind, Ordered, Scalar};
@@ -24,13 +27,13 @@ impl SqlType {
 
     pub fn name(self) -> String {
         // SAFETY: it returns a C string.
-        unsafe {
+        with_fixed_styles(|| unsafe {
             cstring_to_string(pg_sys::format_type_extended(
                 self.base,
                 -1,
                 pg_sys::FORMAT_TYPE_ALLOW_INVALID as u16,
             ))
-        }
+        })
     }
 
     fn category(self) -> u8 {
@@ -49,6 +52,37 @@ impl SqlType {
     pub fn element(self) -> Option<Oid> {
         // SAFETY: a catalog look-up.
         Some(unsafe { pg_sys::get_element_type(self.base) }).filter(|&it| it != pg_sys::InvalidOid)
+    }
+
+    /// The array type with these elements, or else `text[]`.
+    pub fn array(self) -> Self {
+        // SAFETY: a catalog look-up.
+        let array = unsafe { pg_sys::get_array_type(self.base) };
+        Self::of(if array == pg_sys::InvalidOid { pg_sys::TEXTARRAYOID } else { array })
+    }
+
+    /// The function of the type's own cast to `text`.
+    pub fn text_cast(self) -> Option<Oid> {
+        let (explicit, mut function) =
+            (pg_sys::CoercionContext::COERCION_EXPLICIT, pg_sys::InvalidOid);
+        // SAFETY: catalog look-ups.
+        let is_plain_function = unsafe {
+            pg_sys::find_coercion_pathway(pg_sys::TEXTOID, self.base, explicit, &mut function)
+                == pg_sys::CoercionPathType::COERCION_PATH_FUNC
+                && pg_sys::get_func_nargs(function) == 1
+        };
+        is_plain_function.then_some(function)
+    }
+
+    /// The OID of the built-in type that has the same values, if there is one.
+    pub fn builtin(self) -> Option<u32> {
+        let plain = match is_builtin(self.base) {
+            true => self,
+            false => Some(Self::of(self.element()?))
+                .filter(|element| is_builtin(element.base) && element.element().is_none())?
+                .array(),
+        };
+        Some(plain.base.to_u32())
     }
 
     pub fn kind(self, collation: Oid) -> Kind {
@@ -87,8 +121,8 @@ impl SqlType {
                 | pg_sys::INT8RANGEOID,
                 _,
             ) => Scalar::Text,
-            // A domain over an enum has no equality with a bare literal.
-            _ if self.is_enum() && !self.is_domain => Scalar::Text,
+            // A domain over an enum has no equality with a bare literal, and a cast gives no label.
+            _ if self.is_enum() && !self.is_domain && self.text_cast().is_none() => Scalar::Text,
             _ => Scalar::Other,
         }
     }
@@ -111,7 +145,7 @@ impl SqlType {
     pub fn spec(field: &Field) -> ColumnSpec {
         let sql_type = Self::of(field.type_oid);
         ColumnSpec {
-            builtin_type: is_builtin(sql_type.base).then(|| sql_type.base.to_u32()),
+            builtin_type: sql_type.builtin(),
             ..ColumnSpec::new(&field.name, sql_type.kind(field.collation), &sql_type.name())
         }
     }
@@ -126,8 +160,10 @@ impl SqlType {
                 .contains(&it.category())
         };
         Self::of(match (spec.kind, recorded.filter(is_plain)) {
-            (Kind::Scalar(Scalar::Ordered(ordered)), _) => input_type(ordered),
+            (Kind::Scalar(Scalar::Ordered(ordered)), _) => Self::for_ordered(ordered).base,
+            (Kind::Array(Scalar::Ordered(ordered)), _) => Self::for_ordered(ordered).array().base,
             (Kind::Scalar(Scalar::Boolean), _) => pg_sys::BOOLOID,
+            (Kind::Array(Scalar::Boolean), _) => pg_sys::BOOLARRAYOID,
             (Kind::Scalar(_) | Kind::Array(_), Some(recorded)) => recorded.base,
             (Kind::Scalar(_), None) => pg_sys::TEXTOID,
             (Kind::Array(_), None) => pg_sys::TEXTARRAYOID,
@@ -135,6 +171,34 @@ impl SqlType {
             (Kind::Bits, _) => pg_sys::VARBITOID,
             (Kind::Json | Kind::Jsonb, _) => pg_sys::JSONBOID,
         })
+    }
+
+    /// Integers are read as `numeric`, since JSON does not tell 2 from 2.0.
+    pub fn for_ordered(ordered: Ordered) -> Self {
+        Self::of(match ordered {
+            Ordered::Real => pg_sys::FLOAT4OID,
+            Ordered::Double => pg_sys::FLOAT8OID,
+            Ordered::Integer | Ordered::Numeric => pg_sys::NUMERICOID,
+            Ordered::Date => pg_sys::DATEOID,
+            Ordered::Time => pg_sys::TIMEOID,
+            Ordered::Timestamp => pg_sys::TIMESTAMPOID,
+            Ordered::TimestampTz => pg_sys::TIMESTAMPTZOID,
+            Ordered::Interval => pg_sys::INTERVALOID,
+        })
+    }
+
+    /// Like [`Self::parse`] for a built-in type, but bad text gives the code of its error.
+    pub fn try_parse(self, text: &str) -> Result<Datum, PgSqlErrorCode> {
+        // The low twelve bits of an SQLSTATE are its class.
+        let is_bad_text = |code| code as i32 & 0xfff == ERRCODE_DATA_EXCEPTION as i32;
+        let refuse = |error: CaughtError| match &error {
+            // A built-in input function holds nothing that an abort would have to release.
+            CaughtError::PostgresError(cause) if is_bad_text(cause.sql_error_code()) => {
+                Err(cause.sql_error_code())
+            }
+            _ => error.rethrow(),
+        };
+        PgTryBuilder::new(|| Ok(self.parse(text))).catch_others(refuse).execute()
     }
 
     /// Reads text with the type's input function.
@@ -151,26 +215,4 @@ impl SqlType {
 /// No built-in type is a domain or an enum, and each has the same OID on every server.
 fn is_builtin(oid: Oid) -> bool {
     oid.to_u32() < pg_sys::FirstGenbkiObjectId
-}
-
-fn input_type(ordered: Ordered) -> Oid {
-    match ordered {
-        Ordered::Integer => pg_sys::INT8OID,
-        Ordered::Real => pg_sys::FLOAT4OID,
-        Ordered::Double => pg_sys::FLOAT8OID,
-        Ordered::Numeric => pg_sys::NUMERICOID,
-        Ordered::Date => pg_sys::DATEOID,
-        Ordered::Time => pg_sys::TIMEOID,
-        Ordered::Timestamp => pg_sys::TIMESTAMPOID,
-        Ordered::TimestampTz => pg_sys::TIMESTAMPTZOID,
-        Ordered::Interval => pg_sys::INTERVALOID,
-    }
-}
-
-/// The key of a date, time, timestamp or interval that a scale names.
-pub fn parse_temporal(ordered: Ordered, text: &str) -> i64 {
-    let sql_type = SqlType::of(input_type(ordered));
-    // SAFETY: the datum is of the type that parsed it.
-    Native::of(sql_type.base)
-        .map_or(0, |native| unsafe { native.key(sql_type.parse(text), ordered) })
 }

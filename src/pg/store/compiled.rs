@@ -6,7 +6,7 @@ use super::Binding;
 use crate::learn::{Attribution, Model, Predictor, Version};
 use crate::pg::errors::Result;
 use crate::pg::job::Job;
-use crate::pg::sql::encoding::{from_utf8, quote_identifier};
+use crate::pg::sql::encoding::from_utf8;
 use crate::pg::sql::{OwnedContext, Value};
 use crate::render::RuleWriter;
 
@@ -78,7 +78,7 @@ impl Compiled {
     }
 
     pub fn rule_writer(&self) -> RuleWriter<'_> {
-        RuleWriter::new(&self.model().scale, quote_identifier)
+        crate::pg::read::rule_writer(&self.model().scale)
     }
 
     /// Each hypothesis's premise as SQL.

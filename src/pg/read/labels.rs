@@ -1,0 +1,51 @@
+//! The labels that a user lists in a scale, as values of the column's type.
+
+use pgrx::pg_sys;
+
+use super::native::Native;
+use super::{Reader, SqlType};
+use crate::pg::sql::OwnedContext;
+use crate::render::RuleWriter;
+use crate::scale::{ColumnSpec, Kind, Ordered, Scalar, Scale, ValueParser};
+
+/// Reads text with the server's input functions.
+#[derive(Default)]
+pub struct Parser {
+    /// For the kind and type of the column that was last asked about.
+    reader: Option<((Kind, SqlType), Reader, OwnedContext)>,
+}
+
+impl ValueParser for Parser {
+    fn key(&mut self, ordered: Ordered, text: &str) -> i64 {
+        let input = SqlType::for_ordered(ordered);
+        // SAFETY: the datum is of the type that parsed it.
+        Native::of(input.base).map_or(0, |native| unsafe { native.key(input.parse(text), ordered) })
+    }
+
+    fn label(&mut self, spec: &ColumnSpec, text: &str) -> Option<String> {
+        pgrx::check_for_interrupts!();
+        let input = SqlType::for_input(spec);
+        let is_compared_as_text = spec.kind == Kind::Scalar(Scalar::Other)
+            || matches!(input.base, pg_sys::TEXTOID | pg_sys::VARCHAROID);
+        if is_compared_as_text {
+            return Some(text.to_owned());
+        }
+        self.reader.take_if(|(types, ..)| *types != (spec.kind, input));
+        let (_, reader, scratch) = self.reader.get_or_insert_with(|| {
+            let labels = ColumnSpec { kind: spec.kind, ..ColumnSpec::labels(&spec.name) };
+            ((spec.kind, input), Reader::new(&labels, input.base), OwnedContext::new())
+        });
+        let label = scratch.run_and_reset(|| {
+            // SAFETY: the reader was made for the type that parsed the text.
+            let label = unsafe { reader.read_label(input.try_parse(text).ok()) }?;
+            Some(String::from_utf8_lossy(label).into_owned())
+        })?;
+        (spec.kind.ordered() != Some(Ordered::Integer) || label.parse::<i64>().is_ok())
+            .then_some(label)
+    }
+}
+
+pub fn rule_writer(scale: &Scale) -> RuleWriter<'_> {
+    let mut parser = Parser::default();
+    RuleWriter::new(scale, |spec, label| parser.label(spec, label).as_deref() == Some(label))
+}
