@@ -2,6 +2,7 @@
 
 use pgrx::pg_sys::{self, Datum};
 
+use super::collation::argument_collation;
 use super::state::State;
 use crate::pg::errors::Result;
 use crate::pg::read::{ColumnChoice, Reader, RowSource, SqlType, push_counted};
@@ -104,13 +105,11 @@ fn vkf_context_step(call: &Call) -> Result<Option<Datum>> {
 
 /// The description of an argument as if it were a column of this name.
 fn argument_spec(call: &Call, index: usize, name: &str) -> ColumnSpec {
-    // SAFETY: the call is running.
-    let collation = unsafe { (*call.info()).fncollation };
     SqlType::spec(&Field {
         name: name.into(),
         position: index,
         type_oid: call.argument_type(index),
-        collation,
+        collation: argument_collation(call, index),
     })
 }
 
@@ -164,18 +163,18 @@ fn vkf_incidence_step(call: &Call) -> Result<Datum> {
         let scalar = match given.kind {
             _ if call.argument_type(2) == pg_sys::UNKNOWNOID => Scalar::Text,
             Kind::Scalar(scalar) => scalar,
+            Kind::Array(Scalar::CollatedText) => Scalar::CollatedText,
             _ => Scalar::Other,
         };
         let reader = Reader::new(
             &ColumnSpec { kind: Kind::Scalar(scalar), ..ColumnSpec::labels("items") },
             call.argument_type(2),
         );
-        let spec = ColumnSpec::items(
-            "items",
-            Kind::Array(scalar),
-            &format!("{}[]", given.type_name),
-            Origin::Crosses,
-        );
+        let type_name = format!("{}[]", given.type_name);
+        let spec = ColumnSpec {
+            builtin_type: SqlType::of(call.argument_type(2)).array().builtin(),
+            ..ColumnSpec::items("items", Kind::Array(scalar), &type_name, Origin::Crosses)
+        };
         *layout = items_layout(call, spec, (2, reader), 3, None);
         layout.empty.key = Table::new(Vec::new(), None, Some("key")).key;
         layout.readers.push((1, Reader::as_text(call.argument_type(1))));

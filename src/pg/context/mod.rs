@@ -1,6 +1,7 @@
 //! The type `vkf_context`: building, storing, looking inside and exchanging its values.
 
 mod aggregates;
+mod collation;
 mod exchange;
 mod inspect;
 mod state;
