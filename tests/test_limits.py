@@ -1,9 +1,11 @@
 """Input at and past each limit of docs/limits.md, in a backend whose memory is capped."""
 
+import json
+
 import pytest
 
 from support import expect_error
-from support.processes import cap_memory
+from support.processes import cap_memory, cpu_seconds
 
 BUDGET_MB = 128
 # Twice the budget, with room for the stacks of threads and for copies of the largest value.
@@ -140,6 +142,60 @@ def test_classes(db, capped):
     db.execute("DELETE FROM t WHERE x >= 1999")
     train(db, "max_seconds => 0.5")
     assert len(db.value("""SELECT vkf_predict_proba('m', '{"x": 1}')""")) == 2000
+
+
+def test_classes_that_leave_no_room_for_rules_are_refused_before_the_search(db):
+    create(db, "mod(mod(i, 5000), 71) AS a, mod(i, 5000) / 71 AS b", 50_000, "'k' || mod(i, 5000)")
+    used = cpu_seconds(db)
+    with expect_error("53400"):
+        train(db)
+    assert cpu_seconds(db) - used < 2
+
+
+def test_numbers_as_too_many_classes(db):
+    create(db, "mod(i, 2) AS x", 30_000, "mod(i, 10001)")
+    with expect_error("54000", "more than 10000 classes"):
+        train(db)
+
+
+def test_positions_of_a_bit_string(db):
+    create(db, "repeat('0', 1000001)::varbit AS large", 2)
+    for query in [TRAIN.format(""), CONTEXT, "SELECT vkf_bits_agg(large) FROM t"]:
+        with expect_error("54000", "1000001 positions"):
+            db.execute(query)
+
+
+def test_bins(db):
+    create(db, "mod(i, 2) AS x", 10)
+    assert train(db, """scales => '{"x": {"bins": 10000}}'""").hypotheses
+    for bins, code in [(10001, "54000"), (1e30, "54000"), (1, "22023"), (2.5, "22023")]:
+        with expect_error(code, "bins"):
+            train(db, f"""scales => '{{"x": {{"bins": {bins}}}}}'""")
+
+
+def test_pairs_of_a_taxonomy(db):
+    create(db, "'a' AS x", 2)
+    query = "SELECT (vkf_context_info(vkf_context_agg(t.*, 'label', %s))).attributes FROM t"
+    # A chain of 1,414 labels has 998,991 pairs.
+    parents = {f"n{i}": [f"n{i + 1}"] for i in range(1413)} | {"a": [f"p{i}" for i in range(1009)]}
+    assert db.value(query, [json.dumps({"x": {"taxonomy": parents}})]) == 1414 + 1010
+    with expect_error("54000", "1000000 pairs"):
+        db.execute(query, [json.dumps({"x": {"taxonomy": parents | {"b": ["c"]}}})])
+
+
+def test_draws_and_folds(db):
+    create(db, "mod(i, 2) AS x", 10)
+    assert train(db, "method => 'classic', hypotheses => 1000000000, max_seconds => 0.1").hypotheses
+    for option in ["hypotheses => 1000000001", "epsilon => 1e-12, delta => 0.1"]:
+        with expect_error("54000", "1000000000"):
+            train(db, f"method => 'classic', {option}")
+    with expect_error("54000", '"folds" is too large'):
+        db.execute("SELECT vkf_cross_validate('t', 'label', folds => 1001)")
+
+
+def test_size_of_a_context(db):
+    with expect_error("54000", "larger than 500 MB"):
+        db.execute("SELECT repeat(repeat('A', 1 << 20), 667)::vkf_context")
 
 
 def test_json_arguments(db, capped):

@@ -10,6 +10,10 @@ pub enum InputError {
         option: &'static str,
         range: &'static str,
     },
+    OverLimit {
+        option: &'static str,
+        limit: u64,
+    },
     ForAnotherMethod {
         option: &'static str,
         method: Method,

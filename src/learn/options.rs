@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::str::FromStr;
 
 use super::InputError;
+use super::train::MAX_DRAWS;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Method {
@@ -107,11 +108,13 @@ impl Options {
             }
             _ => true,
         };
-        let draws_fit = self.hypotheses.is_none_or(|draws| (1..=1_000_000_000).contains(&draws));
+        if self.hypotheses.is_some_and(|draws| draws > MAX_DRAWS as i64) {
+            return Err(InputError::OverLimit { option: "hypotheses", limit: MAX_DRAWS });
+        }
         let ranges = [
             ("max_rules", at_least(self.max_rules, 1), "at least 1"),
             ("class_weight", weights_fit, "between 1e-9 and 1e9 for every class"),
-            ("hypotheses", draws_fit, "between 1 and 1000000000"),
+            ("hypotheses", at_least(self.hypotheses, 1), "at least 1"),
             ("epsilon", within(self.epsilon, 1.0), "above 0 and below 1"),
             ("delta", within(self.delta, 1.0), "above 0 and below 1"),
             ("min_support", at_least(self.min_support, 1), "at least 1"),

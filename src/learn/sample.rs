@@ -190,12 +190,12 @@ impl RowSample {
                 distinct > 20 || distinct > 2 && distinct == rows
             }
             true => distinct > 20 && 2 * distinct > rows,
-            false => distinct > 20 && distinct == rows && !self.has_too_many_classes(),
+            false => distinct > 20 && distinct == rows,
         };
-        if is_continuous {
-            Err(InputError::ContinuousTarget { target, distinct })
-        } else if self.has_too_many_classes() {
+        if self.has_too_many_classes() {
             Err(InputError::TooManyClasses { target })
+        } else if is_continuous {
+            Err(InputError::ContinuousTarget { target, distinct })
         } else {
             Ok(())
         }

@@ -9,8 +9,8 @@ use crate::scale::Scale;
 const PLAIN_BINS: usize = 64;
 /// The accepted draws per class when neither their number nor ε and δ are given.
 const DEFAULT_DRAWS: u64 = 1000;
-/// As for the `hypotheses` option.
-const MAX_DRAWS: u64 = 1_000_000_000;
+/// The most accepted draws per class.
+pub(super) const MAX_DRAWS: u64 = 1_000_000_000;
 
 pub fn train(task: &Task, control: &Control) -> Result<Trained> {
     match task.options.method {

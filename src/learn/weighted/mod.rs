@@ -43,6 +43,7 @@ use self::learner::{Rule, Setting, merged};
 use self::model_scale::ModelScale;
 use self::newton::GROUP;
 use self::plan::Plan;
+use self::scores::Scores;
 use super::{Hypothesis, Result, Task, Trained, round_weight};
 use crate::fca::{BitSet, Control, Phase, random};
 use crate::scale::Variables;
@@ -56,6 +57,7 @@ pub fn train(task: &Task, control: &Control) -> Result<Trained> {
     let max_rules = task.options.max_rules.map_or(usize::MAX, |rules| rules as usize);
     let plan = Plan::new(task.labels.len(), task.classes.len(), max_rules);
     let layout = Layout::new(&task.labels, task.classes.len(), plan.folds, seed(0));
+    drop(control.reserve(foreseeable_bytes(task, &plan, &layout))?);
     let data =
         Data::new(&Variables::of(task.table, control)?, layout, plan.learners, seed(1), control)?;
     let plan = if data.has_mostly_rare_items() { plan.for_rare_items() } else { plan };
@@ -71,14 +73,29 @@ pub fn train(task: &Task, control: &Control) -> Result<Trained> {
         deadline: task.deadline,
         control,
     };
-    let held_out_bytes = 4 * plan.held_out_rows * (task.classes.len() + 1);
-    let _memory = control.reserve(3 * held_out_bytes)?;
+    let _memory = control.reserve(held_out_bytes(&plan, &data.layout))?;
     let mut fit = best_fit(setting, &plan)?;
     // An average of more learners is already less confident than those that were measured.
     if plan.learners <= 2 && !fit.set.rules.is_empty() {
         fit.temper(&task.labels);
     }
     assemble(task, &data, fit, control)
+}
+
+fn held_out_bytes(plan: &Plan, layout: &Layout) -> usize {
+    3 * 4 * plan.held_out_rows * (layout.classes() + 1)
+}
+
+/// What the shape of the table alone calls for. Without room for the rules of the first sweeps,
+/// a training of many classes would be refused only after it had run them.
+fn foreseeable_bytes(task: &Task, plan: &Plan, layout: &Layout) -> usize {
+    const SWEEPS: usize = 16;
+    const BYTES_PER_RULE: usize = 256;
+    let sweeps = if task.deadline.is_some() { 1 } else { SWEEPS };
+    let rules = (sweeps * plan.rules_per_round * layout.scored_classes()).min(plan.max_rules);
+    plan.learners * Scores::bytes_for(layout)
+        + held_out_bytes(plan, layout)
+        + rules * BYTES_PER_RULE
 }
 
 /// The ensemble, unless it is too large; then the best of the ways to keep within `max_rules`.

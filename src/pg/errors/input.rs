@@ -17,6 +17,7 @@ impl From<InputError> for Report {
             InputError::UnknownMethod(name) => invalid(format!("unknown method {}", quoted(&name)))
                 .hint("The methods are \"weighted\", \"classic\" and \"jsm\"."),
             InputError::OutOfRange { option, range } => out_of_range(option, range),
+            InputError::OverLimit { option, limit } => over_limit(option, limit),
             InputError::ForAnotherMethod { option, method } => {
                 invalid(format!("option \"{option}\" does not apply to method \"{}\"", method.name()))
                     .hint("Leave the option out, or choose another method.")
@@ -43,7 +44,7 @@ impl From<InputError> for Report {
                 ERRCODE_PROGRAM_LIMIT_EXCEEDED,
                 format!("target \"{target}\" has more than {MAX_CLASSES} classes"),
             )
-            .hint("Group its values in a view."),
+            .hint("Group its values in a view, with a comparison or width_bucket()."),
             InputError::NoUsableColumn => invalid("there is no usable column to train on".into())
                 .detail("None is left after the options, and without identifiers and unusable types.")
                 .hint("List a column in \"features\" to use it anyway."),

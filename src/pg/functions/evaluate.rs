@@ -6,7 +6,7 @@ use super::inspect::model_argument;
 use super::predict::{class_index, require_probabilities};
 use super::train::{self, Request};
 use crate::learn::{CrossValidation, Metrics, Model, Outcomes, Predictor};
-use crate::pg::errors::{Result, no_known_class, out_of_range};
+use crate::pg::errors::{Result, no_known_class, out_of_range, over_limit};
 use crate::pg::job::Job;
 use crate::pg::read::{Gauge, Selection, read_batches};
 use crate::pg::relation::Relation;
@@ -115,10 +115,13 @@ fn vkf_confusion(call: &Call) -> Result<Rows> {
 }
 
 fn vkf_cross_validate(call: &Call) -> Result<Rows> {
+    const MAX_FOLDS: i32 = 1000;
     let (job, options, request) = (Job::start(), train::options(call)?, Request::of(call, 0)?);
     let folds = call.get::<i32>(2)?.unwrap_or(5);
-    if !(2..=1000).contains(&folds) {
-        return Err(out_of_range("folds", "between 2 and 1000"));
+    if folds < 2 {
+        return Err(out_of_range("folds", "at least 2"));
+    } else if folds > MAX_FOLDS {
+        return Err(over_limit("folds", MAX_FOLDS as u64));
     }
     let mut sample = request.read(&options, &job)?;
     let validation = CrossValidation { options: &options, folds: folds as usize };
