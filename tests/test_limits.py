@@ -54,7 +54,7 @@ def test_a_million_distinct_strings(db, capped):
     assert 'leaving out identifiers "name"' in capped.notices
     train(capped, "features => '{name, signal}'")
     assert share_right(capped) == 1
-    with expect_error("53400", "vkf.max_memory"):
+    with expect_error("54000", "too many attributes"):
         train(capped, "features => '{name}', method => 'classic'")
     with expect_error("54000", 'the limit is 1000000. Column "name"'):
         db.execute(CONTEXT)

@@ -162,6 +162,7 @@ pub fn write_cxt(
     )?;
     let mut text = format!("B\n\n{}\n{}\n\n", objects.len(), attributes.len());
     for name in names {
+        control.check()?;
         if name.contains(['\n', '\r']) {
             return Err(ExchangeError::LineBreak(name.clone()));
         }
