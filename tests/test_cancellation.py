@@ -73,9 +73,12 @@ def test_a_timeout_stops_the_call_and_its_threads(observer, call):
 
 LARGE = """
     CREATE TABLE large AS
-    SELECT texts, (SELECT vkf_itemset_agg(ARRAY(SELECT hashint4(i) FROM generate_series(1, 990000) i))) AS numbers,
+    SELECT texts, vkf_itemset_agg(numbers) OVER () AS numbers,
         (SELECT vkf_itemset_agg(ARRAY[1], name) FROM unnest(texts) name) AS classes
-    FROM (SELECT ARRAY(SELECT 'name ' || hashint4(i) FROM generate_series(1, 990000) i)) one (texts)"""
+    FROM (
+        SELECT array_agg('name ' || n) AS texts, array_agg(n) AS numbers
+        FROM generate_series(1, 990000) i, hashint4(i) n
+    ) one"""
 LARGE_CALLS = {
     "bits": "vkf_bits_agg(repeat('1', 1000000)::varbit)",
     "array": "vkf_itemset_agg(texts)",

@@ -1,7 +1,8 @@
 """Each argument of an aggregate has its own collation."""
 
 import pytest
-from test_rules_are_sql import BLIND, HAS_ICU
+
+from support.values import BLIND, HAS_ICU
 
 
 @pytest.fixture(scope="module")
@@ -10,7 +11,8 @@ def db(module_db):
         pytest.skip("needs ICU, which this PostgreSQL installation lacks")
     module_db.execute(f"""{BLIND};
         CREATE TABLE bought (
-            email text COLLATE blind, shop text COLLATE "C", product integer, tags text[] COLLATE blind
+            email text COLLATE blind, shop text COLLATE "C", product integer,
+            tags text[] COLLATE blind
         );
         INSERT INTO bought VALUES ('a@x', 'one', 1, '{{a}}'), ('b@x', 'two', 2, '{{A}}')""")
     return module_db

@@ -6,9 +6,9 @@ import struct
 from decimal import Decimal
 
 import pytest
-from test_rules_are_sql import ODD_SETTINGS, TYPES, VALUES
 
 from support import expect_error
+from support.values import ODD_SETTINGS, TYPES, VALUES
 
 NUMBER_TYPES = ["smallint", "bigint", "real", "double precision", "numeric"]
 MORE_TYPES = """
@@ -80,7 +80,9 @@ def test_random_numbers(db, sql_type, scale):
         typed, wrap = f"ARRAY[{typed}]", "ARRAY[{}]"
     documents = [f"jsonb_build_object('x', {wrap.format(it)})" for it in ("v", "v::numeric")]
     forms = ", ".join(f"vkf_encode('m', {row})" for row in ["r.*", "to_jsonb(r)", *documents])
-    query = f"SELECT v, ARRAY[{forms}]::text[] FROM unnest(%s::text[]) v, LATERAL (SELECT {typed} AS x) r"
+    query = f"""
+        SELECT v, ARRAY[{forms}]::text[]
+        FROM unnest(%s::text[]) v, LATERAL (SELECT {typed} AS x) r"""
     probes = [str(near) for number in numbers for near in neighbours(number, sql_type)]
     found = db.rows(query, [probes])
     assert [text for text, encodings in found if len(set(encodings)) > 1] == []
