@@ -71,3 +71,16 @@ def test_a_model_per_group(db, storage):
         SELECT count(*) FROM grouped g JOIN fitted USING (name)
         WHERE vkf_predict_with(model, g.*) = label"""
     assert db.value(query) == 120
+
+
+def test_an_export_that_cannot_fit_a_jsonb_is_refused(db):
+    db.execute("""
+        CREATE TABLE wide AS
+        SELECT ARRAY(SELECT i / 3 * 110 + j FROM generate_series(0, 109) j) AS items,
+            mod(i / 3, 2) AS label
+        FROM generate_series(0, 6899) i""")
+    with expect_error("54000", "256 MB"):
+        db.execute("""
+            SELECT vkf_fit(vkf_context_agg(w.*, 'label'), 'classic',
+                hypotheses => 1, abduction => true)
+            FROM wide w""")

@@ -42,7 +42,7 @@ def db(module_db):
 def train(db, sql_type, values, scale=None):
     db.execute(f"DROP TABLE IF EXISTS t, m; CREATE TABLE t (x {sql_type}, y boolean)")
     insert = f"INSERT INTO t SELECT v::{sql_type}, y FROM unnest(%s::text[]) v, unnest(%s) y"
-    db.execute(insert, [values, [True, False]])
+    db.execute(insert, [values, [True, False] * 2])
     db.execute(TRAIN, [json.dumps({"x": scale} if scale else {})])
 
 

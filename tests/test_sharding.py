@@ -151,3 +151,24 @@ def test_citus(citus):
         "ORDER BY id"
     )
     assert citus.column(gathered) == expected
+
+
+def test_citus_tables_of_one_shard_and_of_columns(citus):
+    citus.execute(f"""
+        SELECT vkf_train('m', 'local', 'class', {OPTIONS});
+        CREATE EXTENSION IF NOT EXISTS citus_columnar;
+        CREATE TABLE single (LIKE local);
+        CREATE TABLE reference (LIKE local);
+        CREATE TABLE columns (LIKE local) USING columnar;
+        SELECT create_distributed_table('single', NULL), create_reference_table('reference');
+        INSERT INTO reference TABLE local;
+        INSERT INTO columns TABLE local""")
+    with expect_error("0A000", "vkf_predict_with"):
+        citus.execute("SELECT vkf_predict('m', s.*) FROM single s")
+    joined = """
+        SELECT vkf_predict('m', t.*)
+        FROM generate_series(-1, 50) i LEFT JOIN {} t ON t.id = i ORDER BY i"""
+    expected = citus.column(joined.format("local"))
+    assert set(expected) == {None, "true", "false"}
+    for table in ["columns", "reference"]:
+        assert citus.column(joined.format(table)) == expected

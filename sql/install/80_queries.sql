@@ -1,5 +1,4 @@
 -- Exact queries on a context. NULL for an option means its default, so few of these are strict.
--- They are stable, not immutable, because rules follow quote_all_identifiers.
 
 CREATE FUNCTION vkf_intent(context vkf_context, objects text[]) RETURNS text[]
 AS 'MODULE_PATHNAME' LANGUAGE c STABLE STRICT PARALLEL SAFE COST 1000;

@@ -17,10 +17,13 @@ static MAX_THREADS: GucSetting<i32> = GucSetting::<i32>::new(2);
 static MAX_MEMORY_KB: GucSetting<i32> = GucSetting::<i32>::new(1024 * 1024);
 static VECTOR_INSTRUCTIONS: GucSetting<bool> = GucSetting::<bool>::new(true);
 
+/// A setting's name, a value, and the role that set it.
+type Assignment = (&'static CStr, c_int, Oid);
+
 thread_local! {
-    /// While the values that were set before the library was loaded are being checked: the name,
-    /// value and role of each. The server does not tell a check who set the value.
-    static EARLIER: RefCell<Option<Vec<(&'static CStr, c_int, Oid)>>> = const { RefCell::new(None) };
+    /// The values that were set before the library was loaded, while they are being checked. The
+    /// server does not tell a check who set the value.
+    static EARLIER: RefCell<Option<Vec<Assignment>>> = const { RefCell::new(None) };
 }
 
 pub fn max_threads() -> usize {
@@ -85,7 +88,7 @@ pub fn define() {
 }
 
 /// The values that a placeholder has or will return to, with the roles that set them.
-fn earlier(name: &'static CStr, unit: c_int) -> Vec<(&'static CStr, c_int, Oid)> {
+fn earlier(name: &'static CStr, unit: c_int) -> Vec<Assignment> {
     // SAFETY: a placeholder is a setting of type string, whose values are C strings or null.
     unsafe {
         let is_placeholder = |&&it: &&*mut pg_sys::config_generic| {

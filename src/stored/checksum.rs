@@ -4,6 +4,7 @@ use serde_json::Value;
 use xxhash_rust::xxh3::Xxh3;
 
 use super::FormatError;
+use crate::fca::checkpoint;
 use crate::learn::digest_text;
 
 const KEY: &str = "checksum";
@@ -25,6 +26,7 @@ fn checksum(value: &Value) -> Value {
     let mut hasher = Xxh3::new();
     let mut pending = vec![value];
     while let Some(value) = pending.pop() {
+        checkpoint();
         let (tag, content) = match value {
             Value::Null => (0, 0),
             Value::Bool(truth) => (1, u64::from(*truth)),

@@ -15,6 +15,8 @@ mod model;
 pub use context::{CONTEXT_FORMAT, MAX_CONTEXT_BYTES};
 pub use model::{FORMAT, RETIRED_KEY, given_options};
 
+use crate::render::excerpt;
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum FormatError {
     /// A format that this release does not know.
@@ -31,8 +33,7 @@ impl FormatError {
     fn unreadable(problem: impl ToString) -> Self {
         // Positions refer to a text that the user never saw, and a quoted value can be huge.
         let message = problem.to_string();
-        let problem: String =
-            message.split(" at line ").next().unwrap_or_default().chars().take(200).collect();
+        let problem = excerpt(message.split(" at line ").next().unwrap_or_default(), 200);
         Self::Damaged(format!("It cannot be read: {}.", problem.replace('`', "\"")))
     }
 }

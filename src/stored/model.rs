@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::convert::Convert;
 use super::format1::{self, Header, Row};
 use super::{FormatError, checksum, format2};
-use crate::fca::BitSet;
+use crate::fca::{BitSet, checkpoint};
 use crate::learn::{Hypothesis, Model, Options, Profile, Training, Version};
 use crate::scale::Scale;
 
@@ -24,6 +24,7 @@ impl Version {
     /// The header without its provenance, and with the hypotheses.
     pub fn export(&self) -> Value {
         let row = |it: &Hypothesis| {
+            checkpoint();
             let (intent, premise) = (to_hex(&it.intent), to_hex(&it.premise));
             Row(it.id, it.class, it.weight, intent, premise, it.support, it.counter_examples)
         };
@@ -31,6 +32,11 @@ impl Version {
         value["provenance"] = Value::Null;
         value[HYPOTHESES_KEY] = json!(self.model.hypotheses.iter().map(row).collect::<Vec<_>>());
         checksum::add(value)
+    }
+
+    /// The least size of [`Self::export`]: two sets per hypothesis, at four attributes to a digit.
+    pub fn least_export_bytes(&self) -> usize {
+        self.model.hypotheses.len() * self.model.scale.attributes().len() / 2
     }
 
     /// Reads a header. The version has no hypotheses until [`Self::attach`] adds them.
@@ -47,6 +53,7 @@ impl Version {
         let attributes = version.model.scale.attributes().len();
         let mut hypothesis_bytes = 0;
         let hypothesis = |Row(id, class, weight, intent, premise, support, counter_examples)| {
+            checkpoint();
             hypothesis_bytes += intent.len() + premise.len();
             let set =
                 |digits: &str| from_hex(digits, attributes).ok_or_else(|| FormatError::altered(id));

@@ -100,6 +100,10 @@ impl Request {
         validation: Option<&Relation>,
         job: &Job,
     ) -> Result<Version> {
+        // Which features it needs is known only after the source has been read.
+        if let Some(validation) = validation {
+            Selection::like(&[], self.choice.target.as_deref(), validation)?;
+        }
         fit(&mut self.read(options, job)?, options, validation, job)
     }
 }

@@ -3,6 +3,7 @@
 use pgrx::pg_sys::Datum;
 
 use super::train::{self, announce_left_out, leave_out_identifiers};
+use super::versions::export;
 use crate::learn::{RowSample, Version};
 use crate::pg::context::ContextValue;
 use crate::pg::errors::Result;
@@ -21,7 +22,7 @@ fn vkf_train_context(call: &Call) -> Result<Datum> {
 }
 
 fn vkf_fit(call: &Call) -> Result<Option<serde_json::Value>> {
-    call.datum(0).map(|_| Ok(fit_context(call, 0, &Job::start())?.export())).transpose()
+    call.datum(0).map(|_| export(&fit_context(call, 0, &Job::start())?)).transpose()
 }
 
 fn fit_context(call: &Call, context_at: usize, job: &Job) -> Result<Version> {

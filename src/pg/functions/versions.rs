@@ -5,7 +5,7 @@ use pgrx::pg_sys::Datum;
 use super::inspect::model_argument;
 use super::train;
 use crate::learn::Version;
-use crate::pg::errors::{ERRCODE_UNDEFINED_TABLE, Result};
+use crate::pg::errors::{ERRCODE_PROGRAM_LIMIT_EXCEEDED, ERRCODE_UNDEFINED_TABLE, Report, Result};
 use crate::pg::job::Job;
 use crate::pg::relation::qualified_name;
 use crate::pg::settings;
@@ -81,9 +81,21 @@ fn vkf_activate(call: &Call) -> Result<i32> {
 }
 
 fn vkf_export(call: &Call) -> Result<serde_json::Value> {
-    let compiled = model_argument(call, 1)?;
-    let _memory = settings::reserve(4 * compiled.bytes())?;
-    Ok(compiled.version.export())
+    export(&model_argument(call, 1)?.version)
+}
+
+pub(super) fn export(version: &Version) -> Result<serde_json::Value> {
+    const MOST_JSONB_BYTES: usize = 256 << 20;
+    let bytes = version.least_export_bytes();
+    if bytes >= MOST_JSONB_BYTES {
+        return Err(Report::new(
+            ERRCODE_PROGRAM_LIMIT_EXCEEDED,
+            "exported model is larger than 256 MB",
+        )
+        .hint("Train with fewer rules or coarser scales, or copy the model's table."));
+    }
+    let _memory = settings::reserve(version.model.bytes() + 3 * bytes)?;
+    Ok(version.export())
 }
 
 fn vkf_import(call: &Call) -> Result<Datum> {

@@ -7,6 +7,7 @@ use crate::pg::compat::missing;
 use crate::pg::errors::Result;
 
 const DEPENDENCIES: Catalog = Catalog { table: Oid::from_u32(2608), index: Oid::from_u32(2674) };
+const EXTENDED_STATISTICS: Oid = Oid::from_u32(3381);
 /// The columns of `pg_depend`.
 const CLASS: usize = 1;
 const OBJECT: usize = 2;
@@ -26,6 +27,6 @@ pub fn may_repeat(function: Oid, tables: &[Oid]) -> Result<bool> {
             tables.contains(&table)
                 || pg_sys::ffi::pg_guard_ffi_boundary(|| missing::has_superclass(table))
         },
-        class => class == pg_sys::StatisticExtRelationId,
+        class => class == EXTENDED_STATISTICS,
     }))
 }

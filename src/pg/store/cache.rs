@@ -13,10 +13,10 @@ use crate::fca::random;
 use crate::learn::Version;
 use crate::pg::errors::{ERRCODE_INVALID_PARAMETER_VALUE, Result};
 use crate::pg::relation::Relation;
-use crate::pg::{changes, settings};
 use crate::pg::snapshot::StatementKey;
 use crate::pg::sql::jsonb::JsonText;
 use crate::pg::sql::{Call, FromSql};
+use crate::pg::{changes, settings};
 
 /// The cache may take one part in this many of `vkf.max_memory`.
 const PARTS: usize = 4;
@@ -94,7 +94,8 @@ pub fn stored_model(
     let (relation, statement) = (Relation::open(oid)?, StatementKey::current());
     let definition = changes::definition(relation.oid());
     let is_undisturbed = |entry: &mut Box<Entry>| {
-        (entry.statement.user, entry.definition) == (statement.user, definition) && entry.stamp.is_undisturbed(&relation)
+        (entry.statement.user, entry.definition) == (statement.user, definition)
+            && entry.stamp.is_undisturbed(&relation)
     };
     if let Some(mut entry) = cached.take_if(is_undisturbed) {
         entry.statement = statement;
