@@ -10,8 +10,9 @@ use std::time::Instant;
 
 use rayon::prelude::*;
 use vkf_pg::fca::chain::{Chain, Coupling, Step, couple};
-use vkf_pg::fca::random::{self, Generator};
-use vkf_pg::fca::{BitMatrix, BitSet, Context, Control, bits, simd};
+use vkf_pg::fca::{BitMatrix, BitSet, Context, bits};
+use vkf_pg::runtime::random::{self, Generator};
+use vkf_pg::runtime::{Control, simd};
 
 /// Keeps both sides of both concepts up to date at every step.
 struct EagerChain<'a> {

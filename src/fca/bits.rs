@@ -115,8 +115,10 @@ mod tests {
     use std::collections::BTreeSet;
 
     use super::*;
-    use crate::fca::testing::{on_both_paths, random_set};
-    use crate::fca::{BitSet, random, simd};
+    use crate::fca::BitSet;
+    use crate::fca::testing::random_set;
+    use crate::runtime::testing::on_both_paths;
+    use crate::runtime::{random, simd};
 
     fn check_pair(a: &BitSet, b: &BitSet) {
         let members = |set: &BitSet| -> BTreeSet<usize> {

@@ -4,8 +4,9 @@
 //! Close-by-One operation to both, and the draw is the concept in which they meet.
 
 use super::context::keep_common;
-use super::random::{self, Generator};
-use super::{BitSet, Context, Control, Result, bits, simd};
+use super::{BitSet, Context, bits};
+use crate::runtime::random::{self, Generator};
+use crate::runtime::{Control, Result, simd};
 
 /// A Close-by-One operation on a concept (A, B).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -155,7 +156,8 @@ mod tests {
     use std::collections::BTreeMap;
 
     use super::*;
-    use crate::fca::testing::{on_both_paths, random_context};
+    use crate::fca::testing::random_context;
+    use crate::runtime::testing::on_both_paths;
 
     /// The intent after a step, by the definition.
     fn close_by_one(context: &Context, intent: &BitSet, element: usize) -> BitSet {

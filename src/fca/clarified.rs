@@ -8,9 +8,9 @@ use std::hash::BuildHasher;
 use hashbrown::HashTable;
 use hashbrown::hash_table::Entry;
 
-use super::buffer::Buffer;
 use super::selection::{self, Selection, Word};
-use super::{BitMatrix, BitSet, Context, Control, Reservation, Result, bits};
+use super::{BitMatrix, BitSet, Context, bits};
+use crate::runtime::{Buffer, Control, Reservation, Result};
 
 /// The different rows among some objects, in order of first appearance.
 pub struct Distinct {

@@ -1,6 +1,7 @@
 //! A formal context (G, M, I) and its derivation operators.
 
-use super::{BitMatrix, BitSet, Control, Result, bits, simd};
+use super::{BitMatrix, BitSet, bits};
+use crate::runtime::{Control, Result, simd};
 
 /// The incidence relation, kept both by object and by attribute.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -123,8 +124,8 @@ pub(super) fn keep_common(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::fca::random;
     use crate::fca::testing::{random_context, random_set};
+    use crate::runtime::random;
 
     #[test]
     fn derivation_operators_follow_their_definitions() {

@@ -1,6 +1,7 @@
 //! Equal-sized sets in one allocation.
 
-use super::{Control, Result, bits, simd};
+use super::bits;
+use crate::runtime::{Control, Result, simd};
 
 /// `height` rows, each a subset of `0..width`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -119,7 +120,8 @@ fn swap_squares<const SIZE: usize>(block: &mut [u64; 64]) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::fca::{random, testing::random_matrix};
+    use crate::fca::testing::random_matrix;
+    use crate::runtime::random;
 
     #[test]
     fn transposing_swaps_rows_and_columns() {

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use super::batches::{self, Batches};
-use super::random::{self, Generator};
 use super::testing::random_set;
-use super::{BitMatrix, BitSet, Context, Control, bits};
+use super::{BitMatrix, BitSet, Context, bits};
+use crate::runtime::Control;
+use crate::runtime::batches::{self, Batches};
+use crate::runtime::random::{self, Generator};
 
 /// A context of up to 7 attributes. Empty, full and repeated rows and columns are common, and some
 /// have more objects than a word has bits.

@@ -2,8 +2,8 @@
 //!
 //! Extents thin out quickly on the way down a search, and so does the cost of these operations.
 
-use super::buffer::Buffer;
-use super::{Control, Result, bits};
+use super::bits;
+use crate::runtime::{Buffer, Control, Result};
 
 #[derive(Clone, Copy, Default)]
 pub struct Word {

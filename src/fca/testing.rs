@@ -1,9 +1,8 @@
 //! Seeded inputs for property tests.
 
-use std::sync::{Mutex, PoisonError};
-
-use super::random::{self, Generator};
-use super::{BitMatrix, BitSet, Context, Control, simd};
+use super::{BitMatrix, BitSet, Context};
+use crate::runtime::Control;
+use crate::runtime::random::{self, Generator};
 
 pub fn random_set(rng: &mut Generator, universe: usize, density: f64) -> BitSet {
     BitSet::from_members(universe, (0..universe).filter(|_| random::unit(rng) < density))
@@ -23,15 +22,4 @@ pub fn random_context(
 ) -> Context {
     let rows = random_matrix(rng, objects, attributes, density);
     Context::from_rows(rows, &Control::unlimited()).unwrap()
-}
-
-/// The results of `test` on the portable path and on the vector path.
-pub fn on_both_paths<R>(mut test: impl FnMut() -> R) -> [R; 2] {
-    // The switch is global, and tests run side by side.
-    static SWITCH: Mutex<()> = Mutex::new(());
-    let _held = SWITCH.lock().unwrap_or_else(PoisonError::into_inner);
-    [true, false].map(|portable| {
-        simd::set_portable_only(portable);
-        test()
-    })
 }

@@ -8,8 +8,8 @@ use std::iter;
 
 use rayon::prelude::*;
 
-use super::batches::Batches;
-use super::{Control, Result, simd};
+use crate::runtime::batches::Batches;
+use crate::runtime::{Control, Result, simd};
 
 /// The work of one walker in one round, in words read: well under a millisecond.
 const WORK_PER_ROUND: usize = 1 << 19;

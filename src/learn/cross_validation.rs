@@ -2,8 +2,10 @@
 
 use std::time::Instant;
 
-use super::{Fit, FitError, InputError, Metrics, Options, RowSample};
-use crate::fca::{BitSet, Control, random, sorting};
+use super::{Error, InputError, Options, Pipeline, Result, RowSample};
+use crate::evaluate::Metrics;
+use crate::fca::BitSet;
+use crate::runtime::{Control, random, sorting};
 
 pub struct CrossValidation<'a> {
     pub options: &'a Options,
@@ -12,15 +14,11 @@ pub struct CrossValidation<'a> {
 
 impl CrossValidation<'_> {
     /// The metrics and the number of hypotheses of each fold.
-    pub fn run(
-        &self,
-        sample: &mut RowSample,
-        control: &Control,
-    ) -> Result<Vec<(Metrics, usize)>, FitError> {
+    pub fn run(&self, sample: &mut RowSample, control: &Control) -> Result<Vec<(Metrics, usize)>> {
         sample.trim(control)?;
         let table = &sample.table;
         if self.folds > table.rows {
-            return Err(FitError::Input(match table.rows {
+            return Err(Error::Input(match table.rows {
                 0 => InputError::NoRows,
                 _ => {
                     InputError::OutOfRange { option: "folds", range: "at most the number of rows" }
@@ -46,7 +44,7 @@ impl CrossValidation<'_> {
                 self.options,
                 control,
             )?;
-            let fit = Fit {
+            let fit = Pipeline {
                 options: self.options,
                 validation: Some(&validation),
                 started: Instant::now(),

@@ -1,13 +1,15 @@
 //! Why a training gave no model.
 
-use crate::{fca, scale};
+use super::InputError;
+use crate::{runtime, table};
 
 pub type Result<T> = std::result::Result<T, Error>;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Error {
-    Stopped(fca::Error),
-    Scale(scale::Error),
+    Input(InputError),
+    Stopped(runtime::Error),
+    Scale(table::Error),
     /// The theorem asks for more accepted draws than `limit`.
     SampleTooLarge {
         limit: u64,
@@ -25,16 +27,22 @@ pub enum Error {
     },
 }
 
-impl From<fca::Error> for Error {
-    fn from(error: fca::Error) -> Self {
+impl From<InputError> for Error {
+    fn from(error: InputError) -> Self {
+        Self::Input(error)
+    }
+}
+
+impl From<runtime::Error> for Error {
+    fn from(error: runtime::Error) -> Self {
         Self::Stopped(error)
     }
 }
 
-impl From<scale::Error> for Error {
-    fn from(error: scale::Error) -> Self {
+impl From<table::Error> for Error {
+    fn from(error: table::Error) -> Self {
         match error {
-            scale::Error::Fca(error) => Self::Stopped(error),
+            table::Error::Stopped(error) => Self::Stopped(error),
             other => Self::Scale(other),
         }
     }

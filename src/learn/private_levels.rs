@@ -1,11 +1,11 @@
 //! Removes from a model's scale the values of single rows that no rule needs.
 
-use super::Model;
-use super::profile::SHARED_BY;
-use crate::fca::{BitSet, Control};
-use crate::scale::{
-    self, Attribute, Axis, Cells, Feature, Origin, Scale, Scaling, Table, Variable, Variables,
-};
+use crate::evaluate::SHARED_BY;
+use crate::fca::BitSet;
+use crate::model::Model;
+use crate::runtime::Control;
+use crate::scale::{Attribute, Axis, Feature, Scale, Variable, Variables};
+use crate::table::{self, Cells, Origin, Scaling, Table};
 
 impl Model {
     /// No prediction changes. An intent loses only attributes that its premise does not need.
@@ -13,7 +13,7 @@ impl Model {
         &mut self,
         table: &Table,
         control: &Control,
-    ) -> scale::Result<()> {
+    ) -> table::Result<()> {
         let (scale, mut needed) = (&self.scale, self.needed_levels(control)?);
         if needed.iter().all(|levels| levels.count() == levels.universe()) {
             return Ok(());
@@ -47,7 +47,7 @@ impl Model {
     }
 
     /// Per feature, the levels that premises name.
-    fn needed_levels(&self, control: &Control) -> scale::Result<Vec<BitSet>> {
+    fn needed_levels(&self, control: &Control) -> table::Result<Vec<BitSet>> {
         let mut needed: Vec<BitSet> =
             self.scale.features().iter().map(Feature::base_levels).collect();
         for hypothesis in &self.hypotheses {

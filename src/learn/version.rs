@@ -2,8 +2,9 @@
 
 use serde_json::Value;
 
-use super::digest::digest32;
-use super::{ChainCounts, Hypothesis, MAX_TOTAL_WEIGHT, Metrics, Model, Options, Profile};
+use super::{ChainCounts, Options};
+use crate::evaluate::{Charts, Metrics, Profile, digest32};
+use crate::model::{Hypothesis, MAX_TOTAL_WEIGHT, Model};
 use crate::stored::FormatError;
 
 /// Far more than any table has, and few enough for sums over the classes not to overflow.
@@ -61,7 +62,7 @@ impl Training {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Quality {
     pub metrics: Metrics,
-    pub charts: super::Charts,
+    pub charts: Charts,
 }
 
 /// When and from what a version was made. Exports leave it out, so equal models export equally.

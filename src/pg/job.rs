@@ -17,7 +17,7 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 use super::errors::{ERRCODE_INSUFFICIENT_RESOURCES, Report, Result};
 use super::progress::Announcer;
 use super::settings;
-use crate::fca::Control;
+use crate::runtime::Control;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(10);
 const STACK_BYTES: usize = 16 << 20;

@@ -51,7 +51,8 @@ pgrx::extension_sql_file!(
 #[pgrx::pg_guard]
 pub extern "C-unwind" fn _PG_init() {
     pass_server_errors_quietly();
-    crate::fca::on_checkpoint(job::at_checkpoint);
+    crate::runtime::on_checkpoint(job::at_checkpoint);
+    crate::runtime::parallel::forbid_global_pool();
     settings::define();
     changes::watch();
 }

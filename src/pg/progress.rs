@@ -11,7 +11,7 @@ use pgrx::pg_sys;
 use super::compat;
 use super::errors::{ERRCODE_SUCCESSFUL_COMPLETION, Report, Result};
 use super::sql::{Call, Rows};
-use crate::fca::{Control, Phase, Progress};
+use crate::runtime::{Control, Phase, Progress};
 
 const STATUS_INTERVAL: Duration = Duration::from_millis(250);
 const FIRST_NOTICE: Duration = Duration::from_secs(3);

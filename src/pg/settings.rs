@@ -8,7 +8,7 @@ use pgrx::{GucContext, GucFlags, GucRegistry, GucSetting, pg_guard};
 
 use super::compat;
 use super::sql::encoding::cstring_to_string;
-use crate::fca::{self, Control, Reservation, simd};
+use crate::runtime::{self, Control, Reservation, simd};
 
 const MAX_THREADS_NAME: &CStr = c"vkf.max_threads";
 const MAX_MEMORY_NAME: &CStr = c"vkf.max_memory";
@@ -36,7 +36,7 @@ pub fn max_memory() -> usize {
 }
 
 /// Claims memory for brief work that belongs to no job, from a budget of its own.
-pub fn reserve(bytes: usize) -> fca::Result<Reservation> {
+pub fn reserve(bytes: usize) -> runtime::Result<Reservation> {
     Control::new(max_memory()).reserve(bytes)
 }
 

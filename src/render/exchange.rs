@@ -3,12 +3,13 @@
 use std::fmt::Write;
 
 use super::excerpt;
-use crate::fca::{self, Context, Control, bits, checkpoint};
-use crate::scale::{Cell, Cells, ColumnSpec, Kind, Ordered, Origin, Scalar, Table, Texts};
+use crate::fca::{Context, bits};
+use crate::runtime::{self, Control, checkpoint};
+use crate::table::{Cell, Cells, ColumnSpec, Kind, Ordered, Origin, Scalar, Table, Texts};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum ExchangeError {
-    Stopped(fca::Error),
+    Stopped(runtime::Error),
     /// `line` counts from 1, and `problem` is a full sentence.
     Malformed {
         format: &'static str,
@@ -19,8 +20,8 @@ pub enum ExchangeError {
     LineBreak(String),
 }
 
-impl From<fca::Error> for ExchangeError {
-    fn from(error: fca::Error) -> Self {
+impl From<runtime::Error> for ExchangeError {
+    fn from(error: runtime::Error) -> Self {
         Self::Stopped(error)
     }
 }
@@ -36,7 +37,7 @@ fn without_mark(text: &str) -> &str {
 }
 
 /// The memory that the table of a file may take.
-fn reserve_for(text: &str, control: &Control) -> fca::Result<fca::Reservation> {
+fn reserve_for(text: &str, control: &Control) -> runtime::Result<runtime::Reservation> {
     control.reserve(8 * text.len() + 48 * text.lines().count())
 }
 

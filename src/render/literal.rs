@@ -1,6 +1,6 @@
 //! Values as SQL literals that mean the same under any settings.
 
-use crate::scale::{Ordered, Scalar};
+use crate::table::{Ordered, Scalar};
 
 /// A string constant, whatever `standard_conforming_strings` is.
 pub fn quote_literal(text: &str) -> String {

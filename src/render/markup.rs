@@ -1,6 +1,6 @@
 //! Users' text in HTML and XML.
 
-use crate::fca::checkpoint;
+use crate::runtime::checkpoint;
 
 /// `text` as the content of an XML element, in ASCII so that no encoding can spoil it.
 pub fn escape(text: &str) -> String {

@@ -3,7 +3,7 @@
 //! Scores are sums of integers, as they are in the predictor, so the two agree even on ties.
 
 use super::quote_literal;
-use crate::learn::{Method, Model, to_units};
+use crate::model::{Method, Model, to_units};
 
 /// `rules` are the hypotheses' premises.
 pub fn prediction_sql(model: &Model, rules: &[String]) -> String {
@@ -15,7 +15,7 @@ pub fn prediction_sql(model: &Model, rules: &[String]) -> String {
     if model.method != Method::Weighted {
         return unanimous_class(model, &names, &by_class);
     }
-    let base = |class: &crate::learn::Class| {
+    let base = |class: &crate::model::Class| {
         i128::from(to_units(class.prior) + to_units(class.preference))
     };
     let mut scores: Vec<Score> = model

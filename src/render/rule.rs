@@ -5,9 +5,10 @@ use std::collections::BTreeSet;
 use super::identifier::quote_identifier;
 use super::literal::{is_plain_number, quote_literal, typed_literal};
 use super::term::{Term, terms};
-use crate::fca::{self, Control, checkpoint};
-use crate::scale::json::{Facet, Part};
-use crate::scale::{Attribute, Axis, ColumnSpec, Feature, Kind, Origin, Scalar, Scale, Test};
+use crate::runtime::{self, Control, checkpoint};
+use crate::scale::{Attribute, Axis, Feature, Scale, Test};
+use crate::table::json::{Facet, Part};
+use crate::table::{ColumnSpec, Kind, Origin, Scalar};
 
 pub struct RuleWriter<'s> {
     scale: &'s Scale,
@@ -71,7 +72,7 @@ impl<'s> RuleWriter<'s> {
     }
 
     /// The names of all attributes.
-    pub fn names(&self, control: &Control) -> fca::Result<Vec<String>> {
+    pub fn names(&self, control: &Control) -> runtime::Result<Vec<String>> {
         let mut memory = control.reserve(0)?;
         let name = |attribute| {
             control.check()?;
@@ -227,7 +228,8 @@ impl Subject<'_> {
 mod tests {
     use super::*;
     use crate::fca::BitSet;
-    use crate::scale::{Nulls, Ordered};
+    use crate::scale::Nulls;
+    use crate::table::Ordered;
 
     fn rule(kind: Scalar, axis: Axis, tests: &[Test]) -> String {
         let feature = Feature { column: 0, part: None, axis, nulls: Nulls::Value, negations: true };

@@ -1,6 +1,7 @@
 //! What a feature's tests say, apart from the language that says it.
 
-use crate::scale::{Axis, Feature, Kind, Nulls, Ordered, Test};
+use crate::scale::{Axis, Feature, Nulls, Test};
+use crate::table::{Kind, Ordered};
 
 pub enum Term<'a> {
     Among(Vec<&'a str>),

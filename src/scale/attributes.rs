@@ -3,12 +3,11 @@
 use std::ops::Range;
 
 use super::feature::drop_implied;
-use super::json::Facet;
-use super::{
-    Axis, Cells, ColumnSpec, Error, Feature, Kind, Result, Scaling, Table, Test, Variable,
-    Variables,
-};
-use crate::fca::{BitMatrix, BitSet, Context, Control, Reservation, bits, checkpoint};
+use super::{Axis, Feature, Test, Variable, Variables};
+use crate::fca::{BitMatrix, BitSet, Context, bits};
+use crate::runtime::{Control, Reservation, checkpoint};
+use crate::table::json::Facet;
+use crate::table::{Cells, ColumnSpec, Error, Kind, Result, Scaling, Table};
 
 pub const MAX_ATTRIBUTES: usize = 1_000_000;
 
@@ -293,8 +292,9 @@ impl Scale {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::scale::testing::mixed_table;
-    use crate::scale::{CellBuffer, Leveler};
+    use crate::scale::Leveler;
+    use crate::table::CellBuffer;
+    use crate::table::testing::mixed_table;
 
     #[test]
     fn columns_of_attributes_agree_with_rows_scaled_one_by_one() {

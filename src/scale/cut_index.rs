@@ -42,7 +42,7 @@ mod tests {
     use rand::Rng;
 
     use super::*;
-    use crate::fca::random;
+    use crate::runtime::random;
 
     #[test]
     fn a_level_counts_the_cuts_up_to_the_key() {

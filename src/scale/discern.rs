@@ -7,8 +7,10 @@ use std::mem::take;
 use foldhash::fast::FixedState;
 use hashbrown::HashMap;
 
-use super::{Cells, Column, NULL_CODE, Origin, Result, Table, Variable};
-use crate::fca::{Control, Reservation, jsm};
+use super::Variable;
+use crate::fca::jsm;
+use crate::runtime::{Control, Reservation};
+use crate::table::{Cells, Column, NULL_CODE, Origin, Result, Table};
 
 /// The rows of a table that have a class, coded so that two agree on a column exactly when its
 /// scale does not distinguish them. Each item of an aggregate is a column of its own.

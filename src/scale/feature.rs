@@ -1,8 +1,8 @@
 //! A variable's values sorted into levels, and the tests of a level that are attributes.
 
 use super::cut_index::CutIndex;
-use super::{Cells, Dictionary, json};
 use crate::fca::BitSet;
+use crate::table::{Cells, Dictionary, json};
 
 /// The ordinary levels of a feature, numbered from 0.
 #[derive(Clone, Debug, PartialEq, Eq)]

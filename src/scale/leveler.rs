@@ -3,9 +3,10 @@
 use std::ops::Range;
 
 use super::cut_index::CutIndex;
-use super::json::{self, Facet};
-use super::{Axis, Cell, CellBuffer, Dictionary, Kind, Scale, Table};
+use super::{Axis, Scale};
 use crate::fca::BitSet;
+use crate::table::json::{self, Facet};
+use crate::table::{Cell, CellBuffer, Dictionary, Kind, Table};
 
 /// One row as a scale sees it.
 #[derive(Clone, Debug)]

@@ -5,10 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{
-    ColumnSpec, Dictionary, Error, Kind, Ordered, Result, Scalar, Scaling, float_key, taxonomy,
+use super::taxonomy;
+use crate::runtime::checkpoint;
+use crate::table::{
+    ColumnSpec, Dictionary, Error, Kind, Ordered, Result, Scalar, Scaling, float_key,
 };
-use crate::fca::checkpoint;
 
 const MAX_BINS: usize = 10_000;
 

@@ -1,7 +1,7 @@
 //! Thresholds as a person would pick them.
 
-use super::ordered::{MICROS_PER_DAY, civil_date};
-use super::{Ordered, float_key, key_float};
+use crate::table::ordered::{MICROS_PER_DAY, civil_date};
+use crate::table::{Ordered, float_key, key_float};
 
 impl Ordered {
     /// A round key `t` with `low < t <= high`, given `low < high`.

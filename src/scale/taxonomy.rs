@@ -2,8 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Error, Group, Result};
-use crate::fca::checkpoint;
+use super::Group;
+use crate::runtime::checkpoint;
+use crate::table::{Error, Result};
 
 /// The most pairs of a value and one of its ancestors.
 const MAX_PAIRS: usize = 1_000_000;

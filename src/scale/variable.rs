@@ -3,12 +3,13 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use super::json::{self, Facet, Part, Tag};
-use super::{
-    Axis, Cell, Cells, Column, ColumnSpec, Error, Feature, Kind, Nulls, Ordered, Origin, Result,
-    Scalar, Scaling, Table, Texts, decimal_key, taxonomy,
+use super::{Axis, Feature, Nulls, taxonomy};
+use crate::runtime::{Control, Reservation, checkpoint, sorting};
+use crate::table::json::{self, Facet, Part, Tag};
+use crate::table::{
+    Cell, Cells, Column, ColumnSpec, Dictionary, Error, Kind, Ordered, Origin, Result, Scalar,
+    Scaling, Table, Texts, decimal_key,
 };
-use crate::fca::{Control, Reservation, checkpoint, sorting};
 
 pub struct Variable<'t> {
     /// An index into the table's columns.
@@ -73,7 +74,7 @@ impl Variable<'_> {
 
     /// The codes that may get a level, in the order in which people list their labels.
     pub fn sorted_codes(&self) -> Vec<u32> {
-        let count = self.cells.dictionary().map_or(0, super::Dictionary::len);
+        let count = self.cells.dictionary().map_or(0, Dictionary::len);
         self.sort_codes((0..count as u32).collect())
     }
 
@@ -110,7 +111,7 @@ impl Variable<'_> {
 
     /// No more than the attributes of [`Self::plain_axis`], and known without sorting.
     pub(super) fn least_attributes(&self) -> usize {
-        let labels = self.cells.dictionary().map_or(0, super::Dictionary::len);
+        let labels = self.cells.dictionary().map_or(0, Dictionary::len);
         // One label of a JSON path may stand for what is not a scalar.
         labels.saturating_sub(usize::from(self.part.is_some()))
     }
@@ -127,7 +128,7 @@ impl Variable<'_> {
             Scaling::Cuts(cuts) => Axis::Interval(cuts.clone()),
             Scaling::Bins(bins) => Axis::Interval(self.cuts(*bins, control)?),
             Scaling::Order(order) => {
-                let listed: super::Dictionary = order.iter().collect();
+                let listed: Dictionary = order.iter().collect();
                 let is_unlisted = |label: &String| listed.find(label.as_bytes()).is_none();
                 if let Some(value) = self.sorted_labels().into_iter().find(is_unlisted) {
                     return Err(Error::ValueNotInOrder { column: column(), value });

@@ -4,8 +4,8 @@ use serde_json::Value;
 use xxhash_rust::xxh3::Xxh3;
 
 use super::FormatError;
-use crate::fca::checkpoint;
-use crate::learn::digest_text;
+use crate::evaluate::digest_text;
+use crate::runtime::checkpoint;
 
 const KEY: &str = "checksum";
 

@@ -9,10 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use super::convert::Convert;
 use super::format1::ContextHeader;
-use crate::fca::{Control, Reservation};
-use crate::scale::{
-    Cells, ColumnSpec, Dictionary, Error, NULL_CODE, Result, Scaling, Table, map_columns,
-};
+use crate::runtime::{Control, Reservation, parallel};
+use crate::table::{Cells, ColumnSpec, Dictionary, Error, NULL_CODE, Result, Scaling, Table};
 
 const MAGIC: &[u8] = b"VKFC";
 pub const CONTEXT_FORMAT: u16 = 1;
@@ -51,9 +49,9 @@ impl Table {
             key: self.key_name().map(str::to_owned),
         };
         let header = serde_json::to_string(&header).expect("a header has only string keys");
-        let blocks = map_columns(self.all_columns(), |column| {
+        let blocks = parallel::map(self.all_columns(), |column| {
             control.check()?;
-            Ok(postcard::to_allocvec(&Block::of(&column.cells)).expect("a vector can grow"))
+            Result::Ok(postcard::to_allocvec(&Block::of(&column.cells)).expect("a vector can grow"))
         })?;
         let size = header.len() + blocks.iter().map(|block| block.len() + 5).sum::<usize>() + 16;
         if size > MAX_CONTEXT_BYTES {
@@ -96,17 +94,18 @@ impl Table {
         }
         // Rows cost memory even where there are no columns.
         memory.grow(rows.saturating_mul(4))?;
-        let reservations = map_columns(table.all_columns_mut().zip(blocks), |(column, block)| {
-            control.check()?;
-            let mut memory = control.reserve(16 * block.len())?;
-            let cells = take::<Block>(block)?.0.into_cells(column.spec.kind.is_json());
-            let sort = std::mem::discriminant(&column.cells);
-            column.cells = cells
-                .filter(|cells| cells.rows() == rows && std::mem::discriminant(cells) == sort)
-                .ok_or(Error::MalformedContext("A column's values are inconsistent."))?;
-            memory.resize(column.cells.bytes())?;
-            Ok(memory)
-        })?;
+        let reservations =
+            parallel::map(table.all_columns_mut().zip(blocks), |(column, block)| {
+                control.check()?;
+                let mut memory = control.reserve(16 * block.len())?;
+                let cells = take::<Block>(block)?.0.into_cells(column.spec.kind.is_json());
+                let sort = std::mem::discriminant(&column.cells);
+                column.cells = cells
+                    .filter(|cells| cells.rows() == rows && std::mem::discriminant(cells) == sort)
+                    .ok_or(Error::MalformedContext("A column's values are inconsistent."))?;
+                memory.resize(column.cells.bytes())?;
+                Result::Ok(memory)
+            })?;
         drop(reservations);
         memory.grow(table.bytes())?;
         Ok((table, memory))
@@ -211,9 +210,9 @@ impl<'a> Block<'a> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::fca::random;
+    use crate::runtime::random;
     use crate::scale::Scale;
-    use crate::scale::testing::mixed_table;
+    use crate::table::testing::mixed_table;
 
     #[test]
     fn a_table_comes_back_whole() {

@@ -7,7 +7,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
 
 use super::convert::Convert;
-use crate::{learn, scale};
+use crate::{evaluate, learn, model, scale, table};
 
 /// The header of a version. An exported model adds [`Row`]s.
 #[derive(Serialize, Deserialize)]
@@ -66,18 +66,18 @@ pub struct Profile {
 }
 
 /// Its bins know every value of the training.
-impl Convert<learn::Profile> for Profile {
-    fn convert(self) -> learn::Profile {
-        learn::Profile { bins: self.bins.convert(), counts: self.counts, unknown_share: 0.0 }
+impl Convert<evaluate::Profile> for Profile {
+    fn convert(self) -> evaluate::Profile {
+        evaluate::Profile { bins: self.bins.convert(), counts: self.counts, unknown_share: 0.0 }
     }
 }
 
-mirror!(enum Bins as learn::Bins { Quantiles(marks: Vec<Key>), Labels(labels: Labels) });
-mirror!(struct Labels as learn::Labels { digests: Digests, complete: bool });
+mirror!(enum Bins as evaluate::Bins { Quantiles(marks: Vec<Key>), Labels(labels: Labels) });
+mirror!(struct Labels as evaluate::Labels { digests: Digests, complete: bool });
 mirror!(struct Seal as learn::Seal { hypotheses: Digests, weights: u32 });
 mirror!(struct ChainCounts as learn::ChainCounts { draws: u64, accepted: u64, steps: u64 });
-mirror!(enum Method as learn::Method { Weighted, Classic, Jsm });
-mirror!(struct Class as learn::Class { name: String, rows: u64, prior: f64, preference: f64 });
+mirror!(enum Method as model::Method { Weighted, Classic, Jsm });
+mirror!(struct Class as model::Class { name: String, rows: u64, prior: f64, preference: f64 });
 mirror!(enum ClassWeight as learn::ClassWeight { Balanced, Given(weights: BTreeMap<String, f64>) });
 mirror!(struct Options as learn::Options {
     method: Method,
@@ -110,7 +110,7 @@ mirror!(struct Quality as learn::Quality {
     #[serde(flatten)]
     charts: Charts,
 });
-mirror!(struct Metrics as learn::Metrics {
+mirror!(struct Metrics as evaluate::Metrics {
     rows: u64,
     accuracy: Option<f64>,
     balanced_accuracy: Option<f64>,
@@ -123,13 +123,13 @@ mirror!(struct Metrics as learn::Metrics {
     undetermined: u64,
     contradictory: u64,
 });
-mirror!(struct Charts as learn::Charts {
+mirror!(struct Charts as evaluate::Charts {
     confusion: Vec<(usize, Option<usize>, u64)>,
     roc: Vec<(f64, f64)>,
     calibration: Vec<(f64, f64, u64)>,
 });
 
-mirror!(struct Column as scale::ColumnSpec {
+mirror!(struct Column as table::ColumnSpec {
     name: String,
     kind: Kind,
     type_name: String,
@@ -138,16 +138,16 @@ mirror!(struct Column as scale::ColumnSpec {
     null_is_value: bool,
     origin: Origin,
 });
-mirror!(enum Kind as scale::Kind {
+mirror!(enum Kind as table::Kind {
     Scalar(scalar: Scalar), Array(element: Scalar), Lexemes, Bits, Json, Jsonb,
 });
-mirror!(enum Scalar as scale::Scalar {
+mirror!(enum Scalar as table::Scalar {
     Text, Other, CollatedText, Boolean, Ordered(ordered: Ordered),
 });
-mirror!(enum Ordered as scale::Ordered {
+mirror!(enum Ordered as table::Ordered {
     Integer, Real, Double, Numeric, Date, Time, Timestamp, TimestampTz, Interval,
 });
-mirror!(enum Scaling as scale::Scaling {
+mirror!(enum Scaling as table::Scaling {
     Nominal,
     Interval,
     Cuts(cuts: Vec<Key>),
@@ -156,7 +156,7 @@ mirror!(enum Scaling as scale::Scaling {
     Taxonomy(parents: BTreeMap<String, Vec<String>>),
     Items,
 });
-mirror!(enum Origin as scale::Origin { Column, Items, Crosses, File });
+mirror!(enum Origin as table::Origin { Column, Items, Crosses, File });
 mirror!(struct Feature as scale::Feature {
     column: usize,
     part: Option<Part>,
@@ -164,8 +164,8 @@ mirror!(struct Feature as scale::Feature {
     nulls: Nulls,
     negations: bool,
 });
-mirror!(struct Part as scale::json::Part { path: Vec<String>, facet: Facet });
-mirror!(enum Facet as scale::json::Facet { Scalar, Number, Elements });
+mirror!(struct Part as table::json::Part { path: Vec<String>, facet: Facet });
+mirror!(enum Facet as table::json::Facet { Scalar, Number, Elements });
 mirror!(enum Axis as scale::Axis {
     Nominal(labels: Vec<String>),
     Interval(cuts: Vec<Key>),

@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use super::convert::Convert;
 use super::format1::{self, Bins};
-use crate::learn;
+use crate::evaluate;
 
 pub type Header = format1::Header<Profile>;
 
-mirror!(struct Profile as learn::Profile { bins: Bins, counts: Vec<u64>, unknown_share: f64 });
+mirror!(struct Profile as evaluate::Profile { bins: Bins, counts: Vec<u64>, unknown_share: f64 });

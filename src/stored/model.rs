@@ -6,8 +6,11 @@ use serde_json::{Value, json};
 use super::convert::Convert;
 use super::format1::{self, Header, Row};
 use super::{FormatError, checksum, format2};
-use crate::fca::{BitSet, checkpoint};
-use crate::learn::{Hypothesis, Model, Options, Profile, Training, Version};
+use crate::evaluate::Profile;
+use crate::fca::BitSet;
+use crate::learn::{Options, Training, Version};
+use crate::model::{Hypothesis, Model};
+use crate::runtime::checkpoint;
 use crate::scale::Scale;
 
 /// The format of headers and exported models that this release writes.

@@ -8,9 +8,9 @@ use std::sync::Arc;
 use super::Test;
 use super::examples::Examples;
 use super::node::Node;
-use crate::fca::buffer::Buffer;
 use crate::fca::walk::{Step, Tree, Visit};
-use crate::fca::{BitSet, Result, bits, selection};
+use crate::fca::{BitSet, bits, selection};
+use crate::runtime::{Buffer, Result};
 
 pub struct Hypotheses {
     pub examples: Arc<Examples>,

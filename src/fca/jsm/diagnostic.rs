@@ -14,10 +14,10 @@ use rayon::prelude::*;
 use super::examples::Examples;
 use super::irredundant::IrredundantTests;
 use super::{Limits, Test};
-use crate::fca::batches::{self, Batches};
-use crate::fca::buffer::Buffer;
 use crate::fca::clarified::{Clarified, Distinct};
-use crate::fca::{BitMatrix, BitSet, Control, Reservation, Result, bits, simd, walk};
+use crate::fca::{BitMatrix, BitSet, bits, walk};
+use crate::runtime::batches::{self, Batches};
+use crate::runtime::{Buffer, Control, Reservation, Result, simd};
 
 /// Rows between two looks at the control.
 const BLOCK: usize = 1 << 14;
@@ -265,7 +265,8 @@ pub fn indiscernibility(table: &Table, control: &Control) -> Result<(Vec<Pair>, 
 mod tests {
     use super::*;
     use crate::fca::jsm::Class;
-    use crate::fca::{Context, naive, random};
+    use crate::fca::{Context, naive};
+    use crate::runtime::random;
 
     /// Codes are multiples of `spread`, which can make keys overflow.
     fn random_table(seed: u64, rows: usize, columns: usize, spread: u32) -> Table {

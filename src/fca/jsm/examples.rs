@@ -4,7 +4,8 @@ use super::{Limits, Test};
 use crate::fca::clarified::{Clarified, Distinct};
 use crate::fca::selection::{self, Selection, Word};
 use crate::fca::walk::Visit;
-use crate::fca::{BitSet, Control, Result, bits};
+use crate::fca::{BitSet, bits};
+use crate::runtime::{Control, Result};
 
 pub struct Examples {
     pub positives: Clarified,

@@ -8,10 +8,10 @@ use std::sync::Arc;
 use super::Test;
 use super::examples::Examples;
 use super::node::Node;
-use crate::fca::buffer::Buffer;
 use crate::fca::selection::{self, Selection, Word};
 use crate::fca::walk::{Step, Tree, Visit};
-use crate::fca::{BitSet, Implication, Result, bits};
+use crate::fca::{BitSet, Implication, bits};
+use crate::runtime::{Buffer, Result};
 
 /// The critical negatives of each member of a set, one list after another.
 #[derive(Default)]

@@ -18,9 +18,10 @@ use self::closed::Hypotheses;
 pub use self::diagnostic::{Pair, Table, diagnostic_tests, indiscernibility};
 use self::examples::Examples;
 use self::irredundant::{AllTests, IrredundantTests, ProperPremises};
-use super::batches::{self, Batches};
 use super::walk::{self, Visit};
-use super::{BitMatrix, BitSet, Context, Control, Implication, Result, bits};
+use super::{BitMatrix, BitSet, Context, Implication, bits};
+use crate::runtime::batches::{self, Batches};
+use crate::runtime::{Control, Result};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {

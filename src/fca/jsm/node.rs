@@ -3,10 +3,10 @@
 
 use super::Test;
 use super::examples::Examples;
-use crate::fca::buffer::Buffer;
 use crate::fca::selection::{self, Selection, Word};
 use crate::fca::walk::Visit;
-use crate::fca::{BitSet, Control, Result, bits};
+use crate::fca::{BitSet, bits};
+use crate::runtime::{Buffer, Control, Result};
 
 /// A negative that the set still covers.
 #[derive(Clone, Copy, Default)]

@@ -1,7 +1,8 @@
 use super::*;
 use crate::fca::naive::{self, is_proper_subset, sorted};
-use crate::fca::testing::{on_both_paths, random_context, random_set};
-use crate::fca::{Error, random};
+use crate::fca::testing::{random_context, random_set};
+use crate::runtime::testing::on_both_paths;
+use crate::runtime::{Error, random};
 
 /// A class of a small context, with the definitions applied to every set of attributes.
 struct Case {

@@ -5,12 +5,12 @@
 //! implication. Every step needs all earlier implications, so this search runs on one thread.
 
 use super::Implication;
-use crate::fca::batches::{self, Batches};
-use crate::fca::buffer::Buffer;
 use crate::fca::clarified::Clarified;
 use crate::fca::selection::{self, Selection};
 use crate::fca::walk::{Step, Visit, Walker};
-use crate::fca::{BitSet, Context, Control, Reservation, Result, bits};
+use crate::fca::{BitSet, Context, bits};
+use crate::runtime::batches::{self, Batches};
+use crate::runtime::{Buffer, Control, Reservation, Result};
 
 /// The implications of the basis whose premises have at least `min_support` objects.
 pub fn canonical_basis(

@@ -11,9 +11,10 @@ use rayon::prelude::*;
 use super::Concept;
 use super::found::Found;
 use super::search::Search;
-use crate::fca::batches::{self, Batches};
 use crate::fca::clarified::{Clarified, Distinct};
-use crate::fca::{BitSet, Context, Control, Phase, Result, bits, simd, walk};
+use crate::fca::{BitSet, Context, bits, walk};
+use crate::runtime::batches::{self, Batches};
+use crate::runtime::{Control, Phase, Result, simd};
 
 /// The concepts with at least `min_support` objects: the top first, the bottom last if it is empty.
 pub fn concepts(

@@ -3,10 +3,11 @@
 use std::cmp::Reverse;
 
 use super::{Concept, concepts};
-use crate::fca::batches::{self, Batches};
 use crate::fca::clarified::Clarified;
 use crate::fca::selection::{self, Selection};
-use crate::fca::{BitSet, Context, Control, Result, simd};
+use crate::fca::{BitSet, Context};
+use crate::runtime::batches::{self, Batches};
+use crate::runtime::{Control, Result, simd};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Edge {

@@ -4,9 +4,9 @@
 //! gives every corner, a set of candidates, the weight of its extent and what that extent shares.
 
 use super::dense::Dense;
-use crate::fca::buffer::Buffer;
+use crate::fca::bits;
 use crate::fca::matrix::transpose_block;
-use crate::fca::{Control, Result, bits};
+use crate::runtime::{Buffer, Control, Result};
 
 /// Keeps a cube in the processor's cache.
 const MAX_DIMENSIONS: usize = 13;

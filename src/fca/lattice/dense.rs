@@ -3,8 +3,7 @@
 //! Word `w` of every column lies side by side, so one extent meets all columns in vector steps.
 //! Extents that have thinned out are packed into fewer words.
 
-use crate::fca::buffer::Buffer;
-use crate::fca::{Control, Result};
+use crate::runtime::{Buffer, Control, Result};
 
 const LANES: usize = 4;
 /// See [`Dense::count_earlier`].

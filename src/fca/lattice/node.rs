@@ -6,8 +6,7 @@
 use super::cube::Cube;
 use super::dense::Dense;
 use super::sparse::{DROPPED, Sparse};
-use crate::fca::buffer::Buffer;
-use crate::fca::{Control, Result};
+use crate::runtime::{Buffer, Control, Result};
 
 /// The columns of a node. Intents and attributes are kept only if they are needed.
 #[derive(Default)]

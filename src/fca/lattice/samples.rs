@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use super::Concept;
-use crate::fca::batches::{self, Batches};
+use crate::fca::Context;
 use crate::fca::chain::Chain;
-use crate::fca::{Context, Control, random};
+use crate::runtime::batches::{self, Batches};
+use crate::runtime::{Control, random};
 
 /// `count` concepts, each with the steps that it took. A larger count only adds to the list.
 pub fn samples(

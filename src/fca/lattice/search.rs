@@ -11,10 +11,10 @@ use super::dense::{MISSES, any_and_all};
 use super::found::Found;
 use super::node::{Columns, Node};
 use super::sparse::{DROPPED, fill_dense};
-use crate::fca::buffer::Buffer;
 use crate::fca::clarified::Clarified;
 use crate::fca::walk::{Step, Tree, Visit};
-use crate::fca::{Control, Result, bits, selection};
+use crate::fca::{bits, selection};
+use crate::runtime::{Buffer, Control, Result};
 
 /// The concepts of `context` whose extents weigh at least `floor`, which is not zero.
 pub struct Search<F> {

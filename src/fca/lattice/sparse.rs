@@ -1,8 +1,7 @@
 //! The part of a context below a concept, as lists: the work follows the crosses, as in LCM.
 
 use super::dense::Dense;
-use crate::fca::buffer::Buffer;
-use crate::fca::{Control, Result};
+use crate::runtime::{Buffer, Control, Result};
 
 /// Lists of numbers, one after another.
 #[derive(Default)]

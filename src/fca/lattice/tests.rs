@@ -1,7 +1,9 @@
 use super::*;
 use crate::fca::naive::{self, is_proper_subset, sorted};
-use crate::fca::testing::{on_both_paths, random_context};
-use crate::fca::{Context, Control, Error, bits, random};
+use crate::fca::testing::random_context;
+use crate::fca::{Context, bits};
+use crate::runtime::testing::on_both_paths;
+use crate::runtime::{Control, Error, random};
 
 fn case(seed: u64) -> (Context, usize) {
     let rng = &mut random::generator(seed, 3);

@@ -1,8 +1,9 @@
 //! Abduction: a hypothesis for each example that induction left unexplained.
 
 use super::{Examples, Induced, Induction};
-use crate::fca::random::{self, Generator};
-use crate::fca::{BitSet, Control, Phase, Result, bits};
+use crate::fca::{BitSet, bits};
+use crate::runtime::random::{self, Generator};
+use crate::runtime::{Control, Phase, Result};
 
 /// The other examples that an unexplained one is compared with, unless it lacks support.
 const PARTNERS: usize = 256;

@@ -1,7 +1,8 @@
 //! The examples and counter-examples of one class, and which intents they admit.
 
-use crate::fca::{BitSet, Context, Control, Reservation, Result, bits, simd};
+use crate::fca::{BitSet, Context, bits};
 use crate::learn::Limits;
+use crate::runtime::{Control, Reservation, Result, simd};
 
 pub struct Examples<'a> {
     pub(super) class: &'a str,

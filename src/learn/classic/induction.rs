@@ -8,8 +8,9 @@ use rayon::prelude::*;
 use super::Examples;
 use super::abduction::explain_the_rest;
 use crate::fca::chain::Chain;
-use crate::fca::{self, BitSet, Control, Phase, Reservation, random};
+use crate::fca::{self, BitSet};
 use crate::learn::{ChainCounts, Error, Result};
+use crate::runtime::{self, Control, Phase, Reservation, random};
 
 /// Each batch of draws has its own random stream, and batches count in order. So neither the
 /// number of threads nor the batches that they run past the end change the result.
@@ -94,7 +95,7 @@ impl Induction {
             let _memory = control.reserve(batches as usize * batch_bytes)?;
             let wave = (done..done + batches).into_par_iter();
             let wave = wave.map(|batch| self.draw_batch(examples, start.clone(), batch, control));
-            for batch in wave.collect::<fca::Result<Vec<_>>>()? {
+            for batch in wave.collect::<runtime::Result<Vec<_>>>()? {
                 induced.absorb(batch, self.hypotheses)?;
                 self.check_prospects(examples, &induced)?;
             }
@@ -135,7 +136,7 @@ impl Induction {
         mut chain: Chain,
         index: u64,
         control: &Control,
-    ) -> fca::Result<Batch> {
+    ) -> runtime::Result<Batch> {
         let mut rng = random::generator(self.seed, index);
         let mut batch = Batch::default();
         while batch.effort.draws < BATCH_DRAWS && !self.is_late() {
@@ -151,14 +152,14 @@ impl Induction {
 }
 
 impl Induced {
-    fn new(control: &Control) -> fca::Result<Self> {
+    fn new(control: &Control) -> runtime::Result<Self> {
         let memory = control.reserve(0)?;
         let intents = BTreeMap::new();
         Ok(Self { intents, counts: ChainCounts::default(), out_of_time: false, memory })
     }
 
     /// Counts the batch up to the draw that makes `wanted` accepted ones.
-    fn absorb(&mut self, batch: Batch, wanted: u64) -> fca::Result<()> {
+    fn absorb(&mut self, batch: Batch, wanted: u64) -> runtime::Result<()> {
         let mut spent = Effort::default();
         for (intent, effort) in
             batch.accepted.into_iter().take((wanted - self.counts.accepted) as usize)
@@ -175,7 +176,7 @@ impl Induced {
         Ok(())
     }
 
-    pub(super) fn add(&mut self, intent: BitSet) -> fca::Result<()> {
+    pub(super) fn add(&mut self, intent: BitSet) -> runtime::Result<()> {
         if !self.intents.contains_key(&intent) {
             self.memory.grow(intent_bytes(intent.universe()))?;
         }

@@ -1,10 +1,11 @@
 use std::time::Instant;
 
 use super::*;
-use crate::fca::testing::{on_both_paths, random_context, random_set};
-use crate::fca::{BitMatrix, BitSet, Context, Control, bits, random};
-use crate::learn::testing::on_threads;
+use crate::fca::testing::{random_context, random_set};
+use crate::fca::{BitMatrix, BitSet, Context, bits};
 use crate::learn::{Error, Limits, Result};
+use crate::runtime::testing::{on_both_paths, on_threads};
+use crate::runtime::{Control, random};
 
 const STRICT: Limits = Limits { min_support: 1, max_counter_examples: 0 };
 

@@ -2,8 +2,9 @@
 
 use super::cuts;
 use super::levels::MAX_LEVELS;
-use crate::fca::Control;
-use crate::scale::{self, Axis, Cells, Feature, Nulls, Variable};
+use crate::runtime::Control;
+use crate::scale::{Axis, Feature, Nulls, Variable};
+use crate::table::{self, Cells};
 
 /// The most items of a set that are searched; the rarest are left out.
 const MAX_ITEMS: usize = 100_000;
@@ -17,7 +18,7 @@ pub fn feature_for(
     sample: &[(u32, u32)],
     classes: usize,
     control: &Control,
-) -> scale::Result<Feature> {
+) -> table::Result<Feature> {
     let axis = match (variable.fixed_axis(control)?, &*variable.cells) {
         (Some(axis), _) => coarsened(axis),
         (None, Cells::Keys { keys, nulls }) => {

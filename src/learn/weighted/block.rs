@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::layout::Layout;
 use super::newton::{FRACTION_BITS, GROUP, Sums, pack_row, square};
-use crate::fca::simd;
+use crate::runtime::simd;
 
 /// Few enough that a block's sums of gradients fit 31 bits.
 pub const BLOCK_ROWS: usize = 4096;

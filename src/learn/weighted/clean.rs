@@ -9,7 +9,7 @@ use super::learner::{Learner, Rule, Setting, merged};
 use super::levels::MAX_LEVELS;
 use super::newton::GROUP;
 use super::search::Effort;
-use crate::fca::Result;
+use crate::runtime::Result;
 use crate::scale::Axis;
 
 const MAX_RULES: usize = 25;

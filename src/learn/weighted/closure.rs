@@ -7,8 +7,9 @@ use rayon::prelude::*;
 use super::data::Data;
 use super::levels::{PACKED_ROWS, packed_position};
 use super::model_scale::ModelScale;
-use crate::fca::{BitSet, Control, Phase, Result, bits, simd};
-use crate::learn::Hypothesis;
+use crate::fca::{BitSet, bits};
+use crate::model::Hypothesis;
+use crate::runtime::{Control, Phase, Result, simd};
 use crate::scale::Test;
 
 /// The bits of a window's columns, sized for the processor's cache.

@@ -7,7 +7,7 @@ use super::learner::{Learner, Rule, Setting};
 use super::newton::GROUP;
 use super::scores::{Losses, Residuals, Scores};
 use super::search::Effort;
-use crate::fca::{Phase, Result, random};
+use crate::runtime::{Phase, Result, random};
 
 /// Random streams below this one belong to the learners of an ensemble.
 const FIRST_STREAM: u64 = 1000;

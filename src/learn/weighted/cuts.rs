@@ -1,8 +1,8 @@
 //! The thresholds that a search may use on an ordered variable.
 
 use super::levels::MAX_LEVELS;
-use crate::fca::random;
-use crate::scale::Ordered;
+use crate::runtime::random;
+use crate::table::Ordered;
 
 /// The rows that thresholds are chosen from.
 const SAMPLE_ROWS: usize = 8192;

@@ -9,8 +9,9 @@ use super::items::{Extent, Items};
 use super::layout::Layout;
 use super::levels::{LevelRange, PACKED_ROWS, common_levels, levels_of, packed_position};
 use super::{axes, cuts, ranking};
-use crate::fca::{self, Control, Reservation, bits, simd};
+use crate::fca::bits;
 use crate::learn::Result;
+use crate::runtime::{self, Control, Reservation, simd};
 use crate::scale::{Attribute, Axis, Feature, Test, Variable, Variables};
 
 /// Attributes of the working features, in increasing order.
@@ -193,9 +194,9 @@ impl Column {
         feature: Feature,
         variable: &Variable,
         layout: &Layout,
-        reserve: impl Fn(usize) -> fca::Result<()>,
+        reserve: impl Fn(usize) -> runtime::Result<()>,
         control: &Control,
-    ) -> fca::Result<Self> {
+    ) -> runtime::Result<Self> {
         let labels = feature.axis.labels();
         reserve(labels.iter().map(|(label, _)| label.len() + 48).sum())?;
         let (mut is_complete, mut common) = (false, [0; 4]);

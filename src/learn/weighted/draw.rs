@@ -5,8 +5,8 @@
 
 use super::sample::{Literal, Sample};
 use crate::fca::chain::{Coupling, Step, couple};
-use crate::fca::random::{self, Generator};
-use crate::fca::{Control, Result};
+use crate::runtime::random::{self, Generator};
+use crate::runtime::{Control, Result};
 
 /// One step in this many adds an object. With more, nearly every draw is the top concept.
 const STEPS_PER_OBJECT: usize = 40;

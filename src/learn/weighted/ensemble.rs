@@ -8,8 +8,8 @@ use super::learner::{Learner, Rule, RuleSet, Setting};
 use super::plan::Plan;
 use super::scores::Losses;
 use super::sweep::{is_full, sweep};
-use crate::fca::{Phase, Result};
 use crate::learn::ChainCounts;
+use crate::runtime::{Phase, Result};
 
 /// Held-out loss must fall by this much before any rule is believed.
 const EVIDENCE: f64 = 4.5;

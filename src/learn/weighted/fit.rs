@@ -2,7 +2,8 @@
 
 use super::learner::{Learner, RuleSet};
 use super::scores::Losses;
-use crate::learn::{ChainCounts, HeldOut};
+use crate::evaluate::HeldOut;
+use crate::learn::ChainCounts;
 
 /// The curvature with which scores resist being shrunk, and the most that they shrink.
 const TRUST: f64 = 100.0;

@@ -2,8 +2,9 @@
 
 use super::layout::Layout;
 use super::levels::PACKED_ROWS;
-use crate::fca::{Control, Result, checkpoint};
-use crate::scale::{Axis, Cells, Feature, Nulls, Test};
+use crate::runtime::{Control, Result, checkpoint};
+use crate::scale::{Axis, Feature, Nulls, Test};
+use crate::table::Cells;
 
 /// An item that one row in this many has is kept as a column of bytes.
 const DENSE: usize = 16;

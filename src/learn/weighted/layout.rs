@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::fca::random;
+use crate::runtime::random;
 
 /// Rows sorted by class, so that a class is a range. A row's place in this order is its position.
 pub struct Layout {

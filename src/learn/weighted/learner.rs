@@ -11,9 +11,10 @@ use super::newton::{GROUP, Quadratic};
 use super::sample::Sample;
 use super::scores::{Residuals, Scores};
 use super::search::{Effort, Search};
-use crate::fca::random::{self, Generator};
-use crate::fca::{Control, Reservation, Result};
-use crate::learn::{ChainCounts, Limits, round_weight};
+use crate::learn::{ChainCounts, Limits};
+use crate::model::round_weight;
+use crate::runtime::random::{self, Generator};
+use crate::runtime::{Control, Reservation, Result};
 use crate::scale::Attribute;
 
 #[derive(Clone)]

@@ -1,7 +1,8 @@
 //! Columns of one-byte levels, and the kernels that test them.
 
 use crate::fca::bits;
-use crate::scale::{Cells, Feature, Test};
+use crate::scale::{Feature, Test};
+use crate::table::Cells;
 
 /// The most ordinary levels of a column; "other" and NULL follow them.
 pub const MAX_LEVELS: usize = 254;
@@ -100,8 +101,8 @@ pub fn common_levels(levels: &[u8]) -> [u64; 4] {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::fca::simd;
-    use crate::fca::testing::on_both_paths;
+    use crate::runtime::simd;
+    use crate::runtime::testing::on_both_paths;
     use crate::scale::{Axis, Nulls};
 
     #[test]

@@ -7,8 +7,8 @@ use super::block::BLOCK_ROWS;
 use super::data::{Data, Premise};
 use super::newton::GROUP;
 use super::search::Proposal;
-use crate::fca::{Control, Result};
 use crate::learn::Limits;
+use crate::runtime::{Control, Result};
 use crate::scale::Attribute;
 
 /// The most conditions that may be added to shed counter-examples.

@@ -6,7 +6,7 @@
 use super::data::{Data, Probe};
 use super::learner::Rule;
 use super::sample::TESTS_PER_FEATURE;
-use crate::fca::random::{self, Generator};
+use crate::runtime::random::{self, Generator};
 
 /// A wider table is searched a part at a time.
 const PROBES_AT_ONCE: usize = 40;

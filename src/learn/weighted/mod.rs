@@ -44,8 +44,10 @@ use self::model_scale::ModelScale;
 use self::newton::GROUP;
 use self::plan::Plan;
 use self::scores::Scores;
-use super::{Hypothesis, Result, Task, Trained, round_weight};
-use crate::fca::{BitSet, Control, Phase, random};
+use super::{Result, Task, Trained};
+use crate::fca::BitSet;
+use crate::model::{Hypothesis, round_weight};
+use crate::runtime::{Control, Phase, random};
 use crate::scale::Variables;
 
 /// Beyond this many, fitting all weights together costs much and gains little.

@@ -3,7 +3,8 @@
 use super::data::Data;
 use super::learner::Rule;
 use crate::fca::BitSet;
-use crate::scale::{self, Attribute, ColumnSpec, Scale};
+use crate::scale::{Attribute, Scale};
+use crate::table::{self, ColumnSpec};
 
 pub struct ModelScale {
     pub scale: Scale,
@@ -12,7 +13,7 @@ pub struct ModelScale {
 }
 
 impl ModelScale {
-    pub fn new(data: &Data, columns: Vec<ColumnSpec>, rules: &[Rule]) -> scale::Result<Self> {
+    pub fn new(data: &Data, columns: Vec<ColumnSpec>, rules: &[Rule]) -> table::Result<Self> {
         let mut used = vec![None::<BitSet>; data.columns.len()];
         for attribute in rules.iter().flat_map(|rule| &rule.premise) {
             let feature = &data.columns[attribute.feature].feature;

@@ -5,8 +5,9 @@
 
 use super::axes::{FEW_LABELS, most_frequent};
 use super::layout::Layout;
-use crate::fca::{Control, Result};
-use crate::scale::{Axis, Cells, Variable};
+use crate::runtime::{Control, Result};
+use crate::scale::{Axis, Variable};
+use crate::table::Cells;
 
 /// The most labels in an order; the rarest are left out.
 const MAX_LABELS: usize = 20_000;

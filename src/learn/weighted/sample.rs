@@ -9,8 +9,9 @@ use super::data::{Column, Data, Probe, Source, Values};
 use super::items::Items;
 use super::levels::{LevelRange, packed_position};
 use super::pockets::{self, Pocket};
-use crate::fca::random::{self, Generator};
-use crate::fca::{bits, simd};
+use crate::fca::bits;
+use crate::runtime::random::{self, Generator};
+use crate::runtime::simd;
 use crate::scale::{Attribute, Axis, Nulls, Test};
 
 /// The most thresholds or labels of one feature.

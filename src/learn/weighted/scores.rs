@@ -6,8 +6,8 @@ use super::block::{BLOCK_ROWS, Block, PLACE_BITS, Shift};
 use super::data::Data;
 use super::layout::Layout;
 use super::newton::{ONE, Sums};
-use crate::fca::random::{self, Generator};
-use crate::fca::{Control, Result};
+use crate::runtime::random::{self, Generator};
+use crate::runtime::{Control, Result};
 use crate::scale::Attribute;
 
 /// Probabilities count as no less in a loss, so that one row cannot decide it.

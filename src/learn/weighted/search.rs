@@ -11,9 +11,10 @@ use super::greedy::Greedy;
 use super::polish::Draft;
 use super::sample::{Literal, Sample};
 use super::scores::Residuals;
-use crate::fca::random::{self, Generator};
-use crate::fca::{Control, Result, bits, simd};
+use crate::fca::bits;
 use crate::learn::ChainCounts;
+use crate::runtime::random::{self, Generator};
+use crate::runtime::{Control, Result, simd};
 use crate::scale::Attribute;
 
 /// The least smoothing and cost of a condition, in sampled rows, against the noise of sampling.

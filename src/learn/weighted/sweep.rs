@@ -4,7 +4,7 @@ use super::learner::{Learner, Rule};
 use super::newton::GROUP;
 use super::plan::Plan;
 use super::scores::Residuals;
-use crate::fca::Result;
+use crate::runtime::Result;
 
 /// A class whose residuals add up to less has nothing left to learn.
 const SETTLED_MASS: f64 = 0.25;

@@ -8,7 +8,8 @@ use crate::pg::errors::Result;
 use crate::pg::read::{ColumnChoice, Reader, RowSource, SqlType, push_counted};
 use crate::pg::relation::Field;
 use crate::pg::sql::{Call, Value, varlena_bytes};
-use crate::scale::{Cell, ColumnSpec, Kind, Origin, Scalar, ScaleRequest, Table, Texts};
+use crate::scale::ScaleRequest;
+use crate::table::{Cell, ColumnSpec, Kind, Origin, Scalar, Table, Texts};
 
 sql_functions!(vkf_context_step, vkf_itemset_step, vkf_incidence_step);
 

@@ -3,13 +3,15 @@
 use pgrx::pg_sys::Datum;
 
 use super::{ContextValue, context_datum};
-use crate::fca::{Context, Control};
+use crate::fca::Context;
 use crate::pg::errors::*;
 use crate::pg::job::Job;
 use crate::pg::read::rule_writer;
 use crate::pg::sql::Call;
 use crate::render::exchange::{self, ExchangeError};
-use crate::scale::{Scale, Table};
+use crate::runtime::Control;
+use crate::scale::Scale;
+use crate::table::Table;
 
 sql_functions!(vkf_from_cxt, vkf_to_cxt, vkf_from_fimi, vkf_to_fimi);
 

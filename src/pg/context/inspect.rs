@@ -3,19 +3,20 @@
 use pgrx::pg_sys::Datum;
 
 use super::ContextValue;
-use crate::fca::Control;
 use crate::pg::errors::Result;
 use crate::pg::functions::attribute_values;
 use crate::pg::job::Job;
 use crate::pg::read::rule_writer;
 use crate::pg::sql::{Call, RowType, Rows};
-use crate::scale::{self, CellBuffer, Column, Leveler, Scale, Table, Variables};
+use crate::runtime::Control;
+use crate::scale::{Leveler, Scale, Variables};
 use crate::stored::CONTEXT_FORMAT;
+use crate::table::{self, CellBuffer, Column, Table};
 
 sql_functions!(vkf_context_info, vkf_context_attributes, vkf_context_objects);
 
 /// The exact scale, and how many objects have each attribute.
-fn scale_with_supports(table: &Table, control: &Control) -> scale::Result<(Scale, Vec<u64>)> {
+fn scale_with_supports(table: &Table, control: &Control) -> table::Result<(Scale, Vec<u64>)> {
     let variables = Variables::of(table, control)?;
     let scale = Scale::of_variables(table, &variables, usize::MAX, control)?;
     let supports = scale.supports(&variables, control)?;

@@ -6,12 +6,12 @@ use pgrx::pg_sys::Datum;
 use pgrx::{PgMemoryContexts, pg_sys};
 
 use super::{ContextValue, context_datum};
-use crate::fca::{Control, Reservation};
 use crate::pg::errors::{ERRCODE_FEATURE_NOT_SUPPORTED, Report, Result};
 use crate::pg::job::Job;
 use crate::pg::settings;
 use crate::pg::sql::{Call, varlena_datum};
-use crate::scale::Table;
+use crate::runtime::{Control, Reservation};
+use crate::table::Table;
 
 sql_functions!(
     vkf_context_merge_step,

@@ -5,12 +5,12 @@ use std::ffi::CStr;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use pgrx::pg_sys::{self, Datum};
 
-use crate::fca::Reservation;
 use crate::pg::errors::Result;
 use crate::pg::job::Job;
 use crate::pg::sql::{Call, varlena_bytes, varlena_datum};
-use crate::scale::{Error, Table};
+use crate::runtime::Reservation;
 use crate::stored::MAX_CONTEXT_BYTES;
+use crate::table::{Error, Table};
 
 /// Handing less than this to the threads would take longer than the work.
 const SMALL_BYTES: usize = 256 << 10;

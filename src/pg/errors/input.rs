@@ -1,14 +1,5 @@
 use super::*;
-use crate::learn::{FitError, InputError, MAX_CLASSES};
-
-impl From<FitError> for Report {
-    fn from(error: FitError) -> Self {
-        match error {
-            FitError::Input(error) => error.into(),
-            FitError::Training(error) => error.into(),
-        }
-    }
-}
+use crate::learn::{InputError, MAX_CLASSES};
 
 impl From<InputError> for Report {
     fn from(error: InputError) -> Self {

@@ -6,6 +6,7 @@ const NOISY_DATA_HINT: &str = "Allow some with max_counter_examples, learn one c
 impl From<Error> for Report {
     fn from(error: Error) -> Self {
         match error {
+            Error::Input(error) => error.into(),
             Error::Stopped(error) => error.into(),
             Error::Scale(error) => error.into(),
             Error::SampleTooLarge { limit } => {

@@ -1,9 +1,9 @@
 //! Errors as the server reports them. Each file here words the errors of one part of the engine.
 
-mod fca;
 mod input;
 mod learn;
-mod scale;
+mod runtime;
+mod table;
 
 use std::ffi::{c_char, c_int};
 

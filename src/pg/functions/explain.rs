@@ -3,7 +3,7 @@
 use super::inspect::model_argument;
 use super::predict::class_index;
 use super::scorer::{Scorer, Signature, with_scored_row};
-use crate::learn::{Hypothesis, Method};
+use crate::model::{Hypothesis, Method};
 use crate::pg::errors::{Result, out_of_range};
 use crate::pg::sql::encoding::readable;
 use crate::pg::sql::{Call, Rows};

@@ -2,7 +2,8 @@
 
 use std::rc::Rc;
 
-use crate::learn::{Hypothesis, classic};
+use crate::learn::classic;
+use crate::model::Hypothesis;
 use crate::pg::errors::{Result, out_of_range};
 use crate::pg::sql::{Call, Rows, Value};
 use crate::pg::store::{Compiled, Need, stored_model};

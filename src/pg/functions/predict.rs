@@ -4,7 +4,7 @@ use pgrx::pg_sys::Datum;
 
 use super::scorer::{Scorer, Signature, with_scored_row};
 use crate::fca::BitSet;
-use crate::learn::{Method, Model};
+use crate::model::{Method, Model};
 use crate::pg::errors::{
     ERRCODE_FEATURE_NOT_SUPPORTED, Report, Result, out_of_range, unknown_class,
 };

@@ -4,7 +4,9 @@ use pgrx::pg_sys::Datum;
 
 use super::evaluate::predict_all;
 use super::train::{self, Request};
-use crate::learn::{Guard, Metric, Metrics, Predictor, RelationName, Standing, Version, expired};
+use crate::evaluate::{Guard, Metric, Metrics};
+use crate::learn::{RelationName, Standing, Version, expired};
+use crate::model::{Method, Predictor};
 use crate::pg::errors::*;
 use crate::pg::job::Job;
 use crate::pg::read::ColumnChoice;
@@ -85,7 +87,10 @@ fn retrain(call: &Call, writer: &ModelWriter, policy: &Policy, job: &Job) -> Res
     let old_entry = table.find(latest.map(|entry| entry.number))?;
     let pattern = table.header(old_entry.number)?;
     let (request, validation) = remembered(&pattern, &name)?;
-    policy.guard.check_method(pattern.model.method)?;
+    if policy.guard.needs_probabilities() && pattern.model.method != Method::Weighted {
+        let range = "\"balanced_accuracy\" or \"f1\" for a method that gives no probabilities";
+        return Err(out_of_range("metric", range));
+    }
     // A version with damaged hypotheses predicts nothing, so retraining it is a repair.
     let old = match table.load(old_entry.number) {
         Err(error) if error.code() == ERRCODE_DATA_EXCEPTION => None,

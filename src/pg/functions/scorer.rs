@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use pgrx::pg_sys::{Datum, Oid};
 
-use crate::learn::Scoring;
+use crate::model::Scoring;
 use crate::pg::errors::Result;
 use crate::pg::planner::is_marked_as_fixed;
 use crate::pg::read::{Missing, Row};

@@ -2,14 +2,15 @@
 
 use pgrx::pg_sys::{self, Datum};
 
-use crate::learn::{Fit, Options, Provenance, RowSample, Source, Version, is_identifier};
+use crate::learn::{Options, Pipeline, Provenance, RowSample, Source, Version, is_identifier};
 use crate::pg::errors::*;
 use crate::pg::job::Job;
 use crate::pg::read::{ColumnChoice, Selection, SqlType, read_sample, read_table};
 use crate::pg::relation::Relation;
 use crate::pg::sql::{Call, RowType};
 use crate::pg::store::ModelWriter;
-use crate::scale::{Column, Origin, ScaleRequest, Table};
+use crate::scale::ScaleRequest;
+use crate::table::{Column, Origin, Table};
 
 sql_functions!(vkf_train);
 
@@ -161,7 +162,7 @@ pub(super) fn fit(
     let validation =
         validation.map(|relation| read_like(&sample.table, relation, job)).transpose()?;
     let _memory = job.control.reserve(validation.as_ref().map_or(0, Table::bytes))?;
-    let fit = Fit { options, validation: validation.as_ref(), started: job.started };
+    let fit = Pipeline { options, validation: validation.as_ref(), started: job.started };
     let version = job.run(|control| fit.run(sample, control))?;
     announce_sampling(sample);
     if version.model.hypotheses.is_empty() {

@@ -33,7 +33,7 @@ fn fit_context(call: &Call, context_at: usize, job: &Job) -> Result<Version> {
         exclude: call.named("exclude")?.unwrap_or_default(),
         ..ColumnChoice::default()
     };
-    let field = |(position, column): (usize, &crate::scale::Column)| Field {
+    let field = |(position, column): (usize, &crate::table::Column)| Field {
         name: column.spec.name.clone(),
         position,
         ..Field::default()

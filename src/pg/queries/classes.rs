@@ -4,12 +4,12 @@ use super::names::Names;
 use super::stream::{Answer, stream};
 use super::subject::Subject;
 use super::{count_option, flag, max_length, min_support};
-use crate::fca;
-use crate::fca::batches::{self, Batches};
 use crate::fca::jsm::{Boundary, Class, GoodKind, Limits, Test, TestKind};
 use crate::pg::errors::{Result, out_of_range};
 use crate::pg::job::Job;
 use crate::pg::sql::{Call, IntoSql, RowType, Value};
+use crate::runtime;
+use crate::runtime::batches::{self, Batches};
 
 sql_functions!(
     vkf_jsm_hypotheses,
@@ -22,7 +22,7 @@ sql_functions!(
 /// A test, and its place if it is in a version space.
 type Placed = (Option<Boundary>, Test);
 
-fn unplaced(tests: Batches<Test>) -> fca::Result<Batches<Placed>> {
+fn unplaced(tests: Batches<Test>) -> runtime::Result<Batches<Placed>> {
     Ok(batches::map(tests, |test| (None, test)))
 }
 
@@ -70,7 +70,7 @@ fn limits(call: &Call) -> Result<Limits> {
 /// Puts the question that `prepare` makes to the class that the caller names, or to each in turn.
 fn stream_classes<Ask>(call: &Call, prepare: impl FnOnce() -> Result<Ask>) -> Result<Value>
 where
-    Ask: Fn(&Class) -> fca::Result<Batches<Placed>> + Send + 'static,
+    Ask: Fn(&Class) -> runtime::Result<Batches<Placed>> + Send + 'static,
 {
     stream(call, |job| {
         let (ask, limits) = (prepare()?, limits(call)?);

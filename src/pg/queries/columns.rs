@@ -4,12 +4,14 @@ use super::max_length;
 use super::stream::{Answer, stream};
 use super::subject::Classes;
 use crate::fca::jsm::{self, Pair};
-use crate::fca::{BitSet, Control, bits};
+use crate::fca::{BitSet, bits};
 use crate::pg::context::{ContextValue, context_datum};
 use crate::pg::errors::{ERRCODE_PROGRAM_LIMIT_EXCEEDED, Report, Result};
 use crate::pg::job::Job;
 use crate::pg::sql::{Call, IntoSql, Value};
-use crate::scale::{self, Cell, Cells, Column, ColumnSpec, Discerned, Kind, Origin, Scalar, Table};
+use crate::runtime::Control;
+use crate::scale::Discerned;
+use crate::table::{self, Cell, Cells, Column, ColumnSpec, Kind, Origin, Scalar, Table};
 
 sql_functions!(vkf_diagnostic_tests, vkf_indiscernibility);
 
@@ -55,7 +57,7 @@ fn table_of_pairs(
     discerned: &Discerned,
     objects: &Table,
     control: &Control,
-) -> scale::Result<Table> {
+) -> table::Result<Table> {
     let (pairs, agreed) = jsm::indiscernibility(&discerned.table, control)?;
     let names = Vec::from_iter(discerned.rows.iter().map(|&row| objects.object_name(row)));
     let mut memory = control.reserve(0)?;

@@ -3,12 +3,12 @@
 use super::min_support;
 use super::names::Names;
 use super::subject::Subject;
-use crate::fca::{self, Control};
 use crate::pg::errors::{ERRCODE_PROGRAM_LIMIT_EXCEEDED, Report, Result};
 use crate::pg::job::Job;
 use crate::pg::sql::Call;
 use crate::pg::sql::encoding::readable;
 use crate::render::diagram::{Diagram, MAX_CONCEPTS};
+use crate::runtime::{self, Control};
 
 sql_functions!(vkf_lattice_dot, vkf_lattice_svg);
 
@@ -20,7 +20,7 @@ fn vkf_lattice_svg(call: &Call) -> Result<Option<String>> {
     call.datum(0).map(|_| draw(call, Diagram::svg)).transpose()
 }
 
-fn draw(call: &Call, write: fn(&Diagram, &Control) -> fca::Result<String>) -> Result<String> {
+fn draw(call: &Call, write: fn(&Diagram, &Control) -> runtime::Result<String>) -> Result<String> {
     let (job, min_support) = (Job::start(), min_support(call)?);
     let names = Names::new(call, Subject::objects(call, &job)?, &job)?;
     let (subject, attributes, readable) = (&names.subject, &names.attributes, readable());

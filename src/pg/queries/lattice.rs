@@ -5,10 +5,11 @@ use super::stream::{Answer, stream};
 use super::subject::Subject;
 use super::{count_option, flag, max_length, min_support};
 use crate::fca::lattice::{self, Concept, Edge, Stability};
-use crate::fca::{self, BitSet, Context, Implication, batches, bits, jsm};
+use crate::fca::{BitSet, Context, Implication, bits, jsm};
 use crate::pg::errors::{Result, out_of_range};
 use crate::pg::job::Job;
 use crate::pg::sql::{Call, RowType, Value};
+use crate::runtime::{self, batches};
 
 sql_functions!(
     vkf_intent,
@@ -33,7 +34,7 @@ fn derive(
     let job = Job::start();
     let names = Names::new(call, Subject::objects(call, &job)?, &job)?;
     let (set, context) = (find(&names, &call.required::<Vec<String>>(1)?)?, &names.subject.context);
-    let derived = job.run(|_| fca::Result::Ok(operator(context, &set)))?;
+    let derived = job.run(|_| runtime::Result::Ok(operator(context, &set)))?;
     Ok((names, derived))
 }
 
@@ -58,7 +59,7 @@ fn vkf_concepts(call: &Call) -> Result<Value> {
         let names = Names::new(call, Subject::objects(call, job)?, job)?;
         let context = &names.subject.context;
         let items = job.run(|control| {
-            fca::Result::Ok(if with_stability {
+            runtime::Result::Ok(if with_stability {
                 batches::map(
                     lattice::stable_concepts(context, min_support, control)?,
                     |(it, bounds)| (it, Some(bounds)),

@@ -6,12 +6,13 @@ use hashbrown::HashMap;
 
 use super::flag;
 use super::subject::Subject;
-use crate::fca::{BitSet, Reservation};
+use crate::fca::BitSet;
 use crate::pg::errors::{ERRCODE_INVALID_PARAMETER_VALUE, Report, Result, quoted};
 use crate::pg::job::Job;
 use crate::pg::read::rule_writer;
 use crate::pg::sql::{Array, Call, IntoSql, Value};
 use crate::render::RuleWriter;
+use crate::runtime::Reservation;
 use crate::scale::{Scale, Test};
 
 self_cell::self_cell!(

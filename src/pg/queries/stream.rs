@@ -4,11 +4,11 @@ use pgrx::PgMemoryContexts;
 use pgrx::pg_sys::{self, Datum};
 
 use super::count_option;
-use crate::fca::batches::Batches;
-use crate::fca::{self, Control, Phase};
 use crate::pg::errors::{ERRCODE_PROGRAM_LIMIT_EXCEEDED, Report, Result};
 use crate::pg::job::Job;
 use crate::pg::sql::{Call, Value, varlena_bytes};
+use crate::runtime::batches::Batches;
+use crate::runtime::{self, Control, Phase};
 
 /// The most that a function in FROM returns unasked. The server stores it all before going on.
 const MAX_STORED_BYTES: usize = 1 << 30;
@@ -56,7 +56,7 @@ impl<T: Send, Show: FnMut(T) -> Datum> Stream<T, Show> {
 }
 
 /// The next batch that has any items; none at the end.
-fn next_items<T>(items: &mut Batches<T>, control: &Control) -> fca::Result<Vec<T>> {
+fn next_items<T>(items: &mut Batches<T>, control: &Control) -> runtime::Result<Vec<T>> {
     for batch in items {
         let batch = batch?;
         if !batch.is_empty() {

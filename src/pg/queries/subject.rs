@@ -2,13 +2,15 @@
 
 use std::sync::Arc;
 
-use crate::fca::{self, BitSet, Context, Reservation};
+use crate::fca::{BitSet, Context};
 use crate::learn::InputError;
 use crate::pg::context::ContextValue;
 use crate::pg::errors::{Result, unknown_class};
 use crate::pg::job::Job;
 use crate::pg::sql::Call;
-use crate::scale::{NULL_CODE, Scale, Table};
+use crate::runtime::{self, Reservation};
+use crate::scale::Scale;
+use crate::table::{NULL_CODE, Table};
 
 /// The classes of a context's objects.
 #[derive(Default)]
@@ -27,7 +29,7 @@ impl Classes {
             return if table.rows == 0 { Ok(none) } else { Err(InputError::NoTarget.into()) };
         };
         let memory = job.control.reserve(2 * target.cells.bytes())?;
-        let (names, codes) = job.run(|_| fca::Result::Ok(target.sorted_labels()))?;
+        let (names, codes) = job.run(|_| runtime::Result::Ok(target.sorted_labels()))?;
         Ok((Self { names, codes }, memory))
     }
 

@@ -6,7 +6,7 @@ use super::row::Row;
 use crate::pg::errors::*;
 use crate::pg::relation::FieldsByName;
 use crate::pg::sql::jsonb::Node;
-use crate::scale::{Cell, ColumnSpec, Kind, Scalar};
+use crate::table::{Cell, ColumnSpec, Kind, Scalar};
 
 /// What to do about a column that the model was trained on and the row lacks.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]

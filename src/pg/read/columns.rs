@@ -4,7 +4,8 @@ use super::labels::Parser;
 use super::{Reader, SqlType};
 use crate::pg::errors::*;
 use crate::pg::relation::{Field, FieldsByName, Relation};
-use crate::scale::{ColumnSpec, Kind, Ordered, Role, Scalar, ScaleRequest, Table};
+use crate::scale::{Role, ScaleRequest};
+use crate::table::{ColumnSpec, Kind, Ordered, Scalar, Table};
 
 /// What the user said about the columns.
 #[derive(Default)]

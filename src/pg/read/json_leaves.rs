@@ -5,8 +5,8 @@ use super::size::check_room_for_item;
 use crate::pg::errors::{ERRCODE_PROGRAM_LIMIT_EXCEEDED, Report, Result};
 use crate::pg::sql::encoding::{string, to_utf8};
 use crate::pg::sql::jsonb::{Content, Node};
-use crate::scale::Texts;
-use crate::scale::json::{MAX_DEPTH, Tag, descend, push_leaf};
+use crate::table::Texts;
+use crate::table::json::{MAX_DEPTH, Tag, descend, push_leaf};
 
 pub fn read_leaves(document: Node, leaves: &mut Texts) -> Result<()> {
     leaves.clear();

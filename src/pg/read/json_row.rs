@@ -9,7 +9,7 @@ use super::{Reader, SqlType, numeric};
 use crate::pg::errors::*;
 use crate::pg::sql::encoding::{from_utf8, string, to_utf8};
 use crate::pg::sql::jsonb::{Content, Node};
-use crate::scale::{Cell, ColumnSpec, Kind, Ordered, Scalar, Texts};
+use crate::table::{Cell, ColumnSpec, Kind, Ordered, Scalar, Texts};
 
 pub struct MemberReader {
     /// The column's name in the database's encoding.

@@ -6,7 +6,8 @@ use super::native::Native;
 use super::{Reader, SqlType};
 use crate::pg::sql::OwnedContext;
 use crate::render::RuleWriter;
-use crate::scale::{ColumnSpec, Kind, Ordered, Scalar, Scale, ValueParser};
+use crate::scale::{Scale, ValueParser};
+use crate::table::{ColumnSpec, Kind, Ordered, Scalar};
 
 /// Reads text with the server's input functions.
 #[derive(Default)]

@@ -7,7 +7,7 @@ use pgrx::pg_sys::{self, Datum, Oid};
 use super::numeric;
 use crate::pg::sql::encoding::to_utf8;
 use crate::pg::sql::varlena_bytes;
-use crate::scale::{Ordered, decimal_key, float_key, interval_label};
+use crate::table::{Ordered, decimal_key, float_key, interval_label};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Native {

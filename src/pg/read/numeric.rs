@@ -4,7 +4,7 @@ use pgrx::pg_sys::{self, Datum, Oid};
 
 use crate::pg::sql::encoding::cstring_to_string;
 use crate::pg::sql::varlena_bytes;
-use crate::scale::{decimal_floor, decimal_key, float_key};
+use crate::table::{decimal_floor, decimal_key, float_key};
 
 /// Plain notation without trailing zeros, so that equal values are spelled alike.
 ///

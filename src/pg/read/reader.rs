@@ -13,7 +13,7 @@ use crate::pg::errors::{ERRCODE_DATATYPE_MISMATCH, Report, Result};
 use crate::pg::sql::encoding::{is_utf8, to_utf8};
 use crate::pg::sql::jsonb::{self, Node};
 use crate::pg::sql::{Array, Value, varbit, varlena_bytes};
-use crate::scale::{Cell, CellBuffer, Cells, ColumnSpec, Kind, Ordered, Scalar};
+use crate::table::{Cell, CellBuffer, Cells, ColumnSpec, Kind, Ordered, Scalar};
 
 enum Decoder {
     Key(Native, Ordered),

@@ -2,14 +2,15 @@
 
 use super::size::push_counted;
 use super::{Reader, Selection};
-use crate::fca::{self, Phase};
-use crate::learn::{Method, Options, RowSample};
+use crate::learn::{Options, RowSample};
+use crate::model::Method;
 use crate::pg::errors::{ERRCODE_WRONG_OBJECT_TYPE, Report, Result};
 use crate::pg::job::Job;
 use crate::pg::relation::Relation;
 use crate::pg::sql::encoding::quote_identifier;
 use crate::pg::sql::{OwnedContext, spi};
-use crate::scale::{Cell, Column, Table};
+use crate::runtime::{self, Phase};
+use crate::table::{Cell, Column, Table};
 
 /// The cells of one row, read on demand.
 pub struct ScannedRow<'a> {
@@ -95,12 +96,12 @@ impl Gauge {
 
     /// Notes that a table has grown by at most `added` bytes, and checks it against the limit.
     #[inline(always)]
-    pub fn check(&mut self, added: usize, measure: impl FnOnce() -> usize) -> fca::Result<()> {
+    pub fn check(&mut self, added: usize, measure: impl FnOnce() -> usize) -> runtime::Result<()> {
         self.most_bytes += added;
         if self.most_bytes > self.limit {
             self.most_bytes = measure();
             if self.most_bytes > self.limit {
-                return Err(fca::Error::OverBudget {
+                return Err(runtime::Error::OverBudget {
                     needed: 2 * self.most_bytes,
                     budget: 2 * self.limit,
                 });
@@ -148,7 +149,7 @@ pub fn read_batches(
     selection: &Selection,
     job: &Job,
     mut gauge: Gauge,
-    mut receive: impl FnMut(Table, fca::Result<()>) -> Result<()>,
+    mut receive: impl FnMut(Table, runtime::Result<()>) -> Result<()>,
 ) -> Result<()> {
     let (mut table, target) = (selection.empty_table(), selection.features.len());
     scan(source, selection, job, |row| {

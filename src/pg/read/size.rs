@@ -2,7 +2,8 @@
 
 use crate::pg::errors::{ERRCODE_PROGRAM_LIMIT_EXCEEDED, Report, Result};
 use crate::pg::settings;
-use crate::scale::{Cell, Cells, MAX_ATTRIBUTES, Texts};
+use crate::scale::MAX_ATTRIBUTES;
+use crate::table::{Cell, Cells, Texts};
 
 /// Every JSON leaf repeats its path, so items can be far larger than their value.
 const MAX_ITEM_BYTES: usize = 64 << 20;

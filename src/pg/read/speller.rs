@@ -11,7 +11,7 @@ use super::native::Native;
 use super::styles::with_fixed_styles;
 use crate::pg::sql::encoding::to_utf8;
 use crate::pg::sql::{OwnedContext, Value, varlena_bytes};
-use crate::scale::{Ordered, Scalar};
+use crate::table::{Ordered, Scalar};
 
 pub enum Speller {
     Native(Native),

@@ -9,7 +9,7 @@ use super::styles::with_fixed_styles;
 use crate::pg::errors::{ERRCODE_DATA_EXCEPTION, PgSqlErrorCode};
 use crate::pg::relation::Field;
 use crate::pg::sql::encoding::{cstring_to_string, server_cstring};
-use crate::scale::{ColumnSpec, Kind, Ordered, Scalar};
+use crate::table::{ColumnSpec, Kind, Ordered, Scalar};
 
 /// A type, looked at through any domains.
 #[derive(Clone, Copy, Debug, PartialEq)]

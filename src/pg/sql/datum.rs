@@ -5,8 +5,8 @@ use std::ptr;
 use pgrx::pg_sys::{self, Datum, Oid};
 
 use super::encoding;
-use crate::fca::checkpoint;
 use crate::pg::errors::{ERRCODE_NULL_VALUE_NOT_ALLOWED, Report, Result};
+use crate::runtime::checkpoint;
 
 /// A datum, or NULL.
 pub type Value = Option<Datum>;

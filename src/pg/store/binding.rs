@@ -4,7 +4,7 @@
 //! more than scoring it. So a binding that is not in use waits beside its model.
 
 use super::Compiled;
-use crate::learn::Scoring;
+use crate::model::Scoring;
 use crate::pg::changes;
 use crate::pg::errors::Result;
 use crate::pg::read::{Missing, RowReader, RowSource};

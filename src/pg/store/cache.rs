@@ -9,7 +9,6 @@ use pgrx::pg_sys::{self, Datum, Oid};
 
 use super::freshness::Stamp;
 use super::{Compiled, Export, ModelTable, Need, damaged};
-use crate::fca::random;
 use crate::learn::Version;
 use crate::pg::errors::{ERRCODE_INVALID_PARAMETER_VALUE, Result};
 use crate::pg::relation::Relation;
@@ -17,6 +16,7 @@ use crate::pg::snapshot::StatementKey;
 use crate::pg::sql::jsonb::JsonText;
 use crate::pg::sql::{Call, FromSql};
 use crate::pg::{changes, settings};
+use crate::runtime::random;
 
 /// The cache may take one part in this many of `vkf.max_memory`.
 const PARTS: usize = 4;

@@ -3,7 +3,8 @@
 use std::cell::{Cell, OnceCell};
 
 use super::Binding;
-use crate::learn::{Attribution, Model, Predictor, Version};
+use crate::learn::Version;
+use crate::model::{Attribution, Model, Predictor};
 use crate::pg::errors::Result;
 use crate::pg::job::Job;
 use crate::pg::sql::encoding::from_utf8;

@@ -9,7 +9,8 @@ use pgrx::pg_sys::{self, ItemPointerData, Oid};
 
 use super::rows::{COLUMN_TYPES, Column};
 use crate::fca::BitSet;
-use crate::learn::{Hypothesis, Version};
+use crate::learn::Version;
+use crate::model::Hypothesis;
 use crate::pg::errors::*;
 use crate::pg::relation::Relation;
 use crate::pg::snapshot::Snapshot;

@@ -9,8 +9,8 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::freshness::Stamp;
 use super::table::{hypothesis_type, temporary_model};
 use super::{ModelTable, edits};
-use crate::fca::Phase;
-use crate::learn::{Hypothesis, Model, RelationName, Version};
+use crate::learn::{RelationName, Version};
+use crate::model::{Hypothesis, Model};
 use crate::pg::compat;
 use crate::pg::errors::*;
 use crate::pg::job::Job;
@@ -19,6 +19,7 @@ use crate::pg::snapshot::{Snapshot, uses_one_snapshot};
 use crate::pg::sql::encoding::cstring_to_string;
 use crate::pg::sql::jsonb::JsonText;
 use crate::pg::sql::{Array, Call, IntoSql, OwnedContext, RowType, Value, spi};
+use crate::runtime::Phase;
 use crate::stored::RETIRED_KEY;
 
 /// It lets one writer in at a time, and blocks neither readers nor hand edits.

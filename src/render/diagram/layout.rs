@@ -4,7 +4,7 @@
 //! between, and their positions do not survive straightening. So the layers are ordered by
 //! barycentres, and then improved by moves that are judged on the lines as they will be drawn.
 
-use crate::fca::{Control, Result, random};
+use crate::runtime::{Control, Result, random};
 
 /// The least room between two nodes' labels.
 const GAP: f64 = 22.0;

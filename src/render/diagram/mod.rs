@@ -12,8 +12,9 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use self::label::Label;
+use crate::fca::Context;
 use crate::fca::lattice::{self, Concept};
-use crate::fca::{Context, Control, Result};
+use crate::runtime::{Control, Result};
 
 /// More concepts than this cannot be told apart in a picture.
 pub const MAX_CONCEPTS: usize = 200;
@@ -82,7 +83,8 @@ impl Diagram {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::fca::{BitSet, naive, random};
+    use crate::fca::{BitSet, naive};
+    use crate::runtime::random;
 
     pub fn numbered(context: &Context) -> Option<Diagram> {
         Diagram::new(context, 0, |m| m.to_string(), |g| g.to_string(), &Control::unlimited())

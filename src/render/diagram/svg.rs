@@ -5,8 +5,8 @@ use unicode_width::UnicodeWidthStr;
 use super::label::Label;
 use super::layout::{self, Point, Reach};
 use super::{Diagram, Node};
-use crate::fca::{Control, Result};
 use crate::render::escape;
+use crate::runtime::{Control, Result};
 
 /// The font has a fixed width, so the size of a text is known without the font.
 const FONT_SIZE: f64 = 12.0;

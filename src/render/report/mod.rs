@@ -8,8 +8,9 @@ use std::fmt::Write;
 
 use super::excerpt;
 use super::markup::{escape_syntax, in_ascii};
-use crate::learn::{Attribution, Hypothesis, Method, Version};
-use crate::scale::Ordered;
+use crate::learn::Version;
+use crate::model::{Attribution, Hypothesis, Method};
+use crate::table::Ordered;
 
 const STYLE: &str = include_str!("style.css");
 const RULES_SHOWN: usize = 10;

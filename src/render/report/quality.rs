@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 use std::fmt::Write;
 
 use super::{chart, counted, grouped, percent, value};
-use crate::learn::{Model, Quality, Version};
+use crate::learn::{Quality, Version};
+use crate::model::Model;
 
 /// A larger confusion matrix is shown as a list of its commonest mistakes.
 const MOST_CLASSES: usize = 10;

@@ -2,7 +2,8 @@
 
 use super::{name, value};
 use crate::render::term::{Term, terms};
-use crate::scale::{Kind, Scale};
+use crate::scale::Scale;
+use crate::table::Kind;
 
 const MOST_LABELS: usize = 12;
 
@@ -30,7 +31,7 @@ pub fn premise(scale: &Scale, attributes: &[u64]) -> String {
 
 fn predicate(term: Term, kind: Kind) -> String {
     let is_time =
-        kind.ordered().is_some_and(|it| !it.is_number() && it != crate::scale::Ordered::Interval);
+        kind.ordered().is_some_and(|it| !it.is_number() && it != crate::table::Ordered::Interval);
     let (from, to) = if is_time { ("from", "before") } else { ("at least", "under") };
     match term {
         Term::Among(labels) => format!("is {}", alternatives(&labels)),

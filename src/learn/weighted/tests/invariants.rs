@@ -1,12 +1,13 @@
 //! What holds for every model, however well it predicts.
 
 use super::*;
-use crate::fca::testing::on_both_paths;
-use crate::fca::{self, BitSet, Context, bits};
+use crate::fca::{BitSet, Context, bits};
 use crate::learn::Error;
-use crate::learn::testing::on_threads;
-use crate::scale::testing::mixed_table;
-use crate::scale::{Axis, Column, Scale, Scaling, Variables};
+use crate::runtime;
+use crate::runtime::testing::{on_both_paths, on_threads};
+use crate::scale::{Axis, Scale, Variables};
+use crate::table::testing::mixed_table;
+use crate::table::{Column, Scaling};
 
 fn context_of(scale: &Scale, table: &Table) -> Context {
     let control = Control::unlimited();
@@ -186,11 +187,11 @@ fn training_obeys_its_control() {
     let mut task = Task::new(&table, &options, Instant::now()).unwrap();
     let small = Control::new(50_000);
     let error = train(&task, &small).err();
-    assert!(matches!(error, Some(Error::Stopped(fca::Error::OverBudget { .. }))));
+    assert!(matches!(error, Some(Error::Stopped(runtime::Error::OverBudget { .. }))));
     assert_eq!(small.available(), 50_000);
     let cancelled = Control::unlimited();
     cancelled.cancel();
-    assert_eq!(train(&task, &cancelled).err(), Some(Error::Stopped(fca::Error::Cancelled)));
+    assert_eq!(train(&task, &cancelled).err(), Some(Error::Stopped(runtime::Error::Cancelled)));
     task.deadline = Some(Instant::now());
     let late = train(&task, &Control::unlimited()).unwrap();
     assert!(late.out_of_time && (1..=32).contains(&late.model.hypotheses.len()));

@@ -5,10 +5,11 @@ mod quality;
 
 use std::time::Instant;
 
-use crate::fca::Control;
-use crate::fca::random::{self, Generator};
-use crate::learn::{Options, Predictor, Task, Trained, train};
-use crate::scale::{Cell, ColumnSpec, Kind, Ordered, Scalar, Table, Texts, float_key};
+use crate::learn::{Options, Task, Trained, train};
+use crate::model::Predictor;
+use crate::runtime::Control;
+use crate::runtime::random::{self, Generator};
+use crate::table::{Cell, ColumnSpec, Kind, Ordered, Scalar, Table, Texts, float_key};
 
 /// The values of one generated row.
 #[derive(Default)]

@@ -5,7 +5,7 @@ use std::hash::BuildHasher;
 use hashbrown::HashTable;
 
 use super::short_form::ShortForm;
-use crate::fca::checkpoint;
+use crate::runtime::checkpoint;
 
 /// A pass over a dictionary of more strings takes long enough to need checkpoints.
 const MANY_STRINGS: usize = 1 << 14;

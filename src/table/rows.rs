@@ -1,9 +1,8 @@
 //! Rows held as unscaled columns: what training reads, and what a `vkf_context` contains.
 
-use rayon::prelude::*;
-
 use super::{Cells, ColumnSpec, Error, Kind, NULL_CODE, Result};
-use crate::fca::{self, BitSet, Control, checkpoint};
+use crate::fca::BitSet;
+use crate::runtime::{self, Control, checkpoint, parallel};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Column {
@@ -107,7 +106,7 @@ impl Table {
     }
 
     /// Keeps only `rows`, and only the values that they have. It copies one column at a time.
-    pub fn retain(&mut self, rows: &BitSet, control: &Control) -> fca::Result<()> {
+    pub fn retain(&mut self, rows: &BitSet, control: &Control) -> runtime::Result<()> {
         for column in self.all_columns_mut() {
             control.check()?;
             *column = column.select(rows);
@@ -117,11 +116,11 @@ impl Table {
     }
 
     /// A copy of some rows.
-    pub fn select(&self, rows: &BitSet, control: &Control) -> fca::Result<Self> {
+    pub fn select(&self, rows: &BitSet, control: &Control) -> runtime::Result<Self> {
         let select = |column: &Column| control.check().map(|()| column.select(rows));
         Ok(Self {
             rows: rows.count(),
-            columns: self.columns.iter().map(select).collect::<fca::Result<_>>()?,
+            columns: self.columns.iter().map(select).collect::<runtime::Result<_>>()?,
             target: self.target.as_ref().map(select).transpose()?,
             key: self.key.as_ref().map(select).transpose()?,
         })
@@ -132,11 +131,11 @@ impl Table {
         if let Some(difference) = self.difference(other) {
             return Err(Error::IncompatibleTables { difference });
         }
-        map_columns(self.all_columns_mut().zip(other.all_columns()), |(column, added)| {
+        parallel::map(self.all_columns_mut().zip(other.all_columns()), |(column, added)| {
             control.check()?;
             column.cells.declare_items_of(&added.cells);
             column.cells.extend(&added.cells, 0..other.rows);
-            Ok(())
+            Result::Ok(())
         })?;
         self.rows += other.rows;
         Ok(())
@@ -170,16 +169,5 @@ impl Table {
                 None
             }
         })
-    }
-}
-
-/// Works on columns side by side, unless the caller kept a small job off the pool.
-pub fn map_columns<C: Send, T: Send>(
-    columns: impl Iterator<Item = C>,
-    work: impl Fn(C) -> Result<T> + Send + Sync,
-) -> Result<Vec<T>> {
-    match rayon::current_thread_index() {
-        Some(_) => columns.collect::<Vec<C>>().into_par_iter().map(work).collect(),
-        None => columns.map(work).collect(),
     }
 }

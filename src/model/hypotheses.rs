@@ -1,6 +1,5 @@
 //! What training produces and prediction needs.
 
-use super::Method;
 use crate::fca::BitSet;
 use crate::scale::Scale;
 
@@ -17,6 +16,24 @@ pub fn to_units(weight: f64) -> i64 {
 /// Rounds a weight to the four decimals that training stores.
 pub fn round_weight(weight: f64) -> f64 {
     (weight * 1e4).round() / 1e4
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Method {
+    #[default]
+    Weighted,
+    Classic,
+    Jsm,
+}
+
+impl Method {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Weighted => "weighted",
+            Self::Classic => "classic",
+            Self::Jsm => "jsm",
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -3,9 +3,10 @@
 //! Each row gets a pseudo-random priority from its position, and a class keeps the rows up to its
 //! limit. Lowering a limit leaves a uniform sample of the class, however late it happens.
 
-use super::{InputError, MAX_CLASSES, Options};
-use crate::fca::{self, BitSet, Control, random};
-use crate::scale::{Cell, Cells, Dictionary, Table};
+use crate::fca::BitSet;
+use crate::learn::{InputError, MAX_CLASSES, Options};
+use crate::runtime::{self, Control, random};
+use crate::table::{Cell, Cells, Dictionary, Table};
 
 /// Saving memory leaves each class this many rows, while that is at most half of the sample.
 const RARE_CLASS_ROWS: usize = 1000;
@@ -53,7 +54,7 @@ impl RowSample {
     }
 
     /// The sample that streaming the rows of `table` would give.
-    pub fn of_table(table: Table, options: &Options, control: &Control) -> fca::Result<Self> {
+    pub fn of_table(table: Table, options: &Options, control: &Control) -> runtime::Result<Self> {
         let mut sample = Self::new(Table::default(), options);
         let mut admitted = BitSet::empty(table.rows);
         if let Some(Cells::Labels { dictionary, codes }) = table.target.as_ref().map(|it| &it.cells)
@@ -116,7 +117,7 @@ impl RowSample {
     }
 
     /// Keeps `max_rows` rows.
-    pub fn trim(&mut self, control: &Control) -> fca::Result<()> {
+    pub fn trim(&mut self, control: &Control) -> runtime::Result<()> {
         if self.kept.len() <= self.max_rows {
             return Ok(());
         }
@@ -131,7 +132,7 @@ impl RowSample {
     ///
     /// One limit serves all the common classes, so that those which a sorted source lists first
     /// are not thinned more often than the others.
-    pub fn shrink(&mut self, control: &Control) -> fca::Result<bool> {
+    pub fn shrink(&mut self, control: &Control) -> runtime::Result<bool> {
         let before = self.kept.len();
         let mut by_class = vec![Vec::new(); self.tallies.len()];
         self.kept.iter().for_each(|&(class, priority)| by_class[class as usize].push(priority));
@@ -161,7 +162,7 @@ impl RowSample {
         Ok(self.kept.len() < before)
     }
 
-    fn retain(&mut self, rows: &BitSet, control: &Control) -> fca::Result<()> {
+    fn retain(&mut self, rows: &BitSet, control: &Control) -> runtime::Result<()> {
         self.kept = rows.ones().map(|row| self.kept[row]).collect();
         self.table.retain(rows, control)
     }
@@ -205,7 +206,7 @@ impl RowSample {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::scale::{ColumnSpec, Kind, Ordered, Scalar};
+    use crate::table::{ColumnSpec, Kind, Ordered, Scalar};
 
     /// Row `i` holds `i`, and one row in a thousand is of the class "rare".
     fn stream(

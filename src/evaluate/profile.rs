@@ -5,8 +5,8 @@
 use std::cmp::Reverse;
 
 use super::digest::digest_label;
-use crate::scale::json::{self, Tag};
-use crate::scale::{Cells, Column, Ordered};
+use crate::table::json::{self, Tag};
+use crate::table::{Cells, Column, Ordered};
 use hashbrown::{HashMap, HashSet};
 
 /// A value is recorded as it is only if this many rows have it.

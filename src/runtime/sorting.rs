@@ -22,7 +22,7 @@ pub fn sort_by_key<T, K: Ord>(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::fca::{Error, random};
+    use crate::runtime::{Error, random};
 
     #[test]
     fn a_long_slice_is_sorted_unless_cancelled() {

@@ -3,26 +3,9 @@
 use std::collections::BTreeMap;
 use std::str::FromStr;
 
-use super::InputError;
-use super::train::MAX_DRAWS;
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Method {
-    #[default]
-    Weighted,
-    Classic,
-    Jsm,
-}
-
-impl Method {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Weighted => "weighted",
-            Self::Classic => "classic",
-            Self::Jsm => "jsm",
-        }
-    }
-}
+use crate::learn::InputError;
+use crate::learn::methods::MAX_DRAWS;
+use crate::model::Method;
 
 impl FromStr for Method {
     type Err = InputError;

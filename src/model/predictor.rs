@@ -3,11 +3,13 @@
 //! Each level of each feature has a mask of the hypotheses that it leaves standing, so a row
 //! costs one look-up and one AND per feature, however long the premises are.
 
-use super::model::UNITS_PER_WEIGHT;
+use super::hypotheses::UNITS_PER_WEIGHT;
 use super::weights::ClassWeights;
 use super::{Method, Model, to_units};
-use crate::fca::{BitMatrix, BitSet, Control, Result, bits, simd};
-use crate::scale::{CellBuffer, Leveler, Levels, Table, Test};
+use crate::fca::{BitMatrix, BitSet, bits};
+use crate::runtime::{Control, Result, simd};
+use crate::scale::{Leveler, Levels, Test};
+use crate::table::{CellBuffer, Table};
 
 const BLOCK_WORDS: usize = 8;
 
@@ -281,11 +283,11 @@ impl ItemIndex {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::fca::random;
-    use crate::fca::testing::on_both_paths;
-    use crate::learn::{Class, Hypothesis, round_weight};
-    use crate::scale::testing::mixed_table;
+    use crate::model::{Class, Hypothesis, round_weight};
+    use crate::runtime::random;
+    use crate::runtime::testing::on_both_paths;
     use crate::scale::{Scale, Variables};
+    use crate::table::testing::mixed_table;
 
     fn random_model(table: &Table, seed: u64, hypotheses: i32) -> Model {
         let variables = Variables::of(table, &Control::unlimited()).unwrap();

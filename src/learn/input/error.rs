@@ -1,6 +1,6 @@
 //! Why a training could not start.
 
-use super::Method;
+use crate::model::Method;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum InputError {

@@ -1,6 +1,7 @@
 use super::*;
-use crate::scale::{Error, MAX_ATTRIBUTES, json};
+use crate::scale::MAX_ATTRIBUTES;
 use crate::stored::{CONTEXT_FORMAT, MAX_CONTEXT_BYTES};
+use crate::table::{Error, json};
 
 const SCALES_HINT: &str = "A scale is \"nominal\", \"interval\", \"set\", \"bits\", \"json\", \"key\", \"ignore\", \
     or an object with \"scale\", \"cuts\", \"bins\", \"order\" or \"taxonomy\" and perhaps \"nulls\".";
@@ -8,7 +9,7 @@ const SCALES_HINT: &str = "A scale is \"nominal\", \"interval\", \"set\", \"bits
 impl From<Error> for Report {
     fn from(error: Error) -> Self {
         match error {
-            Error::Fca(error) => error.into(),
+            Error::Stopped(error) => error.into(),
             Error::ScalesNotAnObject => out_of_range("scales", "a JSON object that maps columns to scales"),
             Error::InvalidScale { column, problem } => {
                 Self::new(ERRCODE_INVALID_PARAMETER_VALUE, format!("invalid scale for column {}", quoted(&column)))

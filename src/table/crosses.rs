@@ -1,7 +1,7 @@
 //! Contexts that are given cross by cross, so that an object takes several rows.
 
 use super::{Cell, CellBuffer, Cells, Column, Error, NULL_CODE, Origin, Result, Table};
-use crate::fca::{Control, sorting};
+use crate::runtime::{Control, sorting};
 
 impl Table {
     pub fn is_made_of_crosses(&self) -> bool {

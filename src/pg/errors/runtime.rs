@@ -1,5 +1,5 @@
 use super::{ERRCODE_CONFIGURATION_LIMIT_EXCEEDED, ERRCODE_QUERY_CANCELED, Report};
-use crate::fca::Error;
+use crate::runtime::Error;
 
 impl From<Error> for Report {
     fn from(error: Error) -> Self {

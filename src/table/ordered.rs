@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::cmp::Ordering;
 
-pub(super) const MICROS_PER_DAY: i64 = 86_400_000_000;
+pub const MICROS_PER_DAY: i64 = 86_400_000_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Ordered {
@@ -144,7 +144,7 @@ fn float_label<F: Copy + Into<f64> + std::fmt::Display + std::fmt::LowerExp>(val
 }
 
 /// Year, month and day. PostgreSQL's dates reach further than those of the calendar libraries.
-pub(super) fn civil_date(days_since_2000: i64) -> (i64, i64, i64) {
+pub fn civil_date(days_since_2000: i64) -> (i64, i64, i64) {
     const DAYS_PER_400_YEARS: i64 = 146_097;
     // Years that start in March end with their leap day.
     let days = days_since_2000 - 60;

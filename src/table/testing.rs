@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::json::{self, Tag};
 use super::{Cell, ColumnSpec, Kind, Ordered, Scalar, Scaling, Table, Texts};
-use crate::fca::random::{self, Generator};
+use crate::runtime::random::{self, Generator};
 
 /// Random rows with a column of every scale, NULLs in each, and three random classes.
 pub fn mixed_table(seed: u64, rows: usize) -> Table {

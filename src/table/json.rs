@@ -62,12 +62,12 @@ pub struct Part {
 }
 
 impl Part {
-    pub(super) fn new(path: &[u8], facet: Facet) -> Self {
+    pub fn new(path: &[u8], facet: Facet) -> Self {
         let keys = String::from_utf8_lossy(path);
         Self { path: keys.split_terminator('\0').map(str::to_owned).collect(), facet }
     }
 
-    pub(super) fn joined_path(&self) -> Vec<u8> {
+    pub fn joined_path(&self) -> Vec<u8> {
         let mut path = Vec::new();
         self.path.iter().for_each(|key| descend(&mut path, key.as_bytes()));
         path
@@ -75,11 +75,11 @@ impl Part {
 }
 
 /// The label of a number or container in the scalar facet. No JSON text is empty.
-pub(super) const NOT_A_SCALAR: &[u8] = b"";
+pub const NOT_A_SCALAR: &[u8] = b"";
 
 impl Facet {
     /// What a leaf at this facet's path contributes to it.
-    pub(super) fn read(self, tag: Tag, value: &[u8]) -> Option<super::Cell<'_>> {
+    pub fn read(self, tag: Tag, value: &[u8]) -> Option<super::Cell<'_>> {
         use super::Cell;
         match (self, tag) {
             (Self::Scalar, Tag::Scalar) | (Self::Elements, Tag::Element) => {

@@ -4,40 +4,29 @@ use std::time::Instant;
 
 use rayon::prelude::*;
 
-use super::attribution::attribute_percentages;
 use super::{
-    Charts, ClassWeight, Error, InputError, Method, Options, Outcomes, Predictor, Profile, Quality,
-    RowSample, Task, Trained, Training, Version, round_weight, train,
+    ClassWeight, Error, Options, Quality, Result, RowSample, Task, Trained, Training, Version,
+    train,
 };
-use crate::fca::{self, Control};
-use crate::scale::Table;
+use crate::evaluate::{Charts, Outcomes, Profile};
+use crate::model::{Class, Method, Predictor, attribute_percentages, round_weight};
+use crate::runtime::{self, Control};
+use crate::table::Table;
 
-#[derive(Debug)]
-pub enum FitError {
-    Input(InputError),
-    Training(Error),
-}
-
-impl<E: Into<Error>> From<E> for FitError {
-    fn from(error: E) -> Self {
-        Self::Training(error.into())
-    }
-}
-
-pub struct Fit<'a> {
+pub struct Pipeline<'a> {
     pub options: &'a Options,
     /// Rows to measure on, with the columns of the sample.
     pub validation: Option<&'a Table>,
     pub started: Instant,
 }
 
-impl Fit<'_> {
+impl Pipeline<'_> {
     /// Where the memory budget is too small, `weighted` shrinks the sample until it fits.
-    pub fn run(&self, sample: &mut RowSample, control: &Control) -> Result<Version, FitError> {
+    pub fn run(&self, sample: &mut RowSample, control: &Control) -> Result<Version> {
         sample.trim(control)?;
         loop {
             let result = self.attempt(sample, control);
-            let can_retry = matches!(&result, Err(FitError::Training(error)) if is_over_budget(error))
+            let can_retry = matches!(&result, Err(error) if is_over_budget(error))
                 && self.options.method == Method::Weighted;
             if !(can_retry && sample.shrink(control)?) {
                 return result;
@@ -45,16 +34,16 @@ impl Fit<'_> {
         }
     }
 
-    fn attempt(&self, sample: &RowSample, control: &Control) -> Result<Version, FitError> {
+    fn attempt(&self, sample: &RowSample, control: &Control) -> Result<Version> {
         let table = &sample.table;
         let _rows = control.reserve(sample.bytes() + 4 * table.rows)?;
-        let mut task = Task::new(table, self.options, self.started).map_err(FitError::Input)?;
+        let mut task = Task::new(table, self.options, self.started)?;
         task.measure = self.validation.is_none();
         let Trained { mut model, held_out, chain, out_of_time } = train(&task, control)?;
         model.drop_private_levels(table, control)?;
 
         // Shrinking spared the rare classes, so a row stands for more rows in the common ones.
-        let boost = |class: &super::Class| match sample.shrunk {
+        let boost = |class: &Class| match sample.shrunk {
             true => sample.seen_of(&class.name) as f64 / class.rows as f64,
             false => 1.0,
         };
@@ -66,7 +55,7 @@ impl Fit<'_> {
             }
         }
 
-        let measure = || -> fca::Result<Option<Quality>> {
+        let measure = || -> runtime::Result<Option<Quality>> {
             let (outcomes, weights) = match (self.validation, &held_out) {
                 (Some(rows), _) => {
                     let _memory = control.reserve(rows.rows * Outcomes::bytes_per_row(&model))?;
@@ -86,7 +75,7 @@ impl Fit<'_> {
             Ok((metrics.rows > 0).then_some(Quality { metrics, charts }))
         };
         let profile = |column| control.check().map(|()| Profile::of(column));
-        let profile_all = || table.columns.par_iter().map(profile).collect::<fca::Result<_>>();
+        let profile_all = || table.columns.par_iter().map(profile).collect::<runtime::Result<_>>();
         let estimate = || attribute_percentages(&model, table, control);
         let ((quality, percentages), profiles) =
             rayon::join(|| (measure(), estimate()), profile_all);
@@ -106,5 +95,5 @@ impl Fit<'_> {
 }
 
 fn is_over_budget(error: &Error) -> bool {
-    matches!(error, Error::Stopped(fca::Error::OverBudget { .. }))
+    matches!(error, Error::Stopped(runtime::Error::OverBudget { .. }))
 }

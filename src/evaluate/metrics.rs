@@ -2,13 +2,21 @@
 
 use std::collections::BTreeMap;
 
-use super::{Decision, HeldOut, Method, Model, Predictor};
-use crate::fca::{Control, Result};
-use crate::scale::{Dictionary, Table};
+use crate::model::{Decision, Method, Model, Predictor};
+use crate::runtime::{Control, Result};
+use crate::table::{Dictionary, Table};
 use rayon::prelude::*;
 
 /// Log loss counts a probability below this as this.
 const LEAST_PROBABILITY: f64 = 1e-15;
+
+/// Predictions for rows, each made without fitting to that row.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct HeldOut {
+    pub rows: Vec<u32>,
+    /// For each of `rows`, the probability of each class.
+    pub probabilities: Vec<f32>,
+}
 
 /// Rows with their true and predicted classes.
 #[derive(Clone, Debug, Default)]

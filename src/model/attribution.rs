@@ -1,15 +1,17 @@
 //! How much of a prediction, and of a whole model, is owed to each column.
 
 use super::{Method, Model, Predictor, Scoring};
-use crate::fca::{BitSet, Control};
-use crate::scale::{self, Attribute, Table, Variables};
+use crate::fca::BitSet;
+use crate::runtime::Control;
+use crate::scale::{Attribute, Variables};
+use crate::table::{self, Table};
 
 /// The percentage of rows that have each attribute, estimated from a few of them.
-pub(super) fn attribute_percentages(
+pub fn attribute_percentages(
     model: &Model,
     table: &Table,
     control: &Control,
-) -> scale::Result<Vec<u8>> {
+) -> table::Result<Vec<u8>> {
     const ROWS: usize = 200;
     if model.method != Method::Weighted {
         return Ok(Vec::new());

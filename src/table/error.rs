@@ -1,12 +1,12 @@
-//! Why columns could not be scaled.
+//! Why columns could not be held or scaled.
 
-use crate::fca;
+use crate::runtime;
 
 pub type Result<T> = std::result::Result<T, Error>;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Error {
-    Fca(fca::Error),
+    Stopped(runtime::Error),
     ScalesNotAnObject,
     /// `problem` is a full sentence.
     InvalidScale {
@@ -49,8 +49,8 @@ pub enum Error {
     },
 }
 
-impl From<fca::Error> for Error {
-    fn from(error: fca::Error) -> Self {
-        Self::Fca(error)
+impl From<runtime::Error> for Error {
+    fn from(error: runtime::Error) -> Self {
+        Self::Stopped(error)
     }
 }

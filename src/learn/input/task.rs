@@ -2,8 +2,11 @@
 
 use std::time::{Duration, Instant};
 
-use super::{Class, ClassWeight, Hypothesis, InputError, Model, Options, round_weight};
-use crate::scale::{NULL_CODE, Scale, Table};
+use crate::evaluate::HeldOut;
+use crate::learn::{ClassWeight, InputError, Options};
+use crate::model::{Class, Hypothesis, Model, round_weight};
+use crate::scale::Scale;
+use crate::table::{NULL_CODE, Table};
 
 pub const MAX_CLASSES: usize = 10_000;
 
@@ -28,14 +31,6 @@ pub struct Trained {
     pub chain: ChainCounts,
     /// Whether `max_seconds` ended the training.
     pub out_of_time: bool,
-}
-
-/// Predictions for rows, each made without fitting to that row.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct HeldOut {
-    pub rows: Vec<u32>,
-    /// For each of `rows`, the probability of each class.
-    pub probabilities: Vec<f32>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

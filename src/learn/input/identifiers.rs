@@ -1,7 +1,7 @@
 //! Recognises, by their values, columns that name rows and say nothing about them.
 
 use crate::fca::BitSet;
-use crate::scale::{Cells, Column, Kind, Ordered, Scalar};
+use crate::table::{Cells, Column, Kind, Ordered, Scalar};
 
 /// Fewer values than this can all differ by chance.
 const ENOUGH_VALUES: usize = 10;

@@ -1,7 +1,7 @@
 //! Summaries of predictions that a version keeps for its report, as the rows may be gone by then.
 
 use super::{Cutoff, Outcomes};
-use crate::fca::{Control, Result, sorting};
+use crate::runtime::{Control, Result, sorting};
 
 const MAX_CONFUSION_CELLS: usize = 400;
 const ROC_POINTS: f64 = 40.0;

@@ -1,8 +1,10 @@
 //! The one way in to the three training methods.
 
 use super::classic::{Examples, Induction, sample_size};
-use super::{ChainCounts, Error, Hypothesis, Limits, Method, Result, Task, Trained, weighted};
-use crate::fca::{self, BitSet, Context, Control, Phase, bits, random};
+use super::{ChainCounts, Error, Limits, Result, Task, Trained, weighted};
+use crate::fca::{self, BitSet, Context, bits};
+use crate::model::{Hypothesis, Method};
+use crate::runtime::{Control, Phase, random};
 use crate::scale::Scale;
 
 /// The levels of an ordered column in `classic` and `jsm`, unless its scale says otherwise.

@@ -1,6 +1,7 @@
 //! The conditions under which a retrained version replaces the active one.
 
-use super::{InputError, Method, Metrics, Model};
+use super::Metrics;
+use crate::model::Model;
 
 /// The metrics on which guessing one class scores badly, however common that class is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,14 +51,8 @@ impl Guard {
         self.min_score.is_some() || self.max_drop.is_some()
     }
 
-    pub fn check_method(&self, method: Method) -> Result<(), InputError> {
-        if method != Method::Weighted
-            && matches!(self.metric, Metric::Auc | Metric::AveragePrecision)
-        {
-            let range = "\"balanced_accuracy\" or \"f1\" for a method that gives no probabilities";
-            return Err(InputError::OutOfRange { option: "metric", range });
-        }
-        Ok(())
+    pub fn needs_probabilities(&self) -> bool {
+        matches!(self.metric, Metric::Auc | Metric::AveragePrecision)
     }
 
     /// Why a new model fails, if it does. `own` is its best estimate, and `compared` holds the

@@ -1,0 +1,12 @@
+//! A model: its hypotheses, how they score a row, and what each column adds to that.
+
+mod attribution;
+mod hypotheses;
+mod predictor;
+mod weights;
+
+pub use attribution::{Attribution, attribute_percentages};
+pub use hypotheses::{
+    Class, Hypothesis, MAX_TOTAL_WEIGHT, Method, Model, UNITS_PER_WEIGHT, round_weight, to_units,
+};
+pub use predictor::{Decision, Predictor, Scoring};

@@ -1,0 +1,22 @@
+//! Parallel work runs on the pool of whoever called the engine, and never on rayon's global one.
+
+use rayon::prelude::*;
+
+/// Makes it impossible to start the global pool, whose threads would take the server's signals.
+/// A parallel call outside another pool then panics.
+pub fn forbid_global_pool() {
+    let refuse = |_| Err(std::io::ErrorKind::Unsupported.into());
+    // Rayon makes one attempt, and remembers that it failed.
+    let _ = rayon::ThreadPoolBuilder::new().num_threads(1).spawn_handler(refuse).build_global();
+}
+
+/// Works on the items side by side, unless the caller kept a small job off its pool.
+pub fn map<I: Send, T: Send, E: Send>(
+    items: impl Iterator<Item = I>,
+    work: impl Fn(I) -> Result<T, E> + Send + Sync,
+) -> Result<Vec<T>, E> {
+    match rayon::current_thread_index() {
+        Some(_) => items.collect::<Vec<I>>().into_par_iter().map(work).collect(),
+        None => items.map(work).collect(),
+    }
+}
