@@ -15,7 +15,7 @@ use std::time::Instant;
 use serde_json::{Map, Value};
 use vkf_pg::evaluate::Metrics;
 use vkf_pg::fca::BitSet;
-use vkf_pg::learn::{Options, Pipeline, RowSample};
+use vkf_pg::learn::{Options, Pipeline, RowSample, Tuning};
 use vkf_pg::runtime::Control;
 use vkf_pg::table::{Cell, ColumnSpec, Kind, Ordered, Scalar, Table, float_key};
 
@@ -50,9 +50,8 @@ fn main() -> Result<()> {
                 variants.last_mut().map(|variant| variant.insert(name.into(), value));
             }
             None if argument == "/" => variants.push(Variant::new()),
-            None if folder.join(&argument).is_dir() => {
-                files.extend(std::fs::read_dir(folder.join(argument))?.flatten().map(|it| it.path()))
-            }
+            None if folder.join(&argument).is_dir() => files
+                .extend(std::fs::read_dir(folder.join(argument))?.flatten().map(|it| it.path())),
             None => files.push(folder.join(argument + ".csv")),
         }
     }
@@ -99,21 +98,32 @@ fn measure(set: &Set, variant: &Variant) -> Result<Score> {
     let mut take = |name| variant.remove(name).and_then(|value| value.as_i64());
     let (seeds, threads) = (take("seeds").unwrap_or(1), take("threads").unwrap_or(2));
     let options = Options { max_rules: take("max_rules"), ..Options::default() };
+    let tuning: &Tuning = &serde_json::from_value(variant.into())?;
     let pool = rayon::ThreadPoolBuilder::new().num_threads(threads as usize).build()?;
     let (control, mut total) = (Control::unlimited(), Score::default());
     let runs = (seeds as usize * set.splits.len()) as f64;
-    for (seed, [training, test]) in (0..seeds).flat_map(|seed| set.splits.iter().map(move |it| (seed, it))) {
+    for (seed, [training, test]) in
+        (0..seeds).flat_map(|seed| set.splits.iter().map(move |it| (seed, it)))
+    {
         let options = Options { seed, ..options.clone() };
-        let mut sample = RowSample::of_table(training.clone(), &options, &control).map_err(debug)?;
+        let mut sample =
+            RowSample::of_table(training.clone(), &options, &control).map_err(debug)?;
         let started = Instant::now();
-        let pipeline = Pipeline { options: &options, validation: None, started };
+        let pipeline = Pipeline { options: &options, validation: None, started, tuning };
         let model = pool.install(|| pipeline.run(&mut sample, &control)).map_err(debug)?.model;
         total.seconds += started.elapsed().as_secs_f64() / runs;
-        let metrics: Metrics = pool.install(|| {
-            let mut outcomes = vkf_pg::evaluate::Outcomes::new(&model);
-            outcomes.add(&model, &vkf_pg::model::Predictor::new(&model, &control)?, test, &control)?;
-            outcomes.metrics(Some(0), &|_| 1.0, &control)
-        }).map_err(debug)?;
+        let metrics: Metrics = pool
+            .install(|| {
+                let mut outcomes = vkf_pg::evaluate::Outcomes::new(&model);
+                outcomes.add(
+                    &model,
+                    &vkf_pg::model::Predictor::new(&model, &control)?,
+                    test,
+                    &control,
+                )?;
+                outcomes.metrics(Some(0), &|_| 1.0, &control)
+            })
+            .map_err(debug)?;
         total.loss += metrics.log_loss.unwrap_or(f64::NAN) / runs;
         total.share += metrics.accuracy.unwrap_or(0.0) / runs;
         total.rules += model.hypotheses.len() as f64 / runs;
@@ -133,7 +143,8 @@ fn load(file: &Path, top: &Path) -> Result<Set> {
     let place = |wanted: &str| names.iter().position(|name| name == wanted);
     let (fold, target) = (place("fold").ok_or("no fold")?, place("class").or(place("target")));
     let target = target.ok_or("no target")?;
-    let is_feature = |&at: &usize| at != fold && at != target && !IDENTIFIERS.contains(&&*names[at]);
+    let is_feature =
+        |&at: &usize| at != fold && at != target && !IDENTIFIERS.contains(&&*names[at]);
     let features: Vec<usize> = (0..names.len()).filter(is_feature).collect();
     let spec = |&at: &usize| match types[at].trim_end_matches(',').rsplit(' ').next() {
         Some("text" | "boolean") => ColumnSpec::labels(&names[at]),
@@ -151,11 +162,15 @@ fn load(file: &Path, top: &Path) -> Result<Set> {
     }
     table.rows = folds.len();
     let split = |fold| {
-        let test = BitSet::from_members(table.rows, (0..table.rows).filter(|&it| folds[it] == fold));
+        let test =
+            BitSet::from_members(table.rows, (0..table.rows).filter(|&it| folds[it] == fold));
         [test.complement(), test].map(|rows| table.select(&rows, &Control::unlimited()).unwrap())
     };
     let name = file.file_stem().unwrap_or_default().to_string_lossy().into();
-    Ok(Set { name, splits: (0..if file.parent() == Some(top) { 5 } else { 1 }).map(split).collect() })
+    Ok(Set {
+        name,
+        splits: (0..if file.parent() == Some(top) { 5 } else { 1 }).map(split).collect(),
+    })
 }
 
 fn ordered(ordered: Ordered) -> Kind {

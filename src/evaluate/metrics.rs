@@ -14,8 +14,8 @@ const LEAST_PROBABILITY: f64 = 1e-15;
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct HeldOut {
     pub rows: Vec<u32>,
-    /// For each of `rows`, the probability of each class.
-    pub probabilities: Vec<f32>,
+    /// For each of `rows`, the probability of each class, or the value.
+    pub predictions: Vec<f64>,
 }
 
 /// Rows with their true and predicted classes.
@@ -103,8 +103,8 @@ impl Outcomes {
     /// `boosts` multiply each class's probability, as a correction of the model's priors did.
     pub fn of_held_out(model: &Model, held_out: &HeldOut, labels: &[u32], boosts: &[f64]) -> Self {
         let mut outcomes = Self::new(model);
-        for (&row, given) in held_out.rows.iter().zip(held_out.probabilities.chunks(boosts.len())) {
-            let boosted = given.iter().zip(boosts).map(|(&given, boost)| f64::from(given) * boost);
+        for (&row, given) in held_out.rows.iter().zip(held_out.predictions.chunks(boosts.len())) {
+            let boosted = given.iter().zip(boosts).map(|(&given, boost)| given * boost);
             let total: f64 = boosted.clone().sum();
             outcomes.probabilities.extend(boosted.map(|odds| odds / total));
             outcomes.actual.push(labels[row as usize]);

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use super::{Error, InputError, Options, Pipeline, Result, RowSample};
+use super::{Error, InputError, Options, Pipeline, Result, RowSample, Tuning};
 use crate::evaluate::Metrics;
 use crate::fca::BitSet;
 use crate::runtime::{Control, random, sorting};
@@ -48,6 +48,7 @@ impl CrossValidation<'_> {
                 options: self.options,
                 validation: Some(&validation),
                 started: Instant::now(),
+                tuning: &Tuning::DEFAULT,
             };
             let version = fit.run(&mut training, control)?;
             Ok((version.metrics().cloned().unwrap_or_default(), version.model.hypotheses.len()))

@@ -18,3 +18,4 @@ pub use methods::train;
 pub use pipeline::Pipeline;
 pub use retention::{Standing, expired};
 pub use version::{Provenance, Quality, RelationName, Seal, Source, Training, Version};
+pub use weighted::Tuning;

@@ -5,8 +5,8 @@ use std::time::Instant;
 use rayon::prelude::*;
 
 use super::{
-    ClassWeight, Error, Options, Quality, Result, RowSample, Task, Trained, Training, Version,
-    train,
+    ClassWeight, Error, Options, Quality, Result, RowSample, Task, Trained, Training, Tuning,
+    Version, train,
 };
 use crate::evaluate::{Charts, Outcomes, Profile};
 use crate::model::{Class, Method, Predictor, attribute_percentages, round_weight};
@@ -18,6 +18,7 @@ pub struct Pipeline<'a> {
     /// Rows to measure on, with the columns of the sample.
     pub validation: Option<&'a Table>,
     pub started: Instant,
+    pub tuning: &'a Tuning,
 }
 
 impl Pipeline<'_> {
@@ -38,7 +39,7 @@ impl Pipeline<'_> {
         let table = &sample.table;
         let _rows = control.reserve(sample.bytes() + 4 * table.rows)?;
         let mut task = Task::new(table, self.options, self.started)?;
-        task.measure = self.validation.is_none();
+        (task.measure, task.tuning) = (self.validation.is_none(), self.tuning);
         let Trained { mut model, held_out, chain, out_of_time } = train(&task, control)?;
         model.drop_private_levels(table, control)?;
 

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use crate::evaluate::HeldOut;
-use crate::learn::{ClassWeight, InputError, Options};
+use crate::learn::{ClassWeight, InputError, Options, Tuning};
 use crate::model::{Class, Hypothesis, Model, round_weight};
 use crate::scale::Scale;
 use crate::table::{NULL_CODE, Table};
@@ -23,6 +23,7 @@ pub struct Task<'t> {
     /// Whether held-out probabilities are wanted.
     pub measure: bool,
     pub deadline: Option<Instant>,
+    pub tuning: &'t Tuning,
 }
 
 pub struct Trained {
@@ -105,7 +106,17 @@ impl<'t> Task<'t> {
         }
         let deadline =
             options.max_seconds.map(|seconds| started + Duration::from_secs_f64(seconds));
-        Ok(Self { table, options, target, classes, labels, positive, measure: true, deadline })
+        Ok(Self {
+            table,
+            options,
+            target,
+            classes,
+            labels,
+            positive,
+            measure: true,
+            deadline,
+            tuning: &Tuning::DEFAULT,
+        })
     }
 
     pub fn seed(&self) -> u64 {

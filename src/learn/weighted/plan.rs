@@ -1,34 +1,8 @@
 //! How a table of a given shape is trained. Nothing here looks at the values.
 
-use super::newton::GROUP;
+use super::Tuning;
+use super::data::GROUP;
 use super::search::Effort;
-
-/// Up to here four learners hold out every row between them.
-const TINY_ROWS: usize = 1500;
-/// Beyond this a sample is dear enough to serve two groups of rules.
-const SMALL_ROWS: usize = 3000;
-/// Up to here averaging two learners gains more than one of twice the length.
-const MEDIUM_ROWS: usize = 20_000;
-const MEDIUM_SCORES: usize = 50_000;
-/// Beyond this so little of a step is chance that larger ones are safe.
-const LARGE_ROWS: usize = 200_000;
-
-/// Enough held-out rows, and probabilities, to tell when to stop.
-const HELD_OUT_ROWS: usize = 20_000;
-const HELD_OUT_SCORES: usize = 2_000_000;
-
-/// Few rows call for a strong ridge, which then does part of the shrinking.
-const TINY_RATE: f64 = 0.5;
-const TINY_RIDGE: f64 = 6.0;
-const RATE: f64 = 0.38;
-const RIDGE: f64 = 0.8;
-const LARGE_RATE: f64 = 0.5;
-/// Beside the passes over a large table, a longer search costs little.
-const LARGE_DRAWS: usize = 2;
-
-/// The rules per class that the learners may try together while rows are held out.
-const RULES_PER_CLASS: usize = 1500;
-const LARGE_RULES_PER_CLASS: usize = 1200;
 
 #[derive(Clone)]
 pub struct Plan {
@@ -41,7 +15,7 @@ pub struct Plan {
     pub held_out_rows: usize,
     /// The rows that a sample has on either side: a power of two from 256 to 4096.
     pub sample_rows: usize,
-    /// A sweep is a round for each scored class.
+    /// A sweep is a round for each output.
     pub max_sweeps: usize,
     pub rules_per_round: usize,
     pub effort: Effort,
@@ -54,56 +28,66 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub fn new(rows: usize, classes: usize, max_rules: usize) -> Self {
+    pub fn new(rows: usize, classes: usize, max_rules: usize, tuning: &Tuning) -> Self {
+        let (is_tiny, is_large) = (rows <= tuning.tiny_rows, rows > tuning.large_rows);
         let learners = match rows {
-            _ if rows * classes > MEDIUM_SCORES => 1,
-            _ if rows <= TINY_ROWS => 4,
-            _ if rows <= MEDIUM_ROWS => 2,
+            _ if rows * classes > tuning.medium_scores => 1,
+            _ if is_tiny => 4,
+            _ if rows <= tuning.medium_rows => 2,
             _ => 1,
         };
-        let folds = (rows / 500).clamp(4, 10);
-        let folds = folds.max(rows / HELD_OUT_ROWS).max(rows * classes / HELD_OUT_SCORES).min(250);
-        let (rate, ridge) = match rows {
-            _ if rows <= TINY_ROWS => (TINY_RATE, TINY_RIDGE.min(rows as f64 / 40.0)),
-            _ if rows <= LARGE_ROWS => (RATE, RIDGE),
-            _ => (LARGE_RATE, RIDGE),
+        let enough = (rows / tuning.held_out_rows).max(rows * classes / tuning.held_out_scores);
+        let folds = (rows / 500).clamp(4, 10).max(enough).min(250);
+        let (rate, ridge) = match is_tiny {
+            true => (tuning.tiny_rate, tuning.tiny_ridge.min(rows as f64 / 40.0)),
+            false => (if is_large { tuning.large_rate } else { tuning.rate }, tuning.ridge),
         };
-        let rules_per_class =
-            if rows > LARGE_ROWS { LARGE_RULES_PER_CLASS } else { RULES_PER_CLASS };
-        let rules_per_round = if rows / (classes - 1) > SMALL_ROWS { 2 * GROUP } else { GROUP };
-        let rules_per_learner =
-            rules_per_class / learners / if classes > 4 && rows <= MEDIUM_ROWS { 2 } else { 1 };
+        let rules = if is_large { tuning.large_rules_per_score } else { tuning.rules_per_score };
+        let rules =
+            rules / learners / if classes > 4 && rows <= tuning.medium_rows { 2 } else { 1 };
+        let rules_per_round = GROUP * if rows / (classes - 1) > tuning.small_rows { 2 } else { 1 };
+        let sample_rows = (rows / tuning.rows_per_sampled).next_power_of_two();
         Self {
             max_rules,
             learners,
             folds,
             is_averaged: true,
             held_out_rows: learners * rows.div_ceil(folds),
-            sample_rows: (rows / 8).next_power_of_two().clamp(256, 4096),
-            max_sweeps: rules_per_learner / rules_per_round,
+            sample_rows: sample_rows.clamp(tuning.least_sample, tuning.most_sample),
+            max_sweeps: rules / rules_per_round,
             rules_per_round,
             effort: Effort {
-                draws: if rows > LARGE_ROWS { LARGE_DRAWS } else { 1 },
-                smoothing: 1.5,
-                condition_cost: 0.04,
-                damping: 0.9,
-                visible: 0.35 + (rows as f64).sqrt() / 75.0,
-                refine: false,
+                draws: if is_large { tuning.large_draws } else { tuning.draws },
+                smoothing: tuning.smoothing,
+                condition_cost: tuning.condition_cost,
+                damping: tuning.damping,
+                visible: tuning.visible + (rows as f64).sqrt() / tuning.visible_rows,
+                refine: tuning.refine,
             },
             rate,
             ridge,
-            least_evidence: (rows as f64 / 50.0).min(0.7),
+            least_evidence: (rows as f64 / 50.0).min(tuning.least_evidence),
         }
     }
 
     /// Rare items need many rules of one condition, and their samples are costly.
-    pub fn for_rare_items(self) -> Self {
-        Self { rules_per_round: 4 * GROUP, rate: 0.7, ..self }
+    pub fn for_rare_items(self, tuning: &Tuning) -> Self {
+        Self { rules_per_round: 4 * GROUP, rate: tuning.rare_item_rate, ..self }
     }
 
     /// Gets more out of each rule, for when there may be too few.
-    pub fn frugal(&self) -> Self {
-        let effort = Effort { draws: 6, visible: 1.0, refine: true, ..self.effort };
-        Self { is_averaged: false, effort, rate: 0.6, least_evidence: 3.0, ..self.clone() }
+    pub fn frugal(&self, tuning: &Tuning) -> Self {
+        Self {
+            is_averaged: false,
+            effort: Effort {
+                draws: tuning.frugal_draws,
+                visible: 1.0,
+                refine: true,
+                ..self.effort
+            },
+            rate: tuning.frugal_rate,
+            least_evidence: tuning.frugal_evidence,
+            ..self.clone()
+        }
     }
 }

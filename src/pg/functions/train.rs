@@ -2,7 +2,9 @@
 
 use pgrx::pg_sys::{self, Datum};
 
-use crate::learn::{Options, Pipeline, Provenance, RowSample, Source, Version, is_identifier};
+use crate::learn::{
+    Options, Pipeline, Provenance, RowSample, Source, Tuning, Version, is_identifier,
+};
 use crate::pg::errors::*;
 use crate::pg::job::Job;
 use crate::pg::read::{ColumnChoice, Selection, SqlType, read_sample, read_table};
@@ -162,7 +164,12 @@ pub(super) fn fit(
     let validation =
         validation.map(|relation| read_like(&sample.table, relation, job)).transpose()?;
     let _memory = job.control.reserve(validation.as_ref().map_or(0, Table::bytes))?;
-    let fit = Pipeline { options, validation: validation.as_ref(), started: job.started };
+    let fit = Pipeline {
+        options,
+        validation: validation.as_ref(),
+        started: job.started,
+        tuning: &Tuning::DEFAULT,
+    };
     let version = job.run(|control| fit.run(sample, control))?;
     announce_sampling(sample);
     if version.model.hypotheses.is_empty() {

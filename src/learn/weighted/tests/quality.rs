@@ -20,7 +20,7 @@ fn assert_floor(floor: f64, rows: usize, row: impl Fn(&mut Generator) -> Row) ->
 fn held_out_accuracy(trained: &Trained, table: &Table) -> f64 {
     let labels = table.target.as_ref().unwrap().sorted_labels().1;
     let held_out = trained.held_out.as_ref().unwrap();
-    let rows = held_out.rows.iter().zip(held_out.probabilities.chunks(2));
+    let rows = held_out.rows.iter().zip(held_out.predictions.chunks(2));
     let right = rows.filter(|(row, both)| both[labels[**row as usize] as usize] > 0.5);
     right.count() as f64 / held_out.rows.len() as f64
 }

@@ -4,10 +4,9 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use super::data::Data;
-use super::levels::{PACKED_ROWS, packed_position};
-use super::model_scale::ModelScale;
+use super::ModelScale;
 use crate::fca::{BitSet, bits};
+use crate::learn::weighted::data::{Data, PACKED_ROWS, packed_position};
 use crate::model::Hypothesis;
 use crate::runtime::{Control, Phase, Result, simd};
 use crate::scale::Test;
@@ -114,9 +113,9 @@ impl<'a> Window<'a> {
                 || data.source(attribute).pack(&rows, column),
             );
         });
-        let layout = &data.layout;
+        let layout = data.layout;
         let (first_class, last_class) =
-            (layout.class_at(rows.start), layout.class_at(rows.end.min(layout.len()) - 1));
+            (layout.stratum_at(rows.start), layout.stratum_at(rows.end.min(layout.len()) - 1));
         let classes: Vec<_> = (first_class..=last_class)
             .map(|class| packed_range(layout.positions_in(class, &rows), words))
             .collect();

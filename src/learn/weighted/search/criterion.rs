@@ -1,27 +1,25 @@
 //! The sampled objects that a premise under construction covers, and what that is worth.
 
-use super::sample::Sample;
+use super::{Sample, Tuning};
 use crate::fca::bits;
-
-/// The share by which each further condition must raise the gain, besides its fixed cost.
-const RELATIVE_COST: f32 = 0.04;
 
 /// Sampled examples and counter-examples.
 pub type Counts = [u32; 2];
 
-/// Judges covers of a sample for one of its sides.
+/// Scores covers of a sample for one of its sides.
 #[derive(Clone, Copy)]
-pub struct Judge<'a> {
-    pub sample: &'a Sample,
+pub struct Criterion<'a> {
+    pub sample: &'a Sample<'a>,
     /// The side of the examples.
     pub side: usize,
     /// Added to both counts, which favours premises that cover more.
     pub smoothing: f32,
     /// By how much each further condition must raise the squared lead.
     pub condition_cost: f32,
+    pub tuning: &'a Tuning,
 }
 
-impl Judge<'_> {
+impl Criterion<'_> {
     /// Of the objects in both sets.
     #[inline(always)]
     pub fn count(&self, a: &[u64], b: &[u64]) -> Counts {
@@ -42,9 +40,9 @@ impl Judge<'_> {
     #[inline(always)]
     pub fn lead_to_beat(&self, counts: Counts) -> f32 {
         match self.lead(counts) {
-            lead if lead > 0.0 => {
-                (lead * lead * (1.0 + RELATIVE_COST) + self.condition_cost).sqrt()
-            }
+            lead if lead > 0.0 => (lead * lead * (1.0 + self.tuning.relative_condition_cost)
+                + self.condition_cost)
+                .sqrt(),
             lead => lead + 1e-3,
         }
     }

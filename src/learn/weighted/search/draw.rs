@@ -3,13 +3,10 @@
 //! The chain runs on the 64 examples of one word and on the attributes of one of them, the seed.
 //! So every extent holds the seed, and a step costs a few instructions.
 
-use super::sample::{Literal, Sample};
+use super::{Criterion, Literal, Sample};
 use crate::fca::chain::{Coupling, Step, couple};
 use crate::runtime::random::{self, Generator};
 use crate::runtime::{Control, Result};
-
-/// One step in this many adds an object. With more, nearly every draw is the top concept.
-const STEPS_PER_OBJECT: usize = 40;
 
 /// The part of a sample that one draw is made in.
 #[derive(Clone, Copy)]
@@ -36,7 +33,7 @@ impl SeededChain {
     #[inline(always)]
     pub fn draw(
         &mut self,
-        sample: &Sample,
+        Criterion { sample, tuning, .. }: &Criterion,
         scope: Scope,
         intent: &mut Vec<Literal>,
         rng: &mut Generator,
@@ -44,7 +41,7 @@ impl SeededChain {
     ) -> Result<u64> {
         self.restrict(sample, scope);
         let attributes = self.columns.len();
-        let next_step = || match random::below(rng, 64 * STEPS_PER_OBJECT) {
+        let next_step = || match random::below(rng, 64 * tuning.steps_per_object) {
             object @ 0..64 => Step::Object(object),
             _ => Step::Attribute(random::below(rng, attributes)),
         };

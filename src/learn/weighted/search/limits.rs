@@ -1,13 +1,13 @@
 //! Holds premises to `min_support` and `max_counter_examples`, counted over the rows that a learner
 //! fits. Counting its held-out rows too would choose rules by their labels, and inflate the accuracy.
 
+use std::ops::Range;
+
 use rayon::prelude::*;
 
-use super::block::BLOCK_ROWS;
-use super::data::{Data, Premise};
-use super::newton::GROUP;
-use super::search::Proposal;
+use super::Proposal;
 use crate::learn::Limits;
+use crate::learn::weighted::data::{BLOCK_ROWS, Data, GROUP, Premise};
 use crate::runtime::{Control, Result};
 use crate::scale::Attribute;
 
@@ -20,16 +20,17 @@ struct Cover {
     counter_examples: usize,
 }
 
-pub struct Referee<'a> {
-    pub data: &'a Data,
+pub struct LimitCheck<'a> {
+    pub data: &'a Data<'a>,
     pub limits: Limits,
-    pub class: usize,
+    /// The positions that count as support. All others are counter-examples.
+    pub examples: Range<usize>,
     /// The fold whose rows do not count.
     pub fold: Option<u8>,
     pub control: &'a Control,
 }
 
-impl Referee<'_> {
+impl LimitCheck<'_> {
     /// The proposed premise, shortened or extended from its intent until it is within the limits.
     pub fn fit(&self, Proposal { mut premise, intent }: Proposal) -> Result<Option<Premise>> {
         let Limits { min_support, max_counter_examples } = self.limits;
@@ -47,12 +48,12 @@ impl Referee<'_> {
             if cover.counter_examples <= max_counter_examples {
                 return self.without_needless(premise, cover).map(Some);
             }
-            let merit = |new: Cover| {
+            let worth = |new: Cover| {
                 let shed = cover.counter_examples - new.counter_examples.max(max_counter_examples);
                 let lost = cover.support - new.support + cover.support / 16 + 1;
                 (new.support >= min_support && shed > 0).then_some((shed << 20) / lost)
             };
-            let Some(best) = self.best_of(longer(&premise, &intent), merit)? else { break };
+            let Some(best) = self.best_of(longer(&premise, &intent), worth)? else { break };
             (premise, cover) = best;
         }
         Ok(None)
@@ -65,9 +66,9 @@ impl Referee<'_> {
     }
 
     fn without_needless(&self, mut premise: Premise, cover: Cover) -> Result<Premise> {
-        let merit =
+        let worth =
             |new: Cover| (new.counter_examples == cover.counter_examples).then_some(new.support);
-        while let Some((short, _)) = self.best_of(shorter(&premise), merit)? {
+        while let Some((short, _)) = self.best_of(shorter(&premise), worth)? {
             premise = short;
         }
         Ok(premise)
@@ -76,11 +77,11 @@ impl Referee<'_> {
     fn best_of<M: Ord>(
         &self,
         premises: Vec<Premise>,
-        merit: impl Fn(Cover) -> Option<M>,
+        worth: impl Fn(Cover) -> Option<M>,
     ) -> Result<Option<(Premise, Cover)>> {
         let covers = self.covers(&premises)?;
-        let judged = premises.into_iter().zip(covers).filter(|&(_, cover)| merit(cover).is_some());
-        Ok(judged.max_by_key(|&(_, cover)| merit(cover)))
+        let judged = premises.into_iter().zip(covers).filter(|&(_, cover)| worth(cover).is_some());
+        Ok(judged.max_by_key(|&(_, cover)| worth(cover)))
     }
 
     fn covers(&self, premises: &[Premise]) -> Result<Vec<Cover>> {
@@ -90,7 +91,7 @@ impl Referee<'_> {
 
     fn count(&self, premises: &[Premise]) -> Result<[Cover; GROUP]> {
         let premises: Vec<&[Attribute]> = premises.iter().map(Vec::as_slice).collect();
-        let layout = &self.data.layout;
+        let layout = self.data.layout;
         let mut covers = [Cover::default(); GROUP];
         let mut buffer = [0; BLOCK_ROWS];
         for start in (0..layout.len()).step_by(BLOCK_ROWS) {
@@ -101,7 +102,8 @@ impl Referee<'_> {
             for (pattern, &fold) in patterns.iter_mut().zip(&layout.folds[window.clone()]) {
                 *pattern = if Some(fold) == self.fold { 0 } else { *pattern };
             }
-            let members = &patterns[layout.positions_in(self.class, &window)];
+            let place = |position: usize| position.clamp(window.start, window.end) - start;
+            let members = &patterns[place(self.examples.start)..place(self.examples.end)];
             for (rule, cover) in covers.iter_mut().enumerate().take(premises.len()) {
                 let count = |rows: &[u8]| {
                     let few = |rows: &[u8]| rows.iter().map(|row| row >> rule & 1).sum::<u8>();

@@ -1,10 +1,8 @@
 //! Finishes a premise: drops needless conditions, and moves thresholds to their best levels.
 
-use super::cover::Judge;
-use super::data::{Data, Premise};
-use super::levels::{LevelRange, unpacked_row};
-use super::sample::Literal;
+use super::{Criterion, Literal};
 use crate::fca::bits;
+use crate::learn::weighted::data::{Data, LevelRange, Premise, unpacked_row};
 use crate::scale::{Attribute, Test};
 
 /// A premise's conditions, with the open objects that have each.
@@ -20,7 +18,7 @@ impl Draft {
     #[inline(always)]
     pub fn finish(
         &mut self,
-        judge: &Judge,
+        criterion: &Criterion,
         refining: Option<&Data>,
         literals: &[Literal],
         open: &[u64],
@@ -29,18 +27,18 @@ impl Draft {
         self.conditions.clear();
         self.columns.clear();
         for &literal in literals {
-            self.conditions.push((judge.sample.attribute(literal), literal.candidate()));
+            self.conditions.push((criterion.sample.attribute(literal), literal.candidate()));
             let start = self.columns.len();
             self.columns.extend_from_slice(open);
-            judge.sample.narrow(&mut self.columns[start..], literal);
+            criterion.sample.narrow(&mut self.columns[start..], literal);
         }
-        self.drop_needless(judge, open, cover);
+        self.drop_needless(criterion, open, cover);
         if let Some(data) = refining {
             for index in 0..self.conditions.len() {
                 self.cover_without(Some(index), open, cover);
-                self.refine(judge, data, index, cover);
+                self.refine(criterion, data, index, cover);
             }
-            self.drop_needless(judge, open, cover);
+            self.drop_needless(criterion, open, cover);
         }
         self.cover_without(None, open, cover);
         let mut premise: Premise =
@@ -61,13 +59,13 @@ impl Draft {
 
     /// Later conditions can make an earlier one needless.
     #[inline(always)]
-    fn drop_needless(&mut self, judge: &Judge, open: &[u64], cover: &mut [u64]) {
+    fn drop_needless(&mut self, criterion: &Criterion, open: &[u64], cover: &mut [u64]) {
         let mut index = 0;
         while index < self.conditions.len() && self.conditions.len() > 1 {
             self.cover_without(Some(index), open, cover);
             let column = index * open.len()..(index + 1) * open.len();
-            let with = judge.count(cover, &self.columns[column.clone()]);
-            if judge.lead(with) < judge.lead_to_beat(judge.count(cover, cover)) {
+            let with = criterion.count(cover, &self.columns[column.clone()]);
+            if criterion.lead(with) < criterion.lead_to_beat(criterion.count(cover, cover)) {
                 self.conditions.remove(index);
                 self.columns.drain(column);
                 index = 0;
@@ -79,15 +77,15 @@ impl Draft {
 
     /// Moves a threshold to the middle of the best levels for the objects in `cover`.
     #[inline(always)]
-    fn refine(&mut self, judge: &Judge, data: &Data, index: usize, cover: &[u64]) {
+    fn refine(&mut self, criterion: &Criterion, data: &Data, index: usize, cover: &[u64]) {
         let (attribute, candidate) = &mut self.conditions[index];
         let feature = &data.columns[attribute.feature].feature;
         let count = feature.axis.levels() as usize;
         let (Test::Below(_) | Test::AtLeast(_), 3..) = (attribute.test, count) else { return };
-        let levels = judge.sample.levels(*candidate);
+        let levels = criterion.sample.levels(*candidate);
         let mut at_level = [[0u16; 2]; 256];
         for position in bits::ones(cover) {
-            let side = usize::from(position >= levels.len() / 2) ^ judge.side;
+            let side = usize::from(position >= levels.len() / 2) ^ criterion.side;
             at_level[usize::from(levels[unpacked_row(position)])][side] += 1;
         }
         let is_below = matches!(attribute.test, Test::Below(_));
@@ -95,7 +93,7 @@ impl Draft {
         for taken in 1..count {
             let added = at_level[if is_below { taken - 1 } else { count - taken }];
             counts = [0, 1].map(|side| counts[side] + u32::from(added[side]));
-            match judge.lead(counts) {
+            match criterion.lead(counts) {
                 lead if lead > best.0 => best = (lead, taken, taken),
                 lead if lead == best.0 && best.2 + 1 == taken => best.2 = taken,
                 _ => {}

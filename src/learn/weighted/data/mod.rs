@@ -1,14 +1,23 @@
-//! The table as the search reads it: a byte per row and feature, in class order.
+//! The table as the search reads it: a byte per row and feature, in the order of a layout.
+
+mod axes;
+mod cuts;
+mod items;
+mod label_order;
+mod layout;
+mod levels;
 
 use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
 use rayon::prelude::*;
 
-use super::items::{Extent, Items};
-use super::layout::Layout;
-use super::levels::{LevelRange, PACKED_ROWS, common_levels, levels_of, packed_position};
-use super::{axes, cuts, ranking};
+use self::items::Extent;
+pub use self::items::Items;
+pub use self::layout::Layout;
+pub use self::levels::{LevelRange, MAX_LEVELS, PACKED_ROWS, packed_position, unpacked_row};
+use self::levels::{common_levels, levels_of};
+use super::Tuning;
 use crate::fca::bits;
 use crate::learn::Result;
 use crate::runtime::{self, Control, Reservation, simd};
@@ -17,8 +26,13 @@ use crate::scale::{Attribute, Axis, Feature, Test, Variable, Variables};
 /// Attributes of the working features, in increasing order.
 pub type Premise = Vec<Attribute>;
 
-pub struct Data {
-    pub layout: Layout,
+/// The rules that are matched and weighed together: a bit of a byte each.
+pub const GROUP: usize = 8;
+/// The rows of a pass's task. They are few enough for their sums of gradients to fit 31 bits.
+pub const BLOCK_ROWS: usize = 4096;
+
+pub struct Data<'a> {
+    pub layout: &'a Layout,
     pub columns: Vec<Column>,
     /// The columns of bytes that a sample can be drawn from.
     pub probes: Vec<Probe>,
@@ -57,26 +71,32 @@ pub enum Source<'a> {
     Positions(&'a [u32]),
 }
 
-impl Data {
+impl<'a> Data<'a> {
     pub fn new(
         variables: &Variables,
-        layout: Layout,
+        layout: &'a Layout,
         learners: usize,
         seed: u64,
+        tuning: &Tuning,
         control: &Control,
     ) -> Result<Self> {
         let memory = Mutex::new(control.reserve(Layout::BYTES_PER_ROW * layout.len())?);
         let reserve = |bytes| memory.lock().unwrap_or_else(PoisonError::into_inner).grow(bytes);
         let members: Vec<_> =
-            (0..layout.classes()).map(|class| &layout.rows[layout.positions(class)]).collect();
-        let sample = cuts::sample_rows(&members, seed);
+            (0..layout.strata()).map(|stratum| &layout.rows[layout.positions(stratum)]).collect();
+        let sample = cuts::sample_rows(&members, tuning.cut_rows, seed);
         let of_variable = |variable: &Variable| -> Result<Vec<Column>> {
             control.check()?;
-            let column = |feature| Column::new(feature, variable, &layout, reserve, control);
-            let mut columns =
-                vec![column(axes::feature_for(variable, &sample, layout.classes(), control)?)?];
+            let column = |feature| Column::new(feature, variable, layout, reserve, control);
+            let mut columns = vec![column(axes::feature_for(
+                variable,
+                &sample,
+                layout.strata(),
+                tuning,
+                control,
+            )?)?];
             for fold in 0..learners as u8 {
-                for order in ranking::orders(variable, &layout, fold, control)? {
+                for order in label_order::orders(variable, layout, fold, tuning, control)? {
                     columns.push(Column {
                         fold: Some(fold),
                         ..column(variable.feature(order, false))?

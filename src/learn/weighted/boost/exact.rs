@@ -1,28 +1,17 @@
-//! A few rules that make no error, where the classes are a clean concept.
+//! A few rules that make no error, where the rows' strata are classes that allow it.
 
 use rayon::prelude::*;
 
 use super::compact::Compact;
-use super::data::Data;
-use super::fit::Fit;
-use super::learner::{Learner, Rule, Setting, merged};
-use super::levels::MAX_LEVELS;
-use super::newton::GROUP;
-use super::search::Effort;
+use super::{Boosted, Learner, Rule, Setting, merged};
+use crate::learn::weighted::data::{Data, GROUP, MAX_LEVELS};
+use crate::learn::weighted::search::Effort;
+use crate::model::round_weight;
 use crate::runtime::Result;
 use crate::scale::Axis;
 
-const MAX_RULES: usize = 25;
-/// With fewer rows than this to each rule, the classes may be separated by chance.
-const ROWS_PER_RULE: usize = 25;
 /// The strongest boosted rules, which the search starts from.
 const FIRST_RULES: usize = 6;
-/// On a clean concept every few rules cut the loss to this share, or less.
-const PROGRESS: f64 = 0.7;
-/// The held-out errors that are let pass, as a share of those that guessing would make.
-const HELD_OUT_ERRORS: f64 = 0.008;
-/// The same for fitted rows, where a true threshold can lie between two cuts.
-const ROUNDING_ERRORS: f64 = 0.004;
 
 const EFFORT: Effort = Effort {
     draws: 2,
@@ -36,23 +25,28 @@ const RIDGE: f64 = 0.01;
 
 /// A short model, if there is one and held-out rows bear it out. `found` are rules that were
 /// learned without the first fold.
-pub fn concept(setting: Setting, found: &[Rule], max_rules: usize) -> Result<Option<Fit>> {
-    let layout = &setting.data.layout;
-    let max_rules = max_rules.min(MAX_RULES).min(layout.len() / ROWS_PER_RULE);
-    let mut found = merged(found.to_vec());
+pub fn description(setting: Setting, found: &[Rule], max_rules: usize) -> Result<Option<Boosted>> {
+    let (layout, tuning) = (setting.data.layout, setting.tuning);
+    let max_rules =
+        max_rules.min(tuning.exact_rules).min(layout.len() / tuning.rows_per_exact_rule);
+    let mut found = merged(found.to_vec(), round_weight);
     found.sort_by(|a, b| b.weight.total_cmp(&a.weight));
     // Rules for both of two classes can separate the rows without describing either class.
-    let described = match layout.classes() {
+    let described = match layout.strata() {
         classes if classes > max_rules + 1 => Vec::new(),
         2 => vec![Some(0), Some(1)],
         _ => vec![None],
     };
-    let attempt = |class| Description::new(setting, class, &found)?.complete(max_rules);
-    let fits: Vec<Option<Fit>> = described.into_par_iter().map(attempt).collect::<Result<_>>()?;
+    let attempt = |side| Description::new(setting, side, &found)?.complete(max_rules);
+    let fits: Vec<Option<Boosted>> =
+        described.into_par_iter().map(attempt).collect::<Result<_>>()?;
     // Of equally short ones, the description of the rarer class says more.
-    let length = |fit: &Fit| {
+    let length = |fit: &Boosted| {
         let rules = &fit.set.rules;
-        (rules.len(), rules.first().map(|rule| layout.positions(rule.class).len()))
+        (
+            rules.len(),
+            rules.first().map(|rule| layout.positions(rule.aim.output + rule.aim.side).len()),
+        )
     };
     Ok(fits.into_iter().flatten().min_by_key(length))
 }
@@ -69,29 +63,30 @@ struct Description<'a> {
 }
 
 impl<'a> Description<'a> {
-    fn new(setting: Setting<'a>, class: Option<usize>, found: &[Rule]) -> Result<Self> {
+    fn new(setting: Setting<'a>, side: Option<usize>, found: &[Rule]) -> Result<Self> {
         let mut model = Compact::new(setting, Some(0), EFFORT, RIDGE)?;
-        model.learner.only_class = class;
-        let is_wanted = |rule: &&Rule| class.is_none_or(|class| class == rule.class);
+        model.learner.only_side = side;
+        let is_wanted = |rule: &&Rule| side.is_none_or(|side| side == rule.aim.side);
         for rule in found.iter().filter(is_wanted).take(FIRST_RULES) {
             model.learner.keep(Rule { weight: 0.0, ..rule.clone() }, 0.0)?;
         }
         // These were counted when they were drawn.
         model.learner.counts = Default::default();
         model.refit(4)?;
-        let layout = &setting.data.layout;
-        let sizes = || (0..layout.classes()).map(|class| layout.positions(class).len() as f64);
-        let rounding_errors = ROUNDING_ERRORS * sizes().fold(f64::MAX, f64::min);
+        let (layout, tuning) = (setting.data.layout, setting.tuning);
+        let sizes = || (0..layout.strata()).map(|class| layout.positions(class).len() as f64);
+        let rounding_errors = tuning.exact_rounding_errors * sizes().fold(f64::MAX, f64::min);
         let is_coarse = has_coarse_cuts(setting.data);
         Ok(Self {
             model,
             guessing_errors: 1.0 - sizes().fold(0.0, f64::max) / layout.len() as f64,
             tolerated: if is_coarse { rounding_errors as usize } else { 0 },
-            tolerated_share: HELD_OUT_ERRORS + if is_coarse { 2.0 * ROUNDING_ERRORS } else { 0.0 },
+            tolerated_share: tuning.exact_held_out_errors
+                + if is_coarse { 2.0 * tuning.exact_rounding_errors } else { 0.0 },
         })
     }
 
-    fn complete(mut self, max_rules: usize) -> Result<Option<Fit>> {
+    fn complete(mut self, max_rules: usize) -> Result<Option<Boosted>> {
         // Pruning is costly, and seldom mends more than a few errors.
         if !self.separate()? || self.held_out_errors() > 4.0 * self.tolerated_share {
             return Ok(None);
@@ -101,33 +96,36 @@ impl<'a> Description<'a> {
             return Ok(None);
         }
         let measured =
-            Fit::measured(Default::default(), std::slice::from_mut(&mut self.model.learner));
+            Boosted::measured(Default::default(), std::slice::from_mut(&mut self.model.learner));
         self.model.fit_all_rows()?;
         self.model.refit(4)?;
-        let is_clean = self.separate()? && self.model.size() <= max_rules;
+        let is_exact = self.separate()? && self.model.size() <= max_rules;
         let Learner { set, counts, .. } = self.model.learner;
-        Ok(is_clean.then_some(Fit { set, chain: counts, ..measured }))
+        Ok(is_exact.then_some(Boosted { set, chain: counts, ..measured }))
     }
 
     /// As a share of those that guessing would make.
     fn held_out_errors(&mut self) -> f64 {
         let Learner { scores, held_out, .. } = &mut self.model.learner;
-        let errors = scores.settle().losses(held_out).doubtful;
+        let errors = scores.losses(held_out).errors;
         errors as f64 / (self.guessing_errors * held_out.len() as f64)
     }
 
     /// Adds rules until the fitted rows are on their right sides, unless that looks hopeless.
     fn separate(&mut self) -> Result<bool> {
+        let tuning = self.model.learner.setting.tuning;
         let (mut losses, mut stalls) = (self.model.losses(), 0);
-        while losses.doubtful > self.tolerated {
-            if self.model.size() > MAX_RULES || stalls == 2 || self.model.learner.setting.is_late()
+        while losses.errors > self.tolerated {
+            if self.model.size() > tuning.exact_rules
+                || stalls == 2
+                || self.model.learner.setting.is_late()
             {
                 return Ok(false);
             }
             self.model.add(GROUP / 2)?;
-            let before = losses.log;
+            let before = losses.own;
             losses = self.model.losses();
-            stalls += usize::from(losses.log > PROGRESS * before);
+            stalls += usize::from(losses.own > tuning.exact_progress * before);
         }
         Ok(true)
     }
@@ -138,14 +136,14 @@ impl<'a> Description<'a> {
         let mut rules = self.model.learner.set.rules.clone();
         rules.sort_by(|a, b| a.weight.total_cmp(&b.weight));
         for rule in rules {
-            let is_same = |it: &Rule| (it.class, &it.premise) == (rule.class, &rule.premise);
+            let is_same = |it: &Rule| (it.aim, &it.premise) == (rule.aim, &rule.premise);
             let Some(index) = self.model.learner.set.rules.iter().position(is_same) else {
                 continue;
             };
             self.model.attempt(|model| {
                 model.remove(index);
                 model.refit(2)?;
-                Ok(model.losses().doubtful <= self.tolerated)
+                Ok(model.losses().errors <= self.tolerated)
             })?;
         }
         Ok(())

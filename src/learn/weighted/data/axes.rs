@@ -1,33 +1,32 @@
 //! The features that a search starts from. The model keeps only the levels that premises use.
 
-use super::cuts;
-use super::levels::MAX_LEVELS;
+use super::{MAX_LEVELS, Tuning, cuts};
 use crate::runtime::Control;
 use crate::scale::{Axis, Feature, Nulls, Variable};
 use crate::table::{self, Cells};
 
 /// The most items of a set that are searched; the rarest are left out.
 const MAX_ITEMS: usize = 100_000;
-/// Of more than a few labels or items, those that hardly repeat could only be memorised.
-pub const FEW_LABELS: usize = 32;
-const LEAST_ROWS: u32 = 3;
 
-/// `sample` holds the rows and classes that thresholds are chosen from.
+/// `sample` holds the rows and strata that thresholds are chosen from.
 pub fn feature_for(
     variable: &Variable,
     sample: &[(u32, u32)],
-    classes: usize,
+    strata: usize,
+    tuning: &Tuning,
     control: &Control,
 ) -> table::Result<Feature> {
     let axis = match (variable.fixed_axis(control)?, &*variable.cells) {
         (Some(axis), _) => coarsened(axis),
         (None, Cells::Keys { keys, nulls }) => {
             let present = sample.iter().filter(|&&(row, _)| !nulls[row as usize]);
-            let pairs = present.map(|&(row, class)| (keys[row as usize], class)).collect();
-            Axis::Interval(cuts::choose(variable.ordered(), pairs, classes))
+            let pairs = present.map(|&(row, stratum)| (keys[row as usize], stratum)).collect();
+            Axis::Interval(cuts::choose(variable.ordered(), pairs, strata, tuning))
         }
-        (None, Cells::Labels { .. }) => Axis::Nominal(frequent_labels(variable, MAX_LEVELS)),
-        (None, Cells::Sets { .. }) => Axis::Set(frequent_labels(variable, MAX_ITEMS)),
+        (None, Cells::Labels { .. }) => {
+            Axis::Nominal(frequent_labels(variable, MAX_LEVELS, tuning))
+        }
+        (None, Cells::Sets { .. }) => Axis::Set(frequent_labels(variable, MAX_ITEMS, tuning)),
     };
     let mut feature = variable.feature(axis, false);
     feature.negations = needs_negations(&feature, &variable.cells);
@@ -46,12 +45,12 @@ fn needs_negations(feature: &Feature, cells: &Cells) -> bool {
         }
 }
 
-fn frequent_labels(variable: &Variable, most: usize) -> Vec<String> {
+fn frequent_labels(variable: &Variable, most: usize, tuning: &Tuning) -> Vec<String> {
     let Some(dictionary) = variable.cells.dictionary() else { return Vec::new() };
     let mut codes: Vec<u32> = (0..dictionary.len() as u32).collect();
-    if codes.len() > FEW_LABELS {
+    if codes.len() > tuning.few_labels {
         let counts = variable.cells.code_counts();
-        codes.retain(|&code| counts[code as usize] >= LEAST_ROWS);
+        codes.retain(|&code| counts[code as usize] >= tuning.label_rows);
         codes = most_frequent(codes, &counts, most);
     }
     variable.sort_codes(codes).into_iter().map(|code| dictionary.text(code)).collect()

@@ -1,8 +1,8 @@
 //! The model's scale: the working features cut down to the levels that premises use.
 
-use super::data::Data;
-use super::learner::Rule;
 use crate::fca::BitSet;
+use crate::learn::weighted::boost::Rule;
+use crate::learn::weighted::data::Data;
 use crate::scale::{Attribute, Scale};
 use crate::table::{self, ColumnSpec};
 

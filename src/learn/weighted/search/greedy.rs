@@ -1,9 +1,7 @@
 //! Generalises an intent towards an irredundant test, by taking its best attributes one by one.
 
-use super::cover::{Counts, Judge};
-use super::sample::Literal;
-
-const MAX_CONDITIONS: usize = 8;
+use super::Literal;
+use super::criterion::{Counts, Criterion};
 
 /// Room for the counts and ranks of the literals that are still in play.
 #[derive(Default)]
@@ -18,34 +16,35 @@ impl Greedy {
     #[inline(always)]
     pub fn extend(
         &mut self,
-        judge: &Judge,
+        criterion: &Criterion,
         chosen: &mut Vec<Literal>,
         cover: &mut [u64],
         intent: &mut Vec<Literal>,
     ) -> f32 {
-        let mut covered = judge.count(cover, cover);
-        while chosen.len() < MAX_CONDITIONS && covered[1] > 0 {
+        let mut covered = criterion.count(cover, cover);
+        while chosen.len() < criterion.tuning.conditions && covered[1] > 0 {
             // Fixed sizes let the cover stay in registers.
             match cover.len() {
-                8 => self.count::<4>(judge, cover, covered, intent),
-                16 => self.count::<8>(judge, cover, covered, intent),
-                32 => self.count::<16>(judge, cover, covered, intent),
-                64 => self.count::<32>(judge, cover, covered, intent),
-                _ => self.count::<64>(judge, cover, covered, intent),
+                8 => self.count::<4>(criterion, cover, covered, intent),
+                16 => self.count::<8>(criterion, cover, covered, intent),
+                32 => self.count::<16>(criterion, cover, covered, intent),
+                64 => self.count::<32>(criterion, cover, covered, intent),
+                _ => self.count::<64>(criterion, cover, covered, intent),
             }
-            let to_beat = if chosen.is_empty() { f32::MIN } else { judge.lead_to_beat(covered) };
-            let best = self.rank(judge, covered, to_beat);
-            let Some(best) = best.filter(|&it| judge.lead(self.counts[it]) > to_beat) else {
+            let to_beat =
+                if chosen.is_empty() { f32::MIN } else { criterion.lead_to_beat(covered) };
+            let best = self.rank(criterion, covered, to_beat);
+            let Some(best) = best.filter(|&it| criterion.lead(self.counts[it]) > to_beat) else {
                 break;
             };
-            judge.sample.narrow(cover, intent[best]);
+            criterion.sample.narrow(cover, intent[best]);
             chosen.push(intent[best]);
             covered = self.counts[best];
             self.drop_useless(intent);
         }
-        match judge.lead(covered) {
+        match criterion.lead(covered) {
             lead if lead > 0.0 => {
-                let cost = judge.condition_cost * (chosen.len() as f32 - 1.0);
+                let cost = criterion.condition_cost * (chosen.len() as f32 - 1.0);
                 (lead * lead - cost).max(f32::MIN_POSITIVE)
             }
             _ => 0.0,
@@ -56,12 +55,12 @@ impl Greedy {
     #[inline(always)]
     fn count<const HALF: usize>(
         &mut self,
-        judge: &Judge,
+        criterion: &Criterion,
         cover: &[u64],
         covered: Counts,
         intent: &[Literal],
     ) {
-        let (columns, side) = (judge.sample.sides::<HALF>(), judge.side % 2);
+        let (columns, side) = (criterion.sample.sides::<HALF>(), criterion.side % 2);
         let cover = cover.as_chunks::<HALF>().0;
         let (examples, counter_examples) = (cover[side], cover[1 - side]);
         let covered = u64::from(covered[0]) | u64::from(covered[1]) << 32;
@@ -82,15 +81,15 @@ impl Greedy {
 
     /// Ranks the literals by their lead, with 0 for those that can never help, and finds the best.
     #[inline(always)]
-    fn rank(&mut self, judge: &Judge, covered: Counts, to_beat: f32) -> Option<usize> {
-        let root = to_beat.max(0.0) + judge.smoothing.sqrt();
-        let fewest_examples = (root * root - judge.smoothing) as u32;
+    fn rank(&mut self, criterion: &Criterion, covered: Counts, to_beat: f32) -> Option<usize> {
+        let root = to_beat.max(0.0) + criterion.smoothing.sqrt();
+        let fewest_examples = (root * root - criterion.smoothing) as u32;
         self.ranks.resize(self.counts.len(), 0);
         let mut highest = 1;
         for (rank, &counts) in self.ranks.iter_mut().zip(&self.counts) {
             let helps = (counts[0] >= fewest_examples) & (counts[1] < covered[1]);
             // Positive floats order as their bits do, and integers have a vector maximum.
-            *rank = if helps { (judge.lead(counts) + 128.0).to_bits() } else { 0 };
+            *rank = if helps { (criterion.lead(counts) + 128.0).to_bits() } else { 0 };
             highest = highest.max(*rank);
         }
         self.ranks.iter().position(|&rank| rank == highest)

@@ -1,15 +1,12 @@
-//! Newton steps on the logistic loss for a group of rules and their class's prior.
+//! Newton steps for a group of rules and the prior of their output.
 
-/// The rules that are weighed together: a bit of a byte each.
-pub const GROUP: usize = 8;
+use crate::learn::weighted::data::GROUP;
+use crate::learn::weighted::loss::Loss;
 
 /// Gradients and curvatures are summed as whole multiples of 2⁻¹⁸, so that no sum depends on its
 /// order.
 pub const FRACTION_BITS: u32 = 18;
 pub const ONE: f64 = (1 << FRACTION_BITS) as f64;
-
-/// No step moves a score further; the quadratic model of the loss does not hold beyond.
-const MAX_STEP: f64 = 2.0;
 
 /// The sums of the rows' gradients and curvatures, as `[gradient, curvature]`.
 #[derive(Clone, Default)]
@@ -19,20 +16,15 @@ pub struct Sums {
     both: [[[i64; 2]; GROUP]; GROUP],
 }
 
-/// Of a fixed-point number between 0 and 1.
+/// A row's gradient above its curvature, so that one addition sums both.
 #[inline(always)]
-pub fn square(size: u32) -> u32 {
-    ((size >> 3) * (size >> 3)) >> (FRACTION_BITS - 6)
+pub fn pack_row(gradient: i32, curvature: i32) -> i64 {
+    i64::from(gradient) << 32 | i64::from(curvature as u32)
 }
 
-/// A row's gradient above its curvature, so that one addition sums both.
-///
-/// The true curvature is |g| − g². It vanishes for a confident error, and a step taken by it
-/// overshoots. Taking off only half of g² is cautious where rows are noisy, and exact where not.
 #[inline(always)]
-pub fn pack_row(residual: i32) -> i64 {
-    let size = residual.unsigned_abs();
-    i64::from(residual) << 32 | i64::from(size - square(size) / 2)
+pub fn gradient_of(packed: i64) -> i32 {
+    (packed >> 32) as i32
 }
 
 impl Sums {
@@ -67,14 +59,15 @@ pub struct Quadratic {
     /// How far the prior moves against a rule's step.
     coupling: [f64; GROUP],
     signs: [f64; GROUP],
-    /// What has been taken so far, as changes of the class's score.
+    longest_step: f64,
+    /// What has been taken so far, as changes of the output.
     pub steps: [f64; GROUP],
     pub prior_step: f64,
 }
 
 impl Quadratic {
-    /// A rule's sign is negative if its weight counts against the class of the `sums`.
-    pub fn new(sums: &Sums, signs: [f64; GROUP]) -> Self {
+    /// A rule's sign is negative if its weight lowers the output.
+    pub fn new(sums: &Sums, signs: [f64; GROUP], longest_step: f64) -> Self {
         let real = |sum: [i64; 2]| sum.map(|part| part as f64 / ONE);
         let [all_gradient, all_curvature] = real(sums.all);
         let all_curvature = all_curvature + 0.01;
@@ -86,8 +79,10 @@ impl Quadratic {
             curvature: std::array::from_fn(|a| std::array::from_fn(|b| centred(a, b))),
             coupling,
             signs,
+            longest_step,
             steps: [0.0; GROUP],
-            prior_step: (all_gradient / all_curvature).clamp(-1.0, 1.0),
+            prior_step: (all_gradient / all_curvature)
+                .clamp(-longest_step / 2.0, longest_step / 2.0),
         }
     }
 
@@ -96,7 +91,10 @@ impl Quadratic {
         let slope = self.signs[rule] * self.gradient[rule] - ridge * weight;
         let curvature = self.curvature[rule][rule].max(0.0) + ridge;
         let taken = self.signs[rule] * self.steps[rule];
-        let change = (slope / curvature).min(MAX_STEP - taken).max(-MAX_STEP - taken).max(-weight);
+        let change = (slope / curvature)
+            .min(self.longest_step - taken)
+            .max(-self.longest_step - taken)
+            .max(-weight);
         (change, change * (slope - curvature * change / 2.0))
     }
 
@@ -109,14 +107,17 @@ impl Quadratic {
         }
     }
 
-    /// What the steps multiply the class's odds by, for each pattern of firing rules.
-    pub fn factors(&self) -> [f32; 1 << GROUP] {
-        let mut factors = [libm::expf(self.prior_step as f32); 1 << GROUP];
-        for (rule, &step) in self.steps.iter().enumerate() {
-            let factor = libm::expf(step as f32);
-            let (without, with) = factors.split_at_mut(1 << rule);
-            with.iter_mut().zip(without).for_each(|(with, without)| *with = *without * factor);
+    /// What the steps do to a row's state, for each pattern of firing rules.
+    pub fn changes(&self, loss: &dyn Loss) -> [f32; 1 << GROUP] {
+        let multiplies = loss.is_multiplicative();
+        let change = |step: f64| if multiplies { libm::expf(step as f32) } else { step as f32 };
+        let mut changes = [change(self.prior_step); 1 << GROUP];
+        for (rule, step) in self.steps.map(change).into_iter().enumerate() {
+            let (without, with) = changes.split_at_mut(1 << rule);
+            for (with, without) in with.iter_mut().zip(without) {
+                *with = if multiplies { *without * step } else { *without + step };
+            }
         }
-        factors
+        changes
     }
 }

@@ -1,7 +1,6 @@
 //! Features of which a row has any number of attributes: sets and taxonomies.
 
-use super::layout::Layout;
-use super::levels::PACKED_ROWS;
+use super::{Layout, PACKED_ROWS};
 use crate::runtime::{Control, Result, checkpoint};
 use crate::scale::{Axis, Feature, Nulls, Test};
 use crate::table::Cells;

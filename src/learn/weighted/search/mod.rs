@@ -1,41 +1,67 @@
 //! Searches one side of a sample for premises, one after another.
 
+mod column_choice;
+mod criterion;
+mod draw;
+mod greedy;
+mod limits;
+mod ranges;
+mod refine;
+mod sample;
+
 use std::ops::Range;
 
 use rand::Rng;
 
-use super::cover::Judge;
+pub use self::column_choice::ColumnChoice;
+use self::criterion::Criterion;
+use self::draw::{Scope, SeededChain};
+use self::greedy::Greedy;
+pub use self::limits::LimitCheck;
+use self::refine::Draft;
+use self::sample::Literal;
+pub use self::sample::Sample;
+use super::Tuning;
 use super::data::{Data, Premise};
-use super::draw::{Scope, SeededChain};
-use super::greedy::Greedy;
-use super::polish::Draft;
-use super::sample::{Literal, Sample};
-use super::scores::Residuals;
 use crate::fca::bits;
 use crate::learn::ChainCounts;
 use crate::runtime::random::{self, Generator};
 use crate::runtime::{Control, Result, simd};
 use crate::scale::Attribute;
 
-/// The least smoothing and cost of a condition, in sampled rows, against the noise of sampling.
-const SAMPLE_SMOOTHING: f64 = 4.0;
-const SAMPLE_COST: f64 = 0.1;
+/// What a rule does: raise an output, or lower it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Aim {
+    pub output: usize,
+    /// The side of a sample that has its examples: 0 for positive gradients, and 1 for negative.
+    pub side: usize,
+}
 
-/// How hard a search tries, and how much it asks of a condition.
+/// What is left to explain about one output.
+#[derive(Clone, Copy)]
+pub struct Residuals {
+    pub output: usize,
+    /// The sum of the gradients' sizes.
+    pub mass: f64,
+    /// The mean size of a sampled one. Chance alone gives a gain in proportion to it.
+    pub typical: f64,
+}
+
+impl Residuals {
+    /// The variance that chance in the target gives each of `rows` sampled rows.
+    pub fn noise(&self, rows: usize) -> f64 {
+        self.typical * rows as f64 / self.mass
+    }
+}
+
+/// The fields of [`Tuning`] that differ from one kind of search to another.
 #[derive(Clone, Copy)]
 pub struct Effort {
-    /// The draws of which the best becomes a premise.
     pub draws: usize,
-    /// Added to the residuals on both sides of a premise, which favours those that cover more.
     pub smoothing: f64,
-    /// By how much a further condition must lower the loss.
     pub condition_cost: f64,
-    /// The share of a premise's lead that later searches of the same sample take as explained.
     pub damping: f64,
-    /// The share of the features that one draw sees. Hiding some makes the rules of a small table
-    /// rest on more than its few strongest features.
     pub visible: f64,
-    /// Whether thresholds move to their best level.
     pub refine: bool,
 }
 
@@ -47,8 +73,8 @@ pub struct Proposal {
 }
 
 pub struct Search<'a> {
-    data: &'a Data,
-    judge: Judge<'a>,
+    data: &'a Data<'a>,
+    criterion: Criterion<'a>,
     effort: Effort,
     /// The objects that earlier premises have not explained.
     open: Vec<u64>,
@@ -64,18 +90,21 @@ pub struct Search<'a> {
 
 impl<'a> Search<'a> {
     pub fn new(
-        data: &'a Data,
-        sample: &'a Sample,
+        data: &'a Data<'a>,
+        sample: &'a Sample<'a>,
         side: usize,
         effort: Effort,
         residuals: Residuals,
+        tuning: &'a Tuning,
     ) -> Self {
         let rows = 64 * sample.words;
-        let smoothing = (effort.smoothing * rows as f64 / residuals.mass + SAMPLE_SMOOTHING) as f32;
-        let condition_cost = (effort.condition_cost * residuals.noise(rows) + SAMPLE_COST) as f32;
+        let smoothing =
+            (effort.smoothing * rows as f64 / residuals.mass + tuning.sample_smoothing) as f32;
+        let condition_cost =
+            (effort.condition_cost * residuals.noise(rows) + tuning.sample_condition_cost) as f32;
         Self {
             data,
-            judge: Judge { sample, side, smoothing, condition_cost },
+            criterion: Criterion { sample, side, smoothing, condition_cost, tuning },
             effort,
             open: vec![u64::MAX; sample.words],
             cover: vec![0; sample.words],
@@ -104,7 +133,7 @@ impl<'a> Search<'a> {
                     let mut chosen = self.draw(std::mem::take(&mut anchor), rng, control)?;
                     let whole = if keep_intent { self.intent.clone() } else { Vec::new() };
                     let gain = self.greedy.extend(
-                        &self.judge,
+                        &self.criterion,
                         &mut chosen,
                         &mut self.cover,
                         &mut self.intent,
@@ -117,10 +146,16 @@ impl<'a> Search<'a> {
                     return Ok(None);
                 }
                 let refining = self.effort.refine.then_some(self.data);
-                let premise =
-                    self.draft.finish(&self.judge, refining, &best, &self.open, &mut self.cover);
+                let premise = self.draft.finish(
+                    &self.criterion,
+                    refining,
+                    &best,
+                    &self.open,
+                    &mut self.cover,
+                );
                 self.close_explained(rng);
-                let intent = intent.into_iter().map(|it| self.judge.sample.attribute(it)).collect();
+                let intent =
+                    intent.into_iter().map(|it| self.criterion.sample.attribute(it)).collect();
                 Ok(Some(Proposal { premise: self.data.simplified(&premise), intent }))
             },
         )
@@ -128,7 +163,7 @@ impl<'a> Search<'a> {
 
     /// Anchors leave some turns to free searches: every other one, or fewer if there are many.
     fn next_anchor(&mut self) -> Range<usize> {
-        let anchors = &self.judge.sample.anchors[self.judge.side];
+        let anchors = &self.criterion.sample.anchors[self.criterion.side];
         self.proposals += 1;
         if self.proposals.is_multiple_of(if anchors.len() > 16 { 4 } else { 2 }) {
             return 0..0;
@@ -147,7 +182,7 @@ impl<'a> Search<'a> {
         control: &Control,
     ) -> Result<Vec<Literal>> {
         control.check()?;
-        let sample = self.judge.sample;
+        let sample = self.criterion.sample;
         let mut literals = Vec::with_capacity(8);
         literals.extend(anchor.map(|candidate| Literal::new(candidate, false)));
         self.cover.copy_from_slice(&self.open);
@@ -158,7 +193,8 @@ impl<'a> Search<'a> {
         if let Some(seed) = self.pick_seed(rng) {
             let probes = random_bits(self.effort.visible, rng);
             let scope = Scope { seed, objects: self.cover[seed / 64], probes };
-            self.counts.steps += self.chain.draw(sample, scope, &mut self.intent, rng, control)?;
+            self.counts.steps +=
+                self.chain.draw(&self.criterion, scope, &mut self.intent, rng, control)?;
             self.counts.draws += 1;
         }
         Ok(literals)
@@ -168,7 +204,7 @@ impl<'a> Search<'a> {
     #[inline(always)]
     fn own_words(&self) -> Range<usize> {
         let half = self.open.len() / 2;
-        self.judge.side * half..(self.judge.side + 1) * half
+        self.criterion.side * half..(self.criterion.side + 1) * half
     }
 
     /// A random example of the cover.
@@ -188,7 +224,7 @@ impl<'a> Search<'a> {
     /// Closes a random share of the covered examples, much as weighing the premise will.
     #[inline(always)]
     fn close_explained(&mut self, rng: &mut Generator) {
-        let [examples, counter_examples] = self.judge.count(&self.cover, &self.cover);
+        let [examples, counter_examples] = self.criterion.count(&self.cover, &self.cover);
         let lead = 1.0 - f64::from(counter_examples) / f64::from(examples.max(1));
         for word in self.own_words() {
             self.open[word] &= !(self.cover[word] & random_bits(self.effort.damping * lead, rng));

@@ -2,30 +2,12 @@
 
 use rayon::prelude::*;
 
-use super::clean;
-use super::fit::Fit;
-use super::learner::{Learner, Rule, RuleSet, Setting};
-use super::plan::Plan;
-use super::scores::Losses;
 use super::sweep::{is_full, sweep};
+use super::{Boosted, Learner, Rule, RuleSet, Setting, exact};
 use crate::learn::ChainCounts;
+use crate::learn::weighted::loss::Losses;
+use crate::learn::weighted::plan::Plan;
 use crate::runtime::{Phase, Result};
-
-/// Held-out loss must fall by this much before any rule is believed.
-const EVIDENCE: f64 = 4.5;
-/// Tables with fewer rows hold out too few to tell when to stop.
-const FEW_ROWS: usize = 40;
-const SWEEPS_FOR_FEW_ROWS: usize = 4;
-/// Training goes on to this multiple of the best number of sweeps, plus a few.
-const PATIENCE: f64 = 1.2;
-const PATIENCE_SWEEPS: usize = 2;
-/// The fall in loss per held-out row that makes a rule worth having. The rules of many classes
-/// are asked for less each.
-const TOLERANCE: f64 = 3.5e-6;
-/// The share of further sweeps in which the learners also fit the rows that they held out.
-const ENCORE: f64 = 0.5;
-/// The share of the held-out errors that may be left when a clean concept is looked for.
-const CLEAN_ERRORS: f64 = 0.05;
 
 struct Ensemble<'a> {
     plan: &'a Plan,
@@ -33,49 +15,51 @@ struct Ensemble<'a> {
     learners: Vec<Learner<'a>>,
     sweeps: usize,
     /// The held-out predictions after the best number of sweeps.
-    best: Fit,
+    best: Boosted,
     best_sweeps: usize,
 }
 
 /// Also tells whether `max_rules` ended the training.
-pub fn fit(setting: Setting, plan: &Plan) -> Result<(Fit, bool)> {
+pub fn fit(setting: Setting, plan: &Plan) -> Result<(Boosted, bool)> {
     let learner = |index: usize| {
         Learner::new(setting, (index < plan.learners).then_some(index as u8), index as u64)
     };
     let count = plan.learners + usize::from(!plan.is_averaged);
     let mut learners: Vec<_> = (0..count).into_par_iter().map(learner).collect::<Result<_>>()?;
-    let baseline = Fit::measured(average(&learners, plan), &mut learners);
+    let baseline = Boosted::measured(average(&learners, plan), &mut learners);
     let best = baseline.clone();
     let mut ensemble = Ensemble { plan, setting, learners, sweeps: 0, best, best_sweeps: 0 };
-    let clean = ensemble.boost(baseline.losses)?;
-    let is_clean = clean.is_some();
-    let mut fit = clean.map_or_else(|| ensemble.finish(baseline), Ok)?;
+    let exact = ensemble.boost(baseline.losses)?;
+    let is_exact = exact.is_some();
+    let mut fit = exact.map_or_else(|| ensemble.finish(baseline), Ok)?;
     ensemble.learners.iter().for_each(|learner| fit.chain += learner.counts);
-    Ok((fit, !is_clean && ensemble.learners.iter().any(|learner| is_full(learner, plan))))
+    Ok((fit, !is_exact && ensemble.learners.iter().any(|learner| is_full(learner, plan))))
 }
 
 impl Ensemble<'_> {
     fn has_few_rows(&self) -> bool {
-        self.setting.data.layout.len() < FEW_ROWS
+        self.setting.data.layout.len() < self.setting.tuning.few_rows
     }
 
-    /// Returns a short model if the classes turn out to be a clean concept.
-    fn boost(&mut self, baseline: Losses) -> Result<Option<Fit>> {
+    /// Returns a short model if one turns out to make no errors.
+    fn boost(&mut self, baseline: Losses) -> Result<Option<Boosted>> {
+        let tuning = self.setting.tuning;
         // Two attempts, the second with far fewer errors left.
-        let mut attempts = [CLEAN_ERRORS, CLEAN_ERRORS / 8.0].into_iter().peekable();
+        let mut attempts = [tuning.exact_start, tuning.exact_start / 8.0].into_iter().peekable();
         loop {
-            let patience = (self.best_sweeps as f64 * PATIENCE) as usize + PATIENCE_SWEEPS;
+            let patience =
+                (self.best_sweeps as f64 * tuning.patience) as usize + tuning.patience_sweeps;
             let left = patience.min(self.plan.max_sweeps).saturating_sub(self.sweeps);
             if left == 0 || self.sweeps > 0 && self.setting.is_late() {
                 return Ok(None);
             }
             let is_settled = self.advance(left.min(1 + self.sweeps / 8))?;
             self.measure();
-            let errors = self.best.losses.doubtful as f64;
-            if attempts.next_if(|share| errors <= share * baseline.doubtful as f64).is_some() {
+            let errors = self.best.losses.errors as f64;
+            if attempts.next_if(|share| errors <= share * baseline.errors as f64).is_some() {
                 let found = &self.learners[0].set.rules;
-                if let Some(clean) = clean::concept(self.setting, found, self.plan.max_rules)? {
-                    return Ok(Some(clean));
+                if let Some(exact) = exact::description(self.setting, found, self.plan.max_rules)? {
+                    return Ok(Some(exact));
                 }
             }
             if is_settled {
@@ -97,27 +81,34 @@ impl Ensemble<'_> {
     }
 
     fn measure(&mut self) {
-        let of_learner = |it: &mut Learner| it.scores.settle().losses(&it.held_out);
+        let of_learner = |it: &mut Learner| it.scores.losses(&it.held_out);
         let losses: Losses = self.learners.iter_mut().map(of_learner).sum();
         let rules = self.plan.rules_per_round * (self.sweeps - self.best_sweeps);
-        let classes = self.setting.data.layout.scored_classes() as f64;
-        let price = TOLERANCE * (self.plan.held_out_rows * rules) as f64 * classes.sqrt();
-        let is_due = self.has_few_rows() && self.sweeps <= SWEEPS_FOR_FEW_ROWS;
-        if is_due || losses.blend() + price < self.best.losses.blend() {
-            self.best = Fit::measured(RuleSet::default(), &mut self.learners);
+        // The rules of many outputs are asked for less each.
+        let outputs = self.setting.loss.outputs() as f64;
+        let price = self.setting.tuning.rule_price
+            * (self.plan.held_out_rows * rules) as f64
+            * outputs.sqrt();
+        let is_due = self.has_few_rows() && self.sweeps <= self.setting.tuning.few_rows_sweeps;
+        if is_due || losses.compared + price < self.best.losses.compared {
+            self.best = Boosted::measured(RuleSet::default(), &mut self.learners);
             self.best_sweeps = self.sweeps;
         }
     }
 
-    fn finish(&mut self, baseline: Fit) -> Result<Fit> {
-        let evidence = baseline.losses.log - self.best.losses.log;
+    fn finish(&mut self, baseline: Boosted) -> Result<Boosted> {
+        let evidence = baseline.losses.own - self.best.losses.own;
         let mut fit = baseline;
-        if self.has_few_rows() || evidence > EVIDENCE.min(fit.losses.log / 8.0) {
+        if self.has_few_rows()
+            || evidence > self.setting.tuning.model_evidence.min(fit.losses.own / 8.0)
+        {
             self.learners.iter_mut().for_each(Learner::fit_all_rows);
-            self.advance((self.best_sweeps as f64 * ENCORE).round() as usize)?;
-            fit = Fit { set: average(&self.learners, self.plan), ..self.best.clone() };
+            self.advance(
+                (self.best_sweeps as f64 * self.setting.tuning.final_sweeps).round() as usize
+            )?;
+            fit = Boosted { set: average(&self.learners, self.plan), ..self.best.clone() };
         }
-        Ok(Fit { chain: ChainCounts::default(), ..fit })
+        Ok(Boosted { chain: ChainCounts::default(), ..fit })
     }
 }
 

@@ -2,34 +2,17 @@
 
 use rayon::prelude::*;
 
-use super::fit::Fit;
-use super::learner::{Learner, Rule, Setting};
-use super::newton::GROUP;
-use super::scores::{Losses, Residuals, Scores};
-use super::search::Effort;
+use super::{Boosted, Learner, Rule, Scores, Setting};
+use crate::learn::weighted::data::GROUP;
+use crate::learn::weighted::loss::Losses;
+use crate::learn::weighted::search::{Effort, Residuals};
 use crate::runtime::{Phase, Result, random};
 
 /// Random streams below this one belong to the learners of an ensemble.
 const FIRST_STREAM: u64 = 1000;
 
-const EFFORT: Effort = Effort {
-    draws: 4,
-    smoothing: 1.0,
-    condition_cost: 1.0,
-    damping: 0.5,
-    visible: 1.0,
-    refine: true,
-};
-const RIDGE: f64 = 0.5;
-/// By how much each condition must lower the loss, in typical residuals.
-const CONDITION_COST: f64 = 1.5;
-/// The same where whole models are compared.
-const CONDITION_LOSS: f64 = 1.0;
-/// The exchanges of rules that are tried, and the rows and rules that they may visit in all.
-const EXCHANGES: usize = 40;
-const EXCHANGE_WORK: usize = 400_000_000;
-/// The classes in which one step looks for rules, besides one for each rule that it adds.
-const CLASSES_SEARCHED: usize = 2;
+/// The outputs in which one step looks for rules, besides one for each rule that it adds.
+const OUTPUTS_SEARCHED: usize = 2;
 
 pub struct Compact<'a> {
     pub learner: Learner<'a>,
@@ -41,26 +24,35 @@ pub struct Compact<'a> {
 
 /// The best model with at most `max_rules`, fitted to all rows. Its held-out predictions come
 /// from doing the same without each of the first `folds` folds.
-pub fn best_of_size(setting: Setting, folds: usize, max_rules: usize) -> Result<Fit> {
+pub fn best_of_size(setting: Setting, folds: usize, max_rules: usize) -> Result<Boosted> {
+    let (draws, ridge) = (setting.tuning.compact_draws, setting.tuning.compact_ridge);
+    let effort = Effort {
+        draws,
+        smoothing: 1.0,
+        condition_cost: 1.0,
+        damping: 0.5,
+        visible: 1.0,
+        refine: true,
+    };
     let run = |fold: usize| {
         let held_out = (fold < folds).then_some(fold as u8);
-        let mut compact = Compact::new(setting, held_out, EFFORT, RIDGE)?;
+        let mut compact = Compact::new(setting, held_out, effort, ridge)?;
         compact.grow(max_rules)?;
         compact.exchange(max_rules)?;
         compact.refit(4)?;
         Ok(compact.learner)
     };
     let mut learners: Vec<Learner> = (0..=folds).into_par_iter().map(run).collect::<Result<_>>()?;
-    Ok(Fit::measured(learners[folds].set.clone(), &mut learners))
+    Ok(Boosted::measured(learners[folds].set.clone(), &mut learners))
 }
 
 impl<'a> Compact<'a> {
     pub fn new(setting: Setting<'a>, fold: Option<u8>, effort: Effort, ridge: f64) -> Result<Self> {
         let stream = FIRST_STREAM + fold.map_or(0, |fold| 1 + u64::from(fold));
         let mut learner = Learner::new(setting, fold, stream)?;
-        let layout = &setting.data.layout;
+        let layout = setting.data.layout;
         // For `fitted`, and for the copy of the scores that a trial can be undone with.
-        learner.reserve(4 * layout.len() + Scores::bytes_for(layout))?;
+        learner.reserve(4 * layout.len() + Scores::bytes_for(layout.len(), setting.loss))?;
         let is_fitted = |&position: &u32| Some(layout.folds[position as usize]) != fold;
         let fitted = (0..layout.len() as u32).filter(is_fitted).collect();
         Ok(Self { learner, fitted, effort, ridge })
@@ -72,8 +64,8 @@ impl<'a> Compact<'a> {
         self.fitted = (0..self.learner.setting.data.layout.len() as u32).collect();
         for index in (0..self.size()).rev() {
             let rule = &self.learner.set.rules[index];
-            if let Some(referee) = self.learner.referee(rule.class)
-                && !referee.allows(&rule.premise)?
+            if let Some(limit_check) = self.learner.limit_check(rule.aim)
+                && !limit_check.allows(&rule.premise)?
             {
                 self.remove(index);
             }
@@ -87,17 +79,15 @@ impl<'a> Compact<'a> {
 
     /// Of the fitted rows.
     pub fn losses(&mut self) -> Losses {
-        self.learner.scores.settle().losses(&self.fitted)
+        self.learner.scores.losses(&self.fitted)
     }
 
     /// The loss with the penalties on weights and on conditions.
     fn objective(&mut self) -> f64 {
         let losses = self.losses();
-        let penalty = |rule: &Rule| {
-            self.ridge * rule.weight * rule.weight / 2.0
-                + CONDITION_LOSS * rule.premise.len() as f64
-        };
-        losses.log + self.learner.set.rules.iter().map(penalty).sum::<f64>()
+        let penalty =
+            |rule: &Rule| self.ridge * rule.weight * rule.weight / 2.0 + rule.premise.len() as f64;
+        losses.own + self.learner.set.rules.iter().map(penalty).sum::<f64>()
     }
 
     /// Larger models grow and change by several rules at a time.
@@ -121,8 +111,14 @@ impl<'a> Compact<'a> {
 
     /// Replaces random rules with the best ones that the others leave room for, where that helps.
     fn exchange(&mut self, max_rules: usize) -> Result<()> {
-        let work = self.fitted.len() * (self.size() + GROUP * self.learner.scored_classes());
-        let trials = EXCHANGES.min(4 * self.size()).min(EXCHANGE_WORK / work.max(1));
+        let work = self.fitted.len() * (self.size() + GROUP * self.learner.setting.loss.outputs());
+        let trials = self
+            .learner
+            .setting
+            .tuning
+            .exchanges
+            .min(4 * self.size())
+            .min(self.learner.setting.tuning.exchange_work / work.max(1));
         let mut best = self.objective();
         for trial in 0..trials {
             if self.learner.setting.is_late() {
@@ -164,8 +160,8 @@ impl<'a> Compact<'a> {
     /// Adds up to `count` of the rules that lower the loss most, and refits.
     pub fn add(&mut self, count: usize) -> Result<()> {
         let mut found = Vec::new();
-        for class in self.worst_classes(count + CLASSES_SEARCHED)? {
-            if let Some(residuals) = self.learner.scores.focus(class) {
+        for output in self.worst_outputs(count + OUTPUTS_SEARCHED)? {
+            if let Some(residuals) = self.learner.scores.focus(output) {
                 found.extend(self.best_proposals(residuals)?);
             }
         }
@@ -176,19 +172,19 @@ impl<'a> Compact<'a> {
         self.refit(2)
     }
 
-    fn worst_classes(&mut self, count: usize) -> Result<Vec<usize>> {
-        let mut classes: Vec<(f64, usize)> =
-            (0..self.learner.scored_classes()).map(|it| (0.0, it)).collect();
-        if classes.len() > count {
-            for (mass, class) in &mut classes {
+    fn worst_outputs(&mut self, count: usize) -> Result<Vec<usize>> {
+        let mut outputs: Vec<(f64, usize)> =
+            (0..self.learner.setting.loss.outputs()).map(|it| (0.0, it)).collect();
+        if outputs.len() > count {
+            for (mass, output) in &mut outputs {
                 self.learner.setting.control.check()?;
-                // A little chance lets a class take its turn behind one that nothing can improve.
+                // A little chance lets an output take its turn behind one that nothing can improve.
                 let chance = 0.5 + random::unit(&mut self.learner.rng);
-                *mass = self.learner.scores.focus(*class).map_or(0.0, |it| it.mass * chance);
+                *mass = self.learner.scores.focus(*output).map_or(0.0, |it| it.mass * chance);
             }
-            classes.sort_by(|(a, _), (b, _)| b.total_cmp(a));
+            outputs.sort_by(|(a, _), (b, _)| b.total_cmp(a));
         }
-        Ok(classes.into_iter().take(count).map(|(_, class)| class).collect())
+        Ok(outputs.into_iter().take(count).map(|(_, output)| output).collect())
     }
 
     /// New rules, each with its net gain once the better ones are in.
@@ -196,15 +192,21 @@ impl<'a> Compact<'a> {
         let mut rules = self.learner.propose(residuals, GROUP, self.effort)?;
         let known = &self.learner.set.rules;
         rules.retain(|rule| known.iter().all(|it| it.premise != rule.premise));
-        let mut quadratic = self.learner.quadratic(residuals.class, &rules);
+        let mut quadratic = self.learner.quadratic(&rules);
         let mut waiting: Vec<(usize, Rule)> = rules.into_iter().enumerate().collect();
         let mut chosen = Vec::new();
         loop {
-            let judge = |(index, rule): &(usize, Rule)| {
+            let net_gain = |(index, rule): &(usize, Rule)| {
                 let (change, gain) = quadratic.best_change(*index, 0.0, self.ridge);
-                (gain - CONDITION_COST * residuals.typical * rule.premise.len() as f64, change)
+                (
+                    gain - self.learner.setting.tuning.compact_condition_cost
+                        * residuals.typical
+                        * rule.premise.len() as f64,
+                    change,
+                )
             };
-            let best = waiting.iter().map(judge).enumerate().max_by(|a, b| a.1.0.total_cmp(&b.1.0));
+            let best =
+                waiting.iter().map(net_gain).enumerate().max_by(|a, b| a.1.0.total_cmp(&b.1.0));
             let Some((place, (gain, change))) = best.filter(|(_, (gain, _))| *gain > 0.0) else {
                 return Ok(chosen);
             };
@@ -215,32 +217,28 @@ impl<'a> Compact<'a> {
         }
     }
 
-    fn scored_class(&self, rule: &Rule) -> usize {
-        rule.class % self.learner.scored_classes()
-    }
-
     pub fn remove(&mut self, index: usize) {
         let rule = self.learner.set.rules.remove(index);
-        let class = self.scored_class(&rule);
-        self.learner.scores.focus(class);
-        let mut quadratic = self.learner.quadratic(class, std::slice::from_ref(&rule));
+        let output = rule.aim.output;
+        self.learner.scores.focus(output);
+        let mut quadratic = self.learner.quadratic(std::slice::from_ref(&rule));
         quadratic.change(0, -rule.weight);
-        self.learner.take_steps(class, &quadratic);
+        self.learner.take_steps(output, &quadratic);
     }
 
     /// Newton steps on all weights, a group at a time. Rules that lose their weight are dropped.
     pub fn refit(&mut self, sweeps: usize) -> Result<()> {
         for _ in 0..sweeps {
-            let mut by_class = vec![Vec::new(); self.learner.scored_classes()];
+            let mut by_output = vec![Vec::new(); self.learner.setting.loss.outputs()];
             for rule in std::mem::take(&mut self.learner.set.rules) {
                 // A new order makes new groups, so overlapping rules meet sooner or later.
-                let rules = &mut by_class[self.scored_class(&rule)];
+                let rules = &mut by_output[rule.aim.output];
                 rules.insert(random::below(&mut self.learner.rng, rules.len() + 1), rule);
             }
-            for (class, mut rules) in by_class.into_iter().enumerate() {
+            for (output, mut rules) in by_output.into_iter().enumerate() {
                 for group in 0..rules.len().div_ceil(GROUP).max(1) {
                     let end = rules.len().min(GROUP * (group + 1));
-                    self.refit_group(class, &mut rules[GROUP * group..end])?;
+                    self.refit_group(output, &mut rules[GROUP * group..end])?;
                 }
                 self.learner.set.rules.extend(rules.into_iter().filter(|rule| rule.weight > 0.0));
             }
@@ -248,10 +246,10 @@ impl<'a> Compact<'a> {
         Ok(())
     }
 
-    fn refit_group(&mut self, class: usize, rules: &mut [Rule]) -> Result<()> {
+    fn refit_group(&mut self, output: usize, rules: &mut [Rule]) -> Result<()> {
         self.learner.setting.control.check()?;
-        self.learner.scores.focus(class);
-        let mut quadratic = self.learner.quadratic(class, rules);
+        self.learner.scores.focus(output);
+        let mut quadratic = self.learner.quadratic(rules);
         for _ in 0..8 {
             for (index, rule) in rules.iter_mut().enumerate() {
                 let (change, _) = quadratic.best_change(index, rule.weight, self.ridge);
@@ -259,7 +257,7 @@ impl<'a> Compact<'a> {
                 rule.weight += change;
             }
         }
-        self.learner.take_steps(class, &quadratic);
+        self.learner.take_steps(output, &quadratic);
         Ok(())
     }
 }

@@ -3,19 +3,14 @@
 //! One threshold on such an order does the work of a rule for every label. It is learned from
 //! the classes, so each learner gets its own, made without the rows that it holds out.
 
-use super::axes::{FEW_LABELS, most_frequent};
-use super::layout::Layout;
+use super::axes::most_frequent;
+use super::{Layout, Tuning};
 use crate::runtime::{Control, Result};
 use crate::scale::{Axis, Variable};
 use crate::table::Cells;
 
 /// The most labels in an order; the rarest are left out.
 const MAX_LABELS: usize = 20_000;
-const RANKS: usize = 12;
-/// Only the largest classes get an order.
-const MAX_ORDERS: usize = 16;
-/// In standard deviations of a chi-square: how far the labels must differ beyond chance.
-const SIGNIFICANT: f64 = 5.0;
 
 /// A label's code and its rows, in all and in one class.
 #[derive(Clone, Copy)]
@@ -30,10 +25,11 @@ pub fn orders(
     variable: &Variable,
     layout: &Layout,
     fold: u8,
+    tuning: &Tuning,
     control: &Control,
 ) -> Result<Vec<Axis>> {
     let Cells::Labels { dictionary, codes } = &*variable.cells else { return Ok(Vec::new()) };
-    if dictionary.len() <= FEW_LABELS || variable.has_fixed_axis() {
+    if dictionary.len() <= tuning.few_labels || variable.has_fixed_axis() {
         return Ok(Vec::new());
     }
     let _memory = control.reserve(16 * dictionary.len())?;
@@ -48,9 +44,9 @@ pub fn orders(
     let rows = count(0..layout.len());
     let repeated = (0..dictionary.len() as u32).filter(|&code| rows[code as usize] > 1);
     let labels = variable.sort_codes(most_frequent(repeated.collect(), &rows, MAX_LABELS));
-    let mut classes: Vec<usize> = (0..layout.classes()).collect();
+    let mut classes: Vec<usize> = (0..layout.strata()).collect();
     classes.sort_by_key(|&class| std::cmp::Reverse(layout.positions(class).len()));
-    classes.truncate(if classes.len() == 2 { 1 } else { MAX_ORDERS });
+    classes.truncate(if classes.len() == 2 { 1 } else { tuning.orders });
     let mut axes = Vec::new();
     for class in classes {
         control.check()?;
@@ -61,32 +57,33 @@ pub fn orders(
             members: members[code as usize].into(),
         };
         let spell = |rank: Vec<u32>| rank.into_iter().map(|code| dictionary.text(code)).collect();
-        let ranks = ranks(labels.iter().map(tally).collect());
+        let ranks = ranks(labels.iter().map(tally).collect(), tuning);
         axes.extend((ranks.len() > 1).then(|| Axis::Order(ranks.into_iter().map(spell).collect())));
     }
     Ok(axes)
 }
 
 /// The codes in groups of about equally many rows, or nothing if the labels differ by chance.
-fn ranks(mut tallies: Vec<Tally>) -> Vec<Vec<u32>> {
+fn ranks(mut tallies: Vec<Tally>, tuning: &Tuning) -> Vec<Vec<u32>> {
     let rows: f64 = tallies.iter().map(|it| it.rows).sum();
     let share = tallies.iter().map(|it| it.members).sum::<f64>() / rows;
     let surplus = |tally: &Tally| tally.members - share * tally.rows;
     let spread: f64 = tallies.iter().map(|it| surplus(it) * surplus(it) / it.rows).sum();
     let freedom = tallies.len() as f64 - 1.0;
     let excess = spread / (share * (1.0 - share)) - freedom;
-    let differs = tallies.len() > FEW_LABELS && excess > SIGNIFICANT * (2.0 * freedom).sqrt();
+    let differs = tallies.len() > tuning.few_labels
+        && excess > tuning.order_evidence * (2.0 * freedom).sqrt();
     if !differs {
         return Vec::new();
     }
     // Empirical Bayes: the less the labels differ, the more rows one needs to leave the middle.
     let effect = |tally: &Tally| surplus(tally) / (tally.rows + rows / excess);
     tallies.sort_by(|a, b| effect(a).total_cmp(&effect(b)));
-    let (mut ranks, mut passed) = (vec![Vec::new(); RANKS], 0.0);
+    let (mut ranks, mut passed) = (vec![Vec::new(); tuning.order_ranks], 0.0);
     for equals in tallies.chunk_by(|a, b| effect(a) == effect(b)) {
         let size: f64 = equals.iter().map(|it| it.rows).sum();
-        let rank = ((passed + size / 2.0) / rows * RANKS as f64) as usize;
-        ranks[rank.min(RANKS - 1)].extend(equals.iter().map(|it| it.code));
+        let rank = ((passed + size / 2.0) / rows * tuning.order_ranks as f64) as usize;
+        ranks[rank.min(tuning.order_ranks - 1)].extend(equals.iter().map(|it| it.code));
         passed += size;
     }
     ranks.retain(|rank| !rank.is_empty());

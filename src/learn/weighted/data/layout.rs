@@ -4,23 +4,24 @@ use std::ops::Range;
 
 use crate::runtime::random;
 
-/// Rows sorted by class, so that a class is a range. A row's place in this order is its position.
+/// Rows sorted by stratum: their class, or the rough size of their target. A row's place in this
+/// order is its position.
 pub struct Layout {
     /// The table's row at each position.
     pub rows: Vec<u32>,
     /// The fold of each position.
     pub folds: Vec<u8>,
-    /// The first position of each class, and the end.
+    /// The first position of each stratum, and the end.
     starts: Vec<usize>,
 }
 
 impl Layout {
     pub const BYTES_PER_ROW: usize = 5;
 
-    pub fn new(labels: &[u32], classes: usize, folds: usize, seed: u64) -> Self {
-        let mut starts = vec![0; classes + 1];
+    pub fn new(labels: &[u32], strata: usize, folds: usize, seed: u64) -> Self {
+        let mut starts = vec![0; strata + 1];
         labels.iter().for_each(|&label| starts[label as usize + 1] += 1);
-        (0..classes).for_each(|class| starts[class + 1] += starts[class]);
+        (0..strata).for_each(|stratum| starts[stratum + 1] += starts[stratum]);
         let (mut rows, mut next) = (vec![0; labels.len()], starts.clone());
         for (&label, row) in labels.iter().zip(0..) {
             rows[next[label as usize]] = row;
@@ -33,32 +34,26 @@ impl Layout {
         self.rows.len()
     }
 
-    pub fn classes(&self) -> usize {
+    pub fn strata(&self) -> usize {
         self.starts.len() - 1
     }
 
-    /// The classes whose scores are kept. Of two, the first stands for both: the rules of the
-    /// second count against it.
-    pub fn scored_classes(&self) -> usize {
-        if self.classes() == 2 { 1 } else { self.classes() }
+    pub fn positions(&self, stratum: usize) -> Range<usize> {
+        self.starts[stratum]..self.starts[stratum + 1]
     }
 
-    pub fn positions(&self, class: usize) -> Range<usize> {
-        self.starts[class]..self.starts[class + 1]
-    }
-
-    /// The part of `window` that a class takes, counted from the window's start.
-    pub fn positions_in(&self, class: usize, window: &Range<usize>) -> Range<usize> {
+    /// The part of `window` that a stratum takes, counted from the window's start.
+    pub fn positions_in(&self, stratum: usize, window: &Range<usize>) -> Range<usize> {
         let place = |position: usize| position.clamp(window.start, window.end) - window.start;
-        place(self.starts[class])..place(self.starts[class + 1])
+        place(self.starts[stratum])..place(self.starts[stratum + 1])
     }
 
-    pub fn class_at(&self, position: usize) -> usize {
+    pub fn stratum_at(&self, position: usize) -> usize {
         self.starts.partition_point(|&start| start <= position) - 1
     }
 }
 
-/// Each run of `folds` positions has every fold once, which spreads every class evenly.
+/// Each run of `folds` positions has every fold once, which spreads every stratum evenly.
 fn stratified_folds(rows: usize, folds: usize, seed: u64) -> Vec<u8> {
     let mut rng = random::generator(seed, 0);
     let mut order: Vec<u8> = (0..folds as u8).collect();

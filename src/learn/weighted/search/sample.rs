@@ -1,27 +1,20 @@
 //! A small context of the rows that the rules so far explain worst.
 //!
-//! Its objects are a sample of one class followed by as large a sample of the other classes, and
-//! its attributes are a fresh choice of thresholds, labels and items.
+//! Its objects are a sample of rows with positive gradients followed by as many with negative ones,
+//! and its attributes are a fresh choice of thresholds, labels and items.
 
 use rayon::prelude::*;
 
-use super::data::{Column, Data, Probe, Source, Values};
-use super::items::Items;
-use super::levels::{LevelRange, packed_position};
-use super::pockets::{self, Pocket};
+use super::Tuning;
+use super::ranges::{self, DenseRange};
 use crate::fca::bits;
+use crate::learn::weighted::data::{
+    Column, Data, Items, LevelRange, Probe, Source, Values, packed_position,
+};
 use crate::runtime::random::{self, Generator};
 use crate::runtime::simd;
 use crate::scale::{Attribute, Axis, Nulls, Test};
 
-/// The most thresholds or labels of one feature.
-pub const TESTS_PER_FEATURE: usize = 8;
-/// The features that one sample is searched for pockets in.
-const POCKET_PROBES: usize = 4;
-/// The strength, in units of noise, that chance seldom gives the best pocket.
-const POCKET_STRENGTH: f32 = 16.0;
-/// The most rare items of one feature.
-const SPARSE_ITEMS: usize = 128;
 /// The bytes that a thread should gather for it to be worth waking.
 const GATHERED_PER_TASK: usize = 8192;
 
@@ -61,8 +54,9 @@ pub struct Anchor {
     strength: f32,
 }
 
-#[derive(Default)]
-pub struct Sample {
+pub struct Sample<'a> {
+    data: &'a Data<'a>,
+    tuning: &'a Tuning,
     pub candidates: Vec<Candidate>,
     /// For each side, the strongest first.
     pub anchors: [Vec<Anchor>; 2],
@@ -75,14 +69,20 @@ pub struct Sample {
     ends: Vec<usize>,
 }
 
-impl Sample {
+impl<'a> Sample<'a> {
+    pub fn new(data: &'a Data, tuning: &'a Tuning) -> Self {
+        let (candidates, anchors, columns, levels, ends) = Default::default();
+        Self { data, tuning, candidates, anchors, words: 0, columns, levels, ends }
+    }
+
     /// What a sample of `rows` rows can allocate.
-    pub fn bytes_for(data: &Data, rows: usize) -> usize {
+    pub fn most_bytes(&self, rows: usize) -> usize {
+        let data = self.data;
         let of_items = |column: &Column| match &column.values {
-            Values::Items(items) => SPARSE_ITEMS * rows / 8 + 12 * items.tests.len(),
+            Values::Items(items) => self.tuning.rare_items * rows / 8 + 12 * items.tests.len(),
             Values::Levels(_) => 0,
         };
-        let of_probe = rows + (2 * TESTS_PER_FEATURE + 1) * (rows / 8 + 128);
+        let of_probe = rows + (2 * self.tuning.tests_per_feature + 1) * (rows / 8 + 128);
         data.probes.len() * of_probe + data.columns.iter().map(of_items).sum::<usize>()
     }
 
@@ -119,14 +119,8 @@ impl Sample {
     }
 
     /// `noise` is the variance that chance gives the lead of one sampled row.
-    pub fn fill(
-        &mut self,
-        data: &Data,
-        positions: &[u32],
-        probes: &[Probe],
-        noise: f32,
-        rng: &mut Generator,
-    ) {
+    pub fn fill(&mut self, positions: &[u32], probes: &[Probe], noise: f32, rng: &mut Generator) {
+        let Self { data, tuning, .. } = *self;
         self.anchors.iter_mut().for_each(Vec::clear);
         self.words = positions.len() / 64;
         self.candidates.clear();
@@ -140,10 +134,10 @@ impl Sample {
         let in_turn = (first..probes.len()).chain(0..first).map(|at| (at, probes[at].feature));
         let is_fine = |&(_, feature): &(usize, usize)| {
             let axis = &data.columns[feature].feature.axis;
-            matches!(axis, Axis::Interval(_)) && axis.levels() as usize > TESTS_PER_FEATURE
+            matches!(axis, Axis::Interval(_)) && axis.levels() as usize > tuning.tests_per_feature
         };
-        for (probe, feature) in in_turn.filter(is_fine).take(POCKET_PROBES) {
-            self.add_pockets(data, probe, feature, noise);
+        for (probe, feature) in in_turn.filter(is_fine).take(tuning.range_features) {
+            self.add_ranges(data, probe, feature, noise);
         }
         for (feature, column) in data.columns.iter().enumerate() {
             match &column.values {
@@ -158,12 +152,12 @@ impl Sample {
         }
     }
 
-    fn add_pockets(&mut self, data: &Data, probe: usize, index: usize, noise: f32) {
+    fn add_ranges(&mut self, data: &Data, probe: usize, index: usize, noise: f32) {
         let feature = &data.columns[index].feature;
         let sampled = &self.levels[probe * self.words * 64..][..self.words * 64];
-        let pockets = pockets::find(sampled, feature.axis.levels());
-        for (Pocket { levels, strength }, anchors) in pockets.into_iter().zip(&mut self.anchors) {
-            if strength < POCKET_STRENGTH * noise {
+        let found = ranges::find(sampled, feature.axis.levels(), self.tuning.range_lead);
+        for (DenseRange { levels, strength }, anchors) in found.into_iter().zip(&mut self.anchors) {
+            if strength < self.tuning.range_evidence * noise {
                 continue;
             }
             let first = self.candidates.len();
@@ -199,7 +193,14 @@ impl Sample {
         } else if is_nominal && *is_complete && count == 2 {
             return add(Test::Equal(0), Some(Test::Equal(1)));
         }
-        let chosen = choose_levels(levels, count, !is_nominal, positions, rng);
+        let chosen = choose_levels(
+            levels,
+            count,
+            self.tuning.tests_per_feature,
+            !is_nominal,
+            positions,
+            rng,
+        );
         for level in bits::ones(&chosen).map(|level| level as u32).take_while(|&it| it < count) {
             if is_nominal {
                 let is_common = bits::contains(common, level as usize);
@@ -247,9 +248,9 @@ impl Sample {
         let leaning = counts.iter().zip(0u32..).filter(|(counts, _)| counts[0] != counts[1]);
         let mut best: Vec<_> =
             leaning.map(|(counts, item)| (!lean(counts.map(u32::from)), item)).collect();
-        if best.len() > SPARSE_ITEMS {
-            best.select_nth_unstable(SPARSE_ITEMS);
-            best.truncate(SPARSE_ITEMS);
+        if best.len() > self.tuning.rare_items {
+            best.select_nth_unstable(self.tuning.rare_items);
+            best.truncate(self.tuning.rare_items);
         }
         best.sort_unstable();
 
@@ -280,15 +281,16 @@ impl Sample {
 fn choose_levels(
     levels: &[u8],
     count: u32,
+    wanted: usize,
     is_ordered: bool,
     positions: &[u32],
     rng: &mut Generator,
 ) -> [u64; 4] {
-    if count as usize <= TESTS_PER_FEATURE {
+    if count as usize <= wanted {
         return [(1 << count) - 1, 0, 0, 0];
     }
     let mut chosen = [0; 4];
-    for draw in 0..TESTS_PER_FEATURE {
+    for draw in 0..wanted {
         let level = levels[positions[random::below(rng, positions.len())] as usize];
         // A threshold lies just below or just above its row.
         let level = (usize::from(level) + usize::from(is_ordered && draw % 2 == 0)).min(255);

@@ -1,0 +1,38 @@
+//! Weighted rules, as the boosting makes them.
+
+use crate::learn::weighted::data::Premise;
+use crate::learn::weighted::search::Aim;
+
+#[derive(Clone)]
+pub struct Rule {
+    pub aim: Aim,
+    /// Not negative: the aim gives the direction.
+    pub weight: f64,
+    pub premise: Premise,
+}
+
+#[derive(Clone, Default)]
+pub struct RuleSet {
+    pub priors: Vec<f64>,
+    pub rules: Vec<Rule>,
+}
+
+impl RuleSet {
+    pub fn scale(&mut self, factor: f64) {
+        self.priors.iter_mut().for_each(|prior| *prior *= factor);
+        self.rules.iter_mut().for_each(|rule| rule.weight *= factor);
+    }
+}
+
+/// One rule for each aim and premise, unless `round` leaves it no weight.
+pub fn merged(mut rules: Vec<Rule>, round: impl Fn(f64) -> f64) -> Vec<Rule> {
+    rules.sort_by(|a, b| (a.aim, &a.premise).cmp(&(b.aim, &b.premise)));
+    rules.dedup_by(|repeat, first| {
+        let is_same = (repeat.aim, &repeat.premise) == (first.aim, &first.premise);
+        first.weight += if is_same { repeat.weight } else { 0.0 };
+        is_same
+    });
+    rules.iter_mut().for_each(|rule| rule.weight = round(rule.weight));
+    rules.retain(|rule| rule.weight > 0.0);
+    rules
+}

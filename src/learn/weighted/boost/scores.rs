@@ -1,0 +1,155 @@
+//! What a list of rules makes of every row, kept up to date as rules come and go.
+
+use rayon::prelude::*;
+
+use super::block::{Block, PLACE_BITS, Shift};
+use super::newton::{ONE, Sums};
+use crate::learn::weighted::data::{BLOCK_ROWS, Data};
+use crate::learn::weighted::loss::{Loss, Losses, State};
+use crate::learn::weighted::search::Residuals;
+use crate::runtime::random::{self, Generator};
+use crate::runtime::{Control, Result};
+use crate::scale::Attribute;
+
+/// The squares of smaller residuals are lost to rounding.
+const LEAST_TYPICAL: f64 = 0.004;
+
+#[derive(Clone)]
+pub struct Scores<'a> {
+    data: &'a Data<'a>,
+    loss: &'a dyn Loss,
+    blocks: Vec<Block>,
+    /// Applied by the next pass, which saves one.
+    pending: Option<Shift>,
+    untidy_shifts: usize,
+}
+
+impl<'a> Scores<'a> {
+    pub fn bytes_for(rows: usize, loss: &dyn Loss) -> usize {
+        let values = if loss.outputs() == 1 { 1 } else { loss.outputs() + 1 };
+        rows * (Block::BYTES_PER_ROW + 4 * values)
+    }
+
+    pub fn new(
+        data: &'a Data,
+        loss: &'a dyn Loss,
+        priors: &[f64],
+        fitted: impl Fn(usize) -> bool + Sync,
+        control: &Control,
+    ) -> Result<Self> {
+        let (rows, state) = (data.layout.len(), loss.state(priors));
+        let size = rows.div_ceil(rows.div_ceil(BLOCK_ROWS)).next_multiple_of(256);
+        let block = |start: usize| {
+            control.check()?;
+            Ok(Block::new(State::new(start..rows.min(start + size), &state), &fitted))
+        };
+        let blocks = (0..rows).into_par_iter().step_by(size).map(block).collect::<Result<_>>()?;
+        Ok(Self { data, loss, blocks, pending: None, untidy_shifts: 0 })
+    }
+
+    pub fn fit_all_rows(&mut self) {
+        self.blocks.iter_mut().for_each(Block::fit_all_rows);
+    }
+
+    /// Changes an output by the patterns of the last [`Self::sum_by_rule`].
+    pub fn shift(&mut self, shift: Shift) {
+        debug_assert!(self.pending.is_none());
+        self.pending = Some(shift);
+    }
+
+    fn update_then(&mut self, pass: impl Fn(&mut Block) + Sync) {
+        let (pending, loss) = (self.pending.take(), self.loss);
+        self.untidy_shifts += usize::from(pending.is_some());
+        let tidies = self.untidy_shifts >= loss.outputs();
+        if tidies {
+            self.untidy_shifts = 0;
+        }
+        self.blocks.par_iter_mut().for_each(|block| {
+            pending.iter().for_each(|shift| block.apply(loss, shift));
+            if tidies {
+                loss.tidy(&mut block.state);
+            }
+            pass(block);
+        });
+    }
+
+    /// Turns to an output. `None` unless it has gradients of both signs left.
+    pub fn focus(&mut self, output: usize) -> Option<Residuals> {
+        let loss = self.loss;
+        self.update_then(|block| block.focus(loss, output));
+        let [positive, negative] = [0, 1].map(|side| self.mass(side));
+        let squares: u64 = self.blocks.iter().map(|block| block.squares).sum();
+        let mass = (positive + negative) as f64;
+        (positive > 0 && negative > 0).then(|| Residuals {
+            output,
+            mass: mass / ONE,
+            typical: (squares as f64 / mass).max(LEAST_TYPICAL),
+        })
+    }
+
+    fn mass(&self, side: usize) -> u64 {
+        self.blocks.iter().map(|block| block.masses[side]).sum()
+    }
+
+    /// `count` positions with a positive gradient and as many with a negative one, each drawn in
+    /// proportion to its size. The output is in focus.
+    pub fn draw(&self, output: usize, count: usize, rng: &mut Generator) -> Vec<u32> {
+        let scales = [0, 1].map(|side| ((count as u64) << PLACE_BITS).div_ceil(self.mass(side)));
+        let mut next = [0, 1].map(|_| random::below(rng, 1 << PLACE_BITS) as u64);
+        let mut start_of = |block: &Block| {
+            let start = next;
+            next = [0, 1].map(|side| start[side] + block.masses[side] * scales[side]);
+            start
+        };
+        let starts: Vec<[u64; 2]> = self.blocks.iter().map(&mut start_of).collect();
+        let examples = self.loss.examples(output);
+        let draw = |(block, start): (&Block, [u64; 2])| {
+            [0, 1].map(|side| block.draw(side, examples.as_ref(), start[side], scales[side]))
+        };
+        let drawn: Vec<[Vec<u32>; 2]> = self.blocks.par_iter().zip(starts).map(draw).collect();
+        let mut positions = Vec::with_capacity(2 * count + 1);
+        for side in 0..2 {
+            drawn.iter().for_each(|block| positions.extend_from_slice(&block[side]));
+            positions.truncate((side + 1) * count);
+        }
+        positions
+    }
+
+    /// Sums the derivatives by the output in focus under a group of rules.
+    pub fn sum_by_rule(&mut self, premises: &[&[Attribute]]) -> Sums {
+        let sum = |block: &mut Block| {
+            self.data.match_premises(premises, block.state.window.start, &mut block.patterns);
+            block.sum_patterns()
+        };
+        self.blocks.par_iter_mut().map(sum).reduce_with(Sums::plus).unwrap_or_default()
+    }
+
+    /// Brings the states up to date.
+    pub fn settle(&mut self) {
+        if self.pending.is_some() {
+            self.update_then(|_| ());
+        }
+    }
+
+    /// The summed losses of the increasing `positions`.
+    pub fn losses(&mut self, positions: &[u32]) -> Losses {
+        self.settle();
+        let of_block = |block: &Block| self.loss.losses(&block.state, in_block(positions, block));
+        self.blocks.par_iter().map(of_block).collect::<Vec<_>>().into_iter().sum()
+    }
+
+    /// Adds the predictions for the increasing `positions`.
+    pub fn predict(&mut self, positions: &[u32], into: &mut Vec<f64>) {
+        self.settle();
+        for block @ Block { state, .. } in &self.blocks {
+            let rows =
+                in_block(positions, block).iter().map(|&it| it as usize - state.window.start);
+            rows.for_each(|row| self.loss.predict(state, row, into));
+        }
+    }
+}
+
+fn in_block<'p>(positions: &'p [u32], block: &Block) -> &'p [u32] {
+    let place = |end: usize| positions.partition_point(|&position| (position as usize) < end);
+    &positions[place(block.state.window.start)..place(block.state.window.end)]
+}

@@ -1,0 +1,107 @@
+//! What training minimises. The search and the boosting see only gradients and curvatures.
+
+mod softmax;
+
+use std::ops::Range;
+
+pub use softmax::Softmax;
+
+use crate::evaluate::HeldOut;
+
+/// A row has a few scores, each the sum of a prior and of the rules that fire. Rows are named by
+/// their positions in the layout.
+pub trait Loss: Sync {
+    /// The scores that rules change. If there is one, they may lower it as well as raise it.
+    fn outputs(&self) -> usize;
+
+    /// The best scores without any rule. The first ones are those of the outputs.
+    fn priors(&self, is_fitted: &dyn Fn(usize) -> bool) -> Vec<f64>;
+
+    /// The form in which a row with these scores is kept, which saves work in each pass.
+    fn state(&self, priors: &[f64]) -> Vec<f32>;
+
+    /// Whether the state holds exponentials, so that a step multiplies it.
+    fn is_multiplicative(&self) -> bool;
+
+    /// Applies each row's change of one output.
+    fn shift(&self, state: &mut State, output: usize, rows: Range<usize>, changes: &[f32]);
+
+    /// Undoes the rounding errors of as many shifts as there are outputs.
+    fn tidy(&self, _state: &mut State) {}
+
+    /// Minus the first derivative of each row's loss by an output, and about the second.
+    fn differentiate(&self, state: &State, output: usize, rows: Range<usize>, into: Derivatives);
+
+    /// The positions whose gradient is positive, if they are always the same.
+    fn examples(&self, _output: usize) -> Option<Range<usize>> {
+        None
+    }
+
+    /// No step moves a score further; the quadratic model of the loss does not hold beyond.
+    fn longest_step(&self) -> f64;
+
+    /// Adds a row's probability of each class, or its value.
+    fn predict(&self, state: &State, row: usize, into: &mut Vec<f64>);
+
+    /// Of increasing positions in the state's window.
+    fn losses(&self, state: &State, positions: &[u32]) -> Losses;
+
+    /// The factor for all scores that the predictions of held-out rows call for.
+    fn calibration(&self, _held_out: &HeldOut) -> f64 {
+        1.0
+    }
+}
+
+/// The scores of a block of rows. Its rows count from the window's start.
+#[derive(Clone)]
+pub struct State {
+    pub window: Range<usize>,
+    /// For each value of [`Loss::state`], that of every row.
+    values: Vec<f32>,
+}
+
+impl State {
+    pub fn new(window: Range<usize>, of_a_row: &[f32]) -> Self {
+        let values = of_a_row.iter().flat_map(|&it| std::iter::repeat_n(it, window.len()));
+        Self { values: values.collect(), window }
+    }
+
+    #[inline(always)]
+    fn column(&self, index: usize) -> &[f32] {
+        &self.values[index * self.window.len()..][..self.window.len()]
+    }
+
+    /// The part of some positions that lies in `rows`, counted from the start of those.
+    #[inline(always)]
+    pub fn within(&self, rows: &Range<usize>, positions: &Range<usize>) -> Range<usize> {
+        let start = self.window.start + rows.start;
+        let place = |position: usize| position.saturating_sub(start).min(rows.len());
+        place(positions.start)..place(positions.end)
+    }
+}
+
+pub struct Derivatives<'a> {
+    pub gradients: &'a mut [f32],
+    pub curvatures: &'a mut [f32],
+}
+
+/// Sums over some rows.
+#[derive(Clone, Copy, Default)]
+pub struct Losses {
+    /// The loss itself.
+    pub own: f64,
+    /// What models are compared by.
+    pub compared: f64,
+    /// The rows that are not predicted right.
+    pub errors: usize,
+}
+
+impl std::iter::Sum for Losses {
+    fn sum<I: Iterator<Item = Self>>(parts: I) -> Self {
+        parts.fold(Self::default(), |sum, part| Self {
+            own: sum.own + part.own,
+            compared: sum.compared + part.compared,
+            errors: sum.errors + part.errors,
+        })
+    }
+}
