@@ -6,8 +6,8 @@ use std::ptr;
 use pgrx::pg_sys::{self, Datum, Oid, SysCacheIdentifier};
 
 use super::errors::Result;
+use super::ffi::{Call, Value};
 use super::relation::Relation;
-use super::sql::{Call, Value};
 
 #[derive(Clone, Copy)]
 pub struct Catalog {

@@ -1,10 +1,10 @@
 //! The only code that talks to the server.
 //!
 //! Server errors arrive as panics, which pgrx unwinds and raises again, so guards are always
-//! dropped. Our own errors are returned as [`errors::Report`] and raised by [`sql::Call::enter`].
+//! dropped. Our own errors are returned as [`errors::Report`] and raised by [`ffi::Call::enter`].
 
 #[macro_use]
-mod sql;
+mod ffi;
 
 mod catalog;
 mod changes;
@@ -32,11 +32,7 @@ pgrx::extension_sql_file!("../../sql/install/30_prediction.sql", name = "predict
 pgrx::extension_sql_file!("../../sql/install/40_evaluation.sql", name = "evaluation");
 pgrx::extension_sql_file!("../../sql/install/50_lifecycle.sql", name = "lifecycle");
 pgrx::extension_sql_file!("../../sql/install/60_explanation.sql", name = "explanation");
-pgrx::extension_sql_file!(
-    "../../sql/install/70_contexts.sql",
-    name = "contexts",
-    requires = ["training"]
-);
+pgrx::extension_sql_file!("../../sql/install/70_contexts.sql", name = "contexts");
 pgrx::extension_sql_file!(
     "../../sql/install/75_aggregates.sql",
     name = "aggregates",
@@ -46,6 +42,11 @@ pgrx::extension_sql_file!(
     "../../sql/install/80_queries.sql",
     name = "queries",
     requires = ["contexts"]
+);
+pgrx::extension_sql_file!(
+    "../../sql/install/90_learning.sql",
+    name = "learning",
+    requires = ["training", "contexts"]
 );
 
 #[pgrx::pg_guard]

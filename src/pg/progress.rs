@@ -10,7 +10,7 @@ use pgrx::pg_sys;
 
 use super::compat;
 use super::errors::{ERRCODE_SUCCESSFUL_COMPLETION, Report, Result};
-use super::sql::{Call, Rows};
+use super::ffi::{Call, Rows};
 use crate::runtime::{Control, Phase, Progress};
 
 const STATUS_INTERVAL: Duration = Duration::from_millis(250);
@@ -73,7 +73,7 @@ fn publish(values: [i64; 3]) {
     unsafe { pg_sys::pgstat_progress_update_multi_param(3, COUNTERS.as_ptr(), values.as_ptr()) };
 }
 
-fn vkf_running_calls(call: &Call) -> Result<Rows> {
+fn vkf_running_calls(call: &Call, (): ()) -> Result<Rows> {
     let mut rows = Rows::new(call);
     for (pid, counters) in compat::progress_of_backends() {
         let [marked, done, total] = COUNTERS.map(|index| counters[index as usize]);

@@ -5,8 +5,8 @@ use pgrx::pg_sys::{self, Oid};
 
 use super::compat;
 use super::errors::{ERRCODE_AMBIGUOUS_COLUMN, ERRCODE_UNDEFINED_TABLE, Report, Result};
+use super::ffi::encoding::{cstring_to_string, quote_identifier, server_cstring};
 use super::snapshot::Snapshot;
-use super::sql::encoding::{cstring_to_string, quote_identifier, server_cstring};
 use crate::learn::RelationName;
 
 pub const READER_LOCK: i32 = pg_sys::AccessShareLock as i32;

@@ -9,7 +9,7 @@ use pgrx::pg_sys::{self, Oid};
 use super::catalog::{self, Catalog};
 use super::compat::{self, unguarded};
 use super::errors::{ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, Report, Result};
-use super::sql::FromSql;
+use super::ffi::FromSql;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 const EXTENSIONS: Catalog = Catalog {

@@ -7,7 +7,7 @@ use pgrx::pg_sys::{self, GucSource, Oid};
 use pgrx::{GucContext, GucFlags, GucRegistry, GucSetting, pg_guard};
 
 use super::compat;
-use super::sql::encoding::cstring_to_string;
+use super::ffi::encoding::cstring_to_string;
 use crate::runtime::{self, Control, Reservation, simd};
 
 const MAX_THREADS_NAME: &CStr = c"vkf.max_threads";

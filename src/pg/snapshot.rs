@@ -136,7 +136,7 @@ impl Drop for Snapshot {
 
 fn replaced(relation: Oid) -> Report {
     // SAFETY: the relation is locked, so it has a name.
-    let name = unsafe { super::sql::encoding::cstring_to_string(pg_sys::get_rel_name(relation)) };
+    let name = unsafe { super::ffi::encoding::cstring_to_string(pg_sys::get_rel_name(relation)) };
     let message = format!("could not serialize access due to a concurrent change of \"{name}\"");
     Report::new(ERRCODE_T_R_SERIALIZATION_FAILURE, message)
         .detail("It was created, reloaded or rewritten after the transaction took its snapshot.")

@@ -5,13 +5,39 @@ use pgrx::pg_sys::{self, Datum};
 use super::collation::argument_collation;
 use super::state::State;
 use crate::pg::errors::Result;
+use crate::pg::ffi::jsonb::Jsonb;
+use crate::pg::ffi::{Any, Arg, Call, Internal, Text, Value, encoding};
 use crate::pg::read::{ColumnChoice, Reader, RowSource, SqlType, push_counted};
 use crate::pg::relation::Field;
-use crate::pg::sql::{Call, Value, varlena_bytes};
 use crate::scale::ScaleRequest;
 use crate::table::{Cell, ColumnSpec, Kind, Origin, Scalar, Table, Texts};
 
 sql_functions!(vkf_context_step, vkf_itemset_step, vkf_incidence_step);
+
+arguments! {
+    struct RowStep {
+        state: Internal,
+        row: Any,
+        target: Text<'call> = Optional,
+        scales: Jsonb<'call> = Optional,
+    }
+
+    /// Each aggregate has either `items` or `bits`.
+    struct ItemsetStep {
+        state: Internal,
+        items: Any = Optional,
+        bits: Any = Optional,
+        label: Any = Optional,
+        key: Any = Optional,
+    }
+
+    struct IncidenceStep {
+        state: Internal,
+        object: Any,
+        attribute: Any,
+        label: Any = Optional,
+    }
+}
 
 /// The columns that a call site fills, and where their values come from.
 #[derive(Default)]
@@ -29,10 +55,11 @@ impl Layout {
     fn add_row(
         &mut self,
         call: &Call,
+        state: Arg<Internal>,
         value_at: impl Fn(usize) -> Value,
         mut as_set: Option<&mut Texts>,
     ) -> Result<Datum> {
-        let state = State::of(call)?;
+        let state = State::of(call, state)?;
         if state.layout != self.number {
             state.append(self.empty.clone())?;
             state.layout = self.number;
@@ -67,26 +94,22 @@ struct RowSite {
     options: [Option<Vec<u8>>; 2],
 }
 
-fn vkf_context_step(call: &Call) -> Result<Option<Datum>> {
+fn vkf_context_step(call: &Call, args: RowStep) -> Result<Option<Datum>> {
     // SAFETY: this is the function's only state.
     let site = unsafe { call.site_state::<RowSite>() };
     let source = match &mut site.source {
         Some(source) => source,
-        none => none.insert(RowSource::new(call, 1)?),
+        none => none.insert(RowSource::new(args.row)?),
     };
-    // SAFETY: the source was made for this argument, and the options have variable length.
-    let (row, options) = unsafe {
-        (
-            source.row(call.datum(1))?,
-            [2, 3].map(|index| call.datum(index).map(|it| varlena_bytes(it))),
-        )
-    };
-    let Some(row) = row else { return Ok(call.datum(0)) };
+    // SAFETY: the source was made for this argument.
+    let Some(row) = unsafe { source.row(args.row.datum()) }? else { return Ok(args.state.datum()) };
+    let (target, scales) = (args.target.get()?.map(|text| text.0), args.scales.get()?);
+    let options = [target, scales.map(Jsonb::bytes)];
     if site.shape != row.shape || site.options.iter().map(Option::as_deref).ne(options) {
         let scales =
-            call.get::<serde_json::Value>(3)?.as_ref().map(ScaleRequest::parse).transpose()?;
+            scales.map(Jsonb::parse).transpose()?.as_ref().map(ScaleRequest::parse).transpose()?;
         let choice = ColumnChoice {
-            target: call.get(2)?,
+            target: target.map(encoding::string),
             scales: scales.unwrap_or_default(),
             ..ColumnChoice::default()
         };
@@ -101,37 +124,32 @@ fn vkf_context_step(call: &Call) -> Result<Option<Datum>> {
             Layout { number: site.layout.number + 1, empty: selection.empty_table(), readers };
         (site.shape, site.options) = (row.shape, options.map(|bytes| bytes.map(<[u8]>::to_vec)));
     }
-    site.layout.add_row(call, |position| row.get(position), None).map(Some)
+    site.layout.add_row(call, args.state, |position| row.get(position), None).map(Some)
 }
 
 /// The description of an argument as if it were a column of this name.
-fn argument_spec(call: &Call, index: usize, name: &str) -> ColumnSpec {
+fn argument_spec(call: &Call, argument: Arg<Any>, name: &str) -> ColumnSpec {
     SqlType::spec(&Field {
         name: name.into(),
-        position: index,
-        type_oid: call.argument_type(index),
-        collation: argument_collation(call, index),
+        position: argument.position(),
+        type_oid: argument.actual_type(),
+        collation: argument_collation(call, argument.position()),
     })
 }
 
 /// The layout of one column of items, read by `items`, and of a label and a key if they are given.
 fn items_layout(
-    call: &Call,
     spec: ColumnSpec,
     items: (usize, Reader),
-    label: usize,
-    key: Option<usize>,
+    label: Arg<Any>,
+    key: Option<Arg<Any>>,
 ) -> Layout {
     // A bare NULL skips an argument.
-    let is_given = |&index: &usize| {
-        index < call.arguments().len()
-            && (call.datum(index).is_some() || call.argument_type(index) != pg_sys::UNKNOWNOID)
+    let is_given = |it: &Arg<Any>| {
+        it.is_declared() && (!it.is_null() || it.actual_type() != pg_sys::UNKNOWNOID)
     };
     let (label, key) = (Some(label).filter(is_given), key.filter(is_given));
-    let texts = label
-        .into_iter()
-        .chain(key)
-        .map(|index| (index, Reader::as_text(call.argument_type(index))));
+    let texts = label.into_iter().chain(key).map(text_reader);
     Layout {
         number: 1,
         empty: Table::new(vec![spec], label.map(|_| "label"), key.map(|_| "key")),
@@ -139,46 +157,51 @@ fn items_layout(
     }
 }
 
+fn text_reader(argument: Arg<Any>) -> (usize, Reader) {
+    (argument.position(), Reader::as_text(argument.actual_type()))
+}
+
 /// The step of `vkf_itemset_agg` and of `vkf_bits_agg`.
-fn vkf_itemset_step(call: &Call) -> Result<Datum> {
+fn vkf_itemset_step(call: &Call, args: ItemsetStep) -> Result<Datum> {
     // SAFETY: this is the function's only state.
     let layout = unsafe { call.site_state::<Layout>() };
     if layout.number == 0 {
-        let given = argument_spec(call, 1, "items");
+        let items = if args.bits.is_declared() { args.bits } else { args.items };
+        let given = argument_spec(call, items, "items");
         let name = if given.kind == Kind::Bits { "bits" } else { "items" };
         let spec = ColumnSpec {
             builtin_type: given.builtin_type,
             ..ColumnSpec::items(name, given.kind, &given.type_name, Origin::Items)
         };
-        let reader = Reader::new(&spec, call.argument_type(1));
-        *layout = items_layout(call, spec, (1, reader), 2, Some(3));
+        let reader = Reader::new(&spec, items.actual_type());
+        *layout = items_layout(spec, (items.position(), reader), args.label, Some(args.key));
     }
-    layout.add_row(call, |index| call.datum(index), None)
+    layout.add_row(call, args.state, |index| call.datum(index), None)
 }
 
-fn vkf_incidence_step(call: &Call) -> Result<Datum> {
+fn vkf_incidence_step(call: &Call, args: IncidenceStep) -> Result<Datum> {
     // SAFETY: this is the function's only state.
     let (layout, items) = unsafe { call.site_state::<(Layout, Texts)>() };
     if layout.number == 0 {
-        let given = argument_spec(call, 2, "items");
+        let given = argument_spec(call, args.attribute, "items");
         let scalar = match given.kind {
-            _ if call.argument_type(2) == pg_sys::UNKNOWNOID => Scalar::Text,
+            _ if args.attribute.actual_type() == pg_sys::UNKNOWNOID => Scalar::Text,
             Kind::Scalar(scalar) => scalar,
             Kind::Array(Scalar::CollatedText) => Scalar::CollatedText,
             _ => Scalar::Other,
         };
         let reader = Reader::new(
             &ColumnSpec { kind: Kind::Scalar(scalar), ..ColumnSpec::labels("items") },
-            call.argument_type(2),
+            args.attribute.actual_type(),
         );
         let type_name = format!("{}[]", given.type_name);
         let spec = ColumnSpec {
-            builtin_type: SqlType::of(call.argument_type(2)).array().builtin(),
+            builtin_type: SqlType::of(args.attribute.actual_type()).array().builtin(),
             ..ColumnSpec::items("items", Kind::Array(scalar), &type_name, Origin::Crosses)
         };
-        *layout = items_layout(call, spec, (2, reader), 3, None);
+        *layout = items_layout(spec, (args.attribute.position(), reader), args.label, None);
         layout.empty.key = Table::new(Vec::new(), None, Some("key")).key;
-        layout.readers.push((1, Reader::as_text(call.argument_type(1))));
+        layout.readers.push(text_reader(args.object));
     }
-    layout.add_row(call, |index| call.datum(index), Some(items))
+    layout.add_row(call, args.state, |index| call.datum(index), Some(items))
 }

@@ -5,7 +5,7 @@
 
 use pgrx::pg_sys::{self, NodeTag, Oid};
 
-use crate::pg::sql::{Call, list_pointers};
+use crate::pg::ffi::{Call, list_pointers};
 
 /// `index` counts the arguments of the step function, whose first is the state.
 pub fn argument_collation(call: &Call, index: usize) -> Oid {

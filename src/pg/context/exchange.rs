@@ -2,18 +2,24 @@
 
 use pgrx::pg_sys::Datum;
 
-use super::{ContextValue, context_datum};
+use super::{ContextValue, OneContext, context_datum};
 use crate::fca::Context;
 use crate::pg::errors::*;
+use crate::pg::ffi::Call;
 use crate::pg::job::Job;
 use crate::pg::read::rule_writer;
-use crate::pg::sql::Call;
 use crate::render::exchange::{self, ExchangeError};
 use crate::runtime::Control;
 use crate::scale::Scale;
 use crate::table::Table;
 
 sql_functions!(vkf_from_cxt, vkf_to_cxt, vkf_from_fimi, vkf_to_fimi);
+
+arguments! {
+    struct File {
+        content: String,
+    }
+}
 
 type Exchanged<T> = std::result::Result<T, ExchangeError>;
 
@@ -30,41 +36,41 @@ impl From<ExchangeError> for Report {
     }
 }
 
-fn read(call: &Call, parse: fn(&str, &Control) -> Exchanged<Table>) -> Result<Datum> {
-    let (job, text): (_, String) = (Job::start(), call.required(0)?);
+fn read(args: File, parse: fn(&str, &Control) -> Exchanged<Table>) -> Result<Datum> {
+    let (job, text) = (Job::start(), args.content.required()?);
     context_datum(&job.run(|control| parse(&text, control))?, &job)
 }
 
 fn write(
-    call: &Call,
+    args: OneContext,
     print: fn(&Table, &Context, &[String], &Control) -> Exchanged<String>,
 ) -> Result<String> {
     let job = Job::start();
-    let value = ContextValue::argument(call, 0, &job)?;
+    let value = ContextValue::of(args.context, &job)?;
     let (scale, context, _memory) =
         job.run(|control| Scale::plain(&value.table, usize::MAX, control))?;
     let names = rule_writer(&scale).names(&job.control)?;
     job.run(|control| print(&value.table, &context, &names, control))
 }
 
-fn vkf_from_cxt(call: &Call) -> Result<Datum> {
-    read(call, exchange::read_cxt)
+fn vkf_from_cxt(_: &Call, args: File) -> Result<Datum> {
+    read(args, exchange::read_cxt)
 }
 
-fn vkf_from_fimi(call: &Call) -> Result<Datum> {
-    read(call, exchange::read_fimi)
+fn vkf_from_fimi(_: &Call, args: File) -> Result<Datum> {
+    read(args, exchange::read_fimi)
 }
 
-fn vkf_to_cxt(call: &Call) -> Result<String> {
-    write(call, |table, context, attributes, control| {
+fn vkf_to_cxt(_: &Call, args: OneContext) -> Result<String> {
+    write(args, |table, context, attributes, control| {
         let _names = control.reserve(table.bytes() + 64 * table.rows)?;
         let objects: Vec<String> = (0..table.rows).map(|row| table.object_name(row)).collect();
         exchange::write_cxt(context, &objects, attributes, control)
     })
 }
 
-fn vkf_to_fimi(call: &Call) -> Result<String> {
-    write(call, |_, context, attributes, control| {
+fn vkf_to_fimi(_: &Call, args: OneContext) -> Result<String> {
+    write(args, |_, context, attributes, control| {
         exchange::write_fimi(context, attributes, control)
     })
 }

@@ -2,12 +2,12 @@
 
 use pgrx::pg_sys::Datum;
 
-use super::ContextValue;
+use super::{ContextValue, OneContext};
 use crate::pg::errors::Result;
+use crate::pg::ffi::{Call, RowType, Rows};
 use crate::pg::functions::attribute_values;
 use crate::pg::job::Job;
 use crate::pg::read::rule_writer;
-use crate::pg::sql::{Call, RowType, Rows};
 use crate::runtime::Control;
 use crate::scale::{Leveler, Scale, Variables};
 use crate::stored::CONTEXT_FORMAT;
@@ -23,9 +23,9 @@ fn scale_with_supports(table: &Table, control: &Control) -> table::Result<(Scale
     Ok((scale, supports))
 }
 
-fn vkf_context_info(call: &Call) -> Result<Datum> {
+fn vkf_context_info(call: &Call, args: OneContext) -> Result<Datum> {
     let job = Job::start();
-    let ContextValue { table, bytes, memory: _memory } = ContextValue::argument(call, 0, &job)?;
+    let ContextValue { table, bytes, memory: _memory } = ContextValue::of(args.context, &job)?;
     let (_, supports) = job.run(|control| scale_with_supports(&table, control))?;
     let (crosses, cells) = (supports.iter().sum::<u64>(), table.rows * supports.len());
     Ok(RowType::returned_by(call).row(&values![
@@ -42,9 +42,9 @@ fn vkf_context_info(call: &Call) -> Result<Datum> {
     ]))
 }
 
-fn vkf_context_attributes(call: &Call) -> Result<Rows> {
+fn vkf_context_attributes(call: &Call, args: OneContext) -> Result<Rows> {
     let job = Job::start();
-    let context = ContextValue::argument(call, 0, &job)?;
+    let context = ContextValue::of(args.context, &job)?;
     let (scale, supports) = job.run(|control| scale_with_supports(&context.table, control))?;
     let (writer, mut rows) = (rule_writer(&scale), Rows::new(call));
     for (bit, &support) in supports.iter().enumerate() {
@@ -57,9 +57,9 @@ fn vkf_context_attributes(call: &Call) -> Result<Rows> {
     Ok(rows)
 }
 
-fn vkf_context_objects(call: &Call) -> Result<Rows> {
+fn vkf_context_objects(call: &Call, args: OneContext) -> Result<Rows> {
     let job = Job::start();
-    let context = ContextValue::argument(call, 0, &job)?;
+    let context = ContextValue::of(args.context, &job)?;
     let table = &context.table;
     let (scale, _) = job.run(|control| scale_with_supports(table, control))?;
     let (names, leveler) = (rule_writer(&scale).names(&job.control)?, Leveler::new(&scale));

@@ -5,11 +5,11 @@ use std::cell::RefCell;
 use pgrx::pg_sys::Datum;
 use pgrx::{PgMemoryContexts, pg_sys};
 
-use super::{ContextValue, context_datum};
+use super::{ContextValue, EncodedContext, context_datum};
 use crate::pg::errors::{ERRCODE_FEATURE_NOT_SUPPORTED, Report, Result};
+use crate::pg::ffi::{Arg, Bytea, Call, Internal, varlena_datum};
 use crate::pg::job::Job;
 use crate::pg::settings;
-use crate::pg::sql::{Call, varlena_datum};
 use crate::runtime::{Control, Reservation};
 use crate::table::Table;
 
@@ -20,6 +20,28 @@ sql_functions!(
     vkf_context_deserialize,
     vkf_context_final
 );
+
+arguments! {
+    struct OneState {
+        state: Internal,
+    }
+
+    struct Merge {
+        state: Internal,
+        context: EncodedContext<'call>,
+    }
+
+    struct Combine {
+        state: Internal,
+        other: Internal,
+    }
+
+    #[expect(dead_code, reason = "the server asks for an argument of type internal")]
+    struct Deserialize {
+        bytes: Bytea<'call>,
+        unused: Internal,
+    }
+}
 
 thread_local! {
     /// All the groups of all running aggregates share one budget, with its size.
@@ -56,16 +78,15 @@ impl State {
         Ok(unsafe { &mut *context.leak_and_drop_on_delete(state) })
     }
 
-    /// The state in an argument that is declared as `internal`.
-    fn at<'a>(call: &Call, index: usize) -> Option<&'a mut Self> {
+    fn at<'a>(argument: Arg<'a, Internal>) -> Option<&'a mut Self> {
         // SAFETY: our aggregates pass nothing else there.
-        call.datum(index).map(|datum| unsafe { &mut *datum.cast_mut_ptr() })
+        argument.datum().map(|datum| unsafe { &mut *datum.cast_mut_ptr() })
     }
 
     /// The state of the current group, which is new on its first row.
     #[inline(always)]
-    pub fn of<'a>(call: &Call) -> Result<&'a mut Self> {
-        if let Some(state) = Self::at(call, 0) {
+    pub fn of<'a>(call: &Call, argument: Arg<'a, Internal>) -> Result<&'a mut Self> {
+        if let Some(state) = Self::at(argument) {
             return Ok(state);
         }
         let mut context = std::ptr::null_mut();
@@ -111,36 +132,39 @@ impl State {
     }
 }
 
-fn vkf_context_merge_step(call: &Call) -> Result<Datum> {
-    let state = State::of(call)?;
-    if call.datum(1).is_some() {
-        state.append(ContextValue::argument(call, 1, &Job::start())?.table)?;
+fn vkf_context_merge_step(call: &Call, args: Merge) -> Result<Datum> {
+    let state = State::of(call, args.state)?;
+    if !args.context.is_null() {
+        state.append(ContextValue::of(args.context, &Job::start())?.table)?;
     }
     Ok(state.datum())
 }
 
-fn vkf_context_combine(call: &Call) -> Result<Datum> {
-    let state = State::of(call)?;
-    if let Some(other) = State::at(call, 1) {
+fn vkf_context_combine(call: &Call, args: Combine) -> Result<Datum> {
+    let state = State::of(call, args.state)?;
+    if let Some(other) = State::at(args.other) {
         // It has just been deserialised for this call alone.
         state.append(std::mem::take(&mut other.table))?;
     }
     Ok(state.datum())
 }
 
-fn vkf_context_serialize(call: &Call) -> Result<Option<Datum>> {
+fn vkf_context_serialize(_: &Call, args: OneState) -> Result<Option<Datum>> {
     // Crosses stay apart until the end, since an object's may be spread over the workers.
-    let Some(state) = State::at(call, 0) else { return Ok(None) };
+    let Some(state) = State::at(args.state) else { return Ok(None) };
     let (table, is_small) = (&state.table, state.table.rows < 10_000);
     Ok(Some(varlena_datum(&Job::start().run_unless(is_small, |control| table.encode(control))?)))
 }
 
-fn vkf_context_deserialize(call: &Call) -> Result<Datum> {
+fn vkf_context_deserialize(_: &Call, args: Deserialize) -> Result<Datum> {
     let state = State::create(PgMemoryContexts::CurrentMemoryContext)?;
-    state.table = ContextValue::argument(call, 0, &Job::start())?.table;
+    state.table = ContextValue::decode(args.bytes.required()?.0, &Job::start())?.table;
     Ok(state.datum())
 }
 
-fn vkf_context_final(call: &Call) -> Result<Datum> {
-    context_datum(State::at(call, 0).map_or(&Table::default(), |state| &state.table), &Job::start())
+fn vkf_context_final(_: &Call, args: OneState) -> Result<Datum> {
+    context_datum(
+        State::at(args.state).map_or(&Table::default(), |state| &state.table),
+        &Job::start(),
+    )
 }

@@ -6,8 +6,9 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use pgrx::pg_sys::{self, Datum};
 
 use crate::pg::errors::Result;
+use crate::pg::ffi::encoding::server_cstring;
+use crate::pg::ffi::{Arg, Call, Internal, Type, varlena_datum};
 use crate::pg::job::Job;
-use crate::pg::sql::{Call, varlena_bytes, varlena_datum};
 use crate::runtime::Reservation;
 use crate::stored::MAX_CONTEXT_BYTES;
 use crate::table::{Error, Table};
@@ -18,6 +19,26 @@ const SMALL_BYTES: usize = 256 << 10;
 // Dumps and replication need these.
 sql_functions!(before_update: vkf_context_in, vkf_context_out, vkf_context_recv, vkf_context_send);
 
+arguments! {
+    pub struct OneContext {
+        context: EncodedContext<'call>,
+    }
+
+    struct Input {
+        value: &'call CStr,
+    }
+
+    struct Receive {
+        message: Internal,
+    }
+}
+
+pub struct EncodedContext<'call>(&'call [u8]);
+
+argument_types! {
+    EncodedContext<'call>: Type::Own(c"vkf_context"), |call, datum| Ok(Self(call.bytes(datum)));
+}
+
 pub struct ContextValue {
     pub table: Table,
     /// The size of the encoded value.
@@ -26,13 +47,12 @@ pub struct ContextValue {
 }
 
 impl ContextValue {
-    /// An argument that is declared as `vkf_context`, and must not be NULL.
-    pub fn argument(call: &Call, index: usize, job: &Job) -> Result<Self> {
-        // SAFETY: the type has variable length.
-        Self::decode(unsafe { varlena_bytes(call.required(index)?) }, job)
+    /// An argument that must not be NULL.
+    pub fn of<'call>(context: Arg<'call, EncodedContext<'call>>, job: &Job) -> Result<Self> {
+        Self::decode(context.required()?.0, job)
     }
 
-    fn decode(bytes: &[u8], job: &Job) -> Result<Self> {
+    pub(super) fn decode(bytes: &[u8], job: &Job) -> Result<Self> {
         let (table, memory) =
             job.run_unless(bytes.len() < SMALL_BYTES, |control| Table::decode(bytes, control))?;
         Ok(Self { table, bytes: bytes.len(), memory })
@@ -56,11 +76,8 @@ fn accept(bytes: &[u8]) -> Result<Datum> {
     Ok(varlena_datum(bytes))
 }
 
-fn vkf_context_in(call: &Call) -> Result<Datum> {
-    // SAFETY: an input function takes a C string.
-    let text = unsafe { CStr::from_ptr(call.required::<Datum>(0)?.cast_mut_ptr()) }
-        .to_bytes()
-        .trim_ascii();
+fn vkf_context_in(_: &Call, args: Input) -> Result<Datum> {
+    let text = args.value.required()?.to_bytes().trim_ascii();
     if text.len() / 4 * 3 > MAX_CONTEXT_BYTES + 2 {
         return Err(Error::ContextTooLarge.into());
     }
@@ -71,16 +88,12 @@ fn vkf_context_in(call: &Call) -> Result<Datum> {
     )
 }
 
-fn vkf_context_out(call: &Call) -> Result<Datum> {
-    // SAFETY: the type has variable length, and the result is copied with its terminator added.
-    unsafe {
-        let text = BASE64_STANDARD.encode(varlena_bytes(call.required(0)?));
-        Ok(pg_sys::pnstrdup(text.as_ptr().cast(), text.len()).into())
-    }
+fn vkf_context_out(_: &Call, args: OneContext) -> Result<Datum> {
+    Ok(server_cstring(&BASE64_STANDARD.encode(args.context.required()?.0)).into())
 }
 
-fn vkf_context_recv(call: &Call) -> Result<Datum> {
-    let message = call.required::<Datum>(0)?.cast_mut_ptr::<pg_sys::StringInfoData>();
+fn vkf_context_recv(_: &Call, args: Receive) -> Result<Datum> {
+    let message = args.message.required()?.0.cast_mut_ptr::<pg_sys::StringInfoData>();
     // SAFETY: a receive function takes a message buffer, and the value is all that is left of it.
     accept(unsafe {
         let length = (*message).len - (*message).cursor;
@@ -88,7 +101,6 @@ fn vkf_context_recv(call: &Call) -> Result<Datum> {
     })
 }
 
-fn vkf_context_send(call: &Call) -> Result<Datum> {
-    // SAFETY: the type has variable length.
-    Ok(varlena_datum(unsafe { varlena_bytes(call.required(0)?) }))
+fn vkf_context_send(_: &Call, args: OneContext) -> Result<Datum> {
+    Ok(varlena_datum(args.context.required()?.0))
 }

@@ -10,7 +10,7 @@ use std::ffi::{c_char, c_int};
 pub use pgrx::PgSqlErrorCode::{self, *};
 use pgrx::pg_sys;
 
-use super::sql::encoding::server_cstring;
+use super::ffi::encoding::server_cstring;
 use crate::render::excerpt;
 
 pub type Result<T> = std::result::Result<T, Report>;

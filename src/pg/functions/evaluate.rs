@@ -2,20 +2,38 @@
 
 use pgrx::pg_sys::Datum;
 
-use super::inspect::model_argument;
+use super::inspect::ModelVersion;
 use super::predict::{class_index, require_probabilities};
-use super::train::{self, Request};
+use super::train::{self, FromRelation, Request};
 use crate::evaluate::{Metrics, Outcomes};
 use crate::learn::CrossValidation;
 use crate::model::{Model, Predictor};
 use crate::pg::errors::{Result, no_known_class, out_of_range, over_limit};
+use crate::pg::ffi::{Arg, Call, Regclass, RowType, Rows, Value};
 use crate::pg::job::Job;
 use crate::pg::read::{Gauge, Selection, read_batches};
 use crate::pg::relation::Relation;
-use crate::pg::sql::{Call, RowType, Rows, Value};
 use crate::pg::store::Compiled;
 
 sql_functions!(vkf_evaluate, vkf_confusion, vkf_cross_validate, vkf_drift);
+
+arguments! {
+    struct ModelOnSource {
+        source: Regclass,
+        ..model: ModelVersion,
+    }
+
+    struct Evaluate {
+        positive: String,
+        threshold: f64,
+        ..on: ModelOnSource,
+    }
+
+    struct CrossValidate {
+        folds: i32,
+        ..from: FromRelation,
+    }
+}
 
 /// Predicts the rows that have a target. Only the outcomes need to fit the memory budget.
 pub(super) fn predict_all(
@@ -44,8 +62,8 @@ pub(super) fn predict_all(
     Ok(outcomes)
 }
 
-fn predict_source(call: &Call, compiled: &Compiled, job: &Job) -> Result<Outcomes> {
-    predict_all(compiled.model(), &compiled.predictor, &Relation::open(call.required(1)?)?, job)
+fn predict_source(source: Arg<Regclass>, compiled: &Compiled, job: &Job) -> Result<Outcomes> {
+    predict_all(compiled.model(), &compiled.predictor, &Relation::open(source.required()?)?, job)
 }
 
 fn metric_values(metrics: &Metrics) -> [Value; 11] {
@@ -77,15 +95,16 @@ fn metric_values(metrics: &Metrics) -> [Value; 11] {
     ]
 }
 
-fn vkf_evaluate(call: &Call) -> Result<Datum> {
-    let (job, compiled) = (Job::start(), model_argument(call, 4)?);
+fn vkf_evaluate(call: &Call, args: Evaluate) -> Result<Datum> {
+    let (job, compiled) = (Job::start(), args.on.model.compiled(call)?);
     let model = compiled.model();
-    let positive = call
-        .get::<String>(2)?
+    let positive = args
+        .positive
+        .get()?
         .map(|class| class_index(model, &class))
         .transpose()?
         .or(model.class_of_interest());
-    let threshold = match (call.get::<f64>(3)?, positive) {
+    let threshold = match (args.threshold.get()?, positive) {
         (None, _) => None,
         (Some(least), Some(class)) if (0.0..=1.0).contains(&least) => {
             require_probabilities(model).map(|()| Some((class, least)))?
@@ -97,7 +116,7 @@ fn vkf_evaluate(call: &Call) -> Result<Datum> {
             ));
         }
     };
-    let mut outcomes = predict_source(call, &compiled, &job)?;
+    let mut outcomes = predict_source(args.on.source, &compiled, &job)?;
     let metrics = job.run(|control| {
         if threshold.is_some() {
             outcomes.decide_again(model, threshold);
@@ -107,8 +126,8 @@ fn vkf_evaluate(call: &Call) -> Result<Datum> {
     Ok(RowType::returned_by(call).row(&metric_values(&metrics)))
 }
 
-fn vkf_confusion(call: &Call) -> Result<Rows> {
-    let outcomes = predict_source(call, &*model_argument(call, 2)?, &Job::start())?;
+fn vkf_confusion(call: &Call, args: ModelOnSource) -> Result<Rows> {
+    let outcomes = predict_source(args.source, &*args.model.compiled(call)?, &Job::start())?;
     let (mut rows, name) = (Rows::new(call), |class: usize| &outcomes.classes[class]);
     for ((actual, predicted), count) in outcomes.confusion() {
         rows.push(|| values![name(actual), predicted.map(name), count]);
@@ -116,10 +135,11 @@ fn vkf_confusion(call: &Call) -> Result<Rows> {
     Ok(rows)
 }
 
-fn vkf_cross_validate(call: &Call) -> Result<Rows> {
+fn vkf_cross_validate(call: &Call, args: CrossValidate) -> Result<Rows> {
     const MAX_FOLDS: i32 = 1000;
-    let (job, options, request) = (Job::start(), train::options(call)?, Request::of(call, 0)?);
-    let folds = call.get::<i32>(2)?.unwrap_or(5);
+    let (job, options, request) =
+        (Job::start(), args.from.training.options()?, Request::of(args.from)?);
+    let folds = args.folds.get()?.unwrap_or(5);
     if folds < 2 {
         return Err(out_of_range("folds", "at least 2"));
     } else if folds > MAX_FOLDS {
@@ -141,9 +161,9 @@ fn vkf_cross_validate(call: &Call) -> Result<Rows> {
     Ok(rows)
 }
 
-fn vkf_drift(call: &Call) -> Result<Rows> {
+fn vkf_drift(call: &Call, args: ModelOnSource) -> Result<Rows> {
     let (job, compiled, source) =
-        (Job::start(), model_argument(call, 2)?, Relation::open(call.required(1)?)?);
+        (Job::start(), args.model.compiled(call)?, Relation::open(args.source.required()?)?);
     let (columns, profiles) =
         (compiled.model().scale.columns(), &compiled.version.training.profiles);
     let mut tallies: Vec<_> = profiles.iter().map(|profile| profile.tally()).collect();

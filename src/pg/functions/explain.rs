@@ -1,22 +1,30 @@
 //! Why a model predicts what it does.
 
-use super::inspect::model_argument;
+use super::inspect::ModelVersion;
 use super::predict::class_index;
-use super::scorer::{Scorer, Signature, with_scored_row};
+use super::scorer::{Scorer, StoredAndRow, with_scored_row};
 use crate::model::{Hypothesis, Method};
 use crate::pg::errors::{Result, out_of_range};
-use crate::pg::sql::encoding::readable;
-use crate::pg::sql::{Call, Rows};
+use crate::pg::ffi::encoding::readable;
+use crate::pg::ffi::{Call, Rows};
 use crate::pg::store::{ModelTable, Need};
 use crate::render::{HistoryEntry, Page, prediction_sql};
 
 sql_functions!(vkf_explain, vkf_reasons, vkf_importance, vkf_to_sql, vkf_report);
 
-fn vkf_explain(call: &Call) -> Result<Rows> {
+arguments! {
+    struct Reasons {
+        class: String,
+        top: i32,
+        ..scored: StoredAndRow,
+    }
+}
+
+fn vkf_explain(call: &Call, args: StoredAndRow) -> Result<Rows> {
     let mut rows = Rows::new(call);
     with_scored_row(
         call,
-        Signature::Stored(2),
+        args.split()?,
         Need::Hypotheses,
         |Scorer { compiled, scoring, .. }, _| {
             let (model, forms) = (compiled.model(), compiled.rule_datums()?);
@@ -65,14 +73,13 @@ fn vkf_explain(call: &Call) -> Result<Rows> {
     Ok(rows)
 }
 
-fn vkf_reasons(call: &Call) -> Result<Rows> {
-    let (mut rows, class) = (Rows::new(call), call.get::<String>(2)?);
-    let top =
-        call.get::<i32>(3)?.map_or(Ok(usize::MAX), usize::try_from).ok().filter(|&top| top > 0);
+fn vkf_reasons(call: &Call, args: Reasons) -> Result<Rows> {
+    let (mut rows, class) = (Rows::new(call), args.class.get()?);
+    let top = args.top.get()?.map_or(Ok(usize::MAX), usize::try_from).ok().filter(|&top| top > 0);
     let top = top.ok_or_else(|| out_of_range("top", "at least 1, or NULL for all columns"))?;
     with_scored_row(
         call,
-        Signature::Stored(4),
+        args.scored.split()?,
         Need::Hypotheses,
         |Scorer { compiled, scoring, .. }, row| {
             let model = compiled.model();
@@ -97,21 +104,21 @@ fn vkf_reasons(call: &Call) -> Result<Rows> {
     Ok(rows)
 }
 
-fn vkf_importance(call: &Call) -> Result<Rows> {
-    let (compiled, mut rows) = (model_argument(call, 1)?, Rows::new(call));
+fn vkf_importance(call: &Call, args: ModelVersion) -> Result<Rows> {
+    let (compiled, mut rows) = (args.compiled(call)?, Rows::new(call));
     for (column, share) in compiled.attribution().importance(compiled.model()) {
         rows.push(|| values![&compiled.model().scale.columns()[column].name, share]);
     }
     Ok(rows)
 }
 
-fn vkf_to_sql(call: &Call) -> Result<String> {
-    let compiled = model_argument(call, 1)?;
+fn vkf_to_sql(call: &Call, args: ModelVersion) -> Result<String> {
+    let compiled = args.compiled(call)?;
     Ok(prediction_sql(compiled.model(), compiled.rules()?))
 }
 
-fn vkf_report(call: &Call) -> Result<String> {
-    let (compiled, table) = (model_argument(call, 1)?, ModelTable::open(call, call.required(0)?)?);
+fn vkf_report(call: &Call, args: ModelVersion) -> Result<String> {
+    let (compiled, table) = (args.compiled(call)?, ModelTable::open(call, args.model.required()?)?);
     let mut history = Vec::new();
     for entry in table.entries()? {
         let Ok(version) = table.load(entry.number) else { continue };

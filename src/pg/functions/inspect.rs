@@ -5,20 +5,34 @@ use std::rc::Rc;
 use crate::learn::classic;
 use crate::model::Hypothesis;
 use crate::pg::errors::{Result, out_of_range};
-use crate::pg::sql::{Call, Rows, Value};
+use crate::pg::ffi::{Call, Regclass, Rows, Value};
 use crate::pg::store::{Compiled, Need, stored_model};
 use crate::render::RuleWriter;
 use crate::scale::Scale;
 
 sql_functions!(vkf_rules, vkf_attributes, vkf_sample_size);
 
-/// The model that the first argument names, in the version that the argument at this index names.
-pub(super) fn model_argument(call: &Call, version_at: usize) -> Result<Rc<Compiled>> {
-    stored_model(call, call.required(0)?, call.get(version_at)?, Need::Hypotheses)
+arguments! {
+    pub(super) struct ModelVersion {
+        model: Regclass,
+        version: i32,
+    }
+
+    struct SampleSize {
+        attributes: i64,
+        epsilon: f64,
+        delta: f64,
+    }
 }
 
-fn vkf_rules(call: &Call) -> Result<Rows> {
-    let (compiled, mut rows) = (model_argument(call, 1)?, Rows::new(call));
+impl ModelVersion<'_> {
+    pub fn compiled(self, call: &Call) -> Result<Rc<Compiled>> {
+        stored_model(call, self.model.required()?, self.version.get()?, Need::Hypotheses)
+    }
+}
+
+fn vkf_rules(call: &Call, args: ModelVersion) -> Result<Rows> {
+    let (compiled, mut rows) = (args.compiled(call)?, Rows::new(call));
     let model = compiled.model();
     for (hypothesis, rule) in model.hypotheses.iter().zip(compiled.rules()?) {
         let Hypothesis { id, class, weight, intent, premise, support, counter_examples } =
@@ -31,8 +45,8 @@ fn vkf_rules(call: &Call) -> Result<Rows> {
     Ok(rows)
 }
 
-fn vkf_attributes(call: &Call) -> Result<Rows> {
-    let (compiled, mut rows) = (model_argument(call, 1)?, Rows::new(call));
+fn vkf_attributes(call: &Call, args: ModelVersion) -> Result<Rows> {
+    let (compiled, mut rows) = (args.compiled(call)?, Rows::new(call));
     let (scale, writer) = (&compiled.model().scale, compiled.rule_writer());
     for bit in 0..scale.attributes().len() {
         rows.push(|| attribute_values(scale, &writer, bit));
@@ -46,10 +60,10 @@ pub fn attribute_values(scale: &Scale, writer: &RuleWriter, bit: usize) -> [Valu
     values![bit, writer.name(bit), &column.name, column.scale_name(), writer.condition(bit)]
 }
 
-fn vkf_sample_size(call: &Call) -> Result<u64> {
-    let attributes = usize::try_from(call.required::<i64>(0)?)
+fn vkf_sample_size(_: &Call, args: SampleSize) -> Result<u64> {
+    let attributes = usize::try_from(args.attributes.required()?)
         .map_err(|_| out_of_range("attributes", "at least 0"))?;
-    let (epsilon, delta): (f64, f64) = (call.required(1)?, call.required(2)?);
+    let (epsilon, delta) = (args.epsilon.required()?, args.delta.required()?);
     classic::sample_size(attributes, epsilon, delta).ok_or_else(|| {
         match 0.0 < delta && delta < 1.0 {
             true => out_of_range(

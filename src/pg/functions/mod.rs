@@ -3,6 +3,7 @@
 mod evaluate;
 mod explain;
 mod inspect;
+mod options;
 mod predict;
 mod retrain;
 mod scorer;

@@ -2,13 +2,14 @@
 
 use pgrx::pg_sys::Datum;
 
-use super::scorer::{Scorer, Signature, with_scored_row};
+use super::scorer::{RowArguments, Scorer, Source, StoredAndRow, with_scored_row};
 use crate::fca::BitSet;
 use crate::model::{Method, Model};
 use crate::pg::errors::{
     ERRCODE_FEATURE_NOT_SUPPORTED, Report, Result, out_of_range, unknown_class,
 };
-use crate::pg::sql::{Call, jsonb, varlena_datum};
+use crate::pg::ffi::jsonb::{self, Jsonb};
+use crate::pg::ffi::{Call, Regclass, varlena_datum};
 use crate::pg::store::Need;
 
 sql_functions!(
@@ -21,56 +22,88 @@ sql_functions!(
     vkf_encode
 );
 
-fn vkf_predict(call: &Call) -> Result<Option<Datum>> {
-    predict(call, Signature::Stored(2))
+arguments! {
+    struct PredictWith {
+        model: Jsonb<'call>,
+        ..row: RowArguments,
+    }
+
+    struct Probabilities {
+        model: Regclass,
+        version: i64,
+        ..row: RowArguments,
+    }
+
+    struct TextClass {
+        class: String,
+        ..scored: StoredAndRow,
+    }
+
+    struct IntegerClass {
+        class: i32,
+        ..scored: StoredAndRow,
+    }
+
+    struct BooleanClass {
+        class: bool,
+        ..scored: StoredAndRow,
+    }
 }
 
-fn vkf_predict_with(call: &Call) -> Result<Option<Datum>> {
-    predict(call, Signature::Exported(2))
+fn vkf_predict(call: &Call, args: StoredAndRow) -> Result<Option<Datum>> {
+    predict(call, args.split()?)
+}
+
+fn vkf_predict_with(call: &Call, args: PredictWith) -> Result<Option<Datum>> {
+    predict(call, (Source::Exported(args.model), args.row))
 }
 
 #[inline(always)]
-fn predict(call: &Call, signature: Signature) -> Result<Option<Datum>> {
-    let class = with_scored_row(call, signature, Need::Scores, |scorer, _| {
+fn predict(call: &Call, args: (Source, RowArguments)) -> Result<Option<Datum>> {
+    let class = with_scored_row(call, args, Need::Scores, |scorer, _| {
         let class = scorer.compiled.predictor.decide(scorer.scoring).class();
         Ok(class.map(|class| varlena_datum(&scorer.compiled.class_names[class])))
     })?;
     Ok(class.flatten())
 }
 
-fn vkf_predict_proba(call: &Call) -> Result<Option<Datum>> {
-    if call.get::<i64>(2)?.is_some_and(|version| i32::try_from(version).is_err()) {
-        return Err(out_of_range("version", "an integer"));
-    }
-    with_scored_row(call, Signature::Stored(2), Need::Scores, |mut scorer, _| {
+fn vkf_predict_proba(call: &Call, args: Probabilities) -> Result<Option<Datum>> {
+    let version = args.version.get()?.map(i32::try_from).transpose();
+    let version = version.map_err(|_| out_of_range("version", "an integer"))?;
+    let model = Source::Stored(args.model.get()?, version);
+    with_scored_row(call, (model, args.row), Need::Scores, |mut scorer, _| {
         compute_probabilities(&mut scorer)?;
         let names = scorer.compiled.class_names.iter().map(Vec::as_slice);
         Ok(jsonb::probability_object(names.zip(scorer.probabilities.iter().copied())))
     })
 }
 
-fn vkf_predict_class_proba(call: &Call) -> Result<Option<f64>> {
-    class_probability(call, call.get::<String>(2)?)
+fn vkf_predict_class_proba(call: &Call, args: TextClass) -> Result<Option<f64>> {
+    class_probability(call, args.scored, args.class.get()?)
 }
 
-fn vkf_predict_integer_proba(call: &Call) -> Result<Option<f64>> {
-    class_probability(call, call.get::<i32>(2)?.map(|class| class.to_string()))
+fn vkf_predict_integer_proba(call: &Call, args: IntegerClass) -> Result<Option<f64>> {
+    class_probability(call, args.scored, args.class.get()?.map(|class| class.to_string()))
 }
 
-fn vkf_predict_boolean_proba(call: &Call) -> Result<Option<f64>> {
-    class_probability(call, call.get::<bool>(2)?.map(|class| class.to_string()))
+fn vkf_predict_boolean_proba(call: &Call, args: BooleanClass) -> Result<Option<f64>> {
+    class_probability(call, args.scored, args.class.get()?.map(|class| class.to_string()))
 }
 
-fn class_probability(call: &Call, class: Option<String>) -> Result<Option<f64>> {
+fn class_probability(
+    call: &Call,
+    args: StoredAndRow,
+    class: Option<String>,
+) -> Result<Option<f64>> {
     let Some(class) = class else { return Ok(None) };
-    with_scored_row(call, Signature::Stored(3), Need::Scores, |mut scorer, _| {
+    with_scored_row(call, args.split()?, Need::Scores, |mut scorer, _| {
         compute_probabilities(&mut scorer)?;
         Ok(scorer.probabilities[class_index(scorer.compiled.model(), &class)?])
     })
 }
 
-fn vkf_encode(call: &Call) -> Result<Option<BitSet>> {
-    with_scored_row(call, Signature::Stored(2), Need::Scores, |scorer, _| {
+fn vkf_encode(call: &Call, args: StoredAndRow) -> Result<Option<BitSet>> {
+    with_scored_row(call, args.split()?, Need::Scores, |scorer, _| {
         Ok(scorer.scoring.levels.attributes(&scorer.compiled.model().scale))
     })
 }

@@ -8,14 +8,25 @@ use crate::evaluate::{Guard, Metric, Metrics};
 use crate::learn::{RelationName, Standing, Version, expired};
 use crate::model::{Method, Predictor};
 use crate::pg::errors::*;
+use crate::pg::ffi::{Arg, Call, Regclass};
 use crate::pg::job::Job;
 use crate::pg::read::ColumnChoice;
 use crate::pg::relation::Relation;
-use crate::pg::sql::Call;
 use crate::pg::store::{Entry, ModelTable, ModelWriter};
 use crate::scale::ScaleRequest;
 
 sql_functions!(vkf_retrain);
+
+arguments! {
+    struct Retrain {
+        model: Regclass,
+        metric: String,
+        min_score: f64,
+        max_drop: f64,
+        on_reject: String,
+        keep: i32,
+    }
+}
 
 struct Policy {
     guard: Guard,
@@ -23,19 +34,18 @@ struct Policy {
     keep: Option<i32>,
 }
 
-fn vkf_retrain(call: &Call) -> Result<Datum> {
-    let (job, policy) = (Job::start(), Policy::of(call)?);
-    let writer = ModelWriter::open(call, call.required(0)?)?;
+fn vkf_retrain(call: &Call, args: Retrain) -> Result<Datum> {
+    let (job, policy) = (Job::start(), Policy::of(args)?);
+    let writer = ModelWriter::open(call, args.model.required()?)?;
     let row = writer.as_owner(&[], || retrain(call, &writer, &policy, &job))?;
     writer.finish(call);
     Ok(row)
 }
 
 impl Policy {
-    fn of(call: &Call) -> Result<Self> {
-        let metric = call
-            .get::<String>(1)?
-            .map_or(Some(Metric::BalancedAccuracy), |name| Metric::named(&name));
+    fn of(args: Retrain) -> Result<Self> {
+        let metric =
+            args.metric.get()?.map_or(Some(Metric::BalancedAccuracy), |name| Metric::named(&name));
         let metric = metric.ok_or_else(|| {
             out_of_range(
                 "metric",
@@ -43,26 +53,26 @@ impl Policy {
             )
             .detail("A guard needs a metric that always guessing the majority cannot pass.")
         })?;
-        let share = |index, name| match call.get::<f64>(index)? {
-            Some(share) if !(0.0..=1.0).contains(&share) => {
-                Err(out_of_range(name, "between 0 and 1"))
+        let share = |share: Arg<f64>| match share.get()? {
+            Some(value) if !(0.0..=1.0).contains(&value) => {
+                Err(out_of_range(share.name, "between 0 and 1"))
             }
-            share => Ok(share),
+            value => Ok(value),
         };
-        let fail_on_reject = match call.get::<String>(4)?.as_deref() {
+        let fail_on_reject = match args.on_reject.get()?.as_deref() {
             None | Some("record") => false,
             Some("error") => true,
             Some(_) => return Err(out_of_range("on_reject", "\"record\" or \"error\"")),
         };
-        let keep = call.get::<i32>(5)?;
+        let keep = args.keep.get()?;
         if keep.is_some_and(|keep| keep < 1) {
             return Err(out_of_range("keep", "at least 1, or NULL to keep every version"));
         }
         Ok(Self {
             guard: Guard {
                 metric,
-                min_score: share(2, "min_score")?,
-                max_drop: share(3, "max_drop")?,
+                min_score: share(args.min_score)?,
+                max_drop: share(args.max_drop)?,
             },
             fail_on_reject,
             keep,

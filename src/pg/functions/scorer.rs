@@ -3,26 +3,42 @@
 use std::rc::Rc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use pgrx::pg_sys::{Datum, Oid};
+use pgrx::pg_sys::Oid;
 
+use super::inspect::ModelVersion;
 use crate::model::Scoring;
 use crate::pg::errors::Result;
+use crate::pg::ffi::jsonb::Jsonb;
+use crate::pg::ffi::{Any, Arg, Call, Text};
 use crate::pg::planner::is_marked_as_fixed;
 use crate::pg::read::{Missing, Row};
 use crate::pg::snapshot::StatementKey;
-use crate::pg::sql::{Call, varlena_bytes};
 use crate::pg::store::{Binding, Compiled, Export, Need, exported_model, stored_model};
 
-const MODEL_ARGUMENT: usize = 0;
-const ROW_ARGUMENT: usize = 1;
+arguments! {
+    pub struct RowArguments {
+        row: Any,
+        missing: Text<'call>,
+    }
 
-/// Where a function has its optional arguments.
+    pub struct StoredAndRow {
+        ..model: ModelVersion,
+        ..row: RowArguments,
+    }
+}
+
+/// The arguments that name a model.
 #[derive(Clone, Copy)]
-pub enum Signature {
-    /// `version` is at this index, and `missing` follows it.
-    Stored(usize),
-    /// The model is a `jsonb` value, and `missing` is at this index.
-    Exported(usize),
+pub enum Source<'call> {
+    Stored(Option<Oid>, Option<i32>),
+    Exported(Arg<'call, Jsonb<'call>>),
+}
+
+impl<'call> StoredAndRow<'call> {
+    #[inline(always)]
+    pub fn split(self) -> Result<(Source<'call>, RowArguments<'call>)> {
+        Ok((Source::Stored(self.model.model.get()?, self.model.version.get()?), self.row))
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -53,35 +69,30 @@ struct Site {
 #[inline(always)]
 pub fn with_scored_row<T>(
     call: &Call,
-    signature: Signature,
+    (model, args): (Source, RowArguments),
     need: Need,
     answer: impl FnOnce(Scorer, &Row) -> Result<T>,
 ) -> Result<Option<T>> {
-    let Some(model) = call.datum(MODEL_ARGUMENT) else { return Ok(None) };
     // SAFETY: these functions keep no other state, and return sets whole.
     let site = unsafe { call.site_state::<Site>() };
-    let (which, missing_at) = match signature {
-        Signature::Stored(version_at) => {
-            (Which::Stored(call.required(MODEL_ARGUMENT)?, call.get(version_at)?), version_at + 1)
-        }
-        Signature::Exported(missing_at) => {
-            (Which::Exported(site.fixed.unwrap_or_else(|| site.identify(call, model))), missing_at)
-        }
+    let (which, export) = match model {
+        Source::Stored(Some(oid), version) => (Which::Stored(oid, version), None),
+        Source::Exported(model) if let Some(value) = model.get()? => (
+            Which::Exported(site.fixed.unwrap_or_else(|| site.identify(model, value))),
+            Some(value),
+        ),
+        _ => return Ok(None),
     };
-    let missing = match call.datum(missing_at) {
-        // SAFETY: the function declares `missing` as `text`.
-        Some(text) => Missing::parse(unsafe { varlena_bytes(text) })?,
-        None => Missing::Error,
-    };
+    let missing = args.missing.get()?.map_or(Ok(Missing::Error), |text| Missing::parse(text.0))?;
     let is_bound = site.current.as_ref().is_some_and(|it| it.0 == which && it.2.missing == missing);
     if !is_bound || site.is_reading || site.statement != StatementKey::current() {
-        site.bind(call, (which, model), missing, need)?;
+        site.bind(call, (which, export), args.row, missing, need)?;
     }
     let Some((_, compiled, binding)) = &mut site.current else { unreachable!("the site is bound") };
     let Binding { source, reader, scoring, probabilities, .. } = &mut **binding;
     site.is_reading = true;
     // SAFETY: the source suits this argument.
-    let row = unsafe { source.row(call.datum(ROW_ARGUMENT)) }?;
+    let row = unsafe { source.row(args.row.datum()) }?;
     if let Some(row) = &row {
         let leveler = &compiled.predictor.leveler;
         scoring.levels.start_row();
@@ -100,21 +111,20 @@ pub fn with_scored_row<T>(
 }
 
 impl Site {
-    fn identify(&mut self, call: &Call, model: Datum) -> Export {
-        // SAFETY: the function declares its model as `jsonb`, and the expression is this call's.
-        unsafe {
-            let export = Export::of(model);
-            let expression = call.argument_expression(MODEL_ARGUMENT);
-            self.fixed = expression.is_some_and(|it| is_marked_as_fixed(it)).then_some(export);
-            export
-        }
+    fn identify<'call>(&mut self, model: Arg<'call, Jsonb<'call>>, value: Jsonb) -> Export {
+        let export = Export::of(value);
+        // SAFETY: the expression is this call's.
+        let is_fixed = model.expression().is_some_and(|it| unsafe { is_marked_as_fixed(it) });
+        self.fixed = is_fixed.then_some(export);
+        export
     }
 
     #[cold]
     fn bind(
         &mut self,
         call: &Call,
-        (which, model): (Which, Datum),
+        (which, model): (Which, Option<Jsonb>),
+        row: Arg<Any>,
         missing: Missing,
         need: Need,
     ) -> Result<()> {
@@ -122,10 +132,9 @@ impl Site {
         self.statement = StatementKey::current();
         let compiled = match which {
             Which::Stored(oid, number) => stored_model(call, oid, number, need)?,
-            // SAFETY: the export was made of this `jsonb`.
-            Which::Exported(export) => unsafe { exported_model(export, model, need) }?,
+            Which::Exported(export) => exported_model(export, model.expect("it was given"), need)?,
         };
-        let binding = compiled.bind(call, self.number, ROW_ARGUMENT, missing)?;
+        let binding = compiled.bind(self.number, row, missing)?;
         self.current = Some((which, compiled, binding));
         Ok(())
     }

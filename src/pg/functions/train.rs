@@ -2,54 +2,46 @@
 
 use pgrx::pg_sys::{self, Datum};
 
+use super::options::Training;
 use crate::learn::{
     Options, Pipeline, Provenance, RowSample, Source, Tuning, Version, is_identifier,
 };
 use crate::pg::errors::*;
+use crate::pg::ffi::{Arg, Call, Regclass, RowType};
 use crate::pg::job::Job;
 use crate::pg::read::{ColumnChoice, Selection, SqlType, read_sample, read_table};
 use crate::pg::relation::Relation;
-use crate::pg::sql::{Call, RowType};
 use crate::pg::store::ModelWriter;
 use crate::scale::ScaleRequest;
 use crate::table::{Column, Origin, Table};
 
 sql_functions!(vkf_train);
 
-fn vkf_train(call: &Call) -> Result<Datum> {
+arguments! {
+    struct Train {
+        model: String,
+        validation: Regclass,
+        activate: bool,
+        ..from: FromRelation,
+    }
+
+    pub(super) struct FromRelation {
+        source: Regclass,
+        target: String,
+        scales: serde_json::Value,
+        ..training: Training,
+    }
+}
+
+fn vkf_train(call: &Call, args: Train) -> Result<Datum> {
     let job = Job::start();
-    let (name, options): (String, _) = (call.required(0)?, options(call)?);
-    let request = Request::of(call, 1)?;
-    let validation = call.named("validation")?.map(Relation::open).transpose()?;
+    let (name, options) = (args.model.required()?, args.from.training.options()?);
+    let request = Request::of(args.from)?;
+    let validation = args.validation.get()?.map(Relation::open).transpose()?;
     let writer = ModelWriter::open_or_create(call, &name)?;
     let mut version = request.train(&options, validation.as_ref(), &job)?;
     let source = request.source(validation.as_ref());
-    store_as_asked(call, writer, &mut version, Some(source), &job)
-}
-
-/// The options that every way of training shares.
-pub(super) fn options(call: &Call) -> Result<Options> {
-    let options = Options {
-        method: call
-            .named::<String>("method")?
-            .map(|it| it.parse())
-            .transpose()?
-            .unwrap_or_default(),
-        max_rules: call.named("max_rules")?,
-        class_weight: call.named::<String>("class_weight")?.map(|it| it.parse()).transpose()?,
-        positive: call.named("positive")?,
-        hypotheses: call.named("hypotheses")?,
-        epsilon: call.named("epsilon")?,
-        delta: call.named("delta")?,
-        abduction: call.named("abduction")?,
-        min_support: call.named("min_support")?,
-        max_counter_examples: call.named("max_counter_examples")?,
-        max_rows: call.named("max_rows")?,
-        max_seconds: call.named("max_seconds")?,
-        seed: call.named("seed")?.unwrap_or_default(),
-    };
-    options.check()?;
-    Ok(options)
+    store_as_asked(call, args.activate, writer, &mut version, Some(source), &job)
 }
 
 /// A source, and what to read of it.
@@ -60,16 +52,12 @@ pub(super) struct Request {
 }
 
 impl Request {
-    /// The source is the argument at `source_at`, and the target follows it.
-    pub fn of(call: &Call, source_at: usize) -> Result<Self> {
-        let scales = call.named::<serde_json::Value>("scales")?;
-        let choice = ColumnChoice {
-            target: Some(call.required(source_at + 1)?),
-            features: call.named("features")?,
-            exclude: call.named("exclude")?.unwrap_or_default(),
-            scales: scales.as_ref().map(ScaleRequest::parse).transpose()?.unwrap_or_default(),
-        };
-        let relation = Relation::open(call.required(source_at)?)?;
+    pub fn of(args: FromRelation) -> Result<Self> {
+        let scales = args.scales.get()?;
+        let mut choice =
+            ColumnChoice { target: Some(args.target.required()?), ..args.training.columns()? };
+        choice.scales = scales.as_ref().map(ScaleRequest::parse).transpose()?.unwrap_or_default();
+        let relation = Relation::open(args.source.required()?)?;
         choice.check_names(&relation.fields())?;
         Ok(Self { relation, choice, scales })
     }
@@ -195,12 +183,13 @@ pub(super) fn announce_sampling(sample: &RowSample) {
 /// Stores a version, and activates it unless the argument `activate` is false.
 pub(super) fn store_as_asked(
     call: &Call,
+    activate: Arg<bool>,
     writer: ModelWriter,
     version: &mut Version,
     source: Option<Source>,
     job: &Job,
 ) -> Result<Datum> {
-    let activate = call.named("activate")?.unwrap_or(true);
+    let activate = activate.get()?.unwrap_or(true);
     if !activate {
         version.training.add_reason("activate is false");
     }

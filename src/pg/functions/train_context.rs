@@ -2,37 +2,49 @@
 
 use pgrx::pg_sys::Datum;
 
+use super::options::Training;
 use super::train::{self, announce_left_out, leave_out_identifiers};
 use super::versions::export;
 use crate::learn::{RowSample, Version};
-use crate::pg::context::ContextValue;
+use crate::pg::context::{ContextValue, EncodedContext};
 use crate::pg::errors::Result;
 use crate::pg::job::Job;
-use crate::pg::read::ColumnChoice;
+
+use crate::pg::ffi::{Call, Regclass};
 use crate::pg::relation::{Field, Relation};
-use crate::pg::sql::Call;
 use crate::pg::store::ModelWriter;
 
 sql_functions!(vkf_train_context, vkf_fit);
 
-fn vkf_train_context(call: &Call) -> Result<Datum> {
+arguments! {
+    struct TrainContext {
+        model: String,
+        validation: Regclass,
+        activate: bool,
+        ..from: FromContext,
+    }
+
+    struct FromContext {
+        context: EncodedContext<'call>,
+        ..training: Training,
+    }
+}
+
+fn vkf_train_context(call: &Call, args: TrainContext) -> Result<Datum> {
     let job = Job::start();
-    let writer = ModelWriter::open_or_create(call, &call.required::<String>(0)?)?;
-    train::store_as_asked(call, writer, &mut fit_context(call, 1, &job)?, None, &job)
+    let writer = ModelWriter::open_or_create(call, &args.model.required()?)?;
+    let mut version = fit_context(args.from, args.validation.get()?, &job)?;
+    train::store_as_asked(call, args.activate, writer, &mut version, None, &job)
 }
 
-fn vkf_fit(call: &Call) -> Result<Option<serde_json::Value>> {
-    call.datum(0).map(|_| export(&fit_context(call, 0, &Job::start())?)).transpose()
+fn vkf_fit(_: &Call, args: FromContext) -> Result<Option<serde_json::Value>> {
+    args.context.datum().map(|_| export(&fit_context(args, None, &Job::start())?)).transpose()
 }
 
-fn fit_context(call: &Call, context_at: usize, job: &Job) -> Result<Version> {
-    let options = train::options(call)?;
-    let mut table = ContextValue::argument(call, context_at, job)?.table;
-    let choice = ColumnChoice {
-        features: call.named("features")?,
-        exclude: call.named("exclude")?.unwrap_or_default(),
-        ..ColumnChoice::default()
-    };
+fn fit_context(args: FromContext, validation: Option<Regclass>, job: &Job) -> Result<Version> {
+    let options = args.training.options()?;
+    let mut table = ContextValue::of(args.context, job)?.table;
+    let choice = args.training.columns()?;
     let field = |(position, column): (usize, &crate::table::Column)| Field {
         name: column.spec.name.clone(),
         position,
@@ -51,6 +63,6 @@ fn fit_context(call: &Call, context_at: usize, job: &Job) -> Result<Version> {
         classes.map(String::from_utf8_lossy).all(|class| class.parse::<f64>().is_ok());
     sample.check_target(is_quantity)?;
     announce_left_out(&leave_out_identifiers(&mut sample, |column| choice.insists_on(column)), &[]);
-    let validation = call.named("validation")?.map(Relation::open).transpose()?;
+    let validation = validation.map(Relation::open).transpose()?;
     train::fit(&mut sample, &options, validation.as_ref(), job)
 }

@@ -2,14 +2,15 @@
 
 use pgrx::pg_sys::Datum;
 
-use super::inspect::model_argument;
+use super::inspect::ModelVersion;
 use super::train;
 use crate::learn::Version;
 use crate::pg::errors::{ERRCODE_PROGRAM_LIMIT_EXCEEDED, ERRCODE_UNDEFINED_TABLE, Report, Result};
+use crate::pg::ffi::jsonb::Jsonb;
+use crate::pg::ffi::{Call, Regclass, Rows, Value};
 use crate::pg::job::Job;
 use crate::pg::relation::qualified_name;
 use crate::pg::settings;
-use crate::pg::sql::{Call, Rows, Value};
 use crate::pg::store::{Export, ModelTable, ModelWriter, Need, exported_model};
 use crate::stored;
 
@@ -17,9 +18,22 @@ sql_functions!(vkf_versions, vkf_activate, vkf_import);
 // Predictions on shards start from an export.
 sql_functions!(before_update: vkf_export);
 
-fn vkf_versions(call: &Call) -> Result<Rows> {
-    let (oid, mut rows) = (call.required(0)?, Rows::new(call));
-    let active_only = call.get(1)?.unwrap_or(false);
+arguments! {
+    struct Versions {
+        model: Regclass,
+        active_only: bool,
+    }
+
+    struct Import {
+        model: String,
+        exported: Jsonb<'call>,
+        activate: bool,
+    }
+}
+
+fn vkf_versions(call: &Call, args: Versions) -> Result<Rows> {
+    let (oid, mut rows) = (args.model.required()?, Rows::new(call));
+    let active_only = args.active_only.get()?.unwrap_or(false);
     let table = match ModelTable::open(call, oid) {
         // It was dropped after `vkf_models` listed it.
         Err(error) if error.code() == ERRCODE_UNDEFINED_TABLE => return Ok(rows),
@@ -70,9 +84,9 @@ fn description(version: &Version) -> [Value; 21] {
     ]
 }
 
-fn vkf_activate(call: &Call) -> Result<i32> {
-    let writer = ModelWriter::open(call, call.required(0)?)?;
-    let number = writer.table.find(Some(call.required(1)?))?.number;
+fn vkf_activate(call: &Call, args: ModelVersion) -> Result<i32> {
+    let writer = ModelWriter::open(call, args.model.required()?)?;
+    let number = writer.table.find(Some(args.version.required()?))?.number;
     // Readers must never be switched to a damaged version.
     writer.table.load(number)?;
     writer.set_active(number);
@@ -80,8 +94,8 @@ fn vkf_activate(call: &Call) -> Result<i32> {
     Ok(number)
 }
 
-fn vkf_export(call: &Call) -> Result<serde_json::Value> {
-    export(&model_argument(call, 1)?.version)
+fn vkf_export(call: &Call, args: ModelVersion) -> Result<serde_json::Value> {
+    export(&args.compiled(call)?.version)
 }
 
 pub(super) fn export(version: &Version) -> Result<serde_json::Value> {
@@ -98,12 +112,12 @@ pub(super) fn export(version: &Version) -> Result<serde_json::Value> {
     Ok(version.export())
 }
 
-fn vkf_import(call: &Call) -> Result<Datum> {
-    let (job, name): (_, String) = (Job::start(), call.required(0)?);
-    let datum = call.required(1)?;
-    // SAFETY: the argument is declared as `jsonb`.
-    let compiled = unsafe { exported_model(Export::of(datum), datum, Need::Hypotheses) }?;
+fn vkf_import(call: &Call, args: Import) -> Result<Datum> {
+    let (job, name) = (Job::start(), args.model.required()?);
+    let exported = args.exported.required()?;
+    let compiled = exported_model(Export::of(exported), exported, Need::Hypotheses)?;
     let mut version = compiled.version.clone();
     version.training.reason = None;
-    train::store_as_asked(call, ModelWriter::open_or_create(call, &name)?, &mut version, None, &job)
+    let writer = ModelWriter::open_or_create(call, &name)?;
+    train::store_as_asked(call, args.activate, writer, &mut version, None, &job)
 }

@@ -6,8 +6,8 @@ use pgrx::pg_sys::{self, Node, Oid};
 use super::Survey;
 use crate::pg::catalog::{self, Catalog};
 use crate::pg::errors::{ERRCODE_FEATURE_NOT_SUPPORTED, Report, Result};
+use crate::pg::ffi::list_pointers;
 use crate::pg::relation::Relation;
-use crate::pg::sql::list_pointers;
 
 /// The columns of `pg_dist_partition`.
 const TABLE: usize = 1;

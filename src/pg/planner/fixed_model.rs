@@ -6,7 +6,7 @@
 use pgrx::is_a;
 use pgrx::pg_sys::{self, Node, NodeTag, Oid};
 
-use crate::pg::sql::list_pointers;
+use crate::pg::ffi::list_pointers;
 
 /// # Safety
 /// `model` is an expression that the planner is simplifying with `root`.

@@ -15,13 +15,19 @@ use pgrx::pg_sys::{self, Datum, Node, NodeTag};
 pub use self::fixed_model::is_marked_as_fixed;
 use self::survey::Survey;
 use super::errors::Result;
-use super::sql::{Call, list_pointers};
+use super::ffi::{Call, Internal, list_pointers};
 
 sql_functions!(before_update: vkf_row_support);
 
+arguments! {
+    struct Support {
+        request: Internal,
+    }
+}
+
 /// The support function of every function whose first arguments are a model and a row.
-fn vkf_row_support(call: &Call) -> Result<Datum> {
-    let request = call.required::<Datum>(0)?.cast_mut_ptr::<Node>();
+fn vkf_row_support(call: &Call, args: Support) -> Result<Datum> {
+    let request = args.request.required()?.0.cast_mut_ptr::<Node>();
     // SAFETY: the planner passes a request, whose tag is checked before the cast.
     unsafe {
         match is_a(request, NodeTag::T_SupportRequestSimplify) {

@@ -9,10 +9,10 @@ use pgrx::pg_sys::{self, Datum, Node, NodeTag, Oid};
 
 use super::Survey;
 use crate::pg::compat;
+use crate::pg::ffi::encoding::cstring_to_string;
+use crate::pg::ffi::{Call, IntoSql, list_pointers};
 use crate::pg::read::packed::{self, COLUMNS_PER_CALL};
 use crate::pg::relation::Field;
-use crate::pg::sql::encoding::cstring_to_string;
-use crate::pg::sql::{Call, IntoSql, list_pointers};
 
 type Columns = Vec<(String, *mut Node)>;
 

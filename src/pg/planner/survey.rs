@@ -9,7 +9,7 @@ use std::ffi::c_void;
 use pgrx::pg_sys::{self, JoinType, Node, NodeTag, Oid, Query, RTEKind, Var};
 
 use crate::pg::compat;
-use crate::pg::sql::list_pointers;
+use crate::pg::ffi::list_pointers;
 
 /// The most columns in one step of a plan.
 const MAX_WIDTH: usize = pg_sys::MaxTupleAttributeNumber as usize;

@@ -1,13 +1,14 @@
 //! Tests, hypotheses and version spaces: the queries about one class against the others.
 
+use super::lattice::Attributes;
 use super::names::Names;
 use super::stream::{Answer, stream};
 use super::subject::Subject;
-use super::{count_option, flag, max_length, min_support};
+use super::{Query, count, flag};
 use crate::fca::jsm::{Boundary, Class, GoodKind, Limits, Test, TestKind};
 use crate::pg::errors::{Result, out_of_range};
+use crate::pg::ffi::{Call, IntoSql, RowType, Value};
 use crate::pg::job::Job;
-use crate::pg::sql::{Call, IntoSql, RowType, Value};
 use crate::runtime;
 use crate::runtime::batches::{self, Batches};
 
@@ -19,6 +20,23 @@ sql_functions!(
     vkf_test_kind
 );
 
+arguments! {
+    struct Hypotheses {
+        minimal: bool,
+        ..query: Query,
+    }
+
+    struct GoodTests {
+        kind: String,
+        ..query: Query,
+    }
+
+    struct VersionSpace {
+        mid: bool,
+        ..query: Query,
+    }
+}
+
 /// A test, and its place if it is in a version space.
 type Placed = (Option<Boundary>, Test);
 
@@ -26,14 +44,14 @@ fn unplaced(tests: Batches<Test>) -> runtime::Result<Batches<Placed>> {
     Ok(batches::map(tests, |test| (None, test)))
 }
 
-fn vkf_jsm_hypotheses(call: &Call) -> Result<Value> {
-    let minimal = call.get(1)?.unwrap_or(true);
-    stream_classes(call, || Ok(move |class: &Class| unplaced(class.hypotheses(minimal))))
+fn vkf_jsm_hypotheses(call: &Call, Hypotheses { minimal, query }: Hypotheses) -> Result<Value> {
+    let minimal = minimal.get()?.unwrap_or(true);
+    stream_classes(call, query, || Ok(move |class: &Class| unplaced(class.hypotheses(minimal))))
 }
 
-fn vkf_good_tests(call: &Call) -> Result<Value> {
-    stream_classes(call, || {
-        let kind = match call.named::<String>("kind")?.as_deref() {
+fn vkf_good_tests(call: &Call, GoodTests { kind, query }: GoodTests) -> Result<Value> {
+    stream_classes(call, query, || {
+        let kind = match kind.get()?.as_deref() {
             None | Some("closed") => GoodKind::Closed,
             Some("irredundant") => GoodKind::Irredundant,
             Some("all") => GoodKind::All,
@@ -43,13 +61,13 @@ fn vkf_good_tests(call: &Call) -> Result<Value> {
     })
 }
 
-fn vkf_irredundant_tests(call: &Call) -> Result<Value> {
-    stream_classes(call, || Ok(|class: &Class| unplaced(class.irredundant_tests())))
+fn vkf_irredundant_tests(call: &Call, query: Query) -> Result<Value> {
+    stream_classes(call, query, || Ok(|class: &Class| unplaced(class.irredundant_tests())))
 }
 
-fn vkf_version_space(call: &Call) -> Result<Value> {
-    stream_classes(call, || {
-        let with_middle = flag(call, "mid")?;
+fn vkf_version_space(call: &Call, VersionSpace { mid, query }: VersionSpace) -> Result<Value> {
+    stream_classes(call, query, || {
+        let with_middle = flag(mid)?;
         Ok(move |class: &Class| {
             Ok(batches::map(class.version_space(with_middle)?, |(boundary, test)| {
                 (Some(boundary), test)
@@ -58,25 +76,29 @@ fn vkf_version_space(call: &Call) -> Result<Value> {
     })
 }
 
-fn limits(call: &Call) -> Result<Limits> {
-    let max_counter_examples = count_option(call, "max_counter_examples")?.unwrap_or(0);
+fn limits(query: Query) -> Result<Limits> {
+    let max_counter_examples = count(query.max_counter_examples)?.unwrap_or(0);
     Ok(Limits {
-        min_support: min_support(call)?,
+        min_support: query.min_support()?,
         max_counter_examples,
-        max_length: max_length(call)?,
+        max_length: query.max_length()?,
     })
 }
 
 /// Puts the question that `prepare` makes to the class that the caller names, or to each in turn.
-fn stream_classes<Ask>(call: &Call, prepare: impl FnOnce() -> Result<Ask>) -> Result<Value>
+fn stream_classes<Ask>(
+    call: &Call,
+    query: Query,
+    prepare: impl FnOnce() -> Result<Ask>,
+) -> Result<Value>
 where
     Ask: Fn(&Class) -> runtime::Result<Batches<Placed>> + Send + 'static,
 {
-    stream(call, |job| {
-        let (ask, limits) = (prepare()?, limits(call)?);
-        let names = Names::new(call, Subject::with_classes(call, job)?, job)?;
+    stream(call, query, |job| {
+        let (ask, limits) = (prepare()?, limits(query)?);
+        let names = Names::new(query, Subject::with_classes(query, job)?, job)?;
         let (context, classes) = (names.subject.context.clone(), names.subject.classes.clone());
-        let codes = match call.named::<String>("class")? {
+        let codes = match query.class.get()? {
             Some(name) => vec![classes.find(&name)?],
             None => (0..classes.names.len() as u32).collect(),
         };
@@ -108,14 +130,14 @@ where
     })
 }
 
-fn vkf_test_kind(call: &Call) -> Result<Value> {
+fn vkf_test_kind(call: &Call, Attributes { attributes, query }: Attributes) -> Result<Value> {
     let (Some(_), Some(class), Some(wanted)) =
-        (call.datum(0), call.get::<String>(1)?, call.get::<Vec<String>>(2)?)
+        (query.context.datum(), query.class.get()?, attributes.get()?)
     else {
         return Ok(None);
     };
-    let (job, limits) = (Job::start(), limits(call)?);
-    let names = Names::new(call, Subject::with_classes(call, &job)?, &job)?;
+    let (job, limits) = (Job::start(), limits(query)?);
+    let names = Names::new(query, Subject::with_classes(query, &job)?, &job)?;
     let Subject { context, classes, .. } = &names.subject;
     let (code, attributes) = (classes.find(&class)?, names.find_attributes(&wanted)?);
     let kind = job.run(|control| {

@@ -1,14 +1,14 @@
 //! The queries about whole columns: diagnostic tests, and the pairs of objects behind them.
 
-use super::max_length;
+use super::Query;
 use super::stream::{Answer, stream};
 use super::subject::Classes;
 use crate::fca::jsm::{self, Pair};
 use crate::fca::{BitSet, bits};
 use crate::pg::context::{ContextValue, context_datum};
 use crate::pg::errors::{ERRCODE_PROGRAM_LIMIT_EXCEEDED, Report, Result};
+use crate::pg::ffi::{Call, IntoSql, Value};
 use crate::pg::job::Job;
-use crate::pg::sql::{Call, IntoSql, Value};
 use crate::runtime::Control;
 use crate::scale::Discerned;
 use crate::table::{self, Cell, Cells, Column, ColumnSpec, Kind, Origin, Scalar, Table};
@@ -23,9 +23,9 @@ fn discern(table: &Table, job: &Job) -> Result<Discerned> {
     job.run(|control| Discerned::new(table, &classes.codes, control))
 }
 
-fn vkf_diagnostic_tests(call: &Call) -> Result<Value> {
-    stream(call, |job| {
-        let (max_length, context) = (max_length(call)?, ContextValue::argument(call, 0, job)?);
+fn vkf_diagnostic_tests(call: &Call, query: Query) -> Result<Value> {
+    stream(call, query, |job| {
+        let (max_length, context) = (query.max_length()?, ContextValue::of(query.context, job)?);
         let Discerned { table, names, memory, .. } = discern(&context.table, job)?;
         let items = job.run(|control| jsm::diagnostic_tests(table, max_length, control))?;
         let show = move |columns: BitSet| {
@@ -38,9 +38,9 @@ fn vkf_diagnostic_tests(call: &Call) -> Result<Value> {
     })
 }
 
-fn vkf_indiscernibility(call: &Call) -> Result<Value> {
+fn vkf_indiscernibility(_: &Call, query: Query) -> Result<Value> {
     let job = Job::start();
-    let ContextValue { table, memory: _memory, .. } = ContextValue::argument(call, 0, &job)?;
+    let ContextValue { table, memory: _memory, .. } = ContextValue::of(query.context, &job)?;
     if table.rows > MAX_PAIRED_OBJECTS {
         let message = format!("context has more than {MAX_PAIRED_OBJECTS} objects");
         return Err(Report::new(ERRCODE_PROGRAM_LIMIT_EXCEEDED, message)

@@ -1,28 +1,28 @@
 //! The line diagram of a context.
 
-use super::min_support;
+use super::Query;
 use super::names::Names;
 use super::subject::Subject;
 use crate::pg::errors::{ERRCODE_PROGRAM_LIMIT_EXCEEDED, Report, Result};
+use crate::pg::ffi::Call;
+use crate::pg::ffi::encoding::readable;
 use crate::pg::job::Job;
-use crate::pg::sql::Call;
-use crate::pg::sql::encoding::readable;
 use crate::render::diagram::{Diagram, MAX_CONCEPTS};
 use crate::runtime::{self, Control};
 
 sql_functions!(vkf_lattice_dot, vkf_lattice_svg);
 
-fn vkf_lattice_dot(call: &Call) -> Result<Option<String>> {
-    call.datum(0).map(|_| draw(call, |diagram, _| Ok(diagram.dot()))).transpose()
+fn vkf_lattice_dot(_: &Call, query: Query) -> Result<Option<String>> {
+    query.context.datum().map(|_| draw(query, |diagram, _| Ok(diagram.dot()))).transpose()
 }
 
-fn vkf_lattice_svg(call: &Call) -> Result<Option<String>> {
-    call.datum(0).map(|_| draw(call, Diagram::svg)).transpose()
+fn vkf_lattice_svg(_: &Call, query: Query) -> Result<Option<String>> {
+    query.context.datum().map(|_| draw(query, Diagram::svg)).transpose()
 }
 
-fn draw(call: &Call, write: fn(&Diagram, &Control) -> runtime::Result<String>) -> Result<String> {
-    let (job, min_support) = (Job::start(), min_support(call)?);
-    let names = Names::new(call, Subject::objects(call, &job)?, &job)?;
+fn draw(query: Query, write: fn(&Diagram, &Control) -> runtime::Result<String>) -> Result<String> {
+    let (job, min_support) = (Job::start(), query.min_support()?);
+    let names = Names::new(query, Subject::objects(query, &job)?, &job)?;
     let (subject, attributes, readable) = (&names.subject, &names.attributes, readable());
     let text = job.run(|control| {
         let attribute = |m: usize| readable(attributes[m].clone());

@@ -3,12 +3,12 @@
 use super::names::Names;
 use super::stream::{Answer, stream};
 use super::subject::Subject;
-use super::{count_option, flag, max_length, min_support};
+use super::{Query, count, flag};
 use crate::fca::lattice::{self, Concept, Edge, Stability};
 use crate::fca::{BitSet, Context, Implication, bits, jsm};
 use crate::pg::errors::{Result, out_of_range};
+use crate::pg::ffi::{Arg, Call, RowType, Value};
 use crate::pg::job::Job;
-use crate::pg::sql::{Call, RowType, Value};
 use crate::runtime::{self, batches};
 
 sql_functions!(
@@ -23,40 +23,66 @@ sql_functions!(
     vkf_implications,
 );
 
+arguments! {
+    struct Objects {
+        objects: Vec<String>,
+        ..query: Query,
+    }
+
+    pub(super) struct Attributes {
+        attributes: Vec<String>,
+        ..query: Query,
+    }
+
+    struct Concepts {
+        stability: bool,
+        ..query: Query,
+    }
+
+    struct Sample {
+        n: i64,
+        seed: i64,
+        ..query: Query,
+    }
+}
+
 type Find = fn(&Names, &[String]) -> Result<BitSet>;
 
-/// Applies `operator` to the set that the second argument names.
+/// Applies `operator` to the set that `given` names.
 fn derive(
-    call: &Call,
+    query: Query,
+    given: Arg<Vec<String>>,
     find: Find,
     operator: fn(&Context, &[u64]) -> BitSet,
 ) -> Result<(Names, BitSet)> {
     let job = Job::start();
-    let names = Names::new(call, Subject::objects(call, &job)?, &job)?;
-    let (set, context) = (find(&names, &call.required::<Vec<String>>(1)?)?, &names.subject.context);
+    let names = Names::new(query, Subject::objects(query, &job)?, &job)?;
+    let (set, context) = (find(&names, &given.required()?)?, &names.subject.context);
     let derived = job.run(|_| runtime::Result::Ok(operator(context, &set)))?;
     Ok((names, derived))
 }
 
-fn vkf_intent(call: &Call) -> Result<Value> {
-    let (names, intent) = derive(call, Names::find_objects, Context::intent)?;
+fn vkf_intent(_: &Call, args: Objects) -> Result<Value> {
+    let (names, intent) = derive(args.query, args.objects, Names::find_objects, Context::intent)?;
     Ok(names.of_attributes(&intent))
 }
 
-fn vkf_extent(call: &Call) -> Result<Value> {
-    let (names, extent) = derive(call, Names::find_attributes, Context::extent)?;
+fn vkf_extent(_: &Call, args: Attributes) -> Result<Value> {
+    let (names, extent) =
+        derive(args.query, args.attributes, Names::find_attributes, Context::extent)?;
     Ok(names.of_objects(extent.ones()))
 }
 
-fn vkf_closure(call: &Call) -> Result<Value> {
-    let (names, closure) = derive(call, Names::find_attributes, Context::closure)?;
+fn vkf_closure(_: &Call, args: Attributes) -> Result<Value> {
+    let (names, closure) =
+        derive(args.query, args.attributes, Names::find_attributes, Context::closure)?;
     Ok(names.of_attributes(&closure))
 }
 
-fn vkf_concepts(call: &Call) -> Result<Value> {
-    stream(call, |job| {
-        let (min_support, with_stability) = (min_support(call)?, flag(call, "stability")?);
-        let names = Names::new(call, Subject::objects(call, job)?, job)?;
+fn vkf_concepts(call: &Call, Concepts { stability, query }: Concepts) -> Result<Value> {
+    stream(call, query, |job| {
+        let (min_support, with_stability) = (query.min_support()?, flag(stability)?);
+        let names = Names::new(query, Subject::objects(query, job)?, job)?;
         let context = &names.subject.context;
         let items = job.run(|control| {
             runtime::Result::Ok(if with_stability {
@@ -87,18 +113,18 @@ fn vkf_concepts(call: &Call) -> Result<Value> {
     })
 }
 
-fn vkf_concept_count(call: &Call) -> Result<Option<u64>> {
+fn vkf_concept_count(_: &Call, query: Query) -> Result<Option<u64>> {
     let count = |_| {
-        let (job, min_support) = (Job::start(), min_support(call)?);
-        let subject = Subject::objects(call, &job)?;
+        let (job, min_support) = (Job::start(), query.min_support()?);
+        let subject = Subject::objects(query, &job)?;
         job.run(|control| lattice::concept_count(&subject.context, min_support, control))
     };
-    call.datum(0).map(count).transpose()
+    query.context.datum().map(count).transpose()
 }
 
-fn vkf_lattice(call: &Call) -> Result<Value> {
-    stream(call, |job| {
-        let (min_support, subject) = (min_support(call)?, Subject::objects(call, job)?);
+fn vkf_lattice(call: &Call, query: Query) -> Result<Value> {
+    stream(call, query, |job| {
+        let (min_support, subject) = (query.min_support()?, Subject::objects(query, job)?);
         let items = job.run(|control| lattice::edges(&subject.context, min_support, control))?;
         let row_type = RowType::returned_by(call);
         let show = move |edge: Edge| row_type.row(&values![edge.upper.intent, edge.lower.intent]);
@@ -106,11 +132,11 @@ fn vkf_lattice(call: &Call) -> Result<Value> {
     })
 }
 
-fn vkf_sample_concepts(call: &Call) -> Result<Value> {
-    stream(call, |job| {
-        let count = count_option(call, "n")?.ok_or_else(|| out_of_range("n", "zero or more"))?;
-        let seed = call.named::<i64>("seed")?.unwrap_or(0) as u64;
-        let names = Names::new(call, Subject::objects(call, job)?, job)?;
+fn vkf_sample_concepts(call: &Call, Sample { n, seed, query }: Sample) -> Result<Value> {
+    stream(call, query, |job| {
+        let count = count(n)?.ok_or_else(|| out_of_range("n", "zero or more"))?;
+        let seed = seed.get()?.unwrap_or(0) as u64;
+        let names = Names::new(query, Subject::objects(query, job)?, job)?;
         let items = lattice::samples(names.subject.context.clone(), count, seed, &job.control);
         let row_type = RowType::returned_by(call);
         let show = move |(Concept { intent: set, support }, steps): (Concept, u64)| {
@@ -128,10 +154,10 @@ fn vkf_sample_concepts(call: &Call) -> Result<Value> {
     })
 }
 
-fn vkf_proper_premises(call: &Call) -> Result<Value> {
-    stream(call, |job| {
-        let (min_support, max_length) = (min_support(call)?, max_length(call)?);
-        let names = Names::new(call, Subject::objects(call, job)?, job)?;
+fn vkf_proper_premises(call: &Call, query: Query) -> Result<Value> {
+    stream(call, query, |job| {
+        let (min_support, max_length) = (query.min_support()?, query.max_length()?);
+        let names = Names::new(query, Subject::objects(query, job)?, job)?;
         let context = &names.subject.context;
         let items =
             job.run(|control| jsm::proper_premises(context, min_support, max_length, control))?;
@@ -145,10 +171,10 @@ fn vkf_proper_premises(call: &Call) -> Result<Value> {
     })
 }
 
-fn vkf_implications(call: &Call) -> Result<Value> {
-    stream(call, |job| {
-        let min_support = min_support(call)?;
-        let names = Names::new(call, Subject::objects(call, job)?, job)?;
+fn vkf_implications(call: &Call, query: Query) -> Result<Value> {
+    stream(call, query, |job| {
+        let min_support = query.min_support()?;
+        let names = Names::new(query, Subject::objects(query, job)?, job)?;
         let context = &names.subject.context;
         let items = job.run(|control| lattice::canonical_basis(context, min_support, control))?;
         let row_type = RowType::returned_by(call);

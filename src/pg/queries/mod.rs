@@ -8,24 +8,40 @@ mod names;
 mod stream;
 mod subject;
 
+use super::context::EncodedContext;
 use super::errors::{Result, out_of_range};
-use super::sql::Call;
+use super::ffi::Arg;
+
+arguments! {
+    /// The context, and the options that several queries have.
+    pub struct Query {
+        context: EncodedContext<'call>,
+        class: String = Optional,
+        min_support: i64 = Optional,
+        max_length: i64 = Optional,
+        max_counter_examples: i64 = Optional,
+        extents: bool = Optional,
+        max_results: i64 = Optional,
+    }
+}
+
+impl Query<'_> {
+    fn min_support(self) -> Result<usize> {
+        Ok(count(self.min_support)?.unwrap_or(0))
+    }
+
+    fn max_length(self) -> Result<usize> {
+        Ok(count(self.max_length)?.unwrap_or(usize::MAX))
+    }
+}
 
 /// An option that counts something.
-fn count_option(call: &Call, name: &str) -> Result<Option<usize>> {
-    let count = |value: i64| usize::try_from(value).map_err(|_| out_of_range(name, "zero or more"));
-    call.named(name)?.map(count).transpose()
-}
-
-fn min_support(call: &Call) -> Result<usize> {
-    Ok(count_option(call, "min_support")?.unwrap_or(0))
-}
-
-fn max_length(call: &Call) -> Result<usize> {
-    Ok(count_option(call, "max_length")?.unwrap_or(usize::MAX))
+fn count(option: Arg<i64>) -> Result<Option<usize>> {
+    let count = option.get()?.map(usize::try_from).transpose();
+    count.map_err(|_| out_of_range(option.name, "zero or more"))
 }
 
 /// An option that is off unless it is given.
-fn flag(call: &Call, name: &str) -> Result<bool> {
-    Ok(call.named(name)?.unwrap_or(false))
+fn flag(option: Arg<bool>) -> Result<bool> {
+    Ok(option.get()?.unwrap_or(false))
 }

@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use hashbrown::HashMap;
 
-use super::flag;
 use super::subject::Subject;
+use super::{Query, flag};
 use crate::fca::BitSet;
 use crate::pg::errors::{ERRCODE_INVALID_PARAMETER_VALUE, Report, Result, quoted};
+use crate::pg::ffi::{Array, IntoSql, Value};
 use crate::pg::job::Job;
 use crate::pg::read::rule_writer;
-use crate::pg::sql::{Array, Call, IntoSql, Value};
 use crate::render::RuleWriter;
 use crate::runtime::Reservation;
 use crate::scale::{Scale, Test};
@@ -33,7 +33,7 @@ pub struct Names {
 }
 
 impl Names {
-    pub fn new(call: &Call, subject: Subject, job: &Job) -> Result<Self> {
+    pub fn new(query: Query, subject: Subject, job: &Job) -> Result<Self> {
         let writer = Writer::new(subject.scale.clone(), |scale| rule_writer(scale));
         let rules = writer.borrow_dependent();
         let mut memory = job.control.reserve(0)?;
@@ -50,7 +50,7 @@ impl Names {
             writer,
             attributes,
             conditions,
-            with_extents: flag(call, "extents")?,
+            with_extents: flag(query.extents)?,
             _memory: memory,
         })
     }

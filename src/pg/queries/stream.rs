@@ -3,10 +3,10 @@
 use pgrx::PgMemoryContexts;
 use pgrx::pg_sys::{self, Datum};
 
-use super::count_option;
+use super::{Query, count};
 use crate::pg::errors::{ERRCODE_PROGRAM_LIMIT_EXCEEDED, Report, Result};
+use crate::pg::ffi::{Call, Value, varlena_bytes};
 use crate::pg::job::Job;
-use crate::pg::sql::{Call, Value, varlena_bytes};
 use crate::runtime::batches::Batches;
 use crate::runtime::{self, Control, Phase};
 
@@ -79,6 +79,7 @@ fn too_large(rows: usize) -> Report {
 /// A function calls this once and with the same types, since they describe its state.
 pub fn stream<T: Send + 'static, Show: FnMut(T) -> Datum + 'static>(
     call: &Call,
+    query: Query,
     open: impl FnOnce(&Job) -> Result<Answer<T, Show>>,
 ) -> Result<Value> {
     let info = call.info();
@@ -88,7 +89,7 @@ pub fn stream<T: Send + 'static, Show: FnMut(T) -> Datum + 'static>(
     unsafe {
         if (*(*info).flinfo).fn_extra.is_null() {
             let state = pg_sys::init_MultiFuncCall(info);
-            (*state).user_fctx = start(call, (*state).multi_call_memory_ctx, open)?.cast();
+            (*state).user_fctx = start(call, query, (*state).multi_call_memory_ctx, open)?.cast();
         }
         let state = (*(*info).flinfo).fn_extra.cast::<pg_sys::FuncCallContext>();
         let stream = (*state).user_fctx.cast::<Stream<T, Show>>().as_mut();
@@ -109,11 +110,12 @@ pub fn stream<T: Send + 'static, Show: FnMut(T) -> Datum + 'static>(
 /// The call returns a set, and `memory` lasts as long as it does.
 unsafe fn start<T, Show>(
     call: &Call,
+    query: Query,
     memory: pg_sys::MemoryContext,
     open: impl FnOnce(&Job) -> Result<Answer<T, Show>>,
 ) -> Result<*mut Stream<T, Show>> {
-    let max_results = count_option(call, "max_results")?;
-    if call.datum(0).is_none() {
+    let max_results = count(query.max_results)?;
+    if query.context.is_null() {
         return Ok(std::ptr::null_mut());
     }
     let (job, mut memory) = (Job::start(), PgMemoryContexts::For(memory));

@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
+use super::Query;
 use crate::fca::{BitSet, Context};
 use crate::learn::InputError;
 use crate::pg::context::ContextValue;
 use crate::pg::errors::{Result, unknown_class};
 use crate::pg::job::Job;
-use crate::pg::sql::Call;
+
 use crate::runtime::{self, Reservation};
 use crate::scale::Scale;
 use crate::table::{NULL_CODE, Table};
@@ -63,15 +64,15 @@ pub struct Subject {
 }
 
 impl Subject {
-    /// All objects, with their classes. The context is the first argument, and not NULL.
-    pub fn with_classes(call: &Call, job: &Job) -> Result<Self> {
-        Self::load(call, true, job)
+    /// All objects, with their classes. The context must not be NULL.
+    pub fn with_classes(query: Query, job: &Job) -> Result<Self> {
+        Self::load(query, true, job)
     }
 
     /// All objects, or those of the class that the option `class` names.
-    pub fn objects(call: &Call, job: &Job) -> Result<Self> {
-        let class: Option<String> = call.named("class")?;
-        let mut subject = Self::load(call, class.is_some(), job)?;
+    pub fn objects(query: Query, job: &Job) -> Result<Self> {
+        let class = query.class.get()?;
+        let mut subject = Self::load(query, class.is_some(), job)?;
         if let Some(class) = class {
             let (objects, _) = subject.classes.split(subject.classes.find(&class)?);
             let (context, count) = (&subject.context, objects.count());
@@ -85,9 +86,9 @@ impl Subject {
         Ok(subject)
     }
 
-    fn load(call: &Call, needs_classes: bool, job: &Job) -> Result<Self> {
+    fn load(query: Query, needs_classes: bool, job: &Job) -> Result<Self> {
         let ContextValue { table, memory: mut table_memory, .. } =
-            ContextValue::argument(call, 0, job)?;
+            ContextValue::of(query.context, job)?;
         let (mut classes, mut memory) = (Classes::default(), Vec::new());
         if needs_classes {
             let classes_memory;

@@ -4,8 +4,8 @@ use super::Reader;
 use super::json_row::MemberReader;
 use super::row::Row;
 use crate::pg::errors::*;
+use crate::pg::ffi::jsonb::Node;
 use crate::pg::relation::FieldsByName;
-use crate::pg::sql::jsonb::Node;
 use crate::table::{Cell, ColumnSpec, Kind, Scalar};
 
 /// What to do about a column that the model was trained on and the row lacks.

@@ -3,8 +3,8 @@
 use super::numeric;
 use super::size::check_room_for_item;
 use crate::pg::errors::{ERRCODE_PROGRAM_LIMIT_EXCEEDED, Report, Result};
-use crate::pg::sql::encoding::{string, to_utf8};
-use crate::pg::sql::jsonb::{Content, Node};
+use crate::pg::ffi::encoding::{string, to_utf8};
+use crate::pg::ffi::jsonb::{Content, Node};
 use crate::table::Texts;
 use crate::table::json::{MAX_DEPTH, Tag, descend, push_leaf};
 

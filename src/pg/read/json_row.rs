@@ -7,8 +7,8 @@ use super::reader::mismatch;
 use super::size::check_room_for_item;
 use super::{Reader, SqlType, numeric};
 use crate::pg::errors::*;
-use crate::pg::sql::encoding::{from_utf8, string, to_utf8};
-use crate::pg::sql::jsonb::{Content, Node};
+use crate::pg::ffi::encoding::{from_utf8, string, to_utf8};
+use crate::pg::ffi::jsonb::{Content, Node};
 use crate::table::{Cell, ColumnSpec, Kind, Ordered, Scalar, Texts};
 
 pub struct MemberReader {

@@ -4,7 +4,7 @@ use pgrx::pg_sys;
 
 use super::native::Native;
 use super::{Reader, SqlType};
-use crate::pg::sql::OwnedContext;
+use crate::pg::ffi::OwnedContext;
 use crate::render::RuleWriter;
 use crate::scale::{Scale, ValueParser};
 use crate::table::{ColumnSpec, Kind, Ordered, Scalar};

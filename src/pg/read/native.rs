@@ -5,8 +5,8 @@ use std::borrow::Cow;
 use pgrx::pg_sys::{self, Datum, Oid};
 
 use super::numeric;
-use crate::pg::sql::encoding::to_utf8;
-use crate::pg::sql::varlena_bytes;
+use crate::pg::ffi::encoding::to_utf8;
+use crate::pg::ffi::varlena_bytes;
 use crate::table::{Ordered, decimal_key, float_key, interval_label};
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -2,8 +2,8 @@
 
 use pgrx::pg_sys::{self, Datum, Oid};
 
-use crate::pg::sql::encoding::cstring_to_string;
-use crate::pg::sql::varlena_bytes;
+use crate::pg::ffi::encoding::cstring_to_string;
+use crate::pg::ffi::varlena_bytes;
 use crate::table::{decimal_floor, decimal_key, float_key};
 
 /// Plain notation without trailing zeros, so that equal values are spelled alike.

@@ -15,8 +15,8 @@ use pgrx::pg_sys::{self, Datum, Node, NodeTag, Oid};
 
 use crate::pg::catalog;
 use crate::pg::errors::{ERRCODE_INVALID_PARAMETER_VALUE, Report, Result};
+use crate::pg::ffi::{Any, Call, FromSql, Value, list_pointers, varlena_bytes};
 use crate::pg::relation::Field;
-use crate::pg::sql::{Call, FromSql, Value, list_pointers, varlena_bytes};
 
 const FIRST_COLUMN: usize = 1;
 pub const COLUMNS_PER_CALL: usize = pg_sys::FUNC_MAX_ARGS as usize - FIRST_COLUMN - 1;
@@ -40,8 +40,18 @@ impl Default for Carrier {
 
 sql_functions!(before_update: vkf_columns);
 
+arguments! {
+    /// Their reader is the function that receives the pack. Release 0.1.0 had the marker.
+    #[expect(dead_code)]
+    struct Columns {
+        names: Vec<String>,
+        columns: Any,
+        marker: Any = Optional,
+    }
+}
+
 #[inline(always)]
-fn vkf_columns(call: &Call) -> Result<Datum> {
+fn vkf_columns(call: &Call, _: Columns) -> Result<Datum> {
     // SAFETY: this is the function's only state.
     let carrier = unsafe { call.site_state::<Carrier>() };
     carrier.call = call.info();

@@ -10,9 +10,9 @@ use super::native::Native;
 use super::size::{check_positions, check_room_for_item, push_counted};
 use super::speller::Speller;
 use crate::pg::errors::{ERRCODE_DATATYPE_MISMATCH, Report, Result};
-use crate::pg::sql::encoding::{is_utf8, to_utf8};
-use crate::pg::sql::jsonb::{self, Node};
-use crate::pg::sql::{Array, Value, varbit, varlena_bytes};
+use crate::pg::ffi::encoding::{is_utf8, to_utf8};
+use crate::pg::ffi::jsonb::{self, Node};
+use crate::pg::ffi::{Array, Value, varbit, varlena_bytes};
 use crate::table::{Cell, CellBuffer, Cells, ColumnSpec, Kind, Ordered, Scalar};
 
 enum Decoder {

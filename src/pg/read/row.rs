@@ -5,9 +5,9 @@ use pgrx::pg_sys::{self, Datum, Oid};
 use super::packed::{Pack, PackedRow};
 use super::{Reader, SqlType};
 use crate::pg::errors::*;
+use crate::pg::ffi::jsonb::{self, Content, Node};
+use crate::pg::ffi::{Any, Arg, OwnedContext, Value};
 use crate::pg::relation::Field;
-use crate::pg::sql::jsonb::{self, Content, Node};
-use crate::pg::sql::{Call, OwnedContext, Value};
 
 /// Takes apart the row argument of one call site.
 pub struct RowSource {
@@ -47,15 +47,15 @@ pub struct Row<'a> {
 }
 
 impl RowSource {
-    pub fn new(call: &Call, argument: usize) -> Result<Self> {
-        if let Some(pack) = pack_in(call, argument)? {
+    pub fn new(argument: Arg<Any>) -> Result<Self> {
+        if let Some(pack) = pack_in(argument)? {
             return Ok(Self {
                 form: Form::Packed(pack.name_bytes().to_vec()),
                 fields: pack.fields()?,
                 shape: 1,
             });
         }
-        let given = SqlType::of(call.argument_type(argument));
+        let given = SqlType::of(argument.actual_type());
         let form = match given.base {
             pg_sys::JSONBOID
             | pg_sys::JSONOID
@@ -76,16 +76,15 @@ impl RowSource {
 
     /// Whether a source that was made for another call site can serve this one, provided that
     /// the catalogs have not changed since.
-    pub fn suits(&self, call: &Call, argument: usize) -> bool {
+    pub fn suits(&self, argument: Arg<Any>) -> bool {
         match &self.form {
-            Form::Packed(names) => pack_in(call, argument).ok().flatten().is_some_and(|pack| {
+            Form::Packed(names) => pack_in(argument).ok().flatten().is_some_and(|pack| {
                 pack.name_bytes() == names
                     && pack.types().eq(self.fields.iter().map(|it| it.type_oid))
             }),
-            Form::Json(given) => call.argument_type(argument) == *given,
+            Form::Json(given) => argument.actual_type() == *given,
             Form::Record(Record { identity: (row_type, _), .. }) => {
-                call.argument_type(argument) == *row_type
-                    && matches!(pack_in(call, argument), Ok(None))
+                argument.actual_type() == *row_type && matches!(pack_in(argument), Ok(None))
             }
         }
     }
@@ -115,9 +114,9 @@ impl RowSource {
     }
 }
 
-fn pack_in(call: &Call, argument: usize) -> Result<Option<Pack>> {
+fn pack_in(argument: Arg<Any>) -> Result<Option<Pack>> {
     // SAFETY: the expression is that of the running call.
-    call.argument_expression(argument).map_or(Ok(None), |it| unsafe { Pack::of(it) })
+    argument.expression().map_or(Ok(None), |it| unsafe { Pack::of(it) })
 }
 
 impl Record {
@@ -201,7 +200,7 @@ impl Row<'_> {
     /// A column's value as text, for people to read.
     pub fn text(&self, column: &str) -> Option<String> {
         if let Some(object) = self.json() {
-            return object.member(&crate::pg::sql::encoding::from_utf8(column))?.text();
+            return object.member(&crate::pg::ffi::encoding::from_utf8(column))?.text();
         }
         let field = self.fields.iter().find(|field| field.name == column)?;
         let mut reader = Reader::as_text(field.type_oid);

@@ -5,10 +5,10 @@ use super::{Reader, Selection};
 use crate::learn::{Options, RowSample};
 use crate::model::Method;
 use crate::pg::errors::{ERRCODE_WRONG_OBJECT_TYPE, Report, Result};
+use crate::pg::ffi::encoding::quote_identifier;
+use crate::pg::ffi::{OwnedContext, spi};
 use crate::pg::job::Job;
 use crate::pg::relation::Relation;
-use crate::pg::sql::encoding::quote_identifier;
-use crate::pg::sql::{OwnedContext, spi};
 use crate::runtime::{self, Phase};
 use crate::table::{Cell, Column, Table};
 

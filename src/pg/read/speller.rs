@@ -9,8 +9,8 @@ use pgrx::pg_sys::{self, Datum, Oid};
 use super::SqlType;
 use super::native::Native;
 use super::styles::with_fixed_styles;
-use crate::pg::sql::encoding::to_utf8;
-use crate::pg::sql::{OwnedContext, Value, varlena_bytes};
+use crate::pg::ffi::encoding::to_utf8;
+use crate::pg::ffi::{OwnedContext, Value, varlena_bytes};
 use crate::table::{Ordered, Scalar};
 
 pub enum Speller {

@@ -7,8 +7,8 @@ use pgrx::pg_sys::{self, Datum, Oid};
 use super::native::Native;
 use super::styles::with_fixed_styles;
 use crate::pg::errors::{ERRCODE_DATA_EXCEPTION, PgSqlErrorCode};
+use crate::pg::ffi::encoding::{cstring_to_string, server_cstring};
 use crate::pg::relation::Field;
-use crate::pg::sql::encoding::{cstring_to_string, server_cstring};
 use crate::table::{ColumnSpec, Kind, Ordered, Scalar};
 
 /// A type, looked at through any domains.

@@ -7,8 +7,8 @@ use super::Compiled;
 use crate::model::Scoring;
 use crate::pg::changes;
 use crate::pg::errors::Result;
+use crate::pg::ffi::{Any, Arg};
 use crate::pg::read::{Missing, RowReader, RowSource};
-use crate::pg::sql::Call;
 
 /// Enough for the call sites of one statement.
 const MOST_IDLE: usize = 4;
@@ -26,18 +26,12 @@ pub struct Binding {
 
 impl Compiled {
     /// A binding for the row argument of a call, whose site has a number of its own.
-    pub fn bind(
-        &self,
-        call: &Call,
-        site: u64,
-        argument: usize,
-        missing: Missing,
-    ) -> Result<Box<Binding>> {
+    pub fn bind(&self, site: u64, row: Arg<Any>, missing: Missing) -> Result<Box<Binding>> {
         let (mut idle, catalog_changes) = (self.idle.take(), changes::count());
         idle.retain(|it| it.catalog_changes == catalog_changes);
-        let found = idle.iter().rposition(|it| {
-            it.missing == missing && (it.site == site || it.source.suits(call, argument))
-        });
+        let found = idle
+            .iter()
+            .rposition(|it| it.missing == missing && (it.site == site || it.source.suits(row)));
         let binding = found.map(|index| idle.remove(index));
         self.idle.set(idle);
         Ok(match binding {
@@ -46,7 +40,7 @@ impl Compiled {
                 binding
             }
             None => Box::new(Binding {
-                source: RowSource::new(call, argument)?,
+                source: RowSource::new(row)?,
                 reader: RowReader::default(),
                 scoring: self.predictor.scoring(),
                 probabilities: Vec::new(),

@@ -5,16 +5,16 @@ use std::mem::ManuallyDrop;
 use std::rc::Rc;
 
 use hashbrown::HashMap;
-use pgrx::pg_sys::{self, Datum, Oid};
+use pgrx::pg_sys::{self, Oid};
 
 use super::freshness::Stamp;
 use super::{Compiled, Export, ModelTable, Need, damaged};
 use crate::learn::Version;
 use crate::pg::errors::{ERRCODE_INVALID_PARAMETER_VALUE, Result};
+use crate::pg::ffi::Call;
+use crate::pg::ffi::jsonb::Jsonb;
 use crate::pg::relation::Relation;
 use crate::pg::snapshot::StatementKey;
-use crate::pg::sql::jsonb::JsonText;
-use crate::pg::sql::{Call, FromSql};
 use crate::pg::{changes, settings};
 use crate::runtime::random;
 
@@ -113,15 +113,13 @@ pub fn stored_model(
     Ok(put(key, Box::new(Entry { compiled, statement, definition, stamp, bytes: 0 })))
 }
 
-/// # Safety
-/// `datum` is the `jsonb` that `export` was made of.
-pub unsafe fn exported_model(export: Export, datum: Datum, need: Need) -> Result<Rc<Compiled>> {
+/// `export` is that of `model`.
+pub fn exported_model(export: Export, model: Jsonb, need: Need) -> Result<Rc<Compiled>> {
     let key = Key::Exported(export);
     if let Some(entry) = take(key, need) {
         return Ok(put(key, entry));
     }
-    // SAFETY: as the caller promises.
-    let text = unsafe { JsonText::from_sql(datum) }?;
+    let text = model.text()?;
     let hint =
         "Pass a value of vkf_export() or vkf_fit() as it is. To edit a model, import it first.";
     let version = Version::import(text.within_budget()?)

@@ -6,9 +6,9 @@ use super::Binding;
 use crate::learn::Version;
 use crate::model::{Attribution, Model, Predictor};
 use crate::pg::errors::Result;
+use crate::pg::ffi::encoding::from_utf8;
+use crate::pg::ffi::{OwnedContext, Value};
 use crate::pg::job::Job;
-use crate::pg::sql::encoding::from_utf8;
-use crate::pg::sql::{OwnedContext, Value};
 use crate::render::RuleWriter;
 
 /// What a caller needs of a model.

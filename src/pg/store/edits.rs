@@ -11,8 +11,8 @@ use pgrx::pg_sys::{self, Datum};
 
 use super::pages::Buffer;
 use crate::pg::errors::{ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED, Report, Result};
+use crate::pg::ffi::{Call, spi};
 use crate::pg::relation::Relation;
-use crate::pg::sql::{Call, spi};
 use crate::pg::{catalog, compat};
 
 const FUNCTION: &CStr = c"vkf_announce_edit";
@@ -25,7 +25,7 @@ const AFTER_ANY_ROW: u32 = pg_sys::TRIGGER_TYPE_ROW
 
 sql_functions!(before_update: vkf_announce_edit);
 
-fn vkf_announce_edit(call: &Call) -> Result<Datum> {
+fn vkf_announce_edit(call: &Call, (): ()) -> Result<Datum> {
     // SAFETY: the context's tag is checked before the cast, and the trigger's table is open.
     unsafe {
         let context = (*call.info()).context;

@@ -3,11 +3,11 @@
 use std::cell::RefCell;
 
 use hashbrown::HashMap;
-use pgrx::pg_sys::{self, Datum};
+
 use xxhash_rust::xxh3::xxh3_128;
 
 use crate::pg::compat;
-use crate::pg::sql::varlena_bytes;
+use crate::pg::ffi::jsonb::Jsonb;
 
 const MOST_REMEMBERED: usize = 100_000;
 
@@ -22,21 +22,9 @@ thread_local! {
 }
 
 impl Export {
-    /// # Safety
-    /// `datum` is a `jsonb`.
-    pub unsafe fn of(datum: Datum) -> Self {
-        let value = datum.cast_mut_ptr::<pg_sys::varlena>();
-        // SAFETY: as the caller promises.
-        let of_content = || Self(xxh3_128(unsafe { varlena_bytes(datum) }));
-        // SAFETY: the header gives the value's form and size.
-        let packed = unsafe {
-            let is_on_disk = pgrx::varatt_is_1b_e(value)
-                && u32::from(pgrx::vartag_1b_e(value)) == pg_sys::vartag_external::VARTAG_ONDISK;
-            if !is_on_disk && !pgrx::varatt_is_4b_c(value) {
-                return of_content();
-            }
-            xxh3_128(std::slice::from_raw_parts(value.cast(), pgrx::varsize_any(value)))
-        };
+    pub fn of(model: Jsonb) -> Self {
+        let of_content = || Self(xxh3_128(model.bytes()));
+        let Some(packed) = model.toasted_bytes().map(xxh3_128) else { return of_content() };
         let known = UNPACKED.with_borrow_mut(|(transaction, known)| {
             let now = compat::local_transaction_id();
             if std::mem::replace(transaction, now) != now || known.len() > MOST_REMEMBERED {

@@ -9,9 +9,9 @@ use super::pages::{Buffer, Page, Sight, Writers};
 use super::{ModelTable, edits};
 use crate::pg::changes;
 use crate::pg::compat::{self, missing};
+use crate::pg::ffi::Call;
 use crate::pg::relation::Relation;
 use crate::pg::snapshot::{Snapshot, SnapshotKey, is_serializable};
-use crate::pg::sql::Call;
 
 /// What one snapshot saw of a model table.
 #[derive(Default)]

@@ -4,7 +4,7 @@ use pgrx::pg_sys::{self, Datum, ItemPointerData, Oid};
 
 use super::ModelTable;
 use crate::pg::errors::Result;
-use crate::pg::sql::{FromSql, OwnedContext};
+use crate::pg::ffi::{FromSql, OwnedContext};
 
 /// The columns of `vkf_hypothesis`.
 #[derive(Clone, Copy)]

@@ -12,10 +12,10 @@ use crate::fca::BitSet;
 use crate::learn::Version;
 use crate::model::Hypothesis;
 use crate::pg::errors::*;
+use crate::pg::ffi::Call;
+use crate::pg::ffi::jsonb::JsonText;
 use crate::pg::relation::Relation;
 use crate::pg::snapshot::Snapshot;
-use crate::pg::sql::Call;
-use crate::pg::sql::jsonb::JsonText;
 use crate::pg::{catalog, compat, settings};
 use crate::stored::{FORMAT, FormatError};
 

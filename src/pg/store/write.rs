@@ -13,12 +13,12 @@ use crate::learn::{RelationName, Version};
 use crate::model::{Hypothesis, Model};
 use crate::pg::compat;
 use crate::pg::errors::*;
+use crate::pg::ffi::encoding::cstring_to_string;
+use crate::pg::ffi::jsonb::JsonText;
+use crate::pg::ffi::{Array, Call, IntoSql, OwnedContext, RowType, Value, spi};
 use crate::pg::job::Job;
 use crate::pg::relation::{READER_LOCK, Relation, qualified_name};
 use crate::pg::snapshot::{Snapshot, uses_one_snapshot};
-use crate::pg::sql::encoding::cstring_to_string;
-use crate::pg::sql::jsonb::JsonText;
-use crate::pg::sql::{Array, Call, IntoSql, OwnedContext, RowType, Value, spi};
 use crate::runtime::Phase;
 use crate::stored::RETIRED_KEY;
 

@@ -4,6 +4,8 @@
 //! because pgrx's conversions assume a UTF-8 database and know neither `"any"` nor `varbit`.
 
 #[macro_use]
+mod arguments;
+#[macro_use]
 mod call;
 mod datum;
 pub mod encoding;
@@ -13,6 +15,7 @@ mod results;
 pub mod spi;
 pub mod varbit;
 
+pub use arguments::*;
 pub use call::{Call, list_pointers};
 pub use datum::{Array, FromSql, IntoSql, Value, varlena_bytes, varlena_datum};
 pub use memory::OwnedContext;

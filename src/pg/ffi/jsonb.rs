@@ -5,9 +5,46 @@ use std::ptr;
 use pgrx::pg_sys::{self, Datum, JsonbIteratorToken as Token, jbvType};
 
 use super::encoding::{cstring_to_string, server_cstring};
-use super::{FromSql, IntoSql, Value};
+use super::{Call, FromSql, IntoSql, Type, Value};
 use crate::pg::errors::{ERRCODE_INVALID_PARAMETER_VALUE, Report, Result};
 use crate::pg::settings;
+
+/// A `jsonb` argument, which may still be toasted.
+#[derive(Clone, Copy)]
+pub struct Jsonb<'call>(Datum, &'call Call);
+
+argument_types! {
+    Jsonb<'call>: Type::Builtin(pg_sys::JSONBOID), |call, datum| Ok(Self(datum, call));
+}
+
+impl<'call> Jsonb<'call> {
+    pub fn bytes(self) -> &'call [u8] {
+        // SAFETY: it is an argument of variable length.
+        unsafe { self.1.bytes(self.0) }
+    }
+
+    /// The compressed value or the pointer to the disk, if it is in such a form.
+    pub fn toasted_bytes(self) -> Option<&'call [u8]> {
+        let value = self.0.cast_mut_ptr::<pg_sys::varlena>();
+        // SAFETY: the header gives the value's form and size.
+        unsafe {
+            let is_on_disk = pgrx::varatt_is_1b_e(value)
+                && u32::from(pgrx::vartag_1b_e(value)) == pg_sys::vartag_external::VARTAG_ONDISK;
+            (is_on_disk || pgrx::varatt_is_4b_c(value))
+                .then(|| std::slice::from_raw_parts(value.cast(), pgrx::varsize_any(value)))
+        }
+    }
+
+    pub fn parse(self) -> Result<serde_json::Value> {
+        // SAFETY: it is a `jsonb`.
+        unsafe { FromSql::from_sql(self.0) }
+    }
+
+    pub fn text(self) -> Result<JsonText> {
+        // SAFETY: it is a `jsonb`.
+        unsafe { JsonText::from_sql(self.0) }
+    }
+}
 
 /// A `jsonb` value as its text.
 pub struct JsonText(pub String);

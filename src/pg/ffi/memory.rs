@@ -23,18 +23,8 @@ impl OwnedContext {
     /// Runs `work` with this as the current memory context.
     #[inline(always)]
     pub fn run<T>(&self, work: impl FnOnce() -> T) -> T {
-        struct Restore(pg_sys::MemoryContext);
-        impl Drop for Restore {
-            #[inline(always)]
-            fn drop(&mut self) {
-                // SAFETY: the context that was current still exists.
-                unsafe { pg_sys::CurrentMemoryContext = self.0 };
-            }
-        }
-        // SAFETY: our context exists, and only the main thread gets here.
-        let _restore =
-            Restore(unsafe { std::ptr::replace(&raw mut pg_sys::CurrentMemoryContext, self.0) });
-        work()
+        // SAFETY: the context is ours.
+        unsafe { run_in(self.0, work) }
     }
 
     /// Runs `work` and frees all that it allocated, so its result must not point there.
@@ -56,4 +46,24 @@ impl Drop for OwnedContext {
         // SAFETY: the context is ours, and it is not the current one.
         unsafe { pg_sys::MemoryContextDelete(self.0) };
     }
+}
+
+/// Runs `work` with `context` as the current one, at less cost than pgrx does.
+///
+/// # Safety
+/// `context` exists.
+#[inline(always)]
+pub unsafe fn run_in<T>(context: pg_sys::MemoryContext, work: impl FnOnce() -> T) -> T {
+    struct Restore(pg_sys::MemoryContext);
+    impl Drop for Restore {
+        #[inline(always)]
+        fn drop(&mut self) {
+            // SAFETY: the context that was current still exists.
+            unsafe { pg_sys::CurrentMemoryContext = self.0 };
+        }
+    }
+    // SAFETY: only the main thread gets here.
+    let _restore =
+        Restore(unsafe { std::ptr::replace(&raw mut pg_sys::CurrentMemoryContext, context) });
+    work()
 }

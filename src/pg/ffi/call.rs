@@ -1,26 +1,21 @@
 //! One call of an SQL function.
 
-use std::ffi::CStr;
-use std::ptr;
-
 use pgrx::{PgMemoryContexts, pg_sys};
 
 use super::encoding::{cstring_to_string, quote_identifier};
-use super::{FromSql, IntoSql, Value};
-use crate::pg::errors::{ERRCODE_NULL_VALUE_NOT_ALLOWED, Report, Result};
+use super::{IntoSql, Value, varlena_bytes};
+use crate::pg::errors::{Report, Result};
 
-/// Exports functions of the form `fn(&Call) -> Result<impl IntoSql>` under their own names.
+/// Exports functions of the form `fn(&Call, impl Arguments) -> Result<impl IntoSql>`.
 ///
 /// They refuse to run until the extension is updated to the library's version. Those listed after
 /// `before_update:` do run, so they must suit their declarations in every earlier release.
 macro_rules! sql_functions {
-    (before_update: $($name:ident),+ $(,)?) => { $(sql_functions!(@export $name, $name);)+ };
-    ($($name:ident),+ $(,)?) => {$(
-        sql_functions!(@export $name, |call| {
-            $crate::pg::release::require_update().and_then(|()| $name(call))
-        });
-    )+};
-    (@export $name:ident, $body:expr) => {
+    (before_update: $($name:ident),+ $(,)?) => { $(sql_functions!(@export $name);)+ };
+    ($($name:ident),+ $(,)?) => {
+        $(sql_functions!(@export $name, $crate::pg::release::require_update);)+
+    };
+    (@export $name:ident $(, $precondition:path)?) => {
         const _: () = {
             #[unsafe(export_name = concat!("pg_finfo_", stringify!($name)))]
             extern "C" fn info() -> &'static pgrx::pg_sys::Pg_finfo_record {
@@ -29,8 +24,15 @@ macro_rules! sql_functions {
 
             #[unsafe(export_name = stringify!($name))]
             unsafe extern "C-unwind" fn entry(info: pgrx::pg_sys::FunctionCallInfo) -> pgrx::pg_sys::Datum {
+                use $crate::pg::ffi::{Call, Checked};
+                static CHECKED: Checked = Checked::new();
+                let body = |call: &Call| {
+                    $($precondition()?;)?
+                    // SAFETY: the list is this function's own.
+                    $name(call, unsafe { CHECKED.arguments(call) }?)
+                };
                 // SAFETY: only the server's function manager calls this.
-                unsafe { $crate::pg::sql::Call::enter(info, $body) }
+                unsafe { Call::enter(info, body) }
             }
         };
     };
@@ -38,11 +40,14 @@ macro_rules! sql_functions {
 
 /// The values of a row or of a query's parameters.
 macro_rules! values {
-    ($($value:expr),* $(,)?) => { [$($crate::pg::sql::IntoSql::into_sql($value)),*] };
+    ($($value:expr),* $(,)?) => { [$($crate::pg::ffi::IntoSql::into_sql($value)),*] };
 }
 
-/// Arguments are read with the Rust types that match the function's declaration in `sql/install`.
-pub struct Call(pg_sys::FunctionCallInfo);
+pub struct Call {
+    info: pg_sys::FunctionCallInfo,
+    /// The context that was current at the start, which outlasts the call.
+    memory: pg_sys::MemoryContext,
+}
 
 impl Call {
     /// # Safety
@@ -52,9 +57,10 @@ impl Call {
         info: pg_sys::FunctionCallInfo,
         body: impl FnOnce(&Self) -> Result<T>,
     ) -> pg_sys::Datum {
-        let run = || body(&Self(info)).map(IntoSql::into_sql).map_err(Report::encode);
         // SAFETY: the guard turns panics into errors, and everything is dropped before `report`.
         unsafe {
+            let call = Self { info, memory: pg_sys::CurrentMemoryContext };
+            let run = || body(&call).map(IntoSql::into_sql).map_err(Report::encode);
             let value =
                 pg_sys::submodules::panic::pgrx_extern_c_guard(run).unwrap_or_else(|error| {
                     error.report(pg_sys::PGERROR);
@@ -66,18 +72,19 @@ impl Call {
     }
 
     pub fn info(&self) -> pg_sys::FunctionCallInfo {
-        self.0
+        self.info
     }
 
+    #[inline(always)]
     fn function(&self) -> &pg_sys::FmgrInfo {
         // SAFETY: the function manager always sets `flinfo`.
-        unsafe { &*(*self.0).flinfo }
+        unsafe { &*(*self.info).flinfo }
     }
 
     #[inline(always)]
     pub fn arguments(&self) -> &[pg_sys::NullableDatum] {
         // SAFETY: the call holds `nargs` arguments.
-        unsafe { (*self.0).args.as_slice((*self.0).nargs as usize) }
+        unsafe { (*self.info).args.as_slice((*self.info).nargs as usize) }
     }
 
     /// `None` for NULL, and for an argument that this overload lacks.
@@ -90,51 +97,28 @@ impl Call {
     }
 
     #[inline(always)]
-    pub fn get<T: FromSql>(&self, index: usize) -> Result<Option<T>> {
-        // SAFETY: `T` matches the declared type.
-        self.datum(index).map(|datum| unsafe { T::from_sql(datum) }).transpose()
+    pub fn function_oid(&self) -> pg_sys::Oid {
+        self.function().fn_oid
     }
 
-    /// An argument by its name, which costs a catalog look-up. Functions that share options read
-    /// them this way; an option that a function lacks is `None`.
-    pub fn named<T: FromSql>(&self, name: &str) -> Result<Option<T>> {
-        self.argument_names()
-            .iter()
-            .position(|known| known == name)
-            .map_or(Ok(None), |index| self.get(index))
-    }
-
-    pub fn required<T: FromSql>(&self, index: usize) -> Result<T> {
-        self.get(index)?.ok_or_else(|| {
-            let name = self.argument_names().swap_remove(index);
-            Report::new(ERRCODE_NULL_VALUE_NOT_ALLOWED, format!("\"{name}\" must not be null"))
-        })
-    }
-
-    /// The names of the input arguments, which are declared before any output.
-    fn argument_names(&self) -> Vec<String> {
-        let (mut types, mut names, mut modes) = (ptr::null_mut(), ptr::null_mut(), ptr::null_mut());
-        // SAFETY: the running function has a catalog entry, and all our arguments have names.
-        unsafe {
-            let entry = pg_sys::SearchSysCache1(
-                pg_sys::SysCacheIdentifier::PROCOID as i32,
-                self.function().fn_oid.into(),
-            );
-            pg_sys::get_func_arg_info(entry, &mut types, &mut names, &mut modes);
-            pg_sys::ReleaseSysCache(entry);
-            let names = std::slice::from_raw_parts(names, self.arguments().len());
-            names.iter().map(|&name| CStr::from_ptr(name).to_string_lossy().into_owned()).collect()
-        }
+    /// The content of a variable-length value, detoasted into memory that outlasts the call.
+    ///
+    /// # Safety
+    /// `datum` has variable length, and lives as long as the call.
+    #[inline(always)]
+    pub unsafe fn bytes(&self, datum: pg_sys::Datum) -> &[u8] {
+        // SAFETY: as the caller promises.
+        unsafe { super::memory::run_in(self.memory, || varlena_bytes(datum)) }
     }
 
     /// The actual type of a polymorphic or `"any"` argument.
     pub fn argument_type(&self, index: usize) -> pg_sys::Oid {
         // SAFETY: it returns an invalid OID where there is no expression.
-        unsafe { pg_sys::get_fn_expr_argtype((*self.0).flinfo, index as i32) }
+        unsafe { pg_sys::get_fn_expr_argtype((*self.info).flinfo, index as i32) }
     }
 
     /// The expression that computes an argument, unless this is an aggregate's call.
-    pub fn argument_expression(&self, index: usize) -> Option<*mut pg_sys::Node> {
+    pub(super) fn argument_expression(&self, index: usize) -> Option<*mut pg_sys::Node> {
         let expression = self.function().fn_expr;
         // SAFETY: the node's tag is checked before the cast.
         unsafe {
@@ -167,7 +151,7 @@ impl Call {
     pub unsafe fn site_state<T: Default>(&self) -> &mut T {
         // SAFETY: the slot is ours, and its value is dropped with the memory of the call site.
         unsafe {
-            let function = (*self.0).flinfo;
+            let function = (*self.info).flinfo;
             if (*function).fn_extra.is_null() {
                 let mut memory = PgMemoryContexts::For((*function).fn_mcxt);
                 (*function).fn_extra = memory.leak_and_drop_on_delete(T::default()).cast();

@@ -1,0 +1,293 @@
+//! Typed declarations of the functions' arguments, and their check against the catalog.
+
+use std::ffi::CStr;
+use std::marker::PhantomData;
+use std::sync::OnceLock;
+
+use pgrx::pg_catalog::pg_proc::{PgProc, ProArgMode};
+use pgrx::pg_sys::{self, Datum, Oid};
+
+use super::{Call, FromSql, Value};
+use crate::pg::catalog;
+use crate::pg::errors::*;
+
+/// Declares structs whose fields are [`Arg`]s, which match the SQL arguments by name.
+///
+/// `name: Type = Optional` is an argument that some declarations lack, and then reads as NULL.
+/// `..name: Other` takes in the arguments of another struct. Borrowed types live for `'call`.
+macro_rules! arguments {
+    (@) => { arguments!(@ Required) };
+    (@ $presence:ident) => { $crate::pg::ffi::Presence::$presence };
+    ($(
+        $(#[$comment:meta])*
+        $visibility:vis struct $name:ident {
+            $($field:ident: $type:ty $(= $presence:ident)?,)*
+            $(..$group:ident: $group_type:ident,)*
+        }
+    )+) => {$(
+        $(#[$comment])*
+        #[derive(Clone, Copy)]
+        $visibility struct $name<'call> {
+            $(pub $field: $crate::pg::ffi::Arg<'call, $type>,)*
+            $(pub $group: $group_type<'call>,)*
+        }
+
+        // SAFETY: the fields are a fixed list.
+        unsafe impl<'call> $crate::pg::ffi::Arguments<'call> for $name<'call> {
+            #[inline(always)]
+            fn bind(binder: &mut impl $crate::pg::ffi::Binder<'call>) -> Self {
+                Self {
+                    $($field: binder.next(stringify!($field), arguments!(@ $($presence)?)),)*
+                    $($group: $crate::pg::ffi::Arguments::bind(binder),)*
+                }
+            }
+        }
+    )+};
+}
+
+/// # Safety
+/// `bind` always asks for the same names and types, in the same order.
+pub unsafe trait Arguments<'call> {
+    fn bind(binder: &mut impl Binder<'call>) -> Self;
+}
+
+// SAFETY: it asks for nothing.
+unsafe impl<'call> Arguments<'call> for () {
+    fn bind(_: &mut impl Binder<'call>) {}
+}
+
+pub trait Binder<'call> {
+    fn next<T: Argument<'call>>(&mut self, name: &'static str, presence: Presence)
+    -> Arg<'call, T>;
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Presence {
+    Required,
+    Optional,
+}
+
+pub enum Type {
+    Builtin(Oid),
+    /// One of the extension's.
+    Own(&'static CStr),
+    Any,
+}
+
+/// The Rust type of an argument.
+pub trait Argument<'call>: Sized {
+    const TYPE: Type;
+
+    /// # Safety
+    /// `datum` is an argument of `call`, and of [`Self::TYPE`].
+    unsafe fn read(call: &'call Call, datum: Datum) -> Result<Self>;
+}
+
+/// Makes a type an [`Argument`]. The closure's body is unsafe code, and may rely on the SQL type.
+macro_rules! argument_types {
+    ($($type:ty: $sql:expr, |$call:pat_param, $datum:pat_param| $read:expr;)+) => {$(
+        impl<'call> $crate::pg::ffi::Argument<'call> for $type {
+            const TYPE: $crate::pg::ffi::Type = $sql;
+
+            #[inline(always)]
+            #[allow(unsafe_op_in_unsafe_fn, reason = "all rest on the one promise of the type")]
+            unsafe fn read($call: &'call Call, $datum: Datum) -> Result<Self> {
+                $read
+            }
+        }
+    )+};
+}
+
+pub type Regclass = Oid;
+/// `"any"`, or whatever else the declaration says. Its reader looks at the actual type.
+pub struct Any;
+/// `internal`: a pointer whose meaning follows from the function's role.
+pub struct Internal(pub Datum);
+/// The bytes of a `text`, in the database's encoding.
+pub struct Text<'call>(pub &'call [u8]);
+pub struct Bytea<'call>(pub &'call [u8]);
+
+argument_types! {
+    bool: Type::Builtin(pg_sys::BOOLOID), |_, datum| Self::from_sql(datum);
+    i32: Type::Builtin(pg_sys::INT4OID), |_, datum| Self::from_sql(datum);
+    i64: Type::Builtin(pg_sys::INT8OID), |_, datum| Self::from_sql(datum);
+    f64: Type::Builtin(pg_sys::FLOAT8OID), |_, datum| Self::from_sql(datum);
+    Regclass: Type::Builtin(pg_sys::REGCLASSOID), |_, datum| Self::from_sql(datum);
+    String: Type::Builtin(pg_sys::TEXTOID), |_, datum| Self::from_sql(datum);
+    Vec<String>: Type::Builtin(pg_sys::TEXTARRAYOID), |_, datum| Self::from_sql(datum);
+    serde_json::Value: Type::Builtin(pg_sys::JSONBOID), |_, datum| Self::from_sql(datum);
+    Text<'call>: Type::Builtin(pg_sys::TEXTOID), |call, datum| Ok(Self(call.bytes(datum)));
+    Bytea<'call>: Type::Builtin(pg_sys::BYTEAOID), |call, datum| Ok(Self(call.bytes(datum)));
+    &'call CStr: Type::Builtin(pg_sys::CSTRINGOID), |_, datum| Ok(CStr::from_ptr(datum.cast_mut_ptr()));
+    Internal: Type::Builtin(pg_sys::INTERNALOID), |_, datum| Ok(Self(datum));
+    Any: Type::Any, |_, _| Ok(Self);
+}
+
+/// An argument whose type has been checked. It is converted when it is read.
+pub struct Arg<'call, T> {
+    pub name: &'static str,
+    call: &'call Call,
+    position: u8,
+    // Invariant, so that no coercion can change the type.
+    marker: PhantomData<fn(T) -> T>,
+}
+
+impl<T> Copy for Arg<'_, T> {}
+
+impl<T> Clone for Arg<'_, T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<'call, T: Argument<'call>> Arg<'call, T> {
+    #[inline(always)]
+    pub fn get(self) -> Result<Option<T>> {
+        // SAFETY: the catalog declares this position with `T`'s type.
+        self.datum().map(|datum| unsafe { T::read(self.call, datum) }).transpose()
+    }
+
+    #[inline(always)]
+    pub fn required(self) -> Result<T> {
+        let name = self.name;
+        self.get()?.ok_or_else(|| {
+            Report::new(ERRCODE_NULL_VALUE_NOT_ALLOWED, format!("\"{name}\" must not be null"))
+        })
+    }
+
+    #[inline(always)]
+    pub fn datum(self) -> Value {
+        self.call.datum(self.position())
+    }
+
+    #[inline(always)]
+    pub fn is_null(self) -> bool {
+        self.datum().is_none()
+    }
+
+    /// Whether the function has this optional argument.
+    pub fn is_declared(self) -> bool {
+        self.position != ABSENT
+    }
+
+    #[inline(always)]
+    pub fn position(self) -> usize {
+        self.position.into()
+    }
+
+    /// The type of what a polymorphic or `"any"` argument was given.
+    pub fn actual_type(self) -> Oid {
+        self.call.argument_type(self.position())
+    }
+
+    /// What computes the argument, unless this is an aggregate's call.
+    pub fn expression(self) -> Option<*mut pg_sys::Node> {
+        self.call.argument_expression(self.position())
+    }
+}
+
+const ABSENT: u8 = u8::MAX;
+/// The position of each field of a declaration.
+type Positions = [u8; pg_sys::FUNC_MAX_ARGS as usize];
+
+/// The SQL functions that one symbol has been checked against, as a list that only grows. The
+/// names and types of a function's arguments cannot change while it keeps its OID.
+pub struct Checked(OnceLock<Box<(Oid, Positions, Checked)>>);
+
+impl Checked {
+    pub const fn new() -> Self {
+        Self(OnceLock::new())
+    }
+
+    /// # Safety
+    /// `A` is the same in every call on this list.
+    #[inline(always)]
+    pub unsafe fn arguments<'call, A: Arguments<'call>>(&self, call: &'call Call) -> Result<A> {
+        let mut list = self;
+        loop {
+            match list.0.get().map(Box::as_ref) {
+                Some((function, positions, _)) if *function == call.function_oid() => {
+                    return Ok(A::bind(&mut Placer { call, positions: positions.iter() }));
+                }
+                Some((.., rest)) => list = rest,
+                None => list.add::<A>(call)?,
+            }
+        }
+    }
+
+    #[cold]
+    fn add<'call, A: Arguments<'call>>(&self, call: &'call Call) -> Result<()> {
+        let mut lister = Lister { call, fields: Vec::new() };
+        A::bind(&mut lister);
+        let positions = lister.positions().map_err(|detail| {
+            let message = "declaration of function does not match the library of \"vkf_pg\"";
+            Report::new(ERRCODE_INVALID_FUNCTION_DEFINITION, message).detail(detail)
+        })?;
+        self.0.get_or_init(|| Box::new((call.function_oid(), positions, Self::new())));
+        Ok(())
+    }
+}
+
+struct Placer<'call, 'a> {
+    call: &'call Call,
+    positions: std::slice::Iter<'a, u8>,
+}
+
+impl<'call> Binder<'call> for Placer<'call, '_> {
+    #[inline(always)]
+    fn next<T>(&mut self, name: &'static str, _: Presence) -> Arg<'call, T> {
+        let position = self.positions.next().copied().unwrap_or(ABSENT);
+        Arg { name, call: self.call, position, marker: PhantomData }
+    }
+}
+
+struct Lister<'call> {
+    call: &'call Call,
+    fields: Vec<(&'static str, Type, Presence)>,
+}
+
+impl<'call> Binder<'call> for Lister<'call> {
+    fn next<T: Argument<'call>>(
+        &mut self,
+        name: &'static str,
+        presence: Presence,
+    ) -> Arg<'call, T> {
+        self.fields.push((name, T::TYPE, presence));
+        Arg { name, call: self.call, position: ABSENT, marker: PhantomData }
+    }
+}
+
+impl Lister<'_> {
+    /// Neither side may have an argument that the other lacks, so a misspelt name is an error.
+    fn positions(&self) -> std::result::Result<Positions, String> {
+        let function = PgProc::new(self.call.function_oid()).ok_or("It has been dropped.")?;
+        let (symbol, types) = (function.prosrc(), function.proargtypes());
+        let names: Vec<String> = std::iter::zip(function.proargnames(), function.proargmodes())
+            .filter(|(_, mode)| !matches!(mode, ProArgMode::Out | ProArgMode::Table))
+            .map(|(name, _)| name.unwrap_or_default())
+            .collect();
+        if let Some(name) = names.iter().find(|name| self.fields.iter().all(|it| it.0 != *name)) {
+            return Err(format!("The library's {symbol} has no argument \"{name}\"."));
+        }
+        let mut positions = [ABSENT; _];
+        for ((name, wanted, presence), place) in self.fields.iter().zip(&mut positions) {
+            match names.iter().position(|known| known == name) {
+                Some(position) if self.is(wanted, types[position]) => *place = position as u8,
+                Some(_) => {
+                    return Err(format!("The library's {symbol} has another type for \"{name}\"."));
+                }
+                None if *presence == Presence::Optional => {}
+                None => return Err(format!("The library's {symbol} needs \"{name}\".")),
+            }
+        }
+        Ok(positions)
+    }
+
+    fn is(&self, wanted: &Type, declared: Oid) -> bool {
+        match *wanted {
+            Type::Builtin(oid) => oid == declared,
+            Type::Own(name) => catalog::own_type(self.call, name) == Some(declared),
+            Type::Any => true,
+        }
+    }
+}

@@ -1,0 +1,67 @@
+//! The arguments that every way of training shares. `sql/install/90_learning.sql` declares them.
+
+use std::str::FromStr;
+
+use crate::learn::Options;
+use crate::pg::errors::{Report, Result};
+use crate::pg::read::ColumnChoice;
+
+/// Each line is an argument and the field of [`Options`] that it fills, through a function if the
+/// two differ in type.
+macro_rules! learner_options {
+    ($($name:ident: $type:ty $(=> $convert:ident)?,)+) => {
+        arguments! {
+            pub struct Training {
+                features: Vec<String>,
+                exclude: Vec<String>,
+                $($name: $type,)+
+            }
+        }
+
+        impl Training<'_> {
+            pub fn options(self) -> Result<Options> {
+                let options = Options { $($name: self.$name.get()$(.and_then($convert))??,)+ };
+                options.check()?;
+                Ok(options)
+            }
+        }
+    };
+}
+
+learner_options! {
+    method: String => parsed_or_default,
+    max_rules: i64,
+    class_weight: String => parsed,
+    positive: String,
+    hypotheses: i64,
+    epsilon: f64,
+    delta: f64,
+    abduction: bool,
+    min_support: i64,
+    max_counter_examples: i64,
+    max_rows: i64,
+    max_seconds: f64,
+    seed: i64 => or_default,
+}
+
+impl Training<'_> {
+    pub fn columns(self) -> Result<ColumnChoice> {
+        Ok(ColumnChoice {
+            features: self.features.get()?,
+            exclude: self.exclude.get()?.unwrap_or_default(),
+            ..ColumnChoice::default()
+        })
+    }
+}
+
+fn parsed<T: FromStr<Err: Into<Report>>>(text: Option<String>) -> Result<Option<T>> {
+    text.map(|text| text.parse().map_err(Into::into)).transpose()
+}
+
+fn parsed_or_default<T: FromStr<Err: Into<Report>> + Default>(text: Option<String>) -> Result<T> {
+    parsed(text).and_then(or_default)
+}
+
+fn or_default<T: Default>(value: Option<T>) -> Result<T> {
+    Ok(value.unwrap_or_default())
+}
