@@ -8,7 +8,7 @@ use super::weights::ClassWeights;
 use super::{Method, Model, to_units};
 use crate::fca::{BitMatrix, BitSet, bits};
 use crate::runtime::{Control, Result, simd};
-use crate::scale::{Leveler, Levels, Test};
+use crate::scale::{Leveler, Levels, Passing};
 use crate::table::{CellBuffer, Table};
 
 const BLOCK_WORDS: usize = 8;
@@ -117,7 +117,9 @@ impl Predictor {
                 memory.grow(64 + 8 * tests.len())?;
                 let first = scale.attributes_of(feature).start as u32;
                 tests.retain(|&test| {
-                    let Test::Has(item) = test else { return true };
+                    let Passing::Item(item) = scale.features()[feature].passing(test) else {
+                        return true;
+                    };
                     self.items.needs.push((first + item, slot as u32));
                     self.items.needed[slot] += 1;
                     false

@@ -9,7 +9,7 @@ mod markup;
 mod prediction;
 mod report;
 mod rule;
-mod term;
+pub(crate) mod term;
 
 pub use excerpt::excerpt;
 pub use literal::quote_literal;

@@ -1,6 +1,6 @@
 //! What a feature's tests say, apart from the language that says it.
 
-use crate::scale::{Axis, Feature, Nulls, Test};
+use crate::scale::{Axis, Feature, Passing, Test};
 use crate::table::{Kind, Ordered};
 
 pub enum Term<'a> {
@@ -21,7 +21,7 @@ pub enum Term<'a> {
     NotNull,
 }
 
-/// The terms whose conjunction is `tests`, which are sorted and of which none implies another.
+/// The terms whose conjunction is `tests`, as `Scale::conditions` gives them.
 pub fn terms<'a>(feature: &'a Feature, kind: Kind, tests: &[Test]) -> Vec<Term<'a>> {
     let (of_values, of_null) = tests.split_at(tests.partition_point(|&test| test < Test::Null));
     let says_not_null = of_null.contains(&Test::NotNull);
@@ -29,23 +29,31 @@ pub fn terms<'a>(feature: &'a Feature, kind: Kind, tests: &[Test]) -> Vec<Term<'
     match &feature.axis {
         _ if of_values.is_empty() => terms.extend(says_not_null.then_some(Term::NotNull)),
         Axis::Nominal(labels) | Axis::Set(labels) => {
-            let mut unwanted = Vec::new();
-            for &test in of_values {
-                match test {
-                    Test::Equal(level) => terms.push(Term::Among(vec![&labels[level as usize]])),
-                    Test::Has(level) => terms.push(Term::Has(&labels[level as usize])),
-                    Test::Distinct(level) => unwanted.push(&*labels[level as usize]),
-                    _ => {}
+            let label = |level: u32| &*labels[level as usize];
+            let (mut unwanted, mut excludes_null) = (Vec::new(), says_not_null);
+            for passing in of_values.iter().map(|&test| feature.passing(test)) {
+                match passing {
+                    Passing::Item(item) => terms.push(Term::Has(label(item))),
+                    Passing::AllBut { level, .. } => {
+                        unwanted.push(label(level));
+                        excludes_null |= !passing.contains(feature.null_level());
+                    }
+                    _ => terms.push(Term::Among(passing.ranges().flatten().map(label).collect())),
                 }
             }
-            let excludes_null = says_not_null || feature.nulls == Nulls::Absent;
             terms.extend(
                 (!unwanted.is_empty())
                     .then_some(Term::NotAmong { labels: unwanted, excludes_null }),
             );
         }
         Axis::Interval(cuts) => {
-            terms.push(bounds(cuts, kind.ordered().unwrap_or(Ordered::Numeric), of_values))
+            let ranges = of_values.iter().flat_map(|&test| feature.passing(test).ranges());
+            let common = (ranges.filter(|levels| !levels.is_empty()))
+                .fold(0..u32::MAX, |a, b| a.start.max(b.start)..a.end.min(b.end));
+            // No cut lies below the lowest level or above the highest.
+            let cut_below = |level: u32| cuts.get(level.checked_sub(1)? as usize).copied();
+            let ordered = kind.ordered().unwrap_or(Ordered::Numeric);
+            terms.push(bounds(cut_below(common.start), cut_below(common.end), ordered));
         }
         Axis::Order(ranks) => {
             let ranks = feature.levels_passing(of_values).map(|level| &ranks[level as usize]);
@@ -60,15 +68,7 @@ pub fn terms<'a>(feature: &'a Feature, kind: Kind, tests: &[Test]) -> Vec<Term<'
     terms
 }
 
-fn bounds(cuts: &[i64], ordered: Ordered, tests: &[Test]) -> Term<'static> {
-    let (mut low, mut high) = (None, None);
-    for &test in tests {
-        match test {
-            Test::AtLeast(level) => low = Some(cuts[level as usize - 1]),
-            Test::Below(level) => high = Some(cuts[level as usize - 1]),
-            _ => {}
-        }
-    }
+fn bounds(low: Option<i64>, high: Option<i64>, ordered: Ordered) -> Term<'static> {
     match low.filter(|low| low.checked_add(1).is_some_and(|next| Some(next) == high)) {
         Some(only) if matches!(ordered, Ordered::Integer | Ordered::Date) => {
             Term::Exactly(ordered.label(only))

@@ -2,8 +2,7 @@
 
 use std::ops::Range;
 
-use super::feature::drop_implied;
-use super::{Axis, Feature, Test, Variable, Variables};
+use super::{Axis, Feature, Passing, Test, Variable, Variables};
 use crate::fca::{BitMatrix, BitSet, Context, bits};
 use crate::runtime::{Control, Reservation, checkpoint};
 use crate::table::json::Facet;
@@ -157,7 +156,7 @@ impl Scale {
             }
         }
         for (feature, tests) in &mut conditions {
-            drop_implied(tests, self.features[*feature].nulls);
+            self.features[*feature].drop_implied(tests);
         }
         conditions
     }
@@ -178,22 +177,22 @@ impl Scale {
         for (index, feature) in self.features.iter().enumerate() {
             control.check()?;
             let Some(Variable { cells, .. }) = variables.behind(feature) else { continue };
-            let (other, null) = (feature.other_level(), feature.null_level());
+            let null = feature.null_level();
             // The rows below each level, so that any range of levels is a difference.
             let mut below = vec![0; null as usize + 2];
             feature.for_each_level(cells, |_, level| below[level as usize + 1] += 1);
             (1..below.len()).for_each(|level| below[level] += below[level - 1]);
-            let between = |from: u32, to: u32| below[to as usize] - below[from as usize];
+            let between =
+                |levels: Range<u32>| below[levels.end as usize] - below[levels.start as usize];
             let mut with_item = vec![0; null as usize];
             for (level, count) in feature.code_levels(cells).into_iter().zip(cells.code_counts()) {
                 with_item[level as usize] = u64::from(count);
             }
             for attribute in self.attributes_of(index) {
-                supports[attribute] = match self.attributes[attribute].test {
-                    Test::Has(item) => with_item[item as usize],
-                    Test::Below(bound) => between(0, bound),
-                    Test::AtLeast(bound) => between(bound, other),
-                    test => feature.levels_passing(&[test]).map(|it| between(it, it + 1)).sum(),
+                supports[attribute] = match feature.passing(self.attributes[attribute].test) {
+                    Passing::Item(item) => with_item[item as usize],
+                    Passing::Range(levels) => between(levels),
+                    passing => passing.ranges().map(between).sum(),
                 };
             }
         }
@@ -222,10 +221,7 @@ impl Scale {
         let feature = &self.features[index];
         let range = self.attributes_of(index);
         let levels = feature.axis.levels() as usize;
-        let own_attributes = match feature.axis {
-            Axis::Interval(_) | Axis::Order(_) => levels.saturating_sub(1),
-            _ => levels,
-        };
+        let own_attributes = levels.saturating_sub(usize::from(feature.axis.is_ordered()));
         let mut mark = |row, level: u32| {
             if (level as usize) < own_attributes {
                 bits::insert(extents.row_mut(range.start + level as usize), row);
@@ -248,40 +244,42 @@ impl Scale {
         }
 
         let present = cells.present();
-        let marked = |extents: &BitMatrix, level: u32| {
-            BitSet::from_words(cells.rows(), extents.row(range.start + level as usize))
+        let own = |level: u32| range.start + level as usize;
+        // Inside the axis only thresholds ask, and those that they read are complete by then.
+        let below = |extents: &BitMatrix, bound: u32| match bound {
+            0 => BitSet::empty(cells.rows()),
+            _ if bound == feature.other_level() => ordinary.clone(),
+            _ if bound == feature.null_level() => present.clone(),
+            _ if bound > feature.null_level() => BitSet::full(cells.rows()),
+            _ => BitSet::from_words(cells.rows(), extents.row(own(bound - 1))),
+        };
+        let without = |mut rows: BitSet, unwanted: &[u64]| {
+            bits::subtract(&mut rows, unwanted);
+            rows
         };
         for attribute in range.clone() {
             control.check()?;
-            let extent = match (self.attributes[attribute].test, &feature.axis) {
-                (Test::Below(bound @ 2..), _) => {
-                    let mut below = marked(extents, bound - 2);
-                    bits::unite(&mut below, extents.row(attribute));
-                    below
+            let is_marked = attribute < range.start + own_attributes;
+            let extent = match feature.passing(self.attributes[attribute].test) {
+                Passing::Item(_) => continue,
+                Passing::Range(levels) if is_marked && levels.len() == 1 => continue,
+                Passing::Range(levels) if is_marked => {
+                    let mut rows = below(extents, levels.end - 1);
+                    bits::unite(&mut rows, extents.row(attribute));
+                    rows
                 }
-                (Test::AtLeast(bound), _) => {
-                    let mut rest = ordinary.clone();
-                    bits::subtract(&mut rest, &marked(extents, bound - 1));
-                    rest
+                Passing::Range(levels) => {
+                    without(below(extents, levels.end), &below(extents, levels.start))
                 }
-                (test @ Test::Distinct(level), _) => {
-                    let mut rest = marked(extents, level).complement();
-                    if !feature.holds(test, feature.null_level()) {
-                        bits::intersect(&mut rest, &present);
-                    }
-                    rest
+                Passing::AllBut { level, end } => {
+                    without(below(extents, end), extents.row(own(level)))
                 }
                 // A member that was already widened to its descendants adds only members.
-                (Test::Within(level), Axis::Taxonomy(groups)) => {
-                    let mut all = BitSet::empty(cells.rows());
-                    for &member in &groups[level as usize].members {
-                        bits::unite(&mut all, extents.row(range.start + member as usize));
-                    }
-                    all
+                Passing::Members(members) => {
+                    let mut rows = BitSet::empty(cells.rows());
+                    members.iter().for_each(|&it| bits::unite(&mut rows, extents.row(own(it))));
+                    rows
                 }
-                (Test::Null, _) => present.complement(),
-                (Test::NotNull, _) => present.clone(),
-                _ => continue,
             };
             extents.row_mut(attribute).copy_from_slice(&extent);
         }
@@ -292,39 +290,7 @@ impl Scale {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::scale::Leveler;
-    use crate::table::CellBuffer;
     use crate::table::testing::mixed_table;
-
-    #[test]
-    fn columns_of_attributes_agree_with_rows_scaled_one_by_one() {
-        let control = Control::unlimited();
-        for (seed, rows) in [(1, 0), (2, 1), (3, 63), (4, 64), (5, 65), (6, 300)] {
-            let table = mixed_table(seed, rows);
-            let variables = Variables::of(&table, &control).unwrap();
-            let features = (variables.list.iter())
-                .map(|variable| {
-                    variable.feature(variable.plain_axis(7, &control).unwrap(), seed % 2 == 0)
-                })
-                .collect();
-            let scale = Scale::new(table.specs(), features).unwrap();
-            let by_row = scale.extents(&variables, &control).unwrap().transposed(&control).unwrap();
-            let counts: Vec<u64> = scale
-                .extents(&variables, &control)
-                .unwrap()
-                .rows()
-                .map(|it| bits::count(it) as u64)
-                .collect();
-            assert_eq!(scale.supports(&variables, &control).unwrap(), counts);
-            let leveler = Leveler::new(&scale);
-            let (mut levels, mut buffer) = (leveler.levels(), CellBuffer::default());
-            for row in 0..rows {
-                leveler.read_row(&table, row, &mut buffer, &mut levels);
-                assert_eq!(&*levels.attributes(&scale), by_row.row(row), "seed {seed}, row {row}");
-            }
-            assert_eq!(Scale::checked(table.specs(), scale.features().to_vec()), Ok(scale));
-        }
-    }
 
     #[test]
     fn splitting_and_appending_keeps_the_context() {

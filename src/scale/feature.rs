@@ -36,16 +36,14 @@ pub enum Nulls {
     Value,
 }
 
-/// An attribute of one feature. The order of the variants is the order of the attributes.
+/// An attribute of one feature; [`Feature::passing`] gives its meaning. The order of the variants
+/// is the order of the attributes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Test {
     Equal(u32),
     Distinct(u32),
-    /// An ordinary level below this one.
     Below(u32),
-    /// This or a higher ordinary level.
     AtLeast(u32),
-    /// A member of this level's group.
     Within(u32),
     Has(u32),
     Null,
@@ -75,6 +73,7 @@ impl Test {
 }
 
 impl Axis {
+    #[inline]
     pub fn levels(&self) -> u32 {
         (match self {
             Self::Nominal(labels) | Self::Set(labels) => labels.len(),
@@ -82,6 +81,10 @@ impl Axis {
             Self::Order(ranks) => ranks.len(),
             Self::Taxonomy(groups) => groups.len(),
         }) as u32
+    }
+
+    pub fn is_ordered(&self) -> bool {
+        matches!(self, Self::Interval(_) | Self::Order(_))
     }
 
     /// Every label with its level.
@@ -139,38 +142,15 @@ impl Axis {
     }
 }
 
-/// Drops from one feature's sorted tests those that the others imply for every value.
-pub(super) fn drop_implied(tests: &mut Vec<Test>, nulls: Nulls) {
-    let (mut equal, mut below, mut at_least, mut excludes_null) = (None, None, None, false);
-    for &test in tests.iter() {
-        match test {
-            Test::Equal(level) => equal = equal.or(Some(level)),
-            Test::Below(bound) => below = below.or(Some(bound)),
-            Test::AtLeast(bound) => at_least = Some(bound),
-            _ => {}
-        }
-        excludes_null |= match test {
-            Test::Distinct(_) => nulls == Nulls::Absent,
-            _ => !matches!(test, Test::Null | Test::NotNull),
-        };
-    }
-    let is_null = tests.contains(&Test::Null);
-    tests.retain(|&test| match test {
-        Test::Distinct(level) => !is_null && equal.is_none_or(|equal| equal == level),
-        Test::Below(bound) => Some(bound) == below,
-        Test::AtLeast(bound) => Some(bound) == at_least,
-        Test::NotNull => !excludes_null,
-        _ => true,
-    });
-}
-
 impl Feature {
     /// The level of a label that the axis lacks, and of a set that is not NULL.
+    #[inline]
     pub fn other_level(&self) -> u32 {
         self.axis.levels()
     }
 
     /// The level of NULL, which is the last.
+    #[inline]
     pub fn null_level(&self) -> u32 {
         self.axis.levels() + 1
     }
@@ -193,7 +173,7 @@ impl Feature {
         if self.nulls == Nulls::Value {
             tests.push(Test::Null);
             // The widest interval is a pattern too, and NULL lies outside it.
-            if self.negations || matches!(self.axis, Axis::Interval(_) | Axis::Order(_)) {
+            if self.negations || self.axis.is_ordered() {
                 tests.push(Test::NotNull);
             }
         }
@@ -202,8 +182,7 @@ impl Feature {
 
     /// The levels that every restriction keeps: the lowest, if they are ordered.
     pub fn base_levels(&self) -> BitSet {
-        let is_ordered = matches!(self.axis, Axis::Interval(_) | Axis::Order(_));
-        BitSet::from_members(self.axis.levels() as usize, is_ordered.then_some(0))
+        BitSet::from_members(self.axis.levels() as usize, self.axis.is_ordered().then_some(0))
     }
 
     /// The feature with only these increasing levels, and what its attributes are called here.
@@ -215,39 +194,6 @@ impl Feature {
             *level = levels[*level as usize] as u32;
         }
         (feature, tests)
-    }
-
-    /// Whether a value at `level` passes `test`. `Has` is about items, so no level passes it.
-    pub fn holds(&self, test: Test, level: u32) -> bool {
-        let is_null = level == self.null_level();
-        match (test, &self.axis) {
-            (Test::Equal(wanted), _) => level == wanted,
-            (Test::Distinct(_), _) if is_null => self.nulls != Nulls::Absent,
-            (Test::Distinct(unwanted), _) => level != unwanted,
-            (Test::Below(bound), _) => level < bound,
-            (Test::AtLeast(bound), _) => bound <= level && level < self.other_level(),
-            (Test::Within(group), Axis::Taxonomy(groups)) => {
-                groups[group as usize].members.binary_search(&level).is_ok()
-            }
-            (Test::Within(_) | Test::Has(_), _) => false,
-            (Test::Null, _) => is_null,
-            (Test::NotNull, _) => !is_null,
-        }
-    }
-
-    /// The levels that pass all of `tests`, which are sorted.
-    pub fn levels_passing<'a>(&'a self, tests: &'a [Test]) -> impl Iterator<Item = u32> + 'a {
-        let (range, members) = match (tests.first(), &self.axis) {
-            (Some(&Test::Equal(level)), _) => (level..level + 1, &[][..]),
-            (Some(&Test::Below(bound)), _) => (0..bound, &[][..]),
-            (Some(&Test::AtLeast(bound)), _) => (bound..self.other_level(), &[][..]),
-            (Some(&Test::Within(group)), Axis::Taxonomy(groups)) => {
-                (0..0, &groups[group as usize].members[..])
-            }
-            _ => (0..self.null_level() + 1, &[][..]),
-        };
-        let candidates = range.chain(members.iter().copied());
-        candidates.filter(|&level| tests.iter().all(|&test| self.holds(test, level)))
     }
 
     /// The level of each code in the dictionary of `cells`.

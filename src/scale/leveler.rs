@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::cut_index::CutIndex;
-use super::{Axis, Scale};
+use super::{Attribute, Axis, Scale};
 use crate::fca::BitSet;
 use crate::table::json::{self, Facet};
 use crate::table::{Cell, CellBuffer, Dictionary, Kind, Table};
@@ -30,25 +30,36 @@ impl Levels {
         let mut attributes = BitSet::from_members(scale.attributes().len(), items);
         for (index, (feature, &level)) in scale.features().iter().zip(&self.of_feature).enumerate()
         {
-            let Range { start, end } = scale.attributes_of(index);
-            let (levels, at) = (feature.axis.levels() as usize, level as usize);
-            // Thresholds are passed in runs, and no level passes the test of an item.
-            let tested_one_by_one = match feature.axis {
-                Axis::Interval(_) | Axis::Order(_) if at < levels => {
-                    (start + at..start + levels - 1 + at)
-                        .for_each(|passed| attributes.insert(passed));
-                    start + 2 * (levels - 1)
+            let (range, levels) = (scale.attributes_of(index), feature.axis.levels() as usize);
+            let (start, own) = (range.start, &scale.attributes()[range]);
+            let holds = |attribute: &Attribute| feature.holds(attribute.test, level);
+            let settled = match feature.axis {
+                Axis::Set(_) => levels,
+                // Upper bounds widen and then lower bounds narrow, so those passed are one run.
+                _ if feature.axis.is_ordered() && levels > 0 => {
+                    let (upper, lower) = own[..2 * (levels - 1)].split_at(levels - 1);
+                    let first = upper.partition_point(|bound| !holds(bound));
+                    let end = upper.len() + lower.partition_point(holds);
+                    insert_run(&mut attributes, start + first..start + end);
+                    2 * upper.len()
                 }
-                Axis::Set(_) => start + levels,
-                _ => start,
+                _ => 0,
             };
-            for attribute in tested_one_by_one..end {
-                if feature.holds(scale.attributes()[attribute].test, level) {
-                    attributes.insert(attribute);
+            for (offset, attribute) in own.iter().enumerate().skip(settled) {
+                if holds(attribute) {
+                    attributes.insert(start + offset);
                 }
             }
         }
         attributes
+    }
+}
+
+fn insert_run(words: &mut [u64], Range { mut start, end }: Range<usize>) {
+    while start < end {
+        let length = (end - start).min(64 - start % 64);
+        words[start / 64] |= u64::MAX >> (64 - length) << (start % 64);
+        start += length;
     }
 }
 

@@ -4,11 +4,14 @@
 //! is JSON. An [`Axis`] sorts a variable's values into levels, which makes it a [`Feature`], and
 //! an attribute is a [`Test`] of a feature's level. A [`Scale`] numbers all the attributes.
 
+#[cfg(test)]
+mod agreement;
 mod attributes;
 mod cut_index;
 mod discern;
 mod feature;
 mod leveler;
+mod passing;
 mod request;
 mod rounding;
 mod taxonomy;
@@ -18,5 +21,6 @@ pub use attributes::{Attribute, MAX_ATTRIBUTES, Scale};
 pub use discern::Discerned;
 pub use feature::{Axis, Feature, Group, Nulls, Test};
 pub use leveler::{Leveler, Levels};
+pub use passing::Passing;
 pub use request::{Role, ScaleRequest, ValueParser};
 pub use variable::{Variable, Variables};
