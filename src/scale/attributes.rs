@@ -2,11 +2,12 @@
 
 use std::ops::Range;
 
+use super::types::ScaleType;
 use super::{Axis, Feature, Passing, Test, Variable, Variables};
 use crate::fca::{BitMatrix, BitSet, Context, bits};
 use crate::runtime::{Control, Reservation, checkpoint};
-use crate::table::json::Facet;
-use crate::table::{Cells, ColumnSpec, Error, Kind, Result, Scaling, Table};
+use crate::table::json::Part;
+use crate::table::{Cells, ColumnSpec, Error, Result, Table};
 
 pub const MAX_ATTRIBUTES: usize = 1_000_000;
 
@@ -29,15 +30,12 @@ pub struct Scale {
 
 /// Whether the feature's axis sorts the kind of cells that its column gives it.
 fn suits(feature: &Feature, column: &ColumnSpec) -> bool {
-    let facet = feature.part.as_ref().map(|part| part.facet);
-    facet.is_some() == column.kind.is_json()
-        && match (&feature.axis, facet) {
-            (Axis::Interval(_), Some(facet)) => facet == Facet::Number,
-            (Axis::Set(_), Some(facet)) => facet == Facet::Elements,
-            (_, Some(facet)) => facet == Facet::Scalar,
-            (Axis::Interval(_), None) => column.scaling.uses_keys(),
-            (Axis::Set(_), None) => column.scaling == Scaling::Items,
-            (_, None) => matches!(column.kind, Kind::Scalar(_)) && !column.scaling.uses_keys(),
+    let cells = feature.part.as_ref().map_or_else(|| Cells::for_column(column), Part::empty_cells);
+    feature.part.is_some() == ScaleType::of(column).split.is_some()
+        && match feature.axis {
+            Axis::Interval(_) => matches!(cells, Cells::Keys { .. }),
+            Axis::Set(_) => matches!(cells, Cells::Sets { .. }),
+            _ => matches!(cells, Cells::Labels { .. }),
         }
 }
 

@@ -3,10 +3,10 @@
 use std::ops::Range;
 
 use super::cut_index::CutIndex;
+use super::types::ScaleType;
 use super::{Attribute, Axis, Scale};
 use crate::fca::BitSet;
-use crate::table::json::{self, Facet};
-use crate::table::{Cell, CellBuffer, Dictionary, Kind, Table};
+use crate::table::{Cell, CellBuffer, Dictionary, Table};
 
 /// One row as a scale sees it.
 #[derive(Clone, Debug)]
@@ -64,7 +64,7 @@ fn insert_run(words: &mut [u64], Range { mut start, end }: Range<usize>) {
 }
 
 /// One feature's way from a value to a level.
-struct Lookup {
+pub struct Lookup {
     feature: usize,
     other: u32,
     cuts: CutIndex,
@@ -73,16 +73,17 @@ struct Lookup {
     levels: Vec<u32>,
     /// The index of the first `Has` attribute, if the feature is a set.
     first_item: Option<u32>,
-    /// The positions of a bit string that have an attribute, increasing, with their levels.
-    positions: Vec<(u32, u32)>,
 }
 
-#[derive(Default)]
+/// Hands a cell, or its parts, to the lookups of its column's features. Each must get something,
+/// if only NULL, or it keeps the level of the row before.
+pub trait CellReader: Send + Sync {
+    fn read(&self, cell: Cell, lookups: &[Lookup], levels: &mut Levels);
+}
+
 struct ColumnLookups {
     lookups: Vec<Lookup>,
-    /// For JSON: the paths, and for each of them the facets of its `lookups`.
-    paths: Dictionary,
-    facets: Vec<Vec<(Facet, usize)>>,
+    reader: Option<Box<dyn CellReader>>,
 }
 
 pub struct Leveler {
@@ -94,14 +95,6 @@ impl Lookup {
     fn new(scale: &Scale, index: usize) -> Self {
         let feature = &scale.features()[index];
         let labels = feature.axis.labels();
-        let mut positions = Vec::new();
-        if scale.columns()[feature.column].kind == Kind::Bits {
-            let position = |label: &str| label.parse::<u32>().ok()?.checked_sub(1);
-            positions.extend(
-                labels.iter().filter_map(|&(label, level)| Some((position(label)?, level))),
-            );
-            positions.sort_unstable();
-        }
         Self {
             feature: index,
             other: feature.other_level(),
@@ -113,7 +106,6 @@ impl Lookup {
             },
             first_item: matches!(feature.axis, Axis::Set(_))
                 .then(|| scale.attributes_of(index).start as u32),
-            positions,
         }
     }
 
@@ -123,63 +115,50 @@ impl Lookup {
     }
 
     #[inline(always)]
-    fn read(&self, cell: Cell, levels: &mut Levels) {
+    pub fn read(&self, cell: Cell, levels: &mut Levels) {
         levels.of_feature[self.feature] = match (cell, self.first_item) {
             (Cell::Null, _) => self.other + 1,
             (Cell::Key(key), _) => self.cuts.level(key),
             (Cell::Label(label), None) => self.level(label).unwrap_or(self.other),
-            (_, first_item) => {
-                self.read_items(cell, first_item.unwrap_or_default(), &mut levels.items);
+            _ => {
+                self.read_items(cell, levels);
                 self.other
             }
         };
     }
 
-    fn read_items(&self, cell: Cell, first_item: u32, items: &mut Vec<u32>) {
-        let mut add = |level: Option<u32>| items.extend(level.map(|level| first_item + level));
+    fn read_items(&self, cell: Cell, levels: &mut Levels) {
+        let mut add = |item| self.add_item(self.level(item), levels);
         match cell {
-            Cell::Label(item) => add(self.level(item)),
-            Cell::Items(texts) => texts.iter().for_each(|item| add(self.level(item))),
-            Cell::Bits(ones, _) => {
-                for one in ones {
-                    let found = self.positions.binary_search_by_key(one, |&(position, _)| position);
-                    add(found.ok().map(|index| self.positions[index].1));
-                }
-            }
-            Cell::Null | Cell::Key(_) => {}
+            Cell::Label(item) => add(item),
+            Cell::Items(items) => items.iter().for_each(add),
+            Cell::Null | Cell::Key(_) | Cell::Bits(..) => {}
         }
     }
-}
 
-impl ColumnLookups {
-    fn read_json(&self, cell: Cell, levels: &mut Levels) {
-        self.lookups.iter().for_each(|lookup| lookup.read(Cell::Null, levels));
-        let Cell::Items(leaves) = cell else { return };
-        for (path, tag, value) in leaves.iter().filter_map(json::split_leaf) {
-            let Some(path) = self.paths.find(path) else { continue };
-            for &(facet, lookup) in &self.facets[path as usize] {
-                if let Some(cell) = facet.read(tag, value) {
-                    self.lookups[lookup].read(cell, levels);
-                }
-            }
-        }
+    #[inline(always)]
+    pub fn add_item(&self, level: Option<u32>, levels: &mut Levels) {
+        levels.items.extend(level.map(|level| self.first_item.unwrap_or_default() + level));
     }
 }
 
 impl Leveler {
     pub fn new(scale: &Scale) -> Self {
-        let mut columns: Vec<ColumnLookups> =
-            scale.columns().iter().map(|_| Default::default()).collect();
+        let mut columns = Vec::from_iter(scale.columns().iter().map(|_| (Vec::new(), Vec::new())));
         for (index, feature) in scale.features().iter().enumerate() {
-            let column = &mut columns[feature.column];
-            if let Some(part) = &feature.part {
-                let path = column.paths.intern(&part.joined_path()) as usize;
-                column.facets.resize(column.paths.len(), Vec::new());
-                column.facets[path].push((part.facet, column.lookups.len()));
-            }
-            column.lookups.push(Lookup::new(scale, index));
+            let (features, lookups) = &mut columns[feature.column];
+            features.push(feature);
+            lookups.push(Lookup::new(scale, index));
         }
-        Self { columns, null_levels: scale.features().iter().map(|it| it.null_level()).collect() }
+        let columns =
+            columns.into_iter().zip(scale.columns()).map(|((features, lookups), spec)| {
+                ColumnLookups {
+                    lookups,
+                    reader: ScaleType::of(spec).reader.map(|new| new(&features)),
+                }
+            });
+        let null_levels = scale.features().iter().map(|it| it.null_level()).collect();
+        Self { columns: columns.collect(), null_levels }
     }
 
     /// The levels of a row of NULLs, to be filled by [`Self::read`].
@@ -195,12 +174,11 @@ impl Leveler {
     #[inline(always)]
     pub fn read(&self, column: usize, cell: Cell, levels: &mut Levels) {
         let column = &self.columns[column];
-        if matches!(cell, Cell::Key(_) | Cell::Label(_)) || column.facets.is_empty() {
-            for lookup in &column.lookups {
-                lookup.read(cell, levels);
-            }
-        } else {
-            column.read_json(cell, levels);
+        if let Some(reader) = &column.reader {
+            return reader.read(cell, &column.lookups, levels);
+        }
+        for lookup in &column.lookups {
+            lookup.read(cell, levels);
         }
     }
 

@@ -3,6 +3,7 @@
 //! Each column of a table gives one [`Variable`], or one per path if it
 //! is JSON. An [`Axis`] sorts a variable's values into levels, which makes it a [`Feature`], and
 //! an attribute is a [`Test`] of a feature's level. A [`Scale`] numbers all the attributes.
+//! What is particular to one scale is in `types`.
 
 #[cfg(test)]
 mod agreement;
@@ -14,7 +15,7 @@ mod leveler;
 mod passing;
 mod request;
 mod rounding;
-mod taxonomy;
+mod types;
 mod variable;
 
 pub use attributes::{Attribute, MAX_ATTRIBUTES, Scale};

@@ -1,29 +1,13 @@
 //! The `scales` option: which scale the user asks for, column by column.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::taxonomy;
+use super::types::{self, ScaleType};
 use crate::runtime::checkpoint;
-use crate::table::{
-    ColumnSpec, Dictionary, Error, Kind, Ordered, Result, Scalar, Scaling, float_key,
-};
-
-const MAX_BINS: usize = 10_000;
-
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum Name {
-    Nominal,
-    Interval,
-    Set,
-    Bits,
-    Json,
-    Key,
-    Ignore,
-}
+use crate::table::{ColumnSpec, Error, Kind, Ordered, Result, Scalar, Scaling};
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -32,15 +16,19 @@ enum NullReading {
     Absent,
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Clone, Debug, Default)]
+enum Choice {
+    #[default]
+    Default,
+    /// With its argument, or `null`.
+    Scale(&'static ScaleType, Value),
+    Key,
+    Ignore,
+}
+
+#[derive(Clone, Debug, Default)]
 struct Entry {
-    scale: Option<Name>,
-    cuts: Option<Vec<Value>>,
-    /// A float, so that any number that is too large is refused as such.
-    bins: Option<f64>,
-    order: Option<Vec<Value>>,
-    taxonomy: Option<BTreeMap<String, Vec<Value>>>,
+    choice: Choice,
     nulls: Option<NullReading>,
 }
 
@@ -72,23 +60,18 @@ impl ScaleRequest {
         let mut request = Self::default();
         for (column, value) in scales.as_object().ok_or(Error::ScalesNotAnObject)? {
             checkpoint();
-            let invalid = |problem| Error::InvalidScale { column: column.clone(), problem };
-            let entry = Entry::parse(value).map_err(invalid)?;
-            if entry.bins.is_some_and(|bins| bins > MAX_BINS as f64) {
-                let (column, what) = (column.clone(), "bins");
-                return Err(Error::ScaleTooLarge { column, limit: MAX_BINS, what });
-            } else if column != "*" {
+            let entry = Entry::parse(column, value)?;
+            if column != "*" {
                 request.named.insert(column.clone(), entry);
-            } else if entry.scale == Some(Name::Key) {
-                return Err(invalid("Only a named column can be the key.".into()));
+            } else if let Choice::Key = entry.choice {
+                return Err(invalid(column, "Only a named column can be the key."));
             } else {
                 request.rest = entry;
             }
         }
-        let mut keys = request.named.iter().filter(|(_, entry)| entry.scale == Some(Name::Key));
+        let mut keys = request.named.iter().filter(|(_, it)| matches!(it.choice, Choice::Key));
         if let (Some((first, _)), Some((second, _))) = (keys.next(), keys.next()) {
-            let problem = format!("Column \"{first}\" is already the key.");
-            return Err(Error::InvalidScale { column: second.clone(), problem });
+            return Err(invalid(second, format!("Column \"{first}\" is already the key.")));
         }
         Ok(request)
     }
@@ -108,17 +91,19 @@ impl ScaleRequest {
         let named = self.named.get(&spec.name);
         let entry = named.unwrap_or(&self.rest);
         spec.null_is_value = entry.nulls.or(self.rest.nulls) != Some(NullReading::Absent);
-        match (entry.scale, entry.misfit(spec.kind)) {
-            (Some(Name::Key), _) => return Ok(Role::Key),
-            (Some(Name::Ignore), _) => return Ok(Role::Ignored),
-            (_, Some(scale)) if named.is_some() => {
-                let (column, type_name) = (spec.name, spec.type_name);
-                return Err(Error::ScaleDoesNotFit { column, scale, type_name });
+        spec.scaling = match &entry.choice {
+            Choice::Key => return Ok(Role::Key),
+            Choice::Ignore => return Ok(Role::Ignored),
+            Choice::Default => Scaling::default_for(spec.kind),
+            Choice::Scale(scale, argument) if (scale.fits)(spec.kind) => {
+                (scale.scaling)(argument, &spec, parser)?
             }
-            (_, Some(_)) => return Ok(Role::Feature(spec)),
-            (_, None) => {}
-        }
-        spec.scaling = entry.scaling(&spec, parser)?;
+            Choice::Scale(scale, _) if named.is_some() => {
+                let (column, type_name) = (spec.name, spec.type_name);
+                return Err(Error::ScaleDoesNotFit { column, scale: scale.name, type_name });
+            }
+            Choice::Scale(..) => return Ok(Role::Feature(spec)),
+        };
         if !spec.scaling.fits(spec.kind) {
             // The text of an array has the array's collation.
             let is_collated = spec.kind == Kind::Array(Scalar::CollatedText);
@@ -130,121 +115,90 @@ impl ScaleRequest {
 }
 
 impl Entry {
-    fn parse(value: &Value) -> std::result::Result<Self, String> {
-        let parsed = match value {
-            Value::String(_) => {
-                Name::deserialize(value).map(|name| Self { scale: Some(name), ..Self::default() })
-            }
-            Value::Object(_) => Self::deserialize(value),
-            _ => return Err("A scale is a string or an object.".into()),
+    fn parse(column: &str, value: &Value) -> Result<Self> {
+        let fields = match value {
+            Value::String(name) => return Ok(Self { choice: by_name(column, name)?, nulls: None }),
+            Value::Object(fields) => fields,
+            _ => return Err(invalid(column, "A scale is a string or an object.")),
         };
-        let entry =
-            parsed.map_err(|error| format!("Found {}.", error.to_string().replace('`', "\"")))?;
-        let thresholds = [entry.cuts.is_some(), entry.bins.is_some()];
-        let repeats_interval = entry.scale == Some(Name::Interval) && thresholds.contains(&true);
-        let others = [
-            entry.order.is_some(),
-            entry.taxonomy.is_some(),
-            entry.scale.is_some() && !repeats_interval,
-        ];
-        if thresholds.into_iter().chain(others).filter(|&given| given).count() > 1 {
-            return Err("A column takes one scale.".into());
+        let checks = || types::ALL.iter().filter_map(|it| Some((it, it.check_argument?)));
+        let (mut entry, mut name, mut given) = (Self::default(), None, Vec::new());
+        for (field, value) in fields {
+            match (&**field, checks().find(|(scale, _)| scale.name == field)) {
+                ("scale", _) => name = argument::<Option<String>>(column, value)?,
+                ("nulls", _) => entry.nulls = argument(column, value)?,
+                (_, Some(found)) => given.extend((!value.is_null()).then_some((found, value))),
+                (_, None) => {
+                    let known = ["scale"].into_iter().chain(checks().map(|(it, _)| it.name));
+                    return Err(unknown(column, "field", field, known.chain(["nulls"])));
+                }
+            }
         }
-        if entry.bins.is_some_and(|bins| bins < 2.0 || bins.fract() != 0.0) {
-            return Err("The number of bins must be whole, and at least 2.".into());
+        let name = name.as_deref();
+        entry.choice = name.map_or(Ok(Choice::Default), |name| by_name(column, name))?;
+        match given[..] {
+            [] => {}
+            [((scale, check), value)] if name.is_none() || name == scale.family => {
+                check(column, value)?;
+                entry.choice = Choice::Scale(scale, value.clone());
+            }
+            _ => return Err(invalid(column, "A column takes one scale.")),
         }
         Ok(entry)
     }
+}
 
-    /// The name of the scale, if a column of this kind cannot have it.
-    fn misfit(&self, kind: Kind) -> Option<&'static str> {
-        let (is_ordered, is_scalar) = (kind.ordered().is_some(), matches!(kind, Kind::Scalar(_)));
-        match self.scale {
-            _ if self.cuts.is_some() && !is_ordered => Some("cuts"),
-            _ if self.bins.is_some() && !is_ordered => Some("bins"),
-            _ if self.order.is_some() && !is_scalar => Some("order"),
-            _ if self.taxonomy.is_some() && !is_scalar => Some("taxonomy"),
-            Some(Name::Interval) if !is_ordered => Some("interval"),
-            Some(Name::Set) if !matches!(kind, Kind::Array(_) | Kind::Lexemes) => Some("set"),
-            Some(Name::Bits) if kind != Kind::Bits => Some("bits"),
-            Some(Name::Json) if !kind.is_json() => Some("json"),
-            _ => None,
-        }
-    }
-
-    fn scaling(&self, spec: &ColumnSpec, parser: &mut dyn ValueParser) -> Result<Scaling> {
-        let invalid = |problem| Error::InvalidScale { column: spec.name.clone(), problem };
-        let text = |value| scalar_text(value).map_err(invalid);
-        if let (Some(cuts), Some(ordered)) = (&self.cuts, spec.kind.ordered()) {
-            let keys =
-                cuts.iter().map(|cut| cut_key(ordered, &text(cut)?, parser).map_err(invalid));
-            let keys: BTreeSet<i64> = keys.collect::<Result<_>>()?;
-            if keys.is_empty() {
-                return Err(invalid("There must be at least one cut.".into()));
-            }
-            return Ok(Scaling::Cuts(keys.into_iter().collect()));
-        }
-        // What is no value of the type, such as the name of a group, stays as it was written.
-        let mut label = |text: &str| parser.label(spec, text).unwrap_or_else(|| text.to_owned());
-        if let Some(bins) = self.bins {
-            Ok(Scaling::Bins(bins as usize))
-        } else if let Some(order) = &self.order {
-            let order = order.iter().map(|value| Ok(label(&text(value)?)));
-            let order: Vec<String> = order.collect::<Result<_>>()?;
-            if order.len() < 2 || order.iter().collect::<Dictionary>().len() < order.len() {
-                return Err(invalid(
-                    "An order lists at least two values, each of them once.".into(),
-                ));
-            }
-            Ok(Scaling::Order(order))
-        } else if let Some(given) = &self.taxonomy {
-            let mut parents: BTreeMap<String, Vec<String>> = BTreeMap::new();
-            for (written_child, above) in given {
-                let child = label(written_child);
-                let known = parents.entry(child.clone()).or_default();
-                for parent in above {
-                    let written = text(parent)?;
-                    let parent = label(&written);
-                    // Calling true "yes" names it anew, and is no cycle.
-                    if parent != child || written == *written_child {
-                        known.push(parent);
-                    }
-                }
-            }
-            taxonomy::groups(&spec.name, &parents, &[])?;
-            Ok(Scaling::Taxonomy(parents))
-        } else if self.scale == Some(Name::Nominal) {
-            Ok(Scaling::Nominal)
-        } else {
-            Ok(Scaling::default_for(spec.kind))
+fn by_name(column: &str, name: &str) -> Result<Choice> {
+    let scales = || types::ALL.iter().filter(|scale| scale.family == Some(scale.name));
+    match (name, scales().find(|scale| scale.name == name)) {
+        ("key", _) => Ok(Choice::Key),
+        ("ignore", _) => Ok(Choice::Ignore),
+        (_, Some(scale)) => Ok(Choice::Scale(scale, Value::Null)),
+        (_, None) => {
+            let known = scales().map(|scale| scale.name).chain(["key", "ignore"]);
+            Err(unknown(column, "variant", name, known))
         }
     }
 }
 
-fn scalar_text(value: &Value) -> std::result::Result<String, String> {
-    checkpoint();
-    match value {
-        Value::String(text) => Ok(text.clone()),
-        Value::Number(_) | Value::Bool(_) => Ok(value.to_string()),
-        _ => Err("Its values must be strings, numbers or booleans.".into()),
-    }
+fn unknown<'a>(
+    column: &str,
+    what: &str,
+    name: &str,
+    known: impl Iterator<Item = &'a str>,
+) -> Error {
+    let known = Vec::from_iter(known).join("\", \"");
+    invalid(column, format!("Found unknown {what} \"{name}\", expected one of \"{known}\"."))
 }
 
-fn cut_key(
-    ordered: Ordered,
-    text: &str,
-    parser: &mut dyn ValueParser,
-) -> std::result::Result<i64, String> {
-    if !ordered.is_number() {
-        return Ok(parser.key(ordered, text));
-    }
-    let number: f64 = text.parse().map_err(|_| format!("The cut \"{text}\" is not a number."))?;
-    Ok(match ordered {
-        Ordered::Integer if number.is_nan() => return Err("No integer is NaN.".into()),
-        Ordered::Integer => text.parse().unwrap_or(number.ceil() as i64),
-        Ordered::Real => float_key(f64::from(number as f32)),
-        _ => float_key(number),
+pub(super) fn invalid(column: &str, problem: impl Into<String>) -> Error {
+    Error::InvalidScale { column: column.into(), problem: problem.into() }
+}
+
+pub(super) fn argument<'a, T: Deserialize<'a>>(column: &str, value: &'a Value) -> Result<T> {
+    T::deserialize(value)
+        .map_err(|error| invalid(column, format!("Found {error}.").replace('`', "\"")))
+}
+
+pub(super) fn check_list(column: &str, list: &Value) -> Result<()> {
+    argument::<Vec<serde::de::IgnoredAny>>(column, list).map(drop)
+}
+
+/// The values of a list that was checked, as they were written.
+pub(super) fn texts(column: &str, list: &Value) -> impl Iterator<Item = Result<String>> {
+    list.as_array().into_iter().flatten().map(move |value| {
+        checkpoint();
+        match value {
+            Value::String(text) => Ok(text.clone()),
+            Value::Number(_) | Value::Bool(_) => Ok(value.to_string()),
+            _ => Err(invalid(column, "Its values must be strings, numbers or booleans.")),
+        }
     })
+}
+
+/// What is no value of the type, such as the name of a group, stays as it was written.
+pub(super) fn label(text: &str, spec: &ColumnSpec, parser: &mut dyn ValueParser) -> String {
+    parser.label(spec, text).unwrap_or_else(|| text.to_owned())
 }
 
 #[cfg(test)]
@@ -286,6 +240,15 @@ mod tests {
     fn cuts_are_sorted_and_fitted_to_the_type() {
         let cuts = json!({"x": {"cuts": [65, 17.5, "18", 9007199254740993i64]}});
         assert_eq!(scaling(cuts, INTEGER), Ok(Scaling::Cuts(vec![18, 65, 9007199254740993])));
+    }
+
+    #[test]
+    fn a_scale_may_be_named_beside_its_argument() {
+        let scale = |scale| scaling(json!({"x": scale}), INTEGER);
+        assert_eq!(scale(json!({"scale": "interval", "bins": 4})), Ok(Scaling::Bins(4)));
+        assert_eq!(scale(json!({"scale": "nominal", "bins": null})), Ok(Scaling::Nominal));
+        let two = scale(json!({"scale": "nominal", "bins": 4}));
+        assert_eq!(two, Err(invalid("x", "A column takes one scale.")));
     }
 
     #[test]

@@ -1,16 +1,53 @@
-//! From each value's parents to each value's descendants.
+//! Values in nested groups, which the user gives as each value's parents.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::Group;
-use crate::runtime::checkpoint;
-use crate::table::{Error, Result};
+use serde_json::Value;
+
+use super::ScaleType;
+use crate::runtime::{Control, checkpoint};
+use crate::scale::request::{argument, invalid, label, texts};
+use crate::scale::{Axis, Group, ValueParser, Variable};
+use crate::table::{ColumnSpec, Error, Kind, Result, Scaling};
 
 /// The most pairs of a value and one of its ancestors.
 const MAX_PAIRS: usize = 1_000_000;
 
+pub const TAXONOMY: ScaleType = ScaleType {
+    family: None,
+    check_argument: Some(|column, it| {
+        argument::<BTreeMap<String, Vec<Value>>>(column, it).map(drop)
+    }),
+    scaling,
+    fixed_axis: Some(axis),
+    ..ScaleType::plain("taxonomy", |kind| matches!(kind, Kind::Scalar(_)))
+};
+
+fn scaling(given: &Value, spec: &ColumnSpec, parser: &mut dyn ValueParser) -> Result<Scaling> {
+    let mut parents: BTreeMap<String, Vec<String>> = BTreeMap::new();
+    for (written_child, above) in given.as_object().into_iter().flatten() {
+        let child = label(written_child, spec, parser);
+        let known = parents.entry(child.clone()).or_default();
+        for written in texts(&spec.name, above) {
+            let written = written?;
+            let parent = label(&written, spec, parser);
+            // Calling true "yes" names it anew, and is no cycle.
+            if parent != child || written == *written_child {
+                known.push(parent);
+            }
+        }
+    }
+    groups(&spec.name, &parents, &[])?;
+    Ok(Scaling::Taxonomy(parents))
+}
+
+fn axis(variable: &Variable, _: &Control) -> Result<Axis> {
+    let Scaling::Taxonomy(parents) = &variable.spec.scaling else { unreachable!("no taxonomy") };
+    groups(&variable.spec.name, parents, &variable.sorted_labels()).map(Axis::Taxonomy)
+}
+
 /// A group for every label of `parents` and of `others`, in byte order.
-pub(super) fn groups(
+fn groups(
     column: &str,
     parents: &BTreeMap<String, Vec<String>>,
     others: &[String],
@@ -39,8 +76,7 @@ pub(super) fn groups(
                 pairs += usize::from(ancestor != level);
                 pending.extend(&above[ancestor]);
             } else if ancestor == level {
-                let problem = format!("\"{label}\" is its own ancestor.");
-                return Err(Error::InvalidScale { column: column.into(), problem });
+                return Err(invalid(column, format!("\"{label}\" is its own ancestor.")));
             }
             if pairs > MAX_PAIRS {
                 let what = "pairs of a value and an ancestor";

@@ -1,0 +1,73 @@
+//! The scales that a user can ask for, a file for each family.
+
+pub(super) mod interval;
+mod json;
+mod nominal;
+mod order;
+mod set;
+mod taxonomy;
+
+use serde_json::Value;
+
+use super::leveler::CellReader;
+use super::{Axis, Feature, ValueParser, Variable};
+use crate::runtime::{Control, Reservation};
+use crate::table::json::Part;
+use crate::table::{Cells, Column, ColumnSpec, Kind, Result, Scaling};
+
+/// In the order in which messages list them.
+pub const ALL: &[ScaleType] = &[
+    nominal::NOMINAL,
+    interval::INTERVAL,
+    interval::CUTS,
+    interval::BINS,
+    order::ORDER,
+    taxonomy::TAXONOMY,
+    set::SET,
+    set::BITS,
+    json::JSON,
+];
+
+/// What is particular to one scale.
+#[derive(Debug)]
+pub struct ScaleType {
+    /// As users write it, and as [`ColumnSpec::scale_name`] returns it.
+    pub name: &'static str,
+    pub fits: fn(Kind) -> bool,
+    /// The name that `"scale"` takes for it. Scales that need an argument may share one, or lack it.
+    pub family: Option<&'static str>,
+    /// Checks the argument in `{name: argument}` for a column, before its type is known.
+    pub check_argument: Option<fn(&str, &Value) -> Result<()>>,
+    /// The stored form, from the argument or `null`.
+    pub scaling: fn(&Value, &ColumnSpec, &mut dyn ValueParser) -> Result<Scaling>,
+    /// The axis, if it is not the learner's to choose.
+    pub fixed_axis: Option<fn(&Variable, &Control) -> Result<Axis>>,
+    /// The variables of a column, if it is not one itself.
+    pub split: Option<Split>,
+    /// How a row's cell reaches the column's features, if they cannot look it up as it is.
+    pub reader: Option<MakeReader>,
+}
+
+type Split = fn(&Column, &mut Reservation, &Control) -> Result<Vec<(Part, Cells)>>;
+type MakeReader = fn(&[&Feature]) -> Box<dyn CellReader>;
+
+impl ScaleType {
+    /// The default scale of the kinds that it fits, with nothing particular about it.
+    const fn plain(name: &'static str, fits: fn(Kind) -> bool) -> Self {
+        Self {
+            name,
+            fits,
+            family: Some(name),
+            check_argument: None,
+            scaling: |_, spec, _| Ok(Scaling::default_for(spec.kind)),
+            fixed_axis: None,
+            split: None,
+            reader: None,
+        }
+    }
+
+    pub fn of(spec: &ColumnSpec) -> &'static Self {
+        let name = spec.scale_name();
+        ALL.iter().find(|it| it.name == name).expect("every scaling has a registered type")
+    }
+}
