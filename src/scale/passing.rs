@@ -101,6 +101,12 @@ impl Feature {
     /// Drops from sorted tests those that another implies. An intent may have a million tests, so
     /// each meets only the first and its neighbours; that misses only contradictions.
     pub(super) fn drop_implied(&self, tests: &mut Vec<Test>) {
+        if self.axis.is_ordered() {
+            // A shortcut: bounds are nested, so only the first upper and the last lower can stay.
+            let upper = tests.partition_point(|test| matches!(test, Test::Below(_)));
+            let bounds = tests.partition_point(|&test| test < Test::Null);
+            tests.drain(upper.min(1)..upper.max(bounds.saturating_sub(1)));
+        }
         // Groups all stay, since each has its share in a stored model's explanations.
         let replaces = |test, other| !matches!(other, Test::Within(_)) && self.implies(test, other);
         let mut kept = tests.len().min(1);
