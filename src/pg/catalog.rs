@@ -1,13 +1,13 @@
 //! Look-ups in the system catalogs.
 
 use std::ffi::CStr;
-use std::ptr;
 
 use pgrx::pg_sys::{self, Datum, Oid, SysCacheIdentifier};
 
 use super::errors::Result;
-use super::ffi::{Call, Value};
+use super::ffi::{Call, FromSql, Tuple};
 use super::relation::Relation;
+use super::snapshot::Snapshot;
 
 #[derive(Clone, Copy)]
 pub struct Catalog {
@@ -17,30 +17,26 @@ pub struct Catalog {
 }
 
 /// A row of a catalog. Columns are numbered from 1.
-pub struct CatalogRow {
-    tuple: pg_sys::HeapTuple,
-    values: Vec<Datum>,
-    nulls: Vec<bool>,
-}
+pub struct CatalogRow<'a>(Tuple<'a>, &'a pg_sys::HeapTupleData);
 
-impl CatalogRow {
+impl CatalogRow<'_> {
     /// # Safety
     /// `T` is the server's structure for this catalog's rows.
     pub unsafe fn fixed_part<T: Copy>(&self) -> T {
         // SAFETY: as the caller promises.
-        unsafe { *pg_sys::heap_tuple_get_struct(self.tuple) }
+        unsafe { *pg_sys::heap_tuple_get_struct(std::ptr::from_ref(self.1).cast_mut()) }
     }
 
-    pub fn get(&self, column: usize) -> Value {
-        (!*self.nulls.get(column - 1)?).then(|| self.values[column - 1])
+    pub fn get<T: FromSql>(&self, column: usize) -> Option<T> {
+        self.0.get(column - 1)
     }
 
     pub fn oid(&self, column: usize) -> Oid {
-        self.get(column).map_or(Oid::INVALID, |datum| Oid::from(datum.value() as u32))
+        self.0.datum(column - 1).map_or(Oid::INVALID, |datum| Oid::from(datum.value() as u32))
     }
 
     pub fn byte(&self, column: usize) -> u8 {
-        self.get(column).map_or(0, |datum| datum.value() as u8)
+        self.0.datum(column - 1).map_or(0, |datum| datum.value() as u8)
     }
 }
 
@@ -48,39 +44,15 @@ impl CatalogRow {
 pub fn scan<T>(
     catalog: Catalog,
     keys: &[(i16, Oid)],
-    snapshot: Option<pg_sys::Snapshot>,
+    snapshot: Option<&Snapshot>,
     mut read: impl FnMut(&CatalogRow) -> T,
 ) -> Result<Vec<T>> {
-    let table = Relation::open(catalog.table)?;
-    let columns = table.catalog_entry().relnatts as usize;
-    let (values, nulls) = (vec![Datum::null(); columns], vec![true; columns]);
-    let mut row = CatalogRow { tuple: ptr::null_mut(), values, nulls };
-    // SAFETY: the arrays have room for all columns, and a tuple stays pinned until the next.
-    unsafe {
-        let key = |&(column, oid): &(i16, Oid)| {
-            let (mut key, equal) = (Default::default(), pg_sys::BTEqualStrategyNumber as u16);
-            pg_sys::ScanKeyInit(&mut key, column, equal, pg_sys::F_OIDEQ.into(), oid.into());
-            key
-        };
-        let mut keys: Vec<pg_sys::ScanKeyData> = keys.iter().map(key).collect();
-        let scan = pg_sys::systable_beginscan(
-            table.raw(),
-            catalog.index,
-            catalog.index != Oid::INVALID,
-            snapshot.unwrap_or(ptr::null_mut()),
-            keys.len() as i32,
-            keys.as_mut_ptr(),
-        );
-        let mut found = Vec::new();
-        while let Some(tuple) = pg_sys::systable_getnext(scan).as_mut() {
-            let (values, nulls) = (row.values.as_mut_ptr(), row.nulls.as_mut_ptr());
-            pg_sys::heap_deform_tuple(tuple, (*table.raw()).rd_att, values, nulls);
-            row.tuple = tuple;
-            found.push(read(&row));
-        }
-        pg_sys::systable_endscan(scan);
-        Ok(found)
-    }
+    let mut found = Vec::new();
+    Relation::open(catalog.table)?.scan((catalog.index, keys), snapshot, |columns, tuple| {
+        found.push(read(&CatalogRow(columns, tuple)));
+        Ok(())
+    })?;
+    Ok(found)
 }
 
 /// One of the extension's functions, by its exact arguments.

@@ -83,7 +83,10 @@ pub fn progress_of_backends() -> impl Iterator<Item = (i32, [i64; 20])> {
 }
 
 /// All the settings, with the placeholders for those that no library has defined yet.
-pub fn settings<'a>() -> &'a [*mut pg_sys::config_generic] {
+///
+/// # Safety
+/// No setting is defined during `'a`.
+pub unsafe fn settings<'a>() -> &'a [*mut pg_sys::config_generic] {
     // SAFETY: the array has this many entries, and stays until a setting is defined.
     unsafe {
         #[cfg(feature = "pg15")]

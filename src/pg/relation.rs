@@ -3,9 +3,9 @@
 use hashbrown::HashMap;
 use pgrx::pg_sys::{self, Oid};
 
-use super::compat;
 use super::errors::{ERRCODE_AMBIGUOUS_COLUMN, ERRCODE_UNDEFINED_TABLE, Report, Result};
-use super::ffi::encoding::{cstring_to_string, quote_identifier, server_cstring};
+use super::ffi::encoding::{self, cstring_to_string, quote_identifier, server_cstring};
+use super::ffi::{Description, Node, Tuple, TupleBuffer, server};
 use super::snapshot::Snapshot;
 use crate::learn::RelationName;
 
@@ -25,23 +25,15 @@ pub struct Field {
 }
 
 impl Field {
-    /// # Safety
-    /// `description` is valid.
-    pub unsafe fn all_of(description: pg_sys::TupleDesc) -> Vec<Self> {
-        // SAFETY: as the caller promises; a name is a C string.
-        unsafe {
-            let columns = compat::attributes(description)
-                .iter()
-                .enumerate()
-                .filter(|(_, column)| !column.attisdropped);
-            let field = |(position, column): (usize, &pg_sys::FormData_pg_attribute)| Self {
-                name: cstring_to_string(column.attname.data.as_ptr()),
-                position,
-                type_oid: column.atttypid,
-                collation: column.attcollation,
-            };
-            columns.map(field).collect()
-        }
+    pub fn all_of(description: Description) -> Vec<Self> {
+        let field = |(position, column): (usize, &pg_sys::FormData_pg_attribute)| Self {
+            name: encoding::name(&column.attname),
+            position,
+            type_oid: column.atttypid,
+            collation: column.attcollation,
+        };
+        let columns = description.attributes().iter().enumerate();
+        columns.filter(|(_, column)| !column.attisdropped).map(field).collect()
     }
 }
 
@@ -90,8 +82,7 @@ impl Relation {
     }
 
     pub fn name(&self) -> String {
-        // SAFETY: a name is a C string.
-        unsafe { cstring_to_string(self.catalog_entry().relname.data.as_ptr()) }
+        encoding::name(&self.catalog_entry().relname)
     }
 
     /// The session's temporary schema is called `pg_temp`.
@@ -105,8 +96,8 @@ impl Relation {
 
     /// The qualified name, quoted for a statement.
     pub fn sql_name(&self) -> String {
-        // SAFETY: the relation's lock keeps its definition, but not its schema's name.
-        unsafe { pg_sys::AcceptInvalidationMessages() };
+        // The relation's lock keeps its definition, but not its schema's name.
+        server::AcceptInvalidationMessages();
         qualified_name(&self.full_name())
     }
 
@@ -129,26 +120,58 @@ impl Relation {
         unsafe { pg_sys::RelationGetNumberOfBlocksInFork(self.0, pg_sys::ForkNumber::MAIN_FORKNUM) }
     }
 
+    pub fn description(&self) -> Description<'_> {
+        // SAFETY: an open relation's description stays until the transaction ends.
+        unsafe { Description::new((*self.0).rd_att) }
+    }
+
     pub fn fields(&self) -> Vec<Field> {
-        // SAFETY: the relation is open.
-        unsafe { Field::all_of((*self.0).rd_att) }
+        Field::all_of(self.description())
+    }
+
+    /// Visits the rows that have these OIDs in these columns, as of a snapshot or of now. `index`
+    /// starts with those columns, or is invalid for a scan of the whole table.
+    pub fn scan(
+        &self,
+        (index, keys): (Oid, &[(i16, Oid)]),
+        snapshot: Option<&Snapshot>,
+        mut visit: impl FnMut(Tuple, &pg_sys::HeapTupleData) -> Result<()>,
+    ) -> Result<()> {
+        assert!(self.is_heap(), "only a heap table is scanned directly");
+        let (mut buffer, snapshot) = (TupleBuffer::default(), snapshot.map(Snapshot::raw));
+        // SAFETY: the scan pins each tuple's page, and ends on every path that does not abort.
+        unsafe {
+            let key = |&(column, oid): &(i16, Oid)| {
+                let (mut key, equal) = (Default::default(), pg_sys::BTEqualStrategyNumber as u16);
+                pg_sys::ScanKeyInit(&mut key, column, equal, pg_sys::F_OIDEQ.into(), oid.into());
+                key
+            };
+            let mut keys: Vec<pg_sys::ScanKeyData> = keys.iter().map(key).collect();
+            let scan = pg_sys::systable_beginscan(
+                self.0,
+                index,
+                index != Oid::INVALID,
+                snapshot.unwrap_or_default(),
+                keys.len() as i32,
+                keys.as_mut_ptr(),
+            );
+            let outcome = std::iter::from_fn(|| pg_sys::systable_getnext(scan).as_mut())
+                .try_for_each(|tuple| visit(buffer.deform(tuple, self.description()), tuple));
+            pg_sys::systable_endscan(scan);
+            outcome
+        }
     }
 
     /// Whether the column is an identity or serial column.
     pub fn is_generated_by_sequence(&self, field: &Field) -> bool {
-        // SAFETY: the column exists, and the node's tag is checked before the cast.
-        unsafe {
-            let column = &compat::attributes((*self.0).rd_att)[field.position];
-            column.attidentity != 0
-                || column.atthasdef && {
-                    let default = pg_sys::strip_implicit_coercions(pg_sys::build_column_default(
-                        self.0,
-                        column.attnum.into(),
-                    ));
-                    pgrx::is_a(default, pg_sys::NodeTag::T_FuncExpr)
-                        && (*default.cast::<pg_sys::FuncExpr>()).funcid == pg_sys::F_NEXTVAL.into()
-                }
-        }
+        let column = &self.description().attributes()[field.position];
+        // SAFETY: the column exists, and its default is used at once.
+        let default = || unsafe {
+            let default = pg_sys::build_column_default(self.0, column.attnum.into());
+            Node::new(pg_sys::strip_implicit_coercions(default))?.cast::<pg_sys::FuncExpr>()
+        };
+        column.attidentity != 0
+            || column.atthasdef && default().is_some_and(|it| it.funcid == pg_sys::F_NEXTVAL.into())
     }
 
     /// The position of the primary key's column, if it has just one.

@@ -9,7 +9,6 @@ use pgrx::pg_sys::{self, Oid};
 use super::catalog::{self, Catalog};
 use super::compat::{self, unguarded};
 use super::errors::{ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, Report, Result};
-use super::ffi::FromSql;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 const EXTENSIONS: Catalog = Catalog {
@@ -38,9 +37,7 @@ fn compare_versions() -> Result<()> {
     let extension = unsafe { pg_sys::get_extension_oid(c"vkf_pg".as_ptr(), true) };
     let key = [(pg_sys::Anum_pg_extension_oid as i16, extension)];
     let versions = catalog::scan(EXTENSIONS, &key, None, |row| {
-        let version = row.get(pg_sys::Anum_pg_extension_extversion as usize)?;
-        // SAFETY: the column is a `text`.
-        unsafe { String::from_sql(version) }.ok()
+        row.get::<String>(pg_sys::Anum_pg_extension_extversion as usize)
     })?;
     match versions.into_iter().flatten().find(|version| version != VERSION) {
         None => Ok(()),

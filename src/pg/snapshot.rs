@@ -97,7 +97,7 @@ impl Snapshot {
     pub fn class_of(&self, relation: Oid) -> Result<Option<pg_sys::FormData_pg_class>> {
         let key = [(pg_sys::Anum_pg_class_oid as i16, relation)];
         // SAFETY: the catalog's rows start with this structure.
-        Ok(catalog::scan(CLASSES, &key, Some(self.raw), |row| unsafe { row.fixed_part() })?.pop())
+        Ok(catalog::scan(CLASSES, &key, Some(self), |row| unsafe { row.fixed_part() })?.pop())
     }
 
     /// Whether a transaction that this snapshot does not see has changed where the rows come from.

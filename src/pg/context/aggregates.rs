@@ -102,12 +102,16 @@ fn vkf_context_step(call: &Call, args: RowStep) -> Result<Option<Datum>> {
         none => none.insert(RowSource::new(args.row)?),
     };
     // SAFETY: the source was made for this argument.
-    let Some(row) = unsafe { source.row(args.row.datum()) }? else { return Ok(args.state.datum()) };
+    let Some(row) = unsafe { source.row(args.row) }? else { return Ok(args.state.datum()) };
     let (target, scales) = (args.target.get()?.map(|text| text.0), args.scales.get()?);
     let options = [target, scales.map(Jsonb::bytes)];
     if site.shape != row.shape || site.options.iter().map(Option::as_deref).ne(options) {
-        let scales =
-            scales.map(Jsonb::parse).transpose()?.as_ref().map(ScaleRequest::parse).transpose()?;
+        let scales = scales
+            .map(|it| it.text().parse())
+            .transpose()?
+            .as_ref()
+            .map(ScaleRequest::parse)
+            .transpose()?;
         let choice = ColumnChoice {
             target: target.map(encoding::string),
             scales: scales.unwrap_or_default(),

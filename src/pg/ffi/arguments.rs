@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 use pgrx::pg_catalog::pg_proc::{PgProc, ProArgMode};
 use pgrx::pg_sys::{self, Datum, Oid};
 
-use super::{Call, FromSql, Value};
+use super::{Call, FromSql, Node, Value};
 use crate::pg::catalog;
 use crate::pg::errors::*;
 
@@ -83,7 +83,17 @@ pub trait Argument<'call>: Sized {
     unsafe fn read(call: &'call Call, datum: Datum) -> Result<Self>;
 }
 
-/// Makes a type an [`Argument`]. The closure's body is unsafe code, and may rely on the SQL type.
+impl<T: FromSql> Argument<'_> for T {
+    const TYPE: Type = Type::Builtin(T::TYPE);
+
+    #[inline(always)]
+    unsafe fn read(_: &Call, datum: Datum) -> Result<Self> {
+        // SAFETY: as the caller promises.
+        unsafe { T::from_sql(datum) }
+    }
+}
+
+/// Makes a borrowed type an [`Argument`]. The closure is unsafe code that relies on the SQL type.
 macro_rules! argument_types {
     ($($type:ty: $sql:expr, |$call:pat_param, $datum:pat_param| $read:expr;)+) => {$(
         impl<'call> $crate::pg::ffi::Argument<'call> for $type {
@@ -108,14 +118,6 @@ pub struct Text<'call>(pub &'call [u8]);
 pub struct Bytea<'call>(pub &'call [u8]);
 
 argument_types! {
-    bool: Type::Builtin(pg_sys::BOOLOID), |_, datum| Self::from_sql(datum);
-    i32: Type::Builtin(pg_sys::INT4OID), |_, datum| Self::from_sql(datum);
-    i64: Type::Builtin(pg_sys::INT8OID), |_, datum| Self::from_sql(datum);
-    f64: Type::Builtin(pg_sys::FLOAT8OID), |_, datum| Self::from_sql(datum);
-    Regclass: Type::Builtin(pg_sys::REGCLASSOID), |_, datum| Self::from_sql(datum);
-    String: Type::Builtin(pg_sys::TEXTOID), |_, datum| Self::from_sql(datum);
-    Vec<String>: Type::Builtin(pg_sys::TEXTARRAYOID), |_, datum| Self::from_sql(datum);
-    serde_json::Value: Type::Builtin(pg_sys::JSONBOID), |_, datum| Self::from_sql(datum);
     Text<'call>: Type::Builtin(pg_sys::TEXTOID), |call, datum| Ok(Self(call.bytes(datum)));
     Bytea<'call>: Type::Builtin(pg_sys::BYTEAOID), |call, datum| Ok(Self(call.bytes(datum)));
     &'call CStr: Type::Builtin(pg_sys::CSTRINGOID), |_, datum| Ok(CStr::from_ptr(datum.cast_mut_ptr()));
@@ -181,7 +183,7 @@ impl<'call, T: Argument<'call>> Arg<'call, T> {
     }
 
     /// What computes the argument, unless this is an aggregate's call.
-    pub fn expression(self) -> Option<*mut pg_sys::Node> {
+    pub fn expression(self) -> Option<Node<'call>> {
         self.call.argument_expression(self.position())
     }
 }

@@ -3,7 +3,7 @@
 use pgrx::{PgMemoryContexts, pg_sys};
 
 use super::encoding::{cstring_to_string, quote_identifier};
-use super::{IntoSql, Value, varlena_bytes};
+use super::{IntoSql, Node, Value, server, varlena_bytes};
 use crate::pg::errors::{Report, Result};
 
 /// Exports functions of the form `fn(&Call, impl Arguments) -> Result<impl IntoSql>`.
@@ -118,20 +118,27 @@ impl Call {
     }
 
     /// The expression that computes an argument, unless this is an aggregate's call.
-    pub(super) fn argument_expression(&self, index: usize) -> Option<*mut pg_sys::Node> {
-        let expression = self.function().fn_expr;
-        // SAFETY: the node's tag is checked before the cast.
-        unsafe {
-            pgrx::is_a(expression, pg_sys::NodeTag::T_FuncExpr).then(|| {
-                list_pointers((*expression.cast::<pg_sys::FuncExpr>()).args).get(index).copied()
-            })?
-        }
+    pub(super) fn argument_expression(&self, index: usize) -> Option<Node<'_>> {
+        // SAFETY: the plan outlasts the call.
+        let expression = unsafe { Node::new(self.function().fn_expr) }?;
+        expression.cast::<pg_sys::FuncExpr>()?.args().get(index).copied()
+    }
+
+    /// The state of the trigger, aggregate or window that makes the call.
+    pub fn caller(&self) -> Option<Node<'_>> {
+        // SAFETY: it outlasts the call.
+        unsafe { Node::new((*self.info).context) }
+    }
+
+    /// What the collations of all the arguments combine to.
+    pub fn collation(&self) -> pg_sys::Oid {
+        // SAFETY: the call is running.
+        unsafe { (*self.info).fncollation }
     }
 
     /// The schema of the extension.
     pub fn schema(&self) -> pg_sys::Oid {
-        // SAFETY: a catalog look-up of the running function.
-        unsafe { pg_sys::get_func_namespace(self.function().fn_oid) }
+        server::get_func_namespace(self.function().fn_oid)
     }
 
     /// The name of one of the extension's objects, qualified for a statement.
@@ -158,18 +165,5 @@ impl Call {
             }
             &mut *(*function).fn_extra.cast()
         }
-    }
-}
-
-/// The pointers in one of the server's lists.
-///
-/// # Safety
-/// `list` is null or a list of pointers to `T`, and outlives the slice.
-pub unsafe fn list_pointers<'a, T>(list: *mut pg_sys::List) -> &'a [*mut T] {
-    // SAFETY: a list's cells are pointer-sized unions in one array.
-    unsafe {
-        list.as_ref().map_or(&[], |list| {
-            std::slice::from_raw_parts(list.elements.cast(), list.length as usize)
-        })
     }
 }

@@ -11,9 +11,12 @@ use crate::runtime::checkpoint;
 /// A datum, or NULL.
 pub type Value = Option<Datum>;
 
-pub trait FromSql: Sized {
+/// A value that owns its content.
+pub trait FromSql: Sized + 'static {
+    const TYPE: Oid;
+
     /// # Safety
-    /// `datum` is of the SQL type that corresponds to `Self`.
+    /// `datum` is of [`Self::TYPE`].
     unsafe fn from_sql(datum: Datum) -> Result<Self>;
 }
 
@@ -23,8 +26,10 @@ pub trait IntoSql {
 }
 
 macro_rules! by_value {
-    ($($type:ty: $datum:ident => $read:expr, $value:ident => $write:expr;)+) => {$(
+    ($($type:ty = $oid:ident: $datum:ident => $read:expr, $value:ident => $write:expr;)+) => {$(
         impl FromSql for $type {
+            const TYPE: Oid = pg_sys::$oid;
+
             #[inline(always)]
             unsafe fn from_sql($datum: Datum) -> Result<Self> {
                 Ok($read)
@@ -42,12 +47,18 @@ macro_rules! by_value {
 }
 
 by_value! {
-    Datum: datum => datum, value => value;
-    bool: datum => datum.value() != 0, value => value.into();
-    i32: datum => datum.value() as i32, value => value.into();
-    i64: datum => datum.value() as i64, value => value.into();
-    f64: datum => f64::from_bits(datum.value() as u64), value => value.to_bits().into();
-    Oid: datum => Oid::from(datum.value() as u32), value => value.into();
+    bool = BOOLOID: datum => datum.value() != 0, value => value.into();
+    i32 = INT4OID: datum => datum.value() as i32, value => value.into();
+    i64 = INT8OID: datum => datum.value() as i64, value => value.into();
+    f64 = FLOAT8OID: datum => f64::from_bits(datum.value() as u64), value => value.to_bits().into();
+    Oid = REGCLASSOID: datum => Oid::from(datum.value() as u32), value => value.into();
+}
+
+impl IntoSql for Datum {
+    #[inline(always)]
+    fn into_sql(self) -> Value {
+        Some(self)
+    }
 }
 
 /// A count, as `bigint` or, where it is known to fit, as `integer`.
@@ -100,6 +111,8 @@ pub fn varlena_datum(content: &[u8]) -> Datum {
 }
 
 impl FromSql for String {
+    const TYPE: Oid = pg_sys::TEXTOID;
+
     unsafe fn from_sql(datum: Datum) -> Result<Self> {
         // SAFETY: `text` has variable length.
         Ok(encoding::string(unsafe { varlena_bytes(datum) }))
@@ -194,6 +207,8 @@ impl Array {
 }
 
 impl FromSql for Vec<String> {
+    const TYPE: Oid = pg_sys::TEXTARRAYOID;
+
     unsafe fn from_sql(datum: Datum) -> Result<Self> {
         let null = || Report::new(ERRCODE_NULL_VALUE_NOT_ALLOWED, "array must not contain nulls");
         // SAFETY: `datum` is a `text[]`.
@@ -209,9 +224,43 @@ impl FromSql for Vec<String> {
 
 impl<T: AsRef<str>> IntoSql for Vec<T> {
     fn into_sql(self) -> Value {
-        let texts = self.iter().inspect(|_| checkpoint());
-        let mut texts: Vec<Datum> = texts.filter_map(|text| text.as_ref().into_sql()).collect();
-        // SAFETY: they are texts.
-        Some(unsafe { Array::TEXT.build(&mut texts) })
+        text_array(self.iter())
+    }
+}
+
+pub fn text_array(texts: impl Iterator<Item = impl AsRef<str>>) -> Value {
+    let texts = texts.inspect(|_| checkpoint());
+    let mut texts: Vec<Datum> = texts.filter_map(|text| text.as_ref().into_sql()).collect();
+    // SAFETY: they are texts.
+    Some(unsafe { Array::TEXT.build(&mut texts) })
+}
+
+#[derive(Clone, Copy)]
+pub struct Numeric<'a>(Datum, &'a [u8]);
+
+impl<'a> Numeric<'a> {
+    /// # Safety
+    /// `datum` is a `numeric`. It and the current memory context last for `'a`.
+    #[inline(always)]
+    pub unsafe fn new(datum: Datum) -> Self {
+        // SAFETY: as the caller promises.
+        Self(datum, unsafe { varlena_bytes(datum) })
+    }
+
+    pub fn datum(self) -> Datum {
+        self.0
+    }
+
+    pub fn bytes(self) -> &'a [u8] {
+        self.1
+    }
+
+    /// Plain notation without trailing zeros, so that equal values are spelled alike.
+    pub fn text(self) -> String {
+        // SAFETY: it is a `numeric`, which the server wants with a full header.
+        unsafe {
+            let value = pg_sys::pg_detoast_datum(self.0.cast_mut_ptr());
+            encoding::cstring_to_string(pg_sys::numeric_normalize(value.cast()))
+        }
     }
 }

@@ -84,6 +84,11 @@ pub unsafe fn cstring_to_string(text: *const c_char) -> String {
     string(unsafe { CStr::from_ptr(text) }.to_bytes())
 }
 
+pub fn name(name: &pg_sys::NameData) -> String {
+    let bytes: &[u8] = bytemuck::cast_slice(&name.data);
+    string(CStr::from_bytes_until_nul(bytes).map_or(bytes, CStr::to_bytes))
+}
+
 /// A C string in the current memory context.
 pub fn server_cstring(text: &str) -> *mut c_char {
     let bytes = from_utf8(text);

@@ -1,11 +1,12 @@
 //! `jsonb` datums: as text, as `serde_json` values, and read in place.
 
+use std::marker::PhantomData;
 use std::ptr;
 
-use pgrx::pg_sys::{self, Datum, JsonbIteratorToken as Token, jbvType};
+use pgrx::pg_sys::{self, Datum, JsonbIteratorToken as Token, Oid, jbvType};
 
 use super::encoding::{cstring_to_string, server_cstring};
-use super::{Call, FromSql, IntoSql, Type, Value};
+use super::{Call, FromSql, IntoSql, Numeric, Type, Value};
 use crate::pg::errors::{ERRCODE_INVALID_PARAMETER_VALUE, Report, Result};
 use crate::pg::settings;
 
@@ -35,14 +36,9 @@ impl<'call> Jsonb<'call> {
         }
     }
 
-    pub fn parse(self) -> Result<serde_json::Value> {
+    pub fn text(self) -> JsonText {
         // SAFETY: it is a `jsonb`.
-        unsafe { FromSql::from_sql(self.0) }
-    }
-
-    pub fn text(self) -> Result<JsonText> {
-        // SAFETY: it is a `jsonb`.
-        unsafe { JsonText::from_sql(self.0) }
+        JsonText(unsafe { Item::root(self.0, pg_sys::JSONBOID) }.json_text())
     }
 }
 
@@ -61,12 +57,21 @@ impl JsonText {
         pgrx::check_for_interrupts!();
         Ok(&self.0)
     }
+
+    pub fn parse(&self) -> Result<serde_json::Value> {
+        serde_json::from_str(self.within_budget()?).map_err(|error| {
+            Report::new(ERRCODE_INVALID_PARAMETER_VALUE, "JSON argument cannot be read")
+                .detail(format!("Reading stopped with: {error}."))
+        })
+    }
 }
 
 impl FromSql for JsonText {
+    const TYPE: Oid = pg_sys::JSONBOID;
+
     unsafe fn from_sql(datum: Datum) -> Result<Self> {
         // SAFETY: as the caller promises.
-        Ok(Self(unsafe { Node::root(datum) }.json_text()))
+        Ok(Self(unsafe { Item::root(datum, Self::TYPE) }.json_text()))
     }
 }
 
@@ -78,13 +83,11 @@ impl IntoSql for JsonText {
 }
 
 impl FromSql for serde_json::Value {
+    const TYPE: Oid = pg_sys::JSONBOID;
+
     unsafe fn from_sql(datum: Datum) -> Result<Self> {
         // SAFETY: as the caller promises.
-        let text = unsafe { JsonText::from_sql(datum) }?;
-        serde_json::from_str(text.within_budget()?).map_err(|error| {
-            Report::new(ERRCODE_INVALID_PARAMETER_VALUE, "JSON argument cannot be read")
-                .detail(format!("Reading stopped with: {error}."))
-        })
+        unsafe { JsonText::from_sql(datum) }?.parse()
     }
 }
 
@@ -96,7 +99,7 @@ impl IntoSql for serde_json::Value {
 
 /// # Safety
 /// `text` is a C string in the database's encoding.
-pub unsafe fn parse(text: *const std::ffi::c_char) -> Datum {
+unsafe fn parse(text: *const std::ffi::c_char) -> Datum {
     // SAFETY: `jsonb_in` takes a C string and never returns NULL.
     unsafe {
         pgrx::direct_function_call_as_datum(pg_sys::jsonb_in, &[Some(text.into())])
@@ -104,28 +107,34 @@ pub unsafe fn parse(text: *const std::ffi::c_char) -> Datum {
     }
 }
 
-/// A value inside a `jsonb` datum. It points into the datum, and must not outlive it.
+/// A value inside a `jsonb` datum. It points into the datum.
 #[derive(Clone, Copy)]
-pub struct Node(pg_sys::JsonbValue);
+pub struct Item<'a>(pg_sys::JsonbValue, PhantomData<&'a [u8]>);
 
 pub enum Content<'a> {
     Null,
     Boolean(bool),
-    /// A `numeric` datum.
-    Number(Datum),
+    Number(Numeric<'a>),
     /// In the database's encoding.
     String(&'a [u8]),
     Array,
     Object,
 }
 
-impl Node {
+impl<'a> Item<'a> {
     /// # Safety
-    /// `datum` is a `jsonb`, and the node lives no longer than it and the current memory context.
-    pub unsafe fn root(datum: Datum) -> Self {
+    /// `datum` is of type `given`, which is `jsonb`, `unknown` or stored like `text`. It and the
+    /// current memory context last for `'a`.
+    pub unsafe fn root(datum: Datum, given: Oid) -> Self {
         let mut value = pg_sys::JsonbValue::default();
         // SAFETY: a lone scalar is stored as an array of one, which the second call unwraps.
         unsafe {
+            let datum = match given {
+                pg_sys::JSONBOID => datum,
+                // A bare literal arrives as a C string.
+                pg_sys::UNKNOWNOID => parse(datum.cast_mut_ptr()),
+                _ => parse(pg_sys::text_to_cstring(datum.cast_mut_ptr())),
+            };
             let jsonb = pg_sys::pg_detoast_datum(datum.cast_mut_ptr()).cast::<pg_sys::Jsonb>();
             if (*jsonb).root.header & pg_sys::JB_FSCALAR == 0 {
                 pg_sys::JsonbToJsonbValue(jsonb, &mut value);
@@ -133,17 +142,17 @@ impl Node {
                 pg_sys::JsonbExtractScalar(&raw mut (*jsonb).root, &mut value);
             }
         }
-        Self(value)
+        Self(value, PhantomData)
     }
 
     #[inline]
-    pub fn content<'a>(&self) -> Content<'a> {
+    pub fn content(&self) -> Content<'a> {
         let value = &self.0.val;
         // SAFETY: the type tells which member of the union is set.
         unsafe {
             match self.0.type_ {
                 jbvType::jbvBool => Content::Boolean(value.boolean),
-                jbvType::jbvNumeric => Content::Number(value.numeric.into()),
+                jbvType::jbvNumeric => Content::Number(Numeric::new(value.numeric.into())),
                 jbvType::jbvString => Content::String(std::slice::from_raw_parts(
                     value.string.val.cast(),
                     value.string.len as usize,
@@ -172,11 +181,11 @@ impl Node {
                 )
                 .is_null()
             };
-        found.then_some(Self(value))
+        found.then_some(Self(value, PhantomData))
     }
 
     /// An array's elements, or an object's keys and values in turn.
-    pub fn children(&self) -> impl Iterator<Item = Self> + use<> {
+    pub fn children(&self) -> impl Iterator<Item = Self> + use<'a> {
         let is_container = self.0.type_ == jbvType::jbvBinary;
         // SAFETY: only a container is iterated.
         let start = || unsafe { pg_sys::JsonbIteratorInit(self.0.val.binary.data) };
@@ -188,7 +197,7 @@ impl Node {
                 match unsafe { pg_sys::JsonbIteratorNext(&mut iterator, &mut value, true) } {
                     Token::WJB_DONE => return None,
                     Token::WJB_KEY | Token::WJB_VALUE | Token::WJB_ELEM => {
-                        return Some(Self(value));
+                        return Some(Self(value, PhantomData));
                     }
                     _ => {}
                 }

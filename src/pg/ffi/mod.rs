@@ -11,12 +11,19 @@ mod datum;
 pub mod encoding;
 pub mod jsonb;
 mod memory;
+mod node;
 mod results;
+pub mod server;
 pub mod spi;
+mod tuple;
 pub mod varbit;
 
 pub use arguments::*;
-pub use call::{Call, list_pointers};
-pub use datum::{Array, FromSql, IntoSql, Value, varlena_bytes, varlena_datum};
+pub use call::Call;
+pub use datum::{
+    Array, FromSql, IntoSql, Numeric, Value, text_array, varlena_bytes, varlena_datum,
+};
 pub use memory::OwnedContext;
+pub use node::Node;
 pub use results::{RowType, Rows};
+pub use tuple::{Description, OwnedDescription, Tuple, TupleBuffer};

@@ -6,7 +6,7 @@ use std::ptr;
 use pgrx::pg_sys::{self, Datum, Oid};
 
 use super::encoding::server_cstring;
-use super::{Value, list_pointers};
+use super::{Node, Value};
 use crate::pg::compat;
 use crate::pg::errors::{ERRCODE_T_R_SERIALIZATION_FAILURE, Report, Result};
 use crate::pg::snapshot::Snapshot;
@@ -151,8 +151,8 @@ unsafe fn lock_relations(query: pg_sys::SPIPlanPtr) -> Vec<Oid> {
     // SAFETY: a plan holds planned statements, each with a list of OIDs.
     unsafe {
         let plan = pg_sys::SPI_plan_get_cached_plan(query);
-        let statements = list_pointers::<pg_sys::PlannedStmt>((*plan).stmt_list);
-        let lists = statements.iter().filter_map(|&statement| (*statement).relationOids.as_ref());
+        let statements = Node::<pg_sys::PlannedStmt>::list((*plan).stmt_list);
+        let lists = statements.iter().filter_map(|statement| statement.relationOids.as_ref());
         let cells =
             lists.flat_map(|it| std::slice::from_raw_parts(it.elements, it.length as usize));
         let relations = cells.map(|cell| cell.oid_value).collect();

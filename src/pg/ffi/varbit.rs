@@ -2,24 +2,25 @@
 
 use bitvec::prelude::{BitSlice, Lsb0, Msb0};
 use bitvec::view::BitView;
-use pgrx::pg_sys::Datum;
+use pgrx::pg_sys::{self, Datum, Oid};
 
 use super::{FromSql, IntoSql, Value, varlena_bytes, varlena_datum};
 use crate::fca::BitSet;
 use crate::pg::errors::Result;
 
-/// # Safety
-/// `datum` is a `bit` or `bit varying`, and lives as [`varlena_bytes`] requires.
-pub unsafe fn bits<'a>(datum: Datum) -> &'a BitSlice<u8, Msb0> {
-    // SAFETY: both types have variable length.
-    let (length, bytes) = unsafe { varlena_bytes(datum) }.split_at(4);
+/// The bits in a value's content.
+pub fn bits(content: &[u8]) -> &BitSlice<u8, Msb0> {
+    let (length, bytes) = content.split_at(4);
     &bytes.view_bits()[..bytemuck::pod_read_unaligned::<i32>(length) as usize]
 }
 
 impl FromSql for BitSet {
+    const TYPE: Oid = pg_sys::VARBITOID;
+
     unsafe fn from_sql(datum: Datum) -> Result<Self> {
-        // SAFETY: as the caller promises.
-        let (bytes, length) = unsafe { (&varlena_bytes(datum)[4..], bits(datum).len()) };
+        // SAFETY: the type has variable length.
+        let content = unsafe { varlena_bytes(datum) };
+        let (bytes, length) = (&content[4..], bits(content).len());
         let mut set = Self::empty(length);
         for (word, bytes) in set.iter_mut().zip(bytes.chunks(8)) {
             let mut padded = [0; 8];

@@ -92,7 +92,7 @@ pub fn with_scored_row<T>(
     let Binding { source, reader, scoring, probabilities, .. } = &mut **binding;
     site.is_reading = true;
     // SAFETY: the source suits this argument.
-    let row = unsafe { source.row(args.row.datum()) }?;
+    let row = unsafe { source.row(args.row) }?;
     if let Some(row) = &row {
         let leveler = &compiled.predictor.leveler;
         scoring.levels.start_row();
@@ -113,9 +113,7 @@ pub fn with_scored_row<T>(
 impl Site {
     fn identify<'call>(&mut self, model: Arg<'call, Jsonb<'call>>, value: Jsonb) -> Export {
         let export = Export::of(value);
-        // SAFETY: the expression is this call's.
-        let is_fixed = model.expression().is_some_and(|it| unsafe { is_marked_as_fixed(it) });
-        self.fixed = is_fixed.then_some(export);
+        self.fixed = model.expression().is_some_and(is_marked_as_fixed).then_some(export);
         export
     }
 

@@ -1,12 +1,12 @@
 //! Citus sends a query's expressions to its workers, which do not have the model's table. Saying
 //! so while planning replaces their "relation does not exist" with the call to use.
 
-use pgrx::pg_sys::{self, Node, Oid};
+use pgrx::pg_sys::{self, Oid};
 
 use super::Survey;
 use crate::pg::catalog::{self, Catalog};
 use crate::pg::errors::{ERRCODE_FEATURE_NOT_SUPPORTED, Report, Result};
-use crate::pg::ffi::list_pointers;
+use crate::pg::ffi::{Node, server};
 use crate::pg::relation::Relation;
 
 /// The columns of `pg_dist_partition`.
@@ -16,21 +16,16 @@ const COLOCATION: usize = 4;
 const REPLICATION: usize = 5;
 
 /// Refuses a row that comes from a distributed table.
-///
-/// # Safety
-/// `row` is a valid expression.
-pub unsafe fn refuse_distributed(row: *mut Node, survey: Option<&Survey>) -> Result<()> {
+pub fn refuse_distributed(row: Node, survey: Option<&Survey>) -> Result<()> {
     let (name, schema) = (c"pg_dist_partition".as_ptr(), pg_sys::PG_CATALOG_NAMESPACE.into());
     // SAFETY: a catalog look-up.
     let table = unsafe { pg_sys::get_relname_relid(name, schema) };
     if table == Oid::INVALID {
         return Ok(());
     }
-    // SAFETY: the lists hold nodes, whose tags are checked before the cast.
-    let vars = unsafe {
-        let nodes = (0..=1).flat_map(|up| list_pointers(pg_sys::pull_vars_of_level(row, up)));
-        nodes.filter(|&&it| pgrx::is_a(it, pg_sys::NodeTag::T_Var)).map(|&it| &*it.cast())
-    };
+    // SAFETY: it returns a list of nodes, which is used at once.
+    let at_level = |up| unsafe { <Node>::list(pg_sys::pull_vars_of_level(row.raw(), up)) };
+    let vars = (0..=1).flat_map(at_level).filter_map(|it| it.cast::<pg_sys::Var>());
     let catalog = Catalog { table, index: Oid::INVALID };
     let distributed = catalog::scan(catalog, &[], None, |row| {
         // The method 'n' has one shard. Reference tables and local ones are on the coordinator too.
@@ -39,7 +34,7 @@ pub unsafe fn refuse_distributed(row: *mut Node, survey: Option<&Survey>) -> Res
     })?;
     let is_distributed = |table: Option<Oid>| table.is_some() && distributed.contains(&table);
     for var in vars {
-        let Some(table) = table_of(var, survey, is_distributed) else { continue };
+        let Some(table) = table_of(&var, survey, is_distributed) else { continue };
         let name = Relation::open(table)?.name();
         let message =
             format!("cannot use a stored model on the workers of distributed table \"{name}\"");
@@ -66,8 +61,7 @@ fn table_of(
     });
     // Citus plans a query for one shard without the planner, so only the type tells.
     if verdict.is_none() && var.varattno == 0 {
-        // SAFETY: a catalog look-up.
-        table = Some(unsafe { pg_sys::get_typ_typrelid(var.vartype) });
+        table = Some(server::get_typ_typrelid(var.vartype));
     }
     table.filter(|_| verdict.unwrap_or_else(|| wanted(table)))
 }

@@ -5,6 +5,7 @@ use pgrx::pg_sys::{self, Oid};
 use crate::pg::catalog::{self, Catalog};
 use crate::pg::compat::missing;
 use crate::pg::errors::Result;
+use crate::pg::ffi::server;
 
 const DEPENDENCIES: Catalog = Catalog { table: Oid::from_u32(2608), index: Oid::from_u32(2674) };
 const EXTENDED_STATISTICS: Oid = Oid::from_u32(3381);
@@ -20,13 +21,13 @@ pub fn may_repeat(function: Oid, tables: &[Oid]) -> Result<bool> {
     let dependents =
         catalog::scan(DEPENDENCIES, &keys, None, |row| (row.oid(CLASS), row.oid(OBJECT)))?;
     Ok(dependents.into_iter().any(|(class, object)| match class {
-        // SAFETY: catalog look-ups that allow for a dropped relation.
-        pg_sys::RelationRelationId => unsafe {
-            let indexed = pg_sys::IndexGetRelation(object, true);
+        pg_sys::RelationRelationId => {
+            let indexed = server::IndexGetRelation(object, true);
             let table = if indexed == Oid::INVALID { object } else { indexed };
+            // SAFETY: a catalog look-up that allows for a dropped relation.
             tables.contains(&table)
-                || pg_sys::ffi::pg_guard_ffi_boundary(|| missing::has_superclass(table))
-        },
+                || unsafe { pg_sys::ffi::pg_guard_ffi_boundary(|| missing::has_superclass(table)) }
+        }
         class => class == EXTENDED_STATISTICS,
     }))
 }

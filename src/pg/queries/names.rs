@@ -8,7 +8,7 @@ use super::subject::Subject;
 use super::{Query, flag};
 use crate::fca::BitSet;
 use crate::pg::errors::{ERRCODE_INVALID_PARAMETER_VALUE, Report, Result, quoted};
-use crate::pg::ffi::{Array, IntoSql, Value};
+use crate::pg::ffi::{Value, text_array};
 use crate::pg::job::Job;
 use crate::pg::read::rule_writer;
 use crate::render::RuleWriter;
@@ -56,17 +56,11 @@ impl Names {
     }
 
     pub fn of_attributes(&self, set: &BitSet) -> Value {
-        Vec::from_iter(set.ones().map(|attribute| &self.attributes[attribute])).into_sql()
+        text_array(set.ones().map(|attribute| &self.attributes[attribute]))
     }
 
     pub fn of_objects(&self, objects: impl Iterator<Item = usize>) -> Value {
-        let name = |object| {
-            pgrx::check_for_interrupts!();
-            self.subject.object_name(object).into_sql()
-        };
-        let mut names: Vec<_> = objects.filter_map(name).collect();
-        // SAFETY: they are texts.
-        Some(unsafe { Array::of(pgrx::pg_sys::TEXTOID).build(&mut names) })
+        text_array(objects.map(|object| self.subject.object_name(object)))
     }
 
     /// The objects that have `set`, in one class or in all, if the caller asked for extents.

@@ -19,6 +19,9 @@ pub struct Answer<T, Show> {
     pub show: Show,
 }
 
+/// The state between calls has one type, so no later call can take it for another.
+type NextRow = Box<dyn FnMut() -> Result<Value>>;
+
 struct Stream<T, Show> {
     answer: Answer<T, Show>,
     ready: std::vec::IntoIter<T>,
@@ -75,8 +78,6 @@ fn too_large(rows: usize) -> Report {
 
 /// Returns the next row of the answer that `open` makes at the first call. With a NULL context
 /// there are no rows.
-///
-/// A function calls this once and with the same types, since they describe its state.
 pub fn stream<T: Send + 'static, Show: FnMut(T) -> Datum + 'static>(
     call: &Call,
     query: Query,
@@ -92,8 +93,8 @@ pub fn stream<T: Send + 'static, Show: FnMut(T) -> Datum + 'static>(
             (*state).user_fctx = start(call, query, (*state).multi_call_memory_ctx, open)?.cast();
         }
         let state = (*(*info).flinfo).fn_extra.cast::<pg_sys::FuncCallContext>();
-        let stream = (*state).user_fctx.cast::<Stream<T, Show>>().as_mut();
-        let row = stream.map_or(Ok(None), Stream::next)?;
+        let stream = (*state).user_fctx.cast::<NextRow>().as_mut();
+        let row = stream.map_or(Ok(None), |next| next())?;
         let result = (*info).resultinfo.cast::<pg_sys::ReturnSetInfo>();
         (*result).isDone = pg_sys::ExprDoneCond::ExprMultipleResult;
         if row.is_none() {
@@ -108,12 +109,12 @@ pub fn stream<T: Send + 'static, Show: FnMut(T) -> Datum + 'static>(
 ///
 /// # Safety
 /// The call returns a set, and `memory` lasts as long as it does.
-unsafe fn start<T, Show>(
+unsafe fn start<T: Send + 'static, Show: FnMut(T) -> Datum + 'static>(
     call: &Call,
     query: Query,
     memory: pg_sys::MemoryContext,
     open: impl FnOnce(&Job) -> Result<Answer<T, Show>>,
-) -> Result<*mut Stream<T, Show>> {
+) -> Result<*mut NextRow> {
     let max_results = count(query.max_results)?;
     if query.context.is_null() {
         return Ok(std::ptr::null_mut());
@@ -126,12 +127,13 @@ unsafe fn start<T, Show>(
     };
     // Only a function scan prefers to have the whole set.
     let is_stored = modes & pg_sys::SetFunctionReturnMode::SFRM_Materialize_Preferred != 0;
-    Ok(memory.leak_and_drop_on_delete(Stream {
+    let mut stream = Stream {
         answer,
         ready: Vec::new().into_iter(),
         job,
         rows: 0,
         max_rows: max_results.unwrap_or(usize::MAX),
         stored_bytes: (is_stored && max_results.is_none()).then_some(0),
-    }))
+    };
+    Ok(memory.leak_and_drop_on_delete::<NextRow>(Box::new(move || stream.next())))
 }

@@ -4,7 +4,7 @@ use super::Reader;
 use super::json_row::MemberReader;
 use super::row::Row;
 use crate::pg::errors::*;
-use crate::pg::ffi::jsonb::Node;
+use crate::pg::ffi::jsonb::Item;
 use crate::pg::relation::FieldsByName;
 use crate::table::{Cell, ColumnSpec, Kind, Scalar};
 
@@ -109,7 +109,7 @@ impl RowReader {
 
     fn read_json(
         &mut self,
-        object: Node,
+        object: Item,
         columns: &[ColumnSpec],
         missing: Missing,
         is_used: &dyn Fn(usize) -> bool,

@@ -1,19 +1,18 @@
 //! Takes a JSON document apart into the leaves that the `json` scale reads.
 
-use super::numeric;
 use super::size::check_room_for_item;
 use crate::pg::errors::{ERRCODE_PROGRAM_LIMIT_EXCEEDED, Report, Result};
 use crate::pg::ffi::encoding::{string, to_utf8};
-use crate::pg::ffi::jsonb::{Content, Node};
+use crate::pg::ffi::jsonb::{Content, Item};
 use crate::table::Texts;
 use crate::table::json::{MAX_DEPTH, Tag, descend, push_leaf};
 
-pub fn read_leaves(document: Node, leaves: &mut Texts) -> Result<()> {
+pub fn read_leaves(document: Item, leaves: &mut Texts) -> Result<()> {
     leaves.clear();
     visit(document, &mut Vec::new(), 0, leaves)
 }
 
-fn visit(node: Node, path: &mut Vec<u8>, depth: usize, leaves: &mut Texts) -> Result<()> {
+fn visit(node: Item, path: &mut Vec<u8>, depth: usize, leaves: &mut Texts) -> Result<()> {
     if depth > MAX_DEPTH {
         return Err(too_large(format!("Objects are nested more than {MAX_DEPTH} deep.")));
     }
@@ -47,12 +46,11 @@ fn add(leaves: &mut Texts, path: &[u8], tag: Tag, value: &str) -> Result<()> {
     Ok(())
 }
 
-fn scalar_text(node: Node) -> Option<String> {
+fn scalar_text(node: Item) -> Option<String> {
     Some(match node.content() {
         Content::Null => "null".into(),
         Content::Boolean(truth) => truth.to_string(),
-        // SAFETY: it is a `numeric`.
-        Content::Number(number) => unsafe { numeric::text(number) },
+        Content::Number(number) => number.text(),
         Content::String(bytes) => serde_json::Value::String(string(bytes)).to_string(),
         Content::Array | Content::Object => return None,
     })

@@ -8,7 +8,7 @@ use super::size::check_room_for_item;
 use super::{Reader, SqlType, numeric};
 use crate::pg::errors::*;
 use crate::pg::ffi::encoding::{from_utf8, string, to_utf8};
-use crate::pg::ffi::jsonb::{Content, Node};
+use crate::pg::ffi::jsonb::{Content, Item};
 use crate::table::{Cell, ColumnSpec, Kind, Ordered, Scalar, Texts};
 
 pub struct MemberReader {
@@ -38,7 +38,7 @@ impl ScalarReader {
         Self { column: spec.name.clone(), input, is_integer, parsed, label: Vec::new() }
     }
 
-    fn read(&mut self, node: Node) -> Result<Cell<'_>> {
+    fn read(&mut self, node: Item) -> Result<Cell<'_>> {
         let Self { column, input, is_integer, parsed, label } = self;
         let direct = match (node.content(), input.base) {
             (Content::String(text), pg_sys::TEXTOID | pg_sys::VARCHAROID) => {
@@ -60,11 +60,10 @@ impl ScalarReader {
             (Content::String(text), _) if *is_integer && !text.iter().any(u8::is_ascii_digit) => {
                 return Err(invalid(ERRCODE_INVALID_TEXT_REPRESENTATION, &string(text), column));
             }
-            (Content::Number(number), pg_sys::NUMERICOID) => Some(number),
-            // SAFETY: it is a `numeric`.
-            (Content::Number(number), pg_sys::FLOAT4OID | pg_sys::FLOAT8OID) => unsafe {
+            (Content::Number(number), pg_sys::NUMERICOID) => Some(number.datum()),
+            (Content::Number(number), pg_sys::FLOAT4OID | pg_sys::FLOAT8OID) => {
                 numeric::to_float(number, input.base)
-            },
+            }
             _ => None,
         };
         let value = if direct.is_some() { direct } else { parse(*input, column, node)? };
@@ -73,7 +72,7 @@ impl ScalarReader {
     }
 }
 
-fn parse(input: SqlType, column: &str, node: Node) -> Result<Option<Datum>> {
+fn parse(input: SqlType, column: &str, node: Item) -> Result<Option<Datum>> {
     let Some(text) = input_text(input, column, node)? else { return Ok(None) };
     input.try_parse(&text).map(Some).map_err(|code| invalid(code, &text, column))
 }
@@ -86,7 +85,7 @@ fn invalid(code: PgSqlErrorCode, text: &str, column: &str) -> Report {
 }
 
 /// Undoes `to_jsonb`: the text from which the input function makes the value again.
-fn input_text(input: SqlType, column: &str, node: Node) -> Result<Option<String>> {
+fn input_text(input: SqlType, column: &str, node: Item) -> Result<Option<String>> {
     Ok(match node.content() {
         Content::Null => None,
         _ if is_json(input) => Some(node.json_text()),
@@ -97,7 +96,7 @@ fn input_text(input: SqlType, column: &str, node: Node) -> Result<Option<String>
     })
 }
 
-fn array_text(input: SqlType, column: &str, array: Node, depth: u32) -> Result<String> {
+fn array_text(input: SqlType, column: &str, array: Item, depth: u32) -> Result<String> {
     let element = SqlType::of(input.element().unwrap_or(pg_sys::TEXTOID));
     let mut texts = Texts::default();
     for child in array.children() {
@@ -161,7 +160,7 @@ impl MemberReader {
         }
     }
 
-    pub fn read(&mut self, spec: &ColumnSpec, member: Node) -> Result<Cell<'_>> {
+    pub fn read(&mut self, spec: &ColumnSpec, member: Item) -> Result<Cell<'_>> {
         match (member.content(), &mut self.element) {
             (Content::Null, _) => return Ok(Cell::Null),
             _ if spec.kind.is_json() => read_leaves(member, &mut self.items)?,

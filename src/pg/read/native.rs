@@ -6,7 +6,7 @@ use pgrx::pg_sys::{self, Datum, Oid};
 
 use super::numeric;
 use crate::pg::ffi::encoding::to_utf8;
-use crate::pg::ffi::varlena_bytes;
+use crate::pg::ffi::{Numeric, varlena_bytes};
 use crate::table::{Ordered, decimal_key, float_key, interval_label};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -85,7 +85,7 @@ impl Native {
             Self::Real => of_float(f32::from_bits(word as u32).into()),
             Self::Double => of_float(f64::from_bits(word as u64)),
             // SAFETY: as the caller promises.
-            Self::Numeric => unsafe { numeric::key(datum, as_integer) },
+            Self::Numeric => numeric::key(unsafe { Numeric::new(datum) }, as_integer),
             Self::Date => (word as i32).into(),
             Self::Interval => {
                 // SAFETY: as the caller promises.
@@ -116,7 +116,7 @@ impl Native {
         // SAFETY: as the caller promises.
         unsafe {
             match self.ordered() {
-                Some(Ordered::Numeric) => numeric::text(datum).into_bytes().into(),
+                Some(Ordered::Numeric) => Numeric::new(datum).text().into_bytes().into(),
                 Some(Ordered::Interval) => {
                     interval_label(interval_micros(datum)).into_bytes().into()
                 }

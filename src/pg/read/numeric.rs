@@ -2,53 +2,30 @@
 
 use pgrx::pg_sys::{self, Datum, Oid};
 
-use crate::pg::ffi::encoding::cstring_to_string;
-use crate::pg::ffi::varlena_bytes;
+use crate::pg::ffi::Numeric;
 use crate::table::{decimal_floor, decimal_key, float_key};
 
-/// Plain notation without trailing zeros, so that equal values are spelled alike.
-///
-/// # Safety
-/// `datum` is a `numeric`.
-pub unsafe fn text(datum: Datum) -> String {
-    // SAFETY: as the caller promises.
-    unsafe {
-        cstring_to_string(pg_sys::numeric_normalize(
-            pg_sys::pg_detoast_datum(datum.cast_mut_ptr()).cast(),
-        ))
-    }
-}
-
 /// The key among integers if `as_integer`, and among floats otherwise.
-///
-/// # Safety
-/// `datum` is a `numeric`.
-pub unsafe fn key(datum: Datum, as_integer: bool) -> i64 {
-    // SAFETY: as the caller promises.
-    unsafe {
-        match (short_value(varlena_bytes(datum)), as_integer) {
-            (Some(value), true) => value.floor() as i64,
-            (Some(value), false) => float_key(value),
-            (None, true) => decimal_floor(&text(datum)),
-            (None, false) => decimal_key(&text(datum)).unwrap_or(i64::MAX),
-        }
+pub fn key(number: Numeric, as_integer: bool) -> i64 {
+    match (short_value(number.bytes()), as_integer) {
+        (Some(value), true) => value.floor() as i64,
+        (Some(value), false) => float_key(value),
+        (None, true) => decimal_floor(&number.text()),
+        (None, false) => decimal_key(&number.text()).unwrap_or(i64::MAX),
     }
 }
 
 /// The `real` or `double precision` datum that the type's input function makes of the value's text,
 /// unless it is at an end of that type's range, where the function has to decide.
-///
-/// # Safety
-/// `datum` is a `numeric`.
-pub unsafe fn to_float(datum: Datum, float_type: Oid) -> Option<Datum> {
-    // SAFETY: as the caller promises.
-    let (short, text) = unsafe { (short_value(varlena_bytes(datum)), || text(datum)) };
+pub fn to_float(number: Numeric, float_type: Oid) -> Option<Datum> {
+    let short = short_value(number.bytes());
     if float_type == pg_sys::FLOAT4OID {
         // Rounding twice, by way of a double, can give the wrong neighbour.
-        let value = text().parse().ok().filter(|it: &f32| it.is_normal() || short == Some(0.0))?;
+        let value =
+            number.text().parse().ok().filter(|it: &f32| it.is_normal() || short == Some(0.0))?;
         return Some(value.to_bits().into());
     }
-    let value = short.or_else(|| text().parse().ok().filter(|it: &f64| it.is_normal()))?;
+    let value = short.or_else(|| number.text().parse().ok().filter(|it: &f64| it.is_normal()))?;
     Some(value.to_bits().into())
 }
 

@@ -8,14 +8,14 @@
 //! Only a function that finds the call in its own expression looks there. The planner never
 //! evaluates a function early if it returns a record.
 
+use std::marker::PhantomData;
 use std::ptr;
 
-use pgrx::is_a;
-use pgrx::pg_sys::{self, Datum, Node, NodeTag, Oid};
+use pgrx::pg_sys::{self, Datum, Oid};
 
 use crate::pg::catalog;
 use crate::pg::errors::{ERRCODE_INVALID_PARAMETER_VALUE, Report, Result};
-use crate::pg::ffi::{Any, Call, FromSql, Value, list_pointers, varlena_bytes};
+use crate::pg::ffi::{Any, Call, Node, Value, varlena_bytes};
 use crate::pg::relation::Field;
 
 const FIRST_COLUMN: usize = 1;
@@ -63,76 +63,55 @@ pub fn function(call: &Call) -> Option<Oid> {
     catalog::function(call, c"vkf_columns", &[pg_sys::TEXTARRAYOID, pg_sys::ANYOID])
 }
 
-/// # Safety
-/// `expression` is a valid node.
-unsafe fn arguments_of_pack<'a>(expression: *mut Node) -> Option<&'a [*mut Node]> {
+fn arguments_of_pack(expression: Node<'_>) -> Option<&[Node<'_>]> {
     unsafe extern "C-unwind" {
         #[link_name = "vkf_columns"]
         fn ours(call: pg_sys::FunctionCallInfo) -> Datum;
     }
-    // SAFETY: the node's tag is checked before the cast.
-    unsafe {
-        let call = is_a(expression, NodeTag::T_FuncExpr)
-            .then(|| &*expression.cast::<pg_sys::FuncExpr>())?;
-        let mut function = pg_sys::FmgrInfo::default();
-        (call.funcresulttype == pg_sys::RECORDOID)
-            .then(|| pg_sys::fmgr_info(call.funcid, &mut function))?;
-        let ours: unsafe extern "C-unwind" fn(_) -> _ = ours;
-        function
-            .fn_addr
-            .is_some_and(|it| ptr::fn_addr_eq(it, ours))
-            .then(|| list_pointers(call.args))
-    }
+    let call = expression
+        .cast::<pg_sys::FuncExpr>()
+        .filter(|it| it.funcresulttype == pg_sys::RECORDOID)?;
+    let mut function = pg_sys::FmgrInfo::default();
+    // SAFETY: a catalog look-up that fills the structure.
+    unsafe { pg_sys::fmgr_info(call.funcid, &mut function) };
+    let ours: unsafe extern "C-unwind" fn(_) -> _ = ours;
+    function.fn_addr.is_some_and(|it| ptr::fn_addr_eq(it, ours)).then(|| call.args())
 }
 
 /// The names and the columns' expressions in a call of `vkf_columns`.
-pub struct Pack {
-    names: Datum,
-    columns: Vec<*mut Node>,
+pub struct Pack<'a> {
+    names: Node<'a, pg_sys::Const>,
+    columns: Vec<Node<'a>>,
 }
 
-impl Pack {
+impl<'a> Pack<'a> {
     /// `None` if `expression` is anything else.
-    ///
-    /// # Safety
-    /// `expression` is a valid node, and outlives the result.
-    pub unsafe fn of(expression: *mut Node) -> Result<Option<Self>> {
-        // SAFETY: each node's tag is checked before its cast.
-        unsafe {
-            let Some(mut arguments) = arguments_of_pack(expression) else { return Ok(None) };
-            let names = is_a(arguments[0], NodeTag::T_Const)
-                .then(|| &*arguments[0].cast::<pg_sys::Const>());
-            let names = names.filter(|it| !it.constisnull).ok_or_else(malformed)?.constvalue;
-            let mut columns = Vec::new();
-            loop {
-                columns.extend(arguments.iter().skip(FIRST_COLUMN).take(COLUMNS_PER_CALL));
-                let Some(&next) = arguments.get(FIRST_COLUMN + COLUMNS_PER_CALL) else { break };
-                arguments = arguments_of_pack(next).ok_or_else(malformed)?;
-            }
-            Ok(Some(Self { names, columns }))
+    pub fn of(expression: Node<'a>) -> Result<Option<Self>> {
+        let Some(mut arguments) = arguments_of_pack(expression) else { return Ok(None) };
+        let names = arguments[0].cast::<pg_sys::Const>();
+        let names =
+            names.filter(|it| !it.constisnull && it.constlen == -1).ok_or_else(malformed)?;
+        let mut columns = Vec::new();
+        loop {
+            columns.extend(arguments.iter().skip(FIRST_COLUMN).take(COLUMNS_PER_CALL));
+            let Some(&next) = arguments.get(FIRST_COLUMN + COLUMNS_PER_CALL) else { break };
+            arguments = arguments_of_pack(next).ok_or_else(malformed)?;
         }
+        Ok(Some(Self { names, columns }))
     }
 
     /// Packs with equal bytes here and equal types have equal fields.
     pub fn name_bytes(&self) -> &[u8] {
-        // SAFETY: it is an array.
-        unsafe { varlena_bytes(self.names) }
+        // SAFETY: `of` has seen that the constant has variable length.
+        unsafe { varlena_bytes(self.names.constvalue) }
     }
 
     pub fn types(&self) -> impl Iterator<Item = Oid> {
-        // SAFETY: the nodes are valid. Most are variables, whose type needs no call.
-        self.columns.iter().map(|&column| unsafe {
-            if is_a(column, NodeTag::T_Var) {
-                (*column.cast::<pg_sys::Var>()).vartype
-            } else {
-                pg_sys::exprType(column)
-            }
-        })
+        self.columns.iter().map(|column| column.type_oid())
     }
 
     pub fn fields(&self) -> Result<Vec<Field>> {
-        // SAFETY: the argument is declared as `text[]`.
-        let names = unsafe { Vec::<String>::from_sql(self.names) }?;
+        let names: Vec<String> = self.names.get().ok_or_else(malformed)??;
         let field =
             |(position, (name, type_oid))| Field { name, position, type_oid, ..Field::default() };
         let is_whole = names.len() == self.columns.len();
@@ -152,15 +131,15 @@ fn malformed() -> Report {
 
 /// A row whose expression [`Pack`] has accepted.
 #[derive(Clone, Copy)]
-pub struct PackedRow(pg_sys::FunctionCallInfo);
+pub struct PackedRow<'call>(pg_sys::FunctionCallInfo, PhantomData<&'call Call>);
 
-impl PackedRow {
+impl PackedRow<'_> {
     /// # Safety
-    /// `datum` is what that expression has just returned.
+    /// `datum` is what that expression has returned for the running call.
     #[inline(always)]
     pub unsafe fn new(datum: Datum) -> Self {
         // SAFETY: as the caller promises.
-        Self(unsafe { (*datum.cast_mut_ptr::<Carrier>()).call })
+        Self(unsafe { (*datum.cast_mut_ptr::<Carrier>()).call }, PhantomData)
     }
 
     /// # Safety

@@ -11,7 +11,7 @@ use super::size::{check_positions, check_room_for_item, push_counted};
 use super::speller::Speller;
 use crate::pg::errors::{ERRCODE_DATATYPE_MISMATCH, Report, Result};
 use crate::pg::ffi::encoding::{is_utf8, to_utf8};
-use crate::pg::ffi::jsonb::{self, Node};
+use crate::pg::ffi::jsonb::Item;
 use crate::pg::ffi::{Array, Value, varbit, varlena_bytes};
 use crate::table::{Cell, CellBuffer, Cells, ColumnSpec, Kind, Ordered, Scalar};
 
@@ -193,17 +193,14 @@ impl Reader {
                     lexemes(varlena_bytes(datum)).for_each(|it| texts.push(&to_utf8(it)))
                 }
                 Decoder::Bits => {
-                    let bits = varbit::bits(datum);
+                    let bits = varbit::bits(varlena_bytes(datum));
                     check_positions(bits.len())?;
                     positions.clear();
                     positions.extend(bits.iter_ones().map(|position| position as u32));
                     return Ok(Cell::Bits(positions, bits.len()));
                 }
-                Decoder::Json => read_leaves(
-                    Node::root(jsonb::parse(pg_sys::text_to_cstring(datum.cast_mut_ptr()))),
-                    texts,
-                )?,
-                Decoder::Jsonb => read_leaves(Node::root(datum), texts)?,
+                Decoder::Json => read_leaves(Item::root(datum, pg_sys::JSONOID), texts)?,
+                Decoder::Jsonb => read_leaves(Item::root(datum, pg_sys::JSONBOID), texts)?,
                 Decoder::Mismatch(types) => return Err(mismatch(&types.0, &types.1.name())),
                 Decoder::Key(..) | Decoder::Label(_) => unreachable!("these are not sets"),
             }

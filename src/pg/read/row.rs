@@ -5,8 +5,8 @@ use pgrx::pg_sys::{self, Datum, Oid};
 use super::packed::{Pack, PackedRow};
 use super::{Reader, SqlType};
 use crate::pg::errors::*;
-use crate::pg::ffi::jsonb::{self, Content, Node};
-use crate::pg::ffi::{Any, Arg, OwnedContext, Value};
+use crate::pg::ffi::jsonb::{Content, Item};
+use crate::pg::ffi::{Any, Arg, Description, OwnedDescription, Tuple, TupleBuffer, Value};
 use crate::pg::relation::Field;
 
 /// Takes apart the row argument of one call site.
@@ -24,19 +24,18 @@ enum Form {
     Json(Oid),
 }
 
+#[derive(Default)]
 struct Record {
-    identity: (Oid, i32),
-    description: pg_sys::TupleDesc,
-    values: Vec<Datum>,
-    nulls: Vec<bool>,
-    memory: OwnedContext,
+    /// The last record's type and modifier, and their description.
+    known: Option<((Oid, i32), OwnedDescription)>,
+    buffer: TupleBuffer,
 }
 
 #[derive(Clone, Copy)]
 enum Values<'a> {
-    Packed(PackedRow),
-    Record(&'a [Datum], &'a [bool]),
-    Json(Node),
+    Packed(PackedRow<'a>),
+    Record(Tuple<'a>),
+    Json(Item<'a>),
 }
 
 /// One row, valid during one call.
@@ -62,13 +61,7 @@ impl RowSource {
             | pg_sys::TEXTOID
             | pg_sys::VARCHAROID
             | pg_sys::UNKNOWNOID => Form::Json(given.base),
-            _ if given.is_row() => Form::Record(Record {
-                identity: (pg_sys::InvalidOid, 0),
-                description: std::ptr::null_mut(),
-                values: Vec::new(),
-                nulls: Vec::new(),
-                memory: OwnedContext::new(),
-            }),
+            _ if given.is_row() => Form::Record(Record::default()),
             _ => return Err(not_a_row(&format!("It has type {}.", given.name()))),
         };
         Ok(Self { form, fields: Vec::new(), shape: 1 })
@@ -83,8 +76,9 @@ impl RowSource {
                     && pack.types().eq(self.fields.iter().map(|it| it.type_oid))
             }),
             Form::Json(given) => argument.actual_type() == *given,
-            Form::Record(Record { identity: (row_type, _), .. }) => {
-                argument.actual_type() == *row_type && matches!(pack_in(argument), Ok(None))
+            Form::Record(Record { known, .. }) => {
+                known.as_ref().is_some_and(|((row_type, _), _)| argument.actual_type() == *row_type)
+                    && matches!(pack_in(argument), Ok(None))
             }
         }
     }
@@ -92,81 +86,57 @@ impl RowSource {
     /// `None` for a NULL row.
     ///
     /// # Safety
-    /// `argument` is the argument that this source was made for, in the running call.
+    /// `argument` is the argument that this source was made for.
     #[inline(always)]
-    pub unsafe fn row(&mut self, argument: Value) -> Result<Option<Row<'_>>> {
-        let Some(datum) = argument else { return Ok(None) };
+    pub unsafe fn row<'a>(&'a mut self, argument: Arg<'a, Any>) -> Result<Option<Row<'a>>> {
+        let Some(datum) = argument.datum() else { return Ok(None) };
         // SAFETY: the form was chosen for the argument's type and expression.
         let values = unsafe {
             match &mut self.form {
                 Form::Packed(_) => Some(Values::Packed(PackedRow::new(datum))),
-                Form::Json(given) => json_object(datum, *given)?.map(Values::Json),
-                Form::Record(record) => {
-                    if record.deform(datum) {
-                        (self.fields, self.shape) =
-                            (Field::all_of(record.description), self.shape + 1);
-                    }
-                    Some(Values::Record(&record.values, &record.nulls))
-                }
+                Form::Json(given) => json_object(Item::root(datum, *given))?.map(Values::Json),
+                Form::Record(record) => Some(Values::Record(record.deform(datum, |description| {
+                    (self.fields, self.shape) = (Field::all_of(description), self.shape + 1);
+                }))),
             }
         };
         Ok(values.map(|values| Row { values, fields: &self.fields, shape: self.shape }))
     }
 }
 
-fn pack_in(argument: Arg<Any>) -> Result<Option<Pack>> {
-    // SAFETY: the expression is that of the running call.
-    argument.expression().map_or(Ok(None), |it| unsafe { Pack::of(it) })
+fn pack_in(argument: Arg<'_, Any>) -> Result<Option<Pack<'_>>> {
+    argument.expression().map_or(Ok(None), Pack::of)
 }
 
 impl Record {
-    /// Fills `values` and `nulls`, and returns whether the record's type is a new one.
+    /// Takes a record apart, and first tells `on_new_type` if the last one had another type.
     ///
     /// # Safety
-    /// `datum` is a composite value.
-    unsafe fn deform(&mut self, datum: Datum) -> bool {
-        // SAFETY: a composite value names its own type, and the arrays have room for its columns.
+    /// `datum` is a composite value. It and the current memory context outlast the result.
+    unsafe fn deform(&mut self, datum: Datum, on_new_type: impl FnOnce(Description)) -> Tuple<'_> {
+        // SAFETY: a composite value names its own type.
         unsafe {
             let header = pg_sys::pg_detoast_datum(datum.cast_mut_ptr())
                 .cast::<pg_sys::HeapTupleHeaderData>();
-            let identity =
-                ((*header).t_choice.t_datum.datum_typeid, (*header).t_choice.t_datum.datum_typmod);
-            let is_new = identity != self.identity;
-            if is_new {
-                let memory = OwnedContext::new();
-                self.description =
-                    memory.run(|| pg_sys::lookup_rowtype_tupdesc_copy(identity.0, identity.1));
-                let columns = (*self.description).natts as usize;
-                (self.identity, self.memory) = (identity, memory);
-                (self.values, self.nulls) = (vec![Datum::null(); columns], vec![true; columns]);
-            }
+            let pg_sys::DatumTupleFields { datum_typeid, datum_typmod, .. } =
+                (*header).t_choice.t_datum;
+            self.known.take_if(|(identity, _)| *identity != (datum_typeid, datum_typmod));
+            let (_, description) = self.known.get_or_insert_with(|| {
+                let description = OwnedDescription::of(datum_typeid, datum_typmod);
+                on_new_type(description.get());
+                ((datum_typeid, datum_typmod), description)
+            });
             let mut tuple = pg_sys::HeapTupleData {
                 t_len: pgrx::varsize_4b(header.cast()) as u32,
                 t_data: header,
                 ..Default::default()
             };
-            pg_sys::heap_deform_tuple(
-                &mut tuple,
-                self.description,
-                self.values.as_mut_ptr(),
-                self.nulls.as_mut_ptr(),
-            );
-            is_new
+            self.buffer.deform(&mut tuple, description.get())
         }
     }
 }
 
-/// # Safety
-/// `datum` is of type `given`, which is `jsonb` or holds JSON text.
-unsafe fn json_object(datum: Datum, given: Oid) -> Result<Option<Node>> {
-    // SAFETY: as the caller promises; a bare literal arrives as a C string.
-    let root = unsafe {
-        Node::root(match given {
-            pg_sys::JSONBOID => datum,
-            pg_sys::UNKNOWNOID => jsonb::parse(datum.cast_mut_ptr()),
-            _ => jsonb::parse(pg_sys::text_to_cstring(datum.cast_mut_ptr())),
-        })
-    };
+fn json_object(root: Item) -> Result<Option<Item>> {
     match root.content() {
         Content::Object => Ok(Some(root)),
         Content::Null => Ok(None),
@@ -187,13 +157,13 @@ impl Row<'_> {
         match self.values {
             // SAFETY: a packed row has the positions of all its fields.
             Values::Packed(row) if position < self.fields.len() => unsafe { row.get(position) },
-            Values::Record(values, nulls) => (!nulls[position]).then(|| values[position]),
+            Values::Record(tuple) => tuple.datum(position),
             _ => None,
         }
     }
 
     #[inline(always)]
-    pub fn json(&self) -> Option<Node> {
+    pub fn json(&self) -> Option<Item<'_>> {
         if let Values::Json(object) = self.values { Some(object) } else { None }
     }
 

@@ -9,6 +9,7 @@ use pgrx::pg_sys::{self, Datum, Oid};
 use super::SqlType;
 use super::native::Native;
 use super::styles::with_fixed_styles;
+use crate::pg::compat::{self, unguarded};
 use crate::pg::ffi::encoding::to_utf8;
 use crate::pg::ffi::{OwnedContext, Value, varlena_bytes};
 use crate::table::{Ordered, Scalar};
@@ -103,16 +104,11 @@ impl TextCast {
 
 /// The executor checks this for a cast in a query, and the function manager does not.
 fn check_may_execute(function: Oid) {
-    // SAFETY: the arguments are those of `has_function_privilege(oid, text)`.
-    unsafe {
-        let arguments = values![function, "EXECUTE"];
-        if pgrx::direct_function_call(pg_sys::has_function_privilege_id, &arguments) != Some(true) {
-            pg_sys::aclcheck_error(
-                pg_sys::AclResult::ACLCHECK_NO_PRIV,
-                pg_sys::ObjectType::OBJECT_FUNCTION,
-                pg_sys::get_func_name(function),
-            );
-        }
+    if !compat::may_execute(function, unguarded::GetUserId()) {
+        let (denied, kind) =
+            (pg_sys::AclResult::ACLCHECK_NO_PRIV, pg_sys::ObjectType::OBJECT_FUNCTION);
+        // SAFETY: it raises the error, and the function has a name.
+        unsafe { pg_sys::aclcheck_error(denied, kind, pg_sys::get_func_name(function)) };
     }
 }
 

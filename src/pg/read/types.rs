@@ -8,6 +8,7 @@ use super::native::Native;
 use super::styles::with_fixed_styles;
 use crate::pg::errors::{ERRCODE_DATA_EXCEPTION, PgSqlErrorCode};
 use crate::pg::ffi::encoding::{cstring_to_string, server_cstring};
+use crate::pg::ffi::server;
 use crate::pg::relation::Field;
 use crate::table::{ColumnSpec, Kind, Ordered, Scalar};
 
@@ -20,8 +21,7 @@ pub struct SqlType {
 
 impl SqlType {
     pub fn of(oid: Oid) -> Self {
-        // SAFETY: a catalog look-up.
-        let base = if is_builtin(oid) { oid } else { unsafe { pg_sys::getBaseType(oid) } };
+        let base = if is_builtin(oid) { oid } else { server::getBaseType(oid) };
         Self { base, is_domain: base != oid }
     }
 
@@ -37,8 +37,7 @@ impl SqlType {
     }
 
     fn category(self) -> u8 {
-        // SAFETY: a catalog look-up, which gives 0 for an unknown type.
-        unsafe { pg_sys::get_typtype(self.base) as u8 }
+        server::get_typtype(self.base) as u8
     }
 
     pub fn is_enum(self) -> bool {
@@ -50,14 +49,12 @@ impl SqlType {
     }
 
     pub fn element(self) -> Option<Oid> {
-        // SAFETY: a catalog look-up.
-        Some(unsafe { pg_sys::get_element_type(self.base) }).filter(|&it| it != pg_sys::InvalidOid)
+        Some(server::get_element_type(self.base)).filter(|&it| it != pg_sys::InvalidOid)
     }
 
     /// The array type with these elements, or else `text[]`.
     pub fn array(self) -> Self {
-        // SAFETY: a catalog look-up.
-        let array = unsafe { pg_sys::get_array_type(self.base) };
+        let array = server::get_array_type(self.base);
         Self::of(if array == pg_sys::InvalidOid { pg_sys::TEXTARRAYOID } else { array })
     }
 
@@ -102,8 +99,7 @@ impl SqlType {
     fn scalar(self, collation: Oid) -> Scalar {
         let is_default =
             collation == pg_sys::InvalidOid || collation == pg_sys::DEFAULT_COLLATION_OID;
-        // SAFETY: a catalog look-up of a column's collation.
-        if !is_default && !unsafe { pg_sys::get_collation_isdeterministic(collation) } {
+        if !is_default && !server::get_collation_isdeterministic(collation) {
             return Scalar::CollatedText;
         }
         match (self.base, Native::of(self.base)) {

@@ -5,14 +5,14 @@ use std::mem::ManuallyDrop;
 use std::rc::Rc;
 
 use hashbrown::HashMap;
-use pgrx::pg_sys::{self, Oid};
+use pgrx::pg_sys::Oid;
 
 use super::freshness::Stamp;
 use super::{Compiled, Export, ModelTable, Need, damaged};
 use crate::learn::Version;
 use crate::pg::errors::{ERRCODE_INVALID_PARAMETER_VALUE, Result};
-use crate::pg::ffi::Call;
 use crate::pg::ffi::jsonb::Jsonb;
+use crate::pg::ffi::{Call, server};
 use crate::pg::relation::Relation;
 use crate::pg::snapshot::StatementKey;
 use crate::pg::{changes, settings};
@@ -89,8 +89,8 @@ pub fn stored_model(
     if let Some(entry) = cached.take_if(|entry| entry.statement == StatementKey::current()) {
         return Ok(put(key, entry));
     }
-    // SAFETY: taking a lock does the same, but the transaction may hold it already.
-    unsafe { pg_sys::AcceptInvalidationMessages() };
+    // Taking a lock does the same, but the transaction may hold it already.
+    server::AcceptInvalidationMessages();
     let (relation, statement) = (Relation::open(oid)?, StatementKey::current());
     let definition = changes::definition(relation.oid());
     let is_undisturbed = |entry: &mut Box<Entry>| {
@@ -119,7 +119,7 @@ pub fn exported_model(export: Export, model: Jsonb, need: Need) -> Result<Rc<Com
     if let Some(entry) = take(key, need) {
         return Ok(put(key, entry));
     }
-    let text = model.text()?;
+    let text = model.text();
     let hint =
         "Pass a value of vkf_export() or vkf_fit() as it is. To edit a model, import it first.";
     let version = Version::import(text.within_budget()?)

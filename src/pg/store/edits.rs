@@ -11,7 +11,7 @@ use pgrx::pg_sys::{self, Datum};
 
 use super::pages::Buffer;
 use crate::pg::errors::{ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED, Report, Result};
-use crate::pg::ffi::{Call, spi};
+use crate::pg::ffi::{Call, Node, spi};
 use crate::pg::relation::Relation;
 use crate::pg::{catalog, compat};
 
@@ -26,27 +26,23 @@ const AFTER_ANY_ROW: u32 = pg_sys::TRIGGER_TYPE_ROW
 sql_functions!(before_update: vkf_announce_edit);
 
 fn vkf_announce_edit(call: &Call, (): ()) -> Result<Datum> {
-    // SAFETY: the context's tag is checked before the cast, and the trigger's table is open.
-    unsafe {
-        let context = (*call.info()).context;
-        if !pgrx::is_a(context, pg_sys::NodeTag::T_TriggerData) {
-            let message = "function can only be called by a trigger";
-            return Err(Report::new(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED, message));
+    let Some(trigger) = call.caller().and_then(Node::cast::<pg_sys::TriggerData>) else {
+        let message = "function can only be called by a trigger";
+        return Err(Report::new(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED, message));
+    };
+    // SAFETY: this is the function's only state, and the trigger's table is open.
+    let (has_announced, oid) = unsafe { (call.site_state::<bool>(), (*trigger.tg_relation).rd_id) };
+    // A call site serves one statement, which has written all its rows by the first call.
+    if !std::mem::replace(has_announced, true) {
+        let table = Relation::open(oid)?;
+        if let Some(page) = table.is_heap().then(|| Buffer::first(&table, &mut None)).flatten() {
+            page.log_empty_change(&table);
         }
-        let trigger = &*context.cast::<pg_sys::TriggerData>();
-        // A call site serves one statement, which has written all its rows by the first call.
-        if !std::mem::replace(call.site_state::<bool>(), true) {
-            let table = Relation::open((*trigger.tg_relation).rd_id)?;
-            if let Some(page) = table.is_heap().then(|| Buffer::first(&table, &mut None)).flatten()
-            {
-                page.log_empty_change(&table);
-            }
-        }
-        // Whoever uses the function in a BEFORE trigger must not lose the row.
-        let row =
-            if trigger.tg_newtuple.is_null() { trigger.tg_trigtuple } else { trigger.tg_newtuple };
-        Ok(row.into())
     }
+    // Whoever uses the function in a BEFORE trigger must not lose the row.
+    let row =
+        if trigger.tg_newtuple.is_null() { trigger.tg_trigtuple } else { trigger.tg_newtuple };
+    Ok(row.into())
 }
 
 /// Whether the table has the trigger, and every write fires it.

@@ -4,6 +4,9 @@ use pgrx::pg_sys::{self, TransactionId, XLogRecPtr};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::pg::compat;
+use crate::pg::ffi::server::{
+    TransactionIdIsCurrentTransactionId as is_own, TransactionIdPrecedes,
+};
 use crate::pg::relation::Relation;
 use crate::pg::snapshot::Snapshot;
 
@@ -94,24 +97,18 @@ impl Writer {
     }
 
     fn seen_by(&self, snapshot: &Snapshot) -> Sight {
-        // SAFETY: the snapshot is in use.
-        unsafe {
-            if is_own(self.id) {
-                Sight::Own(self.end.min(snapshot.data().curcid))
-            } else if pg_sys::TransactionIdPrecedes(self.id, snapshot.data().xmin) {
-                Sight::Past
-            } else if pg_sys::XidInMVCCSnapshot(self.id, snapshot.raw()) {
-                Sight::Running
-            } else {
-                Sight::Ended
-            }
+        // SAFETY: the snapshot is in use, and the writer is no older than it.
+        let is_running = || unsafe { pg_sys::XidInMVCCSnapshot(self.id, snapshot.raw()) };
+        if is_own(self.id) {
+            Sight::Own(self.end.min(snapshot.data().curcid))
+        } else if TransactionIdPrecedes(self.id, snapshot.data().xmin) {
+            Sight::Past
+        } else if is_running() {
+            Sight::Running
+        } else {
+            Sight::Ended
         }
     }
-}
-
-fn is_own(id: TransactionId) -> bool {
-    // SAFETY: it reads the backend's own state.
-    unsafe { pg_sys::TransactionIdIsCurrentTransactionId(id) }
 }
 
 /// While a snapshot sees each of these as an earlier one did, it sees the same rows.
@@ -132,10 +129,9 @@ impl FromIterator<Writer> for Writers {
     fn from_iter<I: IntoIterator<Item = Writer>>(all: I) -> Self {
         let (past, mut rest): (Vec<_>, Vec<_>) =
             all.into_iter().partition(|writer| writer.sight == Sight::Past);
-        // SAFETY: it compares two numbers.
-        let precedes =
-            |a: &Writer, b: &Writer| unsafe { pg_sys::TransactionIdPrecedes(a.id, b.id) };
-        rest.extend(past.into_iter().reduce(|a, b| if precedes(&a, &b) { b } else { a }));
+        rest.extend(
+            past.into_iter().reduce(|a, b| if TransactionIdPrecedes(a.id, b.id) { b } else { a }),
+        );
         rest.sort_unstable_by_key(|it| (it.id.into_inner(), std::cmp::Reverse(it.end), it.sight));
         rest.dedup_by_key(|writer| writer.id);
         Self(rest)
