@@ -15,9 +15,9 @@ use std::time::Instant;
 use serde_json::{Map, Value};
 use vkf_pg::evaluate::Metrics;
 use vkf_pg::fca::BitSet;
-use vkf_pg::learn::{Options, Pipeline, RowSample, Tuning};
+use vkf_pg::learn::{Options, Pipeline, RowSample, TargetRule, Tuning};
 use vkf_pg::runtime::Control;
-use vkf_pg::table::{Cell, ColumnSpec, Kind, Ordered, Scalar, Table, float_key};
+use vkf_pg::table::{Cell, Column, ColumnSpec, Kind, Ordered, Scalar, Table, float_key};
 
 type Result<T> = std::result::Result<T, Box<dyn Error + Send + Sync>>;
 type Variant = Map<String, Value>;
@@ -97,7 +97,12 @@ fn measure(set: &Set, variant: &Variant) -> Result<Score> {
     let mut variant = variant.clone();
     let mut take = |name| variant.remove(name).and_then(|value| value.as_i64());
     let (seeds, threads) = (take("seeds").unwrap_or(1), take("threads").unwrap_or(2));
-    let options = Options { max_rules: take("max_rules"), ..Options::default() };
+    let options = Options {
+        max_rules: take("max_rules"),
+        quantile: variant.remove("quantile").and_then(|value| value.as_f64()),
+        loss: variant.remove("loss").and_then(|value| value.as_str()?.parse().ok()),
+        ..Options::default()
+    };
     let tuning: &Tuning = &serde_json::from_value(variant.into())?;
     let pool = rayon::ThreadPoolBuilder::new().num_threads(threads as usize).build()?;
     let (control, mut total) = (Control::unlimited(), Score::default());
@@ -107,7 +112,8 @@ fn measure(set: &Set, variant: &Variant) -> Result<Score> {
     {
         let options = Options { seed, ..options.clone() };
         let mut sample =
-            RowSample::of_table(training.clone(), &options, &control).map_err(debug)?;
+            RowSample::of_table(training.clone(), TargetRule::SETTLED, &options, &control)
+                .map_err(debug)?;
         let started = Instant::now();
         let pipeline = Pipeline { options: &options, validation: None, started, tuning };
         let model = pool.install(|| pipeline.run(&mut sample, &control)).map_err(debug)?.model;
@@ -121,11 +127,16 @@ fn measure(set: &Set, variant: &Variant) -> Result<Score> {
                     test,
                     &control,
                 )?;
-                outcomes.metrics(Some(0), &|_| 1.0, &control)
+                outcomes.metrics(Some(0), &control)
             })
             .map_err(debug)?;
-        total.loss += metrics.log_loss.unwrap_or(f64::NAN) / runs;
-        total.share += metrics.accuracy.unwrap_or(0.0) / runs;
+        total.loss += [metrics.log_loss, metrics.deviance, metrics.pinball_loss, metrics.rmse]
+            .into_iter()
+            .flatten()
+            .next()
+            .unwrap_or(f64::NAN)
+            / runs;
+        total.share += metrics.accuracy.or(metrics.coverage).unwrap_or(0.0) / runs;
         total.rules += model.hypotheses.len() as f64 / runs;
     }
     Ok(total)
@@ -152,6 +163,9 @@ fn load(file: &Path, top: &Path) -> Result<Set> {
         _ => ColumnSpec::new(&names[at], ordered(Ordered::Integer), ""),
     };
     let mut table = Table::new(features.iter().map(spec).collect(), Some(&names[target]), None);
+    if names[target] == "target" {
+        table.target = Some(Column::new(ColumnSpec::numbers("target")));
+    }
     let mut folds = Vec::new();
     for record in reader.records() {
         let record = record?;

@@ -141,7 +141,7 @@ def test_metrics(db, model, options, positives, threshold):
         "log_loss": -sum(math.log(chances[actual]) for actual, _, chances in rows) / len(rows),
         "undetermined": 0,
         "contradictory": 0,
-    }
+    } | dict.fromkeys(["rmse", "mae", "r2", "d2", "deviance", "pinball_loss", "coverage"])
     assert db.row(
         f"SELECT * FROM vkf_evaluate('{model}', 't'{options})"
     )._asdict() == pytest.approx(expected)

@@ -155,7 +155,7 @@ def test_classes_that_leave_no_room_for_rules_are_refused_before_the_search(db):
 def test_numbers_as_too_many_classes(db):
     create(db, "mod(i, 2) AS x", 30_000, "mod(i, 10001)")
     with expect_error("54000", "more than 10000 classes"):
-        train(db)
+        db.execute(TRAIN.format(", task => 'classification'"))
 
 
 def test_positions_of_a_bit_string(db):

@@ -125,7 +125,7 @@ def test_max_drop_scores_both_versions_on_the_validation_rows(db):
 def test_guards_of_methods_without_probabilities(db):
     create_tagged(db)
     assert db.value("SELECT activated FROM vkf_retrain('tagged', min_score => 1, max_drop => 0)")
-    with expect_error("22023", "no probabilities"):
+    with expect_error("22023", "for this model"):
         db.execute("SELECT vkf_retrain('tagged', 'auc', 0.5)")
 
 

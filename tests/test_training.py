@@ -242,7 +242,7 @@ def test_classic_without_positive_may_not_decide(db):
         ("'m', 't', 'class', exclude => '{y}'", "42703", '"y"'),
         ("'m', 't', 'class', features => '{class}'", "22023", "cannot be a feature"),
         ("'m', 't', 'class', exclude => '{x,colour}'", "22023", "no usable column"),
-        ("'m', 't', 'x'", "22023", "continuous"),
+        ("'m', 't', 'x', 'jsm'", "22023", "continuous"),
         ("'m', 'empty', 'class'", "22023", "no rows"),
         ("'m', 'one', 'class'", "22023", "one class"),
         ("'m', 'contradictory', 'class', method => 'classic'", "22023", "no hypothesis"),

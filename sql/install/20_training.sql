@@ -8,7 +8,10 @@ CREATE TYPE vkf_training AS (
     attributes integer,
     hypotheses integer,
     accuracy double precision,
-    seconds double precision
+    seconds double precision,
+    metric text,
+    score double precision,
+    baseline double precision
 );
 COMMENT ON TYPE vkf_training IS 'what a training reports';
 

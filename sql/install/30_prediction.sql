@@ -47,3 +47,16 @@ COMMENT ON FUNCTION vkf_encode IS 'the attributes of a row, as a bit string like
 CREATE FUNCTION vkf_predict_with(model jsonb, "row" "any", missing text DEFAULT NULL) RETURNS text
 AS 'MODULE_PATHNAME' LANGUAGE c IMMUTABLE PARALLEL SAFE COST 20 SUPPORT vkf_row_support;
 COMMENT ON FUNCTION vkf_predict_with IS 'the class that an exported model predicts for a row';
+
+CREATE FUNCTION vkf_predict_value(
+    model regclass, "row" "any", version integer DEFAULT NULL, missing text DEFAULT NULL
+) RETURNS double precision
+AS 'MODULE_PATHNAME' LANGUAGE c STABLE PARALLEL SAFE COST 20 SUPPORT vkf_row_support;
+COMMENT ON FUNCTION vkf_predict_value(regclass, "any", integer, text) IS
+    'the quantity that a model predicts for a row';
+
+CREATE FUNCTION vkf_predict_value_with(model jsonb, "row" "any", missing text DEFAULT NULL)
+RETURNS double precision
+AS 'MODULE_PATHNAME' LANGUAGE c IMMUTABLE PARALLEL SAFE COST 20 SUPPORT vkf_row_support;
+COMMENT ON FUNCTION vkf_predict_value_with(jsonb, "any", text) IS
+    'the quantity that an exported model predicts for a row';

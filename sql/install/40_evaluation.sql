@@ -2,7 +2,9 @@ CREATE TYPE vkf_metrics AS (
     rows bigint, accuracy double precision, balanced_accuracy double precision,
     "precision" double precision, recall double precision, f1 double precision,
     auc double precision, average_precision double precision, log_loss double precision,
-    undetermined bigint, contradictory bigint
+    undetermined bigint, contradictory bigint,
+    rmse double precision, mae double precision, r2 double precision, d2 double precision,
+    deviance double precision, pinball_loss double precision, coverage double precision
 );
 COMMENT ON TYPE vkf_metrics IS 'how well predictions match the truth';
 

@@ -1,6 +1,6 @@
 CREATE FUNCTION vkf_retrain(
     model regclass,
-    metric text DEFAULT 'balanced_accuracy',
+    metric text DEFAULT NULL,
     min_score double precision DEFAULT NULL,
     max_drop double precision DEFAULT NULL,
     on_reject text DEFAULT 'record',
@@ -17,7 +17,9 @@ RETURNS TABLE (
     rows_seen bigint, rows_skipped bigint, rows_used bigint, attributes integer, hypotheses integer,
     accuracy double precision, balanced_accuracy double precision, f1 double precision,
     auc double precision, log_loss double precision,
-    draws bigint, accepted bigint, steps bigint, options jsonb
+    draws bigint, accepted bigint, steps bigint, options jsonb,
+    rmse double precision, mae double precision, r2 double precision,
+    metric text, score double precision, baseline double precision
 )
 AS 'MODULE_PATHNAME' LANGUAGE c STABLE PARALLEL SAFE ROWS 10;
 COMMENT ON FUNCTION vkf_versions IS 'the history of a model';
@@ -41,7 +43,7 @@ CREATE VIEW vkf_models AS
 SELECT
     m.oid::regclass AS model, pg_get_userbyid(m.relowner) AS owner,
     v.version, v.edited, v.trained_at, v.method, v.source, v.target,
-    v.rows_used, v.hypotheses, v.accuracy
+    v.rows_used, v.hypotheses, v.accuracy, v.metric, v.score
 FROM (
     SELECT oid, relowner
     FROM pg_catalog.pg_class

@@ -21,7 +21,11 @@ DECLARE
         ['all', 'max_rows bigint DEFAULT NULL'],
         ['all', 'max_seconds double precision DEFAULT NULL'],
         ['all', 'seed bigint DEFAULT 0'],
-        ['stores', 'activate boolean DEFAULT true']
+        ['stores', 'activate boolean DEFAULT true'],
+        ['all', 'task text DEFAULT NULL'],
+        ['all', 'loss text DEFAULT NULL'],
+        ['all', 'quantile double precision DEFAULT NULL'],
+        ['all', 'weights text DEFAULT NULL']
     ];
     f record;
     entry text[];
@@ -44,7 +48,10 @@ BEGIN
                     balanced_accuracy double precision, "precision" double precision,
                     recall double precision, f1 double precision, auc double precision,
                     average_precision double precision, log_loss double precision,
-                    undetermined bigint, contradictory bigint, rules integer
+                    undetermined bigint, contradictory bigint, rules integer,
+                    rmse double precision, mae double precision, r2 double precision,
+                    d2 double precision, deviance double precision, pinball_loss double precision,
+                    coverage double precision
                 )',
                 'STABLE PARALLEL UNSAFE COST 10000 ROWS 5',
                 'the metrics of a way of training on each fold of a relation')

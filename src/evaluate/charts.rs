@@ -14,6 +14,7 @@ pub struct Charts {
     /// False and true positive rates, from (0, 0) to (1, 1).
     pub roc: Vec<(f64, f64)>,
     /// For each bin that has rows: the mean probability, the share that came true, and the rows.
+    /// For a quantity, the first two are the predicted and the true value.
     pub calibration: Vec<(f64, f64, u64)>,
 }
 
@@ -24,9 +25,14 @@ impl Charts {
         outcomes: &Outcomes,
         known_classes: usize,
         positive: Option<usize>,
-        weight_of: &dyn Fn(usize) -> f64,
         control: &Control,
     ) -> Result<Self> {
+        if let Some(objective) = outcomes.objective {
+            return Ok(Self {
+                calibration: outcomes.calibration_of_values(objective),
+                ..Self::default()
+            });
+        }
         let cells =
             outcomes.confusion().into_iter().filter(|&((actual, _), _)| actual < known_classes);
         let mut confusion: Vec<_> =
@@ -41,7 +47,7 @@ impl Charts {
                 positive.or(outcomes.decisions[row].class()).unwrap_or(0),
                 outcomes.actual[row] as usize,
             );
-            (outcomes.probability(row, class), actual == class, weight_of(actual))
+            (outcomes.probability(row, class), actual == class, outcomes.weight(row))
         };
         let claims: Vec<Claim> = (0..outcomes.actual.len()).map(claim).collect();
         Ok(Self {

@@ -1,44 +1,7 @@
 //! The conditions under which a retrained version replaces the active one.
 
-use super::Metrics;
+use super::{Metric, Metrics};
 use crate::model::Model;
-
-/// The metrics on which guessing one class scores badly, however common that class is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Metric {
-    BalancedAccuracy,
-    F1,
-    Auc,
-    AveragePrecision,
-}
-
-impl Metric {
-    pub fn named(name: &str) -> Option<Self> {
-        [Self::BalancedAccuracy, Self::F1, Self::Auc, Self::AveragePrecision]
-            .into_iter()
-            .find(|it| it.name() == name)
-    }
-
-    fn name(self) -> &'static str {
-        match self {
-            Self::BalancedAccuracy => "balanced_accuracy",
-            Self::F1 => "f1",
-            Self::Auc => "auc",
-            Self::AveragePrecision => "average_precision",
-        }
-    }
-
-    /// An undefined score counts as the worst.
-    fn of(self, metrics: &Metrics) -> f64 {
-        let score = match self {
-            Self::BalancedAccuracy => metrics.balanced_accuracy,
-            Self::F1 => metrics.f1,
-            Self::Auc => metrics.auc,
-            Self::AveragePrecision => metrics.average_precision,
-        };
-        score.unwrap_or(0.0)
-    }
-}
 
 pub struct Guard {
     pub metric: Metric,
@@ -51,10 +14,6 @@ impl Guard {
         self.min_score.is_some() || self.max_drop.is_some()
     }
 
-    pub fn needs_probabilities(&self) -> bool {
-        matches!(self.metric, Metric::Auc | Metric::AveragePrecision)
-    }
-
     /// Why a new model fails, if it does. `own` is its best estimate, and `compared` holds the
     /// metrics of the old and the new model on the same rows.
     pub fn objection(
@@ -63,12 +22,12 @@ impl Guard {
         own: &Metrics,
         compared: Option<(&Metrics, &Metrics)>,
     ) -> Option<String> {
-        let (name, score) = (self.metric.name(), self.metric.of(own));
+        let (name, score) = (self.metric.name(), self.metric.of(own).unwrap_or(0.0));
         if let Some(least) = self.min_score.filter(|&least| score < least) {
             return Some(format!("{name} {score:.4} is below min_score {least}"));
         }
         if let Some((most, (old, new))) = self.max_drop.zip(compared) {
-            let (old, new) = (self.metric.of(old), self.metric.of(new));
+            let (old, new) = [old, new].map(|it| self.metric.of(it).unwrap_or(0.0)).into();
             if old - new > most {
                 return Some(format!(
                     "{name} fell from {old:.4} to {new:.4}, by more than max_drop {most}"
@@ -81,8 +40,12 @@ impl Guard {
     }
 
     fn beats_guessing(&self, model: &Model, own: &Metrics) -> bool {
+        if model.quantity.is_some() {
+            return !model.hypotheses.is_empty() && own.d2.is_some_and(|d2| d2 > 0.0);
+        }
         let judges_decisions = matches!(self.metric, Metric::BalancedAccuracy | Metric::F1);
-        let decides = Metric::BalancedAccuracy.of(own) > 1.0 / model.classes.len() as f64;
+        let decides =
+            Metric::BalancedAccuracy.of(own).unwrap_or(0.0) > 1.0 / model.classes.len() as f64;
         let ranks = own.auc.is_none_or(|auc| auc > lucky_auc(model, own.rows));
         !model.hypotheses.is_empty() && ranks && (decides || !judges_decisions)
     }

@@ -19,7 +19,7 @@ const MAX_LABELS: usize = 10_000;
 /// Stands in for an empty bin's share, whose logarithm is infinite.
 const LEAST_SHARE: f64 = 1e-4;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Profile {
     pub bins: Bins,
     /// Values per bin; the last one counts NULLs. A set counts once for each item.
@@ -33,6 +33,12 @@ pub enum Bins {
     /// The least key of the range, the cuts between bins, and the greatest key of the range.
     Quantiles(Vec<i64>),
     Labels(Labels),
+}
+
+impl Default for Bins {
+    fn default() -> Self {
+        Self::Quantiles(Vec::new())
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]

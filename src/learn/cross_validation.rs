@@ -2,10 +2,11 @@
 
 use std::time::Instant;
 
-use super::{Error, InputError, Options, Pipeline, Result, RowSample, Tuning};
+use super::{Error, InputError, Options, Pipeline, Result, RowSample, TargetRule, Tuning};
 use crate::evaluate::Metrics;
 use crate::fca::BitSet;
 use crate::runtime::{Control, random, sorting};
+use crate::table::{Cells, Column};
 
 pub struct CrossValidation<'a> {
     pub options: &'a Options,
@@ -25,13 +26,14 @@ impl CrossValidation<'_> {
                 }
             }));
         }
-        // Dealing the rows out class by class gives each fold the same shares.
+        // Dealing the rows out by their targets gives each fold the same shares.
         let _copies = control.reserve(table.bytes() + 24 * table.rows)?;
-        let (_, labels) =
-            table.target.as_ref().map(|target| target.sorted_labels()).unwrap_or_default();
+        let ranks: Vec<i64> = match &table.target {
+            Some(Column { cells: Cells::Keys { keys, .. }, .. }) => keys.clone(),
+            target => target.iter().flat_map(|it| it.sorted_labels().1).map(i64::from).collect(),
+        };
         let mut dealt: Vec<usize> = (0..table.rows).collect();
-        let place =
-            |&row: &usize| (labels[row], random::hash(self.options.seed as u64, row as u64));
+        let place = |&row: &usize| (ranks[row], random::hash(self.options.seed as u64, row as u64));
         sorting::sort_by_key(&mut dealt, place, control)?;
         let measure = |fold: usize| {
             let held_out = BitSet::from_members(
@@ -41,6 +43,7 @@ impl CrossValidation<'_> {
             let validation = table.select(&held_out, control)?;
             let mut training = RowSample::of_table(
                 table.select(&held_out.complement(), control)?,
+                TargetRule::SETTLED,
                 self.options,
                 control,
             )?;

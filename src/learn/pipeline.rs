@@ -37,19 +37,19 @@ impl Pipeline<'_> {
 
     fn attempt(&self, sample: &RowSample, control: &Control) -> Result<Version> {
         let table = &sample.table;
-        let _rows = control.reserve(sample.bytes() + 4 * table.rows)?;
+        let _rows = control.reserve(sample.bytes() + 20 * table.rows)?;
         let mut task = Task::new(table, self.options, self.started)?;
         (task.measure, task.tuning) = (self.validation.is_none(), self.tuning);
         let Trained { mut model, held_out, chain, out_of_time } = train(&task, control)?;
         model.drop_private_levels(table, control)?;
 
         // Shrinking spared the rare classes, so a row stands for more rows in the common ones.
-        let boost = |class: &Class| match sample.shrunk {
+        let boost = |class: &Class| match sample.shrunk && model.quantity.is_none() {
             true => sample.seen_of(&class.name) as f64 / class.rows as f64,
             false => 1.0,
         };
         let boosts: Vec<f64> = model.classes.iter().map(boost).collect();
-        for (class, &boost) in model.classes.iter_mut().zip(&boosts) {
+        for (class, &boost) in model.classes.iter_mut().zip(&boosts).filter(|it| *it.1 != 1.0) {
             class.prior = round_weight(class.prior + libm::log(boost));
             if self.options.class_weight == Some(ClassWeight::Balanced) {
                 class.preference = round_weight(class.preference - libm::log(boost));
@@ -57,22 +57,21 @@ impl Pipeline<'_> {
         }
 
         let measure = || -> runtime::Result<Option<Quality>> {
-            let (outcomes, weights) = match (self.validation, &held_out) {
+            let outcomes = match (self.validation, &held_out) {
                 (Some(rows), _) => {
                     let _memory = control.reserve(rows.rows * Outcomes::bytes_per_row(&model))?;
                     let mut outcomes = Outcomes::new(&model);
                     outcomes.add(&model, &Predictor::new(&model, control)?, rows, control)?;
-                    (outcomes, &[][..])
+                    outcomes
                 }
                 (None, Some(held_out)) => {
-                    (Outcomes::of_held_out(&model, held_out, &task.labels, &boosts), &boosts[..])
+                    Outcomes::of_held_out(&model, held_out, table, &task.labels, &boosts)
                 }
                 (None, None) => return Ok(None),
             };
-            let weight_of = |class: usize| weights.get(class).copied().unwrap_or(1.0);
             let positive = model.class_of_interest();
-            let metrics = outcomes.metrics(positive, &weight_of, control)?;
-            let charts = Charts::of(&outcomes, model.classes.len(), positive, &weight_of, control)?;
+            let metrics = outcomes.metrics(positive, control)?;
+            let charts = Charts::of(&outcomes, model.classes.len(), positive, control)?;
             Ok((metrics.rows > 0).then_some(Quality { metrics, charts }))
         };
         let profile = |column| control.check().map(|()| Profile::of(column));

@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use super::{ChainCounts, Options};
-use crate::evaluate::{Charts, Metrics, Profile, digest32};
-use crate::model::{Hypothesis, MAX_TOTAL_WEIGHT, Model};
+use crate::evaluate::{Charts, Headline, Metrics, Profile, digest32};
+use crate::model::{Hypothesis, MAX_TOTAL_WEIGHT, Method, Model, Quantity};
 use crate::stored::FormatError;
 
 /// Far more than any table has, and few enough for sums over the classes not to overflow.
@@ -30,7 +30,7 @@ pub struct Source {
 pub struct Training {
     pub options: Options,
     pub rows_seen: u64,
-    /// The rows whose target was NULL.
+    /// The rows without a target, or with the weight 0.
     pub rows_skipped: u64,
     pub rows_used: u64,
     pub chain: ChainCounts,
@@ -104,9 +104,16 @@ impl Version {
 
     /// Whether the rest of the engine can rely on a version that came from outside.
     pub fn is_consistent(&self) -> bool {
-        let Model { classes, positive, scale, .. } = &self.model;
-        let is_score = |score: f64| score.abs() <= 1e6;
-        (2..=super::MAX_CLASSES).contains(&classes.len())
+        let Model { method, classes, positive, quantity, scale, .. } = &self.model;
+        let (counts, largest) = match quantity {
+            Some(_) => (1..=1, 10.0 * Quantity::LARGEST),
+            None => (2..=super::MAX_CLASSES, 1e6),
+        };
+        let is_score = |score: f64| score.abs() <= largest;
+        counts.contains(&classes.len())
+            && quantity.is_none_or(|it| {
+                it.is_valid() && *method == Method::Weighted && classes[0].preference == 0.0
+            })
             && classes.is_sorted_by(|a, b| a.name < b.name)
             && classes.iter().all(|class| is_score(class.prior) && is_score(class.preference))
             && classes.iter().all(|class| (1..=MAX_ROWS).contains(&class.rows))
@@ -119,7 +126,7 @@ impl Version {
     pub fn attach(&mut self, mut hypotheses: Vec<Hypothesis>) -> Result<(), FormatError> {
         hypotheses.sort_unstable_by_key(|hypothesis| hypothesis.id);
         let attributes = self.model.scale.attributes().len();
-        let (mut last_id, mut total_weight) = (0, 0.0);
+        let (mut last_id, mut total_weight, factor) = (0, 0.0, self.model.weight_factor());
         for hypothesis in &hypotheses {
             let Hypothesis { id, class, intent, premise, .. } = hypothesis;
             let is_original = *id > last_id
@@ -131,7 +138,7 @@ impl Version {
             if !is_original {
                 return Err(FormatError::altered(*id));
             }
-            total_weight += hypothesis.weight.abs();
+            total_weight += hypothesis.weight.abs() * factor;
             if total_weight.is_nan() || total_weight > MAX_TOTAL_WEIGHT {
                 return Err(FormatError::Damaged(format!(
                     "The weight of hypothesis {id} is out of range."
@@ -150,6 +157,10 @@ impl Version {
 
     pub fn source(&self) -> Option<&Source> {
         self.provenance.as_ref()?.source.as_ref()
+    }
+
+    pub fn headline(&self) -> Headline {
+        Headline::of(&self.model, self.metrics())
     }
 
     pub fn metrics(&self) -> Option<&Metrics> {

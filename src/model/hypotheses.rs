@@ -1,5 +1,6 @@
 //! What training produces and prediction needs.
 
+use super::Quantity;
 use crate::fca::BitSet;
 use crate::scale::Scale;
 
@@ -43,7 +44,7 @@ pub struct Hypothesis {
     /// An index into the model's classes.
     pub class: usize,
     pub weight: f64,
-    /// The closure of the premise within the class.
+    /// The closure of the premise within the class, or for a quantity within all rows.
     pub intent: BitSet,
     /// The attributes that a row must have for the hypothesis to fire.
     pub premise: BitSet,
@@ -66,10 +67,11 @@ pub struct Class {
 pub struct Model {
     pub method: Method,
     pub target: String,
-    /// In byte order of their names.
+    /// In byte order of their names. A quantity has one score, and so one class without a name.
     pub classes: Vec<Class>,
     /// The only class that was learned, if the `positive` option named one.
     pub positive: Option<usize>,
+    pub quantity: Option<Quantity>,
     pub scale: Scale,
     pub hypotheses: Vec<Hypothesis>,
 }
@@ -77,6 +79,16 @@ pub struct Model {
 impl Model {
     pub fn class_index(&self, name: &str) -> Option<usize> {
         self.classes.binary_search_by(|class| class.name.as_str().cmp(name)).ok()
+    }
+
+    /// `None` for a quantity.
+    pub fn class_name(&self, class: usize) -> Option<&str> {
+        self.quantity.is_none().then(|| &*self.classes[class].name)
+    }
+
+    /// What a weight is multiplied by to make it as large as those of classes are.
+    pub fn weight_factor(&self) -> f64 {
+        self.quantity.map_or(1.0, |quantity| 1e-4 / quantity.steps(1.0))
     }
 
     pub fn class_names(&self) -> Vec<String> {

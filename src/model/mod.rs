@@ -3,6 +3,7 @@
 mod attribution;
 mod hypotheses;
 mod predictor;
+mod quantity;
 mod weights;
 
 pub use attribution::{Attribution, attribute_percentages};
@@ -10,3 +11,5 @@ pub use hypotheses::{
     Class, Hypothesis, MAX_TOTAL_WEIGHT, Method, Model, UNITS_PER_WEIGHT, round_weight, to_units,
 };
 pub use predictor::{Decision, Predictor, Scoring};
+pub use quantity::{Objective, Quantity};
+pub use weights::UNITS_PER_STEP;

@@ -5,7 +5,7 @@
 
 use super::hypotheses::UNITS_PER_WEIGHT;
 use super::weights::ClassWeights;
-use super::{Method, Model, to_units};
+use super::{Method, Model, Quantity, to_units};
 use crate::fca::{BitMatrix, BitSet, bits};
 use crate::runtime::{Control, Result, simd};
 use crate::scale::{Leveler, Levels, Passing};
@@ -37,6 +37,8 @@ impl Decision {
 pub struct Predictor {
     is_weighted: bool,
     fallback: Option<usize>,
+    /// With its prior and the size of a step.
+    quantity: Option<(Quantity, f64, f64)>,
     pub leveler: Leveler,
     /// The index of the hypothesis in each slot.
     hypothesis_in: Vec<usize>,
@@ -75,14 +77,17 @@ impl Predictor {
         let mut by_class = vec![Vec::new(); model.classes.len()];
         model.hypotheses.iter().enumerate().for_each(|(index, it)| by_class[it.class].push(index));
         let is_weighted = model.method == Method::Weighted;
+        let factor = model.weight_factor();
         // The other methods only ask whether anything fired.
-        let units =
-            |weight: f64, otherwise: f64| to_units(if is_weighted { weight } else { otherwise });
+        let units = |weight: f64, otherwise: f64| {
+            to_units(if is_weighted { weight * factor } else { otherwise })
+        };
         let (mut hypothesis_in, mut weights) = (Vec::new(), Vec::new());
         for (class, members) in model.classes.iter().zip(by_class) {
             let own: Vec<i64> =
                 members.iter().map(|&it| units(model.hypotheses[it].weight, 1e-4)).collect();
-            weights.push(ClassWeights::new(units(class.prior, 0.0), hypothesis_in.len(), &own));
+            let prior = if model.quantity.is_some() { 0 } else { units(class.prior, 0.0) };
+            weights.push(ClassWeights::new(prior, hypothesis_in.len(), &own));
             hypothesis_in.extend(members);
             hypothesis_in.resize(hypothesis_in.len().next_multiple_of(64), usize::MAX);
         }
@@ -101,6 +106,7 @@ impl Predictor {
             hypothesis_in,
             is_weighted,
             fallback: model.fallback_class(),
+            quantity: model.quantity.map(|it| (it, model.classes[0].prior, it.steps(1.0))),
         };
         predictor.compile_premises(model, control)?;
         Ok(predictor)
@@ -230,6 +236,12 @@ impl Predictor {
         }
     }
 
+    /// `None` for a model of classes.
+    #[inline]
+    pub fn value(&self, scoring: &Scoring) -> Option<f64> {
+        self.quantity.map(|(quantity, prior, step)| quantity.value(prior, scoring.scores[0], step))
+    }
+
     /// The softmax of the scores. It has a meaning for the `weighted` method only.
     pub fn probabilities(&self, scoring: &Scoring, probabilities: &mut Vec<f64>) {
         softmax(scoring.scores.iter().copied().map(Some), probabilities);
@@ -326,6 +338,7 @@ mod tests {
             target: "class".into(),
             classes: ["a", "b", "c"].map(class).into(),
             positive: None,
+            quantity: None,
             hypotheses: (1..=hypotheses).map(hypothesis).collect(),
             scale,
         }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use crate::fca::bits;
 
 /// Training rounds weights to this many units, so they fit 32-bit lanes.
-const UNITS_PER_STEP: i64 = 100_000;
+pub const UNITS_PER_STEP: i64 = 100_000;
 
 /// The weights of one class's slots, which take whole words.
 pub(super) struct ClassWeights {

@@ -174,6 +174,15 @@ impl Relation {
             || column.atthasdef && default().is_some_and(|it| it.funcid == pg_sys::F_NEXTVAL.into())
     }
 
+    /// Whether the column alone refers to another table's key.
+    pub fn is_foreign_key(&self, field: &Field) -> bool {
+        // SAFETY: the relation is open, and the list is read before anything can invalidate it.
+        let keys = unsafe {
+            Node::<pg_sys::ForeignKeyCacheInfo>::list(pg_sys::RelationGetFKeyList(self.0))
+        };
+        keys.iter().any(|key| key.nkeys == 1 && key.conkey[0] == field.position as i16 + 1)
+    }
+
     /// The position of the primary key's column, if it has just one.
     pub fn lone_key_column(&self) -> Option<usize> {
         let mut member = 0;

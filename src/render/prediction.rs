@@ -3,10 +3,13 @@
 //! Scores are sums of integers, as they are in the predictor, so the two agree even on ties.
 
 use super::quote_literal;
-use crate::model::{Method, Model, to_units};
+use crate::model::{Method, Model, Objective, Quantity, UNITS_PER_STEP, to_units};
 
 /// `rules` are the hypotheses' premises.
 pub fn prediction_sql(model: &Model, rules: &[String]) -> String {
+    if let Some(quantity) = model.quantity {
+        return value_sql(model, quantity, rules);
+    }
     let names: Vec<String> = model.classes.iter().map(|class| quote_literal(&class.name)).collect();
     let mut by_class = vec![Vec::new(); names.len()];
     for (hypothesis, rule) in model.hypotheses.iter().zip(rules) {
@@ -39,6 +42,26 @@ pub fn prediction_sql(model: &Model, rules: &[String]) -> String {
             format!("CASE WHEN {} > 0\nTHEN {} ELSE {} END", margin.sql(), names[1], names[0])
         }
         _ => highest_class(&names, scores),
+    }
+}
+
+/// The operations of [`Quantity::value`], in its order.
+fn value_sql(model: &Model, quantity: Quantity, rules: &[String]) -> String {
+    let factor = model.weight_factor();
+    let units = model.hypotheses.iter().map(|it| i128::from(to_units(it.weight * factor)));
+    let mut score = Score { base: 0, terms: rules.iter().map(String::as_str).zip(units).collect() };
+    // Only a hand edit leaves a weight that is no whole number of steps.
+    let is_whole = score.amounts().all(|amount| amount % i128::from(UNITS_PER_STEP) == 0);
+    if is_whole {
+        score.rescale(|amount| amount / i128::from(UNITS_PER_STEP));
+    }
+    let in_steps = if is_whole { String::new() } else { format!(" / {UNITS_PER_STEP}") };
+    let (prior, step) = (model.classes[0].prior, quantity.steps(1.0));
+    let sum =
+        format!("'{prior:?}'::float8 + ({})::float8{in_steps} * '{step:?}'::float8", score.sql());
+    match (quantity.objective, Quantity::LONGEST_LOGARITHM) {
+        (Objective::Poisson, most) => format!("exp(GREATEST(-{most}, LEAST({most}, {sum})))"),
+        _ => format!("({sum})"),
     }
 }
 

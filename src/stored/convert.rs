@@ -28,19 +28,21 @@ macro_rules! unchanged {
     )+};
 }
 
-unchanged!(bool, u8, u32, u64, usize, i64, f64, String, serde_json::Value);
+unchanged!(bool, u8, u32, u64, usize, i32, i64, f64, String, serde_json::Value);
 unchanged!(BTreeMap<String, f64>, BTreeMap<String, Vec<String>>);
 unchanged!((f64, f64), (f64, f64, u64), (usize, Option<usize>, u64));
 
 /// Declares a stored type that has the same fields or variants as a type of the engine, and
 /// converts both ways. When the engine's type changes this no longer compiles, and the stored one
 /// needs a conversion of its own.
+///
+/// After `..` comes the source of any further fields that the engine's type has.
 macro_rules! mirror {
-    (struct $name:ident as $live:ty { $($(#[$meta:meta])* $field:ident: $type:ty),+ $(,)? }) => {
+    (struct $name:ident as $live:ty { $($(#[$meta:meta])* $field:ident: $type:ty),+ $(,)? } $(..$rest:expr)?) => {
         #[derive(Serialize, Deserialize)]
         pub struct $name { $($(#[$meta])* pub $field: $type),+ }
 
-        mirror!(@fields $name, $live, $($field)+);
+        mirror!(@fields $name, $live, $($field)+ $(; $rest)?);
         mirror!(@fields $live, $name, $($field)+);
     };
     (enum $name:ident as $live:ty { $($variant:ident $(($value:ident: $type:ty))?),+ $(,)? }) => {
@@ -51,11 +53,11 @@ macro_rules! mirror {
         mirror!(@variants $name, $live, $($variant $(($value))?)+);
         mirror!(@variants $live, $name, $($variant $(($value))?)+);
     };
-    (@fields $from:ty, $to:ty, $($field:ident)+) => {
+    (@fields $from:ty, $to:ty, $($field:ident)+ $(; $rest:expr)?) => {
         impl Convert<$to> for $from {
             fn convert(self) -> $to {
                 type To = $to;
-                To { $($field: self.$field.convert()),+ }
+                To { $($field: self.$field.convert(),)+ $(..$rest)? }
             }
         }
     };

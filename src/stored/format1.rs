@@ -11,9 +11,9 @@ use crate::{evaluate, learn, model, scale, table};
 
 /// The header of a version. An exported model adds [`Row`]s.
 #[derive(Serialize, Deserialize)]
-pub struct Header<Profile> {
+pub struct Header<Training> {
     pub model: Model,
-    pub training: Training<Profile>,
+    pub training: Training,
     pub provenance: Option<Provenance>,
     pub seal: Seal,
 }
@@ -46,32 +46,19 @@ pub struct Scale {
     pub features: Vec<Feature>,
 }
 
-#[derive(Serialize, Deserialize)]
-pub struct Training<Profile> {
-    pub options: Options,
-    pub rows_seen: u64,
-    pub rows_skipped: u64,
-    pub rows_used: u64,
-    pub chain: ChainCounts,
-    pub quality: Option<Quality>,
-    pub profiles: Vec<Profile>,
-    pub percentages: Vec<u8>,
-    pub reason: Option<String>,
-}
-
-#[derive(Deserialize)]
-pub struct Profile {
-    bins: Bins,
-    counts: Vec<u64>,
-}
-
-/// Its bins know every value of the training.
-impl Convert<evaluate::Profile> for Profile {
-    fn convert(self) -> evaluate::Profile {
-        evaluate::Profile { bins: self.bins.convert(), counts: self.counts, unknown_share: 0.0 }
-    }
-}
-
+mirror!(struct Training as learn::Training {
+    options: Options,
+    rows_seen: u64,
+    rows_skipped: u64,
+    rows_used: u64,
+    chain: ChainCounts,
+    quality: Option<Quality>,
+    profiles: Vec<Profile>,
+    percentages: Vec<u8>,
+    reason: Option<String>,
+});
+// Its bins know every value of the training.
+mirror!(struct Profile as evaluate::Profile { bins: Bins, counts: Vec<u64> } ..Default::default());
 mirror!(enum Bins as evaluate::Bins { Quantiles(marks: Vec<Key>), Labels(labels: Labels) });
 mirror!(struct Labels as evaluate::Labels { digests: Digests, complete: bool });
 mirror!(struct Seal as learn::Seal { hypotheses: Digests, weights: u32 });
@@ -93,7 +80,7 @@ mirror!(struct Options as learn::Options {
     max_rows: Option<i64>,
     max_seconds: Option<f64>,
     seed: i64,
-});
+} ..Default::default());
 mirror!(struct RelationName as learn::RelationName { schema: String, name: String });
 mirror!(struct Source as learn::Source {
     relation: RelationName,
@@ -122,7 +109,7 @@ mirror!(struct Metrics as evaluate::Metrics {
     log_loss: Option<f64>,
     undetermined: u64,
     contradictory: u64,
-});
+} ..Default::default());
 mirror!(struct Charts as evaluate::Charts {
     confusion: Vec<(usize, Option<usize>, u64)>,
     roc: Vec<(f64, f64)>,

@@ -3,9 +3,70 @@
 use serde::{Deserialize, Serialize};
 
 use super::convert::Convert;
-use super::format1::{self, Bins};
-use crate::evaluate;
+use super::format1::{self, Bins, ChainCounts, Charts, ClassWeight, Method};
+use crate::{evaluate, learn, model};
 
-pub type Header = format1::Header<Profile>;
+pub type Header = format1::Header<Training>;
+/// The member of a header's `model` that holds a [`Quantity`], unless the model has classes.
+pub const QUANTITY_KEY: &str = "quantity";
 
+mirror!(struct Quantity as model::Quantity { objective: Objective, exponent: i32 });
+mirror!(enum Objective as model::Objective { Squared, Poisson, Quantile(quantile: f64) });
+mirror!(struct Training as learn::Training {
+    options: Options,
+    rows_seen: u64,
+    rows_skipped: u64,
+    rows_used: u64,
+    chain: ChainCounts,
+    quality: Option<Quality>,
+    profiles: Vec<Profile>,
+    percentages: Vec<u8>,
+    reason: Option<String>,
+});
 mirror!(struct Profile as evaluate::Profile { bins: Bins, counts: Vec<u64>, unknown_share: f64 });
+mirror!(struct Options as learn::Options {
+    method: Method,
+    max_rules: Option<i64>,
+    class_weight: Option<ClassWeight>,
+    positive: Option<String>,
+    hypotheses: Option<i64>,
+    epsilon: Option<f64>,
+    delta: Option<f64>,
+    abduction: Option<bool>,
+    min_support: Option<i64>,
+    max_counter_examples: Option<i64>,
+    max_rows: Option<i64>,
+    max_seconds: Option<f64>,
+    seed: i64,
+    task: Option<TaskKind>,
+    loss: Option<LossName>,
+    quantile: Option<f64>,
+    weights: Option<String>,
+});
+mirror!(enum TaskKind as learn::TaskKind { Classification, Regression });
+mirror!(enum LossName as learn::LossName { Squared, Poisson });
+mirror!(struct Quality as learn::Quality {
+    metrics: Metrics,
+    #[serde(flatten)]
+    charts: Charts,
+});
+mirror!(struct Metrics as evaluate::Metrics {
+    rows: u64,
+    accuracy: Option<f64>,
+    balanced_accuracy: Option<f64>,
+    precision: Option<f64>,
+    recall: Option<f64>,
+    f1: Option<f64>,
+    auc: Option<f64>,
+    average_precision: Option<f64>,
+    log_loss: Option<f64>,
+    undetermined: u64,
+    contradictory: u64,
+    rmse: Option<f64>,
+    mae: Option<f64>,
+    r2: Option<f64>,
+    d2: Option<f64>,
+    deviance: Option<f64>,
+    pinball_loss: Option<f64>,
+    coverage: Option<f64>,
+});

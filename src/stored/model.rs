@@ -6,7 +6,6 @@ use serde_json::{Value, json};
 use super::convert::Convert;
 use super::format1::{self, Header, Row};
 use super::{FormatError, checksum, format2};
-use crate::evaluate::Profile;
 use crate::fca::BitSet;
 use crate::learn::{Options, Training, Version};
 use crate::model::{Hypothesis, Model};
@@ -71,8 +70,8 @@ impl Version {
     /// Anyone can compute a checksum, so nothing here relies on it.
     fn read(value: &mut Value) -> Result<Self, FormatError> {
         let read = match value["format"].as_u64() {
-            Some(1) => read_header::<format1::Profile>,
-            Some(2) => read_header::<format2::Profile>,
+            Some(1) => read_header::<format1::Training>,
+            Some(2) => read_header::<format2::Training>,
             Some(other) => return Err(FormatError::Unknown(other)),
             None => return Err(FormatError::Damaged("It has no format number.".into())),
         };
@@ -84,7 +83,7 @@ impl Version {
     }
 
     fn write(&self) -> Value {
-        let (model, training) = (&self.model, self.training.clone());
+        let model = &self.model;
         let header = format2::Header {
             model: format1::Model {
                 method: model.method.convert(),
@@ -96,32 +95,25 @@ impl Version {
                     features: model.scale.features().to_vec().convert(),
                 },
             },
-            training: format1::Training {
-                options: training.options.convert(),
-                rows_seen: training.rows_seen,
-                rows_skipped: training.rows_skipped,
-                rows_used: training.rows_used,
-                chain: training.chain.convert(),
-                quality: training.quality.convert(),
-                profiles: training.profiles.convert(),
-                percentages: training.percentages,
-                reason: training.reason,
-            },
+            training: self.training.clone().convert(),
             provenance: self.provenance.clone().convert(),
             seal: self.seal.clone().convert(),
         };
         let mut value = json!(header);
         value["format"] = FORMAT.into();
+        let quantity: Option<format2::Quantity> = model.quantity.convert();
+        value["model"][format2::QUANTITY_KEY] = json!(quantity);
         value
     }
 }
 
-fn read_header<P>(value: &Value) -> Result<Version, FormatError>
+fn read_header<T>(value: &Value) -> Result<Version, FormatError>
 where
-    P: for<'de> Deserialize<'de> + Convert<Profile>,
+    T: for<'de> Deserialize<'de> + Convert<Training>,
 {
-    let Header::<P> { model, training, provenance, seal } =
+    let Header::<T> { model, training, provenance, seal } =
         Header::deserialize(value).map_err(FormatError::unreadable)?;
+    let quantity = Option::<format2::Quantity>::deserialize(&value["model"][format2::QUANTITY_KEY]);
     let scale = Scale::checked(model.scale.columns.convert(), model.scale.features.convert());
     Ok(Version {
         model: Model {
@@ -129,20 +121,11 @@ where
             target: model.target,
             classes: model.classes.convert(),
             positive: model.positive,
+            quantity: quantity.map_err(FormatError::unreadable)?.convert(),
             scale: scale.map_err(FormatError::unreadable)?,
             hypotheses: Vec::new(),
         },
-        training: Training {
-            options: training.options.convert(),
-            rows_seen: training.rows_seen,
-            rows_skipped: training.rows_skipped,
-            rows_used: training.rows_used,
-            chain: training.chain.convert(),
-            quality: training.quality.convert(),
-            profiles: training.profiles.convert(),
-            percentages: training.percentages,
-            reason: training.reason,
-        },
+        training: training.convert(),
         provenance: provenance.convert(),
         seal: seal.convert(),
         retired_at: None,
@@ -152,7 +135,7 @@ where
 
 /// The options that have a value, as a header spells them.
 pub fn given_options(options: &Options) -> Value {
-    let stored: format1::Options = options.clone().convert();
+    let stored: format2::Options = options.clone().convert();
     let mut value = json!(stored);
     value.as_object_mut().into_iter().for_each(|all| all.retain(|_, value| !value.is_null()));
     value

@@ -1,6 +1,6 @@
 //! Rows held as unscaled columns: what training reads, and what a `vkf_context` contains.
 
-use super::{Cells, ColumnSpec, Error, Kind, NULL_CODE, Result};
+use super::{Cells, ColumnSpec, Error, Kind, NULL_CODE, Ordered, Result, float_key, key_float};
 use crate::fca::BitSet;
 use crate::runtime::{self, Control, checkpoint, parallel};
 
@@ -39,6 +39,12 @@ impl Column {
         codes.into_iter().map(|code| dictionary.text(code)).collect()
     }
 
+    /// The values of a column of floats; none for any other.
+    pub fn numbers(&self) -> impl Iterator<Item = f64> {
+        let keys = if let Cells::Keys { keys, .. } = &self.cells { &keys[..] } else { &[] };
+        keys.iter().copied().map(key_float)
+    }
+
     /// A row's label, unless it is NULL.
     pub fn label(&self, row: usize) -> Option<String> {
         let Cells::Labels { dictionary, codes } = &self.cells else { return None };
@@ -61,30 +67,53 @@ pub struct Table {
     /// The length of every column.
     pub rows: usize,
     pub columns: Vec<Column>,
-    /// Each row's class, as a label.
+    /// Each row's class, as a label, or its quantity, as a float's key.
     pub target: Option<Column>,
     /// Each row's name, as a label.
     pub key: Option<Column>,
+    /// Floats above 0. A context has none.
+    pub weights: Option<Column>,
 }
 
 impl Table {
     pub fn new(columns: Vec<ColumnSpec>, target: Option<&str>, key: Option<&str>) -> Self {
         let labels = |name| Column::new(ColumnSpec::labels(name));
         let columns = columns.into_iter().map(Column::new).collect();
-        Self { rows: 0, columns, target: target.map(labels), key: key.map(labels) }
+        Self { rows: 0, columns, target: target.map(labels), key: key.map(labels), weights: None }
     }
 
-    /// The columns, then the target and the key.
+    /// The columns, then the target, the key and the weights.
     pub fn all_columns(&self) -> impl Iterator<Item = &Column> {
-        self.columns.iter().chain(&self.target).chain(&self.key)
+        self.columns.iter().chain(&self.target).chain(&self.key).chain(&self.weights)
     }
 
     pub fn all_columns_mut(&mut self) -> impl Iterator<Item = &mut Column> {
-        self.columns.iter_mut().chain(&mut self.target).chain(&mut self.key)
+        self.columns
+            .iter_mut()
+            .chain(&mut self.target)
+            .chain(&mut self.key)
+            .chain(&mut self.weights)
     }
 
     pub fn target_name(&self) -> Option<&str> {
         self.target.as_ref().map(|target| &*target.spec.name)
+    }
+
+    pub fn has_quantity(&self) -> bool {
+        matches!(self.target, Some(Column { cells: Cells::Keys { .. }, .. }))
+    }
+
+    /// Makes a column the weights. `None` unless there is one of that name, with keys of numbers.
+    pub fn take_weights(&mut self, name: &str) -> Option<()> {
+        let column = self.columns.remove(self.columns.iter().position(|it| it.spec.name == name)?);
+        let ordered = column.spec.kind.ordered().filter(|it| it.is_number())?;
+        let Cells::Keys { mut keys, nulls } = column.cells else { return None };
+        if ordered == Ordered::Integer {
+            keys.iter_mut().for_each(|key| *key = float_key(*key as f64));
+        }
+        self.weights =
+            Some(Column { spec: ColumnSpec::numbers(name), cells: Cells::Keys { keys, nulls } });
+        Some(())
     }
 
     pub fn key_name(&self) -> Option<&str> {
@@ -123,6 +152,7 @@ impl Table {
             columns: self.columns.iter().map(select).collect::<runtime::Result<_>>()?,
             target: self.target.as_ref().map(select).transpose()?,
             key: self.key.as_ref().map(select).transpose()?,
+            weights: self.weights.as_ref().map(select).transpose()?,
         })
     }
 

@@ -131,6 +131,11 @@ impl ColumnSpec {
         Self::new(name, Kind::Scalar(Scalar::Text), "text")
     }
 
+    /// A column of floats, as quantities and weights are.
+    pub fn numbers(name: &str) -> Self {
+        Self::new(name, Kind::Scalar(Scalar::Ordered(Ordered::Double)), "double precision")
+    }
+
     /// The one column of a context that is given as sets. A NULL there is an empty set.
     pub fn items(name: &str, kind: Kind, type_name: &str, origin: Origin) -> Self {
         Self { null_is_value: false, origin, ..Self::new(name, kind, type_name) }

@@ -58,12 +58,12 @@ def current_tag(db):
 
 
 def model_queries(db, model="churn", source="customers"):
-    """A query for each function that reads a stored model, so that none can be forgotten."""
+    """A query for each function that reads a model of classes, so that none can be forgotten."""
     functions = db.rows("""
         SELECT proname AS name, proargnames[1:pronargs - pronargdefaults] AS required
         FROM pg_proc
         WHERE proname ~ '^vkf_' AND proargnames[1] = 'model' AND provolatile <> 'v'
-            AND proargtypes[0] = 'regclass'::regtype
+            AND proargtypes[0] = 'regclass'::regtype AND proname <> 'vkf_predict_value'
         ORDER BY oid""")
     assert len(functions) >= 11
     calls = [f"{it.name}({', '.join(ARGUMENTS[name] for name in it.required)})" for it in functions]

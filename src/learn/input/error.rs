@@ -18,6 +18,8 @@ pub enum InputError {
         option: &'static str,
         method: Method,
     },
+    /// One option is for classes and the other for a quantity, or both name a loss.
+    Conflicting([&'static str; 2]),
     /// Both `hypotheses` and the theorem's pair, or half of the pair.
     AmbiguousSampleSize,
     UnknownClass {
@@ -37,6 +39,23 @@ pub enum InputError {
     },
     TooManyClasses {
         target: String,
+    },
+    /// Whole numbers that may be classes or a quantity.
+    AmbiguousTarget {
+        target: String,
+        distinct: usize,
+    },
+    NotAQuantity {
+        target: String,
+    },
+    /// It is infinite or huge, or negative where the loss needs positive values.
+    UnusableTarget {
+        target: String,
+        value: f64,
+    },
+    UnusableWeight {
+        column: String,
+        weight: Option<f64>,
     },
     NoUsableColumn,
 }

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use crate::learn::InputError;
 use crate::learn::methods::MAX_DRAWS;
-use crate::model::Method;
+use crate::model::{Method, Objective};
 
 impl FromStr for Method {
     type Err = InputError;
@@ -14,6 +14,47 @@ impl FromStr for Method {
         let known =
             [Self::Weighted, Self::Classic, Self::Jsm].into_iter().find(|it| it.name() == name);
         known.ok_or_else(|| InputError::UnknownMethod(name.to_owned()))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TaskKind {
+    Classification,
+    Regression,
+}
+
+impl FromStr for TaskKind {
+    type Err = InputError;
+
+    fn from_str(name: &str) -> Result<Self, InputError> {
+        match name {
+            "classification" => Ok(Self::Classification),
+            "regression" => Ok(Self::Regression),
+            _ => Err(InputError::OutOfRange {
+                option: "task",
+                range: "\"classification\" or \"regression\"",
+            }),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LossName {
+    Squared,
+    Poisson,
+}
+
+impl FromStr for LossName {
+    type Err = InputError;
+
+    fn from_str(name: &str) -> Result<Self, InputError> {
+        match name {
+            "squared" => Ok(Self::Squared),
+            "poisson" => Ok(Self::Poisson),
+            _ => {
+                Err(InputError::OutOfRange { option: "loss", range: "\"squared\" or \"poisson\"" })
+            }
+        }
     }
 }
 
@@ -54,12 +95,48 @@ pub struct Options {
     pub max_rows: Option<i64>,
     pub max_seconds: Option<f64>,
     pub seed: i64,
+    pub task: Option<TaskKind>,
+    pub loss: Option<LossName>,
+    pub quantile: Option<f64>,
+    /// A column's name.
+    pub weights: Option<String>,
 }
 
 impl Options {
+    /// For a quantity.
+    pub fn objective(&self) -> Objective {
+        match (self.quantile, self.loss) {
+            (Some(quantile), _) => Objective::Quantile(quantile),
+            (None, Some(LossName::Poisson)) => Objective::Poisson,
+            _ => Objective::Squared,
+        }
+    }
+
+    /// The first option that is for classes only, and the first that is for a quantity only.
+    fn by_task(&self) -> [Option<&'static str>; 2] {
+        let for_classes = [
+            ("task", self.task == Some(TaskKind::Classification)),
+            ("method", self.method != Method::Weighted),
+            ("class_weight", self.class_weight.is_some()),
+            ("max_counter_examples", self.max_counter_examples.is_some()),
+        ];
+        let for_quantity = [
+            ("task", self.task == Some(TaskKind::Regression)),
+            ("loss", self.loss.is_some()),
+            ("quantile", self.quantile.is_some()),
+        ];
+        [&for_classes[..], &for_quantity].map(|all| all.iter().find(|it| it.1).map(|it| it.0))
+    }
+
+    pub fn implied_task(&self) -> Option<TaskKind> {
+        let [classes, quantity] = self.by_task();
+        classes.map(|_| TaskKind::Classification).or(quantity.map(|_| TaskKind::Regression))
+    }
+
     pub fn check(&self) -> Result<(), InputError> {
         use Method::{Classic, Jsm, Weighted};
-        let methods: [(&str, bool, &[Method]); 8] = [
+        let methods: [(&str, bool, &[Method]); 9] = [
+            ("weights", self.weights.is_some(), &[Weighted]),
             ("max_rules", self.max_rules.is_some(), &[Weighted]),
             ("class_weight", self.class_weight.is_some(), &[Weighted]),
             ("positive", self.positive.is_some(), &[Classic, Jsm]),
@@ -73,6 +150,11 @@ impl Options {
             if given && !methods.contains(&self.method) {
                 return Err(InputError::ForAnotherMethod { option, method: self.method });
             }
+        }
+        if let [Some(classes), Some(quantity)] = self.by_task() {
+            return Err(InputError::Conflicting([classes, quantity]));
+        } else if self.loss.is_some() && self.quantile.is_some() {
+            return Err(InputError::Conflicting(["loss", "quantile"]));
         }
         self.check_ranges()?;
         let theorem = self.epsilon.is_some();
@@ -99,6 +181,7 @@ impl Options {
             ("class_weight", weights_fit, "between 1e-9 and 1e9 for every class"),
             ("hypotheses", at_least(self.hypotheses, 1), "at least 1"),
             ("epsilon", within(self.epsilon, 1.0), "above 0 and below 1"),
+            ("quantile", within(self.quantile, 1.0), "above 0 and below 1"),
             ("delta", within(self.delta, 1.0), "above 0 and below 1"),
             ("min_support", at_least(self.min_support, 1), "at least 1"),
             ("max_counter_examples", at_least(self.max_counter_examples, 0), "at least 0"),

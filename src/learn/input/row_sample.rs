@@ -1,12 +1,15 @@
 //! The rows that a training uses: all of them, or a sample that is drawn while they stream by.
 //!
 //! Each row gets a pseudo-random priority from its position, and a class keeps the rows up to its
-//! limit. Lowering a limit leaves a uniform sample of the class, however late it happens.
+//! limit. Lowering a limit leaves a uniform sample of the class, however late it happens. The rows
+//! of a quantity are all of one class.
 
-use crate::fca::BitSet;
+use super::target::{TargetRule, has_weight, target_value};
+use crate::fca::{BitSet, bits};
+use crate::learn::Result;
 use crate::learn::{InputError, MAX_CLASSES, Options};
 use crate::runtime::{self, Control, random};
-use crate::table::{Cell, Cells, Dictionary, Table};
+use crate::table::{Cell, Dictionary, Table};
 
 /// Saving memory leaves each class this many rows, while that is at most half of the sample.
 const RARE_CLASS_ROWS: usize = 1000;
@@ -14,13 +17,14 @@ const RARE_CLASS_ROWS: usize = 1000;
 const LEAST_CLASS_ROWS: usize = 10;
 
 pub struct RowSample {
-    /// Every row has a class.
+    /// Every row has a target, and a weight if there are any.
     pub table: Table,
     pub rows_seen: u64,
-    /// The rows whose target is NULL.
+    /// The rows without a target, or with the weight 0.
     pub rows_skipped: u64,
     /// Whether the memory budget, and not only `max_rows`, removed rows.
     pub shrunk: bool,
+    pub(super) rule: TargetRule,
     seed: u64,
     max_rows: usize,
     /// The class and priority of each row of `table`.
@@ -38,12 +42,13 @@ struct Tally {
 
 impl RowSample {
     /// `table` has no rows yet.
-    pub fn new(table: Table, options: &Options) -> Self {
+    pub fn new(table: Table, rule: TargetRule, options: &Options) -> Self {
         Self {
             table,
             rows_seen: 0,
             rows_skipped: 0,
             shrunk: false,
+            rule,
             seed: options.seed as u64,
             max_rows: options.max_rows.map_or(usize::MAX, |rows| rows as usize),
             kept: Vec::new(),
@@ -54,15 +59,23 @@ impl RowSample {
     }
 
     /// The sample that streaming the rows of `table` would give.
-    pub fn of_table(table: Table, options: &Options, control: &Control) -> runtime::Result<Self> {
-        let mut sample = Self::new(Table::default(), options);
-        let mut admitted = BitSet::empty(table.rows);
-        if let Some(Cells::Labels { dictionary, codes }) = table.target.as_ref().map(|it| &it.cells)
-        {
-            for (row, &code) in codes.iter().enumerate() {
+    pub fn of_table(
+        table: Table,
+        rule: TargetRule,
+        options: &Options,
+        control: &Control,
+    ) -> Result<Self> {
+        let (mut sample, mut admitted) =
+            (Self::new(Table::default(), rule, options), BitSet::empty(table.rows));
+        let (mut buffer, mut other_buffer) = Default::default();
+        if let Some(target) = &table.target {
+            for row in 0..table.rows {
                 control.check()?;
-                if sample.offer(((code as usize) < dictionary.len()).then(|| dictionary.get(code)))
-                {
+                let weight = table
+                    .weights
+                    .as_ref()
+                    .map_or(Cell::Null, |it| it.cells.get(row, &mut other_buffer));
+                if sample.offer(class_of(&table, target.cells.get(row, &mut buffer), weight)?) {
                     admitted.insert(row);
                 }
             }
@@ -74,16 +87,17 @@ impl RowSample {
         Ok(sample)
     }
 
-    /// Counts a row of this class. If it returns true, the row's class has been added to the
-    /// table, and the caller adds the other cells.
+    /// Counts a row. If it returns true, the row's target and weight have been added to the table,
+    /// and the caller adds the other cells.
     #[inline]
-    pub fn admit(&mut self, class: Option<&[u8]>) -> bool {
-        let admitted = self.offer(class);
-        if let (true, Some(class), Some(target)) = (admitted, class, &mut self.table.target) {
-            target.cells.push(Cell::Label(class));
+    pub fn admit(&mut self, target: Cell, weight: Cell) -> std::result::Result<bool, InputError> {
+        let admitted = self.offer(class_of(&self.table, target, weight)?);
+        if admitted {
+            self.table.target.iter_mut().for_each(|column| column.cells.push(target));
+            self.table.weights.iter_mut().for_each(|column| column.cells.push(weight));
             self.table.rows += 1;
         }
-        admitted
+        Ok(admitted)
     }
 
     #[inline]
@@ -176,37 +190,53 @@ impl RowSample {
         self.classes.len() > MAX_CLASSES
     }
 
-    /// Refuses a target that is a measurement or an identifier. `is_quantity` says whether its
-    /// type is a number or a time.
-    pub fn check_target(&self, is_quantity: bool) -> Result<(), InputError> {
-        let target = self.table.target.as_ref().ok_or(InputError::NoTarget)?.spec.name.clone();
-        let (distinct, rows) = (self.classes.len(), (self.rows_seen - self.rows_skipped) as usize);
-        let is_fraction = |label: &[u8]| {
-            label.rsplitn(2, |&byte| byte == b'.').next().is_some_and(|digits| {
-                digits.len() < label.len() && digits.iter().any(|&digit| digit != b'0')
-            })
-        };
-        let is_continuous = match is_quantity {
-            true if self.classes.iter().any(is_fraction) => {
-                distinct > 20 || distinct > 2 && distinct == rows
-            }
-            true => distinct > 20 && 2 * distinct > rows,
-            false => distinct > 20 && distinct == rows,
-        };
-        if self.has_too_many_classes() {
-            Err(InputError::TooManyClasses { target })
-        } else if is_continuous {
-            Err(InputError::ContinuousTarget { target, distinct })
-        } else {
-            Ok(())
-        }
+    pub(super) fn classes(&self) -> &Dictionary {
+        &self.classes
     }
+
+    /// Keeps a uniform sample of the `present` rows, as one class. The others count as skipped.
+    pub(super) fn merge_classes(
+        &mut self,
+        mut present: BitSet,
+        control: &Control,
+    ) -> runtime::Result<()> {
+        let limit = self.tallies.iter().map(|tally| tally.limit).min().unwrap_or(u32::MAX);
+        self.rows_skipped += self.seen_of("NaN");
+        self.classes = [b""].into_iter().collect();
+        self.tallies = vec![Tally { seen: self.rows_seen - self.rows_skipped, limit }];
+        for (row, (class, priority)) in self.kept.iter_mut().enumerate() {
+            *class = 0;
+            if *priority > limit {
+                bits::remove(&mut present, row);
+            }
+        }
+        self.retain(&present, control)
+    }
+}
+
+/// The class that a row is sampled in. `None` for a row that does not count.
+#[inline(always)]
+pub fn class_of<'a>(
+    table: &Table,
+    target: Cell<'a>,
+    weight: Cell,
+) -> std::result::Result<Option<&'a [u8]>, InputError> {
+    // A row without a target needs no weight, and one of weight 0 may have any target.
+    let has_target = !matches!(target, Cell::Null);
+    if !has_target || !table.weights.as_ref().map_or(Ok(true), |it| has_weight(weight, it))? {
+        return Ok(None);
+    }
+    Ok(match (target, &table.target) {
+        (Cell::Label(class), _) => Some(class),
+        (_, Some(column)) => target_value(target, column)?.map(|_| &b""[..]),
+        _ => None,
+    })
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::table::{ColumnSpec, Kind, Ordered, Scalar};
+    use crate::table::{Cells, ColumnSpec, Kind, Ordered, Scalar};
 
     /// Row `i` holds `i`, and one row in a thousand is of the class "rare".
     fn stream(
@@ -215,9 +245,16 @@ mod tests {
         mut after_row: impl FnMut(&mut RowSample),
     ) -> RowSample {
         let spec = ColumnSpec::new("i", Kind::Scalar(Scalar::Ordered(Ordered::Integer)), "");
-        let mut sample = RowSample::new(Table::new(vec![spec], Some("class"), None), options);
+        let mut sample = RowSample::new(
+            Table::new(vec![spec], Some("class"), None),
+            TargetRule::SETTLED,
+            options,
+        );
         for row in 0..rows {
-            if sample.admit(Some(if row % 1000 == 0 { b"rare" } else { b"usual" })) {
+            if sample
+                .admit(Cell::Label(if row % 1000 == 0 { b"rare" } else { b"usual" }), Cell::Null)
+                .unwrap()
+            {
                 sample.table.columns[0].cells.push(Cell::Key(row));
             }
             after_row(&mut sample);
@@ -249,9 +286,10 @@ mod tests {
     #[test]
     fn shrinking_is_fair_to_classes_that_come_first() {
         let table = Table::new(Vec::new(), Some("class"), None);
-        let mut sample = RowSample::new(table, &Options::default());
+        let mut sample = RowSample::new(table, TargetRule::SETTLED, &Options::default());
         for row in 0..200_000 {
-            sample.admit(Some(if row < 100_000 { b"early" } else { b"late" }));
+            let class: &[u8] = if row < 100_000 { b"early" } else { b"late" };
+            sample.admit(Cell::Label(class), Cell::Null).unwrap();
             if sample.table.rows > 12_000 {
                 assert!(sample.shrink(&Control::unlimited()).unwrap());
             }

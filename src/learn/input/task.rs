@@ -4,23 +4,28 @@ use std::time::{Duration, Instant};
 
 use crate::evaluate::HeldOut;
 use crate::learn::{ClassWeight, InputError, Options, Tuning};
-use crate::model::{Class, Hypothesis, Model, round_weight};
+use crate::model::{Class, Hypothesis, Model, Objective, round_weight};
 use crate::scale::Scale;
-use crate::table::{NULL_CODE, Table};
+use crate::table::{Column, NULL_CODE, Table};
 
 pub const MAX_CLASSES: usize = 10_000;
 
 pub struct Task<'t> {
-    /// Every row has a class.
+    /// Every row has a target.
     pub table: &'t Table,
     pub options: &'t Options,
     pub target: String,
-    /// At least two, in byte order, with their preferences and with priors of 0.
+    /// In byte order, with their preferences and with priors of 0. A quantity has one.
     pub classes: Vec<Class>,
-    /// Each row's index into `classes`.
+    /// For classes: each row's index into them.
     pub labels: Vec<u32>,
+    /// For a quantity: what to predict, and each row's value.
+    pub objective: Option<Objective>,
+    pub values: Vec<f64>,
+    /// Each row's weight, with a mean of 1. Empty if all count alike.
+    pub weights: Vec<f32>,
     pub positive: Option<usize>,
-    /// Whether held-out probabilities are wanted.
+    /// Whether held-out predictions are wanted.
     pub measure: bool,
     pub deadline: Option<Instant>,
     pub tuning: &'t Tuning,
@@ -65,14 +70,43 @@ impl<'t> Task<'t> {
         started: Instant,
     ) -> Result<Self, InputError> {
         let column = table.target.as_ref().ok_or(InputError::NoTarget)?;
-        let target = column.spec.name.clone();
-        let (names, labels) = column.sorted_labels();
+        if table.rows == 0 {
+            return Err(InputError::NoRows);
+        }
+        let weights = || table.weights.iter().flat_map(Column::numbers);
+        let mean_weight = weights().sum::<f64>() / table.rows as f64;
+        let mut task = Self {
+            table,
+            options,
+            target: column.spec.name.clone(),
+            classes: vec![Class {
+                name: String::new(),
+                rows: table.rows as u64,
+                prior: 0.0,
+                preference: 0.0,
+            }],
+            labels: Vec::new(),
+            objective: table.has_quantity().then(|| options.objective()),
+            values: column.numbers().collect(),
+            weights: weights().map(|weight| (weight / mean_weight) as f32).collect(),
+            positive: None,
+            measure: true,
+            deadline: options.max_seconds.map(|seconds| started + Duration::from_secs_f64(seconds)),
+            tuning: &Tuning::DEFAULT,
+        };
+        if task.objective.is_none() {
+            task.find_classes(column)?;
+        }
+        if table.columns.is_empty() { Err(InputError::NoUsableColumn) } else { Ok(task) }
+    }
+
+    fn find_classes(&mut self, column: &Column) -> Result<(), InputError> {
+        let (options, target, (names, labels)) =
+            (self.options, self.target.clone(), column.sorted_labels());
         debug_assert!(!labels.contains(&NULL_CODE));
         match &names[..] {
-            [] => return Err(InputError::NoRows),
             [class] => return Err(InputError::OneClass { target, class: class.clone() }),
             _ if names.len() > MAX_CLASSES => return Err(InputError::TooManyClasses { target }),
-            _ if table.columns.is_empty() => return Err(InputError::NoUsableColumn),
             _ => {}
         }
         let index = |option, class: &String| {
@@ -83,7 +117,7 @@ impl<'t> Task<'t> {
             };
             names.binary_search(class).map_err(unknown)
         };
-        let positive =
+        self.positive =
             options.positive.as_ref().map(|class| index("positive", class)).transpose()?;
         let new_class =
             |name: &String| Class { name: name.clone(), rows: 0, prior: 0.0, preference: 0.0 };
@@ -91,9 +125,13 @@ impl<'t> Task<'t> {
         labels.iter().for_each(|&label| classes[label as usize].rows += 1);
         match &options.class_weight {
             Some(ClassWeight::Balanced) => {
+                let mut totals = vec![0.0; classes.len()];
+                for (row, &label) in labels.iter().enumerate() {
+                    totals[label as usize] += self.weights.get(row).copied().map_or(1.0, f64::from);
+                }
                 let even_share = labels.len() as f64 / classes.len() as f64;
-                for class in &mut classes {
-                    class.preference = round_weight(libm::log(even_share / class.rows as f64));
+                for (class, total) in classes.iter_mut().zip(totals) {
+                    class.preference = round_weight(libm::log(even_share / total.max(1e-30)));
                 }
             }
             Some(ClassWeight::Given(weights)) => {
@@ -104,19 +142,8 @@ impl<'t> Task<'t> {
             }
             None => {}
         }
-        let deadline =
-            options.max_seconds.map(|seconds| started + Duration::from_secs_f64(seconds));
-        Ok(Self {
-            table,
-            options,
-            target,
-            classes,
-            labels,
-            positive,
-            measure: true,
-            deadline,
-            tuning: &Tuning::DEFAULT,
-        })
+        (self.classes, self.labels) = (classes, labels);
+        Ok(())
     }
 
     pub fn seed(&self) -> u64 {
@@ -140,12 +167,13 @@ impl<'t> Task<'t> {
     /// Numbers the hypotheses by class, and within a class from the strongest.
     pub fn model(&self, scale: Scale, mut hypotheses: Vec<Hypothesis>) -> Model {
         hypotheses.sort_by(|a, b| {
-            let by_strength = b.weight.total_cmp(&a.weight).then(b.support.cmp(&a.support));
+            let by_strength =
+                b.weight.abs().total_cmp(&a.weight.abs()).then(b.support.cmp(&a.support));
             a.class.cmp(&b.class).then(by_strength)
         });
         hypotheses.iter_mut().zip(1..).for_each(|(hypothesis, id)| hypothesis.id = id);
         let (target, classes) = (self.target.clone(), self.classes.clone());
         let (method, positive) = (self.options.method, self.positive);
-        Model { method, target, classes, positive, scale, hypotheses }
+        Model { method, target, classes, positive, quantity: None, scale, hypotheses }
     }
 }

@@ -11,14 +11,16 @@ mod finish;
 mod loss;
 mod plan;
 mod search;
+mod target;
 #[cfg(test)]
 mod tests;
 mod tuning;
 
 use self::boost::{Scores, Setting};
-use self::data::{Data, Layout};
-use self::loss::{Loss, Softmax};
+use self::data::Data;
+use self::loss::Loss;
 use self::plan::Plan;
+use self::target::Target;
 pub use self::tuning::Tuning;
 use super::{Result, Task, Trained};
 use crate::runtime::{Control, Phase, random};
@@ -28,13 +30,12 @@ pub fn train(task: &Task, control: &Control) -> Result<Trained> {
     control.report(Phase::ScalingColumns, 0, None);
     let (options, tuning) = (task.options, task.tuning);
     let seed = |purpose| random::hash(task.seed(), purpose);
-    let max_rules = options.max_rules.map_or(usize::MAX, |rules| rules as usize);
-    let plan = Plan::new(task.labels.len(), task.classes.len(), max_rules, tuning);
-    let layout = Layout::new(&task.labels, task.classes.len(), plan.folds, seed(0));
-    let loss = &Softmax { layout: &layout, labels: &task.labels, tuning };
+    let plan = Plan::new(task);
+    let target = Target::new(task, plan.folds, seed(0));
+    let loss = &*target.loss(task, tuning);
     drop(control.reserve(foreseeable_bytes(task, &plan, loss))?);
     let variables = Variables::of(task.table, control)?;
-    let data = Data::new(&variables, &layout, plan.learners, seed(1), tuning, control)?;
+    let data = Data::new(&variables, &target, plan.learners, seed(1), tuning, control)?;
     drop(variables);
     let plan = if data.has_mostly_rare_items() { plan.for_rare_items(tuning) } else { plan };
     let is_limited = options.min_support.or(options.max_counter_examples).is_some();
@@ -51,7 +52,7 @@ pub fn train(task: &Task, control: &Control) -> Result<Trained> {
         control,
     };
     let _memory = control.reserve(held_out_bytes(&plan, loss))?;
-    finish::assemble(task, &data, boost::boost(setting, &plan)?, control)
+    finish::assemble(task, &target, &data, boost::boost(setting, &plan)?, control)
 }
 
 fn held_out_bytes(plan: &Plan, loss: &dyn Loss) -> usize {

@@ -3,6 +3,7 @@
 use super::Tuning;
 use super::data::GROUP;
 use super::search::Effort;
+use crate::learn::Task;
 
 #[derive(Clone)]
 pub struct Plan {
@@ -25,10 +26,12 @@ pub struct Plan {
     pub ridge: f64,
     /// The least fall in loss, in typical residuals, for which a rule is kept.
     pub least_evidence: f64,
+    pub rule_price: f64,
 }
 
 impl Plan {
-    pub fn new(rows: usize, classes: usize, max_rules: usize, tuning: &Tuning) -> Self {
+    pub fn new(task: &Task) -> Self {
+        let (rows, classes, tuning) = (task.table.rows, task.classes.len().max(2), task.tuning);
         let (is_tiny, is_large) = (rows <= tuning.tiny_rows, rows > tuning.large_rows);
         let learners = match rows {
             _ if rows * classes > tuning.medium_scores => 1,
@@ -48,7 +51,7 @@ impl Plan {
         let rules_per_round = GROUP * if rows / (classes - 1) > tuning.small_rows { 2 } else { 1 };
         let sample_rows = (rows / tuning.rows_per_sampled).next_power_of_two();
         Self {
-            max_rules,
+            max_rules: task.options.max_rules.map_or(usize::MAX, |rules| rules as usize),
             learners,
             folds,
             is_averaged: true,
@@ -67,6 +70,7 @@ impl Plan {
             rate,
             ridge,
             least_evidence: (rows as f64 / 50.0).min(tuning.least_evidence),
+            rule_price: task.objective.map_or(tuning.rule_price, |_| tuning.quantity_rule_price),
         }
     }
 

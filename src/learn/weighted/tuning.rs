@@ -44,6 +44,8 @@ tuning! {
 
     // Thresholds and labels.
 
+    /// The ranges of a quantity that stand in for classes when thresholds and folds are chosen.
+    strata: usize = 8,
     /// The rows that thresholds are chosen from.
     cut_rows: usize = 8192,
     /// The most thresholds that go where the target changes; the others are quantiles.
@@ -140,6 +142,8 @@ tuning! {
     least_evidence: f64 = 0.7,
     /// A rule with this much evidence gets half of its step.
     half_step_evidence: f64 = 2.0,
+    /// The width over which the pinball loss is rounded, per step that rows ask for.
+    pinball_smoothing: f32 = 0.3,
     /// A score whose residuals add up to less has nothing left to learn.
     settled_mass: f64 = 0.25,
     /// A class sits a sweep out while its residuals are this small beside the largest.
@@ -159,6 +163,8 @@ tuning! {
     patience_sweeps: usize = 2,
     /// The fall in loss per held-out row that makes a rule worth having.
     rule_price: f64 = 3.5e-6,
+    /// The same for a quantity, in variances of its residuals.
+    quantity_rule_price: f64 = 1e-5,
     /// The share of further sweeps in which the learners also fit the rows that they held out.
     final_sweeps: f64 = 0.5,
     /// Classes are compared by the squared error of their probabilities, which forgives confident

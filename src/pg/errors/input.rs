@@ -1,5 +1,10 @@
 use super::*;
 use crate::learn::{InputError, MAX_CLASSES};
+use crate::table::{Ordered, float_key};
+
+fn spelled(value: f64) -> String {
+    Ordered::Double.label(float_key(value))
+}
 
 impl From<InputError> for Report {
     fn from(error: InputError) -> Self {
@@ -13,6 +18,33 @@ impl From<InputError> for Report {
                 invalid(format!("option \"{option}\" does not apply to method \"{}\"", method.name()))
                     .hint("Leave the option out, or choose another method.")
             }
+            InputError::Conflicting([first, second]) => {
+                invalid(format!("options \"{first}\" and \"{second}\" do not go together"))
+                    .detail(match first {
+                        "loss" => "A quantile has a loss of its own.",
+                        _ => "As given, the first asks for classes and the second for a quantity.",
+                    })
+                    .hint("Leave one of them out.")
+            }
+            InputError::AmbiguousTarget { target, distinct } => {
+                invalid(format!("target \"{target}\" may hold classes or a quantity"))
+                    .detail(format!("It has {distinct} distinct whole numbers."))
+                    .hint("Give task => 'regression' for amounts, or task => 'classification' for codes.")
+            }
+            InputError::NotAQuantity { target } => {
+                Self::new(ERRCODE_DATATYPE_MISMATCH, format!("target \"{target}\" does not hold numbers"))
+                    .hint("Make it a number in a view, with a cast or with extract(epoch FROM ...).")
+            }
+            InputError::UnusableTarget { target, value } => {
+                Self::new(ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE, format!("target \"{target}\" has the value {}", spelled(value)))
+                    .detail("A quantity lies between -1e100 and 1e100, and for the loss \"poisson\" it is not negative.")
+                    .hint("Correct that row, or leave it out in a view.")
+            }
+            InputError::UnusableWeight { column, weight } => {
+                let code = weight.map_or(ERRCODE_NULL_VALUE_NOT_ALLOWED, |_| ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE);
+                Self::new(code, format!("weights \"{column}\" have the value {}", weight.map_or("NULL".into(), spelled)))
+                    .hint("Give each row a weight from 0 to 1e100. A row of weight 0 is left out.")
+            }
             InputError::AmbiguousSampleSize => invalid("number of draws is ambiguous".into())
                 .hint("Give either \"hypotheses\", or both \"epsilon\" and \"delta\"."),
             InputError::UnknownClass { option, class, classes } => {
@@ -22,14 +54,14 @@ impl From<InputError> for Report {
                 .hint("Give the aggregate a target or a label."),
             InputError::NoRows => invalid("there are no rows to train on".into())
                 .detail("The source is empty, or its target is NULL in every row.")
-                .hint("Train on at least one row of each of two classes."),
+                .hint("Train on rows that have a target, and a weight above 0 if there are weights."),
             InputError::OneClass { target, class } => invalid(format!("target \"{target}\" has only one class"))
                 .detail(format!("Every row used is of class {}.", quoted(&class)))
                 .hint("Train on rows of at least two classes."),
             InputError::ContinuousTarget { target, distinct } => {
                 invalid(format!("target \"{target}\" is continuous or an identifier, not a class"))
                     .detail(format!("It has {distinct} distinct values."))
-                    .hint("Group its values in a view, with a comparison or width_bucket(). If they are classes, cast them to text.")
+                    .hint("Make it a number for a regression, or group its values in a view. If they are classes, give task => 'classification'.")
             }
             InputError::TooManyClasses { target } => Self::new(
                 ERRCODE_PROGRAM_LIMIT_EXCEEDED,

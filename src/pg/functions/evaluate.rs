@@ -3,15 +3,15 @@
 use pgrx::pg_sys::Datum;
 
 use super::inspect::ModelVersion;
-use super::predict::{class_index, require_probabilities};
+use super::predict::{class_index, require_classes, require_probabilities};
 use super::train::{self, FromRelation, Request};
 use crate::evaluate::{Metrics, Outcomes};
-use crate::learn::CrossValidation;
-use crate::model::{Model, Predictor};
+use crate::learn::{CrossValidation, Version};
+use crate::model::Predictor;
 use crate::pg::errors::{Result, no_known_class, out_of_range, over_limit};
 use crate::pg::ffi::{Arg, Call, Regclass, RowType, Rows, Value};
 use crate::pg::job::Job;
-use crate::pg::read::{Gauge, Selection, read_batches};
+use crate::pg::read::{Gauge, Selection, Target, read_batches};
 use crate::pg::relation::Relation;
 use crate::pg::store::Compiled;
 
@@ -37,13 +37,15 @@ arguments! {
 
 /// Predicts the rows that have a target. Only the outcomes need to fit the memory budget.
 pub(super) fn predict_all(
-    model: &Model,
+    Version { model, training, .. }: &Version,
     predictor: &Predictor,
     source: &Relation,
     job: &Job,
 ) -> Result<Outcomes> {
     const BATCH_BYTES: usize = 16 << 20;
-    let selection = Selection::like(model.scale.columns(), Some(&model.target), source)?;
+    let weights = training.options.weights.as_deref();
+    let target = Target { name: &model.target, is_quantity: model.quantity.is_some(), weights };
+    let selection = Selection::like(model.scale.columns(), Some(target), source)?;
     let (mut outcomes, mut memory) = (Outcomes::new(model), job.control.reserve(0)?);
     read_batches(
         source,
@@ -63,36 +65,27 @@ pub(super) fn predict_all(
 }
 
 fn predict_source(source: Arg<Regclass>, compiled: &Compiled, job: &Job) -> Result<Outcomes> {
-    predict_all(compiled.model(), &compiled.predictor, &Relation::open(source.required()?)?, job)
+    predict_all(&compiled.version, &compiled.predictor, &Relation::open(source.required()?)?, job)
 }
 
-fn metric_values(metrics: &Metrics) -> [Value; 11] {
-    let &Metrics {
-        rows,
-        accuracy,
-        balanced_accuracy,
-        precision,
-        recall,
-        f1,
-        auc,
-        average_precision,
-        log_loss,
-        undetermined,
-        contradictory,
-    } = metrics;
-    values![
-        rows,
-        accuracy,
-        balanced_accuracy,
-        precision,
-        recall,
-        f1,
-        auc,
-        average_precision,
-        log_loss,
-        undetermined,
-        contradictory
-    ]
+/// The columns of the type `vkf_metrics`: those of classes, and then those of a quantity.
+fn metric_values(it: &Metrics) -> ([Value; 11], [Value; 7]) {
+    (
+        values![
+            it.rows,
+            it.accuracy,
+            it.balanced_accuracy,
+            it.precision,
+            it.recall,
+            it.f1,
+            it.auc,
+            it.average_precision,
+            it.log_loss,
+            it.undetermined,
+            it.contradictory
+        ],
+        values![it.rmse, it.mae, it.r2, it.d2, it.deviance, it.pinball_loss, it.coverage],
+    )
 }
 
 fn vkf_evaluate(call: &Call, args: Evaluate) -> Result<Datum> {
@@ -104,11 +97,12 @@ fn vkf_evaluate(call: &Call, args: Evaluate) -> Result<Datum> {
         .map(|class| class_index(model, &class))
         .transpose()?
         .or(model.class_of_interest());
+    if !args.threshold.is_null() {
+        require_probabilities(model)?;
+    }
     let threshold = match (args.threshold.get()?, positive) {
         (None, _) => None,
-        (Some(least), Some(class)) if (0.0..=1.0).contains(&least) => {
-            require_probabilities(model).map(|()| Some((class, least)))?
-        }
+        (Some(least), Some(class)) if (0.0..=1.0).contains(&least) => Some((class, least)),
         _ => {
             return Err(out_of_range(
                 "threshold",
@@ -121,13 +115,16 @@ fn vkf_evaluate(call: &Call, args: Evaluate) -> Result<Datum> {
         if threshold.is_some() {
             outcomes.decide_again(model, threshold);
         }
-        outcomes.metrics(positive, &|_| 1.0, control)
+        outcomes.metrics(positive, control)
     })?;
-    Ok(RowType::returned_by(call).row(&metric_values(&metrics)))
+    let (of_classes, of_quantity) = metric_values(&metrics);
+    Ok(RowType::returned_by(call).row(&[&of_classes[..], &of_quantity].concat()))
 }
 
 fn vkf_confusion(call: &Call, args: ModelOnSource) -> Result<Rows> {
-    let outcomes = predict_source(args.source, &*args.model.compiled(call)?, &Job::start())?;
+    let compiled = args.model.compiled(call)?;
+    require_classes(compiled.model())?;
+    let outcomes = predict_source(args.source, &compiled, &Job::start())?;
     let (mut rows, name) = (Rows::new(call), |class: usize| &outcomes.classes[class]);
     for ((actual, predicted), count) in outcomes.confusion() {
         rows.push(|| values![name(actual), predicted.map(name), count]);
@@ -152,8 +149,9 @@ fn vkf_cross_validate(call: &Call, args: CrossValidate) -> Result<Rows> {
     let mut rows = Rows::new(call);
     for (fold, (metrics, hypotheses)) in per_fold.iter().enumerate() {
         rows.push(|| {
-            let mut row = [None; 13];
-            row[1..12].copy_from_slice(&metric_values(metrics));
+            let (mut row, (of_classes, of_quantity)) = ([None; 20], metric_values(metrics));
+            row[1..12].copy_from_slice(&of_classes);
+            row[13..].copy_from_slice(&of_quantity);
             [row[0], row[12]] = values![fold + 1, *hypotheses];
             row
         });

@@ -39,7 +39,7 @@ fn vkf_explain(call: &Call, args: StoredAndRow) -> Result<Rows> {
             parts.sort_by(|a, b| b.2.abs().total_cmp(&a.2.abs()));
             let all_rows: u64 = model.classes.iter().map(|class| class.rows).sum();
             for (index, class, weight) in parts {
-                let (name, class_rows) = (&model.classes[class].name, model.classes[class].rows);
+                let (name, class_rows) = (model.class_name(class), model.classes[class].rows);
                 rows.push(|| match index {
                     Some(index) => {
                         let (Hypothesis { id, support, counter_examples, .. }, [rule, columns]) =
@@ -94,9 +94,7 @@ fn vkf_reasons(call: &Call, args: Reasons) -> Result<Rows> {
                 .take(top)
             {
                 let name = &model.scale.columns()[column].name;
-                rows.push(|| {
-                    values![&model.classes[class].name, name, row.text(name), contribution]
-                });
+                rows.push(|| values![model.class_name(class), name, row.text(name), contribution]);
             }
             Ok(())
         },
@@ -128,7 +126,7 @@ fn vkf_report(call: &Call, args: ModelVersion) -> Result<String> {
             created_at: version.provenance.as_ref().map(|provenance| provenance.created_at),
             rows: version.training.rows_used,
             hypotheses: version.model.hypotheses.len(),
-            accuracy: version.metrics().and_then(|metrics| metrics.accuracy),
+            headline: version.headline(),
             edited: version.is_edited(),
             reason: version.training.reason,
         });

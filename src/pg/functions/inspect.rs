@@ -37,7 +37,7 @@ fn vkf_rules(call: &Call, args: ModelVersion) -> Result<Rows> {
     for (hypothesis, rule) in model.hypotheses.iter().zip(compiled.rules()?) {
         let Hypothesis { id, class, weight, intent, premise, support, counter_examples } =
             hypothesis;
-        let class = &model.classes[*class].name;
+        let class = model.class_name(*class);
         rows.push(|| {
             values![*id, class, *weight, rule, *support, *counter_examples, intent, premise]
         });

@@ -42,11 +42,16 @@ learner_options! {
     max_rows: i64,
     max_seconds: f64,
     seed: i64 => or_default,
+    task: String => parsed,
+    loss: String => parsed,
+    quantile: f64,
+    weights: String,
 }
 
 impl Training<'_> {
     pub fn columns(self) -> Result<ColumnChoice> {
         Ok(ColumnChoice {
+            weights: self.weights.get()?,
             features: self.features.get()?,
             exclude: self.exclude.get()?.unwrap_or_default(),
             ..ColumnChoice::default()

@@ -5,9 +5,7 @@ use pgrx::pg_sys::Datum;
 use super::scorer::{RowArguments, Scorer, Source, StoredAndRow, with_scored_row};
 use crate::fca::BitSet;
 use crate::model::{Method, Model};
-use crate::pg::errors::{
-    ERRCODE_FEATURE_NOT_SUPPORTED, Report, Result, out_of_range, unknown_class,
-};
+use crate::pg::errors::*;
 use crate::pg::ffi::jsonb::{self, Jsonb};
 use crate::pg::ffi::{Call, Regclass, varlena_datum};
 use crate::pg::store::Need;
@@ -21,6 +19,7 @@ sql_functions!(
     vkf_predict_boolean_proba,
     vkf_encode
 );
+sql_functions!(vkf_predict_value, vkf_predict_value_with);
 
 arguments! {
     struct PredictWith {
@@ -61,10 +60,33 @@ fn vkf_predict_with(call: &Call, args: PredictWith) -> Result<Option<Datum>> {
 #[inline(always)]
 fn predict(call: &Call, args: (Source, RowArguments)) -> Result<Option<Datum>> {
     let class = with_scored_row(call, args, Need::Scores, |scorer, _| {
+        require_classes(scorer.compiled.model())?;
         let class = scorer.compiled.predictor.decide(scorer.scoring).class();
         Ok(class.map(|class| varlena_datum(&scorer.compiled.class_names[class])))
     })?;
     Ok(class.flatten())
+}
+
+fn vkf_predict_value(call: &Call, args: StoredAndRow) -> Result<Option<f64>> {
+    predict_value(call, args.split()?)
+}
+
+fn vkf_predict_value_with(call: &Call, args: PredictWith) -> Result<Option<f64>> {
+    predict_value(call, (Source::Exported(args.model), args.row))
+}
+
+#[inline(always)]
+fn predict_value(call: &Call, args: (Source, RowArguments)) -> Result<Option<f64>> {
+    with_scored_row(call, args, Need::Scores, |Scorer { compiled, scoring, .. }, _| {
+        compiled.predictor.value(scoring).ok_or_else(|| {
+            let target = quoted(&compiled.model().target);
+            Report::new(
+                ERRCODE_WRONG_OBJECT_TYPE,
+                format!("model predicts classes of {target}, not a quantity"),
+            )
+            .hint("Use vkf_predict() or vkf_predict_proba(), or train with task => 'regression'.")
+        })
+    })
 }
 
 fn vkf_predict_proba(call: &Call, args: Probabilities) -> Result<Option<Datum>> {
@@ -114,7 +136,20 @@ fn compute_probabilities(Scorer { compiled, scoring, probabilities }: &mut Score
     Ok(())
 }
 
+#[inline(always)]
+pub(super) fn require_classes(model: &Model) -> Result<()> {
+    if model.quantity.is_none() { Ok(()) } else { Err(has_no_classes(model)) }
+}
+
+#[cold]
+fn has_no_classes(model: &Model) -> Report {
+    let message = format!("model predicts the quantity {}, not a class", quoted(&model.target));
+    Report::new(ERRCODE_WRONG_OBJECT_TYPE, message)
+        .hint("Use vkf_predict_value(), or train with task => 'classification'.")
+}
+
 pub(super) fn require_probabilities(model: &Model) -> Result<()> {
+    require_classes(model)?;
     if model.method == Method::Weighted {
         return Ok(());
     }
@@ -126,5 +161,6 @@ pub(super) fn require_probabilities(model: &Model) -> Result<()> {
 }
 
 pub(super) fn class_index(model: &Model, class: &str) -> Result<usize> {
+    require_classes(model)?;
     model.class_index(class).ok_or_else(|| unknown_class(class, &model.class_names()))
 }

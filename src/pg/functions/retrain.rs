@@ -5,8 +5,8 @@ use pgrx::pg_sys::Datum;
 use super::evaluate::predict_all;
 use super::train::{self, Request};
 use crate::evaluate::{Guard, Metric, Metrics};
-use crate::learn::{RelationName, Standing, Version, expired};
-use crate::model::{Method, Predictor};
+use crate::learn::{RelationName, Standing, TaskKind, Version, expired};
+use crate::model::{Model, Predictor};
 use crate::pg::errors::*;
 use crate::pg::ffi::{Arg, Call, Regclass};
 use crate::pg::job::Job;
@@ -29,7 +29,9 @@ arguments! {
 }
 
 struct Policy {
-    guard: Guard,
+    metric: Option<Metric>,
+    min_score: Option<f64>,
+    max_drop: Option<f64>,
     fail_on_reject: bool,
     keep: Option<i32>,
 }
@@ -44,15 +46,16 @@ fn vkf_retrain(call: &Call, args: Retrain) -> Result<Datum> {
 
 impl Policy {
     fn of(args: Retrain) -> Result<Self> {
-        let metric =
-            args.metric.get()?.map_or(Some(Metric::BalancedAccuracy), |name| Metric::named(&name));
-        let metric = metric.ok_or_else(|| {
-            out_of_range(
-                "metric",
-                "\"balanced_accuracy\", \"f1\", \"auc\" or \"average_precision\"",
-            )
-            .detail("A guard needs a metric that always guessing the majority cannot pass.")
-        })?;
+        let named = |name: String| {
+            Metric::named(&name).ok_or_else(|| {
+                out_of_range(
+                    "metric",
+                    &format!("one of {}", listed(&Metric::ALL.map(Metric::name))),
+                )
+                .detail("A guard needs a metric that guessing cannot pass.")
+            })
+        };
+        let metric = args.metric.get()?.map(named).transpose()?;
         let share = |share: Arg<f64>| match share.get()? {
             Some(value) if !(0.0..=1.0).contains(&value) => {
                 Err(out_of_range(share.name, "between 0 and 1"))
@@ -68,15 +71,22 @@ impl Policy {
         if keep.is_some_and(|keep| keep < 1) {
             return Err(out_of_range("keep", "at least 1, or NULL to keep every version"));
         }
-        Ok(Self {
-            guard: Guard {
-                metric,
-                min_score: share(args.min_score)?,
-                max_drop: share(args.max_drop)?,
-            },
-            fail_on_reject,
-            keep,
-        })
+        let (min_score, max_drop) = (share(args.min_score)?, share(args.max_drop)?);
+        Ok(Self { metric, min_score, max_drop, fail_on_reject, keep })
+    }
+
+    fn guard(&self, model: &Model) -> Result<Guard> {
+        let default = model.quantity.map_or(Metric::BalancedAccuracy, |_| Metric::main(model));
+        let metric = self.metric.unwrap_or(default);
+        if !metric.suits(model) {
+            let names: Vec<_> =
+                Metric::ALL.into_iter().filter(|it| it.suits(model)).map(Metric::name).collect();
+            return Err(out_of_range(
+                "metric",
+                &format!("one of {} for this model", listed(&names)),
+            ));
+        }
+        Ok(Guard { metric, min_score: self.min_score, max_drop: self.max_drop })
     }
 
     fn reject(&self, model: &str, reason: &str) -> Result<()> {
@@ -97,10 +107,7 @@ fn retrain(call: &Call, writer: &ModelWriter, policy: &Policy, job: &Job) -> Res
     let old_entry = table.find(latest.map(|entry| entry.number))?;
     let pattern = table.header(old_entry.number)?;
     let (request, validation) = remembered(&pattern, &name)?;
-    if policy.guard.needs_probabilities() && pattern.model.method != Method::Weighted {
-        let range = "\"balanced_accuracy\" or \"f1\" for a method that gives no probabilities";
-        return Err(out_of_range("metric", range));
-    }
+    let guard = policy.guard(&pattern.model)?;
     // A version with damaged hypotheses predicts nothing, so retraining it is a repair.
     let old = match table.load(old_entry.number) {
         Err(error) if error.code() == ERRCODE_DATA_EXCEPTION => None,
@@ -110,7 +117,7 @@ fn retrain(call: &Call, writer: &ModelWriter, policy: &Policy, job: &Job) -> Res
     let mut new = request.train(&pattern.training.options, validation.as_ref(), job)?;
     let rows = validation.as_ref().unwrap_or(&request.relation);
     let rival = old.as_ref().filter(|_| old_entry.active);
-    let rejection = judge(&policy.guard, rival, &new, rows, job)?;
+    let rejection = judge(&guard, rival, &new, rows, job)?;
     if let Some(reason) = &rejection {
         policy.reject(&name, reason)?;
         new.training.reject(reason);
@@ -163,11 +170,17 @@ fn remembered(version: &Version, model: &str) -> Result<(Request, Option<Relatio
         features: Some(
             version.model.scale.columns().iter().map(|column| column.name.clone()).collect(),
         ),
+        weights: version.training.options.weights.clone(),
         exclude: Vec::new(),
         scales: source.scales.as_ref().map(ScaleRequest::parse).transpose()?.unwrap_or_default(),
     };
-    let request =
-        Request { relation: open(&source.relation)?, choice, scales: source.scales.clone() };
+    let task = version.model.quantity.map_or(TaskKind::Classification, |_| TaskKind::Regression);
+    let request = Request {
+        relation: open(&source.relation)?,
+        choice,
+        scales: source.scales.clone(),
+        task: Some(task),
+    };
     request.check_columns(model)?;
     Ok((request, source.validation.as_ref().map(open).transpose()?))
 }
@@ -175,7 +188,13 @@ fn remembered(version: &Version, model: &str) -> Result<(Request, Option<Relatio
 impl Request {
     fn check_columns(&self, model: &str) -> Result<()> {
         let fields = self.relation.fields();
-        let mut needed = self.choice.features.iter().flatten().chain(&self.choice.target);
+        let mut needed = self
+            .choice
+            .features
+            .iter()
+            .flatten()
+            .chain(&self.choice.target)
+            .chain(&self.choice.weights);
         let Some(lost) = needed.find(|&name| fields.iter().all(|field| field.name != *name)) else {
             return Ok(());
         };
@@ -206,10 +225,10 @@ fn judge(
     let measure = |version: &Version| -> Result<Metrics> {
         let model = &version.model;
         let predictor = job.run(|control| Predictor::new(model, control))?;
-        let outcomes = predict_all(model, &predictor, rows, job)?;
+        let outcomes = predict_all(version, &predictor, rows, job)?;
         let positive =
             positive.and_then(|name| outcomes.classes.iter().position(|class| class == name));
-        job.run(|control| outcomes.metrics(positive, &|_| 1.0, control))
+        job.run(|control| outcomes.metrics(positive, control))
     };
     let old_on_rows = old.filter(|_| guard.max_drop.is_some()).map(measure).transpose()?;
     let new_on_rows =

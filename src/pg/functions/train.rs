@@ -4,12 +4,13 @@ use pgrx::pg_sys::{self, Datum};
 
 use super::options::Training;
 use crate::learn::{
-    Options, Pipeline, Provenance, RowSample, Source, Tuning, Version, is_identifier,
+    Options, Pipeline, Provenance, Remark, RowSample, Source, TargetRule, TargetType, TaskKind,
+    Tuning, Version, is_identifier,
 };
 use crate::pg::errors::*;
 use crate::pg::ffi::{Arg, Call, Regclass, RowType};
 use crate::pg::job::Job;
-use crate::pg::read::{ColumnChoice, Selection, SqlType, read_sample, read_table};
+use crate::pg::read::{ColumnChoice, Selection, Target, read_sample, read_table, target_type};
 use crate::pg::relation::Relation;
 use crate::pg::store::ModelWriter;
 use crate::scale::ScaleRequest;
@@ -49,6 +50,8 @@ pub(super) struct Request {
     pub relation: Relation,
     pub choice: ColumnChoice,
     pub scales: Option<serde_json::Value>,
+    /// The task of the version that is being retrained.
+    pub task: Option<TaskKind>,
 }
 
 impl Request {
@@ -59,7 +62,7 @@ impl Request {
         choice.scales = scales.as_ref().map(ScaleRequest::parse).transpose()?.unwrap_or_default();
         let relation = Relation::open(args.source.required()?)?;
         choice.check_names(&relation.fields())?;
-        Ok(Self { relation, choice, scales })
+        Ok(Self { relation, choice, scales, task: None })
     }
 
     pub fn source(&self, validation: Option<&Relation>) -> Source {
@@ -76,9 +79,10 @@ impl Request {
         selection.key = None;
         let [mut identifiers, unusable] =
             selection.leave_out_by_catalog(&self.relation, &self.choice);
-        let mut sample = read_sample(&self.relation, &selection, options, job)?;
-        let target_kind = selection.target.as_ref().map(|target| SqlType::spec(target).kind);
-        sample.check_target(target_kind.is_some_and(|kind| kind.ordered().is_some()))?;
+        let given = selection.target.as_ref().map(|target| target_type(target, &self.relation));
+        let rule = TargetRule::new(given.unwrap_or(TargetType::Other), options, self.task);
+        let mut sample = read_sample(&self.relation, &selection, rule, options, job)?;
+        settle_target(&mut sample, job)?;
         identifiers
             .extend(leave_out_identifiers(&mut sample, |column| self.choice.insists_on(column)));
         announce_left_out(&identifiers, &unusable);
@@ -93,10 +97,34 @@ impl Request {
     ) -> Result<Version> {
         // Which features it needs is known only after the source has been read.
         if let Some(validation) = validation {
-            Selection::like(&[], self.choice.target.as_deref(), validation)?;
+            let target = |name| Target { name, is_quantity: false, weights: None };
+            Selection::like(&[], self.choice.target.as_deref().map(target), validation)?;
         }
         fit(&mut self.read(options, job)?, options, validation, job)
     }
+}
+
+/// Decides between classes and a quantity, and says what the user may not expect.
+pub(super) fn settle_target(sample: &mut RowSample, job: &Job) -> Result<()> {
+    let remark =
+        job.run_unless(sample.table.rows < 10_000, |control| sample.settle_target(control))?;
+    let target = quoted(sample.table.target_name().unwrap_or_default());
+    let notice = |message| Report::new(ERRCODE_SUCCESSFUL_COMPLETION, message);
+    match remark {
+        Some(Remark::ManyClasses(count)) => {
+            notice(format!("taking the {count} values of target {target} for classes"))
+                .hint("To predict it as a quantity, give task => 'regression'.")
+                .notice();
+        }
+        Some(Remark::WildValues(count)) => {
+            notice(format!("capping target {target} in {count} of {} rows", sample.table.rows))
+                .detail("They lie over ten times as far from the median as any other row.")
+                .hint("Correct them, or leave them out in a view.")
+                .notice();
+        }
+        None => {}
+    }
+    Ok(())
 }
 
 /// Removes the columns whose values show them to be identifiers, and returns their names.
@@ -130,7 +158,9 @@ pub(super) fn announce_left_out(identifiers: &[String], unusable: &[String]) {
 
 /// The rows of a relation that has the columns and the target of `table`.
 fn read_like(table: &Table, relation: &Relation, job: &Job) -> Result<Table> {
-    let target = table.target_name();
+    let (is_quantity, weights) =
+        (table.has_quantity(), table.weights.as_ref().map(|it| &*it.spec.name));
+    let target = table.target_name().map(|name| Target { name, is_quantity, weights });
     let rows = read_table(relation, &Selection::like(&table.specs(), target, relation)?, job)?;
     let [known, found] = [table, &rows]
         .map(|it| it.target.as_ref().map(Column::distinct_labels).unwrap_or_default());
@@ -175,7 +205,10 @@ pub(super) fn announce_sampling(sample: &RowSample) {
             ERRCODE_SUCCESSFUL_COMPLETION,
             format!("training on a sample of {used} of {seen} rows to stay within vkf.max_memory"),
         )
-        .detail("The sample is uniform within each class and keeps the rows of rare classes.")
+        .detail(match sample.table.has_quantity() {
+            true => "The sample is uniform.",
+            false => "The sample is uniform within each class and keeps the rows of rare classes.",
+        })
         .notice();
     }
 }
@@ -225,7 +258,7 @@ pub(super) fn summary(
     activated: bool,
     job: &Job,
 ) -> Datum {
-    let Version { model, training, .. } = version;
+    let (Version { model, training, .. }, headline) = (version, version.headline());
     RowType::returned_by(call).row(&values![
         writer.table.relation.oid(),
         number,
@@ -237,5 +270,8 @@ pub(super) fn summary(
         model.hypotheses.len(),
         version.metrics().and_then(|metrics| metrics.accuracy),
         seconds(job),
+        headline.metric.name(),
+        headline.score,
+        headline.baseline,
     ])
 }

@@ -5,9 +5,9 @@ use pgrx::pg_sys::Datum;
 use super::options::Training;
 use super::train::{self, announce_left_out, leave_out_identifiers};
 use super::versions::export;
-use crate::learn::{RowSample, Version};
+use crate::learn::{RowSample, TargetRule, TargetType, Version};
 use crate::pg::context::{ContextValue, EncodedContext};
-use crate::pg::errors::Result;
+use crate::pg::errors::{Result, out_of_range};
 use crate::pg::job::Job;
 
 use crate::pg::ffi::{Call, Regclass};
@@ -51,17 +51,20 @@ fn fit_context(args: FromContext, validation: Option<Regclass>, job: &Job) -> Re
         ..Field::default()
     };
     choice.check_names(&table.columns.iter().enumerate().map(field).collect::<Vec<_>>())?;
+    if let Some(name) = &choice.weights {
+        table.take_weights(name).ok_or_else(|| {
+            out_of_range("weights", "a column of numbers, on the scale \"interval\"")
+        })?;
+    }
     table.columns.retain(|column| choice.wants(&column.spec.name));
     table.key = None;
 
-    let mut sample = job
-        .run_unless(table.rows < 10_000, |control| RowSample::of_table(table, &options, control))?;
-    // A context keeps its classes as text, so they count as a quantity if they all read as one.
-    let classes =
-        sample.table.target.iter().flat_map(|it| it.cells.dictionary()).flat_map(|it| it.iter());
-    let is_quantity =
-        classes.map(String::from_utf8_lossy).all(|class| class.parse::<f64>().is_ok());
-    sample.check_target(is_quantity)?;
+    let given = table.target.as_ref().map_or(TargetType::Other, TargetType::of_labels);
+    let rule = TargetRule::new(given, &options, None);
+    let mut sample = job.run_unless(table.rows < 10_000, |control| {
+        RowSample::of_table(table, rule, &options, control)
+    })?;
+    train::settle_target(&mut sample, job)?;
     announce_left_out(&leave_out_identifiers(&mut sample, |column| choice.insists_on(column)), &[]);
     let validation = validation.map(Relation::open).transpose()?;
     train::fit(&mut sample, &options, validation.as_ref(), job)

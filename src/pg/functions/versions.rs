@@ -45,7 +45,7 @@ fn vkf_versions(call: &Call, args: Versions) -> Result<Rows> {
             .load(entry.number)
             .map_or_else(|error| (None, Some(error.summary())), |it| (Some(it), None));
         rows.push(|| {
-            let mut row = [None; 23];
+            let mut row = [None; 29];
             row[..3].copy_from_slice(&values![entry.number, entry.active, problem]);
             if let Some(version) = &version {
                 row[2..].copy_from_slice(&description(version));
@@ -56,9 +56,9 @@ fn vkf_versions(call: &Call, args: Versions) -> Result<Rows> {
     Ok(rows)
 }
 
-fn description(version: &Version) -> [Value; 21] {
+fn description(version: &Version) -> [Value; 27] {
     let Version { model, training, provenance, .. } = version;
-    let metrics = version.metrics().cloned().unwrap_or_default();
+    let (metrics, headline) = (version.metrics().cloned().unwrap_or_default(), version.headline());
     values![
         training.reason.as_ref(),
         version.is_edited(),
@@ -81,6 +81,12 @@ fn description(version: &Version) -> [Value; 21] {
         training.chain.accepted,
         training.chain.steps,
         stored::given_options(&training.options),
+        metrics.rmse,
+        metrics.mae,
+        metrics.r2,
+        headline.metric.name(),
+        headline.score,
+        headline.baseline,
     ]
 }
 

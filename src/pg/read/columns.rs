@@ -5,22 +5,35 @@ use super::{Reader, SqlType};
 use crate::pg::errors::*;
 use crate::pg::relation::{Field, FieldsByName, Relation};
 use crate::scale::{Role, ScaleRequest};
-use crate::table::{ColumnSpec, Kind, Ordered, Scalar, Table};
+use crate::table::{Column, ColumnSpec, Kind, Ordered, Scalar, Table};
 
 /// What the user said about the columns.
 #[derive(Default)]
 pub struct ColumnChoice {
     pub target: Option<String>,
+    pub weights: Option<String>,
     pub features: Option<Vec<String>>,
     pub exclude: Vec<String>,
     pub scales: ScaleRequest,
 }
 
 /// The fields to read.
+#[derive(Default)]
 pub struct Selection {
     pub features: Vec<(Field, ColumnSpec)>,
     pub target: Option<Field>,
+    /// Whether the target is known to be a quantity before it is read.
+    pub is_quantity: bool,
     pub key: Option<Field>,
+    pub weights: Option<Field>,
+}
+
+/// What a model is measured against.
+#[derive(Clone, Copy)]
+pub struct Target<'a> {
+    pub name: &'a str,
+    pub is_quantity: bool,
+    pub weights: Option<&'a str>,
 }
 
 pub fn undefined_column(name: &str, fields: &[Field]) -> Report {
@@ -33,22 +46,31 @@ impl ColumnChoice {
     /// Checks that every column that the user named exists.
     pub fn check_names(&self, fields: &[Field]) -> Result<()> {
         let by_name = FieldsByName::new(fields);
-        let named = self.target.iter().chain(self.features.iter().flatten()).chain(&self.exclude);
+        let named = self
+            .roles()
+            .map(|(_, name)| name)
+            .chain(self.features.iter().flatten())
+            .chain(&self.exclude);
         for name in named.map(String::as_str).chain(self.scales.columns()) {
             by_name.find(name)?.ok_or_else(|| undefined_column(name, fields))?;
         }
-        match &self.target {
-            Some(target)
-                if self.features.as_ref().is_some_and(|features| features.contains(target)) =>
-            {
-                Err(Report::new(
-                    ERRCODE_INVALID_PARAMETER_VALUE,
-                    format!("target \"{target}\" cannot be a feature"),
-                )
-                .hint("Remove it from \"features\"."))
+        let features = self.features.iter().flatten().map(|name| ("a feature", name));
+        let mut others = self.roles().chain(features);
+        for (role, name) in self.roles() {
+            others.next();
+            if let Some((other, _)) = others.clone().find(|&(_, other)| other == name) {
+                let message = format!("{role} {} cannot be {other}", quoted(name));
+                return Err(Report::new(ERRCODE_INVALID_PARAMETER_VALUE, message)
+                    .hint("Give each column one role, or repeat it in a view."));
             }
-            _ => Ok(()),
         }
+        Ok(())
+    }
+
+    /// The columns that serve as something other than a feature.
+    fn roles(&self) -> impl Iterator<Item = (&'static str, &String)> + Clone {
+        let roles = [("target", &self.target), ("weights", &self.weights)];
+        roles.into_iter().filter_map(|(role, name)| Some((role, name.as_ref()?)))
     }
 
     /// Whether the user asked for this very column, so that it is used whatever it looks like.
@@ -59,18 +81,20 @@ impl ColumnChoice {
     pub fn wants(&self, column: &String) -> bool {
         self.features.as_ref().is_none_or(|features| features.contains(column))
             && !self.exclude.contains(column)
-            && self.target.as_ref() != Some(column)
+            && self.roles().all(|(_, name)| name != column)
     }
 
     pub fn select(&self, fields: &[Field]) -> Result<Selection> {
         let by_name = FieldsByName::new(fields);
         let find =
             |name: &String| by_name.find(name)?.ok_or_else(|| undefined_column(name, fields));
-        let target = self.target.as_ref().map(find).transpose()?.cloned();
+        let [target, weights] = [&self.target, &self.weights]
+            .map(|name| name.as_ref().map(find).transpose().map(|it| it.cloned()));
         for name in self.features.iter().flatten() {
             find(name)?;
         }
-        let mut selection = Selection { features: Vec::new(), target, key: None };
+        let mut selection =
+            Selection { target: target?, weights: weights?, ..Selection::default() };
         for field in fields.iter().filter(|field| self.wants(&field.name)) {
             match self.scales.role(SqlType::spec(field), &mut Parser::default())? {
                 Role::Feature(spec) => selection.features.push((find(&field.name)?.clone(), spec)),
@@ -83,8 +107,8 @@ impl ColumnChoice {
 }
 
 impl Selection {
-    /// The fields of a model's columns and target.
-    pub fn like(columns: &[ColumnSpec], target: Option<&str>, source: &Relation) -> Result<Self> {
+    /// The fields of a model's columns and target. Rows count alike if the source has no weights.
+    pub fn like(columns: &[ColumnSpec], target: Option<Target>, source: &Relation) -> Result<Self> {
         let fields = source.fields();
         let by_name = FieldsByName::new(&fields);
         let lacks = |name: &str| {
@@ -96,7 +120,14 @@ impl Selection {
             .iter()
             .map(|spec| Ok((find(&spec.name)?, spec.clone())))
             .collect::<Result<_>>()?;
-        Ok(Self { features, target: target.map(find).transpose()?, key: None })
+        let weights = target.and_then(|it| it.weights).map(|name| by_name.find(name));
+        Ok(Self {
+            features,
+            target: target.map(|it| find(it.name)).transpose()?,
+            is_quantity: target.is_some_and(|it| it.is_quantity),
+            key: None,
+            weights: weights.transpose()?.flatten().cloned(),
+        })
     }
 
     /// Removes the features that the catalog shows to be surrogate keys or of unusable types, and
@@ -136,14 +167,17 @@ impl Selection {
 
     pub fn empty_table(&self) -> Table {
         let specs = self.features.iter().map(|(_, spec)| spec.clone()).collect();
-        Table::new(
-            specs,
-            self.target.as_ref().map(|it| &*it.name),
-            self.key.as_ref().map(|it| &*it.name),
-        )
+        let [target, key] = [&self.target, &self.key].map(|it| it.as_ref().map(|it| &*it.name));
+        let numbers = |field: &Field| Column::new(ColumnSpec::numbers(&field.name));
+        let mut table = Table::new(specs, target, key);
+        table.weights = self.weights.as_ref().map(numbers);
+        if self.is_quantity {
+            table.target = self.target.as_ref().map(numbers);
+        }
+        table
     }
 
-    /// A field and its reader for each column of [`Self::empty_table`], in the same order.
+    /// A field and its reader for each feature, then the target and the key as labels.
     pub fn readers(&self) -> Vec<(&Field, Reader)> {
         let features =
             self.features.iter().map(|(field, spec)| (field, Reader::new(spec, field.type_oid)));

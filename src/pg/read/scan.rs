@@ -1,8 +1,9 @@
 //! Streams a relation's rows into compact columns, with the caller's rights.
 
 use super::size::push_counted;
+use super::target::TargetReader;
 use super::{Reader, Selection};
-use crate::learn::{Options, RowSample};
+use crate::learn::{Options, RowSample, TargetRule, class_of};
 use crate::model::Method;
 use crate::pg::errors::{ERRCODE_WRONG_OBJECT_TYPE, Report, Result};
 use crate::pg::ffi::encoding::quote_identifier;
@@ -15,17 +16,17 @@ use crate::table::{Cell, Column, Table};
 /// The cells of one row, read on demand.
 pub struct ScannedRow<'a> {
     readers: &'a mut [Reader],
+    target: &'a mut TargetReader,
     values: &'a [pgrx::pg_sys::Datum],
     nulls: &'a [bool],
 }
 
 impl ScannedRow<'_> {
     #[inline(always)]
-    fn label(&mut self, index: usize) -> Option<&[u8]> {
+    fn target_and_weight(&mut self, table: &Table) -> Result<[Cell<'_>; 2]> {
+        let value = |index: usize| (!*self.nulls.get(index)?).then(|| self.values[index]);
         // SAFETY: each reader was made for the type of its column in the query.
-        unsafe {
-            self.readers[index].read_label((!self.nulls[index]).then_some(self.values[index]))
-        }
+        unsafe { self.target.read([0, 1].map(|it| value(table.columns.len() + it)), table) }
     }
 
     /// Adds the first cells to `columns`, and returns roughly how many bytes they take.
@@ -55,7 +56,9 @@ fn scan(
             format!("\"{}\" is not a table or view", source.name()),
         ));
     }
-    let (fields, mut readers): (Vec<_>, Vec<Reader>) = selection.readers().into_iter().unzip();
+    let (mut fields, mut readers): (Vec<_>, Vec<Reader>) = selection.readers().into_iter().unzip();
+    fields.extend(&selection.weights);
+    let target = &mut TargetReader::new(selection)?;
     let (names, types): (Vec<_>, Vec<_>) =
         fields.iter().map(|field| (quote_identifier(&field.name), field.type_oid)).unzip();
     let query = format!("SELECT {} FROM {}", names.join(", "), source.sql_name());
@@ -74,8 +77,9 @@ fn scan(
             job.poll();
         }
         rows += 1;
-        outcome = scratch
-            .run_and_reset(|| visit(&mut ScannedRow { readers: &mut readers, values, nulls }));
+        outcome = scratch.run_and_reset(|| {
+            visit(&mut ScannedRow { readers: &mut readers, target, values, nulls })
+        });
         matches!(outcome, Ok(true))
     };
     spi::with_settings(&settings, || spi::stream(&query, &types, &mut receive))?;
@@ -115,15 +119,20 @@ impl Gauge {
 pub fn read_sample(
     source: &Relation,
     selection: &Selection,
+    rule: TargetRule,
     options: &Options,
     job: &Job,
 ) -> Result<RowSample> {
-    let mut sample = RowSample::new(selection.empty_table(), options);
-    let (target, mut gauge) = (selection.features.len(), Gauge::new(job.control.available()));
+    let mut sample = RowSample::new(selection.empty_table(), rule, options);
+    let mut gauge = Gauge::new(job.control.available());
     scan(source, selection, job, |row| {
-        let class = row.label(target);
-        let mut bytes = 2 * class.map_or(Cell::Null, Cell::Label).most_bytes();
-        if sample.admit(class) {
+        if sample.has_outgrown_classes() {
+            let is_small = sample.table.rows < 10_000;
+            job.run_unless(is_small, |control| sample.become_quantity(control))?;
+        }
+        let [target, weight] = row.target_and_weight(&sample.table)?;
+        let mut bytes = 2 * target.most_bytes() + weight.most_bytes();
+        if sample.admit(target, weight)? {
             bytes += row.push_to(&mut sample.table.columns)?;
         }
         if let Err(error) = gauge.check(bytes, || sample.bytes()) {
@@ -143,7 +152,7 @@ pub fn read_sample(
 }
 
 /// Reads rows in batches that fit `gauge`, and passes each batch to `receive`. If the selection has
-/// a target, rows without one are skipped.
+/// a target, rows without one, or of weight 0, are skipped.
 pub fn read_batches(
     source: &Relation,
     selection: &Selection,
@@ -151,12 +160,17 @@ pub fn read_batches(
     mut gauge: Gauge,
     mut receive: impl FnMut(Table, runtime::Result<()>) -> Result<()>,
 ) -> Result<()> {
-    let (mut table, target) = (selection.empty_table(), selection.features.len());
+    let mut table = selection.empty_table();
     scan(source, selection, job, |row| {
         let mut bytes = 0;
-        if let Some(column) = &mut table.target {
-            let Some(class) = row.label(target).map(Cell::Label) else { return Ok(true) };
-            push_counted(&mut column.cells, class, &mut bytes)?;
+        if table.target.is_some() {
+            let cells @ [target, weight] = row.target_and_weight(&table)?;
+            if class_of(&table, target, weight)?.is_none() {
+                return Ok(true);
+            }
+            for (column, cell) in table.target.iter_mut().chain(&mut table.weights).zip(cells) {
+                push_counted(&mut column.cells, cell, &mut bytes)?;
+            }
         }
         bytes += row.push_to(&mut table.columns)?;
         table.rows += 1;

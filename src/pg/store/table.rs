@@ -196,7 +196,11 @@ impl ModelTable {
             let read = || {
                 Some(Hypothesis {
                     id,
-                    class: version.model.class_index(&row.get::<String>(Column::Class)?)?,
+                    class: match (row.get::<String>(Column::Class), version.model.quantity) {
+                        (Some(name), None) => version.model.class_index(&name)?,
+                        (None, Some(_)) => 0,
+                        _ => return None,
+                    },
                     weight: row.get(Column::Weight)?,
                     intent: row.get::<BitSet>(Column::Intent)?,
                     premise: row.get::<BitSet>(Column::Premise)?,

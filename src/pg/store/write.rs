@@ -120,7 +120,7 @@ impl ModelWriter {
         let row = |hypothesis: &Hypothesis| {
             let Hypothesis { id, class, weight, intent, premise, support, counter_examples } =
                 hypothesis;
-            let class = &version.model.classes[*class].name;
+            let class = version.model.class_name(*class);
             row_type.row(&values![
                 number,
                 *id,

@@ -25,13 +25,22 @@ pub fn dots(points: &[(f64, f64, u64)]) -> String {
     points.iter().map(dot).collect()
 }
 
-/// `marks` on a grid with a diagonal, between a heading and a caption.
-pub fn figure(title: &str, marks: &str, [x_title, y_title]: [&str; 2], caption: &str) -> String {
+/// `marks` on a grid with a diagonal, between a heading and a caption. `label` names a place on
+/// either axis.
+pub fn figure(
+    title: &str,
+    marks: &str,
+    [x_title, y_title]: [&str; 2],
+    label: &dyn Fn(f64) -> String,
+    caption: &str,
+) -> String {
     let tick = |quarter: u8| {
-        let ((x, y), label) =
-            (place(f64::from(quarter) / 4.0, f64::from(quarter) / 4.0), 25 * quarter);
+        let ((x, y), label) = (
+            place(f64::from(quarter) / 4.0, f64::from(quarter) / 4.0),
+            label(f64::from(quarter) / 4.0),
+        );
         format!(
-            "<path class=\"grid\" d=\"M{x} 0V{SIDE}M0 {y}H{SIDE}\"/><text x=\"{x}\" y=\"{}\">{label}%</text><text class=\"left\" x=\"-10\" y=\"{}\">{label}%</text>",
+            "<path class=\"grid\" d=\"M{x} 0V{SIDE}M0 {y}H{SIDE}\"/><text x=\"{x}\" y=\"{}\">{label}</text><text class=\"left\" x=\"-10\" y=\"{}\">{label}</text>",
             SIDE + 20.0,
             y + 4.0
         )

@@ -1,6 +1,7 @@
 //! A model as one self-contained HTML page, for readers who know no SQL.
 
 mod chart;
+mod errors;
 mod quality;
 mod wording;
 
@@ -8,6 +9,7 @@ use std::fmt::Write;
 
 use super::excerpt;
 use super::markup::{escape_syntax, in_ascii};
+use crate::evaluate::Headline;
 use crate::learn::Version;
 use crate::model::{Attribution, Hypothesis, Method};
 use crate::table::Ordered;
@@ -34,7 +36,7 @@ pub struct HistoryEntry {
     pub created_at: Option<i64>,
     pub rows: u64,
     pub hypotheses: usize,
-    pub accuracy: Option<f64>,
+    pub headline: Headline,
     pub edited: bool,
     pub reason: Option<String>,
 }
@@ -77,6 +79,7 @@ impl Page<'_> {
                 "A row gets an outcome when it meets rules for that outcome only; otherwise the model does not decide."
             }
         };
+        let how = model.quantity.map_or(how.into(), |it| errors::working(model, it));
         let edited = if self.version.is_edited() {
             "<p class=\"note\">Rules were deleted or reweighted by hand after the figures below were measured.</p>\n"
         } else {
@@ -119,9 +122,11 @@ impl Page<'_> {
         ranked.sort_by(|a, b| influence(b).total_cmp(&influence(a)));
         let (first, rest) =
             ranked[..ranked.len().min(MOST_RULES)].split_at(ranked.len().min(RULES_SHOWN));
+        let right = model
+            .quantity
+            .map_or(", and <em>right</em> the share of them that had its outcome", |_| "");
         let mut html = format!(
-            "<h2>The rules</h2>\n<p>The most influential come first. <em>Rows</em> counts the training rows that meet a rule, \
-             and <em>right</em> the share of them that had its outcome.</p>\n{}",
+            "<h2>The rules</h2>\n<p>The most influential come first. <em>Rows</em> counts the training rows that meet a rule{right}.</p>\n{}",
             self.rule_table(first)
         );
         if !rest.is_empty() {
@@ -137,6 +142,9 @@ impl Page<'_> {
 
     fn rule_table(&self, hypotheses: &[&Hypothesis]) -> String {
         let model = &self.version.model;
+        if let Some(quantity) = model.quantity {
+            return errors::rule_table(model, quantity, hypotheses);
+        }
         let weight = if model.method == Method::Classic { "Draws" } else { "Weight" };
         let mut html = format!(
             "<table class=\"rules\">\n<tr><th>If</th><th>Then</th><th class=\"n\">{weight}</th><th class=\"n\">Rows</th><th class=\"n\">Right</th></tr>\n"
@@ -159,7 +167,7 @@ impl Page<'_> {
 
     fn history(&self) -> String {
         let mut html = "<h2>History</h2>\n<table>\n<tr><th class=\"n\">Version</th><th>Trained (UTC)</th><th class=\"n\">Rows</th>\
-            <th class=\"n\">Rules</th><th class=\"n\">Accuracy</th><th>Status</th></tr>\n".to_owned();
+            <th class=\"n\">Rules</th><th class=\"n\">Score</th><th>Status</th></tr>\n".to_owned();
         for entry in self.history.iter().rev() {
             let status = [
                 entry.active.then_some("in use"),
@@ -175,7 +183,11 @@ impl Page<'_> {
                 entry.created_at.map(second).unwrap_or_default(),
                 grouped(entry.rows),
                 grouped(entry.hypotheses as u64),
-                entry.accuracy.map(percent).unwrap_or_default(),
+                entry
+                    .headline
+                    .score
+                    .map(|it| format!("{} {it:.3}", entry.headline.metric.name()))
+                    .unwrap_or_default(),
                 escape_syntax(&status.into_iter().flatten().collect::<Vec<_>>().join("; ")),
             );
         }

@@ -18,10 +18,16 @@ pub fn section(version: &Version) -> String {
         );
     };
     let model = &version.model;
+    let rows = counted(quality.metrics.rows, "row");
+    let heading = format!(
+        "{heading}<p>Measured on {rows}, each predicted without having been learned from.</p>\n"
+    );
+    if let Some(quantity) = model.quantity {
+        return heading + &super::errors::section(quantity, quality);
+    }
     let subject = model.class_of_interest().map(|class| value(&model.classes[class].name));
     format!(
-        "{heading}<p>Measured on {}, each predicted without having been learned from.</p>\n{}{}{}",
-        counted(quality.metrics.rows, "row"),
+        "{heading}{}{}{}",
         cards(model, quality, subject.as_deref()),
         confusion(model, &quality.charts.confusion),
         curves(quality, subject.as_deref()),
@@ -125,7 +131,7 @@ fn confusion(model: &Model, cells: &[(usize, Option<usize>, u64)]) -> String {
 }
 
 fn curves(Quality { metrics, charts }: &Quality, subject: Option<&str>) -> String {
-    let mut figures = String::new();
+    let (mut figures, tick) = (String::new(), |share: f64| format!("{}%", 100.0 * share));
     if !charts.roc.is_empty() {
         let (caption, axes) = match subject {
             Some(subject) => (
@@ -135,7 +141,7 @@ fn curves(Quality { metrics, charts }: &Quality, subject: Option<&str>) -> Strin
             ),
             None => ("Trusting only the surest predictions keeps right ones and drops wrong ones. The nearer the curve is to the top left, the better.".into(), ["Wrong predictions kept", "Right predictions kept"]),
         };
-        figures += &chart::figure("ROC curve", &chart::line(&charts.roc), axes, &caption);
+        figures += &chart::figure("ROC curve", &chart::line(&charts.roc), axes, &tick, &caption);
     }
     if !charts.calibration.is_empty() {
         let event = subject.map_or("the predicted outcome".into(), str::to_owned);
@@ -146,6 +152,7 @@ fn curves(Quality { metrics, charts }: &Quality, subject: Option<&str>) -> Strin
             "Calibration",
             &chart::dots(&charts.calibration),
             ["Predicted chance", "How often it happened"],
+            &tick,
             &caption,
         );
     }

@@ -2,13 +2,16 @@
 
 use std::ops::Range;
 
-use super::newton::{FRACTION_BITS, Sums, gradient_of, pack_row};
+use super::newton::{Sums, gradient_of, pack_row};
 use crate::learn::weighted::data::{BLOCK_ROWS, GROUP};
 use crate::learn::weighted::loss::{Derivatives, Loss, State};
 use crate::runtime::simd;
 
 /// The rows whose intermediate values stay in the nearest cache.
 const PIECE: usize = 512;
+
+/// A block sums its gradients and its curvatures as whole numbers of at most this many bits.
+const VALUE_BITS: u32 = 18;
 
 /// The bits after the point of a place in a sample.
 pub const PLACE_BITS: u32 = 48;
@@ -20,6 +23,18 @@ pub struct Shift {
     pub changes: [f32; 1 << GROUP],
 }
 
+/// Sums of a block's whole numbers.
+#[derive(Clone, Copy, Default)]
+struct Totals {
+    /// Of the positive gradients, and of the negative ones' sizes.
+    masses: [u32; 2],
+    /// Of the gradients' squares, over 2¹⁴.
+    squares: u64,
+    curvature: u32,
+    /// The bits of the largest gradient and curvature, before they were rounded.
+    largest: [u32; 2],
+}
+
 #[derive(Clone)]
 pub struct Block {
     pub state: State,
@@ -27,10 +42,9 @@ pub struct Block {
     fitted: Vec<i8>,
     /// Of the output in focus: each row's packed gradient and curvature.
     derivatives: Vec<i64>,
-    /// The sums of the positive gradients and of the negative ones' sizes.
-    pub masses: [u64; 2],
-    /// The sum of their squares.
-    pub squares: u64,
+    /// What 2¹⁸ stands for in a gradient and in a curvature: powers of two that no value exceeds.
+    bounds: [f32; 2],
+    totals: Totals,
     /// The rules of the last group that fire on each row.
     pub patterns: Vec<u8>,
 }
@@ -44,8 +58,8 @@ impl Block {
         Self {
             fitted: state.window.clone().map(|position| -i8::from(fitted(position))).collect(),
             derivatives: vec![0; rows],
-            masses: [0; 2],
-            squares: 0,
+            bounds: [1.0; 2],
+            totals: Totals::default(),
             patterns: vec![0; rows],
             state,
         }
@@ -70,62 +84,125 @@ impl Block {
         }
     }
 
-    /// Computes the derivatives by an output.
-    pub fn focus(&mut self, loss: &dyn Loss, output: usize) {
+    /// Computes the derivatives by an output. `weights` are those of all positions, or none.
+    pub fn focus(&mut self, loss: &dyn Loss, output: usize, weights: &[f32], reach: f32) {
         let (mut gradients, mut curvatures) = ([0.0; PIECE], [0.0; PIECE]);
-        (self.masses, self.squares) = ([0; 2], 0);
-        for rows in self.pieces() {
-            let (gradients, curvatures) =
-                (&mut gradients[..rows.len()], &mut curvatures[..rows.len()]);
-            loss.differentiate(
-                &self.state,
-                output,
-                rows.clone(),
-                Derivatives { gradients, curvatures },
-            );
-            simd::dispatch(
-                #[inline(always)]
-                || self.store(rows, gradients, curvatures),
-            );
+        let weights = weights.get(self.state.window.clone());
+        // The bounds of the last pass seldom need a second one.
+        for _ in 0..2 {
+            self.totals = Totals::default();
+            for rows in self.pieces() {
+                let (gradients, curvatures) =
+                    (&mut gradients[..rows.len()], &mut curvatures[..rows.len()]);
+                loss.differentiate(
+                    &self.state,
+                    output,
+                    rows.clone(),
+                    Derivatives { gradients, curvatures, reach },
+                );
+                simd::dispatch(
+                    #[inline(always)]
+                    || {
+                        if let Some(weights) = weights {
+                            for values in [&mut *gradients, &mut *curvatures] {
+                                values
+                                    .iter_mut()
+                                    .zip(&weights[rows.clone()])
+                                    .for_each(|(it, by)| *it *= by);
+                            }
+                        }
+                        self.store(rows, gradients, curvatures)
+                    },
+                );
+            }
+            let largest = self.totals.largest.map(f32::from_bits);
+            // Outputs take turns, so theirs stay at the highest that any needs.
+            let slack = if loss.outputs() == 1 { 16.0 } else { f32::INFINITY };
+            let is_loose = |it: usize| largest[it] > 1e-12 && largest[it] * slack < self.bounds[it];
+            if !(0..2).any(|it| largest[it] > self.bounds[it] || is_loose(it)) {
+                return;
+            }
+            let above = |it: f32| 2.0 * f32::from_bits(it.max(1e-12).to_bits() & 0xff80_0000);
+            self.bounds = largest.map(above);
         }
     }
 
     #[inline(always)]
     fn store(&mut self, rows: Range<usize>, gradients: &[f32], curvatures: &[f32]) {
-        // Adding this leaves the fraction in the low bits of the sum.
-        const OFFSET: f32 = (3 << (22 - FRACTION_BITS)) as f32;
-        let fixed = |value: f32| (value + OFFSET).to_bits() as i32 - OFFSET.to_bits() as i32;
-        let (mut sum, mut mass, mut squares) = (0, 0, 0);
+        // Adding these leaves a value's whole number in the low bits of the sum.
+        let offsets = self.bounds.map(|bound| bound * (3 << (22 - VALUE_BITS)) as f32);
+        let (mut sum, mut mass, mut squares, mut total, mut largest) =
+            (0i32, 0u32, 0u32, 0u32, self.totals.largest);
         let cells = self.derivatives[rows.clone()].iter_mut().zip(&self.fitted[rows]);
         for ((packed, &fitted), (&gradient, &curvature)) in
             cells.zip(gradients.iter().zip(curvatures))
         {
-            let [gradient, curvature] =
-                [gradient, curvature].map(|it| fixed(it) & i32::from(fitted));
+            let mut whole = |value: f32, it: usize| {
+                let bits = value.to_bits() & i32::from(fitted) as u32;
+                largest[it] = largest[it].max(bits & 0x7fff_ffff);
+                (f32::from_bits(bits) + offsets[it]).to_bits().wrapping_sub(offsets[it].to_bits())
+                    as i32
+            };
+            let (gradient, curvature) = (whole(gradient, 0), whole(curvature, 1));
             *packed = pack_row(gradient, curvature);
+            // These wrap only in a pass that is repeated.
             let size = gradient.unsigned_abs();
-            sum += gradient;
-            mass += size;
-            squares += ((size >> 3) * (size >> 3)) >> (FRACTION_BITS - 6);
+            (sum, mass) = (sum.wrapping_add(gradient), mass.wrapping_add(size));
+            squares = squares.wrapping_add((size >> 7).wrapping_mul(size >> 7));
+            total = total.wrapping_add(curvature as u32);
         }
-        let positive = mass.wrapping_add_signed(sum) / 2;
-        self.masses =
-            [self.masses[0] + u64::from(positive), self.masses[1] + u64::from(mass - positive)];
-        self.squares += u64::from(squares);
+        let (positive, old) = (mass.wrapping_add_signed(sum) / 2, self.totals);
+        self.totals = Totals {
+            masses: [
+                old.masses[0].wrapping_add(positive),
+                old.masses[1].wrapping_add(mass.wrapping_sub(positive)),
+            ],
+            squares: old.squares + u64::from(squares),
+            curvature: old.curvature.wrapping_add(total),
+            largest,
+        };
+    }
+
+    /// What 1 stands for in a gradient and in a curvature.
+    fn units(&self) -> [f64; 2] {
+        self.bounds.map(|bound| f64::from(bound) / f64::from(1 << VALUE_BITS))
+    }
+
+    /// The sums of the positive gradients, the negative ones' sizes, the squares and the curvatures.
+    pub fn sums(&self) -> [f64; 4] {
+        let (Totals { masses, squares, curvature, .. }, [unit, curvature_unit]) =
+            (self.totals, self.units());
+        let [positive, negative] = masses.map(|mass| f64::from(mass) * unit);
+        [
+            positive,
+            negative,
+            (squares << 14) as f64 * unit * unit,
+            f64::from(curvature) * curvature_unit,
+        ]
+    }
+
+    /// How far a whole number of gradient moves a place, if a gradient of 1 is drawn `density` times.
+    pub fn stride(&self, density: f64) -> u64 {
+        ((density * self.units()[0] * (1u64 << PLACE_BITS) as f64) as u64).saturating_add(1)
+    }
+
+    /// Where a side's draw that starts at `place` ends.
+    pub fn end_of_draw(&self, side: usize, place: u64, stride: u64) -> u64 {
+        place + u64::from(self.totals.masses[side]) * stride
     }
 
     /// Systematic sampling: starting at `place`, each row whose gradient has the side's sign moves
-    /// on by its size times `scale`, and is drawn once for every whole number that it passes.
+    /// on by its size times `stride`, and is drawn once for every whole number that it passes.
     /// `examples` are the positions of all positive gradients, if they are known.
     pub fn draw(
         &self,
         side: usize,
         examples: Option<&Range<usize>>,
         place: u64,
-        scale: u64,
+        stride: u64,
     ) -> Vec<u32> {
         let mut place = place % (1 << PLACE_BITS);
-        let count = ((place + self.masses[side] * scale) >> PLACE_BITS) as usize;
+        let count = (self.end_of_draw(side, place, stride) >> PLACE_BITS) as usize;
         if count == 0 {
             return Vec::new();
         }
@@ -138,7 +215,7 @@ impl Block {
         // Every row claims the slot in which it starts, without a branch. The last claim holds.
         let mut slots = vec![0; count + 1];
         let size = |&packed: &i64| (gradient_of(packed) * [1, -1][side]).max(0) as u32;
-        let advance = |place: u64, mass: u32| place + u64::from(mass) * scale;
+        let advance = |place: u64, mass: u32| place + u64::from(mass) * stride;
         // Where draws are far apart, most short stretches of rows can be passed in one step.
         let stretch = if count * 48 < self.patterns.len() { 16 } else { BLOCK_ROWS };
         simd::dispatch(
@@ -189,7 +266,7 @@ impl Block {
                 }
                 let [even, odd] = &mut bins;
                 even.iter_mut().zip(odd).for_each(|(sum, more)| *sum += *more);
-                Sums::of_patterns(even)
+                Sums::of_patterns(even, self.units())
             },
         )
     }

@@ -10,6 +10,7 @@ pub struct Boosted {
     pub set: RuleSet,
     pub held_out: HeldOut,
     /// Of the held-out rows.
+    pub positions: Vec<u32>,
     pub losses: Losses,
     pub chain: ChainCounts,
 }
@@ -18,14 +19,15 @@ impl Boosted {
     /// `set`, with the predictions that the learners make now for the rows that they hold out.
     pub fn measured(set: RuleSet, learners: &mut [Learner]) -> Self {
         let (mut held_out, mut chain) = (HeldOut::default(), ChainCounts::default());
-        let mut losses = Vec::new();
+        let (mut losses, mut all_positions) = (Vec::new(), Vec::new());
         for Learner { setting, scores, held_out: positions, counts, .. } in learners {
             held_out.rows.extend(positions.iter().map(|&at| setting.data.layout.rows[at as usize]));
             scores.predict(positions, &mut held_out.predictions);
             losses.push(scores.losses(positions));
+            all_positions.extend_from_slice(positions);
             chain += *counts;
         }
-        Self { set, held_out, losses: losses.into_iter().sum(), chain }
+        Self { set, held_out, positions: all_positions, losses: losses.into_iter().sum(), chain }
     }
 
     /// The one that did better on the same held-out rows, and of equals `self`.

@@ -85,8 +85,10 @@ impl<'a> Compact<'a> {
     /// The loss with the penalties on weights and on conditions.
     fn objective(&mut self) -> f64 {
         let losses = self.losses();
-        let penalty =
-            |rule: &Rule| self.ridge * rule.weight * rule.weight / 2.0 + rule.premise.len() as f64;
+        let cost = self.learner.setting.loss.dispersion(losses, self.fitted.len());
+        let penalty = |rule: &Rule| {
+            self.ridge * rule.weight * rule.weight / 2.0 + cost * rule.premise.len() as f64
+        };
         losses.own + self.learner.set.rules.iter().map(penalty).sum::<f64>()
     }
 
@@ -200,7 +202,7 @@ impl<'a> Compact<'a> {
                 let (change, gain) = quadratic.best_change(*index, 0.0, self.ridge);
                 (
                     gain - self.learner.setting.tuning.compact_condition_cost
-                        * residuals.typical
+                        * residuals.chance_gain
                         * rule.premise.len() as f64,
                     change,
                 )

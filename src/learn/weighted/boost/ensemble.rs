@@ -56,7 +56,10 @@ impl Ensemble<'_> {
             let is_settled = self.advance(left.min(1 + self.sweeps / 8))?;
             self.measure();
             let errors = self.best.losses.errors as f64;
-            if attempts.next_if(|share| errors <= share * baseline.errors as f64).is_some() {
+            let has_classes = self.setting.loss.examples(0).is_some();
+            if has_classes
+                && attempts.next_if(|share| errors <= share * baseline.errors as f64).is_some()
+            {
                 let found = &self.learners[0].set.rules;
                 if let Some(exact) = exact::description(self.setting, found, self.plan.max_rules)? {
                     return Ok(Some(exact));
@@ -80,13 +83,18 @@ impl Ensemble<'_> {
         self.learners.par_iter_mut().map(run).try_reduce(|| true, |a, b| Ok(a && b))
     }
 
+    fn dispersion(&self, losses: Losses) -> f64 {
+        self.setting.loss.dispersion(losses, self.plan.held_out_rows)
+    }
+
     fn measure(&mut self) {
         let of_learner = |it: &mut Learner| it.scores.losses(&it.held_out);
         let losses: Losses = self.learners.iter_mut().map(of_learner).sum();
         let rules = self.plan.rules_per_round * (self.sweeps - self.best_sweeps);
         // The rules of many outputs are asked for less each.
         let outputs = self.setting.loss.outputs() as f64;
-        let price = self.setting.tuning.rule_price
+        let price = self.plan.rule_price
+            * self.dispersion(losses)
             * (self.plan.held_out_rows * rules) as f64
             * outputs.sqrt();
         let is_due = self.has_few_rows() && self.sweeps <= self.setting.tuning.few_rows_sweeps;
@@ -97,10 +105,11 @@ impl Ensemble<'_> {
     }
 
     fn finish(&mut self, baseline: Boosted) -> Result<Boosted> {
-        let evidence = baseline.losses.own - self.best.losses.own;
+        let dispersion = self.dispersion(baseline.losses);
+        let evidence = (baseline.losses.own - self.best.losses.own) / dispersion;
         let mut fit = baseline;
         if self.has_few_rows()
-            || evidence > self.setting.tuning.model_evidence.min(fit.losses.own / 8.0)
+            || evidence > self.setting.tuning.model_evidence.min(fit.losses.own / dispersion / 8.0)
         {
             self.learners.iter_mut().for_each(Learner::fit_all_rows);
             self.advance(

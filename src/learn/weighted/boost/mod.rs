@@ -20,7 +20,7 @@ pub use scores::Scores;
 
 use super::Tuning;
 use super::data::{Data, GROUP};
-use super::loss::Loss;
+use super::loss::{Calibration, Loss};
 use super::plan::Plan;
 use crate::learn::Limits;
 use crate::runtime::{Control, Result};
@@ -56,9 +56,12 @@ pub fn boost(setting: Setting, plan: &Plan) -> Result<Boosted> {
             best = compact::best_of_size(setting, plan.learners, plan.max_rules)?.or_better(best);
         }
     }
-    // An average of more learners is already less confident than those that were measured.
-    if plan.learners <= 2 && !best.set.rules.is_empty() {
-        best.set.scale(setting.loss.calibration(&best.held_out));
+    if best.set.rules.is_empty() {
+        best.set.priors = setting.loss.priors(&|_| true);
+    } else {
+        let Calibration { factor, offset } =
+            setting.loss.calibration(&best.held_out, &best.positions);
+        best.set.transform(factor, offset);
     }
     Ok(best)
 }

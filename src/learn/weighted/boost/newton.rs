@@ -3,17 +3,12 @@
 use crate::learn::weighted::data::GROUP;
 use crate::learn::weighted::loss::Loss;
 
-/// Gradients and curvatures are summed as whole multiples of 2⁻¹⁸, so that no sum depends on its
-/// order.
-pub const FRACTION_BITS: u32 = 18;
-pub const ONE: f64 = (1 << FRACTION_BITS) as f64;
-
 /// The sums of the rows' gradients and curvatures, as `[gradient, curvature]`.
 #[derive(Clone, Default)]
 pub struct Sums {
-    all: [i64; 2],
+    all: [f64; 2],
     /// Over the rows on which both rules fire.
-    both: [[[i64; 2]; GROUP]; GROUP],
+    both: [[[f64; 2]; GROUP]; GROUP],
 }
 
 /// A row's gradient above its curvature, so that one addition sums both.
@@ -28,9 +23,10 @@ pub fn gradient_of(packed: i64) -> i32 {
 }
 
 impl Sums {
-    /// From the sum of the packed rows that have each pattern of firing rules.
+    /// From the sum of the packed rows that have each pattern of firing rules, and what a
+    /// whole number stands for in either half.
     #[inline(always)]
-    pub fn of_patterns(bins: &mut [i64; 1 << GROUP]) -> Self {
+    pub fn of_patterns(bins: &mut [i64; 1 << GROUP], units: [f64; 2]) -> Self {
         // Afterwards a bin also holds the rows of all the patterns that include its own.
         for rule in 0..GROUP {
             for pair in bins.chunks_exact_mut(2 << rule) {
@@ -38,7 +34,12 @@ impl Sums {
                 without.iter_mut().zip(with).for_each(|(sum, more)| *sum += *more);
             }
         }
-        let unpack = |pattern: usize| [bins[pattern] >> 32, bins[pattern] & 0xffff_ffff];
+        let unpack = |pattern: usize| {
+            [
+                (bins[pattern] >> 32) as f64 * units[0],
+                (bins[pattern] & 0xffff_ffff) as f64 * units[1],
+            ]
+        };
         let both = std::array::from_fn(|a| std::array::from_fn(|b| unpack(1 << a | 1 << b)));
         Self { all: unpack(0), both }
     }
@@ -68,12 +69,11 @@ pub struct Quadratic {
 impl Quadratic {
     /// A rule's sign is negative if its weight lowers the output.
     pub fn new(sums: &Sums, signs: [f64; GROUP], longest_step: f64) -> Self {
-        let real = |sum: [i64; 2]| sum.map(|part| part as f64 / ONE);
-        let [all_gradient, all_curvature] = real(sums.all);
+        let [all_gradient, all_curvature] = sums.all;
         let all_curvature = all_curvature + 0.01;
-        let own: [_; GROUP] = std::array::from_fn(|rule| real(sums.both[rule][rule]));
+        let own: [_; GROUP] = std::array::from_fn(|rule| sums.both[rule][rule]);
         let coupling = own.map(|[_, curvature]| curvature / all_curvature);
-        let centred = |a: usize, b: usize| real(sums.both[a][b])[1] - own[a][1] * coupling[b];
+        let centred = |a: usize, b: usize| sums.both[a][b][1] - own[a][1] * coupling[b];
         Self {
             gradient: std::array::from_fn(|rule| own[rule][0] - coupling[rule] * all_gradient),
             curvature: std::array::from_fn(|a| std::array::from_fn(|b| centred(a, b))),

@@ -18,8 +18,9 @@ pub struct RuleSet {
 }
 
 impl RuleSet {
-    pub fn scale(&mut self, factor: f64) {
-        self.priors.iter_mut().for_each(|prior| *prior *= factor);
+    /// Makes each score `factor * score + offset`.
+    pub fn transform(&mut self, factor: f64, offset: f64) {
+        self.priors.iter_mut().for_each(|prior| *prior = *prior * factor + offset);
         self.rules.iter_mut().for_each(|rule| rule.weight *= factor);
     }
 }

@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use super::block::{Block, PLACE_BITS, Shift};
-use super::newton::{ONE, Sums};
+use super::newton::Sums;
 use crate::learn::weighted::data::{BLOCK_ROWS, Data};
 use crate::learn::weighted::loss::{Loss, Losses, State};
 use crate::learn::weighted::search::Residuals;
@@ -22,6 +22,7 @@ pub struct Scores<'a> {
     /// Applied by the next pass, which saves one.
     pending: Option<Shift>,
     untidy_shifts: usize,
+    reach: f64,
 }
 
 impl<'a> Scores<'a> {
@@ -44,7 +45,7 @@ impl<'a> Scores<'a> {
             Ok(Block::new(State::new(start..rows.min(start + size), &state), &fitted))
         };
         let blocks = (0..rows).into_par_iter().step_by(size).map(block).collect::<Result<_>>()?;
-        Ok(Self { data, loss, blocks, pending: None, untidy_shifts: 0 })
+        Ok(Self { data, loss, blocks, pending: None, untidy_shifts: 0, reach: 1.0 })
     }
 
     pub fn fit_all_rows(&mut self) {
@@ -75,36 +76,46 @@ impl<'a> Scores<'a> {
 
     /// Turns to an output. `None` unless it has gradients of both signs left.
     pub fn focus(&mut self, output: usize) -> Option<Residuals> {
-        let loss = self.loss;
-        self.update_then(|block| block.focus(loss, output));
-        let [positive, negative] = [0, 1].map(|side| self.mass(side));
-        let squares: u64 = self.blocks.iter().map(|block| block.squares).sum();
-        let mass = (positive + negative) as f64;
-        (positive > 0 && negative > 0).then(|| Residuals {
+        let (loss, weights, reach) = (self.loss, &self.data.layout.weights, self.reach as f32);
+        self.update_then(|block| block.focus(loss, output, weights, reach));
+        let [positive, negative, squares, curvature] = self.sums();
+        let mass = positive + negative;
+        if positive == 0.0 || negative == 0.0 || curvature == 0.0 {
+            return None;
+        }
+        self.reach = loss.reach(mass, curvature);
+        let typical = (squares / mass / self.reach).max(LEAST_TYPICAL);
+        Some(Residuals {
             output,
-            mass: mass / ONE,
-            typical: (squares as f64 / mass).max(LEAST_TYPICAL),
+            mass: mass / self.reach,
+            typical,
+            chance_gain: typical * self.reach * self.reach,
         })
     }
 
-    fn mass(&self, side: usize) -> u64 {
-        self.blocks.iter().map(|block| block.masses[side]).sum()
+    fn sums(&self) -> [f64; 4] {
+        let add = |all: [f64; 4], more: [f64; 4]| std::array::from_fn(|it| all[it] + more[it]);
+        self.blocks.iter().map(Block::sums).fold([0.0; 4], add)
     }
 
     /// `count` positions with a positive gradient and as many with a negative one, each drawn in
     /// proportion to its size. The output is in focus.
     pub fn draw(&self, output: usize, count: usize, rng: &mut Generator) -> Vec<u32> {
-        let scales = [0, 1].map(|side| ((count as u64) << PLACE_BITS).div_ceil(self.mass(side)));
+        // Rounding must not lose the last draw.
+        let densities = [0, 1].map(|side| count as f64 / self.sums()[side] * (1.0 + 1e-9));
         let mut next = [0, 1].map(|_| random::below(rng, 1 << PLACE_BITS) as u64);
         let mut start_of = |block: &Block| {
             let start = next;
-            next = [0, 1].map(|side| start[side] + block.masses[side] * scales[side]);
+            next = [0, 1]
+                .map(|side| block.end_of_draw(side, start[side], block.stride(densities[side])));
             start
         };
         let starts: Vec<[u64; 2]> = self.blocks.iter().map(&mut start_of).collect();
         let examples = self.loss.examples(output);
         let draw = |(block, start): (&Block, [u64; 2])| {
-            [0, 1].map(|side| block.draw(side, examples.as_ref(), start[side], scales[side]))
+            [0, 1].map(|side| {
+                block.draw(side, examples.as_ref(), start[side], block.stride(densities[side]))
+            })
         };
         let drawn: Vec<[Vec<u32>; 2]> = self.blocks.par_iter().zip(starts).map(draw).collect();
         let mut positions = Vec::with_capacity(2 * count + 1);
@@ -121,7 +132,8 @@ impl<'a> Scores<'a> {
             self.data.match_premises(premises, block.state.window.start, &mut block.patterns);
             block.sum_patterns()
         };
-        self.blocks.par_iter_mut().map(sum).reduce_with(Sums::plus).unwrap_or_default()
+        let of_blocks: Vec<Sums> = self.blocks.par_iter_mut().map(sum).collect();
+        of_blocks.into_iter().reduce(Sums::plus).unwrap_or_default()
     }
 
     /// Brings the states up to date.

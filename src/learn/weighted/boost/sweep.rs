@@ -49,7 +49,7 @@ fn weigh(learner: &mut Learner, rules: Vec<Rule>, residuals: Residuals, plan: &P
     let ridge = plan.ridge * residuals.typical + tuning.least_ridge;
     for (index, rule) in rules.into_iter().enumerate() {
         let (change, gain) = quadratic.best_change(index, 0.0, ridge);
-        let evidence = gain / residuals.typical;
+        let evidence = gain / residuals.chance_gain;
         if evidence > plan.least_evidence && !is_full(learner, plan) {
             let weight = plan.rate * change * evidence / (evidence + tuning.half_step_evidence);
             quadratic.change(index, weight);

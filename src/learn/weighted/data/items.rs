@@ -2,7 +2,7 @@
 
 use super::{Layout, PACKED_ROWS};
 use crate::runtime::{Control, Result, checkpoint};
-use crate::scale::{Axis, Feature, Nulls, Test};
+use crate::scale::{Feature, Passing, Test};
 use crate::table::Cells;
 
 /// An item that one row in this many has is kept as a column of bytes.
@@ -92,30 +92,34 @@ struct Reader<'a> {
     cells: &'a Cells,
     /// The items that each code of the dictionary stands for.
     of_code: Vec<Vec<u32>>,
-    null: Option<u32>,
+    of_null: Vec<u32>,
 }
 
 impl<'a> Reader<'a> {
     fn new(feature: &Feature, cells: &'a Cells) -> Self {
-        let levels = feature.axis.levels();
-        let mut of_level = vec![Vec::new(); levels as usize + 1];
-        for item in 0..levels {
+        let mut of_level = vec![Vec::new(); feature.null_level() as usize + 1];
+        for (test, item) in feature.tests().into_iter().zip(0..) {
             checkpoint();
-            match &feature.axis {
-                Axis::Taxonomy(groups) => (groups[item as usize].members.iter())
-                    .for_each(|&member| of_level[member as usize].push(item)),
-                _ => of_level[item as usize].push(item),
+            match feature.passing(test) {
+                Passing::Item(level) => of_level[level as usize].push(item),
+                passing => {
+                    passing.ranges().flatten().for_each(|it| of_level[it as usize].push(item))
+                }
             }
         }
-        let items = |level: u32| std::mem::take(&mut of_level[level as usize]);
-        let of_code = feature.code_levels(cells).into_iter().map(items).collect();
-        Self { cells, of_code, null: (feature.nulls == Nulls::Value).then_some(levels) }
+        let mut items = |level: u32| std::mem::take(&mut of_level[level as usize]);
+        let of_null = items(feature.null_level());
+        Self {
+            cells,
+            of_null,
+            of_code: feature.code_levels(cells).into_iter().map(items).collect(),
+        }
     }
 
     #[inline]
     fn for_each_item(&self, row: usize, mut visit: impl FnMut(u32)) {
         let codes = match self.cells {
-            _ if self.cells.is_null(row) => return self.null.into_iter().for_each(visit),
+            _ if self.cells.is_null(row) => return self.of_null.iter().copied().for_each(visit),
             Cells::Labels { codes, .. } => &codes[row..=row],
             _ => self.cells.items(row),
         };

@@ -1,7 +1,9 @@
-//! Orders the labels of a column that has many by how much they favour a class.
+//! Orders the labels of a column that has many by how much they favour a class, or by their mean.
 //!
 //! One threshold on such an order does the work of a rule for every label. It is learned from
-//! the classes, so each learner gets its own, made without the rows that it holds out.
+//! the target, so each learner gets its own, made without the rows that it holds out.
+
+use std::ops::Range;
 
 use super::axes::most_frequent;
 use super::{Layout, Tuning};
@@ -12,7 +14,7 @@ use crate::table::Cells;
 /// The most labels in an order; the rarest are left out.
 const MAX_LABELS: usize = 20_000;
 
-/// A label's code and its rows, in all and in one class.
+/// A label's code, its rows, and the sum of their targets, which for a class are 0 and 1.
 #[derive(Clone, Copy)]
 struct Tally {
     code: u32,
@@ -20,10 +22,12 @@ struct Tally {
     members: f64,
 }
 
-/// An order for each class that the labels tell something about.
+/// An order for each class that the labels tell something about, or one for the `values` of a
+/// quantity.
 pub fn orders(
     variable: &Variable,
     layout: &Layout,
+    values: &[f32],
     fold: u8,
     tuning: &Tuning,
     control: &Control,
@@ -32,45 +36,54 @@ pub fn orders(
     if dictionary.len() <= tuning.few_labels || variable.has_fixed_axis() {
         return Ok(Vec::new());
     }
-    let _memory = control.reserve(16 * dictionary.len())?;
-    let count = |positions: std::ops::Range<usize>| {
-        let mut counts = vec![0u32; dictionary.len()];
+    let _memory = control.reserve(32 * dictionary.len())?;
+    let sum = |positions: Range<usize>, amount: &dyn Fn(usize) -> f32| {
+        let mut sums = vec![0.0; dictionary.len()];
         for position in positions.filter(|&position| layout.folds[position] != fold) {
             let code = codes[layout.rows[position] as usize];
-            counts.get_mut(code as usize).into_iter().for_each(|count| *count += 1);
+            sums.get_mut(code as usize)
+                .into_iter()
+                .for_each(|sum| *sum += f64::from(amount(position)));
         }
-        counts
+        sums
     };
-    let rows = count(0..layout.len());
+    let rows: Vec<u32> = sum(0..layout.len(), &|_| 1.0).into_iter().map(|it| it as u32).collect();
     let repeated = (0..dictionary.len() as u32).filter(|&code| rows[code as usize] > 1);
     let labels = variable.sort_codes(most_frequent(repeated.collect(), &rows, MAX_LABELS));
     let mut classes: Vec<usize> = (0..layout.strata()).collect();
     classes.sort_by_key(|&class| std::cmp::Reverse(layout.positions(class).len()));
-    classes.truncate(if classes.len() == 2 { 1 } else { tuning.orders });
+    classes.truncate(if classes.len() == 2 || !values.is_empty() { 1 } else { tuning.orders });
     let mut axes = Vec::new();
     for class in classes {
         control.check()?;
-        let members = count(layout.positions(class));
+        let (members, squares) = match values {
+            [] => (sum(layout.positions(class), &|_| 1.0), None),
+            _ => {
+                let squares = values.iter().map(|&it| f64::from(it * it)).sum::<f64>();
+                (sum(0..layout.len(), &|at| values[at]), Some(squares / values.len() as f64))
+            }
+        };
         let tally = |&code: &u32| Tally {
             code,
             rows: rows[code as usize].into(),
-            members: members[code as usize].into(),
+            members: members[code as usize],
         };
         let spell = |rank: Vec<u32>| rank.into_iter().map(|code| dictionary.text(code)).collect();
-        let ranks = ranks(labels.iter().map(tally).collect(), tuning);
+        let ranks = ranks(labels.iter().map(tally).collect(), squares, tuning);
         axes.extend((ranks.len() > 1).then(|| Axis::Order(ranks.into_iter().map(spell).collect())));
     }
     Ok(axes)
 }
 
 /// The codes in groups of about equally many rows, or nothing if the labels differ by chance.
-fn ranks(mut tallies: Vec<Tally>, tuning: &Tuning) -> Vec<Vec<u32>> {
+/// `squares` is the mean square of a quantity.
+fn ranks(mut tallies: Vec<Tally>, squares: Option<f64>, tuning: &Tuning) -> Vec<Vec<u32>> {
     let rows: f64 = tallies.iter().map(|it| it.rows).sum();
     let share = tallies.iter().map(|it| it.members).sum::<f64>() / rows;
     let surplus = |tally: &Tally| tally.members - share * tally.rows;
     let spread: f64 = tallies.iter().map(|it| surplus(it) * surplus(it) / it.rows).sum();
     let freedom = tallies.len() as f64 - 1.0;
-    let excess = spread / (share * (1.0 - share)) - freedom;
+    let excess = spread / (squares.unwrap_or(share) - share * share) - freedom;
     let differs = tallies.len() > tuning.few_labels
         && excess > tuning.order_evidence * (2.0 * freedom).sqrt();
     if !differs {

@@ -11,14 +11,16 @@ pub struct Layout {
     pub rows: Vec<u32>,
     /// The fold of each position.
     pub folds: Vec<u8>,
+    /// The weight of each position, with a mean of 1. Empty if all count alike.
+    pub weights: Vec<f32>,
     /// The first position of each stratum, and the end.
     starts: Vec<usize>,
 }
 
 impl Layout {
-    pub const BYTES_PER_ROW: usize = 5;
+    pub const BYTES_PER_ROW: usize = 9;
 
-    pub fn new(labels: &[u32], strata: usize, folds: usize, seed: u64) -> Self {
+    pub fn new(labels: &[u32], strata: usize, weights: &[f32], folds: usize, seed: u64) -> Self {
         let mut starts = vec![0; strata + 1];
         labels.iter().for_each(|&label| starts[label as usize + 1] += 1);
         (0..strata).for_each(|stratum| starts[stratum + 1] += starts[stratum]);
@@ -27,11 +29,17 @@ impl Layout {
             rows[next[label as usize]] = row;
             next[label as usize] += 1;
         }
-        Self { rows, folds: stratified_folds(labels.len(), folds, seed), starts }
+        let weights = rows.iter().map_while(|&row| weights.get(row as usize).copied()).collect();
+        Self { rows, weights, folds: stratified_folds(labels.len(), folds, seed), starts }
     }
 
     pub fn len(&self) -> usize {
         self.rows.len()
+    }
+
+    #[inline]
+    pub fn weight(&self, position: usize) -> f32 {
+        self.weights.get(position).copied().unwrap_or(1.0)
     }
 
     pub fn strata(&self) -> usize {

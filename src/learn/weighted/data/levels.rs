@@ -1,7 +1,7 @@
 //! Columns of one-byte levels, and the kernels that test them.
 
 use crate::fca::bits;
-use crate::scale::{Feature, Test};
+use crate::scale::{Feature, Passing, Test};
 use crate::table::Cells;
 
 /// The most ordinary levels of a column; "other" and NULL follow them.
@@ -27,15 +27,12 @@ impl LevelRange {
 
     /// The levels of a nominal or ordered feature that pass `test`.
     pub fn passing(feature: &Feature, test: Test) -> Self {
-        match test {
-            Test::Equal(level) | Test::Within(level) | Test::Has(level) => Self::only(level as u8),
-            Test::Distinct(level) => Self::except(level as u8),
-            Test::Below(bound) => Self { first: 0, span: bound as u8 - 1 },
-            Test::AtLeast(bound) => {
-                Self { first: bound as u8, span: (feature.other_level() - 1 - bound) as u8 }
+        match feature.passing(test) {
+            Passing::Range(levels) => {
+                Self { first: levels.start as u8, span: (levels.len() - 1) as u8 }
             }
-            Test::Null => Self::only(feature.null_level() as u8),
-            Test::NotNull => Self::except(feature.null_level() as u8),
+            Passing::AllBut { level, .. } => Self::except(level as u8),
+            _ => unreachable!("sets and taxonomies are kept as items"),
         }
     }
 

@@ -17,7 +17,7 @@ pub use self::items::Items;
 pub use self::layout::Layout;
 pub use self::levels::{LevelRange, MAX_LEVELS, PACKED_ROWS, packed_position, unpacked_row};
 use self::levels::{common_levels, levels_of};
-use super::Tuning;
+use super::{Target, Tuning};
 use crate::fca::bits;
 use crate::learn::Result;
 use crate::runtime::{self, Control, Reservation, simd};
@@ -74,7 +74,7 @@ pub enum Source<'a> {
 impl<'a> Data<'a> {
     pub fn new(
         variables: &Variables,
-        layout: &'a Layout,
+        Target { layout, values, .. }: &'a Target,
         learners: usize,
         seed: u64,
         tuning: &Tuning,
@@ -96,7 +96,7 @@ impl<'a> Data<'a> {
                 control,
             )?)?];
             for fold in 0..learners as u8 {
-                for order in label_order::orders(variable, layout, fold, tuning, control)? {
+                for order in label_order::orders(variable, layout, values, fold, tuning, control)? {
                     columns.push(Column {
                         fold: Some(fold),
                         ..column(variable.feature(order, false))?

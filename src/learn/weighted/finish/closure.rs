@@ -40,11 +40,13 @@ struct Window<'a> {
     classes: Vec<Vec<u64>>,
 }
 
-/// Fills in everything that follows from the hypotheses' classes and premises.
+/// Fills in everything that follows from the hypotheses' classes and premises. Unless the strata
+/// are classes, every row is an example.
 pub fn close(
     hypotheses: &mut [Hypothesis],
     scale: &ModelScale,
     data: &Data,
+    has_classes: bool,
     control: &Control,
 ) -> Result<()> {
     let (attributes, runs) = (scale.working.len(), runs_of(scale));
@@ -58,7 +60,11 @@ pub fn close(
         .collect();
     for start in (0..padded).step_by(window_rows) {
         control.report(Phase::ClosingHypotheses, start as u64, Some(padded as u64));
-        let window = Window::new(data, scale, start..padded.min(start + window_rows), &mut columns);
+        let mut window =
+            Window::new(data, scale, start..padded.min(start + window_rows), &mut columns);
+        if !has_classes {
+            (window.first_class, window.classes) = (0, vec![window.real.clone()]);
+        }
         closings.par_chunks_mut(32).try_for_each(|closings| {
             control.check()?;
             let mut extent = vec![0; window.words];

@@ -4,6 +4,7 @@ mod closure;
 mod model_scale;
 
 use self::model_scale::ModelScale;
+use super::Target;
 use super::boost::{Boosted, Rule, merged};
 use super::data::Data;
 use crate::fca::BitSet;
@@ -11,34 +12,47 @@ use crate::learn::{Result, Task, Trained};
 use crate::model::{Hypothesis, round_weight};
 use crate::runtime::Control;
 
-pub fn assemble(task: &Task, data: &Data, boosted: Boosted, control: &Control) -> Result<Trained> {
-    let (Boosted { set, held_out, chain, .. }, out_of_time) = (boosted, task.is_late());
-    let rules = merged(set.rules, round_weight);
+pub fn assemble(
+    task: &Task,
+    target: &Target,
+    data: &Data,
+    boosted: Boosted,
+    control: &Control,
+) -> Result<Trained> {
+    let (Boosted { mut set, held_out, chain, .. }, out_of_time) = (boosted, task.is_late());
+    let quantity = task.objective.map(|objective| target.quantity(objective));
+    let step = quantity.map_or(0.0, |quantity| quantity.steps(1.0));
+    let round =
+        |weight: f64| quantity.map_or(round_weight(weight), |it| it.steps((weight / step).round()));
+    let [offset, factor] = target.unstandardise(task.objective);
+    set.transform(factor, offset);
+    let rules = merged(set.rules, round);
     let scale = ModelScale::new(data, task.table.specs(), &rules)?;
     let _memory = control.reserve(rules.len() * (scale.working.len() / 4 + 128))?;
     let hypothesis = |rule: &Rule| Hypothesis {
         id: 0,
         // Of two classes, the rules that count against the first are those of the second.
-        class: rule.aim.output + rule.aim.side,
-        weight: rule.weight,
+        class: if quantity.is_some() { 0 } else { rule.aim.output + rule.aim.side },
+        weight: if quantity.is_some() && rule.aim.side == 1 { -rule.weight } else { rule.weight },
         intent: BitSet::default(),
         premise: scale.attributes(&rule.premise),
         support: 0,
         counter_examples: 0,
     };
     let mut hypotheses: Vec<Hypothesis> = rules.iter().map(hypothesis).collect();
-    closure::close(&mut hypotheses, &scale, data, control)?;
-    merge_alike(&mut hypotheses);
+    closure::close(&mut hypotheses, &scale, data, quantity.is_none(), control)?;
+    merge_alike(&mut hypotheses, round);
     let mut model = task.model(scale.scale, hypotheses);
+    model.quantity = quantity;
     for (class, prior) in model.classes.iter_mut().zip(set.priors) {
-        class.prior = round_weight(prior);
+        class.prior = round(prior);
     }
     Ok(Trained { model, held_out: task.measure.then_some(held_out), chain, out_of_time })
 }
 
 /// Of hypotheses with the same examples and as many counter-examples, the one with the shortest
 /// premise takes the weight of all.
-fn merge_alike(hypotheses: &mut Vec<Hypothesis>) {
+fn merge_alike(hypotheses: &mut Vec<Hypothesis>, round: impl Fn(f64) -> f64) {
     fn concept(it: &Hypothesis) -> impl Ord {
         (it.class, it.support, it.counter_examples, &it.intent)
     }
@@ -48,8 +62,9 @@ fn merge_alike(hypotheses: &mut Vec<Hypothesis>) {
     hypotheses.dedup_by(|alike, first| {
         let is_alike = concept(alike) == concept(first);
         if is_alike {
-            first.weight = round_weight(first.weight + alike.weight);
+            first.weight = round(first.weight + alike.weight);
         }
         is_alike
     });
+    hypotheses.retain(|hypothesis| hypothesis.weight != 0.0);
 }

@@ -1,10 +1,18 @@
 //! What training minimises. The search and the boosting see only gradients and curvatures.
 
+mod pinball;
+mod poisson;
+mod regression;
 mod softmax;
+mod squared;
 
 use std::ops::Range;
 
+pub use pinball::Pinball;
+pub use poisson::Poisson;
+pub use regression::{Regression, Standard};
 pub use softmax::Softmax;
+pub use squared::Squared;
 
 use crate::evaluate::HeldOut;
 
@@ -37,6 +45,10 @@ pub trait Loss: Sync {
         None
     }
 
+    /// The step that a typical row asks for, given the sums of the gradients' sizes and of the
+    /// curvatures. Gradients are measured in it, so that all losses look alike.
+    fn reach(&self, mass: f64, curvature: f64) -> f64;
+
     /// No step moves a score further; the quadratic model of the loss does not hold beyond.
     fn longest_step(&self) -> f64;
 
@@ -46,10 +58,17 @@ pub trait Loss: Sync {
     /// Of increasing positions in the state's window.
     fn losses(&self, state: &State, positions: &[u32]) -> Losses;
 
-    /// The factor for all scores that the predictions of held-out rows call for.
-    fn calibration(&self, _held_out: &HeldOut) -> f64 {
-        1.0
-    }
+    /// The fall in loss that chance allows one free weight, doubled, given the losses of some rows.
+    fn dispersion(&self, losses: Losses, rows: usize) -> f64;
+
+    /// What the predictions for these held-out positions call for.
+    fn calibration(&self, held_out: &HeldOut, positions: &[u32]) -> Calibration;
+}
+
+/// Each score becomes `factor * score + offset`.
+pub struct Calibration {
+    pub factor: f64,
+    pub offset: f64,
 }
 
 /// The scores of a block of rows. Its rows count from the window's start.
@@ -83,6 +102,8 @@ impl State {
 pub struct Derivatives<'a> {
     pub gradients: &'a mut [f32],
     pub curvatures: &'a mut [f32],
+    /// What [`Loss::reach`] gave last.
+    pub reach: f32,
 }
 
 /// Sums over some rows.

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use super::{Derivatives, Loss, Losses, State};
+use super::{Calibration, Derivatives, Loss, Losses, State};
 use crate::evaluate::HeldOut;
 use crate::learn::weighted::Tuning;
 use crate::learn::weighted::data::Layout;
@@ -19,8 +19,6 @@ const LEAST_PROBABILITY: f64 = 1e-6;
 pub struct Softmax<'a> {
     /// Its strata are the classes.
     pub layout: &'a Layout,
-    /// Each row's class, in the table's order.
-    pub labels: &'a [u32],
     pub tuning: &'a Tuning,
 }
 
@@ -45,8 +43,9 @@ impl Loss for Softmax<'_> {
 
     fn priors(&self, is_fitted: &dyn Fn(usize) -> bool) -> Vec<f64> {
         let prior = |class| {
-            let fitted = self.layout.positions(class).filter(|&it| is_fitted(it)).count();
-            libm::log((fitted as f64 + 0.5) / self.layout.len() as f64)
+            let fitted = self.layout.positions(class).filter(|&it| is_fitted(it));
+            let weight: f64 = fitted.map(|it| f64::from(self.layout.weight(it))).sum();
+            libm::log((weight + 0.5) / self.layout.len() as f64)
         };
         (0..self.layout.strata()).map(prior).collect()
     }
@@ -123,9 +122,7 @@ impl Loss for Softmax<'_> {
                 }
                 into.gradients[members].iter_mut().for_each(|gradient| *gradient += 1.0);
                 for (curvature, gradient) in into.curvatures.iter_mut().zip(&*into.gradients) {
-                    let size = (gradient.abs() * 262_144.0).round_ties_even() as u32;
-                    *curvature =
-                        (size - (((size >> 3) * (size >> 3)) >> 12) / 2) as f32 / 262_144.0;
+                    *curvature = gradient.abs() - gradient * gradient / 2.0;
                 }
             },
         );
@@ -133,6 +130,14 @@ impl Loss for Softmax<'_> {
 
     fn examples(&self, class: usize) -> Option<Range<usize>> {
         Some(self.layout.positions(class))
+    }
+
+    fn reach(&self, _: f64, _: f64) -> f64 {
+        1.0
+    }
+
+    fn dispersion(&self, _: Losses, _: usize) -> f64 {
+        1.0
     }
 
     fn longest_step(&self) -> f64 {
@@ -154,9 +159,14 @@ impl Loss for Softmax<'_> {
                 class += 1;
             }
             let own = f64::from(self.probability(state, position - state.window.start, class));
-            squared += (1.0 - own) * (1.0 - own);
+            let weight = f64::from(self.layout.weight(position));
+            squared += weight * (1.0 - own) * (1.0 - own);
             errors += usize::from(own <= 0.5);
-            product *= own.max(LEAST_PROBABILITY);
+            if weight == 1.0 {
+                product *= own.max(LEAST_PROBABILITY);
+            } else {
+                log -= weight * libm::log(own.max(LEAST_PROBABILITY));
+            }
             if product < 1e-290 {
                 log -= libm::log(std::mem::replace(&mut product, 1.0));
             }
@@ -166,7 +176,7 @@ impl Loss for Softmax<'_> {
     }
 
     /// Boosting goes on while decisions improve, which can be past the best probabilities.
-    fn calibration(&self, HeldOut { rows, predictions }: &HeldOut) -> f64 {
+    fn calibration(&self, HeldOut { predictions, .. }: &HeldOut, positions: &[u32]) -> Calibration {
         let Tuning { shrink_resistance, least_shrink, .. } = *self.tuning;
         let scores: Vec<f32> =
             predictions.iter().map(|&it| libm::logf((it as f32).max(1e-9))).collect();
@@ -174,14 +184,21 @@ impl Loss for Softmax<'_> {
             // The start is as if some rows had called for no change.
             let (mut slope, mut curvature) =
                 (shrink_resistance * (1.0 - factor), shrink_resistance);
-            for (&row, scores) in rows.iter().zip(scores.chunks(self.layout.strata())) {
+            for (&position, scores) in positions.iter().zip(scores.chunks(self.layout.strata())) {
                 let (mean, variance) = moments(scores, factor as f32);
-                slope += f64::from(scores[self.labels[row as usize] as usize] - mean);
-                curvature += f64::from(variance);
+                let weight = self.layout.weight(position as usize);
+                slope +=
+                    f64::from(weight * (scores[self.layout.stratum_at(position as usize)] - mean));
+                curvature += f64::from(weight * variance);
             }
             (factor + slope / curvature).clamp(least_shrink, 1.0)
         };
-        (0..2).fold(1.0, newton_step)
+        // The average of several learners is already less confident than each of them.
+        let is_average_of_all = positions.len() == self.layout.len();
+        Calibration {
+            factor: if is_average_of_all { 1.0 } else { (0..2).fold(1.0, newton_step) },
+            offset: 0.0,
+        }
     }
 }
 

@@ -41,10 +41,12 @@ pub struct Aim {
 #[derive(Clone, Copy)]
 pub struct Residuals {
     pub output: usize,
-    /// The sum of the gradients' sizes.
+    /// The sum of the gradients' sizes, in units of the loss's reach.
     pub mass: f64,
-    /// The mean size of a sampled one. Chance alone gives a gain in proportion to it.
+    /// The mean size of a sampled one.
     pub typical: f64,
+    /// Chance alone gives a rule a gain of about half of this.
+    pub chance_gain: f64,
 }
 
 impl Residuals {

@@ -1,0 +1,135 @@
+//! How far predicted quantities are from the truth.
+
+use super::{Metrics, Outcomes};
+use crate::model::Objective;
+
+/// The groups of rows, by predicted value, that a calibration chart shows.
+const CALIBRATION_GROUPS: usize = 10;
+/// With fewer rows, a group's mean would give their values away.
+const LEAST_GROUP: usize = 5;
+
+pub fn poisson_deviance(actual: f64, predicted: f64) -> f64 {
+    let surprise = if actual > 0.0 { actual * libm::log(actual / predicted) } else { 0.0 };
+    2.0 * (surprise - actual + predicted)
+}
+
+#[inline(always)]
+pub fn pinball_loss(quantile: f64, residual: f64) -> f64 {
+    residual * if residual > 0.0 { quantile } else { quantile - 1.0 }
+}
+
+/// The least value that has this share of the weight at or below it, or 0 if there is none.
+pub fn weighted_quantile(mut rows: Vec<(f64, f64)>, quantile: f64) -> f64 {
+    let weight = |rows: &[(f64, f64)]| rows.iter().map(|&(_, weight)| weight).sum::<f64>();
+    let (mut left, mut rest) = (quantile * weight(&rows), &mut rows[..]);
+    while rest.len() > 1 {
+        let middle = rest.len() / 2;
+        rest.select_nth_unstable_by(middle, |a, b| a.0.total_cmp(&b.0));
+        let (lower, upper) = rest.split_at_mut(middle);
+        (left, rest) = match weight(lower) {
+            below if below >= left => (left, lower),
+            below => (left - below, upper),
+        };
+    }
+    rest.first().map_or(0.0, |&(value, _)| value)
+}
+
+impl Outcomes {
+    /// The weighted mean of a function of the true and the predicted value.
+    fn mean(&self, of: impl Fn(f64, f64) -> f64) -> f64 {
+        let rows = || self.values.iter().enumerate();
+        let sum: f64 = rows()
+            .map(|(row, &[actual, predicted])| self.weight(row) * of(actual, predicted))
+            .sum();
+        sum / rows().map(|(row, _)| self.weight(row)).sum::<f64>()
+    }
+
+    pub(super) fn errors(&self, objective: Objective) -> Metrics {
+        let defined = |value: f64| value.is_finite().then_some(value);
+        let origin = self.values.first().map_or(0.0, |&[actual, _]| actual);
+        let average = origin + self.mean(|actual, _| actual - origin);
+        // The mean loss, and the share of a constant guess's loss that the predictions save.
+        let judge = |loss: &dyn Fn(f64, f64) -> f64, guess: f64| {
+            let own = self.mean(loss);
+            (defined(own), defined(1.0 - own / self.mean(|actual, _| loss(actual, guess))))
+        };
+        let (squared, r2) = judge(&|actual, it| (actual - it) * (actual - it), average);
+        let mut metrics = Metrics {
+            rows: self.values.len() as u64,
+            rmse: squared.map(f64::sqrt),
+            mae: defined(self.mean(|actual, predicted| (actual - predicted).abs())),
+            r2,
+            d2: r2,
+            ..Metrics::default()
+        };
+        match objective {
+            Objective::Squared => {}
+            Objective::Poisson if self.values.iter().any(|&[actual, _]| actual < 0.0) => {
+                metrics.d2 = None
+            }
+            Objective::Poisson => {
+                (metrics.deviance, metrics.d2) = judge(&poisson_deviance, average)
+            }
+            Objective::Quantile(quantile) => {
+                let rows = self.values.iter().zip(0..).map(|(it, row)| (it[0], self.weight(row)));
+                let loss = |actual, predicted| pinball_loss(quantile, actual - predicted);
+                (metrics.pinball_loss, metrics.d2) =
+                    judge(&loss, weighted_quantile(rows.collect(), quantile));
+                metrics.coverage = defined(self.mean(|actual, it| f64::from(actual <= it)));
+            }
+        }
+        metrics
+    }
+
+    /// For groups of rows by rising prediction: its mean, the true value that it estimates, and
+    /// the number of rows.
+    pub(super) fn calibration_of_values(&self, objective: Objective) -> Vec<(f64, f64, u64)> {
+        let mut rows: Vec<_> =
+            self.values.iter().zip(0..).map(|(&it, row)| (it, self.weight(row))).collect();
+        let groups = CALIBRATION_GROUPS.min(rows.len() / LEAST_GROUP);
+        let mut rest = &mut rows[..];
+        let group = |left: usize| {
+            let size = rest.len() / left;
+            rest.select_nth_unstable_by(size - 1, |a, b| a.0[1].total_cmp(&b.0[1]));
+            let own;
+            (own, rest) = std::mem::take(&mut rest).split_at_mut(size);
+            let weight: f64 = own.iter().map(|&(_, weight)| weight).sum();
+            let mean = |side: usize| {
+                own.iter().map(|(it, weight)| it[side] * weight).sum::<f64>() / weight
+            };
+            let actual = match objective {
+                Objective::Quantile(quantile) => {
+                    let residuals = own
+                        .iter()
+                        .map(|&([actual, predicted], weight)| (actual - predicted, weight));
+                    mean(1) + weighted_quantile(residuals.collect(), quantile)
+                }
+                _ => mean(0),
+            };
+            (mean(1), actual, size as u64)
+        };
+        (1..=groups).rev().map(group).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::runtime::random;
+
+    #[test]
+    fn a_weighted_quantile_is_that_of_so_many_copies() {
+        let mut rng = random::generator(1, 0);
+        for rows in 1..60 {
+            let mut draw = |bound| random::below(&mut rng, bound);
+            let rows: Vec<(usize, usize)> = (0..rows).map(|_| (draw(20), 1 + draw(4))).collect();
+            let mut copies: Vec<_> = rows.iter().flat_map(|&(it, count)| vec![it; count]).collect();
+            copies.sort_unstable();
+            for quantile in [0.0625, 0.5, 0.875] {
+                let expected = copies[(quantile * copies.len() as f64).ceil() as usize - 1];
+                let rows = rows.iter().map(|&(it, count)| (it as f64, count as f64)).collect();
+                assert_eq!(weighted_quantile(rows, quantile), expected as f64);
+            }
+        }
+    }
+}

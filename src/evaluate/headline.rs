@@ -1,0 +1,71 @@
+//! The metrics by which models are judged: higher is better, and guessing scores badly however
+//! common one class is.
+
+use super::Metrics;
+use crate::model::{Method, Model, Objective};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Metric {
+    BalancedAccuracy,
+    F1,
+    Auc,
+    AveragePrecision,
+    R2,
+    D2,
+}
+
+impl Metric {
+    pub const ALL: [Self; 6] =
+        [Self::BalancedAccuracy, Self::F1, Self::Auc, Self::AveragePrecision, Self::R2, Self::D2];
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|it| it.name() == name)
+    }
+
+    pub fn name(self) -> &'static str {
+        ["balanced_accuracy", "f1", "auc", "average_precision", "r2", "d2"][self as usize]
+    }
+
+    /// The one that a training reports.
+    pub fn main(model: &Model) -> Self {
+        match model.quantity.map(|quantity| quantity.objective) {
+            Some(Objective::Squared) => Self::R2,
+            Some(_) => Self::D2,
+            None if model.method == Method::Weighted => Self::Auc,
+            None => Self::BalancedAccuracy,
+        }
+    }
+
+    pub fn suits(self, model: &Model) -> bool {
+        match self {
+            Self::R2 | Self::D2 => model.quantity.is_some(),
+            Self::Auc | Self::AveragePrecision => Self::main(model) == Self::Auc,
+            Self::BalancedAccuracy | Self::F1 => model.quantity.is_none(),
+        }
+    }
+
+    pub fn of(self, it: &Metrics) -> Option<f64> {
+        [it.balanced_accuracy, it.f1, it.auc, it.average_precision, it.r2, it.d2][self as usize]
+    }
+}
+
+/// A model's quality in one number.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Headline {
+    pub metric: Metric,
+    pub score: Option<f64>,
+    /// What guessing scores.
+    pub baseline: f64,
+}
+
+impl Headline {
+    pub fn of(model: &Model, metrics: Option<&Metrics>) -> Self {
+        let metric = Metric::main(model);
+        let baseline = match metric {
+            Metric::Auc => 0.5,
+            Metric::BalancedAccuracy => 1.0 / model.classes.len() as f64,
+            _ => 0.0,
+        };
+        Self { metric, score: metrics.and_then(|it| metric.of(it)), baseline }
+    }
+}

@@ -1,0 +1,147 @@
+//! Rows with their true and their predicted targets.
+
+use rayon::prelude::*;
+
+use crate::model::{Decision, Method, Model, Objective, Predictor};
+use crate::runtime::{Control, Result};
+use crate::table::{Column, Dictionary, Table};
+
+/// Predictions for rows, each made without fitting to that row.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct HeldOut {
+    pub rows: Vec<u32>,
+    /// For each of `rows`, the probability of each class, or the value.
+    pub predictions: Vec<f64>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Outcomes {
+    /// The model's classes, then any that only the rows have.
+    pub classes: Vec<String>,
+    pub actual: Vec<u32>,
+    pub decisions: Vec<Decision>,
+    /// Per row, a probability for each of the model's classes; empty unless it is `weighted`.
+    pub probabilities: Vec<f64>,
+    /// For a quantity, in place of the above: each row's true and predicted value.
+    pub values: Vec<[f64; 2]>,
+    pub objective: Option<Objective>,
+    /// Empty if all rows count alike.
+    pub weights: Vec<f64>,
+}
+
+impl Outcomes {
+    pub fn new(model: &Model) -> Self {
+        let objective = model.quantity.map(|quantity| quantity.objective);
+        Self { classes: model.class_names(), objective, ..Self::default() }
+    }
+
+    pub fn weight(&self, row: usize) -> f64 {
+        self.weights.get(row).copied().unwrap_or(1.0)
+    }
+
+    /// Predicts every row of a table that has the model's columns and a target in each row. The
+    /// caller reserves [`Self::bytes_per_row`].
+    pub fn add(
+        &mut self,
+        model: &Model,
+        predictor: &Predictor,
+        table: &Table,
+        control: &Control,
+    ) -> Result<()> {
+        const ROWS_PER_TASK: usize = 4096;
+        let values: Vec<f64> = table.target.iter().flat_map(Column::numbers).collect();
+        if let Some(target) = table.target.as_ref().filter(|_| model.quantity.is_none()) {
+            let (names, labels) = target.sorted_labels();
+            let mut known: Dictionary = self.classes.iter().collect();
+            let indexes: Vec<u32> =
+                names.iter().map(|name| known.intern(name.as_bytes())).collect();
+            self.classes
+                .extend((self.classes.len()..known.len()).map(|code| known.text(code as u32)));
+            self.actual.extend(labels.iter().map(|&label| indexes[label as usize]));
+        }
+        self.weights.extend(table.weights.iter().flat_map(Column::numbers));
+        let predict = |first: usize| {
+            let (mut part, mut scoring, mut probabilities) =
+                (Self::default(), predictor.scoring(), Vec::new());
+            for row in first..table.rows.min(first + ROWS_PER_TASK) {
+                control.check()?;
+                predictor.score_row(table, row, &mut scoring);
+                if let Some((predicted, &actual)) = predictor.value(&scoring).zip(values.get(row)) {
+                    part.values.push([actual, predicted]);
+                    continue;
+                }
+                part.decisions.push(predictor.decide(&scoring));
+                if model.method == Method::Weighted {
+                    predictor.probabilities(&scoring, &mut probabilities);
+                    part.probabilities.extend_from_slice(&probabilities);
+                }
+            }
+            Ok(part)
+        };
+        let parts: Result<Vec<Self>> =
+            (0..table.rows).into_par_iter().step_by(ROWS_PER_TASK).map(predict).collect();
+        for part in parts? {
+            self.values.extend(part.values);
+            self.decisions.extend(part.decisions);
+            self.probabilities.extend(part.probabilities);
+        }
+        Ok(())
+    }
+
+    pub fn bytes_per_row(model: &Model) -> usize {
+        48 + if model.method == Method::Weighted { 8 * model.classes.len() } else { 0 }
+    }
+
+    /// `labels` are the classes of the table's rows. `boosts` multiply each class's probability
+    /// and its rows' weights, as a correction of the model's priors did.
+    pub fn of_held_out(
+        model: &Model,
+        held_out: &HeldOut,
+        table: &Table,
+        labels: &[u32],
+        boosts: &[f64],
+    ) -> Self {
+        let mut outcomes = Self::new(model);
+        let [values, weights] = [&table.target, &table.weights]
+            .map(|column| column.iter().flat_map(Column::numbers).collect::<Vec<_>>());
+        for (&row, given) in held_out.rows.iter().zip(held_out.predictions.chunks(boosts.len())) {
+            let (row, weight) = (row as usize, weights.get(row as usize).copied().unwrap_or(1.0));
+            if model.quantity.is_some() {
+                outcomes.values.push([values[row], given[0]]);
+                outcomes.weights.push(weight);
+                continue;
+            }
+            let boosted = given.iter().zip(boosts).map(|(given, boost)| given * boost);
+            let total: f64 = boosted.clone().sum();
+            outcomes.probabilities.extend(boosted.map(|odds| odds / total));
+            outcomes.actual.push(labels[row]);
+            outcomes.weights.push(weight * boosts[labels[row] as usize]);
+        }
+        outcomes.decide_again(model, None);
+        outcomes
+    }
+
+    /// Decides from the probabilities. With a class and a threshold, a row is of that class
+    /// exactly when its probability reaches the threshold.
+    pub fn decide_again(&mut self, model: &Model, threshold: Option<(usize, f64)>) {
+        let weights: Vec<f64> = model.classes.iter().map(|it| libm::exp(it.preference)).collect();
+        let decide = |probabilities: &[f64]| {
+            let merit =
+                |class: usize| match threshold {
+                    Some((positive, least)) if class == positive => {
+                        if probabilities[class] >= least { f64::INFINITY } else { -1.0 }
+                    }
+                    _ => probabilities[class] * weights[class],
+                };
+            let better = |best, next| if merit(next) > merit(best) { next } else { best };
+            Decision::Class((1..weights.len()).fold(0, better))
+        };
+        self.decisions = self.probabilities.chunks(weights.len()).map(decide).collect();
+    }
+
+    /// A row's probability of a class; 0 for a class that the model lacks.
+    pub fn probability(&self, row: usize, class: usize) -> f64 {
+        let known = self.probabilities.len() / self.actual.len();
+        if class < known { self.probabilities[row * known + class] } else { 0.0 }
+    }
+}

@@ -1,0 +1,92 @@
+//! The target as training sees it: strata of rows, a loss, and the way back to the target's units.
+
+use super::Tuning;
+use super::data::Layout;
+use super::loss::{Loss, Pinball, Poisson, Regression, Softmax, Squared, Standard};
+use crate::learn::Task;
+use crate::model::{Objective, Quantity};
+
+/// The rows from which the bounds of strata are taken.
+const SAMPLED_ROWS: usize = 1000;
+
+pub struct Target {
+    pub layout: Layout,
+    /// For a quantity: the standardised target at each position.
+    pub values: Vec<f32>,
+    standard: Standard,
+}
+
+impl Target {
+    pub fn new(task: &Task, folds: usize, seed: u64) -> Self {
+        let Some(objective) = task.objective else {
+            let layout = Layout::new(&task.labels, task.classes.len(), &task.weights, folds, seed);
+            return Self {
+                layout,
+                values: Vec::new(),
+                standard: Standard { center: 0.0, spread: 1.0 },
+            };
+        };
+        let (strata, count) = strata(&task.values, task.tuning.strata);
+        let layout = Layout::new(&strata, count, &task.weights, folds, seed);
+        let standard @ Standard { center, spread } = standard(&task.values, objective);
+        let standardised = |&row: &u32| ((task.values[row as usize] - center) / spread) as f32;
+        Self { values: layout.rows.iter().map(standardised).collect(), layout, standard }
+    }
+
+    pub fn loss<'a>(&'a self, task: &Task, tuning: &'a Tuning) -> Box<dyn Loss + 'a> {
+        let (layout, targets, standard) = (&self.layout, &self.values[..], self.standard);
+        match task.objective {
+            None => Box::new(Softmax { layout, tuning }),
+            Some(Objective::Squared) => {
+                Box::new(Regression { row: Squared, layout, targets, standard })
+            }
+            Some(Objective::Poisson) => {
+                Box::new(Regression { row: Poisson, layout, targets, standard })
+            }
+            Some(Objective::Quantile(quantile)) => {
+                let row =
+                    Pinball { quantile: quantile as f32, smoothing: tuning.pinball_smoothing };
+                Box::new(Regression { row, layout, targets, standard })
+            }
+        }
+    }
+
+    /// A score of training is `offset + factor * score` in the model, as `[offset, factor]`.
+    pub fn unstandardise(&self, objective: Option<Objective>) -> [f64; 2] {
+        match objective {
+            Some(Objective::Poisson) => [libm::log(self.standard.spread), 1.0],
+            _ => [self.standard.center, self.standard.spread],
+        }
+    }
+
+    /// Weights are kept to four or five digits of the scores' spread.
+    pub fn quantity(&self, objective: Objective) -> Quantity {
+        let [_, spread] = self.unstandardise(Some(objective));
+        Quantity { objective, exponent: libm::log10(spread).floor() as i32 - 4 }
+    }
+}
+
+/// Each row's stratum, of about equally large ones, and their number.
+fn strata(values: &[f64], wanted: usize) -> (Vec<u32>, usize) {
+    let mut sample: Vec<f64> =
+        values.iter().copied().step_by((values.len() / SAMPLED_ROWS) | 1).collect();
+    sample.sort_unstable_by(f64::total_cmp);
+    let mut bounds: Vec<f64> =
+        (1..wanted).map(|part| sample[part * sample.len() / wanted]).collect();
+    bounds.dedup();
+    let stratum = |value: &f64| bounds.iter().map(|bound| u32::from(value > bound)).sum();
+    (values.iter().map(stratum).collect(), bounds.len() + 1)
+}
+
+fn standard(values: &[f64], objective: Objective) -> Standard {
+    // Sums of differences from one value lose nothing to a large offset.
+    let mean = |of: &dyn Fn(f64) -> f64| {
+        values.iter().map(|&it| of(it)).sum::<f64>() / values.len() as f64
+    };
+    let center = values[0] + mean(&|value| value - values[0]);
+    let (center, spread) = match objective {
+        Objective::Poisson => (0.0, center),
+        _ => (center, mean(&|value| (value - center) * (value - center)).sqrt()),
+    };
+    Standard { center, spread: if spread > 1.0 / Quantity::LARGEST { spread } else { 1.0 } }
+}
