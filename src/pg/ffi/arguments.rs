@@ -145,8 +145,9 @@ impl<T> Clone for Arg<'_, T> {
 impl<'call, T: Argument<'call>> Arg<'call, T> {
     #[inline(always)]
     pub fn get(self) -> Result<Option<T>> {
+        let Some(datum) = self.datum() else { return Ok(None) };
         // SAFETY: the catalog declares this position with `T`'s type.
-        self.datum().map(|datum| unsafe { T::read(self.call, datum) }).transpose()
+        Ok(Some(unsafe { T::read(self.call, datum) }?))
     }
 
     #[inline(always)]
@@ -194,7 +195,8 @@ type Positions = [u8; pg_sys::FUNC_MAX_ARGS as usize];
 
 /// The SQL functions that one symbol has been checked against, as a list that only grows. The
 /// names and types of a function's arguments cannot change while it keeps its OID.
-pub struct Checked(OnceLock<Box<(Oid, Positions, Checked)>>);
+pub struct Checked(OnceLock<Box<Entry>>);
+type Entry = (Oid, Positions, Checked);
 
 impl Checked {
     pub const fn new() -> Self {
@@ -205,40 +207,46 @@ impl Checked {
     /// `A` is the same in every call on this list.
     #[inline(always)]
     pub unsafe fn arguments<'call, A: Arguments<'call>>(&self, call: &'call Call) -> Result<A> {
+        // What reads nothing needs no check.
+        if size_of::<A>() == 0 {
+            return Ok(A::bind(&mut Placer { call, positions: &[ABSENT; _], next: 0 }));
+        }
         let mut list = self;
         loop {
-            match list.0.get().map(Box::as_ref) {
-                Some((function, positions, _)) if *function == call.function_oid() => {
-                    return Ok(A::bind(&mut Placer { call, positions: positions.iter() }));
-                }
-                Some((.., rest)) => list = rest,
+            let (function, positions, rest) = match list.0.get() {
+                Some(entry) => &**entry,
                 None => list.add::<A>(call)?,
+            };
+            if *function == call.function_oid() {
+                return Ok(A::bind(&mut Placer { call, positions, next: 0 }));
             }
+            list = rest;
         }
     }
 
     #[cold]
-    fn add<'call, A: Arguments<'call>>(&self, call: &'call Call) -> Result<()> {
+    fn add<'call, A: Arguments<'call>>(&self, call: &'call Call) -> Result<&Entry> {
         let mut lister = Lister { call, fields: Vec::new() };
         A::bind(&mut lister);
         let positions = lister.positions().map_err(|detail| {
             let message = "declaration of function does not match the library of \"vkf_pg\"";
             Report::new(ERRCODE_INVALID_FUNCTION_DEFINITION, message).detail(detail)
         })?;
-        self.0.get_or_init(|| Box::new((call.function_oid(), positions, Self::new())));
-        Ok(())
+        Ok(self.0.get_or_init(|| Box::new((call.function_oid(), positions, Self::new()))))
     }
 }
 
 struct Placer<'call, 'a> {
     call: &'call Call,
-    positions: std::slice::Iter<'a, u8>,
+    positions: &'a Positions,
+    next: usize,
 }
 
 impl<'call> Binder<'call> for Placer<'call, '_> {
     #[inline(always)]
     fn next<T>(&mut self, name: &'static str, _: Presence) -> Arg<'call, T> {
-        let position = self.positions.next().copied().unwrap_or(ABSENT);
+        let position = self.positions[self.next];
+        self.next += 1;
         Arg { name, call: self.call, position, marker: PhantomData }
     }
 }

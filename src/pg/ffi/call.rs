@@ -90,10 +90,10 @@ impl Call {
     /// `None` for NULL, and for an argument that this overload lacks.
     #[inline(always)]
     pub fn datum(&self, index: usize) -> Value {
-        self.arguments()
-            .get(index)
-            .filter(|argument| !argument.isnull)
-            .map(|argument| argument.value)
+        match self.arguments().get(index) {
+            Some(argument) if !argument.isnull => Some(argument.value),
+            _ => None,
+        }
     }
 
     #[inline(always)]

@@ -1,5 +1,6 @@
 //! Rust values to and from datums.
 
+use std::marker::PhantomData;
 use std::ptr;
 
 use pgrx::pg_sys::{self, Datum, Oid};
@@ -236,23 +237,25 @@ pub fn text_array(texts: impl Iterator<Item = impl AsRef<str>>) -> Value {
 }
 
 #[derive(Clone, Copy)]
-pub struct Numeric<'a>(Datum, &'a [u8]);
+pub struct Numeric<'a>(Datum, PhantomData<&'a [u8]>);
 
-impl<'a> Numeric<'a> {
+impl Numeric<'_> {
     /// # Safety
-    /// `datum` is a `numeric`. It and the current memory context last for `'a`.
+    /// `datum` is a `numeric` that outlasts the result.
     #[inline(always)]
     pub unsafe fn new(datum: Datum) -> Self {
-        // SAFETY: as the caller promises.
-        Self(datum, unsafe { varlena_bytes(datum) })
+        Self(datum, PhantomData)
     }
 
     pub fn datum(self) -> Datum {
         self.0
     }
 
-    pub fn bytes(self) -> &'a [u8] {
-        self.1
+    /// Lends the content, which may have been detoasted into the current memory context.
+    #[inline(always)]
+    pub fn with_bytes<T>(self, read: impl FnOnce(&[u8]) -> T) -> T {
+        // SAFETY: the type has variable length.
+        read(unsafe { varlena_bytes(self.0) })
     }
 
     /// Plain notation without trailing zeros, so that equal values are spelled alike.

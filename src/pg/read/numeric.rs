@@ -7,7 +7,7 @@ use crate::table::{decimal_floor, decimal_key, float_key};
 
 /// The key among integers if `as_integer`, and among floats otherwise.
 pub fn key(number: Numeric, as_integer: bool) -> i64 {
-    match (short_value(number.bytes()), as_integer) {
+    match (number.with_bytes(short_value), as_integer) {
         (Some(value), true) => value.floor() as i64,
         (Some(value), false) => float_key(value),
         (None, true) => decimal_floor(&number.text()),
@@ -18,7 +18,7 @@ pub fn key(number: Numeric, as_integer: bool) -> i64 {
 /// The `real` or `double precision` datum that the type's input function makes of the value's text,
 /// unless it is at an end of that type's range, where the function has to decide.
 pub fn to_float(number: Numeric, float_type: Oid) -> Option<Datum> {
-    let short = short_value(number.bytes());
+    let short = number.with_bytes(short_value);
     if float_type == pg_sys::FLOAT4OID {
         // Rounding twice, by way of a double, can give the wrong neighbour.
         let value =

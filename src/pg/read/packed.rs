@@ -15,7 +15,7 @@ use pgrx::pg_sys::{self, Datum, Oid};
 
 use crate::pg::catalog;
 use crate::pg::errors::{ERRCODE_INVALID_PARAMETER_VALUE, Report, Result};
-use crate::pg::ffi::{Any, Call, Node, Value, varlena_bytes};
+use crate::pg::ffi::{Call, Node, Value, varlena_bytes};
 use crate::pg::relation::Field;
 
 const FIRST_COLUMN: usize = 1;
@@ -40,18 +40,9 @@ impl Default for Carrier {
 
 sql_functions!(before_update: vkf_columns);
 
-arguments! {
-    /// Their reader is the function that receives the pack. Release 0.1.0 had the marker.
-    #[expect(dead_code)]
-    struct Columns {
-        names: Vec<String>,
-        columns: Any,
-        marker: Any = Optional,
-    }
-}
-
+/// The function that receives the pack reads the arguments.
 #[inline(always)]
-fn vkf_columns(call: &Call, _: Columns) -> Result<Datum> {
+fn vkf_columns(call: &Call, (): ()) -> Result<Datum> {
     // SAFETY: this is the function's only state.
     let carrier = unsafe { call.site_state::<Carrier>() };
     carrier.call = call.info();
