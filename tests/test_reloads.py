@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from support import expect_error, wait_for
-from support.models import TAG, create_customers, create_tagged, current_tag
+from support.models import TAG, create_customers, create_tagged, current_tag, train_tagged
 
 LATE = "SELECT * FROM customers WHERE id > 200"
 RELOADS = {
@@ -97,3 +97,68 @@ def test_a_reader_that_waited_for_a_drop_is_told(db):
     create_tagged(db)
     with expect_error("42P01"):
         value_after_waiting(db, f"SELECT {TAG}", "DROP TABLE tagged")
+
+
+@pytest.mark.parametrize(
+    ("change", "tag"),
+    [
+        ("VACUUM FULL tagged", "one"),
+        ("CLUSTER tagged USING tagged_pkey", "one"),
+        *((change, "two") for change in NEW_MODELS.values()),
+    ],
+)
+@pytest.mark.parametrize("ending", ["COMMIT", "ROLLBACK"])
+def test_a_cursor_sees_one_version_of_a_replaced_model(db, change, tag, ending):
+    create_tagged(db)
+    other = db.connect()
+    db.execute(f"BEGIN; DECLARE c CURSOR FOR SELECT {TAG} FROM generate_series(1, 3)")
+    other.execute(change)
+    assert db.value("FETCH c") == tag
+    for later in ["three", "four"]:
+        train_tagged(other, later)
+        assert current_tag(db) == later
+        db.execute("SAVEPOINT s")
+        assert db.value("FETCH c") == tag
+    db.notices.clear()
+    db.execute(ending)
+    assert (current_tag(db), db.notices) == ("four", [])
+
+
+def test_a_model_that_is_loaded_frozen_in_part_is_read_whole(db):
+    create_tagged(db)
+    other = db.connect()
+    with other.connection.cursor().copy(
+        "COPY (SELECT * FROM tagged WHERE id = 0) TO STDOUT"
+    ) as out:
+        header = b"".join(out)
+    db.execute(f"BEGIN; DECLARE c CURSOR FOR SELECT {TAG}")
+    other.execute("BEGIN; CREATE TABLE rest AS SELECT * FROM tagged WHERE id > 0; TRUNCATE tagged")
+    with other.connection.cursor().copy("COPY tagged FROM STDIN (FREEZE)") as into:
+        into.write(header)
+    other.execute("INSERT INTO tagged TABLE rest; COMMIT")
+    assert db.value("FETCH c") == "one"
+
+
+def test_parallel_workers_agree_on_a_replaced_model_or_refuse(db):
+    create_tagged(db)
+    db.execute("""
+        CREATE TABLE ones AS SELECT 1 AS x FROM generate_series(1, 1000); ANALYZE ones;
+        SET parallel_setup_cost = 0; SET parallel_tuple_cost = 0;
+        SET min_parallel_table_scan_size = 0""")
+    query = "SELECT max(vkf_predict('tagged', o.*)) FROM ones o"
+    assert value_after_waiting(db, query, NEW_MODELS["truncated"]) == "two"
+
+    other = db.connect()
+    other.execute("SELECT pg_advisory_lock(1)")
+    with ThreadPoolExecutor() as threads:
+        # It takes its snapshot, and waits before it starts its workers.
+        db.execute("""
+            CREATE FUNCTION wait() RETURNS boolean LANGUAGE plpgsql PARALLEL SAFE AS
+            $$ BEGIN PERFORM pg_advisory_xact_lock_shared(1); RETURN true; END $$""")
+        answer = threads.submit(db.value, f"{query} WHERE (SELECT wait())")
+        wait_for(lambda: other.value("SELECT pg_blocking_pids(%s)", [db.pid]))
+        other.execute(NEW_MODELS["truncated"])
+        train_tagged(other, "three")
+        other.execute("SELECT pg_advisory_unlock(1)")
+        with expect_error("40001", '"tagged"'):
+            answer.result()

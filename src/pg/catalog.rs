@@ -2,8 +2,9 @@
 
 use std::ffi::CStr;
 
-use pgrx::pg_sys::{self, Datum, Oid, SysCacheIdentifier};
+use pgrx::pg_sys::{self, Datum, Oid, SysCacheIdentifier, TransactionId};
 
+use super::compat;
 use super::errors::Result;
 use super::ffi::{Call, FromSql, Tuple};
 use super::relation::Relation;
@@ -53,6 +54,18 @@ pub fn scan<T>(
         Ok(())
     })?;
     Ok(found)
+}
+
+/// A relation's present row in `pg_class`, and the transaction that wrote it, unless it is frozen.
+pub fn class(relation: Oid) -> Option<(pg_sys::FormData_pg_class, Option<TransactionId>)> {
+    // SAFETY: the entry is a row of `pg_class`, and is released after it has been read.
+    unsafe {
+        let entry = pg_sys::SearchSysCache1(SysCacheIdentifier::RELOID as _, relation.into());
+        let writer = compat::inserter(&*entry.as_ref()?.t_data);
+        let row = *pg_sys::heap_tuple_get_struct(entry);
+        pg_sys::ReleaseSysCache(entry);
+        Some((row, writer))
+    }
 }
 
 /// One of the extension's functions, by its exact arguments.

@@ -56,6 +56,7 @@ pub extern "C-unwind" fn _PG_init() {
     crate::runtime::parallel::forbid_global_pool();
     settings::define();
     changes::watch();
+    snapshot::watch_transactions();
 }
 
 /// Where `RUST_BACKTRACE` is set, pgrx's hook takes a backtrace of every server error that unwinds

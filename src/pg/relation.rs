@@ -162,6 +162,24 @@ impl Relation {
         }
     }
 
+    /// Whether a heap table has a visible row whose header is `wanted`.
+    pub fn has_row(
+        &self,
+        snapshot: &Snapshot,
+        wanted: impl Fn(&pg_sys::HeapTupleHeaderData) -> bool,
+    ) -> bool {
+        let (snapshot, no_keys) = (snapshot.raw(), std::ptr::null_mut());
+        // SAFETY: the scan pins each tuple's page.
+        unsafe {
+            let scan =
+                pg_sys::systable_beginscan(self.0, Oid::INVALID, false, snapshot, 0, no_keys);
+            let found = std::iter::from_fn(|| pg_sys::systable_getnext(scan).as_ref())
+                .any(|tuple| wanted(&*tuple.t_data));
+            pg_sys::systable_endscan(scan);
+            found
+        }
+    }
+
     /// Whether the column is an identity or serial column.
     pub fn is_generated_by_sequence(&self, field: &Field) -> bool {
         let column = &self.description().attributes()[field.position];

@@ -1,14 +1,44 @@
 //! Snapshots: telling them apart, and finding one under which a relation can be read.
 
-use pgrx::pg_sys::{self, Oid};
+use std::cell::RefCell;
+use std::ffi::c_void;
+
+use pgrx::pg_sys::{self, Oid, TransactionId, XactEvent};
 
 use super::catalog::{self, Catalog};
 use super::changes;
 use super::compat::{self, unguarded};
 use super::errors::{ERRCODE_T_R_SERIALIZATION_FAILURE, Report, Result};
+use super::ffi::server;
+use super::relation::Relation;
 
 const CLASSES: Catalog =
     Catalog { table: pg_sys::RelationRelationId, index: Oid::from_u32(pg_sys::ClassOidIndexId) };
+
+thread_local! {
+    /// Statements' snapshots that were too old, each with one that stands in for it. The transaction
+    /// owns these, since nothing tells when a statement or cursor has ended.
+    static SUBSTITUTES: RefCell<Vec<(SnapshotKey, pg_sys::Snapshot)>> = RefCell::default();
+}
+
+pub fn watch_transactions() {
+    // SAFETY: the callback stays loaded.
+    unsafe { pg_sys::RegisterXactCallback(Some(release_substitutes), std::ptr::null_mut()) };
+}
+
+#[pgrx::pg_guard]
+extern "C-unwind" fn release_substitutes(event: XactEvent::Type, _argument: *mut c_void) {
+    let is_abort =
+        matches!(event, XactEvent::XACT_EVENT_ABORT | XactEvent::XACT_EVENT_PARALLEL_ABORT);
+    // An abort releases them itself. It may be that of the process, and the variable gone.
+    let substitutes = SUBSTITUTES.try_with(RefCell::take).unwrap_or_default();
+    for (_, snapshot) in substitutes.into_iter().filter(|_| !is_abort) {
+        // SAFETY: this owner registered it, and is released only after the first event.
+        unsafe {
+            pg_sys::UnregisterSnapshotFromOwner(snapshot, pg_sys::TopTransactionResourceOwner)
+        };
+    }
+}
 
 pub struct Snapshot {
     raw: pg_sys::Snapshot,
@@ -52,16 +82,35 @@ impl Snapshot {
     ///
     /// A statement takes its snapshot after it has locked the tables that it names, but ours are
     /// locked later. If one was reloaded or rewritten in between, the snapshot would see it empty.
-    pub fn for_reading(relations: impl IntoIterator<Item = Oid>) -> Result<Self> {
+    pub fn for_reading(relations: &[Oid]) -> Result<Self> {
         let snapshot = Self::of_statement();
-        for relation in relations {
-            match snapshot.predates_storage_of(relation)? {
-                true if uses_one_snapshot() => return Err(replaced(relation)),
-                true => return Ok(Self::latest()),
-                false => {}
+        match snapshot.first_replaced(relations)? {
+            None => Ok(snapshot),
+            Some(relation) if uses_one_snapshot() => Err(replaced(relation)),
+            Some(_) => Self::substitute(relations),
+        }
+    }
+
+    /// A later snapshot, which is the same for all of the statement's reads of these relations.
+    fn substitute(relations: &[Oid]) -> Result<Self> {
+        // Each FETCH from a cursor may run in another subtransaction.
+        let statement = SnapshotKey { subtransaction: 0, ..SnapshotKey::current() };
+        for (_, raw) in
+            SUBSTITUTES.with_borrow(Vec::clone).into_iter().filter(|it| it.0 == statement)
+        {
+            // SAFETY: it stays registered until the transaction ends.
+            let earlier = unsafe { Self::register(raw) };
+            if earlier.first_replaced(relations)?.is_none() {
+                return Ok(earlier);
             }
         }
-        Ok(snapshot)
+        let latest = Self::latest();
+        // SAFETY: the snapshot is valid, and `release_substitutes` unregisters it.
+        let kept = unsafe {
+            pg_sys::RegisterSnapshotOnOwner(latest.raw, pg_sys::TopTransactionResourceOwner)
+        };
+        SUBSTITUTES.with_borrow_mut(|all| all.push((statement, kept)));
+        Ok(latest)
     }
 
     /// # Safety
@@ -69,6 +118,10 @@ impl Snapshot {
     unsafe fn register(snapshot: pg_sys::Snapshot) -> Self {
         // SAFETY: as the caller promises; `drop` unregisters the copy.
         Self { raw: unsafe { pg_sys::RegisterSnapshot(snapshot) }, is_registered: true }
+    }
+
+    pub fn is_of_statement(&self) -> bool {
+        self.raw == Self::of_statement().raw
     }
 
     #[inline(always)]
@@ -100,26 +153,52 @@ impl Snapshot {
         Ok(catalog::scan(CLASSES, &key, Some(self), |row| unsafe { row.fixed_part() })?.pop())
     }
 
+    /// Whether another transaction was still running, or had yet to start, when this was taken.
+    pub fn precedes_end_of(&self, transaction: TransactionId) -> bool {
+        // SAFETY: the snapshot is active or registered.
+        !server::TransactionIdIsCurrentTransactionId(transaction)
+            && unsafe { pg_sys::XidInMVCCSnapshot(transaction, self.raw) }
+    }
+
+    fn first_replaced(&self, relations: &[Oid]) -> Result<Option<Oid>> {
+        for &relation in relations {
+            if self.predates_storage_of(relation)? {
+                return Ok(Some(relation));
+            }
+        }
+        Ok(None)
+    }
+
     /// Whether a transaction that this snapshot does not see has changed where the rows come from.
     fn predates_storage_of(&self, relation: Oid) -> Result<bool> {
-        // SAFETY: the entry is a row of `pg_class`, and is released after it has been read.
-        let (now, is_known) = unsafe {
-            let cache = pg_sys::SysCacheIdentifier::RELOID as _;
-            let entry = pg_sys::SearchSysCache1(cache, relation.into());
-            let Some(header) = entry.as_ref().map(|entry| &*entry.t_data) else { return Ok(false) };
-            let now = *pg_sys::heap_tuple_get_struct::<pg_sys::FormData_pg_class>(entry);
-            let writer = compat::inserter(header);
-            pg_sys::ReleaseSysCache(entry);
-            let is_known = |writer| {
-                pg_sys::TransactionIdIsCurrentTransactionId(writer)
-                    || !pg_sys::XidInMVCCSnapshot(writer, self.raw)
-            };
-            (now, writer.is_none_or(is_known))
+        let current = catalog::class(relation);
+        let is_later = |writer: Option<_>| writer.is_some_and(|it| self.precedes_end_of(it));
+        let Some((now, _)) = current.filter(|&(_, writer)| is_later(writer)) else {
+            return Ok(false);
         };
-        let storage = |it: &pg_sys::FormData_pg_class| (it.relfilenode, it.relispartition);
-        Ok(!is_known
-            && (now.relkind as u8 == pg_sys::RELKIND_VIEW
-                || self.class_of(relation)?.is_none_or(|then| storage(&then) != storage(&now))))
+        if now.relkind as u8 == pg_sys::RELKIND_VIEW {
+            return Ok(true);
+        }
+        Ok(match self.class_of(relation)? {
+            None => true,
+            Some(then) if then.relispartition != now.relispartition => true,
+            Some(then) if then.relfilenode == now.relfilenode => false,
+            Some(_) => !self.survived_rewrite_of(&Relation::open(relation)?),
+        })
+    }
+
+    /// `CLUSTER` and `VACUUM FULL` keep all that the primary's snapshots see. Only they leave a row
+    /// in a new file with its old inserter, which even a frozen row still names.
+    fn survived_rewrite_of(&self, table: &Relation) -> bool {
+        let is_old = |inserter| {
+            !server::TransactionIdIsCurrentTransactionId(inserter)
+                && !self.precedes_end_of(inserter)
+        };
+        // SAFETY: the fields of both forms of the header are plain numbers.
+        let inserter = |row: &pg_sys::HeapTupleHeaderData| unsafe { row.t_choice.t_heap.t_xmin };
+        table.is_heap()
+            && !server::RecoveryInProgress()
+            && table.has_row(self, |row| is_old(inserter(row)))
     }
 }
 
@@ -134,12 +213,12 @@ impl Drop for Snapshot {
     }
 }
 
-fn replaced(relation: Oid) -> Report {
+pub fn replaced(relation: Oid) -> Report {
     // SAFETY: the relation is locked, so it has a name.
     let name = unsafe { super::ffi::encoding::cstring_to_string(pg_sys::get_rel_name(relation)) };
     let message = format!("could not serialize access due to a concurrent change of \"{name}\"");
     Report::new(ERRCODE_T_R_SERIALIZATION_FAILURE, message)
-        .detail("It was created, reloaded or rewritten after the transaction took its snapshot.")
+        .detail("It was created, reloaded or rewritten after the snapshot was taken.")
         .hint("Retry the transaction.")
 }
 
@@ -160,23 +239,25 @@ pub fn is_serializable() -> bool {
 /// Equal keys see the same rows. For one `xmax`, the running transactions can only become fewer,
 /// so their number identifies them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct SnapshotKey([u32; 7]);
+struct SnapshotKey {
+    others: [u32; 4],
+    command: u32,
+    transaction: u32,
+    subtransaction: u32,
+}
 
 impl SnapshotKey {
     /// That of the running statement.
     #[inline(always)]
-    pub fn current() -> Self {
+    fn current() -> Self {
         let snapshot = Snapshot::of_statement();
-        let snapshot = snapshot.data();
-        Self([
-            snapshot.xmin.into_inner(),
-            snapshot.xmax.into_inner(),
-            snapshot.xcnt,
-            snapshot.subxcnt as u32,
-            snapshot.curcid,
-            compat::local_transaction_id(),
-            unguarded::GetCurrentSubTransactionId(),
-        ])
+        let &pg_sys::SnapshotData { xmin, xmax, xcnt, subxcnt, curcid, .. } = snapshot.data();
+        Self {
+            others: [xmin.into_inner(), xmax.into_inner(), xcnt, subxcnt as u32],
+            command: curcid,
+            transaction: compat::local_transaction_id(),
+            subtransaction: unguarded::GetCurrentSubTransactionId(),
+        }
     }
 }
 

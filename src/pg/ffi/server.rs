@@ -17,6 +17,8 @@ macro_rules! safe_functions {
 safe_functions! {
     AcceptInvalidationMessages();
     IndexGetRelation(index: Oid, missing_ok: bool) -> Oid;
+    IsInParallelMode() -> bool;
+    RecoveryInProgress() -> bool;
     TransactionIdIsCurrentTransactionId(id: TransactionId) -> bool;
     TransactionIdPrecedes(a: TransactionId, b: TransactionId) -> bool;
     check_stack_depth();

@@ -133,7 +133,7 @@ pub fn stream(
     // SAFETY: the receiver outlives the query, and the plan the connection.
     let status = connected(|| unsafe {
         let plan = pg_sys::SPI_prepare(server_cstring(query), 0, ptr::null_mut());
-        let snapshot = Snapshot::for_reading(lock_relations(plan))?;
+        let snapshot = Snapshot::for_reading(&lock_relations(plan))?;
         Ok::<_, Report>(snapshot.run(|| pg_sys::SPI_execute_plan_extended(plan, &options)))
     })?;
     assert!(status >= 0, "a query failed with status {status}");

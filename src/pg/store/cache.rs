@@ -103,7 +103,7 @@ pub fn stored_model(
     }
     let table = ModelTable::open(call, relation.oid())?;
     if let Some(mut entry) = cached
-        && entry.stamp.holds_for_statement(call, &table)
+        && entry.stamp.refresh(call, &table)
     {
         (entry.statement, entry.definition) = (statement, definition);
         return Ok(put(key, entry));

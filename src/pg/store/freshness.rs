@@ -11,13 +11,12 @@ use crate::pg::changes;
 use crate::pg::compat::{self, missing};
 use crate::pg::ffi::Call;
 use crate::pg::relation::Relation;
-use crate::pg::snapshot::{Snapshot, SnapshotKey, is_serializable};
+use crate::pg::snapshot::{Snapshot, is_serializable};
 
 /// What one snapshot saw of a model table.
 #[derive(Default)]
 pub struct Stamp {
     file: Oid,
-    statement: SnapshotKey,
     /// The table's definition and its first page's position, if edits are announced.
     announcement: Option<(u64, XLogRecPtr)>,
     first_buffer: Option<pg_sys::Buffer>,
@@ -43,16 +42,8 @@ impl Stamp {
             && self.writers.are_seen_alike_by(&Snapshot::of_statement())
     }
 
-    /// Whether the running statement sees the same rows. A statement that needed a later snapshot
-    /// than its own keeps to the first one.
-    pub fn holds_for_statement(&mut self, call: &Call, table: &ModelTable) -> bool {
-        let is_same_file = self.file == table.relation.catalog_entry().relfilenode;
-        is_same_file && self.statement == SnapshotKey::current() || self.refresh(call, table)
-    }
-
     /// Brings the stamp up to the table's snapshot, and returns whether that sees the same rows.
     pub fn refresh(&mut self, call: &Call, table: &ModelTable) -> bool {
-        self.statement = SnapshotKey::current();
         let (relation, snapshot) = (table.relation.raw(), table.snapshot.raw());
         // A serializable reader leaves its trace for later writers, and must meet all earlier ones,
         // even those that have yet to announce their rows.

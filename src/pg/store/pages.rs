@@ -1,5 +1,6 @@
 //! What a snapshot sees on the pages of a model table, and which transactions that depends on.
 
+use hashbrown::HashSet;
 use pgrx::pg_sys::{self, TransactionId, XLogRecPtr};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
@@ -180,6 +181,27 @@ impl Page {
         });
         Self { position, writers: writers.into_iter().collect(), rows }
     }
+}
+
+/// How many contents a table has had from the running statement's snapshot to a `later` one.
+pub fn generations(table: &Relation, later: &Snapshot) -> usize {
+    let (statement, mut had_rows, mut commits) = (Snapshot::of_statement(), false, HashSet::new());
+    for block in 0..table.blocks() {
+        let page = Page::read(&Buffer::read(table, block), table, &statement);
+        had_rows |= page.rows != 0;
+        for Writer { id, sight, .. } in page.writers.0 {
+            // SAFETY: the writer is no older than the statement's snapshot.
+            unsafe {
+                if sight == Sight::Running
+                    && !later.precedes_end_of(id)
+                    && pg_sys::TransactionIdDidCommit(id)
+                {
+                    commits.insert(pg_sys::SubTransGetTopmostTransaction(id).into_inner());
+                }
+            }
+        }
+    }
+    usize::from(had_rows) + commits.len()
 }
 
 /// # Safety

@@ -7,15 +7,16 @@ use std::collections::BTreeMap;
 
 use pgrx::pg_sys::{self, ItemPointerData, Oid};
 
+use super::pages;
 use super::rows::{COLUMN_TYPES, Column};
 use crate::fca::BitSet;
 use crate::learn::Version;
 use crate::model::Hypothesis;
 use crate::pg::errors::*;
-use crate::pg::ffi::Call;
 use crate::pg::ffi::jsonb::JsonText;
+use crate::pg::ffi::{Call, server};
 use crate::pg::relation::Relation;
-use crate::pg::snapshot::Snapshot;
+use crate::pg::snapshot::{self, Snapshot};
 use crate::pg::{catalog, compat, settings};
 use crate::stored::{FORMAT, FormatError};
 
@@ -76,7 +77,14 @@ impl ModelTable {
                 .detail("Row security is enabled on its table, and a part of a model is of no use.")
                 .hint("Control access to models with GRANT."));
         }
-        table.snapshot = Snapshot::for_reading([oid])?;
+        table.snapshot = Snapshot::for_reading(&[oid])?;
+        // Each process of a parallel query takes its own substitute for the statement's snapshot.
+        if !table.snapshot.is_of_statement()
+            && server::IsInParallelMode()
+            && pages::generations(&table.relation, &table.snapshot) > 1
+        {
+            return Err(snapshot::replaced(oid));
+        }
         Ok(table)
     }
 
@@ -99,8 +107,7 @@ impl ModelTable {
         if relation.is_temporary() {
             return Err(temporary_model());
         }
-        // SAFETY: it reads the server's state.
-        if !relation.is_logged() && unsafe { pg_sys::RecoveryInProgress() } {
+        if !relation.is_logged() && server::RecoveryInProgress() {
             return Err(Report::new(
                 ERRCODE_FEATURE_NOT_SUPPORTED,
                 format!("unlogged model \"{}\" cannot be read during recovery", relation.name()),
