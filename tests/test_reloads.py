@@ -162,3 +162,32 @@ def test_parallel_workers_agree_on_a_replaced_model_or_refuse(db):
         other.execute("SELECT pg_advisory_unlock(1)")
         with expect_error("40001", '"tagged"'):
             answer.result()
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "VACUUM FULL m",
+        "VACUUM FULL late",
+        "CLUSTER m USING m_pkey",
+        "GRANT SELECT ON shown TO PUBLIC",
+        "CREATE TABLE next PARTITION OF source FOR VALUES FROM (1000) TO (2000)",
+        """CREATE TABLE next PARTITION OF source FOR VALUES FROM (1000) TO (2000)
+               PARTITION BY LIST (plan);
+           CREATE TABLE leaf PARTITION OF next DEFAULT""",
+    ],
+)
+def test_upkeep_does_not_disturb_a_transaction_snapshot(db, source, change):
+    db.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
+    other = db.connect()
+    other.execute("DELETE FROM source WHERE id > 500")
+    other.execute(change)
+    assert [db.value(read) for read in reversed(READS)] == [600] * len(READS)
+
+
+@pytest.mark.parametrize("reload", RELOADS.values(), ids=RELOADS)
+def test_a_transaction_snapshot_refuses_every_reload(db, source, reload):
+    db.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
+    db.connect().execute(reload)
+    with expect_error("40001"):
+        db.execute(READS[2])

@@ -32,6 +32,12 @@ impl CatalogRow<'_> {
         self.0.get(column - 1)
     }
 
+    /// The transaction that wrote the row, unless it is frozen.
+    pub fn inserter(&self) -> Option<TransactionId> {
+        // SAFETY: the row's page is pinned.
+        compat::inserter(unsafe { &*self.1.t_data })
+    }
+
     pub fn oid(&self, column: usize) -> Oid {
         self.0.datum(column - 1).map_or(Oid::INVALID, |datum| Oid::from(datum.value() as u32))
     }

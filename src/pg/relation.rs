@@ -120,6 +120,12 @@ impl Relation {
         unsafe { pg_sys::RelationGetNumberOfBlocksInFork(self.0, pg_sys::ForkNumber::MAIN_FORKNUM) }
     }
 
+    /// Whether it is a heap table without pages, or a partitioned table, which never has any.
+    pub fn has_no_pages(&self) -> bool {
+        self.catalog_entry().relkind as u8 == pg_sys::RELKIND_PARTITIONED_TABLE
+            || self.is_heap() && self.blocks() == 0
+    }
+
     pub fn description(&self) -> Description<'_> {
         // SAFETY: an open relation's description stays until the transaction ends.
         unsafe { Description::new((*self.0).rd_att) }

@@ -14,6 +14,9 @@ use super::relation::Relation;
 
 const CLASSES: Catalog =
     Catalog { table: pg_sys::RelationRelationId, index: Oid::from_u32(pg_sys::ClassOidIndexId) };
+const RULES: Catalog = Catalog { table: Oid::from_u32(2618), index: Oid::from_u32(2693) };
+/// The column `ev_class` of `pg_rewrite`.
+const RULE_RELATION: i16 = 3;
 
 thread_local! {
     /// Statements' snapshots that were too old, each with one that stands in for it. The transaction
@@ -177,10 +180,13 @@ impl Snapshot {
             return Ok(false);
         };
         if now.relkind as u8 == pg_sys::RELKIND_VIEW {
-            return Ok(true);
+            let writers =
+                catalog::scan(RULES, &[(RULE_RELATION, relation)], None, |it| it.inserter())?;
+            return Ok(writers.into_iter().any(is_later));
         }
         Ok(match self.class_of(relation)? {
-            None => true,
+            // A new partition's rows may have come from one that is no longer read.
+            None => !(now.relispartition && Relation::open(relation)?.has_no_pages()),
             Some(then) if then.relispartition != now.relispartition => true,
             Some(then) if then.relfilenode == now.relfilenode => false,
             Some(_) => !self.survived_rewrite_of(&Relation::open(relation)?),
