@@ -79,6 +79,55 @@ def test_random_histories(db, seed):
     assert len(seen) > 25
 
 
+LAST = "version = 20 AND id > 0"
+LOWER = f"UPDATE churn SET weight = weight - 1 WHERE {LAST}"
+WATCH = "FOR EACH ROW EXECUTE FUNCTION watch()"
+RELEASES = """
+    CREATE TABLE releases (number integer PRIMARY KEY, parent integer REFERENCES releases
+        ON DELETE CASCADE);
+    INSERT INTO releases SELECT i FROM generate_series(0, (SELECT max(id) FROM churn)) i;
+    UPDATE releases SET parent = number - 1 WHERE number > 1;
+    ALTER TABLE churn ADD FOREIGN KEY (id) REFERENCES releases ON DELETE CASCADE"""
+
+
+@pytest.mark.parametrize(
+    ("setup", "edit"),
+    [
+        ("", f"{LOWER} RETURNING compare()"),
+        ("", f"DELETE FROM churn WHERE {LAST} RETURNING compare()"),
+        ("", f"{LOWER} AND compare()"),
+        ("", f"WITH e AS ({LOWER} RETURNING 1) SELECT count(*), compare() FROM e"),
+        (f'CREATE TRIGGER "Early" AFTER UPDATE ON churn {WATCH}', LOWER),
+        (f"CREATE TRIGGER b BEFORE UPDATE ON churn {WATCH}", LOWER),
+        (f"DROP TRIGGER {TRIGGER} ON churn", f"{LOWER} RETURNING compare()"),
+        ("ALTER TABLE churn SET UNLOGGED", f"{LOWER} RETURNING compare()"),
+        (
+            f"""DELETE FROM churn WHERE version < 20 AND id > 0; {RELEASES};
+            CREATE TRIGGER w AFTER DELETE ON releases {WATCH}""",
+            "DELETE FROM releases WHERE number = 1",
+        ),
+    ],
+)
+def test_a_statement_sees_the_edits_that_it_has_yet_to_announce(db, setup, edit):
+    train_versions(db, 20)
+    chance = """vkf_predict_proba('churn', jsonb '{"age": 20, "plan": "monthly"}', true)"""
+    db.execute(f"""
+        CREATE FUNCTION compare() RETURNS boolean LANGUAGE plpgsql AS $$
+        DECLARE
+            -- A simple expression keeps its call site from one call to the next.
+            kept float8 := {chance};
+        BEGIN
+            ASSERT kept = (SELECT {chance}), 'the call site is stale';
+            ASSERT (SELECT a = b FROM ({COMPARE}) c (a, b)), 'the cache is stale';
+            RETURN true;
+        END $$;
+        CREATE FUNCTION watch() RETURNS trigger LANGUAGE plpgsql AS
+            $$ BEGIN PERFORM compare(); RETURN NEW; END $$;
+        {setup}""")
+    for command in ["SELECT compare()"] * 2 + ["BEGIN", edit, "SELECT compare()", "COMMIT"]:
+        db.execute(command)
+
+
 def pages_read_by_a_prediction(db):
     pages = "SELECT pg_stat_get_xact_blocks_fetched('churn'::regclass)"
     predict = "SELECT vkf_predict('churn', c.*) FROM customers c WHERE id = 1"

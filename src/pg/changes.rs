@@ -35,6 +35,11 @@ pub fn count() -> u64 {
     CHANGES.load(Relaxed)
 }
 
+/// Makes whoever has kept [`count`] look again.
+pub fn assume() {
+    CHANGES.fetch_add(1, Relaxed);
+}
+
 /// A number that changes with a table's definition, and with anyone's rights to it.
 pub fn definition(table: Oid) -> u64 {
     DEFINITIONS.with_borrow_mut(|numbers| *numbers.entry(table).or_insert_with(count))

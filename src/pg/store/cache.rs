@@ -8,7 +8,7 @@ use hashbrown::HashMap;
 use pgrx::pg_sys::Oid;
 
 use super::freshness::Stamp;
-use super::{Compiled, Export, ModelTable, Need, damaged};
+use super::{Compiled, Export, ModelTable, Need, damaged, edits};
 use crate::learn::Version;
 use crate::pg::errors::{ERRCODE_INVALID_PARAMETER_VALUE, Result};
 use crate::pg::ffi::jsonb::Jsonb;
@@ -92,7 +92,11 @@ pub fn stored_model(
     // Taking a lock does the same, but the transaction may hold it already.
     server::AcceptInvalidationMessages();
     let (relation, statement) = (Relation::open(oid)?, StatementKey::current());
-    let definition = changes::definition(relation.oid());
+    // Inside a statement that writes the table, one snapshot sees more edits from row to row.
+    if edits::may_be_under_way(&relation) {
+        changes::assume();
+    }
+    let (oid, definition) = (relation.oid(), changes::definition(relation.oid()));
     let is_undisturbed = |entry: &mut Box<Entry>| {
         (entry.statement.user, entry.definition) == (statement.user, definition)
             && entry.stamp.is_undisturbed(&relation)
@@ -101,7 +105,9 @@ pub fn stored_model(
         entry.statement = statement;
         return Ok(put(key, entry));
     }
-    let table = ModelTable::open(call, relation.oid())?;
+    // Open twice, it would pass for one that is being written.
+    drop(relation);
+    let table = ModelTable::open(call, oid)?;
     if let Some(mut entry) = cached
         && entry.stamp.refresh(call, &table)
     {

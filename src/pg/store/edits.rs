@@ -3,15 +3,16 @@
 //! After a statement has written rows, the trigger logs an empty change of the table's first page.
 //! So while that page keeps its position in the log, nobody has written. Unlike an invalidation
 //! message, that shows before the commit does; unlike a counter in a row, it makes no writer wait
-//! for another. Standbys replay it, and subscribers fire the trigger.
+//! for another. Standbys replay it, and subscribers fire the trigger. Only the writer itself can see
+//! rows before they are announced.
 
 use std::ffi::CStr;
 
-use pgrx::pg_sys::{self, Datum};
+use pgrx::pg_sys::{self, Datum, Oid};
 
 use super::pages::Buffer;
 use crate::pg::errors::{ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED, Report, Result};
-use crate::pg::ffi::{Call, Node, spi};
+use crate::pg::ffi::{Call, Node, server, spi};
 use crate::pg::relation::Relation;
 use crate::pg::{catalog, compat};
 
@@ -31,9 +32,11 @@ fn vkf_announce_edit(call: &Call, (): ()) -> Result<Datum> {
         return Err(Report::new(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED, message));
     };
     // SAFETY: this is the function's only state, and the trigger's table is open.
-    let (has_announced, oid) = unsafe { (call.site_state::<bool>(), (*trigger.tg_relation).rd_id) };
-    // A call site serves one statement, which has written all its rows by the first call.
-    if !std::mem::replace(has_announced, true) {
+    let (announced, oid) =
+        unsafe { (call.site_state::<Option<u32>>(), (*trigger.tg_relation).rd_id) };
+    // A statement has written its rows by the first call, but a cascade may add a command later.
+    let command = server::GetCurrentCommandId(false);
+    if announced.replace(command) != Some(command) {
         let table = Relation::open(oid)?;
         if let Some(page) = table.is_heap().then(|| Buffer::first(&table, &mut None)).flatten() {
             page.log_empty_change(&table);
@@ -45,17 +48,33 @@ fn vkf_announce_edit(call: &Call, (): ()) -> Result<Datum> {
     Ok(row.into())
 }
 
+fn triggers(table: &Relation) -> &[pg_sys::Trigger] {
+    // SAFETY: the relation is open, and its description holds that many triggers.
+    unsafe {
+        let all = (*table.raw()).trigdesc.as_ref();
+        all.map_or(&[], |all| std::slice::from_raw_parts(all.triggers, all.numtriggers as usize))
+    }
+}
+
+/// Whether this transaction may have written the table's rows.
+pub fn may_be_own(table: &Relation) -> bool {
+    // SAFETY: the relation is open.
+    unsafe { pg_sys::CheckRelationLockedByMe(table.raw(), pg_sys::RowExclusiveLock as i32, false) }
+}
+
+/// Whether this backend may be between writing a row and announcing it. A statement keeps its table
+/// open for that long, except that a foreign key's action leaves its triggers to the outer one.
+pub fn may_be_under_way(table: &Relation) -> bool {
+    // SAFETY: the relation is open.
+    let is_open_elsewhere = unsafe { (*table.raw()).rd_refcnt > 1 };
+    (is_open_elsewhere || triggers(table).iter().any(|it| it.tgconstrrelid != Oid::INVALID))
+        && may_be_own(table)
+}
+
 /// Whether the table has the trigger, and every write fires it.
 pub fn are_announced(call: &Call, table: &Relation) -> bool {
     let function = catalog::function(call, FUNCTION, &[]);
-    // SAFETY: the relation is open, and its description holds that many triggers.
-    let triggers = unsafe {
-        let all = (*table.raw()).trigdesc.as_ref();
-        all.map_or(&[][..], |all| {
-            std::slice::from_raw_parts(all.triggers, all.numtriggers as usize)
-        })
-    };
-    triggers.iter().any(|trigger| {
+    triggers(table).iter().any(|trigger| {
         Some(trigger.tgfoid) == function
             && trigger.tgtype as u32 == AFTER_ANY_ROW
             && trigger.tgenabled as u8 == pg_sys::TRIGGER_FIRES_ALWAYS

@@ -17,13 +17,21 @@ use crate::pg::snapshot::{Snapshot, is_serializable};
 #[derive(Default)]
 pub struct Stamp {
     file: Oid,
-    /// The table's definition and its first page's position, if edits are announced.
-    announcement: Option<(u64, XLogRecPtr)>,
+    /// `None` unless edits are announced.
+    announcement: Option<Announcement>,
     first_buffer: Option<pg_sys::Buffer>,
     pages: Vec<Page>,
     writers: Writers,
     /// The transaction that last checked every page.
     transaction: u32,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Announcement {
+    definition: u64,
+    first_page: XLogRecPtr,
+    /// While this backend edits the table, whatever it logs may be such an edit.
+    own_record: Option<XLogRecPtr>,
 }
 
 impl Stamp {
@@ -106,10 +114,13 @@ impl Stamp {
     }
 
     /// It must be read before the pages are counted, or it could cover a page that they lack.
-    fn last_announcement(&mut self, table: &Relation) -> Option<(u64, XLogRecPtr)> {
+    fn last_announcement(&mut self, table: &Relation) -> Option<Announcement> {
         let definition = changes::definition(table.oid());
         let first = logs_writes(table).then(|| Buffer::first(table, &mut self.first_buffer))??;
-        Some((definition, first.position()?))
+        // SAFETY: only the main thread uses the variable.
+        let own_record =
+            edits::may_be_under_way(table).then_some(unsafe { pg_sys::XactLastRecEnd });
+        Some(Announcement { definition, first_page: first.position()?, own_record })
     }
 
     pub fn bytes(&self) -> usize {
