@@ -1,6 +1,8 @@
 """A connection's cached model is the one that its snapshot sees, and is cheap to check."""
 
 import random
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import psycopg
 import pytest
@@ -154,6 +156,53 @@ def test_a_check_reads_one_page_whoever_writes(db, own, other):
     db.connect().execute(f"BEGIN; {other}")
     db.execute(f"BEGIN; {own}")
     assert pages_read_by_a_prediction(db) <= 1
+
+
+def test_a_writer_that_keeps_writing_costs_nothing_until_a_commit(db):
+    train_versions(db, 60)
+    pages = "SELECT pg_stat_get_xact_blocks_fetched('churn'::regclass)"
+    other, costs = db.connect(), []
+    other.execute("BEGIN")
+    db.execute("BEGIN")
+    for _ in range(9):
+        other.execute("UPDATE churn SET weight = weight WHERE version = 1 AND id = 1")
+        before = db.value(pages)
+        db.execute("UPDATE customers c SET plan = vkf_predict('churn', c.*) WHERE id = 1")
+        costs.append(db.value(pages) - before)
+    # Autovacuum may commit in between.
+    assert costs.count(0) > 4
+
+
+def test_an_edit_behind_the_triggers_back_shows_with_its_commit(db):
+    train_versions(db, 20)
+    db.execute("CREATE TABLE truth AS SELECT 20 AS version")
+    deadline, writer = time.monotonic() + 4, db.connect()
+
+    def edit():
+        while time.monotonic() < deadline:
+            writer.execute(f"""
+                ALTER TABLE churn DISABLE TRIGGER ALL;
+                UPDATE churn SET active = NOT active WHERE version >= 19 AND id = 0;
+                UPDATE truth SET version = 39 - version;
+                ALTER TABLE churn ENABLE ALWAYS TRIGGER {TRIGGER}""")
+            time.sleep(0.002)
+
+    db.execute("""
+        DELETE FROM churn WHERE id > version - 18 AND version >= 19;
+        CREATE FUNCTION count_stale() RETURNS integer LANGUAGE plpgsql AS $$
+        DECLARE stale integer := 0;
+        BEGIN
+            FOR i IN 1..500 LOOP
+                stale := stale + count(*) FROM truth
+                WHERE version <> 18 + (SELECT count(*) FROM vkf_rules('churn'));
+            END LOOP;
+            RETURN stale;
+        END $$""")
+    with ThreadPoolExecutor() as threads:
+        edits = threads.submit(edit)
+        while not edits.done():
+            assert db.value("SELECT count_stale()") == 0
+        edits.result()
 
 
 def test_a_writer_gives_a_table_its_trigger_back(db):

@@ -138,6 +138,12 @@ impl Snapshot {
         unsafe { &*self.raw }
     }
 
+    #[inline(always)]
+    pub fn commits(&self) -> Commits {
+        let data = self.data();
+        Commits([data.xmin.into_inner(), data.xmax.into_inner(), data.xcnt, data.subxcnt as u32])
+    }
+
     /// Runs `work` with this as the snapshot of its read-only queries.
     pub fn run<T>(&self, work: impl FnOnce() -> T) -> T {
         // SAFETY: the calls are paired. After an error the transaction's abort pops it.
@@ -242,11 +248,15 @@ pub fn is_serializable() -> bool {
     isolation_level() == pg_sys::XACT_SERIALIZABLE
 }
 
-/// Equal keys see the same rows. For one `xmax`, the running transactions can only become fewer,
-/// so their number identifies them.
+/// Tells which other transactions a snapshot sees. For one `xmax`, the running ones can only become
+/// fewer, so their number identifies them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Commits([u32; 4]);
+
+/// Equal keys see the same rows, except those of a command that is still writing.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 struct SnapshotKey {
-    others: [u32; 4],
+    commits: Commits,
     command: u32,
     transaction: u32,
     subtransaction: u32,
@@ -257,10 +267,9 @@ impl SnapshotKey {
     #[inline(always)]
     fn current() -> Self {
         let snapshot = Snapshot::of_statement();
-        let &pg_sys::SnapshotData { xmin, xmax, xcnt, subxcnt, curcid, .. } = snapshot.data();
         Self {
-            others: [xmin.into_inner(), xmax.into_inner(), xcnt, subxcnt as u32],
-            command: curcid,
+            commits: snapshot.commits(),
+            command: snapshot.data().curcid,
             transaction: compat::local_transaction_id(),
             subtransaction: unguarded::GetCurrentSubTransactionId(),
         }

@@ -17,6 +17,7 @@ macro_rules! safe_functions {
 safe_functions! {
     AcceptInvalidationMessages();
     GetCurrentCommandId(is_used: bool) -> u32;
+    GetTopTransactionIdIfAny() -> TransactionId;
     IndexGetRelation(index: Oid, missing_ok: bool) -> Oid;
     IsInParallelMode() -> bool;
     RecoveryInProgress() -> bool;

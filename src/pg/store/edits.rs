@@ -8,13 +8,15 @@
 
 use std::ffi::CStr;
 
-use pgrx::pg_sys::{self, Datum, Oid};
+use pgrx::pg_sys::{self, Datum, Oid, TransactionId};
 
 use super::pages::Buffer;
+use crate::pg::catalog::{self, Catalog};
+use crate::pg::compat;
 use crate::pg::errors::{ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED, Report, Result};
 use crate::pg::ffi::{Call, Node, server, spi};
 use crate::pg::relation::Relation;
-use crate::pg::{catalog, compat};
+use crate::pg::snapshot::Snapshot;
 
 const FUNCTION: &CStr = c"vkf_announce_edit";
 /// Triggers fire in the order of their names, and the user's own may predict.
@@ -82,6 +84,18 @@ pub fn are_announced(call: &Call, table: &Relation) -> bool {
             && trigger.tgnattr == 0
             && !trigger.tgdeferrable
     })
+}
+
+/// Who wrote the definitions of the table's triggers, as of a snapshot. A transaction that switched
+/// ours off shows here as soon as its rows do, which is a moment before it invalidates any cache.
+pub fn trigger_writers(
+    table: &Relation,
+    snapshot: &Snapshot,
+) -> Option<Vec<Option<TransactionId>>> {
+    let index = Oid::from_u32(pg_sys::TriggerRelidNameIndexId);
+    let catalog = Catalog { table: pg_sys::TriggerRelationId, index };
+    let key = [(pg_sys::Anum_pg_trigger_tgrelid as i16, table.oid())];
+    catalog::scan(catalog, &key, Some(snapshot), |row| row.inserter()).ok()
 }
 
 /// Gives the table its trigger, if that needs no waiting. Readers are right without it, but slower.

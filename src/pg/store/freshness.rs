@@ -3,15 +3,15 @@
 //! It does if nobody has written since, and it sees the known writers as the earlier one did. With
 //! [`super::edits`], that takes one page. Otherwise each page is checked, and read if it has to be.
 
-use pgrx::pg_sys::{self, Oid, XLogRecPtr};
+use pgrx::pg_sys::{self, Oid, TransactionId, XLogRecPtr};
 
 use super::pages::{Buffer, Page, Sight, Writers};
 use super::{ModelTable, edits};
 use crate::pg::changes;
 use crate::pg::compat::{self, missing};
-use crate::pg::ffi::Call;
+use crate::pg::ffi::{Call, server};
 use crate::pg::relation::Relation;
-use crate::pg::snapshot::{Snapshot, is_serializable};
+use crate::pg::snapshot::{Commits, Snapshot, is_serializable};
 
 /// What one snapshot saw of a model table.
 #[derive(Default)]
@@ -19,6 +19,9 @@ pub struct Stamp {
     file: Oid,
     /// `None` unless edits are announced.
     announcement: Option<Announcement>,
+    trigger_writers: Option<Vec<Option<TransactionId>>>,
+    /// Those of the last snapshot that was shown to see these rows.
+    commits: (Commits, Option<TransactionId>),
     first_buffer: Option<pg_sys::Buffer>,
     pages: Vec<Page>,
     writers: Writers,
@@ -44,10 +47,35 @@ impl Stamp {
     /// Whether the running statement is sure to see the same rows. It takes the least time, and
     /// need not find that they are.
     pub fn is_undisturbed(&mut self, table: &Relation) -> bool {
-        self.announcement.is_some()
-            && !is_serializable()
-            && self.last_announcement(table) == self.announcement
-            && self.writers.are_seen_alike_by(&Snapshot::of_statement())
+        let snapshot = Snapshot::of_statement();
+        if self.announcement.is_none() || is_serializable() {
+            return false;
+        }
+        // Whatever others have announced does not show until one of them commits.
+        if self.commits == commits_of(&snapshot) && !edits::may_be_own(table) {
+            return self.writers.are_seen_alike_by(&snapshot);
+        }
+        let announcement = self.last_announcement(table);
+        self.is_quiet(announcement, table, &snapshot)
+    }
+
+    /// Whether nobody has written since, and the snapshot sees the known writers alike.
+    fn is_quiet(
+        &mut self,
+        last: Option<Announcement>,
+        table: &Relation,
+        snapshot: &Snapshot,
+    ) -> bool {
+        let commits = commits_of(snapshot);
+        let is_quiet = last.is_some()
+            && last == self.announcement
+            && self.writers.are_seen_alike_by(snapshot)
+            && (self.commits == commits
+                || self.trigger_writers == edits::trigger_writers(table, snapshot));
+        if is_quiet {
+            self.commits = commits;
+        }
+        is_quiet
     }
 
     /// Brings the stamp up to the table's snapshot, and returns whether that sees the same rows.
@@ -63,13 +91,13 @@ impl Stamp {
             unsafe { pg_sys::ffi::pg_guard_ffi_boundary(lock) };
         }
         let announcement = self.last_announcement(&table.relation);
-        let is_quiet = announcement.is_some()
-            && announcement == self.announcement
-            && self.writers.are_seen_alike_by(&table.snapshot)
+        let is_quiet = self.is_quiet(announcement, &table.relation, &table.snapshot)
             && !(must_meet_writers && self.transaction != compat::local_transaction_id());
         let is_same = is_quiet || {
             self.announcement =
                 announcement.filter(|_| edits::are_announced(call, &table.relation));
+            self.trigger_writers = edits::trigger_writers(&table.relation, &table.snapshot);
+            self.commits = commits_of(&table.snapshot);
             self.check_pages(table)
         };
         for writer in
@@ -126,6 +154,12 @@ impl Stamp {
     pub fn bytes(&self) -> usize {
         self.pages.len() * (size_of::<Page>() + 64)
     }
+}
+
+/// A snapshot does not list its own transaction, whose commit therefore need not show in the next.
+fn commits_of(snapshot: &Snapshot) -> (Commits, Option<TransactionId>) {
+    let own = server::GetTopTransactionIdIfAny();
+    (snapshot.commits(), (own != TransactionId::INVALID).then_some(own))
 }
 
 /// With `wal_level = minimal`, the transaction that made the table's file does not log.
