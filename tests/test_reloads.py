@@ -88,6 +88,32 @@ def test_a_reader_gets_the_model_that_took_the_place(db, change, is_cached):
     assert current_tag(db) == "two"
 
 
+@pytest.mark.parametrize("is_cached", [True, False])
+def test_a_model_is_replaced_between_a_statements_name_and_its_snapshot(db, is_cached):
+    create_tagged(db)
+    other = db.connect()
+    # The planner runs the function, and the statement takes another snapshot afterwards.
+    other.execute("""
+        CREATE FUNCTION wait() RETURNS boolean LANGUAGE plpgsql IMMUTABLE AS
+            $$ BEGIN PERFORM pg_advisory_xact_lock_shared(1); RETURN true; END $$""")
+    change = f"SELECT pg_advisory_xact_lock(1); {NEW_MODELS['dropped']}"
+    for query in [f"SELECT {TAG}, wait()", f"SELECT CASE WHEN wait() THEN {TAG} END"]:
+        reader = db.connect()
+        if is_cached:
+            current_tag(reader)
+        assert value_after_waiting(reader, query, change) == "two"
+
+
+def test_an_old_oid_does_not_find_the_model_that_took_its_name(db):
+    create_tagged(db)
+    query = db.value("SELECT format('SELECT vkf_rules(%s)', 'tagged'::regclass::oid)")
+    db.execute(query)
+    db.connect().execute(NEW_MODELS["dropped"])
+    assert current_tag(db) == "two"
+    with expect_error("42P01"):
+        db.execute(query)
+
+
 def test_a_training_that_waited_for_a_drop_starts_a_new_model(db):
     create_tagged(db)
     assert value_after_waiting(db, "SELECT train_tagged('two')", "DROP TABLE tagged") == 1

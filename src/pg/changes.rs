@@ -10,6 +10,8 @@ use pgrx::pg_sys::SysCacheIdentifier::{
 };
 use pgrx::pg_sys::{self, Datum, Oid};
 
+use super::former_names;
+
 static CHANGES: AtomicU64 = AtomicU64::new(0);
 
 thread_local! {
@@ -46,6 +48,11 @@ pub fn definition(table: Oid) -> u64 {
 }
 
 extern "C-unwind" fn on_relation(_: Datum, table: Oid) {
+    former_names::invalidate(table);
+    forget_definition(table);
+}
+
+fn forget_definition(table: Oid) {
     CHANGES.fetch_add(1, Relaxed);
     // The process may be ending, and the variable gone.
     let _ = DEFINITIONS.try_with(|numbers| match table {
@@ -54,8 +61,8 @@ extern "C-unwind" fn on_relation(_: Datum, table: Oid) {
     });
 }
 
-extern "C-unwind" fn on_role(argument: Datum, _: c_int, _: u32) {
-    on_relation(argument, Oid::INVALID);
+extern "C-unwind" fn on_role(_: Datum, _: c_int, _: u32) {
+    forget_definition(Oid::INVALID);
 }
 
 extern "C-unwind" fn on_type(_: Datum, _: c_int, _: u32) {

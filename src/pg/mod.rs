@@ -11,6 +11,7 @@ mod changes;
 mod compat;
 mod context;
 mod errors;
+mod former_names;
 mod functions;
 mod job;
 mod planner;

@@ -6,6 +6,7 @@ use pgrx::pg_sys::{self, Oid};
 use super::errors::{ERRCODE_AMBIGUOUS_COLUMN, ERRCODE_UNDEFINED_TABLE, Report, Result};
 use super::ffi::encoding::{self, cstring_to_string, quote_identifier, server_cstring};
 use super::ffi::{Description, Node, Tuple, TupleBuffer, server};
+use super::former_names;
 use super::snapshot::Snapshot;
 use crate::learn::RelationName;
 
@@ -48,10 +49,9 @@ impl Relation {
             if !relation.is_null() {
                 return Ok(Self(relation));
             }
-            let Some(old) = Snapshot::of_statement().class_of(oid)? else { break };
+            let Some((name, schema)) = former_names::of(oid)? else { break };
             // SAFETY: a name is a C string.
-            wanted =
-                unsafe { pg_sys::get_relname_relid(old.relname.data.as_ptr(), old.relnamespace) };
+            wanted = unsafe { pg_sys::get_relname_relid(name.data.as_ptr(), schema) };
         }
         let message = format!("relation with OID {} does not exist", oid.to_u32());
         Err(Report::new(ERRCODE_UNDEFINED_TABLE, message))

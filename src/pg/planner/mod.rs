@@ -9,12 +9,13 @@ mod indexes;
 mod row;
 mod survey;
 
-use pgrx::pg_sys::{self, Datum};
+use pgrx::pg_sys::{self, Datum, Oid};
 
 pub use self::fixed_model::is_marked_as_fixed;
 use self::survey::Survey;
 use super::errors::Result;
 use super::ffi::{Call, Internal, Node};
+use super::former_names;
 
 sql_functions!(before_update: vkf_row_support);
 
@@ -42,6 +43,9 @@ fn simplify(
     let survey = request.root().and_then(|root| Survey::of(root.parse()?));
     let is_stored = model.type_oid() == pg_sys::REGCLASSOID;
     if is_stored {
+        if let Some(table) = model.cast::<pg_sys::Const>().filter(|it| !it.constisnull) {
+            former_names::remember(Oid::from(table.constvalue.value() as u32))?;
+        }
         citus::refuse_distributed(row, survey.as_ref())?;
     }
     let (Some(root), Some(survey)) = (request.root(), survey) else { return Ok(None) };

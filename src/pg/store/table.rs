@@ -17,7 +17,7 @@ use crate::pg::ffi::jsonb::JsonText;
 use crate::pg::ffi::{Call, server};
 use crate::pg::relation::Relation;
 use crate::pg::snapshot::{self, Snapshot};
-use crate::pg::{catalog, compat, settings};
+use crate::pg::{catalog, compat, former_names, settings};
 use crate::stored::{FORMAT, FormatError};
 
 pub struct ModelTable {
@@ -104,6 +104,7 @@ impl ModelTable {
             .detail("A model is a table of the type vkf_hypothesis.")
             .hint("Name a model that vkf_train made or, to make one, a name that is not in use."));
         }
+        former_names::remember(relation.oid())?;
         if relation.is_temporary() {
             return Err(temporary_model());
         }
