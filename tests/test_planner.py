@@ -108,3 +108,41 @@ def test_every_export_is_checked(db, query):
     )
     with expect_error("22023", "checksum"):
         db.execute(query)
+
+
+@pytest.mark.parametrize(
+    "rest",
+    ["GROUP BY ROLLUP (churned)", f"WHERE id NOT IN ({', '.join(map(str, range(-2000, 0)))})"],
+    ids=["grouping sets", "long list"],
+)
+def test_a_fixed_export_is_checked_once_in_any_query(db, rest):
+    db.execute("""
+        CREATE TABLE noise AS
+        SELECT i AS id, hashint4(i) % 50 AS a, hashint4(-i) % 50 AS b, hashint8(i * 7) % 50 AS c,
+            hashint4(i * 3) > 0 AS churned
+        FROM generate_series(1, 3000) i;
+        SELECT vkf_train('big', 'noise', 'churned', 'classic', '{a,b,c}', hypotheses => 3000);
+        SET jit = off""")
+    query = """
+        EXPLAIN (ANALYZE, FORMAT JSON)
+        SELECT count(vkf_predict_with((SELECT vkf_export('big')), n.*))
+        FROM noise n, generate_series(1, 4) {}"""
+    plain, other = (
+        min(db.value(query.format(it))[0]["Execution Time"] for _ in range(3)) for it in ["", rest]
+    )
+    assert other < 3 * plain
+
+
+@pytest.mark.parametrize("key", ["vkf_predict_with($1, c)", "$1, c", "c, $1"])
+def test_a_fixed_export_may_be_grouped_by(db, key):
+    db.execute("""
+        CREATE FUNCTION unmarked(jsonb, customers) RETURNS text IMMUTABLE LANGUAGE plpgsql AS
+            $$ BEGIN RETURN vkf_predict_with($1, $2); END $$;
+        SET plan_cache_mode = force_generic_plan""")
+    query = f"""
+        SELECT vkf_predict_with($1, c), count(*) FROM customers c GROUP BY ROLLUP ({key})
+        HAVING vkf_predict_with($1, c) IS DISTINCT FROM 'false' ORDER BY 1, 2"""
+    db.execute(f"PREPARE marked (jsonb) AS {query}")
+    db.execute(f"PREPARE unmarked (jsonb) AS {query.replace('vkf_predict_with', 'unmarked')}")
+    export = "(vkf_export('churn'))"
+    assert db.rows(f"EXECUTE marked {export}") == db.rows(f"EXECUTE unmarked {export}")

@@ -48,14 +48,19 @@ fn simplify(
         }
         citus::refuse_distributed(row, survey.as_ref())?;
     }
-    let (Some(root), Some(survey)) = (request.root(), survey) else { return Ok(None) };
-    // A call must stay equal to the grouping key or the index expression that it repeats.
-    if survey.has_grouping_sets
-        || !is_stored && indexes::may_repeat(function.funcid, &survey.tables)?
-    {
-        return Ok(None);
-    }
-    let rewritten = [fixed_model::mark(model, root), row::pack(row, root, &survey, call)];
+    let Some(root) = request.root() else { return Ok(None) };
+    let packed = match survey {
+        // A call must stay equal to the grouping key or the index expression that it repeats.
+        Some(survey)
+            if !survey.has_grouping_sets
+                && (is_stored || !indexes::may_repeat(function.funcid, &survey.tables)?) =>
+        {
+            row::pack(row, root, &survey, call)
+        }
+        _ => None,
+    };
+    // The mark does no such harm: equal calls get it alike, and no index has a parameter or subquery.
+    let rewritten = [fixed_model::mark(model, root), packed];
     if rewritten == [None, None] {
         return Ok(None);
     }
