@@ -75,6 +75,53 @@ def test_an_index_slows_only_the_queries_on_its_table(db):
     assert "vkf_columns" in plan(db, f"SELECT {call} FROM customers others")
 
 
+@pytest.fixture
+def wrappers(db):
+    """SQL functions that the planner inlines, and whose bodies leave no dependency."""
+    db.execute("SELECT vkf_train('churn', 'customers', 'churned', max_rules => 2)")
+    export = db.value("SELECT vkf_export('churn')::text")
+    db.execute(f"""
+        CREATE TYPE pair AS (age integer, plan text);
+        CREATE FUNCTION of_row(customers) RETURNS text IMMUTABLE LANGUAGE sql AS
+            $f$ SELECT vkf_predict_with($m${export}$m$, $1) $f$;
+        CREATE FUNCTION of_pair(integer, text) RETURNS text IMMUTABLE LANGUAGE sql AS
+            $f$ SELECT vkf_predict_with($m${export}$m$, ROW($1, $2)::pair) $f$;
+        CREATE OPERATOR ### (LEFTARG = integer, RIGHTARG = text, FUNCTION = of_pair);
+        SET enable_seqscan = off""")
+
+
+@pytest.mark.parametrize("call", ["of_row(customers)", "of_pair(age, plan)", "(age ### plan)"])
+@pytest.mark.parametrize("index", ["({})", "(age) WHERE {} = 'true'"])
+def test_an_index_is_found_behind_a_wrapper(db, wrappers, call, index):
+    query = f"SELECT FROM customers WHERE {call} = 'true'"
+    db.execute("""
+        CREATE FUNCTION opaque(integer) RETURNS integer IMMUTABLE LANGUAGE plpgsql AS
+            $$ BEGIN RETURN $1; END $$;
+        CREATE INDEX ON customers (opaque(id), lower(plan))""")
+    assert "vkf_columns" in plan(db, query)
+    db.execute(f"CREATE INDEX wanted ON customers {index.format(call)}")
+    assert "wanted" in plan(db, query) and "Filter" not in plan(db, query)
+
+
+def test_keys_are_found_behind_a_wrapper(db, wrappers):
+    db.execute("""
+        CREATE TABLE once (age integer, plan text);
+        CREATE UNIQUE INDEX ON once (of_pair(age, plan));
+        INSERT INTO once SELECT age, plan FROM customers
+        ON CONFLICT (of_pair(age, plan)) DO NOTHING;
+        CREATE TABLE split (LIKE once) PARTITION BY LIST (plan);
+        CREATE TABLE indexed PARTITION OF split FOR VALUES IN ('trial');
+        CREATE INDEX wanted ON indexed (of_pair(age, plan))""")
+    query = "SELECT FROM split WHERE of_pair(age, plan) = 'true'"
+    assert "wanted" in plan(db, query)
+    db.execute("""
+        DROP TABLE indexed;
+        CREATE TABLE rest PARTITION OF split DEFAULT PARTITION BY LIST (of_pair(age, plan));
+        CREATE TABLE leaving PARTITION OF rest FOR VALUES IN ('true');
+        CREATE TABLE staying PARTITION OF rest DEFAULT""")
+    assert "leaving" in plan(db, query) and "staying" not in plan(db, query)
+
+
 def test_columns_that_are_called_for_by_hand_are_an_empty_record(db):
     call = "vkf_columns('{age,plan}', age, plan)"
     assert db.column(f"SELECT DISTINCT {call}::text FROM customers") == ["()"]

@@ -38,6 +38,10 @@ impl CatalogRow<'_> {
         compat::inserter(unsafe { &*self.1.t_data })
     }
 
+    pub fn is_null(&self, column: usize) -> bool {
+        self.0.datum(column - 1).is_none()
+    }
+
     pub fn oid(&self, column: usize) -> Oid {
         self.0.datum(column - 1).map_or(Oid::INVALID, |datum| Oid::from(datum.value() as u32))
     }

@@ -163,7 +163,6 @@ pub mod missing {
             writer: pg_sys::TransactionId,
             snapshot: pg_sys::Snapshot,
         );
-        pub fn has_superclass(relation: pg_sys::Oid) -> bool;
     }
 }
 
