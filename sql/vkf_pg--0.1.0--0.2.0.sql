@@ -4,15 +4,19 @@ DROP FUNCTION vkf_columns(text[], "any", "any");
 CREATE FUNCTION vkf_columns(names text[], VARIADIC columns "any") RETURNS record
 AS 'MODULE_PATHNAME' LANGUAGE c IMMUTABLE PARALLEL SAFE;
 COMMENT ON FUNCTION vkf_columns(text[], "any") IS 'a row as separate columns; only the planner calls it';
+-- Users need the helpers without naming them, so default privileges must not withhold them.
+GRANT EXECUTE ON FUNCTION vkf_columns(text[], "any") TO PUBLIC;
 
 CREATE FUNCTION vkf_announce_edit() RETURNS trigger
 AS 'MODULE_PATHNAME' LANGUAGE c;
 COMMENT ON FUNCTION vkf_announce_edit() IS 'the trigger by which a model tells its readers of an edit';
+GRANT EXECUTE ON FUNCTION vkf_announce_edit() TO PUBLIC;
 
 CREATE FUNCTION vkf_running_calls()
 RETURNS TABLE (pid integer, phase text, done bigint, total bigint)
 AS 'MODULE_PATHNAME' LANGUAGE c STABLE PARALLEL RESTRICTED ROWS 10;
 COMMENT ON FUNCTION vkf_running_calls() IS 'the counters behind the view vkf_progress';
+GRANT EXECUTE ON FUNCTION vkf_running_calls() TO PUBLIC;
 
 CREATE OR REPLACE VIEW vkf_progress AS
 SELECT a.pid, a.datname, a.usename, a.query_start, c.phase, c.done, c.total

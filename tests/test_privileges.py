@@ -41,6 +41,22 @@ def test_only_creating_the_extension_needs_a_superuser(db, user):
         own.connect(user.role).execute("CREATE EXTENSION vkf_pg")
 
 
+def test_hardened_default_privileges_spare_the_helpers(cluster, new_role):
+    with create_database(cluster, extension=False) as db:
+        role = new_role()
+        db.execute(f"""
+            ALTER DEFAULT PRIVILEGES REVOKE EXECUTE ON FUNCTIONS FROM PUBLIC;
+            CREATE EXTENSION vkf_pg;
+            GRANT CREATE ON SCHEMA public TO {role};
+            GRANT EXECUTE ON FUNCTION vkf_train, vkf_predict TO {role}""")
+        user = db.connect(role)
+        train_churn(user)
+        user.execute("TABLE vkf_progress")
+        assert user.value("SELECT count(*) FROM pg_trigger WHERE tgrelid = 'churn'::regclass") == 1
+        plan = user.column("EXPLAIN VERBOSE SELECT vkf_predict('churn', c.*) FROM customers c")
+        assert "vkf_columns" in "".join(plan)
+
+
 def test_the_extension_has_no_table_and_no_definer_function(db):
     assert db.column("SELECT relname FROM pg_class WHERE relname ~ '^vkf' AND relkind = 'r'") == []
     assert db.column("SELECT proname FROM pg_proc WHERE prosecdef") == []

@@ -209,7 +209,9 @@ def test_views_and_indexes_survive(old):
 
 
 def test_rights_stay_as_they_were(release, old):
-    old.execute(UPDATE)
+    old.execute(f"ALTER DEFAULT PRIVILEGES REVOKE EXECUTE ON FUNCTIONS FROM PUBLIC; {UPDATE}")
+    for helper in ['vkf_columns(text[], "any")', "vkf_announce_edit()"]:
+        assert old.value("SELECT has_function_privilege('analyst', %s, 'EXECUTE')", [helper])
     now = dict(old.rows(RIGHTS))
     assert {name: now[name] for name in release.rights} == release.rights
     with connect(release.cluster, old.name, "analyst") as analyst:

@@ -36,7 +36,10 @@ COMMENT ON FUNCTION vkf_row_support IS 'planner support: passes a row column by 
 CREATE FUNCTION vkf_columns(names text[], VARIADIC columns "any") RETURNS record
 AS 'MODULE_PATHNAME' LANGUAGE c IMMUTABLE PARALLEL SAFE;
 COMMENT ON FUNCTION vkf_columns(text[], "any") IS 'a row as separate columns; only the planner calls it';
+-- Users need the helpers without naming them, so default privileges must not withhold them.
+GRANT EXECUTE ON FUNCTION vkf_columns(text[], "any") TO PUBLIC;
 
 CREATE FUNCTION vkf_announce_edit() RETURNS trigger
 AS 'MODULE_PATHNAME' LANGUAGE c;
 COMMENT ON FUNCTION vkf_announce_edit() IS 'the trigger by which a model tells its readers of an edit';
+GRANT EXECUTE ON FUNCTION vkf_announce_edit() TO PUBLIC;

@@ -64,6 +64,7 @@ CREATE FUNCTION vkf_running_calls()
 RETURNS TABLE (pid integer, phase text, done bigint, total bigint)
 AS 'MODULE_PATHNAME' LANGUAGE c STABLE PARALLEL RESTRICTED ROWS 10;
 COMMENT ON FUNCTION vkf_running_calls() IS 'the counters behind the view vkf_progress';
+GRANT EXECUTE ON FUNCTION vkf_running_calls() TO PUBLIC;
 
 CREATE VIEW vkf_progress AS
 SELECT a.pid, a.datname, a.usename, a.query_start, c.phase, c.done, c.total
