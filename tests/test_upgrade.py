@@ -23,6 +23,8 @@ FILL = f"""
     SELECT vkf_train('mix', 'mixed', 'label', scales => {SCALES_SQL});
     SELECT vkf_train('drawn', 'customers', 'churned', 'classic', max_counter_examples => 9);
     SELECT vkf_train('minimal', 'customers', 'churned', 'jsm', max_counter_examples => 9);
+    SELECT vkf_train('nightly', 'customers', 'churned', activate => version <> 3)
+    FROM generate_series(1, 4) version;
     CREATE TABLE exports AS SELECT vkf_export('churn', 2) AS model;
     CREATE TABLE contexts AS
     SELECT vkf_context_agg(m.*, 'label', {SCALES_SQL}) AS c FROM mixed m WHERE id <= 12;
@@ -252,6 +254,11 @@ def test_calls_by_position_run(old):
         "max_seconds": 60,
         "seed": 7,
     }
+
+
+def test_retention_spares_the_version_that_was_last_in_production(old):
+    old.execute(f"{UPDATE}; SELECT vkf_retrain('nightly', min_score => 1, keep => 1)")
+    assert old.column("SELECT version FROM vkf_versions('nightly')") == [2, 4, 5]
 
 
 def test_no_update_drops_with_cascade():

@@ -2,6 +2,11 @@
 
 use super::Version;
 
+/// Stands for the time at which a version left production, if none was recorded, as in 0.1.0.
+const LONG_AGO: f64 = 0.0;
+/// How the reason of a version ends if the user stored it inactive.
+const HELD_BACK: &str = "activate is false";
+
 /// A version's place in a model's history.
 #[derive(Clone, Copy, Debug)]
 pub struct Standing {
@@ -16,7 +21,9 @@ impl Standing {
     pub fn of(version: &Version, number: i32, active: bool) -> Self {
         let Version { training, retired_at, .. } = version;
         let rejected = training.is_rejected() && !active && retired_at.is_none();
-        Self { number, active, rejected, retired_at: *retired_at }
+        let is_held_back = training.reason.as_ref().is_some_and(|it| it.ends_with(HELD_BACK));
+        let retired_at = retired_at.or((!rejected && !is_held_back).then_some(LONG_AGO));
+        Self { number, active, rejected, retired_at }
     }
 }
 
@@ -28,7 +35,7 @@ impl Standing {
 pub fn expired(history: &[Standing], keep: usize) -> Vec<i32> {
     let is_replaced_now = history.last().is_some_and(|new| new.active)
         && history.iter().filter(|version| version.active).count() > 1;
-    // Without a time, as after an edit by hand, the newest accepted version is the best guess.
+    // Among equal times, the newest version is the best guess.
     let time = |version: &Standing| version.retired_at.unwrap_or(f64::MIN);
     let candidates = history.iter().filter(|it| !it.active && !it.rejected && !is_replaced_now);
     let replaced = candidates.max_by(|a, b| time(a).total_cmp(&time(b))).map(|it| it.number);
