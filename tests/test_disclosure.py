@@ -48,6 +48,38 @@ def test_a_header_holds_no_single_value(db, rows, options):
     assert db.value("SELECT accuracy FROM vkf_evaluate('m', 'people')") > 0.9
 
 
+@pytest.mark.parametrize("beyond", ["infinity", "1e300", "NaN"])
+def test_a_cut_does_not_lead_from_a_known_value_to_its_neighbour(db, beyond):
+    def marks(secret):
+        db.execute(f"""
+            CREATE OR REPLACE VIEW readings AS
+            SELECT CASE WHEN i <= 2 THEN {secret} ELSE float8 '{beyond}' END AS x,
+                mod(i, 2) AS y, mod(i, 2) AS label
+            FROM generate_series(1, 40) i;
+            SELECT vkf_train('m', 'readings', 'label')""")
+        return db.value("SELECT header #> '{training,profiles,0}' FROM m WHERE active")
+
+    assert marks(1234.5678) == marks(1234.8765)
+
+
+def test_a_header_holds_no_rare_json_path_that_no_rule_tests(db):
+    db.execute("""
+        CREATE TABLE files AS
+        SELECT jsonb_build_object('k', mod(i, 3), 'sick', mod(i, 4) = 0) AS doc,
+            mod(i, 4) = 0 AS label
+        FROM generate_series(1, 400) i;
+        INSERT INTO files
+        VALUES ('{"k": 0, "sick": true, "alice": {"age": 41, "likes": ["tea"], "job": "pope"}}',
+            true)""")
+    # By default, the rules of classic and jsm say that the path is NULL.
+    absent = """scales => '{"*": {"nulls": "absent"}}'"""
+    for options in ["'weighted'", f"'jsm', {absent}", f"'classic', min_support => 2, {absent}"]:
+        db.execute(f"SELECT vkf_train('m', 'files', 'label', {options})")
+        header = db.value("SELECT header::text FROM m WHERE active")
+        assert "sick" in header and "alice" not in header
+        assert db.value("SELECT accuracy FROM vkf_evaluate('m', 'files')") == 1
+
+
 def test_drift_tells_new_values_from_rare_ones(db):
     db.execute("""
         CREATE TABLE visits AS

@@ -132,16 +132,18 @@ def test_metrics(db, model, options, positives, threshold):
         ]
     per_class = [one_against_the_rest(rows, name) for name in positives]
     recalls = [one_against_the_rest(rows, name)["recall"] for name in rows[0][2]]
-    expected = {
-        name: sum(it[name] for it in per_class) / len(per_class) for name in per_class[0]
-    } | {
-        "rows": len(rows),
-        "accuracy": sum(actual == predicted for actual, predicted, _ in rows) / len(rows),
-        "balanced_accuracy": sum(recalls) / len(recalls),
-        "log_loss": -sum(math.log(chances[actual]) for actual, _, chances in rows) / len(rows),
-        "undetermined": 0,
-        "contradictory": 0,
-    } | dict.fromkeys(["rmse", "mae", "r2", "d2", "deviance", "pinball_loss", "coverage"])
+    expected = (
+        {name: sum(it[name] for it in per_class) / len(per_class) for name in per_class[0]}
+        | {
+            "rows": len(rows),
+            "accuracy": sum(actual == predicted for actual, predicted, _ in rows) / len(rows),
+            "balanced_accuracy": sum(recalls) / len(recalls),
+            "log_loss": -sum(math.log(chances[actual]) for actual, _, chances in rows) / len(rows),
+            "undetermined": 0,
+            "contradictory": 0,
+        }
+        | dict.fromkeys(["rmse", "mae", "r2", "d2", "deviance", "pinball_loss", "coverage"])
+    )
     assert db.row(
         f"SELECT * FROM vkf_evaluate('{model}', 't'{options})"
     )._asdict() == pytest.approx(expected)

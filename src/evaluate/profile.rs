@@ -1,6 +1,7 @@
 //! How each column's values were distributed in training, and how far other rows have drifted.
 //!
-//! Whoever may use a model can read its profiles, so they hold no value that only a row or two have.
+//! Whoever may use a model can read its profiles, so they hold no value that only a row or two have,
+//! unless it is next to another, as among dense integers, and no cut fits between them.
 
 use std::cmp::Reverse;
 
@@ -195,7 +196,7 @@ fn quantiles(ordered: Ordered, keys: &[i64], nulls: &[bool]) -> Vec<i64> {
     sample.sort_unstable();
     // A key above `low` and at most `high` that gives neither away.
     let between = |low: i64, high: i64| match ordered.round_cut(low, high) {
-        cut if cut == high && low + 1 < high => low.midpoint(high),
+        cut if cut == high && low + 1 < high => roundest_key(low, high),
         cut => cut,
     };
     let cut_above = |key: i64| {
@@ -214,6 +215,15 @@ fn quantiles(ordered: Ordered, keys: &[i64], nulls: &[bool]) -> Vec<i64> {
     let least = lowest.into_iter().rfind(|&it| it < low).map_or(low, |it| between(it, low));
     let most = highest.into_iter().rfind(|&it| it > high).map_or(high, |it| between(high, it) - 1);
     [vec![least], cuts, vec![most]].concat()
+}
+
+/// The key in the middle half of a gap that ends in the most zero bits. From the exact middle,
+/// whoever knows one end could work out the other.
+fn roundest_key(low: i64, high: i64) -> i64 {
+    let margin = (high.abs_diff(low) / 4).max(1) as i64;
+    let (first, last) = (low + margin, high - margin);
+    let zeros = ((first ^ last) as u64 | 1).ilog2();
+    last >> zeros << zeros
 }
 
 /// The least keys in increasing order, if there are enough.

@@ -1,4 +1,4 @@
-//! Removes from a model's scale the values of single rows that no rule needs.
+//! Removes from a model's scale the values and JSON paths of single rows that no rule needs.
 
 use crate::evaluate::SHARED_BY;
 use crate::fca::BitSet;
@@ -6,6 +6,12 @@ use crate::model::Model;
 use crate::runtime::Control;
 use crate::scale::{Attribute, Axis, Feature, Scale, Variable, Variables};
 use crate::table::{self, Cells, Origin, Scaling, Table};
+
+/// What the premises name of one feature.
+struct Needed {
+    is_tested: bool,
+    levels: BitSet,
+}
 
 impl Model {
     /// No prediction changes. An intent loses only attributes that its premise does not need.
@@ -15,14 +21,20 @@ impl Model {
         control: &Control,
     ) -> table::Result<()> {
         let (scale, mut needed) = (&self.scale, self.needed_levels(control)?);
-        if needed.iter().all(|levels| levels.count() == levels.universe()) {
+        let has_paths = scale.features().iter().any(|feature| feature.part.is_some());
+        if !has_paths && needed.iter().all(|it| it.levels.count() == it.levels.universe()) {
             return Ok(());
         }
         let variables = Variables::of(table, control)?;
         let (mut features, mut kept) = (Vec::new(), Vec::new());
-        for (index, (feature, levels)) in scale.features().iter().zip(&mut needed).enumerate() {
+        for (index, (feature, Needed { is_tested, levels })) in
+            scale.features().iter().zip(&mut needed).enumerate()
+        {
             control.check()?;
             let variable = variables.behind(feature);
+            if !*is_tested && variable.is_some_and(is_private_path) {
+                continue;
+            }
             variable.iter().for_each(|variable| add_public_levels(feature, variable, levels));
             let (restricted, tests) = feature.restricted(&levels.ones().collect::<Vec<_>>());
             kept.extend(
@@ -32,7 +44,7 @@ impl Model {
             );
             features.push(restricted);
         }
-        if kept.len() == scale.attributes().len() {
+        if (kept.len(), features.len()) == (scale.attributes().len(), scale.features().len()) {
             return Ok(());
         }
         for hypothesis in &mut self.hypotheses {
@@ -46,19 +58,30 @@ impl Model {
         Ok(())
     }
 
-    /// Per feature, the levels that premises name.
-    fn needed_levels(&self, control: &Control) -> table::Result<Vec<BitSet>> {
-        let mut needed: Vec<BitSet> =
-            self.scale.features().iter().map(Feature::base_levels).collect();
+    fn needed_levels(&self, control: &Control) -> table::Result<Vec<Needed>> {
+        let untested =
+            |feature: &Feature| Needed { is_tested: false, levels: feature.base_levels() };
+        let mut needed: Vec<Needed> = self.scale.features().iter().map(untested).collect();
         for hypothesis in &self.hypotheses {
             control.check()?;
             for (feature, tests) in self.scale.conditions(&hypothesis.premise) {
                 let levels = tests.into_iter().filter_map(|mut test| test.level().copied());
-                levels.for_each(|level| needed[feature].insert(level as usize));
+                levels.for_each(|level| needed[feature].levels.insert(level as usize));
+                needed[feature].is_tested = true;
             }
         }
         Ok(needed)
     }
+}
+
+/// A JSON key may itself be a value, such as an address.
+fn is_private_path(Variable { part, cells, .. }: &Variable) -> bool {
+    let mut present = (0..cells.rows()).filter(|&row| match **cells {
+        // A missing path has no elements.
+        Cells::Sets { .. } => !cells.items(row).is_empty(),
+        _ => !cells.is_null(row),
+    });
+    part.is_some() && present.nth(SHARED_BY - 1).is_none()
 }
 
 /// Adds the levels that the user gave, and those whose value several rows have, or none.
