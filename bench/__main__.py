@@ -12,7 +12,19 @@ from .server import SETTINGS, Bench
 from .table import Table
 
 # Each is a module with `run(bench)`.
-SECTIONS = ["accuracy", "rules", "large", "predict", "busy", "functions", "scaling", "chain", "fca"]
+SECTIONS = [
+    "accuracy",
+    "real",
+    "losses",
+    "rules",
+    "large",
+    "predict",
+    "busy",
+    "functions",
+    "scaling",
+    "chain",
+    "fca",
+]
 
 
 def parse_arguments() -> argparse.Namespace:

@@ -1,4 +1,4 @@
-"""The tables that both sides learn from. The target is always the text column `class`."""
+"""The tables that both sides learn from. The target is the text `class` or the number `target`."""
 
 import re
 from collections.abc import Iterator
@@ -11,15 +11,28 @@ from throwaway import datasets
 
 FOLDS = 5
 IDENTIFIERS = ["passenger_id", "name", "ticket", "customer_id", "animal"]
-FRAME_TYPES = {"integer": pl.Int32, "double precision": pl.Float64, "text": pl.String}
+FRAME_TYPES: dict[str, pl.DataType] = {
+    "integer": pl.Int32(),
+    "bigint": pl.Int64(),
+    "double precision": pl.Float64(),
+    "text": pl.String(),
+    "boolean": pl.Boolean(),
+    "date": pl.Date(),
+    "timestamptz": pl.Datetime(time_zone="UTC"),
+}
 CATEGORIES = 12
 
 
 def real(name: str) -> pl.DataFrame:
     """A real data set with its `fold`, and without identifiers."""
-    columns = re.findall(r"^ +(\w+) ([a-z ]+),?$", datasets.path(f"{name}.sql").read_text(), re.M)
+    definition = datasets.path(f"{name}.sql").read_text()
+    columns = re.findall(r'^ +"?(\w+)"? ([a-z ]+),?$', definition, re.M)
     schema = {column: FRAME_TYPES[kind] for column, kind in columns}
     return pl.read_csv(datasets.path(f"{name}.csv"), schema=schema).drop(IDENTIFIERS, strict=False)
+
+
+def target_of(rows: pl.DataFrame) -> str:
+    return "class" if "class" in rows.columns else "target"
 
 
 def folds(rows: pl.DataFrame) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:

@@ -15,6 +15,8 @@ import polars as pl
 import xgboost
 from numpy.typing import NDArray
 
+from .data import target_of
+
 Matrix = NDArray[np.float32]
 # The default of both libraries' scikit-learn estimators.
 ROUNDS = 100
@@ -26,18 +28,29 @@ class Encoding:
     def __init__(self, rows: pl.DataFrame) -> None:
         texts = rows.select(pl.col(pl.String))
         self._values = {column.name: column.drop_nulls().unique().sort() for column in texts}
-        self.classes: list[str] = self._values.pop("class").to_list()
-        self.nominal = [name in self._values for name in rows.drop("class").columns]
+        self._target = target_of(rows)
+        self.classes: list[str] = list(self._values.pop("class", []))
+        """Empty for a quantity."""
+        self.nominal = [name in self._values for name in rows.drop(self._target).columns]
 
     def features(self, rows: pl.DataFrame) -> Matrix:
         codes = (
             pl.col(name).cast(pl.Enum(values), strict=False).to_physical()
             for name, values in self._values.items()
         )
-        return rows.drop("class").with_columns(codes).cast(pl.Float32).to_numpy(order="c")
+        seconds = pl.selectors.temporal().dt.epoch("s")
+        numbers = rows.drop(self._target).with_columns(*codes, seconds)
+        return numbers.cast(pl.Float32).to_numpy(order="c")
 
     def labels(self, rows: pl.DataFrame) -> NDArray[Any]:
+        if not self.classes:
+            return rows[self._target].cast(pl.Float64).to_numpy()
         return rows["class"].cast(pl.Enum(self.classes)).to_physical().cast(pl.Int32).to_numpy()
+
+    def objective(self, quantity: str, two_classes: str, more: str) -> dict[str, Any]:
+        if len(self.classes) > 2:
+            return {"objective": more, "num_class": len(self.classes)}
+        return {"objective": two_classes if self.classes else quantity}
 
 
 @dataclass
@@ -46,7 +59,7 @@ class Peer:
     seconds: float
     encoding: Encoding
     predict: Callable[[Matrix], Any]
-    """Probabilities, on one thread: of the second class if there are two, else of each."""
+    """On one thread: values, or probabilities of the second class of two, or of each class."""
 
     def guesses(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Per row: its `class`, the `predicted` one, and the `probability` given to its class."""
@@ -62,14 +75,12 @@ class Peer:
         )
 
 
-def fit_lightgbm(rows: pl.DataFrame, threads: int, balanced: bool = False) -> Peer:
+def fit_lightgbm(rows: pl.DataFrame, threads: int, balanced: bool = False, **options: Any) -> Peer:
     encoding = Encoding(rows)
     features, labels = encoding.features(rows), encoding.labels(rows)
     classes = len(encoding.classes)
     weights = len(labels) / (classes * np.bincount(labels))[labels] if balanced else None
-    goal: dict[str, Any] = {"objective": "binary"}
-    if classes > 2:
-        goal = {"objective": "multiclass", "num_class": classes}
+    goal = encoding.objective("regression", "binary", "multiclass") | options
     nominal = np.flatnonzero(encoding.nominal).tolist()
 
     start = time.perf_counter()
@@ -82,9 +93,7 @@ def fit_lightgbm(rows: pl.DataFrame, threads: int, balanced: bool = False) -> Pe
 def fit_xgboost(rows: pl.DataFrame, threads: int) -> Peer:
     encoding = Encoding(rows)
     features, labels = encoding.features(rows), encoding.labels(rows)
-    goal: dict[str, Any] = {"objective": "binary:logistic"}
-    if len(encoding.classes) > 2:
-        goal = {"objective": "multi:softprob", "num_class": len(encoding.classes)}
+    goal = encoding.objective("reg:squarederror", "binary:logistic", "multi:softprob")
     types = ["c" if nominal else "q" for nominal in encoding.nominal]
 
     start = time.perf_counter()

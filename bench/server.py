@@ -12,14 +12,16 @@ import psycopg
 
 from throwaway import Cluster, Setting, datasets
 
+from .data import FRAME_TYPES
+
 # Background work would take a core from whichever side is being measured.
 SETTINGS: dict[str, Setting] = {
     "shared_buffers": "1GB",
     "autovacuum": "off",
     "max_wal_size": "8GB",
 }
-QUICK_SETS = ["iris", "titanic", "car"]
-SQL_TYPES: dict[type, str] = {pl.Int32: "integer", pl.Float64: "float8", pl.String: "text"}
+QUICK_SETS = ["iris", "titanic", "car", "classes/caravan", "quantities/concrete"]
+SQL_TYPES = {type(kind): name for name, kind in FRAME_TYPES.items()}
 
 
 def timed(work: Callable[[], object], runs: int = 1) -> float:
@@ -42,7 +44,7 @@ class Bench:
         self.database = database
         self.quick = quick
         self.threads = threads
-        self._sets = sets or (QUICK_SETS if quick else datasets.names())
+        self._sets = sets or (QUICK_SETS if quick else None)
         cluster.run("createdb", database)
         self._connection = self._connect()
         self.execute("CREATE EXTENSION vkf_pg")
@@ -59,9 +61,14 @@ class Bench:
 
     @property
     def sets(self) -> list[str]:
-        """The real data sets that were asked for."""
-        datasets.folder()
-        return self._sets
+        """The data sets of the top folder that were asked for."""
+        return self.sets_in(".")
+
+    def sets_in(self, subfolder: str) -> list[str]:
+        top = datasets.folder()
+        files = sorted((top / subfolder).glob("*.csv"))
+        names = (str(file.relative_to(top).with_suffix("")) for file in files)
+        return [name for name in names if self._sets is None or name in self._sets]
 
     def size(self, full: int) -> int:
         """The number of rows for this run."""
@@ -86,7 +93,7 @@ class Bench:
 
     def store(self, table: str, *parts: pl.DataFrame) -> None:
         """Create or replace a table with these rows."""
-        types = (f"{name} {SQL_TYPES[type(kind)]}" for name, kind in parts[0].schema.items())
+        types = (f'"{name}" {SQL_TYPES[type(kind)]}' for name, kind in parts[0].schema.items())
         self.execute(f"DROP TABLE IF EXISTS {table}")
         self.execute(f"CREATE UNLOGGED TABLE {table} ({', '.join(types)})")
         with self._connection.cursor().copy(f"COPY {table} FROM STDIN (FORMAT csv)") as copy:

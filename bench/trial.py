@@ -33,10 +33,10 @@ class Trial:
         return Trial(*map(fmean, zip(*map(astuple, trials), strict=True)))
 
 
-def train(bench: Bench, source: str, options: str = "") -> tuple[float, int]:
+def train(bench: Bench, source: str, options: str = "", target: str = "class") -> tuple[float, int]:
     """Make a new `model`. Returns its seconds, reading and storing included, and hypotheses."""
     bench.execute("DROP TABLE IF EXISTS model")
-    arguments = ", ".join(filter(None, [f"'model', '{source}', 'class'", options]))
+    arguments = ", ".join(filter(None, [f"'model', '{source}', '{target}'", options]))
     start = time.perf_counter()
     hypotheses = bench.value(f"SELECT hypotheses FROM vkf_train({arguments})")
     return time.perf_counter() - start, hypotheses
@@ -46,13 +46,17 @@ def ours(bench: Bench, training: pl.DataFrame, test: pl.DataFrame, options: str 
     bench.store("training", training)
     bench.store("test", test)
     seconds, hypotheses = train(bench, "training", options)
-    guesses = bench.execute(
+    return Trial.of(seconds, guesses(bench), hypotheses)
+
+
+def guesses(bench: Bench) -> pl.DataFrame:
+    """What `model` says of the table `test`, in the form of `Peer.guesses`."""
+    rows = bench.execute(
         """SELECT class, vkf_predict('model', t.*),
                   coalesce((vkf_predict_proba('model', t.*) ->> class)::float8, 0)
            FROM test t"""
     ).fetchall()
-    columns = ["class", "predicted", "probability"]
-    return Trial.of(seconds, pl.DataFrame(guesses, schema=columns, orient="row"), hypotheses)
+    return pl.DataFrame(rows, schema=["class", "predicted", "probability"], orient="row")
 
 
 def all_three(bench: Bench, training: pl.DataFrame, test: pl.DataFrame) -> list[Trial]:
