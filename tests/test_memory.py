@@ -78,7 +78,7 @@ def test_trainings_that_succeed_fail_and_are_cancelled(db):
             with expect_error("23514"):
                 db.execute("SELECT vkf_retrain('churn', min_score => 1, on_reject => 'error')")
             for call in [
-                "'endless', 'churned', max_rows => 5000",
+                "'endless', 'churned', max_rows => 5000, exclude => '{id}'",
                 "'customers', 'churned', method => 'classic', hypotheses => 1e9::bigint,"
                 " max_counter_examples => 600",
             ]:
@@ -94,7 +94,8 @@ def test_a_large_training_gives_its_memory_back(db):
     # Only a call that took a while is worth the effort.
     db.execute("CREATE VIEW slow AS SELECT many.* FROM pg_sleep(0.2), many")
     train = "SELECT vkf_train('m', 'slow', 'churned', features => '{id, age, plan}')"
-    assert growth(db, lambda: [db.execute(train) for _ in range(2)], lambda: None) < 8192
+    # glibc lets a thread keep twice the largest block, which has 16 bytes for each row.
+    assert growth(db, lambda: [db.execute(train) for _ in range(2)], lambda: None) < 16384
 
 
 def test_the_cache_of_models_is_bounded(db):

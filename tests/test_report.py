@@ -57,7 +57,5 @@ def test_report(db, classes, method):
         "History",
         "in use; edited by hand",
     ]
-    expected += (
-        ["Accuracy", "ROC curve", "Calibration"] if method == "weighted" else ["not measured"]
-    )
+    expected += ["Accuracy", "ROC curve", "Calibration"] if method == "weighted" else ["Accuracy"]
     assert [phrase for phrase in expected if phrase not in page.text] == []

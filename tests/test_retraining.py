@@ -112,12 +112,12 @@ def test_guessing_the_majority_does_not_pass(db):
 
 def test_max_drop_scores_both_versions_on_the_validation_rows(db):
     create_customers(db)
-    create_customers(db, "later", 200)
+    create_customers(db, "later", 2000)
     db.execute("SELECT vkf_train('churn', 'customers', 'churned', validation => 'later')")
     db.execute("UPDATE later SET churned = NOT churned WHERE mod(id, 7) = 0")
     assert retrain(db, "max_drop => 0").activated, "harder rows are harder for both"
     db.execute("UPDATE customers SET churned = false WHERE age < 35")
-    reason = retrain(db, "max_drop => 0.02").reason
+    reason = retrain(db, "'balanced_accuracy', max_drop => 0.02").reason
     score = "SELECT balanced_accuracy FROM vkf_evaluate('churn', 'later', version => %s)"
     assert f"fell from {db.value(score, [2]):.4f} to {db.value(score, [3]):.4f}" in reason
 

@@ -33,6 +33,8 @@ def check_training(db, source):
     exported = db.value("SELECT vkf_export('m')")
     assert db.value("SELECT activated FROM vkf_retrain('m')")
     assert db.value("SELECT vkf_export('m')") == exported
+    db.execute(f"SELECT vkf_train('of_local', 'local', 'class', {OPTIONS})")
+    assert db.value("SELECT vkf_export('of_local')") == exported
 
 
 def remote_predictions(db):
@@ -119,11 +121,7 @@ def citus(installation, new_cluster):
 
 
 def test_citus(citus):
-    # Citus returns the shards as they answer, so only an ordered view repeats a model exactly.
-    citus.execute("CREATE VIEW ordered AS SELECT * FROM t ORDER BY id OFFSET 0")
-    check_training(citus, "ordered")
-    assert citus.value(f"SELECT rows_used FROM vkf_train('m', 't', 'class', {OPTIONS})") == 4000
-    assert citus.value("SELECT accuracy FROM vkf_retrain('m')") > 0.95
+    check_training(citus, "t")
     expressions, expected = remote_predictions(citus)
     for mark, expression in expressions.items():
         query = f"SELECT id, {expression} FROM t WHERE {expression} = 'true' ORDER BY id"

@@ -170,7 +170,9 @@ def test_given_cuts_are_the_only_thresholds(db):
 
 
 def test_validation_rows_give_the_accuracy(db):
-    db.execute("CREATE VIEW later AS SELECT colour, x::numeric, 'no' AS class FROM t WHERE x > 0.5")
+    db.execute("""
+        CREATE VIEW later AS
+        SELECT colour, x::numeric + 1e-7 AS x, 'no' AS class FROM t WHERE x > 0.5""")
     accuracy = db.value("SELECT accuracy FROM vkf_train('m', 't', 'class', validation => 'later')")
     assert (
         accuracy
@@ -209,7 +211,6 @@ def test_the_theorem_sets_the_number_of_draws(db):
     assert db.value("SELECT sum(weight) FROM vkf_rules('m')") == db.value(
         "SELECT vkf_sample_size(%s, 0.5, 0.5)", [result.attributes]
     )
-    assert result.accuracy is None
 
 
 def test_classic_without_positive_may_not_decide(db):

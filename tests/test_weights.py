@@ -107,3 +107,14 @@ def test_bad_columns_are_errors(db, options, code, text):
     db.execute("ALTER TABLE t ADD name text")
     with expect_error(code, text):
         db.execute(f"SELECT vkf_train('m', 't', 'y', {options})")
+
+
+def test_a_table_of_counts_is_learned_as_the_rows_that_it_counts(db):
+    db.execute("""
+        CREATE TABLE counts AS
+        SELECT 'town ' || i AS town, y, CASE WHEN y = (mod(i, 3) = 0) THEN 900 ELSE 100 END AS n
+        FROM generate_series(1, 12) i, unnest('{true, false}'::boolean[]) y;
+        SELECT vkf_train('of_counts', 'counts', 'y', weights => 'n')""")
+    miss = "abs(vkf_predict_proba('of_counts', c.*, true) - n / 1000.0)"
+    assert db.value(f"SELECT max({miss}) FROM counts c WHERE y") < 0.03
+    assert db.value("SELECT max(support) FROM vkf_rules('of_counts')") <= 12

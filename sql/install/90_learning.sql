@@ -25,7 +25,9 @@ DECLARE
         ['all', 'task text DEFAULT NULL'],
         ['all', 'loss text DEFAULT NULL'],
         ['all', 'quantile double precision DEFAULT NULL'],
-        ['all', 'weights text DEFAULT NULL']
+        ['all', 'weights text DEFAULT NULL'],
+        ['all', 'group_by text DEFAULT NULL'],
+        ['all', 'order_by text DEFAULT NULL']
     ];
     f record;
     entry text[];

@@ -1,6 +1,6 @@
 //! How far predicted quantities are from the truth.
 
-use super::{Metrics, Outcomes};
+use super::{Metric, Metrics, Outcomes, Score};
 use crate::model::Objective;
 
 /// The groups of rows, by predicted value, that a calibration chart shows.
@@ -44,10 +44,18 @@ impl Outcomes {
         sum / rows().map(|(row, _)| self.weight(row)).sum::<f64>()
     }
 
-    pub(super) fn errors(&self, objective: Objective) -> Metrics {
-        let defined = |value: f64| value.is_finite().then_some(value);
+    fn average(&self) -> f64 {
         let origin = self.values.first().map_or(0.0, |&[actual, _]| actual);
-        let average = origin + self.mean(|actual, _| actual - origin);
+        origin + self.mean(|actual, _| actual - origin)
+    }
+
+    fn quantile(&self, quantile: f64) -> f64 {
+        let rows = self.values.iter().zip(0..).map(|(it, row)| (it[0], self.weight(row)));
+        weighted_quantile(rows.collect(), quantile)
+    }
+
+    pub(super) fn errors(&self, objective: Objective) -> Metrics {
+        let (defined, average) = (|value: f64| value.is_finite().then_some(value), self.average());
         // The mean loss, and the share of a constant guess's loss that the predictions save.
         let judge = |loss: &dyn Fn(f64, f64) -> f64, guess: f64| {
             let own = self.mean(loss);
@@ -71,14 +79,41 @@ impl Outcomes {
                 (metrics.deviance, metrics.d2) = judge(&poisson_deviance, average)
             }
             Objective::Quantile(quantile) => {
-                let rows = self.values.iter().zip(0..).map(|(it, row)| (it[0], self.weight(row)));
                 let loss = |actual, predicted| pinball_loss(quantile, actual - predicted);
-                (metrics.pinball_loss, metrics.d2) =
-                    judge(&loss, weighted_quantile(rows.collect(), quantile));
+                (metrics.pinball_loss, metrics.d2) = judge(&loss, self.quantile(quantile));
                 metrics.coverage = defined(self.mean(|actual, it| f64::from(actual <= it)));
             }
         }
         metrics
+    }
+
+    /// Each is one less a ratio of two sums, whose error the delta method gives.
+    pub(super) fn scores_of_values(&self, metrics: &Metrics, objective: Objective) -> Vec<Score> {
+        let score = |(metric, objective): (Metric, Objective)| {
+            let value = metric.of(metrics)?;
+            let loss = |actual: f64, predicted: f64| match objective {
+                Objective::Squared => (actual - predicted) * (actual - predicted),
+                Objective::Poisson => poisson_deviance(actual, predicted),
+                Objective::Quantile(quantile) => pinball_loss(quantile, actual - predicted),
+            };
+            let guess = match objective {
+                Objective::Quantile(quantile) => self.quantile(quantile),
+                _ => self.average(),
+            };
+            let rows = self.values.len();
+            let total = self.mean(|actual, _| loss(actual, guess))
+                * (0..rows).map(|row| self.weight(row)).sum::<f64>();
+            let [_, variance] = self.variances(rows, |row| {
+                let [actual, predicted] = self.values[row];
+                let surplus = loss(actual, predicted) - (1.0 - value) * loss(actual, guess);
+                self.weight(row) / total * surplus
+            });
+            Some(Score { metric, value, error: variance.sqrt(), baseline: 0.0 })
+        };
+        [(Metric::R2, Objective::Squared), (Metric::D2, objective)]
+            .into_iter()
+            .filter_map(score)
+            .collect()
     }
 
     /// For groups of rows by rising prediction: its mean, the true value that it estimates, and

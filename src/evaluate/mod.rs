@@ -1,19 +1,21 @@
-//! How well a model does: metrics, curves, drift, and the guards of a retraining.
+//! How well a model does: metrics with their noise, curves and drift.
 
 mod charts;
+mod comparison;
 mod digest;
 mod errors;
-mod guard;
 mod headline;
 mod metrics;
 mod outcomes;
 mod profile;
+mod score;
 
 pub use charts::Charts;
+pub use comparison::Comparison;
 pub use digest::{digest_text, digest32};
 pub use errors::{pinball_loss, poisson_deviance, weighted_quantile};
-pub use guard::Guard;
 pub use headline::{Headline, Metric};
 pub use metrics::{Cutoff, Metrics};
 pub use outcomes::{HeldOut, Outcomes};
 pub use profile::{Bins, Labels, Profile, SHARED_BY};
+pub use score::Score;

@@ -27,6 +27,8 @@ pub struct Outcomes {
     pub objective: Option<Objective>,
     /// Empty if all rows count alike.
     pub weights: Vec<f64>,
+    /// Rows with one number share their luck. Empty if all are independent.
+    pub groups: Vec<u32>,
 }
 
 impl Outcomes {
@@ -88,6 +90,50 @@ impl Outcomes {
         Ok(())
     }
 
+    /// Adds the outcomes of a model that has some of the first `known` classes.
+    pub fn absorb(&mut self, other: Self, known: usize) {
+        let mut names: Dictionary = self.classes.iter().collect();
+        let index: Vec<u32> = other.classes.iter().map(|it| names.intern(it.as_bytes())).collect();
+        self.classes.extend((self.classes.len()..names.len()).map(|code| names.text(code as u32)));
+        self.actual.extend(other.actual.iter().map(|&class| index[class as usize]));
+        self.decisions.extend(other.decisions.iter().map(|&decision| match decision {
+            Decision::Class(class) => Decision::Class(index[class] as usize),
+            undecided => undecided,
+        }));
+        for given in other.probabilities.chunks(other.width().max(1)) {
+            let start = self.probabilities.len();
+            self.probabilities.resize(start + known, 0.0);
+            given
+                .iter()
+                .zip(&index)
+                .for_each(|(&it, &at)| self.probabilities[start + at as usize] = it);
+        }
+        self.values.extend(other.values);
+        self.weights.extend(other.weights);
+    }
+
+    pub fn select(&self, rows: &[usize]) -> Self {
+        fn pick<T: Copy>(all: &[T], rows: &[usize]) -> Vec<T> {
+            rows.iter().map_while(|&row| all.get(row).copied()).collect()
+        }
+        let of_row = |&row: &usize| &self.probabilities[row * self.width()..][..self.width()];
+        Self {
+            classes: self.classes.clone(),
+            actual: pick(&self.actual, rows),
+            decisions: pick(&self.decisions, rows),
+            probabilities: rows.iter().flat_map(of_row).copied().collect(),
+            values: pick(&self.values, rows),
+            objective: self.objective,
+            weights: pick(&self.weights, rows),
+            groups: pick(&self.groups, rows),
+        }
+    }
+
+    /// The probabilities of a row.
+    fn width(&self) -> usize {
+        self.probabilities.len() / self.actual.len().max(1)
+    }
+
     pub fn bytes_per_row(model: &Model) -> usize {
         48 + if model.method == Method::Weighted { 8 * model.classes.len() } else { 0 }
     }
@@ -139,9 +185,17 @@ impl Outcomes {
         self.decisions = self.probabilities.chunks(weights.len()).map(decide).collect();
     }
 
+    /// A row's probability of a class, or for a model that has none, whether it decided for it.
+    pub(super) fn claim(&self, row: usize, class: usize) -> f64 {
+        match self.probabilities.is_empty() {
+            true => f64::from(self.decisions[row].class() == Some(class)),
+            false => self.probability(row, class),
+        }
+    }
+
     /// A row's probability of a class; 0 for a class that the model lacks.
     pub fn probability(&self, row: usize, class: usize) -> f64 {
-        let known = self.probabilities.len() / self.actual.len();
+        let known = self.width();
         if class < known { self.probabilities[row * known + class] } else { 0.0 }
     }
 }

@@ -27,6 +27,12 @@ pub enum Error {
     },
 }
 
+impl Error {
+    pub fn is_over_budget(&self) -> bool {
+        matches!(self, Self::Stopped(runtime::Error::OverBudget { .. }))
+    }
+}
+
 impl From<InputError> for Error {
     fn from(error: InputError) -> Self {
         Self::Input(error)

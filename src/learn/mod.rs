@@ -3,16 +3,24 @@
 pub mod classic;
 mod cross_validation;
 mod error;
+mod evidence;
+mod fitter;
+mod guard;
+mod holdout;
 mod input;
+mod measure;
 mod methods;
 mod pipeline;
 mod private_levels;
 mod retention;
+mod shortfall;
 mod version;
 mod weighted;
 
-pub use cross_validation::CrossValidation;
+pub use cross_validation::{CrossValidated, CrossValidation};
 pub use error::{Error, Result};
+pub use evidence::{Basis, Evidence};
+pub use guard::{Contest, Guard, Rows};
 pub use input::*;
 pub use methods::train;
 pub use pipeline::Pipeline;

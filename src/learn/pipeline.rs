@@ -1,17 +1,25 @@
 //! From rows to a version: the one path that every way of training takes.
 
-use std::time::Instant;
+use std::cell::LazyCell;
+use std::time::{Duration, Instant};
 
 use rayon::prelude::*;
 
+use super::fitter::{Fitter, check_roles};
+use super::holdout::leaking_column;
+use super::measure::Measurer;
 use super::{
-    ClassWeight, Error, Options, Quality, Result, RowSample, Task, Trained, Training, Tuning,
-    Version, train,
+    Evidence, Options, Repeats, Result, RowSample, Trained, Training, Tuning, Version, counted_rows,
 };
-use crate::evaluate::{Charts, Outcomes, Profile};
-use crate::model::{Class, Method, Predictor, attribute_percentages, round_weight};
+use crate::evaluate::{Metric, Profile};
+use crate::model::{Attribution, Method, attribute_percentages};
 use crate::runtime::{self, Control};
 use crate::table::Table;
+
+/// The share of `max_seconds` that the model gets if a trial is sure to follow.
+const SHARE_OF_TIME: f64 = 0.6;
+/// No column of a model with a lower score can all but determine the target.
+const SUSPICIOUS_SCORE: f64 = 0.95;
 
 pub struct Pipeline<'a> {
     pub options: &'a Options,
@@ -24,76 +32,85 @@ pub struct Pipeline<'a> {
 impl Pipeline<'_> {
     /// Where the memory budget is too small, `weighted` shrinks the sample until it fits.
     pub fn run(&self, sample: &mut RowSample, control: &Control) -> Result<Version> {
-        sample.trim(control)?;
-        loop {
-            let result = self.attempt(sample, control);
-            let can_retry = matches!(&result, Err(error) if is_over_budget(error))
-                && self.options.method == Method::Weighted;
-            if !(can_retry && sample.shrink(control)?) {
-                return result;
-            }
-        }
+        sample.prepare(|_| true, control)?;
+        check_roles(&sample.table)?;
+        sample.within_budget(control, |sample| self.attempt(sample, control))
     }
 
     fn attempt(&self, sample: &RowSample, control: &Control) -> Result<Version> {
-        let table = &sample.table;
-        let _rows = control.reserve(sample.bytes() + 20 * table.rows)?;
-        let mut task = Task::new(table, self.options, self.started)?;
-        (task.measure, task.tuning) = (self.validation.is_none(), self.tuning);
-        let Trained { mut model, held_out, chain, out_of_time } = train(&task, control)?;
+        let (&Self { options, tuning, .. }, table) = (self, &sample.table);
+        let mut memory = control.reserve(sample.bytes())?;
+        let counted = sample.counted_rows(options, control)?;
+        memory.grow(counted.as_ref().map_or(0, Table::bytes))?;
+        let (rows, boosts) = (counted.as_ref().unwrap_or(table), &sample.boosts());
+        let fitter = |share: f64| {
+            let end = |seconds: f64| self.started + Duration::from_secs_f64(share * seconds);
+            Fitter { options, tuning, deadline: options.max_seconds.map(end), boosts, control }
+        };
+        let has_trial = options.method != Method::Weighted || options.order_by.is_some();
+        let share = if has_trial && self.validation.is_none() { SHARE_OF_TIME } else { 1.0 };
+        let (Trained { mut model, chain, out_of_time, .. }, held_out) = fitter(share).fit(rows)?;
+        if counted.is_some() {
+            model.count_rows_of(table, control)?;
+        }
         model.drop_private_levels(table, control)?;
 
-        // Shrinking spared the rare classes, so a row stands for more rows in the common ones.
-        let boost = |class: &Class| match sample.shrunk && model.quantity.is_none() {
-            true => sample.seen_of(&class.name) as f64 / class.rows as f64,
-            false => 1.0,
-        };
-        let boosts: Vec<f64> = model.classes.iter().map(boost).collect();
-        for (class, &boost) in model.classes.iter_mut().zip(&boosts).filter(|it| *it.1 != 1.0) {
-            class.prior = round_weight(class.prior + libm::log(boost));
-            if self.options.class_weight == Some(ClassWeight::Balanced) {
-                class.preference = round_weight(class.preference - libm::log(boost));
-            }
-        }
-
-        let measure = || -> runtime::Result<Option<Quality>> {
-            let outcomes = match (self.validation, &held_out) {
-                (Some(rows), _) => {
-                    let _memory = control.reserve(rows.rows * Outcomes::bytes_per_row(&model))?;
-                    let mut outcomes = Outcomes::new(&model);
-                    outcomes.add(&model, &Predictor::new(&model, control)?, rows, control)?;
-                    outcomes
-                }
-                (None, Some(held_out)) => {
-                    Outcomes::of_held_out(&model, held_out, table, &task.labels, &boosts)
-                }
-                (None, None) => return Ok(None),
-            };
-            let positive = model.class_of_interest();
-            let metrics = outcomes.metrics(positive, control)?;
-            let charts = Charts::of(&outcomes, model.classes.len(), positive, control)?;
-            Ok((metrics.rows > 0).then_some(Quality { metrics, charts }))
-        };
         let profile = |column| control.check().map(|()| Profile::of(column));
         let profile_all = || table.columns.par_iter().map(profile).collect::<runtime::Result<_>>();
-        let estimate = || attribute_percentages(&model, table, control);
-        let ((quality, percentages), profiles) =
-            rayon::join(|| (measure(), estimate()), profile_all);
+        let measure = || -> Result<_> {
+            let percentages = attribute_percentages(&model, table, control)?;
+            let importance =
+                LazyCell::new(|| Attribution::new(&model, &percentages).importance(&model));
+            let measurer = Measurer {
+                fitter: &fitter(1.0),
+                model: &model,
+                table: rows,
+                repeats: sample.repeats.unwrap_or_default(),
+                importance: &|| (*importance).clone(),
+            };
+            let (quality, evidence) = measurer.run(held_out, self.validation)?;
+            let score = Metric::main(&model).among(&evidence.scores);
+            let is_suspicious = score.is_some_and(|score| score.value >= SUSPICIOUS_SCORE);
+            let leak = is_suspicious.then(|| leaking_column(rows, &importance)).flatten();
+            let leak = leak.map(|column| column.spec.name.clone());
+            drop(importance);
+            let &RowSample { copies, distinct, .. } = sample;
+            let may_have_copies = sample.repeats == Some(Repeats::Doubtful);
+            Ok((
+                quality,
+                Evidence { leak, copies, may_have_copies, distinct, ..evidence },
+                percentages,
+            ))
+        };
+        let (measured, profiles) = rayon::join(measure, profile_all);
+        let (quality, evidence, percentages) = measured?;
         let training = Training {
-            options: self.options.clone(),
+            options: options.clone(),
             rows_seen: sample.rows_seen,
             rows_skipped: sample.rows_skipped,
             rows_used: table.rows as u64,
             chain,
-            quality: quality?,
+            quality,
+            evidence: Some(evidence),
             profiles: profiles?,
-            percentages: percentages?,
+            percentages,
             reason: out_of_time.then(|| "max_seconds ended the training".into()),
         };
         Ok(Version::new(model, training))
     }
 }
 
-fn is_over_budget(error: &Error) -> bool {
-    matches!(error, Error::Stopped(runtime::Error::OverBudget { .. }))
+impl RowSample {
+    /// The rows that the sample has counted, if it is a frequency table. Limits on hypotheses speak
+    /// of the rows as they are.
+    pub(super) fn counted_rows(
+        &self,
+        options: &Options,
+        control: &Control,
+    ) -> runtime::Result<Option<Table>> {
+        match self.shrunk || options.min_support.or(options.max_counter_examples).is_some() {
+            true => Ok(None),
+            false => counted_rows(&self.table, control),
+        }
+    }
 }

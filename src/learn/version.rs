@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{ChainCounts, Options};
+use super::{ChainCounts, Evidence, Options};
 use crate::evaluate::{Charts, Headline, Metrics, Profile, digest32};
 use crate::model::{Hypothesis, MAX_TOTAL_WEIGHT, Method, Model, Quantity};
 use crate::stored::FormatError;
@@ -36,6 +36,8 @@ pub struct Training {
     pub chain: ChainCounts,
     /// Measured on rows that were not used for fitting.
     pub quality: Option<Quality>,
+    /// `None` in what 0.1.0 stored.
+    pub evidence: Option<Evidence>,
     /// One per column of the scale.
     pub profiles: Vec<Profile>,
     /// For the `weighted` method, roughly the percentage of rows that have each attribute.
@@ -69,6 +71,8 @@ pub struct Quality {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Provenance {
     pub source: Option<Source>,
+    /// The source's columns that were taken for identifiers. A retraining looks at them again.
+    pub identifiers: Vec<String>,
     /// Microseconds since 2000-01-01 UTC.
     pub created_at: i64,
     pub seconds: f64,

@@ -56,7 +56,7 @@ mirror!(struct Training as learn::Training {
     profiles: Vec<Profile>,
     percentages: Vec<u8>,
     reason: Option<String>,
-});
+} ..Default::default());
 // Its bins know every value of the training.
 mirror!(struct Profile as evaluate::Profile { bins: Bins, counts: Vec<u64> } ..Default::default());
 mirror!(enum Bins as evaluate::Bins { Quantiles(marks: Vec<Key>), Labels(labels: Labels) });
@@ -91,7 +91,7 @@ mirror!(struct Provenance as learn::Provenance {
     source: Option<Source>,
     created_at: i64,
     seconds: f64,
-});
+} ..Default::default());
 mirror!(struct Quality as learn::Quality {
     metrics: Metrics,
     #[serde(flatten)]

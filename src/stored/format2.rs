@@ -9,6 +9,8 @@ use crate::{evaluate, learn, model};
 pub type Header = format1::Header<Training>;
 /// The member of a header's `model` that holds a [`Quantity`], unless the model has classes.
 pub const QUANTITY_KEY: &str = "quantity";
+/// The member of its `provenance` that lists the columns that were taken for identifiers.
+pub const IDENTIFIERS_KEY: &str = "identifiers";
 
 mirror!(struct Quantity as model::Quantity { objective: Objective, exponent: i32 });
 mirror!(enum Objective as model::Objective { Squared, Poisson, Quantile(quantile: f64) });
@@ -19,6 +21,7 @@ mirror!(struct Training as learn::Training {
     rows_used: u64,
     chain: ChainCounts,
     quality: Option<Quality>,
+    evidence: Option<Evidence>,
     profiles: Vec<Profile>,
     percentages: Vec<u8>,
     reason: Option<String>,
@@ -42,6 +45,8 @@ mirror!(struct Options as learn::Options {
     loss: Option<LossName>,
     quantile: Option<f64>,
     weights: Option<String>,
+    group_by: Option<String>,
+    order_by: Option<String>,
 });
 mirror!(enum TaskKind as learn::TaskKind { Classification, Regression });
 mirror!(enum LossName as learn::LossName { Squared, Poisson });
@@ -70,3 +75,18 @@ mirror!(struct Metrics as evaluate::Metrics {
     pinball_loss: Option<f64>,
     coverage: Option<f64>,
 });
+mirror!(struct Evidence as learn::Evidence {
+    basis: Basis,
+    scores: Vec<Score>,
+    held_out: Vec<Score>,
+    copies: u64,
+    may_have_copies: bool,
+    distinct: u64,
+    overlap: u64,
+    leak: Option<String>,
+});
+mirror!(enum Basis as learn::Basis {
+    HeldOut, Validation, NewRows, NewGroups(column: String), Latest(column: String),
+});
+mirror!(struct Score as evaluate::Score { metric: Metric, value: f64, error: f64, baseline: f64 });
+mirror!(enum Metric as evaluate::Metric { BalancedAccuracy, F1, Auc, AveragePrecision, R2, D2 });

@@ -7,7 +7,7 @@ use super::convert::Convert;
 use super::format1::{self, Header, Row};
 use super::{FormatError, checksum, format2};
 use crate::fca::BitSet;
-use crate::learn::{Options, Training, Version};
+use crate::learn::{Options, Provenance, Training, Version};
 use crate::model::{Hypothesis, Model};
 use crate::runtime::checkpoint;
 use crate::scale::Scale;
@@ -103,6 +103,9 @@ impl Version {
         value["format"] = FORMAT.into();
         let quantity: Option<format2::Quantity> = model.quantity.convert();
         value["model"][format2::QUANTITY_KEY] = json!(quantity);
+        if let Some(provenance) = &self.provenance {
+            value["provenance"][format2::IDENTIFIERS_KEY] = json!(provenance.identifiers);
+        }
         value
     }
 }
@@ -114,6 +117,8 @@ where
     let Header::<T> { model, training, provenance, seal } =
         Header::deserialize(value).map_err(FormatError::unreadable)?;
     let quantity = Option::<format2::Quantity>::deserialize(&value["model"][format2::QUANTITY_KEY]);
+    let identifiers = Option::deserialize(&value["provenance"][format2::IDENTIFIERS_KEY]);
+    let identifiers = identifiers.map_err(FormatError::unreadable)?.unwrap_or_default();
     let scale = Scale::checked(model.scale.columns.convert(), model.scale.features.convert());
     Ok(Version {
         model: Model {
@@ -126,7 +131,7 @@ where
             hypotheses: Vec::new(),
         },
         training: training.convert(),
-        provenance: provenance.convert(),
+        provenance: provenance.map(|it| Provenance { identifiers, ..it.convert() }),
         seal: seal.convert(),
         retired_at: None,
         header_bytes: 0,

@@ -73,26 +73,27 @@ pub struct Table {
     pub key: Option<Column>,
     /// Floats above 0. A context has none.
     pub weights: Option<Column>,
+    /// In a training: what `group_by` names, and the keys that `order_by` names.
+    pub group: Option<Column>,
+    pub time: Option<Column>,
 }
 
 impl Table {
     pub fn new(columns: Vec<ColumnSpec>, target: Option<&str>, key: Option<&str>) -> Self {
         let labels = |name| Column::new(ColumnSpec::labels(name));
         let columns = columns.into_iter().map(Column::new).collect();
-        Self { rows: 0, columns, target: target.map(labels), key: key.map(labels), weights: None }
+        Self { columns, target: target.map(labels), key: key.map(labels), ..Self::default() }
     }
 
-    /// The columns, then the target, the key and the weights.
+    /// The columns, then the target, the key, the weights, the group and the time.
     pub fn all_columns(&self) -> impl Iterator<Item = &Column> {
-        self.columns.iter().chain(&self.target).chain(&self.key).chain(&self.weights)
+        let Self { columns, target, key, weights, group, time, .. } = self;
+        columns.iter().chain([target, key, weights, group, time].into_iter().flatten())
     }
 
     pub fn all_columns_mut(&mut self) -> impl Iterator<Item = &mut Column> {
-        self.columns
-            .iter_mut()
-            .chain(&mut self.target)
-            .chain(&mut self.key)
-            .chain(&mut self.weights)
+        let Self { columns, target, key, weights, group, time, .. } = self;
+        columns.iter_mut().chain([target, key, weights, group, time].into_iter().flatten())
     }
 
     pub fn target_name(&self) -> Option<&str> {
@@ -144,6 +145,21 @@ impl Table {
         Ok(())
     }
 
+    /// Lends the table with only the columns that have these specs, in their order.
+    pub fn with_columns<T>(&mut self, specs: &[ColumnSpec], work: impl FnOnce(&Self) -> T) -> T {
+        let mut found = 0;
+        for spec in specs {
+            if let Some(offset) = self.columns[found..].iter().position(|it| it.spec == *spec) {
+                self.columns.swap(found, found + offset);
+                found += 1;
+            }
+        }
+        let others = self.columns.split_off(found);
+        let result = work(self);
+        self.columns.extend(others);
+        result
+    }
+
     /// A copy of some rows.
     pub fn select(&self, rows: &BitSet, control: &Control) -> runtime::Result<Self> {
         let select = |column: &Column| control.check().map(|()| column.select(rows));
@@ -153,6 +169,8 @@ impl Table {
             target: self.target.as_ref().map(select).transpose()?,
             key: self.key.as_ref().map(select).transpose()?,
             weights: self.weights.as_ref().map(select).transpose()?,
+            group: self.group.as_ref().map(select).transpose()?,
+            time: self.time.as_ref().map(select).transpose()?,
         })
     }
 

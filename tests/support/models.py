@@ -32,12 +32,15 @@ def probabilities(db, model="churn", source="customers"):
 
 
 def create_tagged(db, tag="one"):
-    """Makes `train_tagged(tag)`, which trains the model "tagged" to answer with that tag."""
+    """Makes `train_tagged(tag)`, which trains the model "tagged" to answer with that tag.
+
+    The tag's class is so small that a retraining does not miss it when the tag has changed.
+    """
     db.execute("""
         CREATE TABLE tags (tag text);
         INSERT INTO tags VALUES (NULL);
         CREATE VIEW tagged_rows AS
-        SELECT mod(i, 2) AS x, CASE WHEN mod(i, 2) = 1 THEN tag ELSE '~' END AS label
+        SELECT (i <= 8)::int AS x, CASE WHEN i <= 8 THEN tag ELSE '~' END AS label
         FROM tags, generate_series(1, 60) i;
         CREATE FUNCTION train_tagged(text) RETURNS integer LANGUAGE sql AS $$
             UPDATE tags SET tag = $1;

@@ -58,4 +58,14 @@ pub enum InputError {
         weight: Option<f64>,
     },
     NoUsableColumn,
+    /// The column of `order_by` is not read as numbers or times.
+    Unordered {
+        column: String,
+    },
+    /// The column of `group_by` or `order_by` cannot split the rows into `needed` parts.
+    TooFewValues {
+        option: &'static str,
+        column: String,
+        needed: usize,
+    },
 }

@@ -11,7 +11,7 @@ pub fn is_identifier(column: &Column, rows_seen: u64) -> bool {
     match (&column.cells, column.spec.kind) {
         (_, Kind::Scalar(Scalar::Ordered(Ordered::Integer))) if column.cells.has_nulls() => false,
         (Cells::Keys { keys, .. }, Kind::Scalar(Scalar::Ordered(Ordered::Integer))) => {
-            keys.len() >= ENOUGH_VALUES && is_counter(keys, rows_seen)
+            keys.len() >= ENOUGH_VALUES && is_counter(keys, rows_seen, &column.spec.name)
         }
         (Cells::Labels { dictionary, .. }, _) if dictionary.len() >= ENOUGH_VALUES => {
             let is_nearly_unique = 10 * dictionary.len() >= 9 * column.cells.rows();
@@ -21,14 +21,19 @@ pub fn is_identifier(column: &Column, rows_seen: u64) -> bool {
     }
 }
 
+pub fn is_named_like_a_key(name: &str) -> bool {
+    name == "id" || ["_id", "Id", "ID", "_key"].iter().any(|end| name.ends_with(end))
+}
+
 /// No value repeats, and they fill at least half of their range; a filter may have left gaps. A few
-/// measurements can do that by chance, so those must also be sorted or leave no gap.
-fn is_counter(keys: &[i64], rows_seen: u64) -> bool {
+/// measurements can do that by chance, so those must also be named like a key or leave no gap.
+fn is_counter(keys: &[i64], rows_seen: u64, name: &str) -> bool {
     let (least, most) = keys
         .iter()
         .fold((i64::MAX, i64::MIN), |(least, most), &key| (least.min(key), most.max(key)));
     let range = most.abs_diff(least);
-    let is_telling = keys.len() >= 5 * ENOUGH_VALUES || keys.is_sorted() || range < rows_seen;
+    let is_telling =
+        keys.len() >= 5 * ENOUGH_VALUES || is_named_like_a_key(name) || range < rows_seen;
     if range >= 2 * rows_seen || !is_telling {
         return false;
     }

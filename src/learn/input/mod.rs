@@ -1,15 +1,24 @@
 //! What a training starts from: its options, its rows and the checks of both.
 
+mod arrange;
+mod digest;
 mod error;
+mod frequencies;
 mod identifiers;
+mod occurrences;
 mod options;
+mod repeats;
+mod roles;
 mod row_sample;
 mod target;
 mod task;
 
+pub(super) use digest::{Terms, digests, example_digests};
 pub use error::InputError;
-pub use identifiers::is_identifier;
+pub(super) use frequencies::counted_rows;
+pub(super) use identifiers::is_named_like_a_key;
 pub use options::{ClassWeight, LossName, Options, TaskKind};
+pub(super) use repeats::Repeats;
 pub use row_sample::{RowSample, class_of};
 pub use target::{Remark, TargetRule, TargetType};
 pub use task::{ChainCounts, Limits, MAX_CLASSES, Task, Trained};

@@ -98,8 +98,10 @@ pub struct Options {
     pub task: Option<TaskKind>,
     pub loss: Option<LossName>,
     pub quantile: Option<f64>,
-    /// A column's name.
+    /// A column's name, as are the next two.
     pub weights: Option<String>,
+    pub group_by: Option<String>,
+    pub order_by: Option<String>,
 }
 
 impl Options {

@@ -1,20 +1,31 @@
 //! The rows that a training uses: all of them, or a sample that is drawn while they stream by.
 //!
-//! Each row gets a pseudo-random priority from its position, and a class keeps the rows up to its
-//! limit. Lowering a limit leaves a uniform sample of the class, however late it happens. The rows
-//! of a quantity are all of one class.
+//! Each row gets a pseudo-random priority from its values, and the sample is the rows up to a limit,
+//! with the first few of each class. Limits come from a fixed ladder, so the sample that fits a
+//! budget is the same in whatever order rows arrive. The rows of a quantity are all of one class.
 
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::arrange::arrange;
+use super::digest::{Terms, sums, terms};
+use super::identifiers::is_identifier;
+use super::occurrences::Occurrences;
+use super::repeats::Repeats;
 use super::target::{TargetRule, has_weight, target_value};
-use crate::fca::{BitSet, bits};
-use crate::learn::Result;
-use crate::learn::{InputError, MAX_CLASSES, Options};
+use crate::fca::BitSet;
+use crate::learn::{Error, InputError, MAX_CLASSES, Options, Result};
+use crate::model::Method;
 use crate::runtime::{self, Control, random};
-use crate::table::{Cell, Dictionary, Table};
+use crate::table::{Cell, Cells, Dictionary, Origin, Table};
 
-/// Saving memory leaves each class this many rows, while that is at most half of the sample.
-const RARE_CLASS_ROWS: usize = 1000;
+/// Saving memory leaves each class this many rows, until little else is left.
+const RARE_CLASS_ROWS: f64 = 1000.0;
 /// With fewer rows of each class, an error serves better than a model.
 const LEAST_CLASS_ROWS: usize = 10;
+/// Each step down the ladder keeps this share of the rows.
+const STEP_SHARE: f64 = 0.75;
+/// The step from which rare classes lose rows too, and the last one.
+const STEPS: [u32; 2] = [40, 80];
 
 pub struct RowSample {
     /// Every row has a target, and a weight if there are any.
@@ -22,22 +33,29 @@ pub struct RowSample {
     pub rows_seen: u64,
     /// The rows without a target, or with the weight 0.
     pub rows_skipped: u64,
+    /// The rows that were dropped as copies of others.
+    pub copies: u64,
+    /// The source's distinct rows, going by the sample.
+    pub distinct: u64,
     /// Whether the memory budget, and not only `max_rows`, removed rows.
     pub shrunk: bool,
+    /// What the equal rows that are left are. `None` until the rows have been arranged.
+    pub(in crate::learn) repeats: Option<Repeats>,
     pub(super) rule: TargetRule,
     seed: u64,
     max_rows: usize,
-    /// The class and priority of each row of `table`.
-    kept: Vec<(u32, u32)>,
+    may_shrink: bool,
     classes: Dictionary,
-    tallies: Vec<Tally>,
-    /// The limit that `max_rows` sets for all classes.
-    common_limit: u32,
-}
-
-struct Tally {
-    seen: u64,
-    limit: u32,
+    /// The source's rows of each class.
+    seen: Vec<u64>,
+    /// The class of each row of `table`.
+    row_classes: Vec<u32>,
+    /// Those of the first rows. The others get theirs when rows have to go.
+    priorities: Vec<u32>,
+    occurrences: Option<Occurrences>,
+    /// Whether no further rows will come.
+    is_complete: bool,
+    step: u32,
 }
 
 impl RowSample {
@@ -47,14 +65,21 @@ impl RowSample {
             table,
             rows_seen: 0,
             rows_skipped: 0,
+            copies: 0,
+            distinct: 0,
             shrunk: false,
+            repeats: None,
             rule,
             seed: options.seed as u64,
             max_rows: options.max_rows.map_or(usize::MAX, |rows| rows as usize),
-            kept: Vec::new(),
+            may_shrink: options.method == Method::Weighted,
             classes: Dictionary::default(),
-            tallies: Vec::new(),
-            common_limit: u32::MAX,
+            seen: Vec::new(),
+            row_classes: Vec::new(),
+            priorities: Vec::new(),
+            occurrences: None,
+            is_complete: false,
+            step: 0,
         }
     }
 
@@ -80,8 +105,8 @@ impl RowSample {
                 }
             }
         }
-        sample.table = table;
-        if sample.kept.len() < sample.table.rows {
+        (sample.table, sample.is_complete) = (table, true);
+        if sample.row_classes.len() < sample.table.rows {
             sample.table.retain(&admitted, control)?;
         }
         Ok(sample)
@@ -108,82 +133,197 @@ impl RowSample {
             return false;
         };
         let class = self.classes.intern(class);
-        if class as usize == self.tallies.len() {
-            self.tallies.push(Tally { seen: 0, limit: u32::MAX });
+        if class as usize == self.seen.len() {
+            self.seen.push(0);
         }
-        let tally = &mut self.tallies[class as usize];
-        tally.seen += 1;
-        let priority = (random::hash(self.seed, self.rows_seen) >> 32) as u32;
-        let admitted = priority <= tally.limit.min(self.common_limit);
-        if admitted {
-            self.kept.push((class, priority));
+        self.seen[class as usize] += 1;
+        self.row_classes.push(class);
+        true
+    }
+
+    /// Ends the stream of rows. It returns false if the sample would depend on their order, and so
+    /// has passed on to `empty` what it takes to get them right in a second stream.
+    pub fn complete(&mut self, empty: &mut Self, control: &Control) -> runtime::Result<bool> {
+        if self.occurrences.is_some() {
+            self.prioritise(control)?;
         }
-        admitted
+        self.is_complete = true;
+        empty.occurrences = self.occurrences.take().and_then(|mut it| it.restart().then_some(it));
+        Ok(empty.occurrences.is_none())
     }
 
     pub fn bytes(&self) -> usize {
-        self.table.bytes() + self.classes.bytes() + 8 * self.kept.len()
+        self.table.bytes() + self.classes.bytes() + 8 * self.table.rows
     }
 
     /// Whether so many rows have gathered that [`Self::trim`] is worth its time.
     pub fn is_overfull(&self) -> bool {
-        self.kept.len() / 2 > self.max_rows.max(10_000)
+        self.table.rows / 4 > self.max_rows.max(5000)
     }
 
-    /// Keeps `max_rows` rows.
+    /// Keeps the rows that `max_rows` and the last [`Self::shrink`] allow.
     pub fn trim(&mut self, control: &Control) -> runtime::Result<()> {
-        if self.kept.len() <= self.max_rows {
+        if self.step == 0 && self.table.rows <= self.max_rows {
             return Ok(());
         }
-        let mut order: Vec<(u32, usize)> = self.kept.iter().map(|row| row.1).zip(0..).collect();
-        let (_, &mut last, _) = order.select_nth_unstable(self.max_rows - 1);
-        self.common_limit = last.0;
-        let rows = order[..self.max_rows].iter().map(|&(_, row)| row);
-        self.retain(&BitSet::from_members(self.kept.len(), rows), control)
+        self.prioritise(control)?;
+        let limits = self.limits(control)?;
+        let stays = |&(priority, row): &(u32, u32)| {
+            priority <= limits[self.row_classes[row as usize] as usize]
+        };
+        let mut kept: Vec<_> = self.priorities.iter().copied().zip(0..).filter(stays).collect();
+        if kept.len() > self.max_rows {
+            kept.select_nth_unstable(self.max_rows);
+            kept.truncate(self.max_rows);
+        }
+        let rows = kept.into_iter().map(|(_, row)| row as usize);
+        self.retain(&BitSet::from_members(self.table.rows, rows), control)
     }
 
-    /// Drops about a third of the rows, sparing rare classes. It returns false if none can go.
-    ///
-    /// One limit serves all the common classes, so that those which a sorted source lists first
-    /// are not thinned more often than the others.
+    /// Drops about a quarter of the rows, sparing rare classes. It returns false if none can go.
     pub fn shrink(&mut self, control: &Control) -> runtime::Result<bool> {
-        let before = self.kept.len();
-        let mut by_class = vec![Vec::new(); self.tallies.len()];
-        self.kept.iter().for_each(|&(class, priority)| by_class[class as usize].push(priority));
-        let spared =
-            RARE_CLASS_ROWS.min(before / (2 * by_class.len()).max(1)).max(LEAST_CLASS_ROWS);
-        let (mut floors, mut surplus) = (vec![u32::MAX; by_class.len()], Vec::new());
-        for (floor, mut priorities) in floors.iter_mut().zip(by_class) {
-            control.check()?;
-            if priorities.len() > spared {
-                let (_, &mut last_spared, others) = priorities.select_nth_unstable(spared - 1);
-                *floor = last_spared;
-                surplus.extend_from_slice(others);
+        let before = self.table.rows;
+        while self.may_shrink && self.table.rows == before && self.step < STEPS[1] {
+            self.step += 1;
+            self.trim(control)?;
+        }
+        self.shrunk |= self.table.rows < before;
+        Ok(self.table.rows < before)
+    }
+
+    /// Drops rows until a quarter of `bytes` is free for more. It returns false if all are taken.
+    pub fn make_room(&mut self, bytes: usize, control: &Control) -> runtime::Result<bool> {
+        self.trim(control)?;
+        while self.bytes() > bytes / 4 * 3 && self.shrink(control)? {}
+        Ok(self.bytes() <= bytes)
+    }
+
+    /// Does some work, on a smaller sample for as long as the memory budget is too small for it.
+    pub(in crate::learn) fn within_budget<T>(
+        &mut self,
+        control: &Control,
+        mut work: impl FnMut(&mut Self) -> Result<T>,
+    ) -> Result<T> {
+        loop {
+            let result = work(self);
+            if !(result.as_ref().is_err_and(Error::is_over_budget) && self.shrink(control)?) {
+                return result;
             }
         }
-        let limit = match surplus.len().checked_sub(before.div_ceil(3) + 1) {
-            Some(last_kept) => *surplus.select_nth_unstable(last_kept).1,
-            None => 0,
-        };
-        for (tally, floor) in self.tallies.iter_mut().zip(floors) {
-            tally.limit = tally.limit.min(limit.max(floor));
+    }
+
+    /// Once all rows are read: leaves out copies, and the identifiers that `is_wanted` does not ask
+    /// for, and arranges the rest. It returns the identifiers' names.
+    pub fn prepare(
+        &mut self,
+        is_wanted: impl Fn(&str) -> bool,
+        control: &Control,
+    ) -> Result<Vec<String>> {
+        self.trim(control)?;
+        let mut identifiers = Vec::new();
+        // Copies hide identifiers, as identifiers hide copies.
+        while matches!(self.repeats, None | Some(Repeats::Copies(_))) {
+            let rows = self.rows_seen - self.copies;
+            let found = self.table.columns.extract_if(.., |column| {
+                runtime::checkpoint();
+                column.spec.origin == Origin::Column
+                    && !is_wanted(&column.spec.name)
+                    && is_identifier(column, rows)
+            });
+            identifiers.extend(found.map(|column| column.spec.name));
+            self.forget_priorities();
+            self.within_budget(control, |sample| sample.arrange(control))?;
         }
-        let stays =
-            |&row: &usize| self.kept[row].1 <= self.tallies[self.kept[row].0 as usize].limit;
-        let rows = BitSet::from_members(self.kept.len(), (0..self.kept.len()).filter(stays));
-        self.retain(&rows, control)?;
-        self.shrunk = true;
-        Ok(self.kept.len() < before)
+        Ok(identifiers)
+    }
+
+    fn arrange(&mut self, control: &Control) -> Result<()> {
+        let (before, _rows) = (self.table.rows, control.reserve(self.bytes())?);
+        let (repeats, distinct) = arrange(&mut self.table, control)?;
+        let sampled =
+            (before as u64 + self.copies) as f64 / (self.rows_seen - self.rows_skipped) as f64;
+        (self.repeats, self.distinct) = (Some(repeats), (distinct as f64 / sampled).round() as u64);
+        self.copies += (before - self.table.rows) as u64;
+        self.forget_priorities();
+        self.row_classes = match self.table.target.as_ref().map(|it| &it.cells) {
+            Some(Cells::Labels { dictionary, codes }) => {
+                let classes: Vec<u32> =
+                    dictionary.iter().map(|it| self.classes.intern(it)).collect();
+                codes.iter().map(|&code| classes[code as usize]).collect()
+            }
+            _ => vec![0; self.table.rows],
+        };
+        Ok(())
+    }
+
+    /// The rows that are left had luck with the old ones, so the next must be independent of them.
+    fn forget_priorities(&mut self) {
+        self.seed = random::hash(self.seed, 0);
+        (self.priorities, self.occurrences, self.step) = (Vec::new(), None, 0);
+    }
+
+    fn prioritise(&mut self, control: &Control) -> runtime::Result<()> {
+        let (table, first) = (&self.table, self.priorities.len());
+        if first == table.rows {
+            return Ok(());
+        }
+        let others = table.weights.iter().chain(&table.group).chain(&table.time);
+        let mut terms = terms(table.columns.iter().chain(others));
+        // A target that is read as labels may turn into numbers at any row.
+        let key = |label: &[u8]| self.rule.given.key(label).map_or(xxh3_64(label), |it| it as u64);
+        terms.extend(table.target.iter().map(|it| Terms::with_labels(it, usize::MAX, key)));
+        let digests = sums(&terms, first..table.rows, control)?;
+        let occurrences = match &mut self.occurrences {
+            Some(occurrences) => occurrences,
+            none => none.insert(Occurrences::new(control)?),
+        };
+        loop {
+            let priority = |(digest, number): (&u64, u32)| {
+                (random::hash(self.seed ^ digest, number.into()) >> 32) as u32
+            };
+            let numbers = occurrences.number(&digests, control)?;
+            self.priorities.extend(digests.iter().zip(numbers).map(priority));
+            if !(self.is_complete && occurrences.restart()) {
+                break;
+            }
+            self.priorities.clear();
+        }
+        self.occurrences.take_if(|_| self.is_complete);
+        Ok(())
+    }
+
+    /// The highest priority that each class keeps at this step.
+    fn limits(&self, control: &Control) -> runtime::Result<Vec<u32>> {
+        let share = |steps: u32| libm::pow(STEP_SHARE, steps.into());
+        let common = (share(self.step) * f64::from(u32::MAX)) as u32;
+        let spared = (RARE_CLASS_ROWS * share(self.step.saturating_sub(STEPS[0]))) as usize;
+        let spared = spared.max(LEAST_CLASS_ROWS);
+        let mut by_class = vec![Vec::new(); self.seen.len()];
+        for (&class, &priority) in self.row_classes.iter().zip(&self.priorities) {
+            by_class[class as usize].push(priority);
+        }
+        let limit = |mut priorities: Vec<u32>| {
+            control.check().map(|()| match priorities.len() > spared {
+                true => common.max(*priorities.select_nth_unstable(spared - 1).1),
+                false => u32::MAX,
+            })
+        };
+        by_class.into_iter().map(limit).collect()
     }
 
     fn retain(&mut self, rows: &BitSet, control: &Control) -> runtime::Result<()> {
-        self.kept = rows.ones().map(|row| self.kept[row]).collect();
+        if rows.count() == self.table.rows {
+            return Ok(());
+        }
+        for list in [&mut self.row_classes, &mut self.priorities] {
+            *list = rows.ones().map_while(|row| list.get(row).copied()).collect();
+        }
         self.table.retain(rows, control)
     }
 
     /// How many rows of a class the source has.
     pub fn seen_of(&self, class: &str) -> u64 {
-        self.classes.find(class.as_bytes()).map_or(0, |code| self.tallies[code as usize].seen)
+        self.classes.find(class.as_bytes()).map_or(0, |code| self.seen[code as usize])
     }
 
     pub fn has_too_many_classes(&self) -> bool {
@@ -197,20 +337,15 @@ impl RowSample {
     /// Keeps a uniform sample of the `present` rows, as one class. The others count as skipped.
     pub(super) fn merge_classes(
         &mut self,
-        mut present: BitSet,
+        present: &BitSet,
         control: &Control,
     ) -> runtime::Result<()> {
-        let limit = self.tallies.iter().map(|tally| tally.limit).min().unwrap_or(u32::MAX);
         self.rows_skipped += self.seen_of("NaN");
         self.classes = [b""].into_iter().collect();
-        self.tallies = vec![Tally { seen: self.rows_seen - self.rows_skipped, limit }];
-        for (row, (class, priority)) in self.kept.iter_mut().enumerate() {
-            *class = 0;
-            if *priority > limit {
-                bits::remove(&mut present, row);
-            }
-        }
-        self.retain(&present, control)
+        self.seen = vec![self.rows_seen - self.rows_skipped];
+        self.row_classes.fill(0);
+        self.retain(present, control)?;
+        self.trim(control)
     }
 }
 
@@ -236,7 +371,7 @@ pub fn class_of<'a>(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::table::{Cells, ColumnSpec, Kind, Ordered, Scalar};
+    use crate::table::{ColumnSpec, Kind, Ordered, Scalar};
 
     /// Row `i` holds `i`, and one row in a thousand is of the class "rare".
     fn stream(
@@ -290,21 +425,23 @@ mod tests {
         for row in 0..200_000 {
             let class: &[u8] = if row < 100_000 { b"early" } else { b"late" };
             sample.admit(Cell::Label(class), Cell::Null).unwrap();
-            if sample.table.rows > 12_000 {
-                assert!(sample.shrink(&Control::unlimited()).unwrap());
+            if sample.bytes() > 150_000 {
+                assert!(sample.make_room(150_000, &Control::unlimited()).unwrap());
             }
         }
+        sample.trim(&Control::unlimited()).unwrap();
         let counts = sample.table.target.unwrap().cells.code_counts();
         assert!(counts[0].abs_diff(counts[1]) < 400, "{counts:?}");
     }
 
     #[test]
     fn shrinking_keeps_rare_classes() {
-        let sample = stream(&Options::default(), 100_000, |sample| {
-            if sample.table.rows > 6000 {
-                assert!(sample.shrink(&Control::unlimited()).unwrap());
+        let mut sample = stream(&Options::default(), 100_000, |sample| {
+            if sample.bytes() > 150_000 {
+                assert!(sample.make_room(150_000, &Control::unlimited()).unwrap());
             }
         });
+        sample.trim(&Control::unlimited()).unwrap();
         let mut counts = sample.table.target.as_ref().unwrap().cells.code_counts();
         counts.sort_unstable();
         assert_eq!(counts[0], 100);

@@ -41,7 +41,7 @@ impl TargetType {
     }
 
     /// The key that a value with this label has when it is read as a number.
-    fn key(self, label: &[u8]) -> Option<i64> {
+    pub(super) fn key(self, label: &[u8]) -> Option<i64> {
         let text = str::from_utf8(label).ok()?;
         match self {
             Self::Real => text.parse::<f32>().ok().map(|it| float_key(it.into())),
@@ -145,7 +145,7 @@ impl RowSample {
             target.cells.push(cell);
         }
         self.table.target = Some(target);
-        Ok(self.merge_classes(present, control)?)
+        Ok(self.merge_classes(&present, control)?)
     }
 
     /// Decides what the target is, once all rows have been read.
@@ -228,9 +228,10 @@ fn check_unambiguous(keys: &[i64], target: &Column) -> std::result::Result<(), I
 /// The least and the greatest key that is not wild. A slip such as 999999999 would otherwise decide
 /// the mean, and leave no precision for the other rows.
 fn tame_range(keys: &[i64]) -> [i64; 2] {
-    let mut sample: Vec<i64> = keys.iter().copied().step_by((keys.len() / 1000) | 1).collect();
-    sample.sort_unstable();
-    let Some(median) = sample.get(sample.len() / 2).copied().map(key_float) else { return [0; 2] };
+    if keys.is_empty() {
+        return [0; 2];
+    }
+    let median = key_float(*keys.to_vec().select_nth_unstable(keys.len() / 2).1);
     let distance = |key: i64| (key_float(key) - median).abs();
     // The farthest keys, in falling order of their distance.
     let (mut far, count) = (Vec::new(), WILD_VALUES[0].min(keys.len() / WILD_VALUES[1]) + 1);

@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use crate::evaluate::HeldOut;
+use crate::learn::holdout::Deal;
 use crate::learn::{ClassWeight, InputError, Options, Tuning};
 use crate::model::{Class, Hypothesis, Model, Objective, round_weight};
 use crate::scale::Scale;
@@ -24,6 +25,8 @@ pub struct Task<'t> {
     pub values: Vec<f64>,
     /// Each row's weight, with a mean of 1. Empty if all count alike.
     pub weights: Vec<f32>,
+    /// Which rows must be held out together, if any must.
+    pub deal: Option<Deal>,
     pub positive: Option<usize>,
     /// Whether held-out predictions are wanted.
     pub measure: bool,
@@ -89,6 +92,7 @@ impl<'t> Task<'t> {
             objective: table.has_quantity().then(|| options.objective()),
             values: column.numbers().collect(),
             weights: weights().map(|weight| (weight / mean_weight) as f32).collect(),
+            deal: None,
             positive: None,
             measure: true,
             deadline: options.max_seconds.map(|seconds| started + Duration::from_secs_f64(seconds)),

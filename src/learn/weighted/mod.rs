@@ -32,6 +32,7 @@ pub fn train(task: &Task, control: &Control) -> Result<Trained> {
     let seed = |purpose| random::hash(task.seed(), purpose);
     let plan = Plan::new(task);
     let target = Target::new(task, plan.folds, seed(0));
+    let plan = Plan { held_out_rows: target.layout.held_out(plan.learners), ..plan };
     let loss = &*target.loss(task, tuning);
     drop(control.reserve(foreseeable_bytes(task, &plan, loss))?);
     let variables = Variables::of(task.table, control)?;

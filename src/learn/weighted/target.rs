@@ -18,8 +18,11 @@ pub struct Target {
 
 impl Target {
     pub fn new(task: &Task, folds: usize, seed: u64) -> Self {
+        let layout = |strata: &[u32], count| {
+            Layout::new(strata, count, &task.weights, folds, seed).dealt(task.deal.as_ref(), folds)
+        };
         let Some(objective) = task.objective else {
-            let layout = Layout::new(&task.labels, task.classes.len(), &task.weights, folds, seed);
+            let layout = layout(&task.labels, task.classes.len());
             return Self {
                 layout,
                 values: Vec::new(),
@@ -27,7 +30,7 @@ impl Target {
             };
         };
         let (strata, count) = strata(&task.values, task.tuning.strata);
-        let layout = Layout::new(&strata, count, &task.weights, folds, seed);
+        let layout = layout(&strata, count);
         let standard @ Standard { center, spread } = standard(&task.values, objective);
         let standardised = |&row: &u32| ((task.values[row as usize] - center) / spread) as f32;
         Self { values: layout.rows.iter().map(standardised).collect(), layout, standard }

@@ -68,6 +68,19 @@ impl From<InputError> for Report {
                 format!("target \"{target}\" has more than {MAX_CLASSES} classes"),
             )
             .hint("Group its values in a view, with a comparison or width_bucket()."),
+            InputError::Unordered { column } => {
+                Self::new(ERRCODE_DATATYPE_MISMATCH, format!("column {} cannot order the rows", quoted(&column)))
+                    .detail("Option \"order_by\" needs numbers, dates or times, on a scale that keeps their order.")
+                    .hint("Cast the column in a view.")
+            }
+            InputError::TooFewValues { option, column, needed } => {
+                invalid(format!("column {} has too few values for option \"{option}\"", quoted(&column)))
+                    .detail(format!("It must split the rows into at least {needed} parts."))
+                    .hint(match needed {
+                        2 => "Name another column, or leave the option out.",
+                        _ => "Ask for fewer folds.",
+                    })
+            }
             InputError::NoUsableColumn => invalid("there is no usable column to train on".into())
                 .detail("None is left after the options, and without identifiers and unusable types.")
                 .hint("List a column in \"features\" to use it anyway."),

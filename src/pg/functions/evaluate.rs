@@ -2,11 +2,13 @@
 
 use pgrx::pg_sys::Datum;
 
+use super::findings;
 use super::inspect::ModelVersion;
 use super::predict::{class_index, require_classes, require_probabilities};
 use super::train::{self, FromRelation, Request};
 use crate::evaluate::{Metrics, Outcomes};
-use crate::learn::{CrossValidation, Version};
+use crate::fca::BitSet;
+use crate::learn::{CrossValidated, CrossValidation, Version};
 use crate::model::Predictor;
 use crate::pg::errors::{Result, no_known_class, out_of_range, over_limit};
 use crate::pg::ffi::{Arg, Call, Regclass, RowType, Rows, Value};
@@ -35,37 +37,51 @@ arguments! {
     }
 }
 
-/// Predicts the rows that have a target. Only the outcomes need to fit the memory budget.
-pub(super) fn predict_all(
-    Version { model, training, .. }: &Version,
-    predictor: &Predictor,
+/// Predicts one in `stride` of the rows that have a target, with versions of one model, in one scan.
+/// Only the outcomes need to fit the memory budget.
+pub(super) fn predict_all<const N: usize>(
+    versions: [(&Version, &Predictor); N],
     source: &Relation,
+    stride: usize,
     job: &Job,
-) -> Result<Outcomes> {
+) -> Result<[Outcomes; N]> {
     const BATCH_BYTES: usize = 16 << 20;
-    let weights = training.options.weights.as_deref();
-    let target = Target { name: &model.target, is_quantity: model.quantity.is_some(), weights };
-    let selection = Selection::like(model.scale.columns(), Some(target), source)?;
-    let (mut outcomes, mut memory) = (Outcomes::new(model), job.control.reserve(0)?);
-    read_batches(
-        source,
-        &selection,
-        job,
-        Gauge::new(BATCH_BYTES.min(job.control.available() / 2)),
-        |rows, _| {
-            memory.grow(rows.rows * Outcomes::bytes_per_row(model))?;
-            job.run(|control| outcomes.add(model, predictor, &rows, control))
-        },
-    )?;
-    let (known, new) = outcomes.classes.split_at(model.classes.len());
-    if !new.is_empty() && outcomes.actual.iter().all(|&class| class as usize >= known.len()) {
-        return Err(no_known_class(&source.name(), new, known));
+    let (Version { model, training, .. }, _) = versions[0];
+    let (is_quantity, weights) = (model.quantity.is_some(), training.options.weights.as_deref());
+    let target = Target { name: &model.target, is_quantity, weights };
+    let mut specs = model.scale.columns().to_vec();
+    for (version, _) in &versions[1..] {
+        let others = version.model.scale.columns().iter().filter(|it| !specs.contains(it));
+        specs.extend(others.cloned().collect::<Vec<_>>());
     }
-    Ok(outcomes)
+    let selection = Selection::like(&specs, Some(target), source)?;
+    let mut all = versions.map(|(version, _)| Outcomes::new(&version.model));
+    let mut memory = job.control.reserve(0)?;
+    let gauge = Gauge::new(BATCH_BYTES.min(job.control.available() / 2));
+    read_batches(source, &selection, job, gauge, |mut rows, _| {
+        if stride > 1 {
+            let some = BitSet::from_members(rows.rows, (0..rows.rows).step_by(stride));
+            job.run(|control| rows.retain(&some, control))?;
+        }
+        for ((Version { model, .. }, predictor), outcomes) in versions.iter().zip(&mut all) {
+            memory.grow(rows.rows * Outcomes::bytes_per_row(model))?;
+            rows.with_columns(model.scale.columns(), |rows| {
+                job.run(|control| outcomes.add(model, predictor, rows, control))
+            })?;
+        }
+        Ok(())
+    })?;
+    let (known, unknown) = all[0].classes.split_at(model.classes.len());
+    if !unknown.is_empty() && all[0].actual.iter().all(|&class| class as usize >= known.len()) {
+        return Err(no_known_class(&source.name(), unknown, known));
+    }
+    Ok(all)
 }
 
 fn predict_source(source: Arg<Regclass>, compiled: &Compiled, job: &Job) -> Result<Outcomes> {
-    predict_all(&compiled.version, &compiled.predictor, &Relation::open(source.required()?)?, job)
+    let source = Relation::open(source.required()?)?;
+    let [outcomes] = predict_all([(&compiled.version, &compiled.predictor)], &source, 1, job)?;
+    Ok(outcomes)
 }
 
 /// The columns of the type `vkf_metrics`: those of classes, and then those of a quantity.
@@ -142,10 +158,12 @@ fn vkf_cross_validate(call: &Call, args: CrossValidate) -> Result<Rows> {
     } else if folds > MAX_FOLDS {
         return Err(over_limit("folds", MAX_FOLDS as u64));
     }
-    let mut sample = request.read(&options, &job)?;
+    let (mut sample, _) = request.read(&options, &job)?;
     let validation = CrossValidation { options: &options, folds: folds as usize };
-    let per_fold = job.run(|control| validation.run(&mut sample, control))?;
+    let CrossValidated { folds: per_fold, pilot } =
+        job.run(|control| validation.run(&mut sample, control))?;
     train::announce_sampling(&sample);
+    pilot.iter().for_each(findings::announce);
     let mut rows = Rows::new(call);
     for (fold, (metrics, hypotheses)) in per_fold.iter().enumerate() {
         rows.push(|| {

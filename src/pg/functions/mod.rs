@@ -2,6 +2,7 @@
 
 mod evaluate;
 mod explain;
+mod findings;
 mod inspect;
 mod options;
 mod predict;

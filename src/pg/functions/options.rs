@@ -46,12 +46,16 @@ learner_options! {
     loss: String => parsed,
     quantile: f64,
     weights: String,
+    group_by: String,
+    order_by: String,
 }
 
 impl Training<'_> {
     pub fn columns(self) -> Result<ColumnChoice> {
         Ok(ColumnChoice {
             weights: self.weights.get()?,
+            group_by: self.group_by.get()?,
+            order_by: self.order_by.get()?,
             features: self.features.get()?,
             exclude: self.exclude.get()?.unwrap_or_default(),
             ..ColumnChoice::default()

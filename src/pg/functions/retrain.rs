@@ -4,8 +4,8 @@ use pgrx::pg_sys::Datum;
 
 use super::evaluate::predict_all;
 use super::train::{self, Request};
-use crate::evaluate::{Guard, Metric, Metrics};
-use crate::learn::{RelationName, Standing, TaskKind, Version, expired};
+use crate::evaluate::{Comparison, Metric, Outcomes};
+use crate::learn::{Contest, Guard, RelationName, Rows, Standing, TaskKind, Version, expired};
 use crate::model::{Model, Predictor};
 use crate::pg::errors::*;
 use crate::pg::ffi::{Arg, Call, Regclass};
@@ -76,8 +76,7 @@ impl Policy {
     }
 
     fn guard(&self, model: &Model) -> Result<Guard> {
-        let default = model.quantity.map_or(Metric::BalancedAccuracy, |_| Metric::main(model));
-        let metric = self.metric.unwrap_or(default);
+        let metric = self.metric.unwrap_or(Metric::main(model));
         if !metric.suits(model) {
             let names: Vec<_> =
                 Metric::ALL.into_iter().filter(|it| it.suits(model)).map(Metric::name).collect();
@@ -115,9 +114,8 @@ fn retrain(call: &Call, writer: &ModelWriter, policy: &Policy, job: &Job) -> Res
     };
 
     let mut new = request.train(&pattern.training.options, validation.as_ref(), job)?;
-    let rows = validation.as_ref().unwrap_or(&request.relation);
     let rival = old.as_ref().filter(|_| old_entry.active);
-    let rejection = judge(&guard, rival, &new, rows, job)?;
+    let rejection = judge(&guard, rival, &new, &request.relation, validation.as_ref(), job)?;
     if let Some(reason) = &rejection {
         policy.reject(&name, reason)?;
         new.training.reject(reason);
@@ -129,8 +127,8 @@ fn retrain(call: &Call, writer: &ModelWriter, policy: &Policy, job: &Job) -> Res
             .hint("Repeat them, or return to that version with vkf_activate().")
             .warn();
     }
-    let (source, activated) = (request.source(validation.as_ref()), rejection.is_none());
-    let number = train::store(writer, &mut new, Some(source), activated, job)?;
+    let activated = rejection.is_none();
+    let number = train::store(writer, &mut new, activated, job)?;
     if let Some(keep) = policy.keep {
         let mut history: Vec<Standing> = entries.iter().map(|&it| standing(table, it)).collect();
         history.push(Standing::of(&new, number, activated));
@@ -145,7 +143,8 @@ fn standing(table: &ModelTable, Entry { number, active }: Entry) -> Standing {
     table.header(number).map_or(unknown, |version| Standing::of(&version, number, active))
 }
 
-/// The source and the validation relation of a version. Its features are exactly its columns.
+/// The source and the validation relation of a version. Its features are its columns, and those
+/// that it took for identifiers if they no longer look like any.
 fn remembered(version: &Version, model: &str) -> Result<(Request, Option<Relation>)> {
     let source = version.source().ok_or_else(|| {
         Report::new(
@@ -165,22 +164,24 @@ fn remembered(version: &Version, model: &str) -> Result<(Request, Option<Relatio
             .hint("Call vkf_train() with its new name.")
         })
     };
+    let (relation, options) = (open(&source.relation)?, &version.training.options);
+    let identifiers = version.provenance.iter().flat_map(|it| &it.identifiers);
+    let fields = relation.fields();
+    let on_probation: Vec<String> =
+        identifiers.filter(|&name| fields.iter().any(|it| it.name == *name)).cloned().collect();
+    let columns = version.model.scale.columns().iter().map(|column| &column.name);
     let choice = ColumnChoice {
         target: Some(version.model.target.clone()),
-        features: Some(
-            version.model.scale.columns().iter().map(|column| column.name.clone()).collect(),
-        ),
-        weights: version.training.options.weights.clone(),
+        features: Some(columns.chain(&on_probation).cloned().collect()),
+        on_probation,
+        weights: options.weights.clone(),
+        group_by: options.group_by.clone(),
+        order_by: options.order_by.clone(),
         exclude: Vec::new(),
         scales: source.scales.as_ref().map(ScaleRequest::parse).transpose()?.unwrap_or_default(),
     };
     let task = version.model.quantity.map_or(TaskKind::Classification, |_| TaskKind::Regression);
-    let request = Request {
-        relation: open(&source.relation)?,
-        choice,
-        scales: source.scales.clone(),
-        task: Some(task),
-    };
+    let request = Request { relation, choice, scales: source.scales.clone(), task: Some(task) };
     request.check_columns(model)?;
     Ok((request, source.validation.as_ref().map(open).transpose()?))
 }
@@ -194,7 +195,9 @@ impl Request {
             .iter()
             .flatten()
             .chain(&self.choice.target)
-            .chain(&self.choice.weights);
+            .chain(&self.choice.weights)
+            .chain(&self.choice.group_by)
+            .chain(&self.choice.order_by);
         let Some(lost) = needed.find(|&name| fields.iter().all(|field| field.name != *name)) else {
             return Ok(());
         };
@@ -214,27 +217,26 @@ fn judge(
     guard: &Guard,
     old: Option<&Version>,
     new: &Version,
-    rows: &Relation,
+    source: &Relation,
+    validation: Option<&Relation>,
     job: &Job,
 ) -> Result<Option<String>> {
-    if !guard.is_set() {
-        return Ok(None);
-    }
-    // Scores of one class compare only if it is the same class.
+    /// So many rows of a source tell a score well enough.
+    const ENOUGH_ROWS: usize = 100_000;
     let positive = new.model.class_of_interest().map(|class| &*new.model.classes[class].name);
-    let measure = |version: &Version| -> Result<Metrics> {
-        let model = &version.model;
-        let predictor = job.run(|control| Predictor::new(model, control))?;
-        let outcomes = predict_all(version, &predictor, rows, job)?;
-        let positive =
-            positive.and_then(|name| outcomes.classes.iter().position(|class| class == name));
-        job.run(|control| outcomes.metrics(positive, control))
+    let compare = |old: &Version, rows| {
+        let bytes_per_row =
+            Outcomes::bytes_per_row(&old.model) + Outcomes::bytes_per_row(&new.model);
+        let room = (job.control.available() / 4 / bytes_per_row).clamp(1, ENOUGH_ROWS);
+        let (relation, stride) = match validation.filter(|_| rows == Rows::Validation) {
+            Some(validation) => (validation, 1),
+            // An odd stride does not fall into step with alternating rows.
+            None => (source, (new.training.rows_seen as usize).div_ceil(room) | 1),
+        };
+        let predictor = |it: &Version| job.run(|control| Predictor::new(&it.model, control));
+        let versions = [(new, &predictor(new)?), (old, &predictor(old)?)];
+        let [new, old] = predict_all(versions, relation, stride, job)?;
+        job.run(|control| Comparison::of(old, &new, positive, control))
     };
-    let old_on_rows = old.filter(|_| guard.max_drop.is_some()).map(measure).transpose()?;
-    let new_on_rows =
-        (old_on_rows.is_some() || new.metrics().is_none()).then(|| measure(new)).transpose()?;
-    let own = new.metrics().or(new_on_rows.as_ref());
-    Ok(own.and_then(|own| {
-        guard.objection(&new.model, own, old_on_rows.as_ref().zip(new_on_rows.as_ref()))
-    }))
+    guard.objection(&Contest { old, new, compare: &compare })
 }

@@ -2,10 +2,11 @@
 
 use pgrx::pg_sys::{self, Datum};
 
+use super::findings;
 use super::options::Training;
 use crate::learn::{
     Options, Pipeline, Provenance, Remark, RowSample, Source, TargetRule, TargetType, TaskKind,
-    Tuning, Version, is_identifier,
+    Tuning, Version,
 };
 use crate::pg::errors::*;
 use crate::pg::ffi::{Arg, Call, Regclass, RowType};
@@ -14,7 +15,7 @@ use crate::pg::read::{ColumnChoice, Selection, Target, read_sample, read_table, 
 use crate::pg::relation::Relation;
 use crate::pg::store::ModelWriter;
 use crate::scale::ScaleRequest;
-use crate::table::{Column, Origin, Table};
+use crate::table::{Column, Table};
 
 sql_functions!(vkf_train);
 
@@ -41,8 +42,7 @@ fn vkf_train(call: &Call, args: Train) -> Result<Datum> {
     let validation = args.validation.get()?.map(Relation::open).transpose()?;
     let writer = ModelWriter::open_or_create(call, &name)?;
     let mut version = request.train(&options, validation.as_ref(), &job)?;
-    let source = request.source(validation.as_ref());
-    store_as_asked(call, args.activate, writer, &mut version, Some(source), &job)
+    store_as_asked(call, args.activate, writer, &mut version, &job)
 }
 
 /// A source, and what to read of it.
@@ -65,7 +65,7 @@ impl Request {
         Ok(Self { relation, choice, scales, task: None })
     }
 
-    pub fn source(&self, validation: Option<&Relation>) -> Source {
+    fn source(&self, validation: Option<&Relation>) -> Source {
         Source {
             relation: self.relation.full_name(),
             validation: validation.map(Relation::full_name),
@@ -73,20 +73,25 @@ impl Request {
         }
     }
 
-    /// Reads the rows, and says which columns it left out.
-    pub fn read(&self, options: &Options, job: &Job) -> Result<RowSample> {
+    /// Reads the rows, says which columns it left out, and returns the identifiers among those.
+    pub fn read(&self, options: &Options, job: &Job) -> Result<(RowSample, Vec<String>)> {
         let mut selection = self.choice.select(&self.relation.fields())?;
         selection.key = None;
         let [mut identifiers, unusable] =
             selection.leave_out_by_catalog(&self.relation, &self.choice);
+        let time_is_feature = selection.add_roles(&self.choice, &self.relation.fields());
         let given = selection.target.as_ref().map(|target| target_type(target, &self.relation));
         let rule = TargetRule::new(given.unwrap_or(TargetType::Other), options, self.task);
         let mut sample = read_sample(&self.relation, &selection, rule, options, job)?;
         settle_target(&mut sample, job)?;
-        identifiers
-            .extend(leave_out_identifiers(&mut sample, |column| self.choice.insists_on(column)));
-        announce_left_out(&identifiers, &unusable);
-        Ok(sample)
+        sample.table.take_roles(options, time_is_feature)?;
+        identifiers.extend(prepare(&mut sample, &self.choice, job)?);
+        let is_news = |name: &&String| !self.choice.on_probation.contains(name);
+        announce_left_out(
+            &identifiers.iter().filter(is_news).cloned().collect::<Vec<_>>(),
+            &unusable,
+        );
+        Ok((sample, identifiers))
     }
 
     pub fn train(
@@ -100,7 +105,10 @@ impl Request {
             let target = |name| Target { name, is_quantity: false, weights: None };
             Selection::like(&[], self.choice.target.as_deref().map(target), validation)?;
         }
-        fit(&mut self.read(options, job)?, options, validation, job)
+        let (mut sample, identifiers) = self.read(options, job)?;
+        let source = Some(self.source(validation));
+        let provenance = Some(Provenance { source, identifiers, ..Provenance::default() });
+        Ok(Version { provenance, ..fit(&mut sample, options, validation, job)? })
     }
 }
 
@@ -127,19 +135,18 @@ pub(super) fn settle_target(sample: &mut RowSample, job: &Job) -> Result<()> {
     Ok(())
 }
 
-/// Removes the columns whose values show them to be identifiers, and returns their names.
-pub(super) fn leave_out_identifiers(
+/// Removes copies of rows and the columns whose values show them to be identifiers, and returns the
+/// names of those.
+pub(super) fn prepare(
     sample: &mut RowSample,
-    is_wanted: impl Fn(&str) -> bool,
-) -> Vec<String> {
-    let rows_seen = sample.rows_seen;
-    let identifiers = sample.table.columns.extract_if(.., |column| {
-        pgrx::check_for_interrupts!();
-        column.spec.origin == Origin::Column
-            && !is_wanted(&column.spec.name)
-            && is_identifier(column, rows_seen)
-    });
-    identifiers.map(|column| column.spec.name).collect()
+    choice: &ColumnChoice,
+    job: &Job,
+) -> Result<Vec<String>> {
+    let identifiers = job.run_unless(sample.bytes() < 100_000, |control| {
+        sample.prepare(|column| choice.insists_on(column), control)
+    })?;
+    findings::announce_copies(sample);
+    Ok(identifiers)
 }
 
 pub(super) fn announce_left_out(identifiers: &[String], unusable: &[String]) {
@@ -190,6 +197,7 @@ pub(super) fn fit(
     };
     let version = job.run(|control| fit.run(sample, control))?;
     announce_sampling(sample);
+    findings::announce(&version);
     if version.model.hypotheses.is_empty() {
         Report::new(ERRCODE_SUCCESSFUL_COMPLETION, "found no rule, so the model predicts the same for every row")
             .hint("The columns may say nothing about the target, or there may be too few rows for the options.")
@@ -219,14 +227,13 @@ pub(super) fn store_as_asked(
     activate: Arg<bool>,
     writer: ModelWriter,
     version: &mut Version,
-    source: Option<Source>,
     job: &Job,
 ) -> Result<Datum> {
     let activate = activate.get()?.unwrap_or(true);
     if !activate {
         version.training.add_reason("activate is false");
     }
-    let number = store(&writer, version, source, activate, job)?;
+    let number = store(&writer, version, activate, job)?;
     let row = summary(call, &writer, version, number, activate, job);
     writer.finish(call);
     Ok(row)
@@ -235,13 +242,13 @@ pub(super) fn store_as_asked(
 pub(super) fn store(
     writer: &ModelWriter,
     version: &mut Version,
-    source: Option<Source>,
     activate: bool,
     job: &Job,
 ) -> Result<i32> {
     // SAFETY: it reads the clock.
     let created_at = unsafe { pg_sys::GetCurrentTimestamp() };
-    version.provenance = Some(Provenance { source, created_at, seconds: seconds(job) });
+    let provenance = version.provenance.get_or_insert_default();
+    (provenance.created_at, provenance.seconds) = (created_at, seconds(job));
     writer.add(version, activate, job)
 }
 

@@ -3,7 +3,7 @@
 use pgrx::pg_sys::Datum;
 
 use super::options::Training;
-use super::train::{self, announce_left_out, leave_out_identifiers};
+use super::train::{self, announce_left_out};
 use super::versions::export;
 use crate::learn::{RowSample, TargetRule, TargetType, Version};
 use crate::pg::context::{ContextValue, EncodedContext};
@@ -34,7 +34,7 @@ fn vkf_train_context(call: &Call, args: TrainContext) -> Result<Datum> {
     let job = Job::start();
     let writer = ModelWriter::open_or_create(call, &args.model.required()?)?;
     let mut version = fit_context(args.from, args.validation.get()?, &job)?;
-    train::store_as_asked(call, args.activate, writer, &mut version, None, &job)
+    train::store_as_asked(call, args.activate, writer, &mut version, &job)
 }
 
 fn vkf_fit(_: &Call, args: FromContext) -> Result<Option<serde_json::Value>> {
@@ -56,6 +56,7 @@ fn fit_context(args: FromContext, validation: Option<Regclass>, job: &Job) -> Re
             out_of_range("weights", "a column of numbers, on the scale \"interval\"")
         })?;
     }
+    table.take_roles(&options, true)?;
     table.columns.retain(|column| choice.wants(&column.spec.name));
     table.key = None;
 
@@ -65,7 +66,7 @@ fn fit_context(args: FromContext, validation: Option<Regclass>, job: &Job) -> Re
         RowSample::of_table(table, rule, &options, control)
     })?;
     train::settle_target(&mut sample, job)?;
-    announce_left_out(&leave_out_identifiers(&mut sample, |column| choice.insists_on(column)), &[]);
+    announce_left_out(&train::prepare(&mut sample, &choice, job)?, &[]);
     let validation = validation.map(Relation::open).transpose()?;
     train::fit(&mut sample, &options, validation.as_ref(), job)
 }

@@ -125,5 +125,5 @@ fn vkf_import(call: &Call, args: Import) -> Result<Datum> {
     let mut version = compiled.version.clone();
     version.training.reason = None;
     let writer = ModelWriter::open_or_create(call, &name)?;
-    train::store_as_asked(call, args.activate, writer, &mut version, None, &job)
+    train::store_as_asked(call, args.activate, writer, &mut version, &job)
 }

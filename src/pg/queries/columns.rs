@@ -85,6 +85,6 @@ fn table_of_pairs(
         columns: vec![Column { spec, cells }],
         target: Some(target),
         key: Some(key),
-        weights: None,
+        ..Table::default()
     })
 }

@@ -12,7 +12,11 @@ use crate::table::{Column, ColumnSpec, Kind, Ordered, Scalar, Table};
 pub struct ColumnChoice {
     pub target: Option<String>,
     pub weights: Option<String>,
+    pub group_by: Option<String>,
+    pub order_by: Option<String>,
     pub features: Option<Vec<String>>,
+    /// Those of `features` that are used only if they do not look like identifiers.
+    pub on_probation: Vec<String>,
     pub exclude: Vec<String>,
     pub scales: ScaleRequest,
 }
@@ -50,15 +54,20 @@ impl ColumnChoice {
             .roles()
             .map(|(_, name)| name)
             .chain(self.features.iter().flatten())
+            .chain(&self.order_by)
             .chain(&self.exclude);
         for name in named.map(String::as_str).chain(self.scales.columns()) {
             by_name.find(name)?.ok_or_else(|| undefined_column(name, fields))?;
         }
         let features = self.features.iter().flatten().map(|name| ("a feature", name));
-        let mut others = self.roles().chain(features);
+        let order = self.order_by.iter().map(|name| ("order_by", name));
+        let mut others = self.roles().chain(features).chain(order);
         for (role, name) in self.roles() {
             others.next();
-            if let Some((other, _)) = others.clone().find(|&(_, other)| other == name) {
+            // A column such as a day may both group and order the rows.
+            let clashes =
+                |&(it, other): &_| other == name && (role, it) != ("group_by", "order_by");
+            if let Some((other, _)) = others.clone().find(clashes) {
                 let message = format!("{role} {} cannot be {other}", quoted(name));
                 return Err(Report::new(ERRCODE_INVALID_PARAMETER_VALUE, message)
                     .hint("Give each column one role, or repeat it in a view."));
@@ -69,17 +78,21 @@ impl ColumnChoice {
 
     /// The columns that serve as something other than a feature.
     fn roles(&self) -> impl Iterator<Item = (&'static str, &String)> + Clone {
-        let roles = [("target", &self.target), ("weights", &self.weights)];
+        let roles =
+            [("target", &self.target), ("weights", &self.weights), ("group_by", &self.group_by)];
         roles.into_iter().filter_map(|(role, name)| Some((role, name.as_ref()?)))
     }
 
     /// Whether the user asked for this very column, so that it is used whatever it looks like.
     pub fn insists_on(&self, column: &str) -> bool {
-        self.features.is_some() || self.scales.names(column)
+        self.features.is_some() && !self.on_probation.iter().any(|it| it == column)
+            || self.scales.names(column)
     }
 
     pub fn wants(&self, column: &String) -> bool {
-        self.features.as_ref().is_none_or(|features| features.contains(column))
+        self.features
+            .as_ref()
+            .map_or(self.order_by.as_ref() != Some(column), |it| it.contains(column))
             && !self.exclude.contains(column)
             && self.roles().all(|(_, name)| name != column)
     }
@@ -163,6 +176,22 @@ impl Selection {
             false
         });
         [identifiers, unusable]
+    }
+
+    /// Reads the columns of `group_by` and `order_by` as if they were features, for
+    /// `Table::take_roles`. It tells whether the latter is a feature already.
+    pub fn add_roles(&mut self, choice: &ColumnChoice, fields: &[Field]) -> bool {
+        let has = |this: &Self, name: &String| this.features.iter().any(|it| it.0.name == *name);
+        let is_feature = choice.order_by.as_ref().is_some_and(|name| has(self, name));
+        for field in fields {
+            let has_role = [&choice.group_by, &choice.order_by]
+                .iter()
+                .any(|it| it.as_ref() == Some(&field.name));
+            if has_role && !has(self, &field.name) {
+                self.features.push((field.clone(), SqlType::spec(field)));
+            }
+        }
+        is_feature
     }
 
     pub fn empty_table(&self) -> Table {

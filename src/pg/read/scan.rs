@@ -4,7 +4,6 @@ use super::size::push_counted;
 use super::target::TargetReader;
 use super::{Reader, Selection};
 use crate::learn::{Options, RowSample, TargetRule, class_of};
-use crate::model::Method;
 use crate::pg::errors::{ERRCODE_WRONG_OBJECT_TYPE, Report, Result};
 use crate::pg::ffi::encoding::quote_identifier;
 use crate::pg::ffi::{OwnedContext, spi};
@@ -43,7 +42,7 @@ impl ScannedRow<'_> {
 }
 
 /// Calls `visit` for each row until it returns false. Rows always come in the same order, so that
-/// a seed gives the same model.
+/// sums over them come out the same.
 fn scan(
     source: &Relation,
     selection: &Selection,
@@ -123,8 +122,28 @@ pub fn read_sample(
     options: &Options,
     job: &Job,
 ) -> Result<RowSample> {
-    let mut sample = RowSample::new(selection.empty_table(), rule, options);
-    let mut gauge = Gauge::new(job.control.available());
+    let new_sample = || RowSample::new(selection.empty_table(), rule, options);
+    let (mut sample, available) = (new_sample(), job.control.available());
+    loop {
+        stream_into(&mut sample, Gauge::new(available), source, selection, job)?;
+        let (mut next, is_small) = (new_sample(), sample.table.rows < 10_000);
+        if sample.has_too_many_classes()
+            || job.run_unless(is_small, |control| sample.complete(&mut next, control))?
+        {
+            return Ok(sample);
+        }
+        sample = next;
+    }
+}
+
+fn stream_into(
+    sample: &mut RowSample,
+    mut gauge: Gauge,
+    source: &Relation,
+    selection: &Selection,
+    job: &Job,
+) -> Result<()> {
+    let mut was_full = false;
     scan(source, selection, job, |row| {
         if sample.has_outgrown_classes() {
             let is_small = sample.table.rows < 10_000;
@@ -136,11 +155,8 @@ pub fn read_sample(
             bytes += row.push_to(&mut sample.table.columns)?;
         }
         if let Err(error) = gauge.check(bytes, || sample.bytes()) {
-            let (rows, may_shrink) = (sample.table.rows, options.method == Method::Weighted);
-            job.run(|control| sample.trim(control))?;
-            if sample.table.rows == rows
-                && !(may_shrink && job.run(|control| sample.shrink(control))?)
-            {
+            was_full = true;
+            if !job.run(|control| sample.make_room(gauge.limit, control))? {
                 return Err(error.into());
             }
         } else if sample.is_overfull() {
@@ -148,7 +164,11 @@ pub fn read_sample(
         }
         Ok(!sample.has_too_many_classes())
     })?;
-    Ok(sample)
+    if was_full {
+        // How much room is left must not depend on which rows came last.
+        job.run(|control| sample.make_room(gauge.limit, control))?;
+    }
+    Ok(())
 }
 
 /// Reads rows in batches that fit `gauge`, and passes each batch to `receive`. If the selection has

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt::Write;
 
 use super::{chart, counted, grouped, percent, value};
-use crate::learn::{Quality, Version};
+use crate::learn::{Basis, Quality, Version};
 use crate::model::Model;
 
 /// A larger confusion matrix is shown as a list of its commonest mistakes.
@@ -19,8 +19,14 @@ pub fn section(version: &Version) -> String {
     };
     let model = &version.model;
     let rows = counted(quality.metrics.rows, "row");
+    let which = match version.training.evidence.as_ref().map(|evidence| &evidence.basis) {
+        Some(Basis::NewRows) => " without an equal among those learned from".into(),
+        Some(Basis::NewGroups(column)) => format!(" with new values of {}", value(column)),
+        Some(Basis::Latest(column)) => format!(" that come last by {}", value(column)),
+        _ => String::new(),
+    };
     let heading = format!(
-        "{heading}<p>Measured on {rows}, each predicted without having been learned from.</p>\n"
+        "{heading}<p>Measured on {rows}{which}, each predicted without having been learned from.</p>\n"
     );
     if let Some(quantity) = model.quantity {
         return heading + &super::errors::section(quantity, quality);

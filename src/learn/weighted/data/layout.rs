@@ -2,7 +2,12 @@
 
 use std::ops::Range;
 
+use crate::learn::holdout::Deal;
 use crate::runtime::random;
+
+/// With more folds than enough, each must get so many groups.
+const GROUPS_PER_FOLD: usize = 20;
+const ENOUGH_FOLDS: usize = 10;
 
 /// Rows sorted by stratum: their class, or the rough size of their target. A row's place in this
 /// order is its position.
@@ -31,6 +36,22 @@ impl Layout {
         }
         let weights = rows.iter().map_while(|&row| weights.get(row as usize).copied()).collect();
         Self { rows, weights, folds: stratified_folds(labels.len(), folds, seed), starts }
+    }
+
+    /// Keeps the rows of each group in one fold.
+    pub fn dealt(mut self, deal: Option<&Deal>, folds: usize) -> Self {
+        if let Some(deal) = deal {
+            // One or two groups would say too little about the others.
+            let folds = folds.min((deal.groups() / GROUPS_PER_FOLD).max(ENOUGH_FOLDS));
+            self.folds =
+                self.rows.iter().map(|&row| deal.fold(row as usize, folds) as u8).collect();
+        }
+        self
+    }
+
+    /// The rows of the first `folds` folds.
+    pub fn held_out(&self, folds: usize) -> usize {
+        self.folds.iter().filter(|&&fold| usize::from(fold) < folds).count()
     }
 
     pub fn len(&self) -> usize {

@@ -1,0 +1,92 @@
+//! A metric's value with its sampling noise.
+
+use super::{Metric, Metrics, Outcomes};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Score {
+    pub metric: Metric,
+    pub value: f64,
+    /// One standard error.
+    pub error: f64,
+    /// What guessing gets, for the main metrics. It decides as many rows as the model does.
+    pub baseline: f64,
+}
+
+impl Score {
+    pub fn lead(&self) -> f64 {
+        self.value - self.baseline
+    }
+}
+
+impl Metric {
+    pub fn among(self, scores: &[Score]) -> Option<Score> {
+        scores.iter().find(|score| score.metric == self).copied()
+    }
+}
+
+impl Outcomes {
+    /// The scores that these rows define. `metrics` are theirs, for the class `positive`.
+    pub fn scores(&self, metrics: &Metrics, positive: Option<usize>) -> Vec<Score> {
+        let scores = match self.objective {
+            Some(objective) => self.scores_of_values(metrics, objective),
+            None => self.scores_of_classes(metrics, positive),
+        };
+        scores.into_iter().filter(|it| it.value.is_finite() && it.error.is_finite()).collect()
+    }
+
+    fn scores_of_classes(&self, metrics: &Metrics, positive: Option<usize>) -> Vec<Score> {
+        let miss = |row: usize| 1.0 - self.claim(row, self.actual[row] as usize);
+        // By class: the sums of the weights, of their squares and of the weighted misses.
+        let mut sums = vec![[0.0; 3]; self.classes.len()];
+        for (row, &class) in self.actual.iter().enumerate() {
+            let ([total, squares, misses], weight) = (&mut sums[class as usize], self.weight(row));
+            (*total, *squares, *misses) =
+                (*total + weight, *squares + weight * weight, *misses + weight * miss(row));
+        }
+        let inverse_sizes =
+            || sums.iter().filter(|it| it[0] > 0.0).map(|it| it[1] / (it[0] * it[0]));
+        let classes = inverse_sizes().count() as f64;
+        if classes < 2.0 || positive.is_some_and(|class| sums[class][0] == 0.0) {
+            return Vec::new();
+        }
+        let [alone, grouped] = self.variances(self.actual.len(), |row| {
+            let [total, _, misses] = sums[self.actual[row] as usize];
+            self.weight(row) * (miss(row) - misses / total) / total
+        });
+        let design_effect = if alone > 0.0 { grouped / alone } else { 1.0 };
+        // One over the rows that a mean over the classes rests on, and the same for a single class.
+        let of_mean = design_effect * inverse_sizes().sum::<f64>() / (classes * classes);
+        let of_class = if positive.is_some() { classes * classes * of_mean } else { of_mean };
+        let undecided = (metrics.undetermined + metrics.contradictory) as f64 / metrics.rows as f64;
+        let score = |metric: Metric| {
+            let value = metric.of(metrics)?;
+            let (variance, baseline) = match metric {
+                // The larger of the two terms of Hanley and McNeil.
+                Metric::Auc => {
+                    let area = value.max(1.0 - value);
+                    (of_class * area * area * (1.0 - area) / (1.0 + area), 0.5)
+                }
+                Metric::BalancedAccuracy => {
+                    (of_mean * value * (1.0 - value), (1.0 - undecided) / classes)
+                }
+                _ => (of_class * value * (1.0 - value), 0.0),
+            };
+            Some(Score { metric, value, error: variance.max(0.0).sqrt(), baseline })
+        };
+        Metric::ALL.into_iter().filter_map(score).collect()
+    }
+
+    /// The variance of a sum of terms with the mean 0: if rows are independent, and if groups are.
+    pub(super) fn variances(&self, rows: usize, term: impl Fn(usize) -> f64) -> [f64; 2] {
+        let alone: f64 = (0..rows).map(|row| term(row).powi(2)).sum();
+        let mut terms: Vec<(u32, f64)> =
+            self.groups.iter().copied().zip((0..rows).map(term)).collect();
+        terms.sort_by_key(|&(group, _)| group);
+        let sums = || {
+            terms.chunk_by(|a, b| a.0 == b.0).map(|group| group.iter().map(|it| it.1).sum::<f64>())
+        };
+        // Few groups tell their spread poorly, as in Student's distribution.
+        let caution = 1.0 + 6.0 / sums().count().max(1) as f64;
+        [alone, alone.max(caution * sums().map(|sum| sum * sum).sum::<f64>())]
+    }
+}

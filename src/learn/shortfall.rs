@@ -1,0 +1,111 @@
+//! What a source has lost since the active version was trained: rows, classes or a column's values.
+
+use super::Version;
+use crate::evaluate::{Bins, Profile};
+use crate::model::Attribution;
+
+/// With less than this share of the rows, a load has failed.
+const LEAST_ROWS: f64 = 0.25;
+/// A class or a column with less than this share of its rows is lost.
+const LEAST_LEFT: f64 = 0.1;
+/// Fewer rows than this may be missing by chance.
+const ENOUGH_ROWS: f64 = 10.0;
+/// A column matters with this share of the importance, or with half as much as the first.
+const IMPORTANT: f64 = 0.1;
+/// Even a column of noise gets some importance.
+const IMPORTANCE_LEFT: f64 = 0.5;
+
+/// It completes the sentence "Its …".
+pub fn between(old: &Version, new: &Version) -> Option<String> {
+    let (before, tonight) = (old.training.evidence.as_ref(), new.training.evidence.as_ref());
+    let rows = |it: &Version| it.training.rows_seen.saturating_sub(it.training.rows_skipped);
+    let too_few = |what: &str, was: u64, now: u64| {
+        ((now as f64) < LEAST_ROWS * was as f64)
+            .then(|| format!("source has only {now} {what} to learn from, where it had {was}"))
+    };
+    // Copies are not missed, and do not make up for rows that are missing.
+    too_few("rows", rows(old).saturating_sub(before.map_or(0, |it| it.copies)), rows(new))
+        .or_else(|| lost_values(old, new))
+        .or_else(|| {
+            let tonight = tonight.filter(|it| it.copies > 0 || it.may_have_copies)?;
+            too_few("distinct rows", before?.distinct, tonight.distinct)
+        })
+}
+
+fn lost_values(old: &Version, new: &Version) -> Option<String> {
+    let growth = new.training.rows_used as f64 / old.training.rows_used as f64;
+    let is_lost = |was: u64, now: u64| {
+        let expected = was as f64 * growth.min(1.0);
+        expected >= ENOUGH_ROWS && (now as f64) < LEAST_LEFT * expected
+    };
+    let lost = lost_classes(old, new, is_lost).map(|it| ("the rows of class", it));
+    let (what, names) =
+        lost.or_else(|| Some(("the values of column", lost_columns(old, new, is_lost)?)))?;
+    let others =
+        if names.len() > 1 { format!(" and of {} more", names.len() - 1) } else { String::new() };
+    Some(format!("source has lost all or most of {what} \"{}\"{others}", names[0]))
+}
+
+fn lost_classes<'v>(
+    old: &'v Version,
+    new: &Version,
+    is_lost: impl Fn(u64, u64) -> bool,
+) -> Option<Vec<&'v str>> {
+    let rows = |name| new.model.class_index(name).map_or(0, |it| new.model.classes[it].rows);
+    let lost = old.model.classes.iter().filter(|class| is_lost(class.rows, rows(&class.name)));
+    Some(lost.map(|class| &*class.name).collect::<Vec<_>>()).filter(|names| !names.is_empty())
+}
+
+fn lost_columns<'v>(
+    old: &'v Version,
+    new: &Version,
+    is_lost: impl Fn(u64, u64) -> bool,
+) -> Option<Vec<&'v str>> {
+    let lost = |&(column, _): &(usize, f64)| {
+        let now =
+            place_in(new, old, column).map_or(0, |it| telling_values(&new.training.profiles[it]));
+        is_lost(telling_values(&old.training.profiles[column]), now)
+    };
+    let names = important_columns(old).into_iter().filter(lost).map(|it| name_of(old, it.0));
+    Some(names.collect::<Vec<_>>()).filter(|names| !names.is_empty())
+}
+
+/// A column that mattered and has most of its importance taken from it, as when a faulty join has
+/// mixed up its values.
+pub fn unused_column<'v>(old: &'v Version, new: &Version) -> Option<&'v str> {
+    let now = importance(new);
+    let is_unused = |&(column, share): &(usize, f64)| {
+        let place = place_in(new, old, column);
+        now.iter().all(|&(other, left)| Some(other) != place || left < IMPORTANCE_LEFT * share)
+    };
+    important_columns(old).into_iter().find(is_unused).map(|(column, _)| name_of(old, column))
+}
+
+fn importance(Version { model, training, .. }: &Version) -> Vec<(usize, f64)> {
+    Attribution::new(model, &training.percentages).importance(model)
+}
+
+fn important_columns(version: &Version) -> Vec<(usize, f64)> {
+    let mut columns = importance(version);
+    let least = columns.first().map_or(0.0, |&(_, share)| IMPORTANT.min(share / 2.0));
+    columns.retain(|&(_, share)| share > least);
+    columns
+}
+
+fn name_of(version: &Version, column: usize) -> &str {
+    &version.model.scale.columns()[column].name
+}
+
+/// Where the new version has a column of the old one.
+fn place_in(new: &Version, old: &Version, column: usize) -> Option<usize> {
+    new.model.scale.columns().iter().position(|it| it.name == name_of(old, column))
+}
+
+/// The values outside a column's fullest bin, be that NULL or a default.
+fn telling_values(profile: &Profile) -> u64 {
+    let Profile { bins, counts, .. } = profile;
+    // The bin before that of NULL holds all the rare labels, which differ from each other.
+    let is_mixed = |bin| matches!(bins, Bins::Labels(_)) && bin + 2 == counts.len();
+    let fullest = counts.iter().enumerate().filter(|it| !is_mixed(it.0)).map(|it| *it.1).max();
+    counts.iter().fold(0, |sum: u64, &count| sum.saturating_add(count)) - fullest.unwrap_or(0)
+}

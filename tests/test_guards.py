@@ -1,0 +1,143 @@
+"""A bare vkf_retrain rejects junk, and nothing else."""
+
+import pytest
+
+from support.loans import WAYS, create_loans, score_on, shuffle, target_of, train
+
+
+def retrain(db, options=""):
+    return db.row(f"SELECT * FROM vkf_retrain('m'{options and ', '}{options})")
+
+
+def objection(db, change, options=""):
+    """Why a retraining after this change is rejected, or None. Both are undone."""
+    db.execute("BEGIN")
+    change() if callable(change) else db.execute(change)
+    result = retrain(db, options)
+    db.execute("ROLLBACK")
+    assert result.activated == (result.reason is None)
+    return result.reason
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_failed_loads_are_rejected_with_their_cause(db, way):
+    create_loans(db, way=way)
+    # Without counter-examples, jsm would find no hypothesis in such rows, which is an error.
+    train(db, way=way, options="max_counter_examples => 150" if way == "jsm" else "")
+    assert "guessing" in objection(db, lambda: shuffle(db, target_of(way)))
+    for value in ["NULL", "CASE WHEN age > 19 THEN 60 ELSE debt END"]:
+        assert 'column "debt"' in objection(db, f"UPDATE loans SET debt = {value}")
+    assert "where it had 2000" in objection(db, "DELETE FROM loans WHERE random() > 0.03")
+    refill = """
+        DELETE FROM loans WHERE random() > 0.05;
+        INSERT INTO loans SELECT l.* FROM loans l, generate_series(1, 19)"""
+    # The two columns of jsm often agree by chance, so only the score tells there.
+    assert ("fell from" if way == "jsm" else "distinct rows") in objection(db, refill)
+
+
+@pytest.mark.parametrize("way", ["weighted", "quantity"])
+def test_a_clearly_worse_version_is_rejected_until_it_is_activated(db, way):
+    create_loans(db, rows=6000, way=way)
+    train(db, way=way)
+    assert '"income" has lost its effect' in objection(db, lambda: shuffle(db, "income"))
+    target = target_of(way)
+    other = f"(SELECT array_agg({target}) FROM loans)"
+    db.execute(f"UPDATE loans SET {target} = {other}[1 + 5999 * random()] WHERE random() < 0.4")
+    assert "fell from" in retrain(db).reason
+    db.execute("SELECT vkf_activate('m', 2)")
+    assert retrain(db).activated
+
+
+def test_lost_classes_are_rejected_although_the_score_rises(db):
+    create_loans(db)
+    db.execute("ALTER TABLE loans ALTER bad TYPE text USING bad::text || (age > 40)::text")
+    train(db)
+    reason = objection(db, "DELETE FROM loans WHERE bad LIKE 'true%'", "min_score => 0.6")
+    assert 'rows of class "truefalse" and of 1 more' in reason
+
+
+def test_copies_do_not_hide_shuffled_labels(db):
+    create_loans(db)
+    train(db)
+    shuffle(db, "bad")
+    assert "guessing" in objection(
+        db, "INSERT INTO loans SELECT l.* FROM loans l, generate_series(1, 9)"
+    )
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_other_rows_of_the_same_world_go_live(db, way):
+    create_loans(db, rows=600, way=way)
+    train(db, way=way)
+    for night in range(1, 9):
+        db.execute("DROP TABLE loans")
+        create_loans(db, rows=600 + 10 * night, way=way, seed=night)
+        assert retrain(db).reason is None
+
+
+def test_a_rare_event_goes_live(db):
+    create_loans(db, rows=10_000, offset=3)
+    assert train(db).accuracy > 0.95
+    assert retrain(db, "max_drop => 0.02").activated
+
+
+@pytest.mark.parametrize("options", ["", "validation => 'last_month'"])
+def test_a_changed_world_goes_live_although_it_is_harder(db, options):
+    create_loans(db, rows=4000)
+    db.execute("CREATE VIEW last_month AS TABLE loans OFFSET 3000")
+    before = train(db, options=options).score
+    db.execute("UPDATE loans SET bad = random() < CASE WHEN age > 48 THEN 0.7 ELSE 0.3 END")
+    result = retrain(db)
+    assert result.activated and result.score < before - 0.05
+
+
+def test_separate_validation_rows_judge_both_versions(db):
+    create_loans(db)
+    create_loans(db, "later", seed=1)
+    train(db, options="validation => 'later'")
+    before = score_on(db, "later")
+    reason = objection(db, "UPDATE loans SET bad = debt > 50")
+    assert f"auc fell from {before:.4f}" in reason and "validation rows" in reason
+
+
+@pytest.mark.parametrize("options", ["", "'f1', min_score => 0.5", "'auc', max_drop => 0.02"])
+def test_an_undefined_metric_is_named(db, options):
+    create_loans(db)
+    create_loans(db, "later", 200, seed=1)
+    train(db, options="validation => 'later'")
+    assert "undefined, since the" in objection(db, "DELETE FROM later WHERE bad", options)
+    assert "undefined, since there are no" in objection(db, "TRUNCATE later", options)
+
+
+def test_a_column_that_looked_like_an_identifier_comes_back(db):
+    db.execute("""
+        CREATE TABLE loans AS SELECT i AS id, mod(i, 2) AS x, 'city ' || i AS city, i < 8 AS bad
+        FROM generate_series(1, 20) i""")
+    train(db)
+    assert db.column("SELECT column_name FROM vkf_importance('m')") == ["x"]
+    db.execute("""
+        INSERT INTO loans SELECT i, mod(i, 3), 'city ' || mod(i, 20), mod(i, 20) < 8
+        FROM generate_series(21, 2000) i""")
+    result = retrain(db)
+    assert result.activated and result.accuracy > 0.99
+    assert db.column("SELECT column_name FROM vkf_importance('m')") == ["city", "x"]
+
+
+def test_copies_that_come_and_go_are_no_change(db):
+    create_loans(db, "once")
+    db.execute("CREATE TABLE loans AS TABLE once")
+    train(db)
+    for times in [6, 1]:
+        db.execute(f"""
+            TRUNCATE loans;
+            INSERT INTO loans SELECT once.* FROM once, generate_series(1, {times})""")
+        assert retrain(db).reason is None
+
+
+def test_shuffled_labels_of_whole_customers_are_rejected(db):
+    create_loans(db, "customers", 600)
+    db.execute("""
+        ALTER TABLE customers ADD customer_id serial;
+        CREATE VIEW loans AS SELECT * FROM customers, generate_series(1, 8) visit""")
+    train(db)
+    assert "guessing" in objection(db, lambda: shuffle(db, "bad", "customers"))
