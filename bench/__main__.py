@@ -15,6 +15,8 @@ from .table import Table
 SECTIONS = [
     "accuracy",
     "real",
+    "scores",
+    "nights",
     "losses",
     "rules",
     "large",
