@@ -83,9 +83,9 @@ def wrappers(db):
     db.execute(f"""
         CREATE TYPE pair AS (age integer, plan text);
         CREATE FUNCTION of_row(customers) RETURNS text IMMUTABLE LANGUAGE sql AS
-            $f$ SELECT vkf_predict_with($m${export}$m$, $1) $f$;
+            $f$ SELECT public.vkf_predict_with($m${export}$m$, $1) $f$;
         CREATE FUNCTION of_pair(integer, text) RETURNS text IMMUTABLE LANGUAGE sql AS
-            $f$ SELECT vkf_predict_with($m${export}$m$, ROW($1, $2)::pair) $f$;
+            $f$ SELECT public.vkf_predict_with($m${export}$m$, ROW($1, $2)::public.pair) $f$;
         CREATE OPERATOR ### (LEFTARG = integer, RIGHTARG = text, FUNCTION = of_pair);
         SET enable_seqscan = off""")
 
