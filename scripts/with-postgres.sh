@@ -19,7 +19,7 @@ prefix=$home/$major-$(pwd | cksum | cut -d' ' -f1)
 export PG_CONFIG=$prefix/bin/pg_config VKF_PRIVATE_POSTGRES=1
 if [[ ! -x $PG_CONFIG ]]; then
     micromamba create --quiet --yes --prefix "$prefix" \
-        --override-channels --channel conda-forge "postgresql=$major"
+        --override-channels --channel conda-forge "postgresql=$major" pgvector
     # These builds were configured against an old glibc, which still had this header.
     echo '#include <locale.h>' >"$prefix/include/server/xlocale.h"
 fi

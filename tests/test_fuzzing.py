@@ -14,6 +14,7 @@ import pytest
 
 from support import expect_error
 from support.formats import with_checksum
+from support.kept import KEPT, KEPT_SCALES
 from support.mixed import CONTEXT_CALLS, SCALES, SCALES_SQL, create_mixed
 from support.models import model_queries
 from support.processes import cap_memory
@@ -23,6 +24,8 @@ ODD_VALUES = [None, True, 0, 1, -1, 2, 0.5, 1e300, -1e300, 1e-300, 2**31, 2**32 
 ODD_VALUES += [2**64 - 1, "", "é", "'", "-9223372036854775808", "9223372036854775807", "NaN"]
 ODD_VALUES += [[], {}, [[]], "nominal", "interval", "items", "absent", "bits", "jsonb", "classic"]
 ODD_VALUES += [{"scalar": {"ordered": it}} for it in ["date", "time", "interval", "real"]]
+ODD_VALUES += ["vector", "flag", "parsed", "floats", "lowered", "plain", "rare", "hour", "seen"]
+ODD_VALUES += [{"money": 2}, {"position": 1}, {"calendar": "day"}, {"word": "a"}]
 METHODS = {"weighted": "max_rules => 16", "jsm": "method => 'jsm', min_support => 20"}
 
 
@@ -88,9 +91,15 @@ def train(db, method):
     return [*model_queries(db, "m", "mixed"), as_json]
 
 
-@pytest.mark.parametrize("method", METHODS)
+def train_on_readings(db):
+    db.execute(f"{KEPT}; SELECT vkf_train('m', 'kept', 'y', {KEPT_SCALES}, max_rules => 16)")
+    as_json = "SELECT vkf_reasons('m', to_jsonb(r)) FROM kept r LIMIT 5"
+    return [*model_queries(db, "m", "kept"), as_json]
+
+
+@pytest.mark.parametrize("method", [*METHODS, "readings"])
 def test_exported_models(db, rng, method):
-    queries = train(db, method)
+    queries = train(db, method) if method in METHODS else train_on_readings(db)
     exported, accepted = db.value("SELECT vkf_export('m')"), 0
     assert with_checksum(exported) == exported
     for _ in range(ROUNDS):

@@ -111,7 +111,7 @@ def test_an_integer_column_takes_any_finite_number(db):
     encode = "SELECT vkf_encode('m', jsonb_build_object('x', {}))"
     assert len({db.value(encode.format(it)) for it in ["2", "2.0", "'2.0'", "2.5", "'2.5'"]}) == 1
     with expect_error("22P02", 'for column "x"'):
-        db.execute(encode.format("'NaN'"))
+        db.execute(encode.format("'Infinity'"))
 
 
 @pytest.mark.parametrize("scale", [None, "nominal"])

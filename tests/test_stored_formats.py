@@ -8,6 +8,7 @@ import json
 import pytest
 
 from support import ROOT
+from support.kept import KEPT, KEPT_SCALES
 from support.mixed import SCALES_SQL, create_mixed
 
 CURRENT = ROOT / "tests/formats/2"
@@ -18,6 +19,9 @@ MEANING = """
         'premises', (SELECT array_agg(premise::text) FROM vkf_rules('m')),
         'probabilities', array_agg(vkf_predict_proba('m', r.*, 'true') ORDER BY id))
     FROM mixed r WHERE id <= 60"""
+
+MEANING_OF_READINGS = """
+    SELECT array_agg(vkf_predict_proba('m', r.*, 'true')) FROM (TABLE kept LIMIT 60) r"""
 
 
 @pytest.fixture(autouse=True)
@@ -31,7 +35,11 @@ def samples(db, pytestconfig):
     (CURRENT / "exported_model.json").write_text(db.value("SELECT vkf_export('m')::text") + "\n")
     (CURRENT / "meaning.json").write_text(json.dumps(db.value(MEANING)) + "\n")
     (CURRENT / "context.txt").write_text(db.value(CONTEXT) + "\n")
-    db.execute("DROP TABLE m")
+    db.execute(f"DROP TABLE m; {KEPT}")
+    db.execute(f"SELECT vkf_train('m', 'kept', 'y', {KEPT_SCALES}, max_rules => 16)")
+    readings = [db.value("SELECT vkf_export('m')"), db.value(MEANING_OF_READINGS)]
+    (CURRENT / "readings.json").write_text(json.dumps(readings) + "\n")
+    db.execute("DROP TABLE m, kept")
 
 
 def meaning(folder):
@@ -57,6 +65,13 @@ class TestReading:
         objects = "SELECT o::text FROM vkf_context_objects(%s::text::vkf_context) o"
         stored = db.column(objects, [(folder / "context.txt").read_text()])
         assert len(stored) == 12 and stored == db.column(objects, [db.value(CONTEXT)])
+
+
+def test_a_model_with_readings(db):
+    exported, chances = json.loads((ROOT / "tests/formats/2/readings.json").read_text())
+    db.execute(KEPT)
+    db.execute("SELECT vkf_import('m', %s)", [json.dumps(exported)])
+    assert db.value(MEANING_OF_READINGS) == chances
 
 
 def test_what_is_written_has_the_current_format(db):

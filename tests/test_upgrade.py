@@ -10,6 +10,7 @@ import psycopg
 import pytest
 
 from support import ROOT, Session, create_database, expect_error
+from support.kept import KEPT
 from support.mixed import CONTEXT_CALLS, SCALES_SQL, create_mixed
 from support.models import create_customers, model_queries
 from throwaway import Cluster
@@ -21,6 +22,8 @@ FILL = f"""
     SELECT vkf_train('churn', 'customers', 'churned', max_rules => 2, activate => false);
     UPDATE churn SET weight = weight / 2 WHERE version = 1 AND id = 1;
     SELECT vkf_train('mix', 'mixed', 'label', scales => {SCALES_SQL});
+    {KEPT};
+    SELECT vkf_train('by_type', 'kept', 'y');
     SELECT vkf_train('drawn', 'customers', 'churned', 'classic', max_counter_examples => 9);
     SELECT vkf_train('minimal', 'customers', 'churned', 'jsm', max_counter_examples => 9);
     SELECT vkf_train('nightly', 'customers', 'churned', activate => version <> 3)
@@ -51,6 +54,8 @@ PREDICTIONS = [
     "SELECT vkf_predict('drawn', c.*) || vkf_predict('minimal', c) FROM customers c ORDER BY id",
     "SELECT vkf_predict_proba('mix', m.*, 'true') FROM mixed m ORDER BY id",
     "SELECT vkf_predict_proba('mix', to_jsonb(m)) FROM mixed m ORDER BY id",
+    "SELECT vkf_predict_proba('by_type', k.*) FROM kept k",
+    "SELECT vkf_encode('by_type', to_jsonb(k) || jsonb_build_object('at', NULL)) FROM kept k",
     "SELECT vkf_predict_with(model, c.*) FROM exports, customers c ORDER BY id",
     "SELECT vkf_predict_with((SELECT vkf_export('mix')), m.*) FROM mixed m ORDER BY id",
     "SELECT c::text::vkf_context::text FROM contexts",
@@ -198,6 +203,14 @@ def test_what_was_stored_gives_the_answers_that_it_gave(release, old):
     old.execute("SELECT vkf_import('copy', model) FROM exports")
     rules = "SELECT r::text FROM vkf_rules(%s, %s::integer) r"
     assert old.column(rules, ["copy", 1]) == old.column(rules, ["churn", 2])
+
+
+def test_a_retraining_uses_the_new_readings(old):
+    old.execute(UPDATE)
+    assert old.value("SELECT activated FROM vkf_retrain('by_type')")
+    scales = "SELECT DISTINCT scale FROM vkf_attributes('by_type', %s::integer)"
+    assert set(old.column(scales, [1])) <= {"nominal", "interval", "set"}
+    assert set(old.column(scales, [2])) == {"interval", "calendar", "words", "vector"}
 
 
 def test_views_and_indexes_survive(old):

@@ -17,5 +17,5 @@ pub use errors::{pinball_loss, poisson_deviance, weighted_quantile};
 pub use headline::{Headline, Metric};
 pub use metrics::{Cutoff, Metrics};
 pub use outcomes::{HeldOut, Outcomes};
-pub use profile::{Bins, Labels, Profile, SHARED_BY};
+pub use profile::{Bins, DetailProfile, Labels, Profile, SHARED_BY};
 pub use score::Score;

@@ -6,8 +6,9 @@
 use std::cmp::Reverse;
 
 use super::digest::digest_label;
+use crate::runtime::checkpoint;
 use crate::table::json::{self, Tag};
-use crate::table::{Cells, Column, Ordered};
+use crate::table::{Cells, Column, ColumnSpec, Detail, Ordered, Reading};
 use hashbrown::{HashMap, HashSet};
 
 /// A value is recorded as it is only if this many rows have it.
@@ -17,6 +18,12 @@ const QUANTILES: usize = 10;
 const LABEL_BINS: usize = 20;
 /// With more labels than this, a profile cannot say whether one is new.
 const MAX_LABELS: usize = 10_000;
+/// The commonest words get a profile each.
+const WORDS: usize = 100;
+/// The profile of a detail is made from about so many rows, since a vector has hundreds.
+const DETAIL_ROWS: usize = 4096;
+/// The details of one column that drift names.
+const DETAILS_SHOWN: usize = 10;
 /// Stands in for an empty bin's share, whose logarithm is infinite.
 const LEAST_SHARE: f64 = 1e-4;
 
@@ -27,6 +34,13 @@ pub struct Profile {
     pub counts: Vec<u64>,
     /// The share of the training's own rows with a value that the bins do not know.
     pub unknown_share: f64,
+    pub details: Vec<DetailProfile>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct DetailProfile {
+    pub detail: Detail,
+    pub profile: Profile,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -63,9 +77,9 @@ impl Profile {
     pub fn of(column: &Column) -> Self {
         let bins = match &column.cells {
             Cells::Keys { keys, nulls } => {
-                let ordered = column.spec.kind.ordered().unwrap_or(Ordered::Numeric);
-                Bins::Quantiles(quantiles(ordered, keys, nulls))
+                Bins::Quantiles(quantiles(column.spec.keys(), keys, nulls))
             }
+            Cells::Vectors { .. } => Bins::default(),
             _ => {
                 let mut counts: HashMap<u32, u64> = HashMap::new();
                 for (digest, count) in label_digests(column).zip(column.cells.code_counts()) {
@@ -83,12 +97,35 @@ impl Profile {
         };
         let unknown_share =
             bins.unknown(column).unwrap_or(0) as f64 / column.cells.rows().max(1) as f64;
-        Self { counts: bins.count(column), bins, unknown_share }
+        let rows = column.cells.rows();
+        let of_detail = |detail: Detail| {
+            checkpoint();
+            let sample = detail.column(column, (0..rows).step_by((rows / DETAIL_ROWS) | 1));
+            DetailProfile { detail, profile: Self::of(&sample) }
+        };
+        let details = details(column).into_iter().map(of_detail).collect();
+        Self { counts: bins.count(column), bins, unknown_share, details }
     }
 
     pub fn tally(&self) -> Tally<'_> {
-        Tally { profile: self, rows: 0, counts: Vec::new(), unknown: Some(0) }
+        let details = self.details.iter().map(|it| (&it.detail, it.profile.tally())).collect();
+        Tally { profile: self, rows: 0, counts: Vec::new(), unknown: Some(0), details }
     }
+}
+
+fn details(Column { spec, cells }: &Column) -> Vec<Detail> {
+    if let (Reading::Words(_), Some(words)) = (&spec.reading, cells.dictionary()) {
+        let mut common =
+            Vec::from_iter(cells.code_counts().into_iter().map(Reverse).zip(words.iter()));
+        common.retain(|&(Reverse(rows), _)| rows >= SHARED_BY as u32);
+        common.sort_unstable();
+        let common = common.into_iter().take(WORDS);
+        return common
+            .map(|(_, word)| Detail::Word(String::from_utf8_lossy(word).into()))
+            .collect();
+    }
+    let positions = (0..cells.positions().len() as u32).map(Detail::Position);
+    positions.chain(spec.scaling.units().iter().copied().map(Detail::Calendar)).collect()
 }
 
 /// Other rows, counted into a profile's bins.
@@ -97,16 +134,37 @@ pub struct Tally<'p> {
     rows: usize,
     counts: Vec<u64>,
     unknown: Option<usize>,
+    details: Vec<(&'p Detail, Tally<'p>)>,
 }
 
 impl Tally<'_> {
-    pub fn add(&mut self, column: &Column) {
+    pub fn add(&mut self, column: &mut Column) {
+        column.hide_nan();
+        for (detail, tally) in &mut self.details {
+            checkpoint();
+            tally.add(&mut detail.column(column, 0..column.cells.rows()));
+        }
         let counts = self.profile.bins.count(column);
         self.counts.resize(counts.len(), 0);
         self.counts.iter_mut().zip(counts).for_each(|(sum, count)| *sum += count);
         self.rows += column.cells.rows();
         self.unknown =
             self.unknown.zip(self.profile.bins.unknown(column)).map(|(sum, rows)| sum + rows);
+    }
+
+    /// The drift of a column, and then that of the details that have moved most.
+    pub fn drifts(&self, spec: &ColumnSpec) -> Vec<(String, Drift)> {
+        let column = &spec.name;
+        let details = self.details.iter().map(|(detail, it)| (detail.name(column), it.drift()));
+        let (mut drifts, mut whole) = (Vec::from_iter(details), self.drift());
+        drifts.sort_by(|a, b| b.1.psi.unwrap_or(0.0).total_cmp(&a.1.psi.unwrap_or(0.0)));
+        // What a model knows only by its parts has moved as far as any of them.
+        if let Some((_, most)) = drifts.first().filter(|_| spec.scaling.has_parts_only()) {
+            whole = Drift { null_share: whole.null_share, ..*most };
+        }
+        drifts.truncate(DETAILS_SHOWN);
+        drifts.insert(0, (column.to_owned(), whole));
+        drifts
     }
 
     pub fn drift(&self) -> Drift {
@@ -131,7 +189,7 @@ impl Tally<'_> {
 impl Bins {
     fn count(&self, column: &Column) -> Vec<u64> {
         let cells = &column.cells;
-        let nulls = (0..cells.rows()).filter(|&row| cells.is_null(row)).count() as u64;
+        let nulls = cells.null_count() as u64;
         let mut counts = match (self, cells) {
             (Self::Quantiles(marks), Cells::Keys { keys, .. }) => {
                 let cuts = marks.get(1..marks.len().saturating_sub(1)).unwrap_or_default();
@@ -153,7 +211,7 @@ impl Bins {
                 }
                 counts
             }
-            _ => Vec::new(),
+            _ => vec![cells.rows() as u64 - nulls],
         };
         counts.push(nulls);
         counts
@@ -161,24 +219,27 @@ impl Bins {
 
     fn unknown(&self, column: &Column) -> Option<usize> {
         let cells = &column.cells;
-        let rows = (0..cells.rows()).filter(|&row| !cells.is_null(row));
         match (self, cells) {
-            (Self::Quantiles(marks), Cells::Keys { keys, .. }) => {
-                let range = marks.first().zip(marks.last()).map(|(&least, &most)| least..=most);
-                Some(
-                    rows.filter(|&row| !range.as_ref().is_some_and(|it| it.contains(&keys[row])))
-                        .count(),
-                )
+            (Self::Quantiles(marks), Cells::Keys { keys, nulls }) => {
+                // Without marks, no key is within the range.
+                let (least, most) = marks.first().zip(marks.last()).unwrap_or((&1, &0));
+                let is_new = |&(key, null): &(&i64, &bool)| !null & ((key < least) | (key > most));
+                Some(keys.iter().zip(nulls).filter(is_new).count())
             }
             (Self::Labels(Labels { digests, complete: true }), _) => {
                 let known: HashSet<u32> = digests.iter().copied().collect();
                 let is_new: Vec<bool> =
                     label_digests(column).map(|it| !known.contains(&it)).collect();
-                let has_new = |&row: &usize| match cells {
-                    Cells::Labels { codes, .. } => is_new[codes[row] as usize],
-                    _ => cells.items(row).iter().any(|&code| is_new[code as usize]),
-                };
-                Some(rows.filter(has_new).count())
+                let is_new_code = |&code: &u32| is_new.get(code as usize) == Some(&true);
+                Some(match cells {
+                    _ if !is_new.contains(&true) => 0,
+                    Cells::Labels { codes, .. } => {
+                        codes.iter().filter(|it| is_new_code(it)).count()
+                    }
+                    _ => (0..cells.rows())
+                        .filter(|&row| cells.items(row).iter().any(is_new_code))
+                        .count(),
+                })
             }
             _ => None,
         }

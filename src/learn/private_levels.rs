@@ -1,11 +1,16 @@
 //! Removes from a model's scale the values and JSON paths of single rows that no rule needs.
 
+use hashbrown::HashSet;
+
 use crate::evaluate::SHARED_BY;
 use crate::fca::BitSet;
 use crate::model::Model;
 use crate::runtime::Control;
 use crate::scale::{Attribute, Axis, Feature, Scale, Variable, Variables};
-use crate::table::{self, Cells, Origin, Scaling, Table};
+use crate::table::{self, Cells, Origin, Part, Reading, Scaling, Table};
+
+/// The most spellings of a column that are kept for drift alone.
+const MOST_COMMON_SPELLINGS: usize = 1000;
 
 /// What the premises name of one feature.
 struct Needed {
@@ -20,8 +25,13 @@ impl Model {
         table: &Table,
         control: &Control,
     ) -> table::Result<()> {
+        self.restrict_features(table, control)?;
+        self.drop_private_spellings(table)
+    }
+
+    fn restrict_features(&mut self, table: &Table, control: &Control) -> table::Result<()> {
         let (scale, mut needed) = (&self.scale, self.needed_levels(control)?);
-        let has_paths = scale.features().iter().any(|feature| feature.part.is_some());
+        let has_paths = scale.features().iter().any(|it| matches!(it.part, Some(Part::Json(_))));
         if !has_paths && needed.iter().all(|it| it.levels.count() == it.levels.universe()) {
             return Ok(());
         }
@@ -58,6 +68,28 @@ impl Model {
         Ok(())
     }
 
+    /// Of the spellings that a collation's values have, keeps those that attributes name and some
+    /// that several rows have.
+    fn drop_private_spellings(&mut self, table: &Table) -> table::Result<()> {
+        if !self.scale.columns().iter().any(|it| matches!(it.reading, Reading::Collated(_))) {
+            return Ok(());
+        }
+        let (mut columns, features) = (self.scale.columns().to_vec(), self.scale.features());
+        for (index, (spec, column)) in columns.iter_mut().zip(&table.columns).enumerate() {
+            let Reading::Collated(collated) = &mut spec.reading else { continue };
+            let own = features.iter().filter(|feature| feature.column == index);
+            let named: HashSet<&str> = own.flat_map(|it| it.axis.labels()).map(|it| it.0).collect();
+            let (counts, mut places) = (column.cells.code_counts(), 0..MOST_COMMON_SPELLINGS);
+            collated.labels.retain(|label| {
+                let code = column.cells.dictionary().and_then(|it| it.find(label.as_bytes()));
+                let is_shared = code.is_some_and(|it| counts[it as usize] >= SHARED_BY as u32);
+                named.contains(&**label) || is_shared && places.next().is_some()
+            });
+        }
+        self.scale = Scale::new(columns, features.to_vec())?;
+        Ok(())
+    }
+
     fn needed_levels(&self, control: &Control) -> table::Result<Vec<Needed>> {
         let untested =
             |feature: &Feature| Needed { is_tested: false, levels: feature.base_levels() };
@@ -81,7 +113,7 @@ fn is_private_path(Variable { part, cells, .. }: &Variable) -> bool {
         Cells::Sets { .. } => !cells.items(row).is_empty(),
         _ => !cells.is_null(row),
     });
-    part.is_some() && present.nth(SHARED_BY - 1).is_none()
+    matches!(part, Some(Part::Json(_))) && present.nth(SHARED_BY - 1).is_none()
 }
 
 /// Adds the levels that the user gave, and those whose value several rows have, or none.
@@ -90,6 +122,9 @@ fn add_public_levels(
     Variable { spec, cells, .. }: &Variable,
     levels: &mut BitSet,
 ) {
+    if levels.count() == levels.universe() {
+        return;
+    }
     let mut rows = vec![0; feature.null_level() as usize];
     match (&feature.axis, &**cells, &spec.scaling) {
         // The attributes of a context that was given as sets are its subject, not its rows' values.

@@ -1,8 +1,9 @@
 //! What a source has lost since the active version was trained: rows, classes or a column's values.
 
 use super::Version;
-use crate::evaluate::{Bins, Profile};
+use crate::evaluate::{Bins, DetailProfile, Profile};
 use crate::model::Attribution;
+use crate::table::Detail;
 
 /// With less than this share of the rows, a load has failed.
 const LEAST_ROWS: f64 = 0.25;
@@ -107,5 +108,15 @@ fn telling_values(profile: &Profile) -> u64 {
     // The bin before that of NULL holds all the rare labels, which differ from each other.
     let is_mixed = |bin| matches!(bins, Bins::Labels(_)) && bin + 2 == counts.len();
     let fullest = counts.iter().enumerate().filter(|it| !is_mixed(it.0)).map(|it| *it.1).max();
-    counts.iter().fold(0, |sum: u64, &count| sum.saturating_add(count)) - fullest.unwrap_or(0)
+    let own = values(profile) - fullest.unwrap_or(0);
+    // A vector has bins only for its positions, and those count a sample.
+    let of_position = |it: &DetailProfile| {
+        let share = telling_values(&it.profile) as f64 / values(&it.profile).max(1) as f64;
+        matches!(it.detail, Detail::Position(_)).then_some((share * values(profile) as f64) as u64)
+    };
+    profile.details.iter().filter_map(of_position).fold(own, u64::max)
+}
+
+fn values(profile: &Profile) -> u64 {
+    profile.counts.iter().fold(0, |sum, &count| sum.saturating_add(count))
 }

@@ -3,6 +3,7 @@
 use super::Quantity;
 use crate::fca::BitSet;
 use crate::scale::Scale;
+use crate::table::ordered::plain_decimal;
 
 /// Scores are summed as whole billionths, so that a sum does not depend on its order and SQL's
 /// `numeric` arithmetic gives the same.
@@ -77,8 +78,12 @@ pub struct Model {
 }
 
 impl Model {
+    /// The class of this name or, for a number, the one that is the same number.
     pub fn class_index(&self, name: &str) -> Option<usize> {
-        self.classes.binary_search_by(|class| class.name.as_str().cmp(name)).ok()
+        self.classes.binary_search_by(|class| class.name.as_str().cmp(name)).ok().or_else(|| {
+            let number = plain_decimal(name)?;
+            self.classes.iter().position(|class| plain_decimal(&class.name) == Some(number))
+        })
     }
 
     /// `None` for a quantity.

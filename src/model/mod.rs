@@ -6,7 +6,7 @@ mod predictor;
 mod quantity;
 mod weights;
 
-pub use attribution::{Attribution, attribute_percentages};
+pub use attribution::{Attribution, Cause, attribute_percentages};
 pub use hypotheses::{
     Class, Hypothesis, MAX_TOTAL_WEIGHT, Method, Model, UNITS_PER_WEIGHT, round_weight, to_units,
 };

@@ -156,6 +156,9 @@ impl Predictor {
                     bits::insert(&mut self.masks[block].0, slot % (64 * BLOCK_WORDS));
                 }
             }
+            let [typical, null] = [feature.scored_level(levels - 1), levels - 1]
+                .map(|level| first + level as usize * blocks);
+            self.masks.copy_within(typical..typical + blocks, null);
             self.tested.push((index, first));
         }
         Ok(())

@@ -6,7 +6,8 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use hashbrown::HashMap;
 use pgrx::pg_sys::SysCacheIdentifier::{
-    AUTHMEMROLEMEM, AUTHOID, CASTSOURCETARGET, DATABASEOID, ENUMOID, PROCOID, TYPEOID,
+    AUTHMEMROLEMEM, AUTHOID, CASTSOURCETARGET, COLLOID, DATABASEOID, ENUMOID, PROCOID, TSCONFIGMAP,
+    TSCONFIGOID, TSDICTOID, TYPEOID,
 };
 use pgrx::pg_sys::{self, Datum, Oid};
 
@@ -25,7 +26,8 @@ pub fn watch() {
         for cache in [AUTHOID, AUTHMEMROLEMEM, DATABASEOID] {
             pg_sys::CacheRegisterSyscacheCallback(cache as _, Some(on_role), Datum::null());
         }
-        for cache in [TYPEOID, ENUMOID, CASTSOURCETARGET, PROCOID] {
+        let of_text = [COLLOID, TSCONFIGOID, TSCONFIGMAP, TSDICTOID];
+        for cache in [TYPEOID, ENUMOID, CASTSOURCETARGET, PROCOID].into_iter().chain(of_text) {
             pg_sys::CacheRegisterSyscacheCallback(cache as _, Some(on_type), Datum::null());
         }
     }

@@ -10,6 +10,7 @@ mod prediction;
 mod report;
 mod rule;
 pub(crate) mod term;
+mod value;
 
 pub use excerpt::excerpt;
 pub use literal::quote_literal;

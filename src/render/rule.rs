@@ -1,14 +1,19 @@
 //! Sets of attributes as SQL conditions that hold for exactly the rows that have them.
+//!
+//! A listed rule does so for rows like those of the training. An exact one also spells out the
+//! missing and odd values that training never met.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 
 use super::identifier::quote_identifier;
 use super::literal::{is_plain_number, quote_literal, typed_literal};
-use super::term::{Term, terms};
+use super::term::{Term, spell_out_null, terms};
+use super::value::read_value;
 use crate::runtime::{self, Control, checkpoint};
-use crate::scale::{Attribute, Axis, Feature, Scale, Test};
-use crate::table::json::{Facet, Part};
-use crate::table::{ColumnSpec, Kind, Origin, Scalar};
+use crate::scale::{Attribute, Axis, CROSSES, Feature, Nulls, Scale, Test};
+use crate::table::json::{self, Facet};
+use crate::table::{ColumnSpec, Kind, Oddities, Origin, Part, Reading, Scalar, Scaling};
 
 pub struct RuleWriter<'s> {
     scale: &'s Scale,
@@ -33,12 +38,17 @@ impl<'s> RuleWriter<'s> {
         Self { scale, identifiers, strays: scale.features().iter().map(strays).collect() }
     }
 
-    /// The conjunction of `attributes`.
+    /// The conjunction of `attributes`, as it is listed.
     pub fn rule(&self, attributes: &[u64]) -> String {
+        self.exact_rule(attributes, |_| false)
+    }
+
+    /// The conjunction of `attributes`, for any value of the features that `is_exact`.
+    pub fn exact_rule(&self, attributes: &[u64], is_exact: impl Fn(usize) -> bool) -> String {
         let conditions = self.scale.conditions(attributes);
         let terms: Vec<String> = conditions
             .iter()
-            .flat_map(|(feature, tests)| self.subject(*feature).terms(tests))
+            .flat_map(|(feature, tests)| self.subject(*feature, is_exact(*feature)).terms(tests))
             .collect();
         if terms.is_empty() { "true".into() } else { terms.join(" AND ") }
     }
@@ -46,16 +56,19 @@ impl<'s> RuleWriter<'s> {
     /// The condition of one attribute.
     pub fn condition(&self, attribute: usize) -> String {
         let Attribute { feature, test } = self.scale.attributes()[attribute];
-        self.subject(feature).terms(&[test]).join(" AND ")
+        self.subject(feature, false).terms(&[test]).join(" AND ")
     }
 
     /// An item's attribute is named by the item, and a column's by its condition. Labels that the
     /// condition has to leave out follow in a comment, so that no two names are the same.
     pub fn name(&self, attribute: usize) -> String {
         let Attribute { feature, test } = self.scale.attributes()[attribute];
-        let Subject { feature, kind, strays, .. } = self.subject(feature);
+        let Subject { feature, spec, kind, strays, .. } = self.subject(feature, false);
+        if spec.scaling == Scaling::Flag {
+            return spec.name.clone();
+        }
         if let (Axis::Set(items), Test::Has(item)) = (&feature.axis, test)
-            && self.scale.columns()[feature.column].origin != Origin::Column
+            && spec.origin != Origin::Column
         {
             return items[item as usize].clone();
         }
@@ -82,7 +95,7 @@ impl<'s> RuleWriter<'s> {
         (0..self.scale.attributes().len()).map(name).collect()
     }
 
-    fn subject(&self, index: usize) -> Subject<'_> {
+    fn subject(&self, index: usize, is_exact: bool) -> Subject<'_> {
         checkpoint();
         let feature = &self.scale.features()[index];
         let spec = &self.scale.columns()[feature.column];
@@ -90,25 +103,37 @@ impl<'s> RuleWriter<'s> {
         let is_enum = spec.kind == Kind::Scalar(Scalar::Text) && spec.builtin_type.is_none();
         let kind = match is_enum && spec.scaling.lists_labels() {
             true => Kind::Scalar(Scalar::Other),
-            false => spec.kind,
+            // Their readings have said how they compare.
+            false if matches!(spec.reading, Reading::Lowered | Reading::Collated(_)) => {
+                match spec.kind {
+                    Kind::Array(_) => Kind::Array(Scalar::Text),
+                    _ => Kind::Scalar(Scalar::Text),
+                }
+            }
+            false => spec.kind_of(feature.part.as_ref()),
         };
-        let (column, strays) = (&self.identifiers[feature.column], &self.strays[index]);
-        Subject { feature, kind, column, strays }
+        let name = &self.identifiers[feature.column];
+        let column = read_value(name, spec, feature.part.as_ref(), is_exact);
+        Subject { feature, spec, kind, column, strays: &self.strays[index], is_exact }
     }
 }
 
 /// What the conditions on one feature are about.
 struct Subject<'a> {
     feature: &'a Feature,
+    spec: &'a ColumnSpec,
     kind: Kind,
-    column: &'a str,
+    /// As it is read.
+    column: Cow<'a, str>,
     strays: &'a BTreeSet<&'a str>,
+    is_exact: bool,
 }
 
 impl Subject<'_> {
     /// The conditions to be joined with AND.
     fn terms(&self, tests: &[Test]) -> Vec<String> {
         let sql = |term| match term {
+            _ if self.spec.scaling == Scaling::Flag => self.cross(),
             Term::Among(mut labels) => {
                 labels.retain(|label| !self.strays.contains(label));
                 self.among(&labels)
@@ -120,7 +145,33 @@ impl Subject<'_> {
             Term::Null => format!("{} IS NULL", self.nullable()),
             Term::NotNull => format!("{} IS NOT NULL", self.nullable()),
         };
-        terms(self.feature, self.kind, tests).into_iter().map(sql).collect()
+        let mut terms = terms(self.feature, self.kind, tests);
+        let speaks_of_null = self.is_exact || self.feature.nulls == Nulls::Rare;
+        let or_null = speaks_of_null && spell_out_null(self.feature, tests, &mut terms);
+        let terms = Vec::from_iter(terms.into_iter().map(sql));
+        if or_null {
+            vec![format!("({} OR {})", terms.join(" AND "), self.is_missing())]
+        } else {
+            terms
+        }
+    }
+
+    fn is_missing(&self) -> String {
+        match &self.feature.part {
+            Some(Part::Json(json::Part { path, facet: Facet::Number })) => {
+                format!("jsonb_typeof({}) IS DISTINCT FROM 'number'", at_path(self.value(), path))
+            }
+            _ => format!("{} IS NULL", self.nullable()),
+        }
+    }
+
+    fn cross(&self) -> String {
+        let crosses = || CROSSES.map(quote_literal).join(", ");
+        match self.kind {
+            Kind::Scalar(Scalar::Boolean) => self.value(),
+            Kind::Scalar(Scalar::Ordered(_)) => format!("{} = 1", self.value()),
+            _ => format!("{} IN ({})", self.value(), crosses()),
+        }
     }
 
     /// The value that is NULL when the feature's level is.
@@ -128,13 +179,18 @@ impl Subject<'_> {
         match self.kind {
             // A composite value with NULL fields answers IS NULL differently from its text.
             Kind::Scalar(Scalar::Other) | Kind::Json | Kind::Jsonb => self.value(),
-            _ => self.column.to_owned(),
+            _ if self.spec.misses_nan()
+                && (self.is_exact || self.spec.oddities == Oddities::Seen) =>
+            {
+                format!("nullif({}, 'NaN'::numeric)", self.column)
+            }
+            _ => self.column.to_string(),
         }
     }
 
     /// The value as it is compared with literals.
     fn value(&self) -> String {
-        let column = self.column;
+        let column = &*self.column;
         let value = match self.kind {
             Kind::Scalar(Scalar::Other) => format!("{column}::text"),
             Kind::Scalar(Scalar::CollatedText) => format!("{column}::text COLLATE \"C\""),
@@ -144,9 +200,7 @@ impl Subject<'_> {
             _ => column.to_owned(),
         };
         match &self.feature.part {
-            Some(Part { path, facet: Facet::Scalar | Facet::Elements }) => {
-                path.iter().fold(value, |value, key| format!("{value} -> {}", quote_literal(key)))
-            }
+            Some(Part::Json(part)) if part.facet != Facet::Number => at_path(value, &part.path),
             _ => value,
         }
     }
@@ -189,12 +243,13 @@ impl Subject<'_> {
     }
 
     fn bounds(&self, low: Option<String>, high: Option<String>) -> String {
+        // NaN is below no bound, so only a lower one alone has to keep it out.
+        let number = if high.is_none() { self.nullable() } else { self.column.to_string() };
         let bounds =
             [(">=", low), ("<", high)].into_iter().filter_map(|(sign, label)| Some((sign, label?)));
-        let Some(Part { path, .. }) = &self.feature.part else {
-            let comparison = |(sign, label): (_, String)| {
-                format!("{} {sign} {}", self.column, self.literal(&label))
-            };
+        let Some(Part::Json(json::Part { path, .. })) = &self.feature.part else {
+            let comparison =
+                |(sign, label): (_, String)| format!("{number} {sign} {}", self.literal(&label));
             return bounds.map(comparison).collect::<Vec<_>>().join(" AND ");
         };
         // A cast would fail on the rows where the path holds something else; a JSON path is false.
@@ -218,21 +273,29 @@ impl Subject<'_> {
             Kind::Lexemes if item.bytes().all(|byte| byte.is_ascii_alphanumeric()) => {
                 format!("{value} @@ {}", quote_literal(item))
             }
+            // An index serves this form.
+            Kind::Lexemes if self.spec.reading != Reading::Plain => {
+                let quoted = item.replace('\\', "\\\\").replace('\'', "''");
+                format!("{value} @@ {}", quote_literal(&format!("'{quoted}'")))
+            }
             Kind::Lexemes => format!("{} = ANY (tsvector_to_array({value}))", quote_literal(item)),
             _ => format!("{} = ANY ({value})", self.literal(item)),
         }
     }
 }
 
+fn at_path(document: String, path: &[String]) -> String {
+    path.iter().fold(document, |value, key| format!("{value} -> {}", quote_literal(key)))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::fca::BitSet;
-    use crate::scale::Nulls;
     use crate::table::Ordered;
 
     fn rule(kind: Scalar, axis: Axis, tests: &[Test]) -> String {
-        let feature = Feature { column: 0, part: None, axis, nulls: Nulls::Value, negations: true };
+        let feature = Feature::with_every_test(axis);
         let scale =
             Scale::new(vec![ColumnSpec::new("x", Kind::Scalar(kind), "")], vec![feature]).unwrap();
         let indexes =

@@ -79,3 +79,23 @@ fn bounds(low: Option<i64>, high: Option<i64>, ordered: Ordered) -> Term<'static
         },
     }
 }
+
+/// Makes the terms of `tests` fail on NULL where the typical value that stands in for it fails.
+/// Returns whether NULL passes although they do not say so.
+pub fn spell_out_null(feature: &Feature, tests: &[Test], terms: &mut [Term]) -> bool {
+    if feature.typical.is_empty() {
+        return false;
+    }
+    let passes = tests.iter().all(|&test| match feature.passing(test) {
+        Passing::Item(item) => feature.typical.contains(&item),
+        passing => passing.contains(feature.scored_level(feature.null_level())),
+    });
+    let mut is_said = true;
+    for term in terms {
+        match term {
+            Term::NotAmong { excludes_null, .. } => *excludes_null = !passes,
+            _ => is_said = false,
+        }
+    }
+    passes && !is_said
+}

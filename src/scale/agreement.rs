@@ -2,12 +2,12 @@
 
 use super::{Attribute, Axis, Feature, Leveler, Nulls, Passing, Scale, Test, Variable, Variables};
 use crate::fca::{BitSet, bits};
-use crate::render::term::{Term, terms};
+use crate::render::term::{Term, spell_out_null, terms};
 use crate::runtime::Control;
 use crate::runtime::random::{self, Generator};
 use crate::table::json::Facet;
 use crate::table::testing::mixed_table;
-use crate::table::{Cell, CellBuffer, Table};
+use crate::table::{Cell, CellBuffer, Part, Table};
 
 /// A value as its feature sees it: a level, and the levels of its items.
 type Value = (u32, Vec<u32>);
@@ -23,7 +23,7 @@ fn value_of(feature: &Feature, cell: Cell) -> Value {
         (Cell::Items(items), _) => {
             (feature.other_level(), items.iter().filter_map(level).collect())
         }
-        _ => (feature.null_level(), Vec::new()),
+        _ => (feature.scored_level(feature.null_level()), feature.typical_items().into()),
     }
 }
 
@@ -46,7 +46,7 @@ fn telling_values(feature: &Feature) -> Vec<Value> {
 
 /// Reads a term as a person would, knowing nothing of levels.
 fn is_true(term: &Term, variable: &Variable, cell: Cell) -> bool {
-    let number = |label: &str| label.parse::<f64>().unwrap();
+    let number = |label: &str| label.replace("2000-01-", "").parse::<f64>().unwrap();
     let of_key = |key| number(&variable.ordered().label(key));
     let lists = |labels: &[&str], label: &[u8]| labels.iter().any(|it| it.as_bytes() == label);
     match (term, cell) {
@@ -67,15 +67,27 @@ fn is_true(term: &Term, variable: &Variable, cell: Cell) -> bool {
 }
 
 /// A feature that lacks some of the variable's values, as it does in prediction.
-fn random_feature(variable: &Variable, nulls: Nulls, rng: &mut Generator) -> Feature {
+fn random_feature(
+    variable: &Variable,
+    nulls: Nulls,
+    is_typical: bool,
+    rng: &mut Generator,
+) -> Feature {
     let mut axis = variable.plain_axis(12, &Control::unlimited()).unwrap();
     if let Axis::Order(ranks) = &mut axis {
         ranks.truncate(3 + random::below(rng, 2));
     }
     let mut feature = variable.feature(axis, random::below(rng, 3) > 0);
-    if feature.part.as_ref().is_none_or(|part| part.facet == Facet::Scalar) {
+    if is_typical || !matches!(&feature.part, Some(Part::Json(it)) if it.facet != Facet::Scalar) {
         feature.nulls = nulls;
     }
+    let levels = 0..feature.other_level();
+    feature.typical = match feature.axis {
+        _ if !is_typical => Vec::new(),
+        Axis::Set(_) if feature.part.is_some() => Vec::new(),
+        Axis::Set(_) => levels.filter(|_| random::below(rng, 2) == 0).collect(),
+        _ => vec![random::below(rng, levels.len()) as u32],
+    };
     let mut levels = feature.base_levels();
     (0..levels.universe()).filter(|_| random::below(rng, 4) > 0).for_each(|it| levels.insert(it));
     feature.restricted(&Vec::from_iter(levels.ones())).0
@@ -94,9 +106,11 @@ fn check_attributes(scale: &Scale, table: &Table, variables: &Variables) {
             let cell = variables.list[feature].cells.get(row, &mut buffer);
             let feature = &scale.features()[feature];
             let expected = passes(feature, test, &value_of(feature, cell));
-            let found = [extents.row(index), &of_row].into_iter().zip([row, index]);
-            let found = Vec::from_iter(found.map(|(words, bit)| bits::contains(words, bit)));
-            assert_eq!(found, [expected; 2], "{test:?} of {cell:?} in {feature:?}");
+            assert_eq!(of_row.has(index), expected, "{test:?} of {cell:?} in {feature:?}");
+            // Extents are those of training rows, where a set with typical items is never NULL.
+            if feature.typical_items().is_empty() {
+                assert_eq!(bits::contains(extents.row(index), row), expected);
+            }
         }
     }
 }
@@ -123,10 +137,12 @@ fn check_conjunction(scale: &Scale, index: usize, variable: &Variable, premise: 
         assert!(kept.iter().all(is_needed), "{kept:?} in {feature:?}");
     }
 
-    let (terms, mut buffer) = (terms(feature, variable.spec.kind, &kept), CellBuffer::default());
+    let mut terms = terms(feature, variable.spec.kind_of(feature.part.as_ref()), &kept);
+    let (or_null, mut buffer) = (spell_out_null(feature, &kept, &mut terms), CellBuffer::default());
     for row in 0..variable.cells.rows() {
         let cell = variable.cells.get(row, &mut buffer);
-        let found = terms.iter().all(|term| is_true(term, variable, cell));
+        let found = terms.iter().all(|term| is_true(term, variable, cell))
+            || or_null && matches!(cell, Cell::Null);
         assert_eq!(found, all_pass(&value_of(feature, cell)), "{tests:?}, {cell:?}, {feature:?}");
     }
 }
@@ -136,8 +152,10 @@ fn every_form_of_a_condition_agrees_with_its_definition() {
     for (seed, rows) in (0..24).zip([0, 1, 63, 64, 65, 150].into_iter().cycle()) {
         let (table, mut rng) = (mixed_table(seed, rows), random::generator(seed, 1));
         let variables = Variables::of(&table, &Control::unlimited()).unwrap();
-        for nulls in [Nulls::Absent, Nulls::Unseen, Nulls::Value] {
-            let features = variables.list.iter().map(|it| random_feature(it, nulls, &mut rng));
+        let plain = [Nulls::Absent, Nulls::Unseen, Nulls::Value].map(|nulls| (nulls, false));
+        for (nulls, is_typical) in plain.into_iter().chain([(Nulls::Rare, true)]) {
+            let features =
+                variables.list.iter().map(|it| random_feature(it, nulls, is_typical, &mut rng));
             let scale = Scale::checked(table.specs(), features.collect()).unwrap();
             check_attributes(&scale, &table, &variables);
             for (index, variable) in variables.list.iter().enumerate() {

@@ -2,12 +2,11 @@
 
 use std::ops::Range;
 
-use super::types::ScaleType;
 use super::{Axis, Feature, Passing, Test, Variable, Variables};
 use crate::fca::{BitMatrix, BitSet, Context, bits};
 use crate::runtime::{Control, Reservation, checkpoint};
-use crate::table::json::Part;
-use crate::table::{Cells, ColumnSpec, Error, Result, Table};
+use crate::table::json::Facet;
+use crate::table::{Cells, ColumnSpec, Error, Part, Result, Scaling, Table};
 
 pub const MAX_ATTRIBUTES: usize = 1_000_000;
 
@@ -30,8 +29,22 @@ pub struct Scale {
 
 /// Whether the feature's axis sorts the kind of cells that its column gives it.
 fn suits(feature: &Feature, column: &ColumnSpec) -> bool {
-    let cells = feature.part.as_ref().map_or_else(|| Cells::for_column(column), Part::empty_cells);
-    feature.part.is_some() == ScaleType::of(column).split.is_some()
+    let cells = match (&feature.part, &column.scaling) {
+        (Some(Part::Json(part)), _) if column.kind.is_json() => match part.facet {
+            Facet::Scalar => Cells::labels(),
+            Facet::Number => Cells::keys(),
+            Facet::Elements => Cells::sets(),
+        },
+        (Some(Part::Position(_)), Scaling::Vector) => Cells::keys(),
+        (Some(Part::Calendar(unit)), scaling) if scaling.units().contains(unit) => Cells::keys(),
+        (None, scaling) if !column.kind.is_json() && !scaling.has_parts_only() => {
+            Cells::for_column(column)
+        }
+        _ => return false,
+    };
+    let is_set = matches!(feature.axis, Axis::Set(_));
+    feature.typical.is_sorted_by(|a, b| is_set && a < b)
+        && feature.typical.iter().all(|&it| it < feature.other_level() + u32::from(!is_set))
         && match feature.axis {
             Axis::Interval(_) => matches!(cells, Cells::Keys { .. }),
             Axis::Set(_) => matches!(cells, Cells::Sets { .. }),
@@ -64,7 +77,7 @@ impl Scale {
         columns: Vec<ColumnSpec>,
         features: Vec<Feature>,
     ) -> std::result::Result<Self, &'static str> {
-        if !columns.iter().all(|column| column.scaling.fits(column.kind)) {
+        if !columns.iter().all(ColumnSpec::is_coherent) {
             return Err("a column's scale does not fit its type");
         }
         let is_valid = |feature: &Feature| {

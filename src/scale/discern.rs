@@ -30,8 +30,7 @@ impl Discerned {
         let (mut names, mut columns) = (Vec::new(), Vec::new());
         for (index, Column { spec, cells }) in table.columns.iter().enumerate() {
             control.check()?;
-            let variable =
-                Variable { column: index, spec, part: None, cells: Cow::Borrowed(cells) };
+            let variable = Variable::new(index, spec, None, Cow::Borrowed(cells));
             match cells.dictionary().filter(|_| spec.origin != Origin::Column) {
                 Some(items) => {
                     memory.grow(items.bytes() + items.len().saturating_mul(4 * rows.len() + 64))?;
@@ -89,6 +88,12 @@ fn codes(variable: &Variable, rows: &[usize], control: &Control) -> Result<Vec<u
             |row| (nulls[row] && variable.spec.null_is_value, cells.items(row)),
             control,
         ),
+        Cells::Vectors { positions, .. } => {
+            positions.iter().try_fold(vec![0; rows.len()], |before, cells| {
+                let places = Vec::from_iter(0..rows.len());
+                number(&places, |place| (before[place], cells.key(rows[place])), control)
+            })
+        }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::cut_index::CutIndex;
 use crate::fca::BitSet;
-use crate::table::{Cells, Dictionary, json};
+use crate::table::{Cells, Dictionary, Part};
 
 /// The ordinary levels of a feature, numbered from 0.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -33,6 +33,8 @@ pub enum Nulls {
     Absent,
     /// It is distinct from every label, but training met none, so there is no `IS NULL`.
     Unseen,
+    /// Training met too few to learn from. It has no `IS NULL` either, and rules say where it passes.
+    Rare,
     Value,
 }
 
@@ -54,9 +56,11 @@ pub enum Test {
 pub struct Feature {
     /// An index into the scale's columns. A column may have several features, or none.
     pub column: usize,
-    pub part: Option<json::Part>,
+    pub part: Option<Part>,
     pub axis: Axis,
     pub nulls: Nulls,
+    /// What NULL is scored as, if anything: one level, or the increasing items of a set.
+    pub typical: Vec<u32>,
     /// Whether there are `Distinct` and `NotNull` attributes.
     pub negations: bool,
 }
@@ -143,6 +147,12 @@ impl Axis {
 }
 
 impl Feature {
+    /// Of a table's first column.
+    #[cfg(test)]
+    pub fn with_every_test(axis: Axis) -> Self {
+        Self { column: 0, part: None, axis, nulls: Nulls::Value, typical: vec![], negations: true }
+    }
+
     /// The level of a label that the axis lacks, and of a set that is not NULL.
     #[inline]
     pub fn other_level(&self) -> u32 {
@@ -153,6 +163,21 @@ impl Feature {
     #[inline]
     pub fn null_level(&self) -> u32 {
         self.axis.levels() + 1
+    }
+
+    /// The level whose attributes a row at `level` has.
+    #[inline]
+    pub fn scored_level(&self, level: u32) -> u32 {
+        match (&self.axis, &self.typical[..]) {
+            (Axis::Set(_), _) => level,
+            (_, &[typical]) if level == self.null_level() => typical,
+            _ => level,
+        }
+    }
+
+    /// The items that NULL is scored with.
+    pub fn typical_items(&self) -> &[u32] {
+        if let Axis::Set(_) = self.axis { &self.typical } else { &[] }
     }
 
     /// The feature's attributes, in order.
@@ -188,7 +213,17 @@ impl Feature {
     /// The feature with only these increasing levels, and what its attributes are called here.
     /// An ordered level that is left out joins the one below it.
     pub fn restricted(&self, levels: &[usize]) -> (Self, Vec<Test>) {
-        let feature = Self { axis: self.axis.restricted(levels), part: self.part.clone(), ..*self };
+        let renumber = |&level: &u32| match levels.binary_search(&(level as usize)) {
+            Ok(kept) => Some(kept as u32),
+            Err(_) if matches!(self.axis, Axis::Set(_)) => None,
+            Err(above) if self.axis.is_ordered() && level < self.other_level() => {
+                Some(above as u32 - 1)
+            }
+            Err(_) => Some(levels.len() as u32),
+        };
+        let (axis, typical) = (self.axis.restricted(levels), self.typical.iter());
+        let typical = typical.filter_map(renumber).collect();
+        let feature = Self { axis, typical, part: self.part.clone(), ..*self };
         let mut tests = feature.tests();
         for level in tests.iter_mut().filter_map(Test::level) {
             *level = levels[*level as usize] as u32;
@@ -211,7 +246,7 @@ impl Feature {
     /// Calls `visit` with each row of the feature's variable and its level.
     #[inline]
     pub fn for_each_level(&self, cells: &Cells, mut visit: impl FnMut(usize, u32)) {
-        let (other, null) = (self.other_level(), self.null_level());
+        let (other, null) = (self.other_level(), self.scored_level(self.null_level()));
         match (cells, &self.axis) {
             (Cells::Keys { keys, nulls }, Axis::Interval(cuts)) => {
                 let cuts = CutIndex::new(cuts);

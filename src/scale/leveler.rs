@@ -6,7 +6,7 @@ use super::cut_index::CutIndex;
 use super::types::ScaleType;
 use super::{Attribute, Axis, Scale};
 use crate::fca::BitSet;
-use crate::table::{Cell, CellBuffer, Dictionary, Table};
+use crate::table::{Cell, CellBuffer, Dictionary, NAN_KEY, Table};
 
 /// One row as a scale sees it.
 #[derive(Clone, Debug)]
@@ -32,6 +32,7 @@ impl Levels {
         {
             let (range, levels) = (scale.attributes_of(index), feature.axis.levels() as usize);
             let (start, own) = (range.start, &scale.attributes()[range]);
+            let level = feature.scored_level(level);
             let holds = |attribute: &Attribute| feature.holds(attribute.test, level);
             let settled = match feature.axis {
                 Axis::Set(_) => levels,
@@ -68,11 +69,15 @@ pub struct Lookup {
     feature: usize,
     other: u32,
     cuts: CutIndex,
+    /// The level of the key that NaN has among floats.
+    nan: u32,
     labels: Dictionary,
     /// The level of each code in `labels`, unless that is the code itself.
     levels: Vec<u32>,
     /// The index of the first `Has` attribute, if the feature is a set.
     first_item: Option<u32>,
+    /// The `Has` attributes of NULL.
+    null_items: Vec<u32>,
 }
 
 /// Hands a cell, or its parts, to the lookups of its column's features. Each must get something,
@@ -95,17 +100,21 @@ impl Lookup {
     fn new(scale: &Scale, index: usize) -> Self {
         let feature = &scale.features()[index];
         let labels = feature.axis.labels();
+        let cuts = CutIndex::new(if let Axis::Interval(cuts) = &feature.axis { cuts } else { &[] });
+        let misses_nan = scale.columns()[feature.column].misses_nan();
+        let first = scale.attributes_of(index).start as u32;
         Self {
             feature: index,
             other: feature.other_level(),
-            cuts: CutIndex::new(if let Axis::Interval(cuts) = &feature.axis { cuts } else { &[] }),
+            nan: if misses_nan { feature.null_level() } else { cuts.level(NAN_KEY) },
+            cuts,
             labels: labels.iter().map(|(label, _)| label).collect(),
             levels: match feature.axis {
                 Axis::Order(_) => labels.iter().map(|&(_, level)| level).collect(),
                 _ => Vec::new(),
             },
-            first_item: matches!(feature.axis, Axis::Set(_))
-                .then(|| scale.attributes_of(index).start as u32),
+            first_item: matches!(feature.axis, Axis::Set(_)).then_some(first),
+            null_items: feature.typical_items().iter().map(|item| first + item).collect(),
         }
     }
 
@@ -117,23 +126,23 @@ impl Lookup {
     #[inline(always)]
     pub fn read(&self, cell: Cell, levels: &mut Levels) {
         levels.of_feature[self.feature] = match (cell, self.first_item) {
-            (Cell::Null, _) => self.other + 1,
+            (Cell::Null, None) => self.other + 1,
+            (Cell::Key(NAN_KEY), _) => self.nan,
             (Cell::Key(key), _) => self.cuts.level(key),
             (Cell::Label(label), None) => self.level(label).unwrap_or(self.other),
-            _ => {
-                self.read_items(cell, levels);
-                self.other
-            }
+            _ => self.read_items(cell, levels),
         };
     }
 
-    fn read_items(&self, cell: Cell, levels: &mut Levels) {
+    fn read_items(&self, cell: Cell, levels: &mut Levels) -> u32 {
         let mut add = |item| self.add_item(self.level(item), levels);
         match cell {
             Cell::Label(item) => add(item),
             Cell::Items(items) => items.iter().for_each(add),
-            Cell::Null | Cell::Key(_) | Cell::Bits(..) => {}
+            Cell::Null => levels.items.extend(&self.null_items),
+            Cell::Key(_) | Cell::Bits(..) | Cell::Vector(_) => {}
         }
+        self.other + u32::from(matches!(cell, Cell::Null))
     }
 
     #[inline(always)]
@@ -154,7 +163,7 @@ impl Leveler {
             columns.into_iter().zip(scale.columns()).map(|((features, lookups), spec)| {
                 ColumnLookups {
                     lookups,
-                    reader: ScaleType::of(spec).reader.map(|new| new(&features)),
+                    reader: ScaleType::of(spec).reader.map(|new| new(spec, &features)),
                 }
             });
         let null_levels = scale.features().iter().map(|it| it.null_level()).collect();

@@ -1,13 +1,14 @@
 //! How columns become binary attributes.
 //!
-//! Each column of a table gives one [`Variable`], or one per path if it
-//! is JSON. An [`Axis`] sorts a variable's values into levels, which makes it a [`Feature`], and
-//! an attribute is a [`Test`] of a feature's level. A [`Scale`] numbers all the attributes.
+//! Each column of a table gives one [`Variable`], or one per path, position or calendar part. An
+//! [`Axis`] sorts a variable's values into levels, which makes it a [`Feature`], and an attribute is
+//! a [`Test`] of a feature's level. A [`Scale`] numbers all the attributes.
 //! What is particular to one scale is in `types`.
 
 #[cfg(test)]
 mod agreement;
 mod attributes;
+pub mod by_value;
 mod cut_index;
 mod discern;
 mod feature;
@@ -16,6 +17,7 @@ mod passing;
 mod request;
 mod rounding;
 mod types;
+mod typical;
 mod variable;
 
 pub use attributes::{Attribute, MAX_ATTRIBUTES, Scale};
@@ -24,4 +26,7 @@ pub use feature::{Axis, Feature, Group, Nulls, Test};
 pub use leveler::{Leveler, Levels};
 pub use passing::Passing;
 pub use request::{Role, ScaleRequest, ValueParser};
+pub use types::calendar::recurring;
+pub use types::flag::CROSSES;
+pub use types::words::default_configuration;
 pub use variable::{Variable, Variables};

@@ -7,7 +7,9 @@ use serde_json::Value;
 
 use super::types::{self, ScaleType};
 use crate::runtime::checkpoint;
-use crate::table::{ColumnSpec, Error, Kind, Ordered, Result, Scalar, Scaling};
+use crate::table::{
+    CatalogName, ColumnSpec, Error, Kind, Ordered, Reading, Result, Scalar, Scaling,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -53,6 +55,11 @@ pub trait ValueParser {
 
     /// The label of the value that `text` stands for; `None` if the column's type has none.
     fn label(&mut self, spec: &ColumnSpec, text: &str) -> Option<String>;
+
+    fn is_zone(&mut self, name: &str) -> bool;
+
+    /// The text search configuration of this name.
+    fn configuration(&mut self, name: &str) -> Option<CatalogName>;
 }
 
 impl ScaleRequest {
@@ -85,6 +92,22 @@ impl ScaleRequest {
         self.named.contains_key(column)
     }
 
+    /// The family of the scale that is asked for: by the column's name, or by `"*"` if that fits.
+    pub fn asked(&self, spec: &ColumnSpec) -> Option<&'static str> {
+        let named = self.named.get(&spec.name);
+        match named.unwrap_or(&self.rest).choice {
+            Choice::Scale(scale, _) if named.is_some() || (scale.fits)(spec) => {
+                scale.family.or(Some(scale.name))
+            }
+            _ => None,
+        }
+    }
+
+    /// Whether a column of text is to be ordered, by a type that only its values can show.
+    pub fn orders_text(&self, spec: &ColumnSpec) -> bool {
+        spec.is_parsable() && matches!(self.asked(spec), Some("interval" | "calendar"))
+    }
+
     /// Applies the request to a column that has its default scale. The scale of `"*"` applies
     /// only to the columns that it fits.
     pub fn role(&self, mut spec: ColumnSpec, parser: &mut dyn ValueParser) -> Result<Role> {
@@ -94,9 +117,15 @@ impl ScaleRequest {
         spec.scaling = match &entry.choice {
             Choice::Key => return Ok(Role::Key),
             Choice::Ignore => return Ok(Role::Ignored),
-            Choice::Default => Scaling::default_for(spec.kind),
-            Choice::Scale(scale, argument) if (scale.fits)(spec.kind) => {
-                (scale.scaling)(argument, &spec, parser)?
+            Choice::Default => return Ok(Role::Feature(spec)),
+            Choice::Scale(scale, argument) if (scale.fits)(&spec) => {
+                (scale.scaling)(argument, &mut spec, parser)?
+            }
+            // Thresholds on an array can only be those of its positions.
+            Choice::Scale(ScaleType { name: "interval", .. }, _)
+                if named.is_some() && Scaling::Vector.fits(spec.kind) =>
+            {
+                Scaling::Vector
             }
             Choice::Scale(scale, _) if named.is_some() => {
                 let (column, type_name) = (spec.name, spec.type_name);
@@ -105,6 +134,7 @@ impl ScaleRequest {
             Choice::Scale(..) => return Ok(Role::Feature(spec)),
         };
         if !spec.scaling.fits(spec.kind) {
+            spec.reading = Reading::Plain;
             // The text of an array has the array's collation.
             let is_collated = spec.kind == Kind::Array(Scalar::CollatedText);
             spec.kind =
@@ -219,6 +249,14 @@ mod tests {
 
         fn label(&mut self, _: &ColumnSpec, text: &str) -> Option<String> {
             Some(text.parse::<f64>().ok()?.to_string())
+        }
+
+        fn is_zone(&mut self, _: &str) -> bool {
+            false
+        }
+
+        fn configuration(&mut self, _: &str) -> Option<CatalogName> {
+            None
         }
     }
 

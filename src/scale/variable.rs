@@ -5,9 +5,9 @@ use std::borrow::Cow;
 use super::types::{ScaleType, interval};
 use super::{Axis, Feature, Nulls};
 use crate::runtime::{Control, Reservation, checkpoint};
-use crate::table::json::Part;
+use crate::table::json::{self, Facet};
 use crate::table::{
-    Cells, ColumnSpec, Dictionary, Kind, Ordered, Origin, Result, Scalar, Table, decimal_key,
+    Cells, ColumnSpec, Dictionary, Kind, Ordered, Origin, Part, Result, Scalar, Table, decimal_key,
 };
 
 pub struct Variable<'t> {
@@ -16,13 +16,15 @@ pub struct Variable<'t> {
     pub spec: &'t ColumnSpec,
     pub part: Option<Part>,
     pub cells: Cow<'t, Cells>,
+    /// The row whose value has taken the place of a few NULLs.
+    pub(super) filled_from: Option<usize>,
 }
 
-/// All the variables of a table, in the order of their columns and paths.
+/// All the variables of a table, in the order of their columns and parts.
 pub struct Variables<'t> {
     pub list: Vec<Variable<'t>>,
     pub rows: usize,
-    _memory: Reservation,
+    pub(super) memory: Reservation,
 }
 
 impl<'t> Variables<'t> {
@@ -30,45 +32,59 @@ impl<'t> Variables<'t> {
         let mut memory = control.reserve(0)?;
         let mut list = Vec::new();
         for (index, column) in table.columns.iter().enumerate() {
-            let variable =
-                |part, cells| Variable { column: index, spec: &column.spec, part, cells };
+            let variable = |part, cells| Variable::new(index, &column.spec, part, cells);
             if let Some(split) = ScaleType::of(&column.spec).split {
                 let parts = split(column, &mut memory, control)?;
-                list.extend(
-                    parts.into_iter().map(|(part, cells)| variable(Some(part), Cow::Owned(cells))),
-                );
+                list.extend(parts.into_iter().map(|(part, cells)| variable(part, cells)));
             } else {
                 list.push(variable(None, Cow::Borrowed(&column.cells)));
             }
         }
-        Ok(Self { list, rows: table.rows, _memory: memory })
+        Ok(Self { list, rows: table.rows, memory })
     }
 
     /// The variable whose values a feature sorts.
     pub fn behind(&self, feature: &Feature) -> Option<&Variable<'t>> {
-        let place = |column, part: &Option<Part>| {
-            (column, part.as_ref().map(|part| (part.joined_path(), part.facet)))
-        };
-        let wanted = place(feature.column, &feature.part);
-        let found = self.list.binary_search_by(|it| place(it.column, &it.part).cmp(&wanted));
+        let wanted = (feature.column, &feature.part);
+        let found = self.list.binary_search_by(|it| (it.column, &it.part).cmp(&wanted));
         found.ok().map(|index| &self.list[index])
     }
 }
 
-impl Variable<'_> {
+impl<'t> Variable<'t> {
+    pub fn new(
+        column: usize,
+        spec: &'t ColumnSpec,
+        part: Option<Part>,
+        cells: Cow<'t, Cells>,
+    ) -> Self {
+        Self { column, spec, part, cells, filled_from: None }
+    }
+
     /// The type of the keys, if the cells are keys.
     pub fn ordered(&self) -> Ordered {
-        self.spec.kind.ordered().unwrap_or(Ordered::Numeric)
+        self.spec.kind_of(self.part.as_ref()).ordered().unwrap_or(Ordered::Numeric)
     }
 
     pub fn feature(&self, axis: Axis, negations: bool) -> Feature {
-        let speaks_of_nulls = self.part.as_ref().is_none_or(Part::speaks_of_nulls);
-        let nulls = match self.spec.null_is_value && speaks_of_nulls {
-            true if self.cells.has_nulls() => Nulls::Value,
-            true => Nulls::Unseen,
-            false => Nulls::Absent,
+        // Of the variables that are missing together, only one says so.
+        let speaks_of_nulls = match &self.part {
+            Some(Part::Json(part)) => part.facet == Facet::Scalar,
+            Some(Part::Calendar(_)) => false,
+            Some(Part::Position(_)) | None => true,
         };
-        Feature { column: self.column, part: self.part.clone(), axis, nulls, negations }
+        let nulls = match self.spec.null_is_value {
+            true if self.filled_from.is_some() => Nulls::Rare,
+            true if !self.cells.has_nulls() => Nulls::Unseen,
+            true if speaks_of_nulls => Nulls::Value,
+            _ => Nulls::Absent,
+        };
+        let (column, part) = (self.column, self.part.clone());
+        let mut feature = Feature { column, part, axis, nulls, typical: Vec::new(), negations };
+        if matches!(nulls, Nulls::Unseen | Nulls::Rare) {
+            feature.typical = self.typical_levels(&feature);
+        }
+        feature
     }
 
     /// The codes that may get a level, in the order in which people list their labels.
@@ -81,7 +97,7 @@ impl Variable<'_> {
     pub fn sort_codes(&self, mut codes: Vec<u32>) -> Vec<u32> {
         let Some(dictionary) = self.cells.dictionary() else { return Vec::new() };
         let is_label =
-            |&code: &u32| self.part.as_ref().is_none_or(|it| it.is_label(dictionary.get(code)));
+            |&code: &u32| self.part.is_none() || dictionary.get(code) != json::NOT_A_SCALAR;
         codes.retain(is_label);
         codes.sort_unstable();
         match self.spec.kind {
@@ -131,7 +147,7 @@ impl Variable<'_> {
             (Some(axis), _) => axis,
             (None, Cells::Keys { .. }) => Axis::Interval(interval::cuts(self, max_bins, control)?),
             (None, Cells::Labels { .. }) => Axis::Nominal(self.sorted_labels()),
-            (None, Cells::Sets { .. }) => Axis::Set(self.sorted_labels()),
+            (None, _) => Axis::Set(self.sorted_labels()),
         })
     }
 }

@@ -5,19 +5,25 @@
 
 use std::borrow::Cow;
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::convert::Convert;
-use super::format1::ContextHeader;
+use super::format1::{self, ContextHeader};
+use super::format2;
 use crate::runtime::{Control, Reservation, parallel};
-use crate::table::{Cells, ColumnSpec, Dictionary, Error, NULL_CODE, Result, Scaling, Table};
+use crate::table::{
+    Cells, ColumnSpec, Dictionary, Error, MAX_POSITIONS, NULL_CODE, Oddities, Reading, Result,
+    Scaling, Table,
+};
 
 const MAGIC: &[u8] = b"VKFC";
-pub const CONTEXT_FORMAT: u16 = 1;
+/// The latest format. A context has the earliest that can hold it, so older releases read most.
+pub const CONTEXT_FORMAT: u16 = 2;
 /// The text form is a third larger, and `pg_dump` fails on a row of 1 GB.
 pub const MAX_CONTEXT_BYTES: usize = 500 << 20;
 
-/// It belongs to format 1.
+/// It belongs to the formats, so variants are only ever added.
 #[derive(Serialize, Deserialize)]
 enum Block<'a> {
     /// The keys, and the rows that are NULL.
@@ -26,6 +32,8 @@ enum Block<'a> {
     Labels(#[serde(borrow)] Vec<&'a str>, Vec<u32>),
     /// The dictionary, all the codes, and each row's number of codes plus one, or 0 for NULL.
     Sets(#[serde(borrow)] Vec<&'a str>, Cow<'a, [u32]>, Vec<u32>),
+    /// From format 2 on: each position as in `Keys`, and whether each row is NULL.
+    Vectors(Vec<(Cow<'a, [i64]>, Vec<u32>)>, Cow<'a, [bool]>),
 }
 
 /// Bytes that are encoded as one run, and not one by one.
@@ -41,8 +49,16 @@ impl Serialize for Run<'_> {
 }
 
 impl Table {
+    pub fn context_format(&self) -> u16 {
+        let is_new = |spec: &ColumnSpec| {
+            spec.reading != Reading::Plain
+                || matches!(spec.scaling, Scaling::Vector | Scaling::Calendar(_) | Scaling::Flag)
+        };
+        if self.columns.iter().any(|column| is_new(&column.spec)) { 2 } else { 1 }
+    }
+
     pub fn encode(&self, control: &Control) -> Result<Vec<u8>> {
-        let header = ContextHeader {
+        let header = ContextHeader::<format2::Column> {
             rows: self.rows,
             columns: self.specs().convert(),
             target: self.target_name().map(str::to_owned),
@@ -58,7 +74,7 @@ impl Table {
             return Err(Error::ContextTooLarge);
         }
         let mut bytes = Vec::with_capacity(size);
-        bytes.extend([MAGIC, &CONTEXT_FORMAT.to_le_bytes()].concat());
+        bytes.extend([MAGIC, &self.context_format().to_le_bytes()].concat());
         let runs: Vec<Run> = blocks.iter().map(|block| Run(block)).collect();
         Ok(postcard::to_extend(&(header, runs), bytes).expect("a vector can grow"))
     }
@@ -68,18 +84,18 @@ impl Table {
         let content = bytes.strip_prefix(MAGIC).and_then(|rest| rest.split_first_chunk());
         let (&format, content) =
             content.ok_or(Error::MalformedContext("It does not start as a context does."))?;
-        if u16::from_le_bytes(format) != CONTEXT_FORMAT {
-            return Err(Error::UnknownContextFormat(u16::from_le_bytes(format)));
-        }
+        let read_header = match u16::from_le_bytes(format) {
+            1 => read_header::<format1::Column>,
+            2 => read_header::<format2::Column>,
+            other => return Err(Error::UnknownContextFormat(other)),
+        };
         if bytes.len() > MAX_CONTEXT_BYTES {
             return Err(Error::ContextTooLarge);
         }
         let ((header, block_count), mut rest) = take::<(&str, usize)>(content)?;
         let mut memory = control.reserve(16 * header.len())?;
-        let ContextHeader { rows, columns, target, key } = serde_json::from_str(header)
-            .map_err(|_| Error::MalformedContext("Its header cannot be read."))?;
-        let mut table =
-            Self { rows, ..Self::new(columns.convert(), target.as_deref(), key.as_deref()) };
+        let mut table = read_header(header)?;
+        let rows = table.rows;
         if block_count != table.all_columns().count()
             || !table.all_columns().all(|it| is_well_formed(&it.spec))
         {
@@ -112,6 +128,13 @@ impl Table {
     }
 }
 
+/// A table whose columns have yet to be filled.
+fn read_header<C: DeserializeOwned + Convert<ColumnSpec>>(header: &str) -> Result<Table> {
+    let ContextHeader::<C> { rows, columns, target, key } = serde_json::from_str(header)
+        .map_err(|_| Error::MalformedContext("Its header cannot be read."))?;
+    Ok(Table { rows, ..Table::new(columns.convert(), target.as_deref(), key.as_deref()) })
+}
+
 fn take<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<(T, &'a [u8])> {
     postcard::take_from_bytes(bytes)
         .map_err(|_| Error::MalformedContext("It is cut short or garbled."))
@@ -121,7 +144,13 @@ fn is_well_formed(spec: &ColumnSpec) -> bool {
     let is_text = |text: &String| !text.contains('\0');
     is_text(&spec.name)
         && is_text(&spec.type_name)
-        && spec.scaling.fits(spec.kind)
+        && spec.is_coherent()
+        && spec.oddities == Oddities::AsInSql
+        && match &spec.reading {
+            Reading::Plain | Reading::Money(_) | Reading::Floats => true,
+            Reading::Words(name) => is_text(&name.schema) && is_text(&name.name),
+            Reading::Parsed | Reading::Lowered | Reading::Collated(_) => false,
+        }
         && match &spec.scaling {
             Scaling::Cuts(cuts) => cuts.is_sorted_by(|a, b| a < b),
             Scaling::Bins(bins) => *bins >= 2,
@@ -132,7 +161,12 @@ fn is_well_formed(spec: &ColumnSpec) -> bool {
             Scaling::Taxonomy(parents) => {
                 parents.keys().chain(parents.values().flatten()).all(is_text)
             }
-            Scaling::Nominal | Scaling::Interval | Scaling::Items => true,
+            Scaling::Calendar(calendar) => calendar.zone.iter().all(is_text),
+            Scaling::Nominal
+            | Scaling::Interval
+            | Scaling::Items
+            | Scaling::Vector
+            | Scaling::Flag => true,
         }
 }
 
@@ -146,6 +180,13 @@ impl<'a> Block<'a> {
                 keys.into(),
                 (0..).zip(nulls).filter(|it| *it.1).map(|it| it.0).collect(),
             ),
+            Cells::Vectors { positions, nulls } => {
+                let keys = |cells| match Self::of(cells) {
+                    Self::Keys(keys, null_rows) => (keys, null_rows),
+                    _ => unreachable!("a position holds keys"),
+                };
+                Self::Vectors(positions.iter().map(keys).collect(), nulls.into())
+            }
             Cells::Labels { dictionary, codes } => Self::Labels(
                 texts(dictionary),
                 codes.iter().map(|code| code.wrapping_add(1)).collect(),
@@ -173,9 +214,19 @@ impl<'a> Block<'a> {
             Self::Keys(keys, null_rows) => {
                 let mut nulls = vec![false; keys.len()];
                 for row in null_rows {
-                    *nulls.get_mut(row as usize)? = keys[row as usize] == 0;
+                    nulls[row as usize] = *keys.get(row as usize)? == 0;
                 }
                 Some(Cells::Keys { keys: keys.into_owned(), nulls })
+            }
+            Self::Vectors(positions, nulls) => {
+                let cells = |(keys, null_rows)| {
+                    Self::Keys(keys, null_rows)
+                        .into_cells(false)
+                        .filter(|it| it.rows() == nulls.len())
+                };
+                let positions = Some(positions).filter(|it| it.len() <= MAX_POSITIONS)?;
+                let positions = positions.into_iter().map(cells).collect::<Option<_>>()?;
+                Some(Cells::Vectors { positions, nulls: nulls.into_owned() })
             }
             Self::Labels(texts, mut codes) => {
                 let dictionary = dictionary_of(texts)?;

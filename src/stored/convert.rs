@@ -36,21 +36,28 @@ unchanged!((f64, f64), (f64, f64, u64), (usize, Option<usize>, u64));
 /// converts both ways. When the engine's type changes this no longer compiles, and the stored one
 /// needs a conversion of its own.
 ///
-/// After `..` comes the source of any further fields that the engine's type has.
+/// After `..` comes the source of any further fields that the engine's type has. A type that starts
+/// with `read` is no longer written, and converts only to the engine's.
 macro_rules! mirror {
-    (struct $name:ident as $live:ty { $($(#[$meta:meta])* $field:ident: $type:ty),+ $(,)? } $(..$rest:expr)?) => {
+    (read struct $name:ident as $live:ty { $($(#[$meta:meta])* $field:ident: $type:ty),+ $(,)? } $(..$rest:expr)?) => {
         #[derive(Serialize, Deserialize)]
         pub struct $name { $($(#[$meta])* pub $field: $type),+ }
 
         mirror!(@fields $name, $live, $($field)+ $(; $rest)?);
+    };
+    (struct $name:ident as $live:ty { $($(#[$meta:meta])* $field:ident: $type:ty),+ $(,)? } $(..$rest:expr)?) => {
+        mirror!(read struct $name as $live { $($(#[$meta])* $field: $type),+ } $(..$rest)?);
         mirror!(@fields $live, $name, $($field)+);
     };
-    (enum $name:ident as $live:ty { $($variant:ident $(($value:ident: $type:ty))?),+ $(,)? }) => {
+    (read enum $name:ident as $live:ty { $($variant:ident $(($value:ident: $type:ty))?),+ $(,)? }) => {
         #[derive(Serialize, Deserialize)]
         #[serde(rename_all = "snake_case")]
         pub enum $name { $($variant $(($type))?),+ }
 
         mirror!(@variants $name, $live, $($variant $(($value))?)+);
+    };
+    (enum $name:ident as $live:ty { $($variant:ident $(($value:ident: $type:ty))?),+ $(,)? }) => {
+        mirror!(read enum $name as $live { $($variant $(($value: $type))?),+ });
         mirror!(@variants $live, $name, $($variant $(($value))?)+);
     };
     (@fields $from:ty, $to:ty, $($field:ident)+ $(; $rest:expr)?) => {

@@ -11,8 +11,8 @@ use crate::{evaluate, learn, model, scale, table};
 
 /// The header of a version. An exported model adds [`Row`]s.
 #[derive(Serialize, Deserialize)]
-pub struct Header<Training> {
-    pub model: Model,
+pub struct Header<Training, Column, Feature> {
+    pub model: Model<Column, Feature>,
     pub training: Training,
     pub provenance: Option<Provenance>,
     pub seal: Seal,
@@ -24,7 +24,7 @@ pub struct Header<Training> {
 pub struct Row(pub i32, pub usize, pub f64, pub String, pub String, pub u64, pub u64);
 
 #[derive(Serialize, Deserialize)]
-pub struct ContextHeader {
+pub struct ContextHeader<Column> {
     pub rows: usize,
     pub columns: Vec<Column>,
     pub target: Option<String>,
@@ -32,16 +32,16 @@ pub struct ContextHeader {
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Model {
+pub struct Model<Column, Feature> {
     pub method: Method,
     pub target: String,
     pub classes: Vec<Class>,
     pub positive: Option<usize>,
-    pub scale: Scale,
+    pub scale: Scale<Column, Feature>,
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Scale {
+pub struct Scale<Column, Feature> {
     pub columns: Vec<Column>,
     pub features: Vec<Feature>,
 }
@@ -116,7 +116,7 @@ mirror!(struct Charts as evaluate::Charts {
     calibration: Vec<(f64, f64, u64)>,
 });
 
-mirror!(struct Column as table::ColumnSpec {
+mirror!(read struct Column as table::ColumnSpec {
     name: String,
     kind: Kind,
     type_name: String,
@@ -124,7 +124,7 @@ mirror!(struct Column as table::ColumnSpec {
     scaling: Scaling,
     null_is_value: bool,
     origin: Origin,
-});
+} ..table::ColumnSpec::labels(""));
 mirror!(enum Kind as table::Kind {
     Scalar(scalar: Scalar), Array(element: Scalar), Lexemes, Bits, Json, Jsonb,
 });
@@ -134,7 +134,7 @@ mirror!(enum Scalar as table::Scalar {
 mirror!(enum Ordered as table::Ordered {
     Integer, Real, Double, Numeric, Date, Time, Timestamp, TimestampTz, Interval,
 });
-mirror!(enum Scaling as table::Scaling {
+mirror!(read enum Scaling as table::Scaling {
     Nominal,
     Interval,
     Cuts(cuts: Vec<Key>),
@@ -144,13 +144,29 @@ mirror!(enum Scaling as table::Scaling {
     Items,
 });
 mirror!(enum Origin as table::Origin { Column, Items, Crosses, File });
-mirror!(struct Feature as scale::Feature {
+
+#[derive(Deserialize)]
+pub struct Feature {
     column: usize,
     part: Option<Part>,
     axis: Axis,
     nulls: Nulls,
     negations: bool,
-});
+}
+
+impl Convert<scale::Feature> for Feature {
+    fn convert(self) -> scale::Feature {
+        scale::Feature {
+            column: self.column,
+            part: self.part.map(|part| table::Part::Json(part.convert())),
+            axis: self.axis.convert(),
+            nulls: self.nulls.convert(),
+            typical: Vec::new(),
+            negations: self.negations,
+        }
+    }
+}
+
 mirror!(struct Part as table::json::Part { path: Vec<String>, facet: Facet });
 mirror!(enum Facet as table::json::Facet { Scalar, Number, Elements });
 mirror!(enum Axis as scale::Axis {
@@ -161,7 +177,7 @@ mirror!(enum Axis as scale::Axis {
     Set(items: Vec<String>),
 });
 mirror!(struct Group as scale::Group { label: String, members: Vec<u32> });
-mirror!(enum Nulls as scale::Nulls { Absent, Unseen, Value });
+mirror!(read enum Nulls as scale::Nulls { Absent, Unseen, Value });
 
 /// A string, because many JSON tools round large numbers.
 pub struct Key(i64);

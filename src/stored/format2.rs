@@ -1,12 +1,16 @@
 //! Format 2, which this release writes. What it does not declare here is as in format 1.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use super::convert::Convert;
-use super::format1::{self, Bins, ChainCounts, Charts, ClassWeight, Method};
-use crate::{evaluate, learn, model};
+use super::format1::{
+    self, Axis, Bins, ChainCounts, Charts, ClassWeight, Key, Kind, Method, Origin,
+};
+use crate::{evaluate, learn, model, scale, table};
 
-pub type Header = format1::Header<Training>;
+pub type Header = format1::Header<Training, Column, Feature>;
 /// The member of a header's `model` that holds a [`Quantity`], unless the model has classes.
 pub const QUANTITY_KEY: &str = "quantity";
 /// The member of its `provenance` that lists the columns that were taken for identifiers.
@@ -26,7 +30,9 @@ mirror!(struct Training as learn::Training {
     percentages: Vec<u8>,
     reason: Option<String>,
 });
-mirror!(struct Profile as evaluate::Profile { bins: Bins, counts: Vec<u64>, unknown_share: f64 });
+mirror!(struct Profile as evaluate::Profile { bins: Bins, counts: Vec<u64>, unknown_share: f64, details: Vec<DetailProfile> });
+mirror!(struct DetailProfile as evaluate::DetailProfile { detail: Detail, profile: Profile });
+mirror!(enum Detail as table::Detail { Position(position: u32), Calendar(unit: Unit), Word(word: String) });
 mirror!(struct Options as learn::Options {
     method: Method,
     max_rules: Option<i64>,
@@ -48,6 +54,58 @@ mirror!(struct Options as learn::Options {
     group_by: Option<String>,
     order_by: Option<String>,
 });
+mirror!(struct Column as table::ColumnSpec {
+    name: String,
+    kind: Kind,
+    type_name: String,
+    builtin_type: Option<u32>,
+    scaling: Scaling,
+    null_is_value: bool,
+    origin: Origin,
+    // Without these two, a context's column is spelled as in format 1.
+    #[serde(default = "Reading::plain", skip_serializing_if = "Reading::is_plain")]
+    reading: Reading,
+    #[serde(default = "Oddities::as_in_sql", skip_serializing_if = "Oddities::are_as_in_sql")]
+    oddities: Oddities,
+});
+mirror!(enum Scaling as table::Scaling {
+    Nominal,
+    Interval,
+    Cuts(cuts: Vec<Key>),
+    Bins(bins: usize),
+    Order(labels: Vec<String>),
+    Taxonomy(parents: BTreeMap<String, Vec<String>>),
+    Items,
+    Vector,
+    Calendar(calendar: Calendar),
+    Flag,
+});
+mirror!(struct Calendar as table::Calendar { zone: Option<String>, units: Vec<Unit>, has_moment: bool });
+mirror!(enum Unit as table::Unit { Hour, Weekday, Day, Month });
+mirror!(enum Reading as table::Reading {
+    Plain,
+    Money(decimals: u8),
+    Parsed,
+    Words(configuration: CatalogName),
+    Floats,
+    Lowered,
+    Collated(collated: Collated),
+});
+mirror!(struct CatalogName as table::CatalogName { schema: String, name: String });
+mirror!(struct Collated as table::Collated { collation: CatalogName, labels: Vec<String> });
+mirror!(enum Oddities as table::Oddities { AsInSql, Unseen, Seen });
+mirror!(struct Feature as scale::Feature {
+    column: usize,
+    part: Option<Part>,
+    axis: Axis,
+    nulls: Nulls,
+    typical: Vec<u32>,
+    negations: bool,
+});
+mirror!(enum Part as table::Part {
+    Json(part: format1::Part), Position(position: u32), Calendar(unit: Unit),
+});
+mirror!(enum Nulls as scale::Nulls { Absent, Unseen, Rare, Value });
 mirror!(enum TaskKind as learn::TaskKind { Classification, Regression });
 mirror!(enum LossName as learn::LossName { Squared, Poisson });
 mirror!(struct Quality as learn::Quality {
@@ -90,3 +148,23 @@ mirror!(enum Basis as learn::Basis {
 });
 mirror!(struct Score as evaluate::Score { metric: Metric, value: f64, error: f64, baseline: f64 });
 mirror!(enum Metric as evaluate::Metric { BalancedAccuracy, F1, Auc, AveragePrecision, R2, D2 });
+
+impl Reading {
+    fn plain() -> Self {
+        Self::Plain
+    }
+
+    fn is_plain(&self) -> bool {
+        matches!(self, Self::Plain)
+    }
+}
+
+impl Oddities {
+    fn as_in_sql() -> Self {
+        Self::AsInSql
+    }
+
+    fn are_as_in_sql(&self) -> bool {
+        matches!(self, Self::AsInSql)
+    }
+}

@@ -1,6 +1,7 @@
 //! A version as the header of a model table, and as one portable JSON value.
 
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::convert::Convert;
@@ -10,7 +11,8 @@ use crate::fca::BitSet;
 use crate::learn::{Options, Provenance, Training, Version};
 use crate::model::{Hypothesis, Model};
 use crate::runtime::checkpoint;
-use crate::scale::Scale;
+use crate::scale::{Feature, Scale};
+use crate::table::ColumnSpec;
 
 /// The format of headers and exported models that this release writes.
 pub const FORMAT: u64 = 2;
@@ -70,8 +72,8 @@ impl Version {
     /// Anyone can compute a checksum, so nothing here relies on it.
     fn read(value: &mut Value) -> Result<Self, FormatError> {
         let read = match value["format"].as_u64() {
-            Some(1) => read_header::<format1::Training>,
-            Some(2) => read_header::<format2::Training>,
+            Some(1) => read_header::<format1::Training, format1::Column, format1::Feature>,
+            Some(2) => read_header::<format2::Training, format2::Column, format2::Feature>,
             Some(other) => return Err(FormatError::Unknown(other)),
             None => return Err(FormatError::Damaged("It has no format number.".into())),
         };
@@ -110,11 +112,13 @@ impl Version {
     }
 }
 
-fn read_header<T>(value: &Value) -> Result<Version, FormatError>
+fn read_header<T, C, F>(value: &Value) -> Result<Version, FormatError>
 where
-    T: for<'de> Deserialize<'de> + Convert<Training>,
+    T: DeserializeOwned + Convert<Training>,
+    C: DeserializeOwned + Convert<ColumnSpec>,
+    F: DeserializeOwned + Convert<Feature>,
 {
-    let Header::<T> { model, training, provenance, seal } =
+    let Header::<T, C, F> { model, training, provenance, seal } =
         Header::deserialize(value).map_err(FormatError::unreadable)?;
     let quantity = Option::<format2::Quantity>::deserialize(&value["model"][format2::QUANTITY_KEY]);
     let identifiers = Option::deserialize(&value["provenance"][format2::IDENTIFIERS_KEY]);

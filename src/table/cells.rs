@@ -1,7 +1,10 @@
 //! The values of one column, in compact form.
 
+use std::iter::repeat;
+
 use super::{ColumnSpec, Dictionary, Scaling, Texts};
 use crate::fca::BitSet;
+use crate::runtime::checkpoint;
 
 /// The code of NULL in [`Cells::Labels`].
 pub const NULL_CODE: u32 = u32::MAX;
@@ -18,6 +21,8 @@ pub enum Cell<'a> {
     Items(&'a Texts),
     /// The positions of a bit string's ones, from 0 and increasing, and its length.
     Bits(&'a [u32], usize),
+    /// The key at each position that has one.
+    Vector(&'a [Option<i64>]),
 }
 
 impl Cell<'_> {
@@ -30,6 +35,7 @@ impl Cell<'_> {
             Self::Label(label) => label.len() + PER_VALUE,
             Self::Items(items) => items.bytes() + PER_VALUE * (items.len() + 1),
             Self::Bits(_, width) => PER_VALUE * (width + 1),
+            Self::Vector(keys) => 9 * (keys.len() + 1),
         }
     }
 }
@@ -39,6 +45,7 @@ impl Cell<'_> {
 pub struct CellBuffer {
     pub texts: Texts,
     pub positions: Vec<u32>,
+    pub keys: Vec<Option<i64>>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -60,6 +67,11 @@ pub enum Cells {
         ends: Vec<usize>,
         nulls: Vec<bool>,
     },
+    /// Keys for each position of the longest vector. Shorter ones have NULL there.
+    Vectors {
+        positions: Vec<Cells>,
+        nulls: Vec<bool>,
+    },
 }
 
 impl Cells {
@@ -67,6 +79,7 @@ impl Cells {
         match &spec.scaling {
             scaling if scaling.uses_keys() => Self::keys(),
             Scaling::Items => Self::sets(),
+            Scaling::Vector => Self::Vectors { positions: Vec::new(), nulls: Vec::new() },
             _ => Self::labels(),
         }
     }
@@ -86,7 +99,9 @@ impl Cells {
 
     pub fn rows(&self) -> usize {
         match self {
-            Self::Keys { nulls, .. } | Self::Sets { nulls, .. } => nulls.len(),
+            Self::Keys { nulls, .. } | Self::Sets { nulls, .. } | Self::Vectors { nulls, .. } => {
+                nulls.len()
+            }
             Self::Labels { codes, .. } => codes.len(),
         }
     }
@@ -99,7 +114,24 @@ impl Cells {
             Self::Sets { dictionary, codes, ends, .. } => {
                 dictionary.bytes() + 4 * codes.len() + 9 * ends.len()
             }
+            Self::Vectors { positions, nulls } => (9 * positions.len() + 1) * nulls.len(),
         }
+    }
+
+    /// About the most that adding `cell` adds to [`Self::bytes`].
+    #[inline(always)]
+    pub fn most_growth(&self, cell: Cell) -> usize {
+        match cell {
+            Cell::Vector(keys) => self.growth(1, keys.len()),
+            Cell::Null => cell.most_bytes() + self.growth(1, 0),
+            _ => cell.most_bytes(),
+        }
+    }
+
+    /// What so many vectors of this length add to [`Self::bytes`], with the padding of all.
+    pub fn growth(&self, rows: usize, length: usize) -> usize {
+        let Self::Vectors { positions, nulls } = self else { return 0 };
+        (9 * length.max(positions.len()) + 1) * (nulls.len() + rows) - self.bytes()
     }
 
     /// Adds a row. The cell is NULL or of the sort that these cells hold.
@@ -139,29 +171,70 @@ impl Cells {
                 ends.push(codes.len());
                 nulls.push(matches!(cell, Cell::Null));
             }
+            Self::Vectors { positions, nulls } => {
+                let given = if let Cell::Vector(keys) = cell { keys } else { &[] };
+                widen(positions, given.len(), nulls.len());
+                for (cells, key) in positions.iter_mut().zip(given.iter().chain(repeat(&None))) {
+                    cells.push(key.map_or(Cell::Null, Cell::Key));
+                }
+                nulls.push(matches!(cell, Cell::Null));
+            }
+        }
+    }
+
+    /// Gives a row the key or label of another.
+    pub fn copy_row(&mut self, from: usize, to: usize) {
+        match self {
+            Self::Keys { keys, nulls } => (keys[to], nulls[to]) = (keys[from], nulls[from]),
+            Self::Labels { codes, .. } => codes[to] = codes[from],
+            Self::Sets { .. } | Self::Vectors { .. } => unreachable!("these have no single value"),
         }
     }
 
     #[inline]
     pub fn is_null(&self, row: usize) -> bool {
         match self {
-            Self::Keys { nulls, .. } | Self::Sets { nulls, .. } => nulls[row],
+            Self::Keys { nulls, .. } | Self::Sets { nulls, .. } | Self::Vectors { nulls, .. } => {
+                nulls[row]
+            }
             Self::Labels { codes, .. } => codes[row] == NULL_CODE,
         }
     }
 
     pub fn has_nulls(&self) -> bool {
         match self {
-            Self::Keys { nulls, .. } | Self::Sets { nulls, .. } => nulls.contains(&true),
+            Self::Keys { nulls, .. } | Self::Sets { nulls, .. } | Self::Vectors { nulls, .. } => {
+                nulls.contains(&true)
+            }
             Self::Labels { codes, .. } => codes.contains(&NULL_CODE),
+        }
+    }
+
+    pub fn null_count(&self) -> usize {
+        match self {
+            Self::Keys { nulls, .. } | Self::Sets { nulls, .. } | Self::Vectors { nulls, .. } => {
+                nulls.iter().filter(|&&null| null).count()
+            }
+            Self::Labels { codes, .. } => codes.iter().filter(|&&code| code == NULL_CODE).count(),
         }
     }
 
     pub fn dictionary(&self) -> Option<&Dictionary> {
         match self {
-            Self::Keys { .. } => None,
+            Self::Keys { .. } | Self::Vectors { .. } => None,
             Self::Labels { dictionary, .. } | Self::Sets { dictionary, .. } => Some(dictionary),
         }
+    }
+
+    /// A row's key; none unless these are keys.
+    #[inline]
+    pub fn key(&self, row: usize) -> Option<i64> {
+        if let Self::Keys { keys, nulls } = self { (!nulls[row]).then(|| keys[row]) } else { None }
+    }
+
+    /// The keys of each position; none unless these are vectors.
+    pub fn positions(&self) -> &[Self] {
+        if let Self::Vectors { positions, .. } = self { positions } else { &[] }
     }
 
     /// The codes of a row's items; none unless these are sets.
@@ -198,6 +271,11 @@ impl Cells {
                 self.items(row).iter().for_each(|&code| buffer.texts.push(dictionary.get(code)));
                 Cell::Items(&buffer.texts)
             }
+            Self::Vectors { positions, .. } => {
+                buffer.keys.clear();
+                buffer.keys.extend(positions.iter().map(|cells| cells.key(row)));
+                Cell::Vector(&buffer.keys)
+            }
         }
     }
 
@@ -213,12 +291,7 @@ impl Cells {
             *known
         };
         match (self, other) {
-            (Self::Keys { keys, nulls }, Self::Keys { keys: other_keys, .. }) => {
-                for row in rows {
-                    keys.push(other_keys[row]);
-                    nulls.push(other.is_null(row));
-                }
-            }
+            (cells @ Self::Keys { .. }, Self::Keys { .. }) => cells.extend_keys(other, rows),
             (Self::Labels { dictionary, codes }, Self::Labels { dictionary: from, codes: old }) => {
                 codes.extend(rows.map(|row| recode(old[row], from, dictionary)));
             }
@@ -233,7 +306,31 @@ impl Cells {
                     nulls.push(other.is_null(row));
                 }
             }
+            (Self::Vectors { positions, nulls }, Self::Vectors { positions: from, .. }) => {
+                let rows = Vec::from_iter(rows);
+                widen(positions, from.len(), nulls.len());
+                for (position, cells) in positions.iter_mut().enumerate() {
+                    checkpoint();
+                    match from.get(position) {
+                        Some(from) => cells.extend_keys(from, rows.iter().copied()),
+                        None => rows.iter().for_each(|_| cells.push(Cell::Null)),
+                    }
+                }
+                nulls.extend(rows.iter().map(|&row| other.is_null(row)));
+            }
             _ => unreachable!("columns with equal specifications hold the same sort of cells"),
+        }
+    }
+
+    fn extend_keys(&mut self, other: &Self, rows: impl Iterator<Item = usize>) {
+        if let (Self::Keys { keys, nulls }, Self::Keys { keys: from, nulls: missing }) =
+            (self, other)
+        {
+            keys.reserve(rows.size_hint().0);
+            for row in rows {
+                keys.push(from[row]);
+                nulls.push(missing[row]);
+            }
         }
     }
 
@@ -250,6 +347,12 @@ impl Cells {
     pub fn present(&self) -> BitSet {
         BitSet::from_members(self.rows(), (0..self.rows()).filter(|&row| !self.is_null(row)))
     }
+}
+
+/// Gives `rows` vectors at least `length` positions.
+fn widen(positions: &mut Vec<Cells>, length: usize, rows: usize) {
+    let missing = || Cells::Keys { keys: vec![0; rows], nulls: vec![true; rows] };
+    positions.resize_with(length.max(positions.len()), missing);
 }
 
 /// Appends one row's codes, sorted and without repeats.

@@ -31,6 +31,11 @@ impl Texts {
         self.ends.clear();
     }
 
+    pub fn truncate(&mut self, len: usize) {
+        self.ends.truncate(len);
+        self.bytes.truncate(self.ends.last().copied().unwrap_or(0));
+    }
+
     #[inline]
     pub fn push(&mut self, text: &[u8]) {
         self.push_joined(&[text]);

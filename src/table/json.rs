@@ -55,7 +55,7 @@ pub enum Facet {
 }
 
 /// The part of a JSON column that a variable holds.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Part {
     pub path: Vec<String>,
     pub facet: Facet,

@@ -2,10 +2,15 @@
 
 mod cells;
 mod crosses;
+mod detail;
 mod dictionary;
 mod error;
 pub mod json;
+mod oddities;
 pub mod ordered;
+pub mod parsed;
+mod part;
+mod reading;
 mod rows;
 mod short_form;
 mod spec;
@@ -13,8 +18,13 @@ mod spec;
 pub(crate) mod testing;
 
 pub use cells::{Cell, CellBuffer, Cells, NULL_CODE};
+pub use detail::Detail;
 pub use dictionary::{Dictionary, Texts};
 pub use error::{Error, Result};
-pub use ordered::{Ordered, decimal_floor, decimal_key, float_key, interval_label, key_float};
+pub use ordered::{
+    NAN_KEY, Ordered, decimal_floor, decimal_key, float_key, interval_label, key_float,
+};
+pub use part::{MAX_POSITIONS, Part, Unit};
+pub use reading::{CatalogName, Collated, Oddities, Reading, WORDS_CHARACTERS};
 pub use rows::{Column, Table};
-pub use spec::{ColumnSpec, Kind, Origin, Scalar, Scaling};
+pub use spec::{Calendar, ColumnSpec, Kind, Origin, Scalar, Scaling};

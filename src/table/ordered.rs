@@ -4,6 +4,8 @@ use std::borrow::Cow;
 use std::cmp::Ordering;
 
 pub const MICROS_PER_DAY: i64 = 86_400_000_000;
+/// The [`float_key`] of NaN.
+pub const NAN_KEY: i64 = 0x7ff8 << 48;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Ordered {
@@ -29,7 +31,7 @@ pub enum Ordered {
 /// The key of a float: −0 equals 0, and NaN equals itself and exceeds everything.
 #[inline]
 pub fn float_key(value: f64) -> i64 {
-    let canonical = if value.is_nan() { f64::from_bits(0x7ff8 << 48) } else { value + 0.0 };
+    let canonical = if value.is_nan() { f64::from_bits(NAN_KEY as u64) } else { value + 0.0 };
     flip_negatives(canonical.to_bits() as i64)
 }
 
@@ -66,6 +68,20 @@ pub fn decimal_floor(text: &str) -> i64 {
         false => i128::from(magnitude),
     };
     floor.clamp(i64::MIN.into(), i64::MAX.into()) as i64
+}
+
+/// A decimal without the zeros that end its fraction, so that equal ones are spelled alike. `None`
+/// for other text, and for a code with leading zeros.
+pub fn plain_decimal(text: &str) -> Option<&str> {
+    let digits = text.strip_prefix('-').unwrap_or(text);
+    let (whole, fraction) = digits.split_once('.').unwrap_or((digits, "0"));
+    let are_digits = |it: &str| !it.is_empty() && it.bytes().all(|byte| byte.is_ascii_digit());
+    if !are_digits(whole) || !are_digits(fraction) || whole.len() > 1 && whole.starts_with('0') {
+        return None;
+    }
+    let has_point = whole.len() < digits.len();
+    let plain = if has_point { text.trim_end_matches('0').trim_end_matches('.') } else { text };
+    Some(if plain == "-0" { "0" } else { plain })
 }
 
 /// The sign, and the digits on either side of the point without their padding zeros.

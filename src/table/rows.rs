@@ -51,6 +51,15 @@ impl Column {
         (codes[row] != NULL_CODE).then(|| dictionary.text(codes[row]))
     }
 
+    /// Gives each label another spelling, or none for NULL.
+    pub fn respell<'a>(&mut self, spelling: impl Fn(&[u8]) -> Option<&'a [u8]>) {
+        let Cells::Labels { dictionary, codes } = &mut self.cells else { return };
+        let old = std::mem::take(dictionary);
+        let new = |label| spelling(label).map_or(NULL_CODE, |it| dictionary.intern(it));
+        let new = Vec::from_iter(old.iter().map(new));
+        codes.iter_mut().filter(|code| **code != NULL_CODE).for_each(|it| *it = new[*it as usize]);
+    }
+
     fn select(&self, rows: &BitSet) -> Self {
         let mut selected = Self::new(self.spec.clone());
         if self.spec.kind == Kind::Bits {
@@ -181,6 +190,8 @@ impl Table {
         }
         parallel::map(self.all_columns_mut().zip(other.all_columns()), |(column, added)| {
             control.check()?;
+            let _padding =
+                control.reserve(column.cells.growth(other.rows, added.cells.positions().len()))?;
             column.cells.declare_items_of(&added.cells);
             column.cells.extend(&added.cells, 0..other.rows);
             Result::Ok(())
@@ -205,6 +216,8 @@ impl Table {
             let name = &ours.name;
             if *name != theirs.name {
                 Some(format!("One has column \"{name}\" where the other has \"{}\".", theirs.name))
+            } else if ours.reading != theirs.reading {
+                Some(format!("Column \"{name}\" is read in different ways."))
             } else if ours.kind != theirs.kind {
                 let (a, b) = (&ours.type_name, &theirs.type_name);
                 Some(format!("Column \"{name}\" has type {a} in one and {b} in the other."))

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::Ordered;
+use super::{Oddities, Ordered, Part, Reading, Unit};
 
 /// A type that holds one value. The variants differ in how SQL compares them with a literal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,8 +52,21 @@ pub enum Scaling {
     Order(Vec<String>),
     /// Each value's parents.
     Taxonomy(BTreeMap<String, Vec<String>>),
-    /// The `set`, `bits` or `json` scale, whichever the column's kind has.
+    /// The `set`, `bits` or `json` scale, whichever the column's kind has; or `words`.
     Items,
+    Vector,
+    Calendar(Calendar),
+    Flag,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Calendar {
+    /// With a zone, the keys of a `timestamptz` are the local times there.
+    pub zone: Option<String>,
+    /// Increasing.
+    pub units: Vec<Unit>,
+    /// Whether the date or timestamp itself gets thresholds too. That of `order_by` gets none.
+    pub has_moment: bool,
 }
 
 impl Scaling {
@@ -67,7 +80,31 @@ impl Scaling {
 
     /// Whether values are kept as ordered keys, not as labels.
     pub fn uses_keys(&self) -> bool {
-        matches!(self, Self::Interval | Self::Cuts(_) | Self::Bins(_))
+        matches!(self, Self::Interval | Self::Cuts(_) | Self::Bins(_) | Self::Calendar(_))
+    }
+
+    pub fn units(&self) -> &[Unit] {
+        if let Self::Calendar(calendar) = self { &calendar.units } else { &[] }
+    }
+
+    pub fn zone(&self) -> Option<&str> {
+        if let Self::Calendar(calendar) = self { calendar.zone.as_deref() } else { None }
+    }
+
+    /// Whether only parts of a value have attributes, and the whole has none.
+    pub fn has_parts_only(&self) -> bool {
+        matches!(self, Self::Vector | Self::Calendar(Calendar { has_moment: false, .. }))
+    }
+
+    /// The labels that the user listed.
+    pub fn listed_labels(&self) -> Vec<String> {
+        match self {
+            Self::Order(labels) => labels.clone(),
+            Self::Taxonomy(parents) => {
+                parents.keys().chain(parents.values().flatten()).cloned().collect()
+            }
+            _ => Vec::new(),
+        }
     }
 
     /// Whether the user listed labels, which then need not be values of the column's type.
@@ -78,8 +115,17 @@ impl Scaling {
     pub fn fits(&self, kind: Kind) -> bool {
         match self {
             Self::Interval | Self::Cuts(_) | Self::Bins(_) => kind.ordered().is_some(),
-            Self::Nominal | Self::Order(_) | Self::Taxonomy(_) => matches!(kind, Kind::Scalar(_)),
+            Self::Nominal | Self::Order(_) | Self::Taxonomy(_) | Self::Flag => {
+                matches!(kind, Kind::Scalar(_))
+            }
             Self::Items => !matches!(kind, Kind::Scalar(_)),
+            Self::Vector => matches!(kind, Kind::Array(Scalar::Ordered(it)) if it.is_number()),
+            Self::Calendar(Calendar { zone, units, .. }) => kind.ordered().is_some_and(|ordered| {
+                ordered.has_calendar()
+                    && (zone.is_none() || ordered == Ordered::TimestampTz)
+                    && (ordered != Ordered::Date || !units.contains(&Unit::Hour))
+                    && units.is_sorted_by(|a, b| a < b)
+            }),
         }
     }
 }
@@ -101,7 +147,10 @@ pub enum Origin {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ColumnSpec {
     pub name: String,
+    /// Of the values as they are read.
     pub kind: Kind,
+    pub reading: Reading,
+    pub oddities: Oddities,
     /// For messages only; it never enters a query.
     pub type_name: String,
     /// The OID of a built-in type, which is the same on every server.
@@ -118,6 +167,8 @@ impl ColumnSpec {
         Self {
             name: name.to_owned(),
             kind,
+            reading: Reading::Plain,
+            oddities: Oddities::AsInSql,
             type_name: type_name.to_owned(),
             builtin_type: None,
             scaling: Scaling::default_for(kind),
@@ -141,6 +192,54 @@ impl ColumnSpec {
         Self { null_is_value: false, origin, ..Self::new(name, kind, type_name) }
     }
 
+    /// Whether the column is `text`, `varchar` or `char`, and is read as it is.
+    pub fn is_text(&self) -> bool {
+        const TEXT_TYPES: [u32; 3] = [25, 1042, 1043];
+        self.reading == Reading::Plain
+            && self.builtin_type.is_some_and(|it| TEXT_TYPES.contains(&it))
+    }
+
+    /// Whether it is text on which patterns work. They fail where a collation ignores differences.
+    pub fn is_parsable(&self) -> bool {
+        self.is_text() && self.kind == Kind::Scalar(Scalar::Text)
+    }
+
+    /// The same column in another reading, with the default scale of what that gives.
+    pub fn read_as(&self, kind: Kind, reading: Reading) -> Self {
+        Self { kind, reading, scaling: Scaling::default_for(kind), ..self.clone() }
+    }
+
+    /// Whether its reading, its kind and its scale go together.
+    pub fn is_coherent(&self) -> bool {
+        self.scaling.fits(self.kind)
+            && self.reading.gives(self.kind)
+            && match self.reading {
+                Reading::Parsed => self.scaling.uses_keys(),
+                Reading::Floats => self.scaling == Scaling::Vector,
+                _ => true,
+            }
+    }
+
+    /// The type of the keys in the column's cells, if they have any. A JSON number's is `numeric`.
+    pub fn keys(&self) -> Ordered {
+        match self.kind {
+            _ if self.scaling.zone().is_some() => Ordered::Timestamp,
+            Kind::Scalar(Scalar::Ordered(it)) | Kind::Array(Scalar::Ordered(it)) => it,
+            _ => Ordered::Numeric,
+        }
+    }
+
+    /// The kind of the values of one of the column's variables.
+    pub fn kind_of(&self, part: Option<&Part>) -> Kind {
+        match (part, &self.scaling) {
+            (Some(Part::Calendar(_)), _) => Kind::Scalar(Scalar::Ordered(Ordered::Integer)),
+            (_, Scaling::Vector | Scaling::Calendar(_)) => {
+                Kind::Scalar(Scalar::Ordered(self.keys()))
+            }
+            _ => self.kind,
+        }
+    }
+
     /// The scale's name as users write it.
     pub fn scale_name(&self) -> &'static str {
         match (&self.scaling, self.kind) {
@@ -150,6 +249,10 @@ impl ColumnSpec {
             (Scaling::Bins(_), _) => "bins",
             (Scaling::Order(_), _) => "order",
             (Scaling::Taxonomy(_), _) => "taxonomy",
+            (Scaling::Vector, _) => "vector",
+            (Scaling::Calendar(_), _) => "calendar",
+            (Scaling::Flag, _) => "flag",
+            (Scaling::Items, _) if matches!(self.reading, Reading::Words(_)) => "words",
             (Scaling::Items, Kind::Bits) => "bits",
             (Scaling::Items, Kind::Json | Kind::Jsonb) => "json",
             (Scaling::Items, _) => "set",

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::json::{self, Tag};
-use super::{Cell, ColumnSpec, Kind, Ordered, Scalar, Scaling, Table, Texts};
+use super::{Calendar, Cell, ColumnSpec, Kind, Ordered, Scalar, Scaling, Table, Texts, Unit};
 use crate::runtime::random::{self, Generator};
 
 /// Random rows with a column of every scale, NULLs in each, and three random classes.
@@ -21,6 +21,18 @@ pub fn mixed_table(seed: u64, rows: usize) -> Table {
         ColumnSpec::new("tags", Kind::Array(Scalar::Text), "text[]"),
         ColumnSpec::new("flags", Kind::Bits, "bit"),
         ColumnSpec::new("document", Kind::Jsonb, "jsonb"),
+        ColumnSpec {
+            scaling: Scaling::Vector,
+            ..ColumnSpec::new("counts", Kind::Array(Scalar::Ordered(Ordered::Integer)), "integer[]")
+        },
+        ColumnSpec {
+            scaling: Scaling::Calendar(Calendar {
+                zone: None,
+                units: vec![Unit::Weekday, Unit::Day],
+                has_moment: true,
+            }),
+            ..ColumnSpec::new("day", Kind::Scalar(Scalar::Ordered(Ordered::Date)), "date")
+        },
     ];
     let mut table = Table::new(specs, Some("class"), None);
     let mut rng = random::generator(seed, 0);
@@ -28,10 +40,12 @@ pub fn mixed_table(seed: u64, rows: usize) -> Table {
         for column in &mut table.columns {
             let positions: Vec<u32> = (0..4).filter(|_| random::below(&mut rng, 2) == 0).collect();
             let items = random_items(&mut rng, column.spec.kind);
+            let keys = Vec::from_iter(positions.iter().map(|&it| (it != 2).then_some(it.into())));
             column.cells.push(match column.spec.kind {
                 _ if random::below(&mut rng, 8) == 0 => Cell::Null,
                 Kind::Scalar(Scalar::Ordered(_)) => Cell::Key(random::below(&mut rng, 20) as i64),
                 Kind::Scalar(_) => Cell::Label(letter(&mut rng, 4)),
+                _ if column.spec.scaling == Scaling::Vector => Cell::Vector(&keys),
                 Kind::Bits => Cell::Bits(&positions, 5),
                 _ => Cell::Items(&items),
             });

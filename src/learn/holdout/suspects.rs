@@ -117,7 +117,7 @@ fn balanced_sample(target: &Column) -> Vec<usize> {
 fn neighbours_of_many_groups(column: &Column) -> Option<[Vec<Pair>; 2]> {
     const GLANCE: usize = 256;
     let (cells, rows) = (&column.cells, column.cells.rows());
-    if matches!(cells, Cells::Sets { .. }) {
+    if matches!(cells, Cells::Sets { .. } | Cells::Vectors { .. }) {
         return None;
     }
     // A part of a large table still has pairs from its groups.
@@ -193,6 +193,9 @@ fn distance(column: &Column, [a, b]: Pair) -> f64 {
         }
         Cells::Keys { keys, .. } => keys[a].abs_diff(keys[b]) as f64,
         Cells::Labels { codes, .. } => f64::from(codes[a] != codes[b]),
+        Cells::Vectors { positions, .. } => {
+            f64::from(positions.iter().any(|cells| cells.key(a) != cells.key(b)))
+        }
         cells => f64::from(cells.items(a) != cells.items(b)),
     }
 }
@@ -209,7 +212,7 @@ fn sorted(column: &Column, rows: impl Iterator<Item = usize>) -> Vec<usize> {
         }
         // Common labels have low codes, and may be alike for that.
         Cells::Labels { codes, .. } => random::hash(0, codes[row].into()) as i64,
-        Cells::Sets { nulls, .. } => nulls[row].into(),
+        Cells::Sets { nulls, .. } | Cells::Vectors { nulls, .. } => nulls[row].into(),
     };
     let mut entries: Vec<(i64, u32)> = rows.map(|row| (value(row), row as u32)).collect();
     entries.sort_by_key(|&(value, _)| value);

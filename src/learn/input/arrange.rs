@@ -14,7 +14,9 @@ const COLUMNS_AT_ONCE: usize = 4;
 
 /// Also counts the distinct rows. Nothing has changed if it fails for lack of memory.
 pub fn arrange(table: &mut Table, control: &Control) -> Result<(Repeats, usize)> {
-    let widest = table.all_columns().map(|column| column.cells.bytes()).max().unwrap_or(0);
+    // A vector is copied a position at a time.
+    let copied = |Column { cells, .. }: &Column| cells.positions().first().unwrap_or(cells).bytes();
+    let widest = table.all_columns().map(copied).max().unwrap_or(0);
     let mut memory = control.reserve(BYTES_PER_ROW * table.rows + widest)?;
     let entries = sorted_entries(table, control)?;
     let mut order = shuffled(&entries, 1, control)?;
@@ -95,18 +97,34 @@ pub fn gather(
     control: &Control,
 ) -> Result<()> {
     control.check()?;
-    let Cells::Keys { keys, nulls } = &mut column.cells else {
-        return recoded(column, rows, control).map(|cells| column.cells = cells);
-    };
+    match &mut column.cells {
+        cells @ Cells::Keys { .. } => gather_keys(cells, rows, spare),
+        Cells::Vectors { positions, nulls } => {
+            for cells in positions {
+                control.check()?;
+                gather_keys(cells, rows, spare);
+            }
+            gather_nulls(nulls, rows);
+        }
+        _ => column.cells = recoded(column, rows, control)?,
+    }
+    Ok(())
+}
+
+fn gather_keys(cells: &mut Cells, rows: &[u32], spare: &mut Vec<i64>) {
+    let Cells::Keys { keys, nulls } = cells else { return };
     spare.clear();
     spare.extend(rows.iter().map(|&row| keys[row as usize]));
     keys.clone_from(spare);
     keys.shrink_to_fit();
+    gather_nulls(nulls, rows);
+}
+
+fn gather_nulls(nulls: &mut Vec<bool>, rows: &[u32]) {
     match nulls.contains(&true) {
         true => *nulls = rows.iter().map(|&row| nulls[row as usize]).collect(),
         false => nulls.resize(rows.len(), false),
     }
-    Ok(())
 }
 
 fn recoded(column: &Column, rows: &[u32], control: &Control) -> Result<Cells> {

@@ -14,6 +14,8 @@ pub struct Terms<'t> {
     cells: &'t Cells,
     salt: u64,
     by_code: Vec<u64>,
+    /// A vector's term is the sum of theirs.
+    positions: Vec<Terms<'t>>,
 }
 
 impl<'t> Terms<'t> {
@@ -27,7 +29,19 @@ impl<'t> Terms<'t> {
         let (cells, salt) = (&column.cells, place as u64);
         let labels = cells.dictionary().into_iter().flat_map(|it| it.iter());
         let term = |label| random::hash(salt, key_of(label));
-        Self { cells, salt, by_code: labels.inspect(|_| checkpoint()).map(term).collect() }
+        let by_code = labels.inspect(|_| checkpoint()).map(term).collect();
+        let position = |(cells, at)| Self {
+            cells,
+            salt: random::hash(salt, at),
+            by_code: Vec::new(),
+            positions: Vec::new(),
+        };
+        Self {
+            cells,
+            salt,
+            by_code,
+            positions: cells.positions().iter().zip(0..).map(position).collect(),
+        }
     }
 
     pub fn of_code(&self, code: u32) -> u64 {
@@ -50,7 +64,13 @@ impl<'t> Terms<'t> {
                 let items = self.cells.items(row).iter().map(|&code| self.of_code(code));
                 random::hash(self.salt, items.fold(0, u64::wrapping_add))
             }
+            Cells::Vectors { .. } => self.of_vector(row),
         }
+    }
+
+    #[inline(never)]
+    fn of_vector(&self, row: usize) -> u64 {
+        self.positions.iter().map(|terms| terms.of(row)).fold(0, u64::wrapping_add)
     }
 
     /// Adds the terms of the rows from `first` on.
@@ -67,6 +87,7 @@ impl<'t> Terms<'t> {
                 add(digests, cells.map(|(&key, &is_null)| self.of_key(key, is_null)));
             }
             Cells::Sets { nulls, .. } => add(digests, (first..nulls.len()).map(|row| self.of(row))),
+            Cells::Vectors { .. } => self.positions.iter().for_each(|it| it.add_to(digests, first)),
         }
     }
 

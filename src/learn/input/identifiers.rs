@@ -1,7 +1,7 @@
 //! Recognises, by their values, columns that name rows and say nothing about them.
 
 use crate::fca::BitSet;
-use crate::table::{Cells, Column, Kind, Ordered, Scalar};
+use crate::table::{Cells, Column, Kind, Ordered, Reading, Scalar, key_float};
 
 /// Fewer values than this can all differ by chance.
 const ENOUGH_VALUES: usize = 10;
@@ -12,6 +12,15 @@ pub fn is_identifier(column: &Column, rows_seen: u64) -> bool {
         (_, Kind::Scalar(Scalar::Ordered(Ordered::Integer))) if column.cells.has_nulls() => false,
         (Cells::Keys { keys, .. }, Kind::Scalar(Scalar::Ordered(Ordered::Integer))) => {
             keys.len() >= ENOUGH_VALUES && is_counter(keys, rows_seen, &column.spec.name)
+        }
+        (Cells::Keys { keys, nulls }, Kind::Scalar(Scalar::Ordered(Ordered::Numeric)))
+            if column.spec.reading == Reading::Parsed && !nulls.contains(&true) =>
+        {
+            let whole = |&key: &i64| Some(key_float(key)).filter(|it| it.fract() == 0.0);
+            let keys: Option<Vec<i64>> = keys.iter().map(|key| Some(whole(key)? as i64)).collect();
+            keys.is_some_and(|keys| {
+                keys.len() >= ENOUGH_VALUES && is_counter(&keys, rows_seen, &column.spec.name)
+            })
         }
         (Cells::Labels { dictionary, .. }, _) if dictionary.len() >= ENOUGH_VALUES => {
             let is_nearly_unique = 10 * dictionary.len() >= 9 * column.cells.rows();

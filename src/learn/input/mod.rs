@@ -19,6 +19,7 @@ pub(super) use frequencies::counted_rows;
 pub(super) use identifiers::is_named_like_a_key;
 pub use options::{ClassWeight, LossName, Options, TaskKind};
 pub(super) use repeats::Repeats;
+pub use roles::TimeUse;
 pub use row_sample::{RowSample, class_of};
 pub use target::{Remark, TargetRule, TargetType};
 pub use task::{ChainCounts, Limits, MAX_CLASSES, Task, Trained};

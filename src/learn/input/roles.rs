@@ -1,12 +1,21 @@
 //! The columns that say which rows belong together, and which came first.
 
 use super::{InputError, Options};
-use crate::table::{Cells, Table};
+use crate::table::{Cells, Column, Scaling, Table};
+
+/// What a model may learn from the column of `order_by`.
+#[derive(Clone, Copy, PartialEq)]
+pub enum TimeUse {
+    Nothing,
+    /// New rows lie beyond every threshold, but hours and weekdays come round again.
+    Calendar,
+    All,
+}
 
 impl Table {
-    /// Takes the columns that `group_by` and `order_by` name out of the features. The latter also
-    /// stays among them if it `is_feature`.
-    pub fn take_roles(&mut self, options: &Options, is_feature: bool) -> Result<(), InputError> {
+    /// Takes the columns that `group_by` and `order_by` name out of the features, as far as `time_use`
+    /// asks.
+    pub fn take_roles(&mut self, options: &Options, time_use: TimeUse) -> Result<(), InputError> {
         let find = |name: &Option<String>| {
             self.columns.iter().find(|column| Some(&column.spec.name) == name.as_ref()).cloned()
         };
@@ -15,8 +24,18 @@ impl Table {
         {
             return Err(InputError::Unordered { column: time.spec.name.clone() });
         }
-        let taken = [options.group_by.as_ref(), options.order_by.as_ref().filter(|_| !is_feature)];
-        self.columns.retain(|column| !taken.contains(&Some(&column.spec.name)));
+        self.columns.retain_mut(|Column { spec, .. }| {
+            let has_role = |role: &Option<String>| role.as_ref() == Some(&spec.name);
+            match (time_use, &mut spec.scaling) {
+                _ if has_role(&options.group_by) => false,
+                _ if !has_role(&options.order_by) => true,
+                (TimeUse::Calendar, Scaling::Calendar(calendar)) => {
+                    calendar.has_moment = false;
+                    true
+                }
+                _ => time_use == TimeUse::All,
+            }
+        });
         Ok(())
     }
 }

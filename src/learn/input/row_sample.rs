@@ -16,7 +16,7 @@ use crate::fca::BitSet;
 use crate::learn::{Error, InputError, MAX_CLASSES, Options, Result};
 use crate::model::Method;
 use crate::runtime::{self, Control, random};
-use crate::table::{Cell, Cells, Dictionary, Origin, Table};
+use crate::table::{Cell, Cells, Dictionary, Origin, Table, parsed};
 
 /// Saving memory leaves each class this many rows, until little else is left.
 const RARE_CLASS_ROWS: f64 = 1000.0;
@@ -334,13 +334,28 @@ impl RowSample {
         &self.classes
     }
 
+    pub fn class_names(&self) -> impl Iterator<Item = &[u8]> {
+        self.classes.iter()
+    }
+
+    /// Gives each class another name. Those that get the same one become one class.
+    pub fn rename_classes<'a>(&mut self, name: impl Fn(&[u8]) -> &'a [u8]) {
+        let old = std::mem::take(&mut self.classes);
+        let new = Vec::from_iter(old.iter().map(|class| self.classes.intern(name(class))));
+        let seen = std::mem::replace(&mut self.seen, vec![0; self.classes.len()]);
+        seen.into_iter().zip(&new).for_each(|(rows, &class)| self.seen[class as usize] += rows);
+        self.row_classes.iter_mut().for_each(|class| *class = new[*class as usize]);
+        self.table.target.iter_mut().for_each(|target| target.respell(|label| Some(name(label))));
+    }
+
     /// Keeps a uniform sample of the `present` rows, as one class. The others count as skipped.
     pub(super) fn merge_classes(
         &mut self,
         present: &BitSet,
         control: &Control,
     ) -> runtime::Result<()> {
-        self.rows_skipped += self.seen_of("NaN");
+        let missing = self.classes.iter().zip(&self.seen).filter(|it| parsed::is_missing(it.0));
+        self.rows_skipped += missing.map(|(_, rows)| rows).sum::<u64>();
         self.classes = [b""].into_iter().collect();
         self.seen = vec![self.rows_seen - self.rows_skipped];
         self.row_classes.fill(0);

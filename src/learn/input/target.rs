@@ -5,7 +5,8 @@ use crate::fca::BitSet;
 use crate::learn::Result;
 use crate::model::{Objective, Quantity};
 use crate::runtime::Control;
-use crate::table::{Cell, Cells, Column, ColumnSpec, decimal_key, float_key, key_float};
+use crate::scale::by_value::spelled_type;
+use crate::table::{Cell, Cells, Column, ColumnSpec, Ordered, float_key, key_float, parsed};
 
 /// Up to this many numbers are classes without doubt.
 const FEW_VALUES: usize = 20;
@@ -46,7 +47,7 @@ impl TargetType {
         match self {
             Self::Real => text.parse::<f32>().ok().map(|it| float_key(it.into())),
             Self::Double => text.parse().ok().map(float_key),
-            _ => decimal_key(text),
+            _ => parsed::quantity_key(label),
         }
     }
 }
@@ -161,7 +162,13 @@ impl RowSample {
             } else if !rule.is_named && self.is_continuous() {
                 return Err(InputError::ContinuousTarget { target, distinct }.into());
             } else {
-                let are_many = rule.may_be_quantity() && distinct > FEW_VALUES;
+                // Text is how 0.1.0 asked for classes, but an import leaves prices as text too.
+                let spells_numbers = || {
+                    (rule.task, rule.given) == (None, TargetType::Other)
+                        && spelled_type(self.classes()) == Some(Ordered::Numeric)
+                };
+                let are_many =
+                    distinct > FEW_VALUES && (rule.may_be_quantity() || spells_numbers());
                 return Ok(are_many.then_some(Remark::ManyClasses(distinct)));
             }
         }

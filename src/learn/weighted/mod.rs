@@ -35,7 +35,7 @@ pub fn train(task: &Task, control: &Control) -> Result<Trained> {
     let plan = Plan { held_out_rows: target.layout.held_out(plan.learners), ..plan };
     let loss = &*target.loss(task, tuning);
     drop(control.reserve(foreseeable_bytes(task, &plan, loss))?);
-    let variables = Variables::of(task.table, control)?;
+    let variables = Variables::of(task.table, control)?.fill_rare_nulls(control)?;
     let data = Data::new(&variables, &target, plan.learners, seed(1), tuning, control)?;
     drop(variables);
     let plan = if data.has_mostly_rare_items() { plan.for_rare_items(tuning) } else { plan };

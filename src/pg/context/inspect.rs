@@ -10,7 +10,6 @@ use crate::pg::job::Job;
 use crate::pg::read::rule_writer;
 use crate::runtime::Control;
 use crate::scale::{Leveler, Scale, Variables};
-use crate::stored::CONTEXT_FORMAT;
 use crate::table::{self, CellBuffer, Column, Table};
 
 sql_functions!(vkf_context_info, vkf_context_attributes, vkf_context_objects);
@@ -37,7 +36,7 @@ fn vkf_context_info(call: &Call, args: OneContext) -> Result<Datum> {
         table.columns.iter().map(|column| &column.spec.name).collect::<Vec<_>>(),
         table.target_name(),
         table.key_name(),
-        i32::from(CONTEXT_FORMAT),
+        i32::from(table.context_format()),
         bytes,
     ]))
 }

@@ -61,13 +61,13 @@ impl From<InputError> for Report {
             InputError::ContinuousTarget { target, distinct } => {
                 invalid(format!("target \"{target}\" is continuous or an identifier, not a class"))
                     .detail(format!("It has {distinct} distinct values."))
-                    .hint("Make it a number for a regression, or group its values in a view. If they are classes, give task => 'classification'.")
+                    .hint("Give task => 'regression' if it spells numbers, or group its values in a view. If they are classes, give task => 'classification'.")
             }
             InputError::TooManyClasses { target } => Self::new(
                 ERRCODE_PROGRAM_LIMIT_EXCEEDED,
                 format!("target \"{target}\" has more than {MAX_CLASSES} classes"),
             )
-            .hint("Group its values in a view, with a comparison or width_bucket()."),
+            .hint("Give task => 'regression' if it spells numbers, or group its values in a view, with a comparison or width_bucket()."),
             InputError::Unordered { column } => {
                 Self::new(ERRCODE_DATATYPE_MISMATCH, format!("column {} cannot order the rows", quoted(&column)))
                     .detail("Option \"order_by\" needs numbers, dates or times, on a scale that keeps their order.")

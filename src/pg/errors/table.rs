@@ -3,8 +3,9 @@ use crate::scale::MAX_ATTRIBUTES;
 use crate::stored::{CONTEXT_FORMAT, MAX_CONTEXT_BYTES};
 use crate::table::{Error, json};
 
-const SCALES_HINT: &str = "A scale is \"nominal\", \"interval\", \"set\", \"bits\", \"json\", \"key\", \"ignore\", \
-    or an object with \"scale\", \"cuts\", \"bins\", \"order\" or \"taxonomy\" and perhaps \"nulls\".";
+const SCALES_HINT: &str = "A scale is \"nominal\", \"interval\", \"set\", \"bits\", \"json\", \"words\", \"vector\", \
+    \"calendar\", \"flag\", \"key\", \"ignore\", or an object with \"scale\", \"cuts\", \"bins\", \"order\", \
+    \"taxonomy\", \"words\" or \"calendar\" and perhaps \"nulls\".";
 
 impl From<Error> for Report {
     fn from(error: Error) -> Self {
@@ -53,7 +54,7 @@ impl From<Error> for Report {
                 .detail(problem)
                 .hint("Contexts come from the aggregates, vkf_from_cxt() and vkf_from_fimi()."),
             Error::UnknownContextFormat(format) => Self::new(ERRCODE_FEATURE_NOT_SUPPORTED, format!("context has the unknown format {format}"))
-                .detail(format!("This release reads format {CONTEXT_FORMAT}."))
+                .detail(format!("This release reads the formats up to {CONTEXT_FORMAT}."))
                 .hint("Upgrade vkf_pg."),
             Error::IncompatibleTables { difference } => {
                 Self::new(ERRCODE_DATATYPE_MISMATCH, "cannot merge incompatible contexts")

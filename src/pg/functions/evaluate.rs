@@ -64,6 +64,7 @@ pub(super) fn predict_all<const N: usize>(
             job.run(|control| rows.retain(&some, control))?;
         }
         for ((Version { model, .. }, predictor), outcomes) in versions.iter().zip(&mut all) {
+            selection.spell_classes(&mut rows, &outcomes.classes);
             memory.grow(rows.rows * Outcomes::bytes_per_row(model))?;
             rows.with_columns(model.scale.columns(), |rows| {
                 job.run(|control| outcomes.add(model, predictor, rows, control))
@@ -184,17 +185,17 @@ fn vkf_drift(call: &Call, args: ModelOnSource) -> Result<Rows> {
         (compiled.model().scale.columns(), &compiled.version.training.profiles);
     let mut tallies: Vec<_> = profiles.iter().map(|profile| profile.tally()).collect();
     let selection = Selection::like(columns, None, &source)?;
-    read_batches(&source, &selection, &job, Gauge::new(job.control.available()), |rows, _| {
+    read_batches(&source, &selection, &job, Gauge::new(job.control.available()), |mut rows, _| {
         job.run(|control| {
             tallies
                 .iter_mut()
-                .zip(&rows.columns)
+                .zip(&mut rows.columns)
                 .try_for_each(|(tally, column)| control.check().map(|()| tally.add(column)))
         })
     })?;
     let mut rows = Rows::new(call);
-    for (column, drift) in columns.iter().zip(tallies.iter().map(|tally| tally.drift())) {
-        rows.push(|| values![&column.name, drift.psi, drift.null_share, drift.unseen_share]);
+    for (name, drift) in columns.iter().zip(&tallies).flat_map(|(it, tally)| tally.drifts(it)) {
+        rows.push(|| values![&name, drift.psi, drift.null_share, drift.unseen_share]);
     }
     Ok(rows)
 }

@@ -1,14 +1,19 @@
 //! Why a model predicts what it does.
 
+use std::cell::OnceCell;
+
 use super::inspect::ModelVersion;
 use super::predict::class_index;
 use super::scorer::{Scorer, StoredAndRow, with_scored_row};
-use crate::model::{Hypothesis, Method};
+use crate::model::{Cause, Hypothesis, Method};
 use crate::pg::errors::{Result, out_of_range};
 use crate::pg::ffi::encoding::readable;
-use crate::pg::ffi::{Call, Rows};
+use crate::pg::ffi::{Call, IntoSql, Rows};
+use crate::pg::read::{Missing, Row, RowReader};
 use crate::pg::store::{ModelTable, Need};
-use crate::render::{HistoryEntry, Page, prediction_sql};
+use crate::render::{HistoryEntry, Page, RuleWriter, prediction_sql};
+use crate::scale::{Feature, Levels, Nulls, Scale};
+use crate::table::{ColumnSpec, Reading, WORDS_CHARACTERS};
 
 sql_functions!(vkf_explain, vkf_reasons, vkf_importance, vkf_to_sql, vkf_report);
 
@@ -26,8 +31,10 @@ fn vkf_explain(call: &Call, args: StoredAndRow) -> Result<Rows> {
         call,
         args.split()?,
         Need::Hypotheses,
-        |Scorer { compiled, scoring, .. }, _| {
+        |Scorer { compiled, scoring, .. }, row| {
             let (model, forms) = (compiled.model(), compiled.rule_datums()?);
+            let unforeseen = unforeseen(&model.scale, &scoring.levels, row);
+            let writer = unforeseen.contains(&true).then(|| compiled.rule_writer());
             // A hypothesis's index, or else a prior, with its class and weight.
             let fired = compiled.predictor.fired(scoring).map(|index| {
                 (Some(index), model.hypotheses[index].class, model.hypotheses[index].weight)
@@ -44,6 +51,11 @@ fn vkf_explain(call: &Call, args: StoredAndRow) -> Result<Rows> {
                     Some(index) => {
                         let (Hypothesis { id, support, counter_examples, .. }, [rule, columns]) =
                             (&model.hypotheses[index], forms[index]);
+                        let premise = &model.hypotheses[index].premise;
+                        let exact = |writer: &RuleWriter| {
+                            writer.exact_rule(premise, |it| unforeseen[it]).into_sql()
+                        };
+                        let rule = writer.as_ref().map_or(rule, exact);
                         values![
                             compiled.number,
                             *id,
@@ -73,6 +85,42 @@ fn vkf_explain(call: &Call, args: StoredAndRow) -> Result<Rows> {
     Ok(rows)
 }
 
+/// For each feature, whether the row has a value there that listed rules do not speak of.
+fn unforeseen(scale: &Scale, levels: &Levels, row: &Row) -> Vec<bool> {
+    let is_odd = |spec: &ColumnSpec| match spec.reading {
+        Reading::Words(_) => row.text(&spec.name).is_some_and(|it| it.len() > WORDS_CHARACTERS),
+        _ => spec.misses_nan() && row.text(&spec.name).is_some_and(|it| it.contains("NaN")),
+    };
+    let odd_columns = Vec::from_iter(scale.columns().iter().map(|_| OnceCell::new()));
+    let is_unforeseen = |(feature, &level): (&Feature, &u32)| {
+        let (spec, is_missing) = (&scale.columns()[feature.column], level == feature.null_level());
+        is_missing && feature.nulls == Nulls::Unseen
+            || (is_missing || matches!(spec.reading, Reading::Words(_)))
+                && *odd_columns[feature.column].get_or_init(|| is_odd(spec))
+    };
+    scale.features().iter().zip(&levels.of_feature).map(is_unforeseen).collect()
+}
+
+/// What a row has for each cause, for people to read.
+fn values_of(reasons: &[(&Cause, f64)], scale: &Scale, row: &Row) -> Result<Vec<Option<String>>> {
+    let columns = scale.columns();
+    let whole =
+        |cause: &Cause| cause.detail.is_none().then(|| row.text(&columns[cause.column].name))?;
+    let mut values = Vec::from_iter(reasons.iter().map(|(cause, _)| whole(cause)));
+    let has_details =
+        |column| reasons.iter().any(|(it, _)| it.column == column && it.detail.is_some());
+    if reasons.iter().any(|(cause, _)| cause.detail.is_some()) {
+        RowReader::default().read(row, columns, Missing::Null, has_details, |column, cell| {
+            for ((cause, _), value) in reasons.iter().zip(&mut values) {
+                if let Some(detail) = cause.detail.as_ref().filter(|_| cause.column == column) {
+                    *value = detail.value(&columns[column], cell);
+                }
+            }
+        })?;
+    }
+    Ok(values)
+}
+
 fn vkf_reasons(call: &Call, args: Reasons) -> Result<Rows> {
     let (mut rows, class) = (Rows::new(call), args.class.get()?);
     let top = args.top.get()?.map_or(Ok(usize::MAX), usize::try_from).ok().filter(|&top| top > 0);
@@ -87,14 +135,15 @@ fn vkf_reasons(call: &Call, args: Reasons) -> Result<Rows> {
             let Some(class) = class.or(compiled.predictor.decide(scoring).class()) else {
                 return Ok(());
             };
-            for (column, contribution) in compiled
-                .attribution()
-                .reasons(model, &compiled.predictor, scoring, class)
-                .into_iter()
-                .take(top)
+            let mut reasons =
+                compiled.attribution().reasons(model, &compiled.predictor, scoring, class);
+            reasons.truncate(top);
+            for (&(cause, contribution), value) in
+                reasons.iter().zip(values_of(&reasons, &model.scale, row)?)
             {
-                let name = &model.scale.columns()[column].name;
-                rows.push(|| values![model.class_name(class), name, row.text(name), contribution]);
+                rows.push(|| {
+                    values![model.class_name(class), cause.name(&model.scale), value, contribution]
+                });
             }
             Ok(())
         },
@@ -112,7 +161,7 @@ fn vkf_importance(call: &Call, args: ModelVersion) -> Result<Rows> {
 
 fn vkf_to_sql(call: &Call, args: ModelVersion) -> Result<String> {
     let compiled = args.compiled(call)?;
-    Ok(prediction_sql(compiled.model(), compiled.rules()?))
+    Ok(prediction_sql(compiled.model(), &compiled.write_rules(true)?))
 }
 
 fn vkf_report(call: &Call, args: ModelVersion) -> Result<String> {

@@ -14,6 +14,7 @@ use crate::pg::read::ColumnChoice;
 use crate::pg::relation::Relation;
 use crate::pg::store::{Entry, ModelTable, ModelWriter};
 use crate::scale::ScaleRequest;
+use crate::table::ColumnSpec;
 
 sql_functions!(vkf_retrain);
 
@@ -169,11 +170,17 @@ fn remembered(version: &Version, model: &str) -> Result<(Request, Option<Relatio
     let fields = relation.fields();
     let on_probation: Vec<String> =
         identifiers.filter(|&name| fields.iter().any(|it| it.name == *name)).cloned().collect();
-    let columns = version.model.scale.columns().iter().map(|column| &column.name);
+    let is_calendar_of_time = |it: &ColumnSpec| {
+        options.order_by.as_ref() == Some(&it.name) && it.scaling.has_parts_only()
+    };
+    let columns = version.model.scale.columns().iter();
+    let has_calendar_of_time = columns.clone().any(is_calendar_of_time);
+    let columns = columns.filter(|it| !is_calendar_of_time(it)).map(|column| &column.name);
     let choice = ColumnChoice {
         target: Some(version.model.target.clone()),
         features: Some(columns.chain(&on_probation).cloned().collect()),
         on_probation,
+        has_calendar_of_time,
         weights: options.weights.clone(),
         group_by: options.group_by.clone(),
         order_by: options.order_by.clone(),
@@ -181,7 +188,9 @@ fn remembered(version: &Version, model: &str) -> Result<(Request, Option<Relatio
         scales: source.scales.as_ref().map(ScaleRequest::parse).transpose()?.unwrap_or_default(),
     };
     let task = version.model.quantity.map_or(TaskKind::Classification, |_| TaskKind::Regression);
-    let request = Request { relation, choice, scales: source.scales.clone(), task: Some(task) };
+    let classes = version.model.class_names();
+    let request =
+        Request { relation, choice, scales: source.scales.clone(), task: Some(task), classes };
     request.check_columns(model)?;
     Ok((request, source.validation.as_ref().map(open).transpose()?))
 }

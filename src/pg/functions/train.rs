@@ -11,7 +11,9 @@ use crate::learn::{
 use crate::pg::errors::*;
 use crate::pg::ffi::{Arg, Call, Regclass, RowType};
 use crate::pg::job::Job;
-use crate::pg::read::{ColumnChoice, Selection, Target, read_sample, read_table, target_type};
+use crate::pg::read::{
+    ColumnChoice, Readings, Selection, Target, read_sample, read_table, target_type,
+};
 use crate::pg::relation::Relation;
 use crate::pg::store::ModelWriter;
 use crate::scale::ScaleRequest;
@@ -52,6 +54,8 @@ pub(super) struct Request {
     pub scales: Option<serde_json::Value>,
     /// The task of the version that is being retrained.
     pub task: Option<TaskKind>,
+    /// And its classes, which keep their spellings.
+    pub classes: Vec<String>,
 }
 
 impl Request {
@@ -62,7 +66,7 @@ impl Request {
         choice.scales = scales.as_ref().map(ScaleRequest::parse).transpose()?.unwrap_or_default();
         let relation = Relation::open(args.source.required()?)?;
         choice.check_names(&relation.fields())?;
-        Ok(Self { relation, choice, scales, task: None })
+        Ok(Self { relation, choice, scales, task: None, classes: Vec::new() })
     }
 
     fn source(&self, validation: Option<&Relation>) -> Source {
@@ -75,22 +79,27 @@ impl Request {
 
     /// Reads the rows, says which columns it left out, and returns the identifiers among those.
     pub fn read(&self, options: &Options, job: &Job) -> Result<(RowSample, Vec<String>)> {
-        let mut selection = self.choice.select(&self.relation.fields())?;
+        let mut selection = self.choice.select_for_training(&self.relation.fields())?;
         selection.key = None;
         let [mut identifiers, unusable] =
             selection.leave_out_by_catalog(&self.relation, &self.choice);
-        let time_is_feature = selection.add_roles(&self.choice, &self.relation.fields());
+        selection.find_vectors(&self.relation, &self.choice.scales)?;
+        let time_use = selection.add_roles(&self.choice, &self.relation.fields())?;
         let given = selection.target.as_ref().map(|target| target_type(target, &self.relation));
         let rule = TargetRule::new(given.unwrap_or(TargetType::Other), options, self.task);
+        let readings = Readings { scales: &self.choice.scales, options, job };
         let mut sample = read_sample(&self.relation, &selection, rule, options, job)?;
+        selection.merge_equal_classes(&mut sample, &self.classes);
         settle_target(&mut sample, job)?;
-        sample.table.take_roles(options, time_is_feature)?;
+        readings.settle(&selection, &mut sample)?;
+        sample.table.take_roles(options, time_use)?;
         identifiers.extend(prepare(&mut sample, &self.choice, job)?);
         let is_news = |name: &&String| !self.choice.on_probation.contains(name);
         announce_left_out(
             &identifiers.iter().filter(is_news).cloned().collect::<Vec<_>>(),
             &unusable,
         );
+        readings.announce(&selection, &sample.table);
         Ok((sample, identifiers))
     }
 
@@ -168,9 +177,12 @@ fn read_like(table: &Table, relation: &Relation, job: &Job) -> Result<Table> {
     let (is_quantity, weights) =
         (table.has_quantity(), table.weights.as_ref().map(|it| &*it.spec.name));
     let target = table.target_name().map(|name| Target { name, is_quantity, weights });
-    let rows = read_table(relation, &Selection::like(&table.specs(), target, relation)?, job)?;
-    let [known, found] = [table, &rows]
-        .map(|it| it.target.as_ref().map(Column::distinct_labels).unwrap_or_default());
+    let selection = Selection::like(&table.specs(), target, relation)?;
+    let classes = |it: &Table| it.target.as_ref().map(Column::distinct_labels).unwrap_or_default();
+    let (mut rows, known) = (read_table(relation, &selection, job)?, classes(table));
+    selection.spell_classes(&mut rows, &known);
+    rows.settle_oddities();
+    let found = classes(&rows);
     if !known.is_empty()
         && !found.is_empty()
         && found.iter().all(|class| known.binary_search(class).is_err())

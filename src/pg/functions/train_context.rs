@@ -5,12 +5,13 @@ use pgrx::pg_sys::Datum;
 use super::options::Training;
 use super::train::{self, announce_left_out};
 use super::versions::export;
-use crate::learn::{RowSample, TargetRule, TargetType, Version};
+use crate::learn::{RowSample, TargetRule, TargetType, TimeUse, Version};
 use crate::pg::context::{ContextValue, EncodedContext};
 use crate::pg::errors::{Result, out_of_range};
 use crate::pg::job::Job;
 
 use crate::pg::ffi::{Call, Regclass};
+use crate::pg::read::merge_equal_numbers;
 use crate::pg::relation::{Field, Relation};
 use crate::pg::store::ModelWriter;
 
@@ -56,11 +57,15 @@ fn fit_context(args: FromContext, validation: Option<Regclass>, job: &Job) -> Re
             out_of_range("weights", "a column of numbers, on the scale \"interval\"")
         })?;
     }
-    table.take_roles(&options, true)?;
-    table.columns.retain(|column| choice.wants(&column.spec.name));
+    table.settle_oddities();
+    let time_use = options.order_by.as_ref().map_or(TimeUse::Nothing, |it| choice.time_use(it));
+    table.take_roles(&options, time_use)?;
+    let is_time = |name: &String| options.order_by.as_ref() == Some(name);
+    table.columns.retain(|it| is_time(&it.spec.name) || choice.wants(&it.spec.name));
     table.key = None;
 
     let given = table.target.as_ref().map_or(TargetType::Other, TargetType::of_labels);
+    table.target.iter_mut().filter(|_| given == TargetType::Exact).for_each(merge_equal_numbers);
     let rule = TargetRule::new(given, &options, None);
     let mut sample = job.run_unless(table.rows < 10_000, |control| {
         RowSample::of_table(table, rule, &options, control)

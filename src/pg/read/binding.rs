@@ -67,8 +67,8 @@ impl RowReader {
         }
         if self.shape != row.shape {
             self.bind(row, columns, missing, &is_used)?;
-            self.absent.iter().for_each(|&column| receive(column, Cell::Null));
         }
+        self.absent.iter().for_each(|&column| receive(column, Cell::Null));
         for (column, position, reader) in &mut self.fields {
             // SAFETY: the reader was made for this field's type.
             unsafe {
@@ -95,7 +95,7 @@ impl RowReader {
         for (column, spec) in columns.iter().enumerate() {
             let Some(field) = by_name.find(&spec.name)? else {
                 missing.check(&spec.name)?;
-                self.absent.push(column);
+                self.absent.extend(is_used(column).then_some(column));
                 continue;
             };
             let reader = Reader::new(spec, field.type_oid);

@@ -2,10 +2,11 @@
 
 use super::labels::Parser;
 use super::{Reader, SqlType};
+use crate::learn::TimeUse;
 use crate::pg::errors::*;
 use crate::pg::relation::{Field, FieldsByName, Relation};
 use crate::scale::{Role, ScaleRequest};
-use crate::table::{Column, ColumnSpec, Kind, Ordered, Scalar, Table};
+use crate::table::{Column, ColumnSpec, Kind, Ordered, Reading, Scalar, Table};
 
 /// What the user said about the columns.
 #[derive(Default)]
@@ -17,6 +18,8 @@ pub struct ColumnChoice {
     pub features: Option<Vec<String>>,
     /// Those of `features` that are used only if they do not look like identifiers.
     pub on_probation: Vec<String>,
+    /// Whether the calendar of `order_by` is wanted although `features` does not list it.
+    pub has_calendar_of_time: bool,
     pub exclude: Vec<String>,
     pub scales: ScaleRequest,
 }
@@ -97,7 +100,41 @@ impl ColumnChoice {
             && self.roles().all(|(_, name)| name != column)
     }
 
+    /// What a model may learn from the column of `order_by`, if it has a scale for that.
+    pub fn time_use(&self, column: &String) -> TimeUse {
+        let is_free =
+            self.roles().all(|(_, name)| name != column) && !self.exclude.contains(column);
+        match self.features.is_none() || self.has_calendar_of_time {
+            _ if self.wants(column) => TimeUse::All,
+            true if is_free => TimeUse::Calendar,
+            _ => TimeUse::Nothing,
+        }
+    }
+
     pub fn select(&self, fields: &[Field]) -> Result<Selection> {
+        self.select_with(fields, |spec| Ok(self.scales.role(spec, &mut Parser::default())?))
+    }
+
+    pub fn select_for_training(&self, fields: &[Field]) -> Result<Selection> {
+        self.select_with(fields, |spec| self.role_in_training(spec))
+    }
+
+    /// Text stays plain, for [`super::Readings`] to convert.
+    fn role_in_training(&self, plain: ColumnSpec) -> Result<Role> {
+        if self.scales.orders_text(&plain) {
+            return Ok(Role::Feature(plain));
+        }
+        Ok(match self.scales.role(plain.clone(), &mut Parser::default())? {
+            Role::Feature(ColumnSpec { reading: Reading::Words(_), .. }) => Role::Feature(plain),
+            role => role,
+        })
+    }
+
+    fn select_with(
+        &self,
+        fields: &[Field],
+        role: impl Fn(ColumnSpec) -> Result<Role>,
+    ) -> Result<Selection> {
         let by_name = FieldsByName::new(fields);
         let find =
             |name: &String| by_name.find(name)?.ok_or_else(|| undefined_column(name, fields));
@@ -109,7 +146,7 @@ impl ColumnChoice {
         let mut selection =
             Selection { target: target?, weights: weights?, ..Selection::default() };
         for field in fields.iter().filter(|field| self.wants(&field.name)) {
-            match self.scales.role(SqlType::spec(field), &mut Parser::default())? {
+            match role(SqlType::feature_spec(field))? {
                 Role::Feature(spec) => selection.features.push((find(&field.name)?.clone(), spec)),
                 Role::Key => selection.key = Some(field.clone()),
                 Role::Ignored => {}
@@ -179,19 +216,28 @@ impl Selection {
     }
 
     /// Reads the columns of `group_by` and `order_by` as if they were features, for
-    /// `Table::take_roles`. It tells whether the latter is a feature already.
-    pub fn add_roles(&mut self, choice: &ColumnChoice, fields: &[Field]) -> bool {
-        let has = |this: &Self, name: &String| this.features.iter().any(|it| it.0.name == *name);
-        let is_feature = choice.order_by.as_ref().is_some_and(|name| has(self, name));
+    /// `Table::take_roles`. It tells what the model may learn from the latter.
+    pub fn add_roles(&mut self, choice: &ColumnChoice, fields: &[Field]) -> Result<TimeUse> {
+        let mut time_use = TimeUse::Nothing;
         for field in fields {
-            let has_role = [&choice.group_by, &choice.order_by]
-                .iter()
-                .any(|it| it.as_ref() == Some(&field.name));
-            if has_role && !has(self, &field.name) {
-                self.features.push((field.clone(), SqlType::spec(field)));
+            let [is_group, is_time] =
+                [&choice.group_by, &choice.order_by].map(|it| it.as_ref() == Some(&field.name));
+            if !(is_group || is_time) {
+                continue;
+            } else if self.features.iter().any(|it| it.0.name == field.name) {
+                time_use = TimeUse::All;
+                continue;
             }
+            let mut spec = SqlType::spec(field);
+            if choice.time_use(&field.name) == TimeUse::Calendar
+                && let Role::Feature(scaled) = choice.role_in_training(spec.clone())?
+            {
+                time_use = TimeUse::Calendar;
+                spec = if scaled.scaling.units().is_empty() { spec } else { scaled };
+            }
+            self.features.push((field.clone(), spec));
         }
-        is_feature
+        Ok(time_use)
     }
 
     pub fn empty_table(&self) -> Table {
@@ -210,11 +256,8 @@ impl Selection {
     pub fn readers(&self) -> Vec<(&Field, Reader)> {
         let features =
             self.features.iter().map(|(field, spec)| (field, Reader::new(spec, field.type_oid)));
-        let labels = self
-            .target
-            .iter()
-            .chain(&self.key)
-            .map(|field| (field, Reader::as_text(field.type_oid)));
-        features.chain(labels).collect()
+        let target = self.target.iter().map(|field| (field, Reader::as_class(field.type_oid)));
+        let key = self.key.iter().map(|field| (field, Reader::as_text(field.type_oid)));
+        features.chain(target).chain(key).collect()
     }
 }

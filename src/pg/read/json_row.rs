@@ -2,14 +2,16 @@
 
 use pgrx::pg_sys::{self, Datum};
 
+use super::decoder::mismatch;
 use super::json_leaves::read_leaves;
-use super::reader::mismatch;
 use super::size::check_room_for_item;
-use super::{Reader, SqlType, numeric};
+use super::{Reader, SqlType, money, numeric};
 use crate::pg::errors::*;
 use crate::pg::ffi::encoding::{from_utf8, string, to_utf8};
 use crate::pg::ffi::jsonb::{Content, Item};
-use crate::table::{Cell, ColumnSpec, Kind, Ordered, Scalar, Texts};
+use crate::table::{
+    Cell, ColumnSpec, Kind, MAX_POSITIONS, Oddities, Ordered, Reading, Scalar, Scaling, Texts,
+};
 
 pub struct MemberReader {
     /// The column's name in the database's encoding.
@@ -18,6 +20,7 @@ pub struct MemberReader {
     whole: ScalarReader,
     element: Option<ScalarReader>,
     items: Texts,
+    keys: Vec<Option<i64>>,
     /// Whether the column may be an array or a document on the nominal scale.
     may_be_nested: bool,
 }
@@ -27,6 +30,9 @@ struct ScalarReader {
     column: String,
     input: SqlType,
     is_integer: bool,
+    is_as_in_sql: bool,
+    /// The decimals of `money`.
+    decimals: Option<u8>,
     parsed: Reader,
     label: Vec<u8>,
 }
@@ -34,17 +40,30 @@ struct ScalarReader {
 impl ScalarReader {
     fn new(spec: &ColumnSpec, input: SqlType) -> Self {
         let parsed = Reader::new(spec, input.base);
-        let is_integer = spec.kind.ordered() == Some(Ordered::Integer);
-        Self { column: spec.name.clone(), input, is_integer, parsed, label: Vec::new() }
+        let is_integer =
+            spec.kind.ordered() == Some(Ordered::Integer) && spec.scaling != Scaling::Flag;
+        let is_as_in_sql = spec.oddities == Oddities::AsInSql;
+        let decimals =
+            if let Reading::Money(decimals) = spec.reading { Some(decimals) } else { None };
+        Self {
+            column: spec.name.clone(),
+            input,
+            is_integer,
+            is_as_in_sql,
+            decimals,
+            parsed,
+            label: Vec::new(),
+        }
     }
 
     fn read(&mut self, node: Item) -> Result<Cell<'_>> {
-        let Self { column, input, is_integer, parsed, label } = self;
+        let Self { column, input, is_integer, is_as_in_sql, decimals, parsed, label } = self;
         let direct = match (node.content(), input.base) {
             (Content::String(text), pg_sys::TEXTOID | pg_sys::VARCHAROID) => {
                 label.clear();
                 label.extend_from_slice(&to_utf8(text));
-                return Ok(Cell::Label(label));
+                let cell = Cell::Label(label);
+                return parsed.converter.as_mut().map_or(Ok(cell), |it| it.convert(cell));
             }
             (Content::Array, pg_sys::TEXTOID) => {
                 // An array of a type that is not built in, which prints as one of its texts does.
@@ -56,6 +75,24 @@ impl ScalarReader {
                 label.extend_from_slice(unsafe { reader.read_label(array) }.unwrap_or_default());
                 return Ok(Cell::Label(label));
             }
+            (Content::String(text), _) if let Some(decimals) = *decimals => {
+                let text = string(text);
+                let refuse = || invalid(ERRCODE_INVALID_TEXT_REPRESENTATION, &text, column);
+                let amount = money::respell(&text, decimals).ok_or_else(refuse)?;
+                Some(input.try_parse(&amount).map_err(|_| refuse())?)
+            }
+            (Content::String(text), pg_sys::TSVECTOROID) if !*is_as_in_sql && is_prose(text) => {
+                return Err(raw_text(column, &string(text)));
+            }
+            // pgvector prints brackets.
+            (
+                Content::String([b'[', numbers @ .., b']']),
+                pg_sys::FLOAT4ARRAYOID | pg_sys::FLOAT8ARRAYOID,
+            ) if !*is_as_in_sql => {
+                let array = format!("{{{}}}", string(numbers));
+                Some(input.try_parse(&array).map_err(|code| invalid(code, &array, column))?)
+            }
+            (Content::String(b"NaN"), _) if *is_integer && !*is_as_in_sql => return Ok(Cell::Null),
             // As a `numeric`, "NaN" would pass for the largest integer.
             (Content::String(text), _) if *is_integer && !text.iter().any(u8::is_ascii_digit) => {
                 return Err(invalid(ERRCODE_INVALID_TEXT_REPRESENTATION, &string(text), column));
@@ -82,6 +119,23 @@ fn invalid(code: PgSqlErrorCode, text: &str, column: &str) -> Report {
     Report::new(code, format!("invalid value {} for column \"{column}\"", quoted(text))).hint(
         "Write it as PostgreSQL prints a value of the column's type, with dates as in 2024-12-31.",
     )
+}
+
+/// Whether text has a word that is neither quoted nor placed. A `tsvector` prints none.
+fn is_prose(text: &[u8]) -> bool {
+    let is_placed =
+        |word: &[u8]| word.array_windows().any(|[a, b]| *a == b':' && b.is_ascii_digit());
+    let unquoted = text.split(|&byte| byte == b'\'').step_by(2);
+    let mut words = unquoted.flat_map(|part| part.split(u8::is_ascii_whitespace));
+    words.any(|word| !word.is_empty() && !is_placed(word))
+}
+
+/// The type's input function would take it, and stem nothing.
+fn raw_text(column: &str, text: &str) -> Report {
+    let message = format!("invalid value {} for column \"{column}\"", quoted(text));
+    Report::new(ERRCODE_INVALID_TEXT_REPRESENTATION, message)
+        .detail("The model was trained on a tsvector, and this is plain text.")
+        .hint("Apply to_tsvector() as in training, or train on the text itself.")
 }
 
 /// Undoes `to_jsonb`: the text from which the input function makes the value again.
@@ -144,8 +198,10 @@ impl MemberReader {
         let input = SqlType::for_input(spec);
         let element = match (spec.kind, input.element()) {
             (Kind::Array(scalar), Some(element)) => {
+                let is_vector = spec.scaling == Scaling::Vector;
+                let scaling = if is_vector { Scaling::Interval } else { Scaling::Nominal };
                 let element_spec =
-                    ColumnSpec { kind: Kind::Scalar(scalar), ..ColumnSpec::labels(&spec.name) };
+                    ColumnSpec { kind: Kind::Scalar(scalar), scaling, ..spec.clone() };
                 Some(ScalarReader::new(&element_spec, SqlType::of(element)))
             }
             _ => None,
@@ -155,6 +211,7 @@ impl MemberReader {
             whole: ScalarReader::new(spec, input),
             element,
             items: Texts::default(),
+            keys: Vec::new(),
             may_be_nested: spec.kind == Kind::Scalar(Scalar::Other)
                 || spec.kind == Kind::Scalar(Scalar::CollatedText) && input.element().is_some(),
         }
@@ -164,6 +221,16 @@ impl MemberReader {
         match (member.content(), &mut self.element) {
             (Content::Null, _) => return Ok(Cell::Null),
             _ if spec.kind.is_json() => read_leaves(member, &mut self.items)?,
+            (Content::Array, Some(reader)) if spec.scaling == Scaling::Vector => {
+                self.keys.clear();
+                for node in member.children().take(MAX_POSITIONS) {
+                    // One subscript finds nothing in an array of several dimensions.
+                    let is_row = matches!(node.content(), Content::Array);
+                    let cell = if is_row { Cell::Null } else { reader.read(node)? };
+                    self.keys.push(if let Cell::Key(key) = cell { Some(key) } else { None });
+                }
+                return Ok(Cell::Vector(&self.keys));
+            }
             (Content::Array, Some(reader)) => {
                 self.items.clear();
                 let mut pending = Vec::from_iter(member.children());

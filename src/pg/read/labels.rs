@@ -2,18 +2,38 @@
 
 use pgrx::pg_sys;
 
+use super::converter::Converter;
+use super::names::Catalog;
 use super::native::Native;
-use super::{Reader, SqlType};
+use super::{Reader, SqlType, money};
 use crate::pg::ffi::OwnedContext;
+use crate::pg::ffi::encoding::server_cstring;
 use crate::render::RuleWriter;
 use crate::scale::{Scale, ValueParser};
-use crate::table::{ColumnSpec, Kind, Ordered, Scalar};
+use crate::table::{CatalogName, Cell, ColumnSpec, Kind, Ordered, Reading, Scalar};
 
 /// Reads text with the server's input functions.
 #[derive(Default)]
 pub struct Parser {
     /// For the kind and type of the column that was last asked about.
     reader: Option<((Kind, SqlType), Reader, OwnedContext)>,
+    /// For the last column whose equal labels have one spelling.
+    converter: Option<(String, Option<Converter>)>,
+}
+
+impl Parser {
+    fn respell(&mut self, spec: &ColumnSpec, text: &str) -> Option<String> {
+        self.converter.take_if(|(column, _)| *column != spec.name);
+        let (_, converter) =
+            self.converter.get_or_insert_with(|| (spec.name.clone(), Converter::new(spec)));
+        OwnedContext::new().run(|| {
+            match converter.as_mut()?.convert(Cell::Label(text.as_bytes())) {
+                Ok(Cell::Label(label)) => Some(String::from_utf8_lossy(label).into_owned()),
+                // A rule can be listed without the collation that it needs.
+                _ => Some(text.to_owned()),
+            }
+        })
+    }
 }
 
 impl ValueParser for Parser {
@@ -25,6 +45,13 @@ impl ValueParser for Parser {
 
     fn label(&mut self, spec: &ColumnSpec, text: &str) -> Option<String> {
         pgrx::check_for_interrupts!();
+        match spec.reading {
+            Reading::Lowered | Reading::Collated(_) => return self.respell(spec, text),
+            Reading::Money(decimals) => {
+                return OwnedContext::new().run(|| money::respell(text, decimals));
+            }
+            _ => {}
+        }
         let input = SqlType::for_input(spec);
         let is_compared_as_text = spec.kind == Kind::Scalar(Scalar::Other)
             || matches!(input.base, pg_sys::TEXTOID | pg_sys::VARCHAROID);
@@ -43,6 +70,15 @@ impl ValueParser for Parser {
         })?;
         (spec.kind.ordered() != Some(Ordered::Integer) || label.parse::<i64>().is_ok())
             .then_some(label)
+    }
+
+    fn is_zone(&mut self, name: &str) -> bool {
+        // SAFETY: it takes a C string, and returns null for an unknown zone.
+        !name.is_empty() && !unsafe { pg_sys::pg_tzset(server_cstring(name)) }.is_null()
+    }
+
+    fn configuration(&mut self, name: &str) -> Option<CatalogName> {
+        Catalog::Configurations.resolve(name)
     }
 }
 

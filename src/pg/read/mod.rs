@@ -1,14 +1,23 @@
 //! From the server's rows to the engine's cells.
 
+mod arrays;
 mod binding;
+mod classes;
 mod columns;
+mod converter;
+mod decoder;
+mod equality;
 mod json_leaves;
 mod json_row;
 mod labels;
+mod money;
+mod names;
 mod native;
+mod numbers;
 mod numeric;
 pub mod packed;
 mod reader;
+mod readings;
 mod row;
 mod scan;
 mod size;
@@ -16,11 +25,14 @@ mod speller;
 mod styles;
 mod target;
 mod types;
+mod words;
 
 pub use binding::{Missing, RowReader};
+pub use classes::merge_equal_numbers;
 pub use columns::{ColumnChoice, Selection, Target};
 pub use labels::rule_writer;
 pub use reader::Reader;
+pub use readings::Readings;
 pub use row::{Row, RowSource};
 pub use scan::{Gauge, read_batches, read_sample, read_table};
 pub use size::push_counted;

@@ -1,5 +1,7 @@
 //! Streams a relation's rows into compact columns, with the caller's rights.
 
+use std::ffi::CStr;
+
 use super::size::push_counted;
 use super::target::TargetReader;
 use super::{Reader, Selection};
@@ -11,6 +13,15 @@ use crate::pg::job::Job;
 use crate::pg::relation::Relation;
 use crate::runtime::{self, Phase};
 use crate::table::{Cell, Column, Table};
+
+/// The settings under which a query gives its rows in the same order each time.
+pub(super) const STEADY_ORDER: &[(&CStr, &CStr)] = &[
+    (c"synchronize_seqscans", c"off"),
+    (c"max_parallel_workers_per_gather", c"0"),
+    (c"enable_async_append", c"off"),
+    (c"enable_indexonlyscan", c"off"),
+    (c"jit", c"off"),
+];
 
 /// The cells of one row, read on demand.
 pub struct ScannedRow<'a> {
@@ -61,13 +72,6 @@ fn scan(
     let (names, types): (Vec<_>, Vec<_>) =
         fields.iter().map(|field| (quote_identifier(&field.name), field.type_oid)).unzip();
     let query = format!("SELECT {} FROM {}", names.join(", "), source.sql_name());
-    let settings = [
-        (c"synchronize_seqscans", c"off"),
-        (c"max_parallel_workers_per_gather", c"0"),
-        (c"enable_async_append", c"off"),
-        (c"enable_indexonlyscan", c"off"),
-        (c"jit", c"off"),
-    ];
     let estimate = source.catalog_entry().reltuples as u64;
     let (mut scratch, mut rows, mut outcome) = (OwnedContext::new(), 0, Ok(true));
     let mut receive = |values: &[_], nulls: &[_]| {
@@ -81,7 +85,7 @@ fn scan(
         });
         matches!(outcome, Ok(true))
     };
-    spi::with_settings(&settings, || spi::stream(&query, &types, &mut receive))?;
+    spi::with_settings(STEADY_ORDER, || spi::stream(&query, &types, &mut receive))?;
     outcome.map(|_| ())
 }
 

@@ -6,9 +6,9 @@ use std::ffi::CStr;
 use hashbrown::HashMap;
 use pgrx::pg_sys::{self, Datum, Oid};
 
-use super::SqlType;
 use super::native::Native;
 use super::styles::with_fixed_styles;
+use super::{SqlType, money};
 use crate::pg::compat::{self, unguarded};
 use crate::pg::ffi::encoding::to_utf8;
 use crate::pg::ffi::{OwnedContext, Value, varlena_bytes};
@@ -18,6 +18,8 @@ pub enum Speller {
     Native(Native),
     /// A number, for a column of another number type.
     Number(Native, Ordered),
+    /// With so many decimals.
+    Money(u8),
     Cast(Box<TextCast>),
 }
 
@@ -40,6 +42,14 @@ impl Speller {
             (Some(native), _) => Self::Native(native),
             (None, _) => Self::cast(sql_type),
         }
+    }
+
+    /// Spells values like `value::text`.
+    pub fn as_text(sql_type: SqlType) -> Self {
+        let is_spelled_natively =
+            |native: &Native| native.ordered().is_none_or(|it| it == Ordered::Integer);
+        let native = Native::of(sql_type.base).filter(is_spelled_natively);
+        native.map_or_else(|| Self::cast(sql_type), Self::Native)
     }
 
     pub fn cast(sql_type: SqlType) -> Self {
@@ -76,6 +86,9 @@ impl Speller {
             match self {
                 Self::Native(native) => Some(native.label(datum)),
                 Self::Number(native, column) => Some(column.respell(native.label(datum))),
+                Self::Money(decimals) => {
+                    Some(money::label(datum.value() as i64, *decimals).into_bytes().into())
+                }
                 Self::Cast(cast) => cast.apply(datum),
             }
         }
@@ -103,7 +116,7 @@ impl TextCast {
 }
 
 /// The executor checks this for a cast in a query, and the function manager does not.
-fn check_may_execute(function: Oid) {
+pub fn check_may_execute(function: Oid) {
     if !compat::may_execute(function, unguarded::GetUserId()) {
         let (denied, kind) =
             (pg_sys::AclResult::ACLCHECK_NO_PRIV, pg_sys::ObjectType::OBJECT_FUNCTION);

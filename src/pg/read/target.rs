@@ -7,11 +7,13 @@ use crate::learn::{InputError, TargetType};
 use crate::pg::errors::{ERRCODE_DATATYPE_MISMATCH, Report, Result, quoted};
 use crate::pg::ffi::Value;
 use crate::pg::relation::{Field, Relation};
-use crate::table::{Cell, ColumnSpec, Kind, Ordered, Scalar, Table, decimal_key};
+use crate::table::{Cell, ColumnSpec, Kind, Ordered, Scalar, Table, parsed};
 
 /// A target may turn out to be a quantity while it is being read, so it has two readers.
 pub struct TargetReader {
     labels: Reader,
+    /// Whether the label "NaN" is the number, and so missing.
+    has_numbers: bool,
     numbers: Reader,
     weights: Reader,
 }
@@ -28,8 +30,9 @@ impl TargetReader {
                 .detail(format!("The column has the type {}.", SqlType::of(field.type_oid).name()))
                 .hint("Cast it to double precision in a view."));
         }
-        let labels = Reader::as_text(type_of(&selection.target));
-        Ok(Self { labels, numbers: numbers(&selection.target), weights })
+        let (labels, numbers) =
+            (Reader::as_class(type_of(&selection.target)), numbers(&selection.target));
+        Ok(Self { labels, has_numbers: !numbers.is_mismatch(), numbers, weights })
     }
 
     /// The target in the form that `table` keeps it in, and the weight.
@@ -45,11 +48,12 @@ impl TargetReader {
         // SAFETY: as the caller promises.
         unsafe {
             let weight = if weight.is_some() { self.weights.read(weight)? } else { Cell::Null };
-            if table.has_quantity() && !self.numbers.is_mismatch() {
+            if table.has_quantity() && self.has_numbers {
                 return Ok([self.numbers.read(target)?, weight]);
             }
             let target = match self.labels.read_label(target) {
                 Some(label) if table.has_quantity() => Cell::Key(parse(label, table)?),
+                Some(b"NaN") if self.has_numbers => Cell::Null,
                 label => label.map_or(Cell::Null, Cell::Label),
             };
             Ok([target, weight])
@@ -59,14 +63,13 @@ impl TargetReader {
 
 #[cold]
 fn parse(label: &[u8], table: &Table) -> Result<i64> {
-    let target = table.target_name().unwrap_or_default().into();
-    let key = str::from_utf8(label).ok().and_then(decimal_key);
-    key.ok_or_else(|| InputError::NotAQuantity { target }.into())
+    let target = || table.target_name().unwrap_or_default().into();
+    parsed::quantity_key(label).ok_or_else(|| InputError::NotAQuantity { target: target() }.into())
 }
 
 /// What the catalog says about a target.
 pub fn target_type(field: &Field, source: &Relation) -> TargetType {
-    let Kind::Scalar(Scalar::Ordered(ordered)) = SqlType::spec(field).kind else {
+    let Kind::Scalar(Scalar::Ordered(ordered)) = SqlType::feature_spec(field).kind else {
         return TargetType::Other;
     };
     match ordered {

@@ -4,13 +4,14 @@ use pgrx::PgTryBuilder;
 use pgrx::pg_sys::panic::CaughtError;
 use pgrx::pg_sys::{self, Datum, Oid};
 
+use super::money;
 use super::native::Native;
 use super::styles::with_fixed_styles;
 use crate::pg::errors::{ERRCODE_DATA_EXCEPTION, PgSqlErrorCode};
 use crate::pg::ffi::encoding::{cstring_to_string, server_cstring};
 use crate::pg::ffi::server;
 use crate::pg::relation::Field;
-use crate::table::{ColumnSpec, Kind, Ordered, Scalar};
+use crate::table::{ColumnSpec, Kind, Ordered, Reading, Scalar, Scaling};
 
 /// A type, looked at through any domains.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -44,6 +45,15 @@ impl SqlType {
         !is_builtin(self.base) && self.category() == pg_sys::TYPTYPE_ENUM
     }
 
+    /// Only a superuser can make such a type, so its name and its casts can be trusted.
+    fn is_of_extension(self) -> bool {
+        !is_builtin(self.base) && self.category() == pg_sys::TYPTYPE_BASE
+    }
+
+    pub fn is_citext(self) -> bool {
+        self.is_of_extension() && self.name().rsplit('.').next() == Some("citext")
+    }
+
     pub fn is_row(self) -> bool {
         self.base == pg_sys::RECORDOID || self.category() == pg_sys::TYPTYPE_COMPOSITE
     }
@@ -60,15 +70,23 @@ impl SqlType {
 
     /// The function of the type's own cast to `text`.
     pub fn text_cast(self) -> Option<Oid> {
+        // SAFETY: a catalog look-up of a function that exists.
+        self.cast_to(pg_sys::TEXTOID).filter(|&it| unsafe { pg_sys::get_func_nargs(it) } == 1)
+    }
+
+    /// The function by which a type of an extension, such as pgvector's, becomes a `real[]`.
+    pub fn floats_cast(self) -> Option<Oid> {
+        (self.is_of_extension() && self.element().is_none())
+            .then(|| self.cast_to(pg_sys::FLOAT4ARRAYOID))?
+    }
+
+    fn cast_to(self, wanted: Oid) -> Option<Oid> {
         let (explicit, mut function) =
             (pg_sys::CoercionContext::COERCION_EXPLICIT, pg_sys::InvalidOid);
         // SAFETY: catalog look-ups.
-        let is_plain_function = unsafe {
-            pg_sys::find_coercion_pathway(pg_sys::TEXTOID, self.base, explicit, &mut function)
-                == pg_sys::CoercionPathType::COERCION_PATH_FUNC
-                && pg_sys::get_func_nargs(function) == 1
-        };
-        is_plain_function.then_some(function)
+        let path =
+            unsafe { pg_sys::find_coercion_pathway(wanted, self.base, explicit, &mut function) };
+        (path == pg_sys::CoercionPathType::COERCION_PATH_FUNC).then_some(function)
     }
 
     /// The OID of the built-in type that has the same values, if there is one.
@@ -128,7 +146,8 @@ impl SqlType {
     pub fn is_usable(self) -> bool {
         let scalar = self.element().map_or(self, Self::of);
         let has_own_scale =
-            !matches!(self.kind(pg_sys::InvalidOid), Kind::Scalar(_) | Kind::Array(_));
+            !matches!(self.kind(pg_sys::InvalidOid), Kind::Scalar(_) | Kind::Array(_))
+                || self.floats_cast().is_some();
         // SAFETY: a look-up in the type cache, which returns an entry or raises an error.
         let equality = unsafe {
             (*pg_sys::lookup_type_cache(scalar.base, pg_sys::TYPECACHE_EQ_OPR as i32)).eq_opr
@@ -146,6 +165,20 @@ impl SqlType {
         }
     }
 
+    /// Like [`Self::spec`], with the reading that the type gives a whole column.
+    pub fn feature_spec(field: &Field) -> ColumnSpec {
+        let (sql_type, number) = (Self::of(field.type_oid), Scalar::Ordered);
+        let (kind, reading, scaling) = if sql_type.base == pg_sys::MONEYOID {
+            let reading = Reading::Money(money::session_decimals());
+            (Kind::Scalar(number(Ordered::Numeric)), reading, Scaling::Interval)
+        } else if sql_type.floats_cast().is_some() {
+            (Kind::Array(number(Ordered::Real)), Reading::Floats, Scaling::Vector)
+        } else {
+            return Self::spec(field);
+        };
+        ColumnSpec { kind, reading, scaling, ..Self::spec(field) }
+    }
+
     /// The type whose input function reads a column's values from JSON. A model may come from
     /// anywhere, so this is only ever a built-in type, whose input runs no user's code.
     pub fn for_input(spec: &ColumnSpec) -> Self {
@@ -156,6 +189,8 @@ impl SqlType {
                 .contains(&it.category())
         };
         Self::of(match (spec.kind, recorded.filter(is_plain)) {
+            _ if spec.scaling == Scaling::Flag && !spec.is_text() => pg_sys::TEXTOID,
+            _ if matches!(spec.reading, Reading::Parsed | Reading::Words(_)) => pg_sys::TEXTOID,
             (Kind::Scalar(Scalar::Ordered(ordered)), _) => Self::for_ordered(ordered).base,
             (Kind::Array(Scalar::Ordered(ordered)), _) => Self::for_ordered(ordered).array().base,
             (Kind::Scalar(Scalar::Boolean), _) => pg_sys::BOOLOID,

@@ -82,24 +82,30 @@ impl Compiled {
         crate::pg::read::rule_writer(&self.model().scale)
     }
 
-    /// Each hypothesis's premise as SQL.
+    /// Each hypothesis's premise as SQL, as it is listed.
     pub fn rules(&self) -> Result<&[String]> {
         if self.rules.get().is_none() {
-            let (writer, job) = (self.rule_writer(), Job::start());
-            let mut memory = job.control.reserve(0)?;
-            let mut rules = Vec::new();
-            for hypothesis in &self.model().hypotheses {
-                job.poll();
-                let rule = writer.rule(&hypothesis.premise);
-                memory.grow(rule.len())?;
-                rules.push(rule);
-            }
+            let rules = self.write_rules(false)?;
             // Their datums are about as large again.
             let rule_bytes: usize = rules.iter().map(|rule| 2 * rule.len() + 200).sum();
             self.bytes.update(|bytes| bytes + rule_bytes);
             self.rules.get_or_init(|| rules);
         }
         Ok(self.rules.get().map_or(&[], Vec::as_slice))
+    }
+
+    /// With `is_exact`, they also spell out the values that training never met.
+    pub fn write_rules(&self, is_exact: bool) -> Result<Vec<String>> {
+        let (writer, job) = (self.rule_writer(), Job::start());
+        let mut memory = job.control.reserve(0)?;
+        let mut rules = Vec::new();
+        for hypothesis in &self.model().hypotheses {
+            job.poll();
+            let rule = writer.exact_rule(&hypothesis.premise, |_| is_exact);
+            memory.grow(rule.len())?;
+            rules.push(rule);
+        }
+        Ok(rules)
     }
 
     /// Each hypothesis's rule and columns, as `text` and `text[]`.

@@ -16,6 +16,8 @@ use crate::table::Ordered;
 
 const STYLE: &str = include_str!("style.css");
 const RULES_SHOWN: usize = 10;
+/// The words, positions or calendar parts that are named below a column.
+const DETAILS_SHOWN: usize = 3;
 /// Past these, the page gives only the number of the others.
 const MOST_RULES: usize = 1000;
 const MOST_COLUMNS: usize = 25;
@@ -100,9 +102,15 @@ impl Page<'_> {
         shares.retain(|&(_, share)| share > 0.0);
         let Some(&(_, largest)) = shares.first() else { return String::new() };
         let mut html = "<h2>Which columns matter</h2>\n<p>Each column's share of the rules' influence.</p>\n<table class=\"bars\">\n".to_owned();
+        let causes = self.attribution.influence(model);
         for &(column, share) in shares.iter().take(MOST_COLUMNS) {
-            let (column, width) =
-                (text(&model.scale.columns()[column].name), 100.0 * share / largest);
+            let details =
+                causes.iter().filter(|(it, _)| it.column == column && it.detail.is_some());
+            let details = details.take(DETAILS_SHOWN).map(|(it, _)| {
+                format!("<br><span class=\"aside\">{}</span>", text(&it.name(&model.scale)))
+            });
+            let column = text(&model.scale.columns()[column].name) + &String::from_iter(details);
+            let width = 100.0 * share / largest;
             let _ = writeln!(
                 html,
                 "<tr><th>{column}</th><td><div style=\"width:{width:.1}%\"></div></td><td class=\"n\">{}</td></tr>",

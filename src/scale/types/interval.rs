@@ -12,7 +12,7 @@ use crate::table::{Cells, ColumnSpec, Error, Ordered, Result, Scaling, float_key
 
 const MAX_BINS: usize = 10_000;
 
-pub const INTERVAL: ScaleType = ScaleType::plain("interval", |kind| kind.ordered().is_some());
+pub const INTERVAL: ScaleType = ScaleType::plain("interval", |spec| spec.kind.ordered().is_some());
 
 pub const CUTS: ScaleType = ScaleType {
     name: "cuts",
@@ -41,7 +41,11 @@ fn bin_count(column: &str, bins: &Value) -> Result<usize> {
     }
 }
 
-fn listed_cuts(cuts: &Value, spec: &ColumnSpec, parser: &mut dyn ValueParser) -> Result<Scaling> {
+fn listed_cuts(
+    cuts: &Value,
+    spec: &mut ColumnSpec,
+    parser: &mut dyn ValueParser,
+) -> Result<Scaling> {
     let ordered = spec.kind.ordered().unwrap_or(Ordered::Numeric);
     let keys = texts(&spec.name, cuts)
         .map(|cut| cut_key(ordered, &cut?, parser).map_err(|problem| invalid(&spec.name, problem)));

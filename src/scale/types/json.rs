@@ -1,48 +1,25 @@
 //! Documents, taken apart into a variable for each facet of each path.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use super::ScaleType;
+use super::{Parts, ScaleType};
 use crate::runtime::{Control, Reservation, checkpoint};
 use crate::scale::leveler::{CellReader, Lookup};
 use crate::scale::{Feature, Levels};
-use crate::table::json::{self, Facet, Part, Tag};
-use crate::table::{Cell, Cells, Column, Dictionary, Error, Kind, Result, Texts};
+use crate::table::json::{self, Facet, Tag};
+use crate::table::{Cell, Cells, Column, ColumnSpec, Dictionary, Error, Part, Result, Texts};
 
 const FACETS: [Facet; 3] = [Facet::Scalar, Facet::Number, Facet::Elements];
 
 pub const JSON: ScaleType = ScaleType {
     split: Some(split),
     reader: Some(reader),
-    ..ScaleType::plain("json", Kind::is_json)
+    ..ScaleType::plain("json", |spec| spec.kind.is_json())
 };
 
-impl Part {
-    /// Cells of the sort that the part's variable has.
-    pub(in crate::scale) fn empty_cells(&self) -> Cells {
-        match self.facet {
-            Facet::Scalar => Cells::labels(),
-            Facet::Number => Cells::keys(),
-            Facet::Elements => Cells::sets(),
-        }
-    }
-
-    /// Only one facet says that a path is missing.
-    pub(in crate::scale) fn speaks_of_nulls(&self) -> bool {
-        self.facet == Facet::Scalar
-    }
-
-    pub(in crate::scale) fn is_label(&self, text: &[u8]) -> bool {
-        text != json::NOT_A_SCALAR
-    }
-}
-
 /// The facets that each path of a JSON column has, with their cells.
-fn split(
-    column: &Column,
-    memory: &mut Reservation,
-    control: &Control,
-) -> Result<Vec<(Part, Cells)>> {
+fn split<'t>(column: &'t Column, memory: &mut Reservation, control: &Control) -> Result<Parts<'t>> {
     let Some(dictionary) = column.cells.dictionary() else { return Ok(Vec::new()) };
     let leaves: Vec<_> = dictionary.iter().map(json::split_leaf).collect();
     let mut paths: BTreeMap<&[u8], [Option<Cells>; 3]> = BTreeMap::new();
@@ -94,7 +71,9 @@ fn split(
     }
     let parts = paths.into_iter().flat_map(|(path, facets)| {
         let facets = FACETS.into_iter().zip(facets);
-        facets.filter_map(move |(facet, cells)| Some((Part::new(path, facet), cells?)))
+        facets.filter_map(move |(facet, cells)| {
+            Some((Some(Part::Json(json::Part::new(path, facet))), Cow::Owned(cells?)))
+        })
     });
     Ok(parts.collect())
 }
@@ -106,10 +85,10 @@ struct Paths {
     facets: Vec<Vec<(Facet, usize)>>,
 }
 
-fn reader(features: &[&Feature]) -> Box<dyn CellReader> {
+fn reader(_: &ColumnSpec, features: &[&Feature]) -> Box<dyn CellReader> {
     let mut reader = Paths::default();
     for (index, feature) in features.iter().enumerate() {
-        let Some(part) = &feature.part else { continue };
+        let Some(Part::Json(part)) = &feature.part else { continue };
         let path = reader.paths.intern(&part.joined_path()) as usize;
         reader.facets.resize(reader.paths.len(), Vec::new());
         reader.facets[path].push((part.facet, index));

@@ -1,19 +1,24 @@
 //! The scales that a user can ask for, a file for each family.
 
+pub(super) mod calendar;
+pub(super) mod flag;
 pub(super) mod interval;
 mod json;
 mod nominal;
 mod order;
 mod set;
 mod taxonomy;
+pub(super) mod vector;
+pub(super) mod words;
+
+use std::borrow::Cow;
 
 use serde_json::Value;
 
 use super::leveler::CellReader;
 use super::{Axis, Feature, ValueParser, Variable};
 use crate::runtime::{Control, Reservation};
-use crate::table::json::Part;
-use crate::table::{Cells, Column, ColumnSpec, Kind, Result, Scaling};
+use crate::table::{Cells, Column, ColumnSpec, Part, Result, Scaling};
 
 /// In the order in which messages list them.
 pub const ALL: &[ScaleType] = &[
@@ -26,6 +31,10 @@ pub const ALL: &[ScaleType] = &[
     set::SET,
     set::BITS,
     json::JSON,
+    words::WORDS,
+    vector::VECTOR,
+    calendar::CALENDAR,
+    flag::FLAG,
 ];
 
 /// What is particular to one scale.
@@ -33,13 +42,13 @@ pub const ALL: &[ScaleType] = &[
 pub struct ScaleType {
     /// As users write it, and as [`ColumnSpec::scale_name`] returns it.
     pub name: &'static str,
-    pub fits: fn(Kind) -> bool,
+    pub fits: fn(&ColumnSpec) -> bool,
     /// The name that `"scale"` takes for it. Scales that need an argument may share one, or lack it.
     pub family: Option<&'static str>,
     /// Checks the argument in `{name: argument}` for a column, before its type is known.
     pub check_argument: Option<fn(&str, &Value) -> Result<()>>,
-    /// The stored form, from the argument or `null`.
-    pub scaling: fn(&Value, &ColumnSpec, &mut dyn ValueParser) -> Result<Scaling>,
+    /// The stored form, from the argument or `null`. It may change how the column is read.
+    pub scaling: fn(&Value, &mut ColumnSpec, &mut dyn ValueParser) -> Result<Scaling>,
     /// The axis, if it is not the learner's to choose.
     pub fixed_axis: Option<fn(&Variable, &Control) -> Result<Axis>>,
     /// The variables of a column, if it is not one itself.
@@ -48,12 +57,14 @@ pub struct ScaleType {
     pub reader: Option<MakeReader>,
 }
 
-type Split = fn(&Column, &mut Reservation, &Control) -> Result<Vec<(Part, Cells)>>;
-type MakeReader = fn(&[&Feature]) -> Box<dyn CellReader>;
+/// In increasing order. The column as a whole may be among them, without a part.
+type Parts<'t> = Vec<(Option<Part>, Cow<'t, Cells>)>;
+type Split = for<'t> fn(&'t Column, &mut Reservation, &Control) -> Result<Parts<'t>>;
+type MakeReader = fn(&ColumnSpec, &[&Feature]) -> Box<dyn CellReader>;
 
 impl ScaleType {
     /// The default scale of the kinds that it fits, with nothing particular about it.
-    const fn plain(name: &'static str, fits: fn(Kind) -> bool) -> Self {
+    const fn plain(name: &'static str, fits: fn(&ColumnSpec) -> bool) -> Self {
         Self {
             name,
             fits,

@@ -13,10 +13,10 @@ pub const ORDER: ScaleType = ScaleType {
     check_argument: Some(check_list),
     scaling,
     fixed_axis: Some(axis),
-    ..ScaleType::plain("order", |kind| matches!(kind, Kind::Scalar(_)))
+    ..ScaleType::plain("order", |spec| matches!(spec.kind, Kind::Scalar(_)))
 };
 
-fn scaling(order: &Value, spec: &ColumnSpec, parser: &mut dyn ValueParser) -> Result<Scaling> {
+fn scaling(order: &Value, spec: &mut ColumnSpec, parser: &mut dyn ValueParser) -> Result<Scaling> {
     let order = texts(&spec.name, order).map(|text| Ok(label(&text?, spec, parser)));
     let order: Vec<String> = order.collect::<Result<_>>()?;
     if order.len() < 2 || order.iter().collect::<Dictionary>().len() < order.len() {

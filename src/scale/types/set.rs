@@ -3,14 +3,17 @@
 use super::ScaleType;
 use crate::scale::leveler::{CellReader, Lookup};
 use crate::scale::{Feature, Levels};
-use crate::table::{Cell, Kind};
+use crate::table::{Cell, Kind, Reading};
 
-pub const SET: ScaleType =
-    ScaleType::plain("set", |kind| matches!(kind, Kind::Array(_) | Kind::Lexemes));
+pub const SET: ScaleType = ScaleType::plain("set", |spec| {
+    matches!(spec.kind, Kind::Array(_) | Kind::Lexemes) && spec.reading != Reading::Floats
+});
 
 pub const BITS: ScaleType = ScaleType {
-    reader: Some(|features| Box::new(Positions(features.iter().copied().map(positions).collect()))),
-    ..ScaleType::plain("bits", |kind| kind == Kind::Bits)
+    reader: Some(|_, features| {
+        Box::new(Positions(features.iter().copied().map(positions).collect()))
+    }),
+    ..ScaleType::plain("bits", |spec| spec.kind == Kind::Bits)
 };
 
 /// For each feature, the positions that have an attribute, increasing, with their levels.

@@ -20,10 +20,10 @@ pub const TAXONOMY: ScaleType = ScaleType {
     }),
     scaling,
     fixed_axis: Some(axis),
-    ..ScaleType::plain("taxonomy", |kind| matches!(kind, Kind::Scalar(_)))
+    ..ScaleType::plain("taxonomy", |spec| matches!(spec.kind, Kind::Scalar(_)))
 };
 
-fn scaling(given: &Value, spec: &ColumnSpec, parser: &mut dyn ValueParser) -> Result<Scaling> {
+fn scaling(given: &Value, spec: &mut ColumnSpec, parser: &mut dyn ValueParser) -> Result<Scaling> {
     let mut parents: BTreeMap<String, Vec<String>> = BTreeMap::new();
     for (written_child, above) in given.as_object().into_iter().flatten() {
         let child = label(written_child, spec, parser);

@@ -26,7 +26,7 @@ pub fn feature_for(
         (None, Cells::Labels { .. }) => {
             Axis::Nominal(frequent_labels(variable, MAX_LEVELS, tuning))
         }
-        (None, Cells::Sets { .. }) => Axis::Set(frequent_labels(variable, MAX_ITEMS, tuning)),
+        (None, _) => Axis::Set(frequent_labels(variable, MAX_ITEMS, tuning)),
     };
     let mut feature = variable.feature(axis, false);
     feature.negations = needs_negations(&feature, &variable.cells);

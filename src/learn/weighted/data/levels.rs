@@ -100,7 +100,7 @@ mod tests {
     use super::*;
     use crate::runtime::simd;
     use crate::runtime::testing::on_both_paths;
-    use crate::scale::{Axis, Nulls};
+    use crate::scale::Axis;
 
     #[test]
     fn packed_tests_agree_with_the_scale() {
@@ -109,8 +109,7 @@ mod tests {
         let axes = [1, 5, MAX_LEVELS]
             .map(|levels| [Axis::Nominal(labels(levels)), Axis::Interval(cuts(levels - 1))]);
         for axis in axes.into_iter().flatten() {
-            let feature =
-                Feature { column: 0, part: None, axis, nulls: Nulls::Value, negations: true };
+            let feature = Feature::with_every_test(axis);
             let levels: Vec<u8> =
                 (0..512).map(|row| (row * 7 % (feature.null_level() + 1)) as u8).collect();
             on_both_paths(|| {

@@ -1,0 +1,117 @@
+//! The readings that start from a value's own cell, such as the number that a text spells.
+//!
+//! Rows, JSON and the columns of a training all pass through here. `render::value` says the same
+//! in SQL.
+
+use pgrx::pg_sys::{self, Oid};
+
+use super::equality::{Equality, Spellings, lowered, text_datum};
+use super::names::Catalog;
+use super::words::WordReader;
+use crate::pg::errors::Result;
+use crate::scale::CROSSES;
+use crate::table::ordered::MICROS_PER_DAY;
+use crate::table::{Cell, ColumnSpec, Oddities, Reading, Scaling, Texts, WORDS_CHARACTERS, parsed};
+
+pub struct Converter {
+    spec: ColumnSpec,
+    /// These two are looked up for the first value, so that an unused column needs neither.
+    words: Option<WordReader>,
+    spellings: Option<Spellings>,
+    items: Texts,
+    /// Whether a text was too long to be read whole.
+    pub has_cut_short: bool,
+}
+
+impl Converter {
+    /// `None` for a column whose cells are its values' own.
+    pub fn new(spec: &ColumnSpec) -> Option<Self> {
+        let is_plain = matches!(spec.reading, Reading::Plain | Reading::Money(_) | Reading::Floats)
+            && spec.scaling != Scaling::Flag
+            && spec.scaling.zone().is_none();
+        (!is_plain).then(|| Self {
+            spec: spec.clone(),
+            words: None,
+            spellings: None,
+            items: Texts::default(),
+            has_cut_short: false,
+        })
+    }
+
+    /// It allocates in the current memory context.
+    pub fn convert<'a>(&'a mut self, cell: Cell<'a>) -> Result<Cell<'a>> {
+        self.items.clear();
+        Ok(match (cell, &self.spec.reading) {
+            (Cell::Key(key), _) => self.local_time(key).map_or(Cell::Null, Cell::Key),
+            (Cell::Label(text), _) if self.spec.scaling == Scaling::Flag => {
+                let is_cross = CROSSES.iter().any(|cross| cross.as_bytes() == text);
+                if is_cross { Cell::Label(CROSSES[0].as_bytes()) } else { Cell::Null }
+            }
+            (Cell::Label(text), Reading::Parsed) => {
+                let key = self.spec.kind.ordered().and_then(|ordered| parsed::key(ordered, text));
+                key.and_then(|key| self.local_time(key)).map_or(Cell::Null, Cell::Key)
+            }
+            (Cell::Label(text), Reading::Words(_)) => {
+                self.add_words(text)?;
+                Cell::Items(&self.items)
+            }
+            (Cell::Label(label), Reading::Lowered | Reading::Collated(_)) => {
+                self.add_respelled(label)?;
+                Cell::Label(self.items.get(0))
+            }
+            (Cell::Items(items), Reading::Lowered | Reading::Collated(_)) => {
+                items.iter().try_for_each(|item| self.add_respelled(item))?;
+                Cell::Items(&self.items)
+            }
+            _ => cell,
+        })
+    }
+
+    /// `None` so near the ends of time that the server may refuse.
+    fn local_time(&self, key: i64) -> Option<i64> {
+        /// From 4713-01-01 BC to 294276-12-01, as in a rule.
+        const DAYS: [i64; 2] = [-2_451_507, 106_751_952];
+        let zone = self.spec.scaling.zone().filter(|_| i64::MIN < key && key < i64::MAX);
+        let Some(zone) = zone else { return Some(key) };
+        let [first, last] = DAYS.map(|days| days * MICROS_PER_DAY);
+        let (convert, zone) =
+            (pg_sys::F_TIMEZONE_TEXT_TIMESTAMPTZ.into(), text_datum(zone.as_bytes()));
+        // SAFETY: the function takes a text and a `timestamptz`.
+        let local =
+            || unsafe { pg_sys::OidFunctionCall2Coll(convert, Oid::INVALID, zone, key.into()) };
+        (first..=last).contains(&key).then(|| local().value() as i64)
+    }
+
+    fn add_words(&mut self, mut text: &[u8]) -> Result<()> {
+        if let (None, Reading::Words(name)) = (&self.words, &self.spec.reading) {
+            let configuration = Catalog::Configurations.require(name, &self.spec.name)?;
+            self.words = Some(WordReader::new(configuration));
+        }
+        if text.len() > WORDS_CHARACTERS && self.spec.oddities != Oddities::AsInSql {
+            let starts_character = |&at: &usize| text[at] & 0xc0 != 0x80;
+            if let Some(end) = (0..text.len()).filter(starts_character).nth(WORDS_CHARACTERS) {
+                (text, self.has_cut_short) = (&text[..end], true);
+            }
+        }
+        self.words.iter_mut().for_each(|words| words.read(text, &mut self.items));
+        Ok(())
+    }
+
+    fn add_respelled(&mut self, label: &[u8]) -> Result<()> {
+        pgrx::check_for_interrupts!();
+        let Reading::Collated(collated) = &self.spec.reading else {
+            self.items.push(&lowered(label));
+            return Ok(());
+        };
+        let spellings = match &mut self.spellings {
+            Some(spellings) => spellings,
+            none => {
+                let collation =
+                    Catalog::Collations.require(&collated.collation, &self.spec.name)?;
+                none.insert(Spellings::new(Equality::of_text(collation), &collated.labels))
+            }
+        };
+        self.items.push(spellings.find(label).unwrap_or(label));
+        Ok(())
+    }
+}

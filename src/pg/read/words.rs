@@ -1,0 +1,96 @@
+//! The lexemes of texts, exactly as `to_tsvector` finds them.
+//!
+//! Parsing and stemming cost more than the rest of a training, and most words have been met before.
+//! So the server sees each piece between two spaces once, wherever that changes nothing.
+
+use std::slice;
+
+use pgrx::pg_sys::{self, Oid};
+
+use super::decoder::lexemes;
+use super::equality::text_datum;
+use crate::pg::ffi::encoding::to_utf8;
+use crate::pg::ffi::varlena_bytes;
+use crate::table::{Dictionary, Texts};
+
+/// Past this, all pieces are forgotten, and the common ones soon come back.
+const MOST_BYTES: usize = 4 << 20;
+
+pub struct WordReader {
+    configuration: Oid,
+    /// `None` if a word's lexemes may depend on its neighbours.
+    known: Option<Pieces>,
+}
+
+#[derive(Default)]
+struct Pieces {
+    pieces: Dictionary,
+    lexemes: Texts,
+    /// Where the lexemes of each piece end.
+    ends: Vec<usize>,
+}
+
+impl WordReader {
+    pub fn new(configuration: Oid) -> Self {
+        Self { configuration, known: reads_word_by_word(configuration).then(Pieces::default) }
+    }
+
+    /// Adds the lexemes of UTF-8 text, some perhaps twice. It allocates in the current context.
+    pub fn read(&mut self, text: &[u8], words: &mut Texts) {
+        // A tag is the only token that may hold a space.
+        let Some(known) = self.known.as_mut().filter(|_| !text.contains(&b'<')) else {
+            return parse(self.configuration, text, words);
+        };
+        if known.pieces.bytes() + known.lexemes.bytes() > MOST_BYTES {
+            *known = Pieces::default();
+        }
+        let mut start = 0_usize;
+        for word in text.split(|&byte| byte == b' ') {
+            // With its spaces, since the parser treats the ends of a text differently.
+            let piece = &text[start.saturating_sub(1)..text.len().min(start + word.len() + 1)];
+            known.read(self.configuration, piece, words);
+            start += word.len() + 1;
+        }
+    }
+}
+
+impl Pieces {
+    fn read(&mut self, configuration: Oid, piece: &[u8], words: &mut Texts) {
+        let code = self.pieces.find(piece).unwrap_or_else(|| {
+            pgrx::check_for_interrupts!();
+            // An error may have left some behind.
+            self.lexemes.truncate(self.ends.last().copied().unwrap_or(0));
+            parse(configuration, piece, &mut self.lexemes);
+            self.ends.push(self.lexemes.len());
+            self.pieces.intern(piece)
+        }) as usize;
+        let first = code.checked_sub(1).map_or(0, |before| self.ends[before]);
+        (first..self.ends[code]).for_each(|index| words.push(self.lexemes.get(index)));
+    }
+}
+
+fn parse(configuration: Oid, text: &[u8], words: &mut Texts) {
+    // SAFETY: the function takes a configuration and a text, and returns a `tsvector`.
+    let vector = unsafe {
+        varlena_bytes(pg_sys::OidFunctionCall2Coll(
+            pg_sys::F_TO_TSVECTOR_REGCONFIG_TEXT.into(),
+            pg_sys::DEFAULT_COLLATION_OID,
+            configuration.into(),
+            text_datum(text),
+        ))
+    };
+    lexemes(vector).for_each(|word| words.push(&to_utf8(word)));
+}
+
+/// Whether the parser and all dictionaries are built in. A thesaurus, for one, reads phrases.
+fn reads_word_by_word(configuration: Oid) -> bool {
+    let is_builtin = |oid: &Oid| oid.to_u32() < pg_sys::FirstNormalObjectId;
+    // SAFETY: the cache raises an error or gives an entry, with `lenmap` lists of `len` OIDs.
+    unsafe {
+        let entry = &*pg_sys::lookup_ts_config_cache(configuration);
+        let lists = (0..entry.lenmap as usize).map(|token| &*entry.map.add(token));
+        let mut dictionaries = (lists.filter(|list| list.len > 0))
+            .flat_map(|list| slice::from_raw_parts(list.dictIds, list.len as usize));
+        is_builtin(&entry.prsId) && dictionaries.all(is_builtin)
+    }
+}

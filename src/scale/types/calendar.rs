@@ -1,0 +1,98 @@
+//! Dates and timestamps by their hour, weekday, day and month, beside the moment itself.
+
+use std::borrow::Cow;
+
+use serde_json::Value;
+
+use super::{Parts, ScaleType};
+use crate::runtime::{Control, Reservation};
+use crate::scale::leveler::{CellReader, Lookup};
+use crate::scale::request::{argument, invalid};
+use crate::scale::{Feature, Levels, ValueParser};
+use crate::table::{
+    Calendar, Cell, Cells, Column, ColumnSpec, Ordered, Part, Result, Scaling, Unit,
+};
+
+pub const CALENDAR: ScaleType = ScaleType {
+    check_argument: Some(|column, zone| argument::<String>(column, zone).map(drop)),
+    scaling,
+    split: Some(split),
+    reader: Some(reader),
+    ..ScaleType::plain("calendar", |spec| spec.kind.ordered().is_some_and(Ordered::has_calendar))
+};
+
+fn scaling(zone: &Value, spec: &mut ColumnSpec, parser: &mut dyn ValueParser) -> Result<Scaling> {
+    let zone = zone.as_str().filter(|&zone| zone != "UTC");
+    if let Some(zone) = zone.filter(|zone| !parser.is_zone(zone)) {
+        return Err(invalid(&spec.name, format!("There is no time zone \"{zone}\".")));
+    }
+    // The other types are local times already.
+    let zone = zone.filter(|_| spec.keys() == Ordered::TimestampTz).map(str::to_owned);
+    Ok(Scaling::Calendar(Calendar {
+        zone,
+        units: units_of(spec.keys()).collect(),
+        has_moment: true,
+    }))
+}
+
+fn units_of(ordered: Ordered) -> impl Iterator<Item = Unit> {
+    Unit::ALL.into_iter().filter(move |&unit| unit != Unit::Hour || ordered != Ordered::Date)
+}
+
+/// The calendar of the units that come round again within a column's dates, if any do. The others
+/// say only what the date says, and would carry that over to the same days of a later period.
+pub fn recurring(Column { spec, cells }: &Column) -> Option<Scaling> {
+    let ordered = spec.kind.ordered().filter(|it| it.has_calendar())?;
+    let Cells::Keys { keys, nulls } = cells else { return None };
+    let days = keys.iter().zip(nulls).filter(|it| !it.1).filter_map(|it| ordered.day(*it.0));
+    let (first, last) =
+        days.fold((i64::MAX, i64::MIN), |(first, last), day| (first.min(day), last.max(day)));
+    let least_days = |unit: &Unit| match unit {
+        Unit::Hour => 1,
+        Unit::Weekday => 13,
+        Unit::Day => 58,
+        Unit::Month => 360,
+    };
+    let recurs = |unit: &Unit| last.saturating_sub(first) >= least_days(unit);
+    let units = Vec::from_iter(units_of(ordered).filter(recurs));
+    (!units.is_empty()).then_some(Scaling::Calendar(Calendar {
+        zone: None,
+        units,
+        has_moment: true,
+    }))
+}
+
+fn split<'t>(column: &'t Column, memory: &mut Reservation, control: &Control) -> Result<Parts<'t>> {
+    let Column { spec, cells } = column;
+    let mut parts =
+        Vec::from_iter((!spec.scaling.has_parts_only()).then_some((None, Cow::Borrowed(cells))));
+    for &unit in spec.scaling.units() {
+        control.check()?;
+        memory.grow(cells.bytes())?;
+        parts.push((Some(Part::Calendar(unit)), Cow::Owned(unit.cells(spec.keys(), cells))));
+    }
+    Ok(parts)
+}
+
+/// The type of the moments, and the unit of each feature that has one.
+struct Units(Ordered, Vec<Option<Unit>>);
+
+fn reader(spec: &ColumnSpec, features: &[&Feature]) -> Box<dyn CellReader> {
+    let unit = |feature: &&Feature| match feature.part {
+        Some(Part::Calendar(unit)) => Some(unit),
+        _ => None,
+    };
+    Box::new(Units(spec.keys(), features.iter().map(unit).collect()))
+}
+
+impl CellReader for Units {
+    fn read(&self, cell: Cell, lookups: &[Lookup], levels: &mut Levels) {
+        for (lookup, unit) in lookups.iter().zip(&self.1) {
+            let cell = match (unit, cell) {
+                (Some(unit), Cell::Key(key)) => unit.of(self.0, key).map_or(Cell::Null, Cell::Key),
+                _ => cell,
+            };
+            lookup.read(cell, levels);
+        }
+    }
+}

@@ -1,0 +1,52 @@
+//! NaN as a missing value.
+
+use super::{Cells, Column, ColumnSpec, NAN_KEY, Oddities, Ordered, Reading, Scaling, Table};
+
+impl ColumnSpec {
+    /// Whether NaN can stand among the column's keys, and is then missing.
+    pub fn misses_nan(&self) -> bool {
+        self.oddities != Oddities::AsInSql
+            && (self.scaling.uses_keys() || self.scaling == Scaling::Vector)
+            && matches!(self.keys(), Ordered::Real | Ordered::Double | Ordered::Numeric)
+            && matches!(self.reading, Reading::Plain | Reading::Floats)
+    }
+}
+
+impl Cells {
+    /// Makes NULL of NaN, and says whether there was any.
+    fn hide_nan(&mut self) -> bool {
+        match self {
+            Self::Keys { keys, nulls } if keys.contains(&NAN_KEY) => {
+                let cells = keys.iter_mut().zip(nulls).filter(|(key, _)| **key == NAN_KEY);
+                cells.for_each(|(key, null)| (*key, *null) = (0, true));
+                true
+            }
+            Self::Vectors { positions, .. } => {
+                positions.iter_mut().map(Self::hide_nan).filter(|&found| found).count() > 0
+            }
+            _ => false,
+        }
+    }
+}
+
+impl Column {
+    /// Makes NULL of NaN where that is missing, and says whether there was any.
+    pub fn hide_nan(&mut self) -> bool {
+        self.spec.misses_nan() && self.cells.hide_nan()
+    }
+}
+
+impl Table {
+    /// Readies rows for training, which does not read odd values as SQL does.
+    pub fn settle_oddities(&mut self) {
+        for column in &mut self.columns {
+            crate::runtime::checkpoint();
+            if column.spec.oddities == Oddities::AsInSql {
+                column.spec.oddities = Oddities::Unseen;
+            }
+            if column.hide_nan() {
+                column.spec.oddities = Oddities::Seen;
+            }
+        }
+    }
+}

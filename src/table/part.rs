@@ -1,0 +1,75 @@
+//! The parts of a column that are variables of their own.
+
+use super::ordered::{MICROS_PER_DAY, civil_date};
+use super::{Cells, Ordered, json};
+
+/// Later positions of a vector are not read. pgvector has no more.
+pub const MAX_POSITIONS: usize = 16_000;
+
+/// The order is that of a column's variables.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Part {
+    Json(json::Part),
+    /// Of a vector, from 0.
+    Position(u32),
+    Calendar(Unit),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Unit {
+    Hour,
+    /// From 1 for Monday.
+    Weekday,
+    Day,
+    Month,
+}
+
+impl Unit {
+    pub const ALL: [Self; 4] = [Self::Hour, Self::Weekday, Self::Day, Self::Month];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Hour => "hour",
+            Self::Weekday => "weekday",
+            Self::Day => "day",
+            Self::Month => "month",
+        }
+    }
+
+    /// This part of a date or timestamp. The infinities have none.
+    #[inline]
+    pub fn of(self, ordered: Ordered, key: i64) -> Option<i64> {
+        const SATURDAY: i64 = 5;
+        let days = ordered.day(key)?;
+        Some(match self {
+            Self::Hour => key.rem_euclid(MICROS_PER_DAY) / (MICROS_PER_DAY / 24),
+            Self::Weekday => (days + SATURDAY).rem_euclid(7) + 1,
+            Self::Day => civil_date(days).2,
+            Self::Month => civil_date(days).1,
+        })
+    }
+
+    /// This part of each row.
+    pub fn cells(self, ordered: Ordered, moments: &Cells) -> Cells {
+        let Cells::Keys { keys, nulls } = moments else { return Cells::keys() };
+        let part = |(&key, &null): (&i64, &bool)| self.of(ordered, key).filter(|_| !null);
+        let (keys, nulls) =
+            keys.iter().zip(nulls).map(part).map(|it| (it.unwrap_or(0), it.is_none())).unzip();
+        Cells::Keys { keys, nulls }
+    }
+}
+
+impl Ordered {
+    pub fn has_calendar(self) -> bool {
+        matches!(self, Self::Date | Self::Timestamp | Self::TimestampTz)
+    }
+
+    /// The days from 2000-01-01 to a finite date or timestamp.
+    #[inline]
+    pub fn day(self, key: i64) -> Option<i64> {
+        match self {
+            Self::Date => (i64::from(i32::MIN) < key && key < i32::MAX.into()).then_some(key),
+            _ => (i64::MIN < key && key < i64::MAX).then(|| key.div_euclid(MICROS_PER_DAY)),
+        }
+    }
+}
