@@ -20,6 +20,7 @@ SECTIONS = [
     "losses",
     "rules",
     "large",
+    "columns",
     "predict",
     "busy",
     "functions",
