@@ -1,22 +1,24 @@
 //! Loss, rules and time of the `weighted` method, without a server, and with any tuning.
 //!
 //! ```sh
-//! cargo run --no-default-features --profile quick --example learner -- quantities rate=0.3 seeds=3
+//! cargo run --no-default-features --profile quick --example learner -- quantities rate=0.3 runs=3
 //! ```
 //!
 //! Arguments name tables or folders in `VKF_DATA`, with `.` for the top one. Those with `=` set a
-//! field of `Tuning`, `seeds`, `threads` or an option, and `/` starts another variant to compare.
-//! Tables of the top folder are cross-validated, and the others measured on fold 0.
+//! field of `Tuning`, `runs`, `threads` or an option, and `/` starts another variant to compare.
+//! A table is measured on up to `folds` of its five folds, and on fewer the larger it is.
 
 use std::error::Error;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
+use cpu_time::ThreadTime;
 use serde_json::{Map, Value};
 use vkf_pg::evaluate::Metrics;
 use vkf_pg::fca::BitSet;
 use vkf_pg::learn::{Options, Pipeline, RowSample, TargetRule, Tuning};
 use vkf_pg::runtime::Control;
+use vkf_pg::runtime::simd::{self, Level};
 use vkf_pg::table::{Cell, Column, ColumnSpec, Kind, Ordered, Scalar, Table, float_key};
 
 type Result<T> = std::result::Result<T, Box<dyn Error + Send + Sync>>;
@@ -57,7 +59,7 @@ fn main() -> Result<()> {
     }
     files.retain(|file| file.extension().is_some_and(|it| it == "csv"));
     files.sort();
-    let sets = files.iter().map(|file| load(file, &folder)).collect::<Result<Vec<_>>>()?;
+    let sets = files.iter().map(|file| load(file)).collect::<Result<Vec<_>>>()?;
     let mut first = Vec::new();
     for own in &variants {
         let variant: Variant = variants[0].clone().into_iter().chain(own.clone()).collect();
@@ -89,26 +91,31 @@ fn print_ratios(variant: &Variant, scores: &[Score], first: &[Score]) {
         mean(&|it, first| ((it.rules + 1.0) / (first.rules + 1.0)).ln()).exp(),
         mean(&|it, first| (it.seconds / first.seconds).ln()).exp(),
         Value::from(variant.clone()),
-        each.map(|change| format!("{change:+.0}")).collect::<Vec<_>>().join(" "),
+        each.map(|change| format!("{change:+.1}")).collect::<Vec<_>>().join(" "),
     );
 }
 
 fn measure(set: &Set, variant: &Variant) -> Result<Score> {
     let mut variant = variant.clone();
     let mut take = |name| variant.remove(name).and_then(|value| value.as_i64());
-    let (seeds, threads) = (take("seeds").unwrap_or(1), take("threads").unwrap_or(2));
+    simd::set_highest(
+        [Level::Portable, Level::Avx2, Level::Avx512][take("simd").unwrap_or(2) as usize],
+    );
+    let (seeds, threads) = (take("runs").unwrap_or(1), take("threads").unwrap_or(2));
+    let splits = &set.splits[..set.splits.len().min(take("folds").unwrap_or(5) as usize)];
     let options = Options {
         max_rules: take("max_rules"),
         quantile: variant.remove("quantile").and_then(|value| value.as_f64()),
         loss: variant.remove("loss").and_then(|value| value.as_str()?.parse().ok()),
+        effort: variant.remove("effort").and_then(|value| value.as_str()?.parse().ok()),
         ..Options::default()
     };
     let tuning: &Tuning = &serde_json::from_value(variant.into())?;
     let pool = rayon::ThreadPoolBuilder::new().num_threads(threads as usize).build()?;
     let (control, mut total) = (Control::unlimited(), Score::default());
-    let runs = (seeds as usize * set.splits.len()) as f64;
+    let runs = (seeds as usize * splits.len()) as f64;
     for (seed, [training, test]) in
-        (0..seeds).flat_map(|seed| set.splits.iter().map(move |it| (seed, it)))
+        (0..seeds).flat_map(|seed| splits.iter().map(move |it| (seed, it)))
     {
         let options = Options { seed, ..options.clone() };
         let mut sample =
@@ -116,8 +123,17 @@ fn measure(set: &Set, variant: &Variant) -> Result<Score> {
                 .map_err(debug)?;
         let started = Instant::now();
         let pipeline = Pipeline { options: &options, validation: None, started, tuning };
+        // The processor's time of a single thread does not depend on what else the machine runs.
+        let clock = || {
+            if threads == 1 {
+                pool.install(|| ThreadTime::now().as_duration())
+            } else {
+                started.elapsed()
+            }
+        };
+        let before = clock();
         let model = pool.install(|| pipeline.run(&mut sample, &control)).map_err(debug)?.model;
-        total.seconds += started.elapsed().as_secs_f64() / runs;
+        total.seconds += (clock() - before).as_secs_f64() / runs;
         let metrics: Metrics = pool
             .install(|| {
                 let mut outcomes = vkf_pg::evaluate::Outcomes::new(&model);
@@ -146,7 +162,7 @@ fn debug(error: impl std::fmt::Debug) -> String {
     format!("{error:?}")
 }
 
-fn load(file: &Path, top: &Path) -> Result<Set> {
+fn load(file: &Path) -> Result<Set> {
     let definition = std::fs::read_to_string(file.with_extension("sql"))?;
     let types: Vec<&str> = definition.lines().filter(|line| line.starts_with(' ')).collect();
     let mut reader = csv::Reader::from_path(file)?;
@@ -181,10 +197,7 @@ fn load(file: &Path, top: &Path) -> Result<Set> {
         [test.complement(), test].map(|rows| table.select(&rows, &Control::unlimited()).unwrap())
     };
     let name = file.file_stem().unwrap_or_default().to_string_lossy().into();
-    Ok(Set {
-        name,
-        splits: (0..if file.parent() == Some(top) { 5 } else { 1 }).map(split).collect(),
-    })
+    Ok(Set { name, splits: (0..(60_000 / table.rows).clamp(1, 5)).map(split).collect() })
 }
 
 fn ordered(ordered: Ordered) -> Kind {

@@ -159,7 +159,8 @@ DECLARE
         ['all', 'quantile double precision DEFAULT NULL'],
         ['all', 'weights text DEFAULT NULL'],
         ['all', 'group_by text DEFAULT NULL'],
-        ['all', 'order_by text DEFAULT NULL']
+        ['all', 'order_by text DEFAULT NULL'],
+        ['all', 'effort text DEFAULT NULL']
     ];
     f record;
     entry text[];

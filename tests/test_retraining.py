@@ -23,6 +23,7 @@ def history(db):
     [
         "seed => 0",
         "max_rules => 2, class_weight => 'balanced', seed => 7, max_rows => 400",
+        "effort => 'high'",
         """exclude => '{plan}', scales => '{"age": {"cuts": [30, 65]}}'""",
         "method => 'classic', hypotheses => 50, max_counter_examples => 5, positive => 'true'",
         "method => 'jsm', max_counter_examples => 5, min_support => 3",

@@ -251,6 +251,8 @@ def test_classic_without_positive_may_not_decide(db):
         ("'m', 't', 'class', validation => 'narrow'", "42703", "colour"),
         ("'m', 't', 'class', method => 'magic'", "22023", "magic"),
         ("'m', 't', 'class', max_rules => 0", "22023", "max_rules"),
+        ("'m', 't', 'class', effort => 'most'", "22023", "effort"),
+        ("'m', 't', 'class', 'jsm', effort => 'high'", "22023", "does not apply"),
         ("'m', 't', 'class', max_seconds => 'NaN'", "22023", "max_seconds"),
         ("'m', 't', 'class', class_weight => 'heavy'", "22023", "class_weight"),
         ("""'m', 't', 'class', class_weight => '{"maybe": 2}'""", "22023", "maybe"),

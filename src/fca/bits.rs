@@ -3,6 +3,8 @@
 //! Operands have the same number of words, and bits past a set's universe are zero. The kernels
 //! are vectorised when inlined into [`super::simd::dispatch`].
 
+use std::ops::Range;
+
 /// The number of words that hold `bits` bits.
 #[inline(always)]
 pub const fn words_for(bits: usize) -> usize {
@@ -68,6 +70,14 @@ pub fn is_subset(a: &[u64], b: &[u64]) -> bool {
     all_zero(a, b, |a, b| a & !b)
 }
 
+pub fn insert_range(words: &mut [u64], Range { mut start, end }: Range<usize>) {
+    while start < end {
+        let length = (end - start).min(64 - start % 64);
+        words[start / 64] |= u64::MAX >> (64 - length) << (start % 64);
+        start += length;
+    }
+}
+
 /// Tests a vector's worth of words at a time, so that it both vectorises and exits early.
 #[inline(always)]
 fn all_zero(a: &[u64], b: &[u64], combine: impl Fn(u64, u64) -> u64) -> bool {
@@ -117,7 +127,7 @@ mod tests {
     use super::*;
     use crate::fca::BitSet;
     use crate::fca::testing::random_set;
-    use crate::runtime::testing::on_both_paths;
+    use crate::runtime::testing::on_all_paths;
     use crate::runtime::{random, simd};
 
     fn check_pair(a: &BitSet, b: &BitSet) {
@@ -146,7 +156,7 @@ mod tests {
 
     #[test]
     fn kernels_agree_with_ordinary_sets() {
-        on_both_paths(|| {
+        on_all_paths(|| {
             let mut rng = random::generator(1, 0);
             for universe in [0, 1, 63, 64, 65, 255, 256, 257, 1000] {
                 assert!(ones(&BitSet::full(universe)).eq(0..universe));

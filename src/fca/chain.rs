@@ -157,7 +157,7 @@ mod tests {
 
     use super::*;
     use crate::fca::testing::random_context;
-    use crate::runtime::testing::on_both_paths;
+    use crate::runtime::testing::on_all_paths;
 
     /// The intent after a step, by the definition.
     fn close_by_one(context: &Context, intent: &BitSet, element: usize) -> BitSet {
@@ -219,7 +219,7 @@ mod tests {
     #[test]
     fn laziness_changes_neither_the_draw_nor_its_steps() {
         let shapes = [(0, 0), (0, 3), (3, 0), (1, 1), (63, 65), (64, 64), (400, 30), (20, 300)];
-        on_both_paths(|| {
+        on_all_paths(|| {
             let mut rng = random::generator(11, 0);
             for (objects, attributes) in shapes {
                 for density in [0.1, 0.6, 0.95] {

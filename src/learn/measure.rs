@@ -177,7 +177,8 @@ impl Measurer<'_> {
             && !self.fitter.is_late()
             && let Some(time) = time_column(table, &(self.importance)())
         {
-            suspected.extend(self.on_latest(time)?.map(|it| (it, false)));
+            let fitter = &Fitter { tuning: &self.fitter.tuning.hasty(), ..self.fitter.clone() };
+            suspected.extend(Measurer { fitter, ..*self }.on_latest(time)?.map(|it| (it, false)));
         }
         let with_fall = |(measured, is_subset): (Measured, bool)| {
             let own = score.metric.among(&measured.scores)?;

@@ -57,10 +57,12 @@ impl Model {
         if (kept.len(), features.len()) == (scale.attributes().len(), scale.features().len()) {
             return Ok(());
         }
+        let mut renumbered = vec![None; scale.attributes().len()];
+        kept.iter().enumerate().for_each(|(new, &old)| renumbered[old] = Some(new));
         for hypothesis in &mut self.hypotheses {
             control.check()?;
             for set in [&mut hypothesis.intent, &mut hypothesis.premise] {
-                let members = set.ones().filter_map(|old| kept.binary_search(&old).ok());
+                let members = set.ones().filter_map(|old| renumbered[old]);
                 *set = BitSet::from_members(kept.len(), members);
             }
         }

@@ -302,7 +302,7 @@ mod tests {
     use super::*;
     use crate::model::{Class, Hypothesis, round_weight};
     use crate::runtime::random;
-    use crate::runtime::testing::on_both_paths;
+    use crate::runtime::testing::on_all_paths;
     use crate::scale::{Scale, Variables};
     use crate::table::testing::mixed_table;
 
@@ -349,7 +349,7 @@ mod tests {
 
     #[test]
     fn a_hypothesis_fires_exactly_when_the_row_has_its_premise() {
-        on_both_paths(|| {
+        on_all_paths(|| {
             for (seed, hypotheses) in [(1, 0), (2, 1), (3, 64), (4, 195), (5, 3000)] {
                 let model = random_model(&mixed_table(seed, 12), seed, hypotheses);
                 let predictor = Predictor::new(&model, &Control::unlimited()).unwrap();

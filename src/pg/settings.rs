@@ -125,7 +125,7 @@ fn setters(name: &CStr, value: c_int) -> Vec<Oid> {
 }
 
 extern "C-unwind" fn assign_vector_instructions(enabled: bool, _: *mut c_void) {
-    simd::set_portable_only(!enabled);
+    simd::set_highest(if enabled { simd::Level::Avx512 } else { simd::Level::Portable });
 }
 
 #[pg_guard]

@@ -2,19 +2,19 @@
 
 use std::sync::{Mutex, PoisonError};
 
-use super::simd;
+use super::simd::{self, Level};
 
 pub fn on_threads<R: Send>(threads: usize, work: impl FnOnce() -> R + Send) -> R {
     rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(work)
 }
 
-/// The results of `test` on the portable path and on the vector path.
-pub fn on_both_paths<R>(mut test: impl FnMut() -> R) -> [R; 2] {
+/// The results of `test` with each set of instructions, as far as the processor has them.
+pub fn on_all_paths<R>(mut test: impl FnMut() -> R) -> [R; 3] {
     // The switch is global, and tests run side by side.
     static SWITCH: Mutex<()> = Mutex::new(());
     let _held = SWITCH.lock().unwrap_or_else(PoisonError::into_inner);
-    [true, false].map(|portable| {
-        simd::set_portable_only(portable);
+    [Level::Portable, Level::Avx2, Level::Avx512].map(|level| {
+        simd::set_highest(level);
         test()
     })
 }

@@ -53,6 +53,7 @@ mirror!(struct Options as learn::Options {
     weights: Option<String>,
     group_by: Option<String>,
     order_by: Option<String>,
+    effort: Option<Effort>,
 });
 mirror!(struct Column as table::ColumnSpec {
     name: String,
@@ -107,6 +108,7 @@ mirror!(enum Part as table::Part {
 });
 mirror!(enum Nulls as scale::Nulls { Absent, Unseen, Rare, Value });
 mirror!(enum TaskKind as learn::TaskKind { Classification, Regression });
+mirror!(enum Effort as learn::Effort { Normal, High });
 mirror!(enum LossName as learn::LossName { Squared, Poisson });
 mirror!(struct Quality as learn::Quality {
     metrics: Metrics,

@@ -1,7 +1,7 @@
 use super::*;
 use crate::fca::naive::{self, is_proper_subset, sorted};
 use crate::fca::testing::{random_context, random_set};
-use crate::runtime::testing::on_both_paths;
+use crate::runtime::testing::on_all_paths;
 use crate::runtime::{Error, random};
 
 /// A class of a small context, with the definitions applied to every set of attributes.
@@ -223,7 +223,7 @@ fn the_order_depends_on_neither_threads_nor_instructions() {
     let expected = answers();
     assert!(expected.iter().all(|answer| answer.len() > 1000));
     assert!(naive::on_thread_counts(answers).iter().all(|answer| *answer == expected));
-    assert!(on_both_paths(answers).iter().all(|answer| *answer == expected));
+    assert!(on_all_paths(answers).iter().all(|answer| *answer == expected));
 }
 
 #[test]

@@ -2,7 +2,7 @@ use super::*;
 use crate::fca::naive::{self, is_proper_subset, sorted};
 use crate::fca::testing::random_context;
 use crate::fca::{Context, bits};
-use crate::runtime::testing::on_both_paths;
+use crate::runtime::testing::on_all_paths;
 use crate::runtime::{Control, Error, random};
 
 fn case(seed: u64) -> (Context, usize) {
@@ -178,7 +178,7 @@ fn the_order_depends_on_neither_threads_nor_instructions() {
     let expected = answer();
     assert!(expected.len() > 20_000);
     assert!(naive::on_thread_counts(answer).iter().all(|answer| *answer == expected));
-    assert!(on_both_paths(answer).iter().all(|answer| *answer == expected));
+    assert!(on_all_paths(answer).iter().all(|answer| *answer == expected));
 }
 
 #[test]

@@ -4,7 +4,7 @@ use super::*;
 use crate::fca::testing::{random_context, random_set};
 use crate::fca::{BitMatrix, BitSet, Context, bits};
 use crate::learn::{Error, Limits, Result};
-use crate::runtime::testing::{on_both_paths, on_threads};
+use crate::runtime::testing::{on_all_paths, on_threads};
 use crate::runtime::{Control, random};
 
 const STRICT: Limits = Limits { min_support: 1, max_counter_examples: 0 };
@@ -58,7 +58,7 @@ fn the_result_depends_on_the_seed_alone() {
     };
     let expected = result(1);
     assert_ne!(result(2), expected);
-    on_both_paths(|| {
+    on_all_paths(|| {
         for threads in [1, 2, 8] {
             assert_eq!(on_threads(threads, || result(1)), expected);
         }

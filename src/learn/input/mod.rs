@@ -17,7 +17,7 @@ pub(super) use digest::{Terms, digests, example_digests};
 pub use error::InputError;
 pub(super) use frequencies::counted_rows;
 pub(super) use identifiers::is_named_like_a_key;
-pub use options::{ClassWeight, LossName, Options, TaskKind};
+pub use options::{ClassWeight, Effort, LossName, Options, TaskKind};
 pub(super) use repeats::Repeats;
 pub use roles::TimeUse;
 pub use row_sample::{RowSample, class_of};

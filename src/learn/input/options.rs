@@ -58,6 +58,24 @@ impl FromStr for LossName {
     }
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Effort {
+    Normal,
+    High,
+}
+
+impl FromStr for Effort {
+    type Err = InputError;
+
+    fn from_str(name: &str) -> Result<Self, InputError> {
+        match name {
+            "normal" => Ok(Self::Normal),
+            "high" => Ok(Self::High),
+            _ => Err(InputError::OutOfRange { option: "effort", range: "\"normal\" or \"high\"" }),
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum ClassWeight {
     Balanced,
@@ -102,6 +120,7 @@ pub struct Options {
     pub weights: Option<String>,
     pub group_by: Option<String>,
     pub order_by: Option<String>,
+    pub effort: Option<Effort>,
 }
 
 impl Options {
@@ -115,7 +134,7 @@ impl Options {
     }
 
     /// The first option that is for classes only, and the first that is for a quantity only.
-    fn by_task(&self) -> [Option<&'static str>; 2] {
+    pub(super) fn by_task(&self) -> [Option<&'static str>; 2] {
         let for_classes = [
             ("task", self.task == Some(TaskKind::Classification)),
             ("method", self.method != Method::Weighted),
@@ -137,9 +156,10 @@ impl Options {
 
     pub fn check(&self) -> Result<(), InputError> {
         use Method::{Classic, Jsm, Weighted};
-        let methods: [(&str, bool, &[Method]); 9] = [
+        let methods: [(&str, bool, &[Method]); 10] = [
             ("weights", self.weights.is_some(), &[Weighted]),
             ("max_rules", self.max_rules.is_some(), &[Weighted]),
+            ("effort", self.effort.is_some(), &[Weighted]),
             ("class_weight", self.class_weight.is_some(), &[Weighted]),
             ("positive", self.positive.is_some(), &[Classic, Jsm]),
             ("hypotheses", self.hypotheses.is_some(), &[Classic]),

@@ -22,32 +22,34 @@ use self::loss::Loss;
 use self::plan::Plan;
 use self::target::Target;
 pub use self::tuning::Tuning;
-use super::{Result, Task, Trained};
+use super::{Effort, Result, Task, Trained};
 use crate::runtime::{Control, Phase, random};
 use crate::scale::Variables;
 
 pub fn train(task: &Task, control: &Control) -> Result<Trained> {
     control.report(Phase::ScalingColumns, 0, None);
-    let (options, tuning) = (task.options, task.tuning);
+    let (options, thorough) = (task.options, task.tuning.thorough());
+    let tuning = if options.effort == Some(Effort::High) { &thorough } else { task.tuning };
     let seed = |purpose| random::hash(task.seed(), purpose);
-    let plan = Plan::new(task);
+    let mut plan = Plan::new(task, tuning);
     let target = Target::new(task, plan.folds, seed(0));
-    let plan = Plan { held_out_rows: target.layout.held_out(plan.learners), ..plan };
+    plan.held_out_rows = target.layout.held_out(plan.learners);
     let loss = &*target.loss(task, tuning);
     drop(control.reserve(foreseeable_bytes(task, &plan, loss))?);
     let variables = Variables::of(task.table, control)?.fill_rare_nulls(control)?;
     let data = Data::new(&variables, &target, plan.learners, seed(1), tuning, control)?;
     drop(variables);
-    let plan = if data.has_mostly_rare_items() { plan.for_rare_items(tuning) } else { plan };
+    let mut plan = plan.for_columns(&data, loss.outputs(), tuning);
     let is_limited = options.min_support.or(options.max_counter_examples).is_some();
     // The limits hold over all rows, so the model must come from a learner that fits them all.
-    let plan = Plan { is_averaged: !is_limited, ..plan };
+    plan.is_averaged = !is_limited;
     let setting = Setting {
         data: &data,
         loss,
         tuning,
         limits: is_limited.then(|| task.limits(usize::MAX)),
-        sample_rows: plan.sample_rows,
+        sample_size: plan.sample_size,
+        uses_rare: true,
         seed: seed(2),
         deadline: task.deadline,
         control,
@@ -66,7 +68,7 @@ fn foreseeable_bytes(task: &Task, plan: &Plan, loss: &dyn Loss) -> usize {
     const SWEEPS: usize = 16;
     const BYTES_PER_RULE: usize = 256;
     let sweeps = if task.deadline.is_some() { 1 } else { SWEEPS };
-    let rules = (sweeps * plan.rules_per_round * loss.outputs()).min(plan.max_rules);
+    let rules = (sweeps * plan.least_round * loss.outputs()).min(plan.max_rules);
     plan.learners * Scores::bytes_for(task.table.rows, loss)
         + held_out_bytes(plan, loss)
         + rules * BYTES_PER_RULE

@@ -2,12 +2,14 @@
 
 use super::Tuning;
 use super::data::Layout;
-use super::loss::{Loss, Pinball, Poisson, Regression, Softmax, Squared, Standard};
+use super::loss::{Loss, Pinball, Poisson, Regression, Softmax, Squared, Standard, large_value};
 use crate::learn::Task;
 use crate::model::{Objective, Quantity};
 
 /// The rows from which the bounds of strata are taken.
 const SAMPLED_ROWS: usize = 1000;
+/// In spreads. Only for a quantile can a target lie further out, and there it makes no difference.
+const FARTHEST: f64 = 1e5;
 
 pub struct Target {
     pub layout: Layout,
@@ -32,14 +34,16 @@ impl Target {
         let (strata, count) = strata(&task.values, task.tuning.strata);
         let layout = layout(&strata, count);
         let standard @ Standard { center, spread } = standard(&task.values, objective);
-        let standardised = |&row: &u32| ((task.values[row as usize] - center) / spread) as f32;
+        let standardised = |&row: &u32| {
+            ((task.values[row as usize] - center) / spread).clamp(-FARTHEST, FARTHEST) as f32
+        };
         Self { values: layout.rows.iter().map(standardised).collect(), layout, standard }
     }
 
     pub fn loss<'a>(&'a self, task: &Task, tuning: &'a Tuning) -> Box<dyn Loss + 'a> {
         let (layout, targets, standard) = (&self.layout, &self.values[..], self.standard);
         match task.objective {
-            None => Box::new(Softmax { layout, tuning }),
+            None => Box::new(Softmax { layout }),
             Some(Objective::Squared) => {
                 Box::new(Regression { row: Squared, layout, targets, standard })
             }
@@ -64,7 +68,14 @@ impl Target {
 
     /// Weights are kept to four or five digits of the scores' spread.
     pub fn quantity(&self, objective: Objective) -> Quantity {
-        let [_, spread] = self.unstandardise(Some(objective));
+        let spread = match objective {
+            // The logarithms of values that are nearly equal differ as little.
+            Objective::Poisson => {
+                let deviations = self.values.iter().map(|&it| f64::from((it - 1.0).abs()));
+                deviations.fold(1e-7, f64::max).min(1.0)
+            }
+            _ => self.standard.spread,
+        };
         Quantity { objective, exponent: libm::log10(spread).floor() as i32 - 4 }
     }
 }
@@ -89,7 +100,12 @@ fn standard(values: &[f64], objective: Objective) -> Standard {
     let center = values[0] + mean(&|value| value - values[0]);
     let (center, spread) = match objective {
         Objective::Poisson => (0.0, center),
-        _ => (center, mean(&|value| (value - center) * (value - center)).sqrt()),
+        Objective::Squared => (center, mean(&|value| (value - center) * (value - center)).sqrt()),
+        Objective::Quantile(_) => {
+            let median =
+                *values.to_vec().select_nth_unstable_by(values.len() / 2, f64::total_cmp).1;
+            (median, large_value(values.iter().map(|it| (it - median).abs())).unwrap_or(1.0))
+        }
     };
     Standard { center, spread: if spread > 1.0 / Quantity::LARGEST { spread } else { 1.0 } }
 }

@@ -20,13 +20,49 @@ impl Default for Tuning {
     }
 }
 
+impl Tuning {
+    /// For `effort => 'high'`: smaller steps, more of them, and a closer look for each.
+    pub fn thorough(&self) -> Self {
+        Self {
+            small_rows: 4 * self.small_rows,
+            medium_rows: 3 * self.medium_rows,
+            medium_scores: 4 * self.medium_scores,
+            rules_per_score: 4 * self.rules_per_score,
+            most_tests: 3 * self.most_tests / 2,
+            draws: 2 * self.draws,
+            rate: 0.55 * self.rate,
+            small_rate: 0.5 * self.small_rate,
+            large_rate: 0.6 * self.large_rate,
+            rare_item_rate: 0.5 * self.rare_item_rate,
+            least_evidence: 0.5 * self.least_evidence,
+            patience_rounds: 3 * self.patience_rounds,
+            rule_price: 0.1 * self.rule_price,
+            growth_price: 0.0,
+            quantity_growth_price: 0.05 * self.quantity_growth_price,
+            ..self.clone()
+        }
+    }
+
+    /// For a trial on later rows that nobody asked for. A model's last rules learn single periods,
+    /// which does nothing for those rows.
+    pub fn hasty(&self) -> Self {
+        Self {
+            rules_per_score: self.rules_per_score / 16,
+            growth_price: 3.0 * self.growth_price,
+            final_rules: 0.0,
+            ..self.clone()
+        }
+    }
+}
+
 tuning! {
     // The shape of a training.
 
+    /// For the next three, a table counts as no more than this many times its rare rows: those outside
+    /// the largest class, or beyond a quantile.
+    rows_per_rare_row: f64 = 10.0,
     /// Up to here four learners hold out every row between them.
-    tiny_rows: usize = 1500,
-    /// Beyond this many per class, a sample is dear enough to serve two groups of rules.
-    small_rows: usize = 3000,
+    small_rows: usize = 1500,
     /// Up to here averaging two learners gains more than one of twice the length.
     medium_rows: usize = 20_000,
     /// The same, in rows times classes.
@@ -38,9 +74,15 @@ tuning! {
     /// The same, in rows times classes.
     held_out_scores: usize = 2_000_000,
     /// The rules per score that the learners may try together while rows are held out.
-    rules_per_score: usize = 1500,
-    /// The same for a large table.
-    large_rules_per_score: usize = 1200,
+    rules_per_score: usize = 12_000,
+    /// Beyond this many per output, a sample is dear enough to serve two groups from the start.
+    double_round_rows: usize = 3000,
+    /// A round seeks one rule for each so many that have been tried.
+    tried_per_round: usize = 14,
+    /// But at most this many times the root of the rows.
+    round_growth: f64 = 0.15,
+    /// The rules of a round that one task finds, each aware of those before it.
+    rules_per_search: usize = 8,
 
     // Thresholds and labels.
 
@@ -59,35 +101,39 @@ tuning! {
     /// The levels of a learned order of labels.
     order_ranks: usize = 12,
     /// Only this many of the largest classes get an order.
-    orders: usize = 16,
+    orders: usize = 128,
     /// In standard deviations of a chi-square: how far labels must differ to get an order.
     order_evidence: f64 = 5.0,
+    /// Labels with less than this share of the typical effect are left out of an order.
+    least_effect: f64 = 0.3,
 
     // Samples.
 
-    /// A side of a sample has one row in this many, rounded up to a power of two.
-    rows_per_sampled: usize = 8,
-    /// The fewest rows of a side: a power of two from 256 on.
-    least_sample: usize = 256,
-    /// The most: a power of two up to 4096.
-    most_sample: usize = 4096,
-    /// The most thresholds or labels of one feature in a sample.
-    tests_per_feature: usize = 8,
+    /// A side of a sample has this share of the rows.
+    sampled_share: f64 = 0.35,
+    /// But at most this many times their root.
+    sample_growth: f64 = 60.0,
+    /// And at most this many.
+    most_sample: usize = 32_768,
+    /// Outputs are searched side by side while their samples have no more rows together.
+    sampled_at_once: usize = 65_536,
+    /// A feature with more levels is fine: a sample tests only some of them.
+    coarse_levels: usize = 13,
+    /// It tests this many times the root of the rows per output.
+    test_growth: f64 = 0.4,
+    /// But at least this many.
+    least_tests: usize = 5,
+    /// And at most this many, up to 64.
+    most_tests: usize = 20,
     /// The most rare items of one feature in a sample.
     rare_items: usize = 128,
-    /// The features that a sample is searched for dense ranges in.
-    range_features: usize = 4,
-    /// The share by which a side must lead at a level for that level to widen a range.
-    range_lead: f32 = 0.25,
-    /// The strength, in units of noise, that chance seldom gives the best range.
-    range_evidence: f32 = 16.0,
     /// A wider table is searched a part at a time.
     columns_at_once: usize = 40,
     /// The chance of a column of average gain to be in a sample, before it is capped at 1.
     column_chance: f64 = 2.7,
     /// The least such chance.
-    least_column_chance: f64 = 0.1,
-    /// With no more columns of many tests than this, none is left out.
+    least_column_chance: f64 = 0.25,
+    /// With no more fine columns than this, none is left out.
     few_columns: f64 = 12.0,
     /// The samples of each score that have every column.
     full_samples: usize = 5,
@@ -97,57 +143,79 @@ tuning! {
     /// One step of the chain in this many adds an object. With more, most draws are the top.
     steps_per_object: usize = 40,
     /// The most conditions that the greedy search takes.
-    conditions: usize = 8,
-    /// The draws of which the best becomes a premise.
+    conditions: usize = 10,
+    /// The concepts that are drawn for a premise. With none, the search is merely greedy.
     draws: usize = 1,
-    /// The same for a large table, where a search costs little beside the passes over the rows.
-    large_draws: usize = 2,
-    /// Added to the residuals on both sides of a premise, which favours those that cover more.
-    smoothing: f64 = 1.5,
-    /// More of that, in sampled rows, against the noise of sampling.
+    /// While held-out rows do not improve, one more is drawn for so many rows.
+    rows_per_draw: usize = 4,
+    /// But at most this many in all.
+    most_draws: usize = 20_000,
+    /// The draws before another seed is taken.
+    draws_per_seed: usize = 8,
+    /// A longer intent covers too few rows to be worth counting.
+    longest_intent: usize = 12,
+    /// In units of noise: how far a concept must stand out to be taken as a whole.
+    concept_evidence: f64 = 6.0,
+    /// Added to the residuals on both sides of a premise, per root of all residuals.
+    /// It favours premises that cover more.
+    smoothing: f64 = 0.2,
+    /// Penalties that grow with the sum of the residuals stop growing here.
+    most_mass: f64 = 10_000.0,
+    /// More smoothing, in sampled rows, against the noise of sampling.
     sample_smoothing: f64 = 4.0,
     /// By how much a further condition must lower the loss, in units of noise.
-    condition_cost: f64 = 0.04,
+    condition_cost: f64 = 0.08,
     /// More of that, in sampled rows.
-    sample_condition_cost: f64 = 0.1,
+    sample_condition_cost: f64 = 0.05,
     /// More of that, as a share of the gain so far.
-    relative_condition_cost: f32 = 0.04,
+    relative_condition_cost: f32 = 0.2,
     /// The share of a premise's lead that later searches of the same sample take as explained.
     damping: f64 = 0.9,
-    /// The share of the features that one draw sees. Hiding some makes the rules of a small table
+    /// The share of the features that one draft sees. Hiding some makes the rules of a small table
     /// rest on more than its few strongest features.
     visible: f64 = 0.35,
-    /// That share grows by the root of the rows over this.
-    visible_rows: f64 = 75.0,
-    /// Whether thresholds move to their best level.
-    refine: bool = false,
+    /// That share grows by this many times the root of the rows.
+    visible_growth: f64 = 0.013,
+    /// Of the fine features, a draft sees only this many.
+    fine_visible: f64 = 6.0,
+    /// And this many times the root of the rows per output.
+    fine_growth: f64 = 0.2,
+    /// A threshold may move by one level for each so many of its feature.
+    levels_per_move: usize = 11,
 
     // Steps.
 
     /// The share of its Newton step that a rule gets.
     rate: f64 = 0.38,
-    /// The same for a tiny table, whose strong ridge does part of the shrinking.
-    tiny_rate: f64 = 0.5,
+    /// The same for four learners, whose average does part of the shrinking.
+    small_rate: f64 = 0.6,
     /// The same for a large table.
-    large_rate: f64 = 0.5,
-    /// The same where most attributes are rare items, which need many rules of one condition.
+    large_rate: f64 = 0.75,
+    /// A step too far costs a quantile dearly, so rates shrink for one that fewer rows lie beyond.
+    full_rate_tail: f64 = 0.1,
+    /// The rate where most attributes are rare items, which need many rules of one condition.
     rare_item_rate: f64 = 0.7,
-    /// The penalty on a step, per typical residual.
-    ridge: f64 = 0.8,
-    /// The same for a tiny table.
-    tiny_ridge: f64 = 6.0,
+    /// The penalty on a step, per typical residual and root of all residuals.
+    ridge: f64 = 0.08,
     /// More of that, which keeps steps finite where the residuals vanish.
-    least_ridge: f64 = 0.05,
+    least_ridge: f64 = 0.005,
     /// The least fall in loss, in units of noise, for which a rule is kept.
-    least_evidence: f64 = 0.7,
-    /// A rule with this much evidence gets half of its step.
-    half_step_evidence: f64 = 2.0,
-    /// The width over which the pinball loss is rounded, per step that rows ask for.
-    pinball_smoothing: f32 = 0.3,
+    least_evidence: f64 = 0.9,
+    /// Caution rises while held-out rows gain less than this share of what fitted rows gain, and
+    /// otherwise falls. It multiplies the least evidence and the cost of a condition.
+    confirmed_share: f64 = 0.4,
+    /// Where they gain less than this share in all, rare labels and items are suspected.
+    overfitted_share: f64 = 0.1,
+    /// The factor by which caution changes.
+    caution_step: f64 = 1.3,
+    /// It stays between 1 and this.
+    most_caution: f64 = 6.0,
+    /// Half the width over which the pinball loss is rounded, per large residual.
+    pinball_smoothing: f32 = 0.28,
     /// A score whose residuals add up to less has nothing left to learn.
-    settled_mass: f64 = 0.25,
+    settled_mass: f64 = 0.1,
     /// A class sits a sweep out while its residuals are this small beside the largest.
-    minor_mass: f64 = 0.04,
+    minor_mass: f64 = 0.02,
 
     // Stopping.
 
@@ -155,32 +223,30 @@ tuning! {
     model_evidence: f64 = 4.5,
     /// Tables with fewer rows hold out too few to tell when to stop.
     few_rows: usize = 40,
-    /// So they get this many sweeps.
-    few_rows_sweeps: usize = 4,
-    /// Training goes on to this multiple of the best number of sweeps.
-    patience: f64 = 1.2,
-    /// And for this many more.
-    patience_sweeps: usize = 2,
-    /// The fall in loss per held-out row that makes a rule worth having.
-    rule_price: f64 = 3.5e-6,
-    /// The same for a quantity, in variances of its residuals.
-    quantity_rule_price: f64 = 1e-5,
-    /// The share of further sweeps in which the learners also fit the rows that they held out.
-    final_sweeps: f64 = 0.5,
-    /// Classes are compared by the squared error of their probabilities, which forgives confident
-    /// errors as accuracy does, and by this much of the log loss.
-    log_loss_share: f64 = 0.02,
-    /// The curvature with which scores resist being shrunk after too confident predictions.
-    shrink_resistance: f64 = 100.0,
-    /// The least factor by which they are.
-    least_shrink: f64 = 0.6,
+    /// So they try this many rules.
+    few_rows_rules: usize = 32,
+    /// Training goes on to this multiple of the best number of rules.
+    patience: f64 = 1.15,
+    /// And for this many more rounds.
+    patience_rounds: usize = 2,
+    /// But for at least this many in all.
+    least_rounds: usize = 5,
+    /// The fall in loss per held-out row that makes a rule worth having. For a quantity it is in
+    /// variances of the residuals.
+    rule_price: f64 = 6e-6,
+    /// Besides, the share of the loss that must go when the rules grow by a factor of e.
+    growth_price: f64 = 0.01,
+    /// The same for a quantity, whose loss can go on falling for much longer.
+    quantity_growth_price: f64 = 0.14,
+    /// Growth counts from this many rules, which cost about as much as the rest of a training.
+    free_rules: usize = 200,
+    /// The share of further rules for which the learners also fit the rows that they held out.
+    final_rules: f64 = 0.35,
 
     // Short models.
 
-    /// Beyond this many rules, fitting all weights together costs much and gains little.
-    compact_rules: usize = 256,
-    /// The draws per premise of such a model.
-    compact_draws: usize = 4,
+    /// The drafts per premise of a model whose weights are fitted together.
+    compact_starts: usize = 4,
     /// The penalty on its weights.
     compact_ridge: f64 = 0.5,
     /// By how much each condition must lower its loss, in units of noise.
@@ -191,8 +257,12 @@ tuning! {
     exchange_work: usize = 400_000_000,
     /// The rate of the boosting that is tried when `max_rules` is too few for the usual one.
     frugal_rate: f64 = 0.6,
-    /// Its draws per premise.
-    frugal_draws: usize = 6,
+    /// Its drafts per premise.
+    frugal_starts: usize = 6,
+    /// The share of those, and of a short model's, that start from a drawn attribute.
+    frugal_drawn_starts: f64 = 0.8,
+    /// The relative cost of a condition in both. Few rules must each be more exact.
+    frugal_relative_cost: f32 = 0.04,
     /// Its least evidence for a rule.
     frugal_evidence: f64 = 3.0,
     /// The share of held-out errors that may be left when rules without errors are looked for.

@@ -48,6 +48,7 @@ learner_options! {
     weights: String,
     group_by: String,
     order_by: String,
+    effort: String => parsed,
 }
 
 impl Training<'_> {

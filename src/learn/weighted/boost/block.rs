@@ -85,7 +85,7 @@ impl Block {
     }
 
     /// Computes the derivatives by an output. `weights` are those of all positions, or none.
-    pub fn focus(&mut self, loss: &dyn Loss, output: usize, weights: &[f32], reach: f32) {
+    pub fn focus(&mut self, loss: &dyn Loss, output: usize, weights: &[f32], large_loss: f32) {
         let (mut gradients, mut curvatures) = ([0.0; PIECE], [0.0; PIECE]);
         let weights = weights.get(self.state.window.clone());
         // The bounds of the last pass seldom need a second one.
@@ -98,7 +98,7 @@ impl Block {
                     &self.state,
                     output,
                     rows.clone(),
-                    Derivatives { gradients, curvatures, reach },
+                    Derivatives { gradients, curvatures, large_loss },
                 );
                 simd::dispatch(
                     #[inline(always)]

@@ -34,6 +34,6 @@ impl Boosted {
     pub fn or_better(self, other: Self) -> Self {
         let mut chain = self.chain;
         chain += other.chain;
-        Self { chain, ..if other.losses.compared < self.losses.compared { other } else { self } }
+        Self { chain, ..if other.losses.loss < self.losses.loss { other } else { self } }
     }
 }

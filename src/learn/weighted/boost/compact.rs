@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use super::{Boosted, Learner, Rule, Scores, Setting};
 use crate::learn::weighted::data::GROUP;
 use crate::learn::weighted::loss::Losses;
-use crate::learn::weighted::search::{Effort, Residuals};
+use crate::learn::weighted::search::{Residuals, Strategy};
 use crate::runtime::{Phase, Result, random};
 
 /// Random streams below this one belong to the learners of an ensemble.
@@ -18,25 +18,27 @@ pub struct Compact<'a> {
     pub learner: Learner<'a>,
     /// Increasing positions.
     fitted: Vec<u32>,
-    effort: Effort,
+    strategy: Strategy,
     ridge: f64,
 }
 
 /// The best model with at most `max_rules`, fitted to all rows. Its held-out predictions come
 /// from doing the same without each of the first `folds` folds.
 pub fn best_of_size(setting: Setting, folds: usize, max_rules: usize) -> Result<Boosted> {
-    let (draws, ridge) = (setting.tuning.compact_draws, setting.tuning.compact_ridge);
-    let effort = Effort {
-        draws,
-        smoothing: 1.0,
+    let (starts, ridge) = (setting.tuning.compact_starts, setting.tuning.compact_ridge);
+    let strategy = Strategy {
+        starts,
+        draws: 1,
+        smoothing: 0.1,
         condition_cost: 1.0,
+        relative_condition_cost: setting.tuning.frugal_relative_cost,
         damping: 0.5,
-        visible: 1.0,
-        refine: true,
+        visible: [1.0; 2],
+        drawn_starts: setting.tuning.frugal_drawn_starts,
     };
     let run = |fold: usize| {
         let held_out = (fold < folds).then_some(fold as u8);
-        let mut compact = Compact::new(setting, held_out, effort, ridge)?;
+        let mut compact = Compact::new(setting, held_out, strategy, ridge)?;
         compact.grow(max_rules)?;
         compact.exchange(max_rules)?;
         compact.refit(4)?;
@@ -47,7 +49,12 @@ pub fn best_of_size(setting: Setting, folds: usize, max_rules: usize) -> Result<
 }
 
 impl<'a> Compact<'a> {
-    pub fn new(setting: Setting<'a>, fold: Option<u8>, effort: Effort, ridge: f64) -> Result<Self> {
+    pub fn new(
+        setting: Setting<'a>,
+        fold: Option<u8>,
+        strategy: Strategy,
+        ridge: f64,
+    ) -> Result<Self> {
         let stream = FIRST_STREAM + fold.map_or(0, |fold| 1 + u64::from(fold));
         let mut learner = Learner::new(setting, fold, stream)?;
         let layout = setting.data.layout;
@@ -55,7 +62,7 @@ impl<'a> Compact<'a> {
         learner.reserve(4 * layout.len() + Scores::bytes_for(layout.len(), setting.loss))?;
         let is_fitted = |&position: &u32| Some(layout.folds[position as usize]) != fold;
         let fitted = (0..layout.len() as u32).filter(is_fitted).collect();
-        Ok(Self { learner, fitted, effort, ridge })
+        Ok(Self { learner, fitted, strategy, ridge })
     }
 
     /// Drops the rules that the added rows put outside the user's limits.
@@ -89,7 +96,7 @@ impl<'a> Compact<'a> {
         let penalty = |rule: &Rule| {
             self.ridge * rule.weight * rule.weight / 2.0 + cost * rule.premise.len() as f64
         };
-        losses.own + self.learner.set.rules.iter().map(penalty).sum::<f64>()
+        losses.loss + self.learner.set.rules.iter().map(penalty).sum::<f64>()
     }
 
     /// Larger models grow and change by several rules at a time.
@@ -105,7 +112,9 @@ impl<'a> Compact<'a> {
                 break;
             }
             self.report(Phase::ChoosingHypotheses, size, max_rules);
-            self.add(self.stride().min(max_rules - size))?;
+            let end = max_rules.min(size + self.stride());
+            while self.add(end - self.size())? && self.size() < end {}
+            self.refit(2)?;
             failures = if self.size() > size { 0 } else { failures + 1 };
         }
         Ok(())
@@ -159,9 +168,9 @@ impl<'a> Compact<'a> {
         self.learner.setting.control.report(phase, done as u64, Some(total as u64));
     }
 
-    /// Adds up to `count` of the rules that lower the loss most, and refits.
-    pub fn add(&mut self, count: usize) -> Result<()> {
-        let mut found = Vec::new();
+    /// Adds up to `count` of the rules that lower the loss most, and tells whether there were any.
+    pub fn add(&mut self, count: usize) -> Result<bool> {
+        let (size, mut found) = (self.size(), Vec::new());
         for output in self.worst_outputs(count + OUTPUTS_SEARCHED)? {
             if let Some(residuals) = self.learner.scores.focus(output) {
                 found.extend(self.best_proposals(residuals)?);
@@ -171,7 +180,8 @@ impl<'a> Compact<'a> {
         for (gain, rule) in found.into_iter().take(count) {
             self.learner.keep(rule, gain)?;
         }
-        self.refit(2)
+        self.refit_from(size)?;
+        Ok(self.size() > size && !self.learner.setting.is_late())
     }
 
     fn worst_outputs(&mut self, count: usize) -> Result<Vec<usize>> {
@@ -191,7 +201,8 @@ impl<'a> Compact<'a> {
 
     /// New rules, each with its net gain once the better ones are in.
     fn best_proposals(&mut self, residuals: Residuals) -> Result<Vec<(f64, Rule)>> {
-        let mut rules = self.learner.propose(residuals, GROUP, self.effort)?;
+        let request = self.learner.request(residuals);
+        let mut rules = self.learner.propose(&[request], GROUP, self.strategy)?.remove(0);
         let known = &self.learner.set.rules;
         rules.retain(|rule| known.iter().all(|it| it.premise != rule.premise));
         let mut quadratic = self.learner.quadratic(&rules);
@@ -230,20 +241,26 @@ impl<'a> Compact<'a> {
 
     /// Newton steps on all weights, a group at a time. Rules that lose their weight are dropped.
     pub fn refit(&mut self, sweeps: usize) -> Result<()> {
-        for _ in 0..sweeps {
-            let mut by_output = vec![Vec::new(); self.learner.setting.loss.outputs()];
-            for rule in std::mem::take(&mut self.learner.set.rules) {
-                // A new order makes new groups, so overlapping rules meet sooner or later.
-                let rules = &mut by_output[rule.aim.output];
-                rules.insert(random::below(&mut self.learner.rng, rules.len() + 1), rule);
+        (0..sweeps).try_for_each(|_| self.refit_from(0))
+    }
+
+    fn refit_from(&mut self, first: usize) -> Result<()> {
+        let mut by_output = vec![Vec::new(); self.learner.setting.loss.outputs()];
+        for rule in self.learner.set.rules.split_off(first) {
+            // A new order makes new groups, so overlapping rules meet sooner or later.
+            let rules = &mut by_output[rule.aim.output];
+            let (last, place) =
+                (rules.len(), random::below(&mut self.learner.rng, rules.len() + 1));
+            rules.push(rule);
+            rules.swap(place, last);
+        }
+        for (output, mut rules) in by_output.into_iter().enumerate() {
+            // An output without rules still has its prior to fit.
+            for group in 0..rules.len().div_ceil(GROUP).max(usize::from(first == 0)) {
+                let end = rules.len().min(GROUP * (group + 1));
+                self.refit_group(output, &mut rules[GROUP * group..end])?;
             }
-            for (output, mut rules) in by_output.into_iter().enumerate() {
-                for group in 0..rules.len().div_ceil(GROUP).max(1) {
-                    let end = rules.len().min(GROUP * (group + 1));
-                    self.refit_group(output, &mut rules[GROUP * group..end])?;
-                }
-                self.learner.set.rules.extend(rules.into_iter().filter(|rule| rule.weight > 0.0));
-            }
+            self.learner.set.rules.extend(rules.into_iter().filter(|rule| rule.weight > 0.0));
         }
         Ok(())
     }

@@ -5,22 +5,35 @@ use rayon::prelude::*;
 use super::sweep::{is_full, sweep};
 use super::{Boosted, Learner, Rule, RuleSet, Setting, exact};
 use crate::learn::ChainCounts;
+use crate::learn::weighted::Tuning;
 use crate::learn::weighted::loss::Losses;
-use crate::learn::weighted::plan::Plan;
+use crate::learn::weighted::plan::{Course, Plan};
 use crate::runtime::{Phase, Result};
 
 struct Ensemble<'a> {
     plan: &'a Plan,
     setting: Setting<'a>,
     learners: Vec<Learner<'a>>,
-    sweeps: usize,
-    /// The held-out predictions after the best number of sweeps.
+    course: Course,
+    /// The held-out predictions after the best number of tried rules.
     best: Boosted,
-    best_sweeps: usize,
+    best_tried: usize,
+    /// Of the held-out rows: with the priors alone, and when they were last measured.
+    baseline: Losses,
+    last: Losses,
+    /// What they would have gained by then if they were like the fitted rows.
+    expected: f64,
 }
 
-/// Also tells whether `max_rules` ended the training.
-pub fn fit(setting: Setting, plan: &Plan) -> Result<(Boosted, bool)> {
+pub struct Fit {
+    pub best: Boosted,
+    /// Whether `max_rules` ended the training.
+    pub is_cut_short: bool,
+    /// Whether held-out rows confirmed next to nothing of what the fitted rows gained.
+    pub is_overfitted: bool,
+}
+
+pub fn fit(setting: Setting, plan: &Plan) -> Result<Fit> {
     let learner = |index: usize| {
         Learner::new(setting, (index < plan.learners).then_some(index as u8), index as u64)
     };
@@ -28,12 +41,27 @@ pub fn fit(setting: Setting, plan: &Plan) -> Result<(Boosted, bool)> {
     let mut learners: Vec<_> = (0..count).into_par_iter().map(learner).collect::<Result<_>>()?;
     let baseline = Boosted::measured(average(&learners, plan), &mut learners);
     let best = baseline.clone();
-    let mut ensemble = Ensemble { plan, setting, learners, sweeps: 0, best, best_sweeps: 0 };
-    let exact = ensemble.boost(baseline.losses)?;
+    let mut ensemble = Ensemble {
+        plan,
+        setting,
+        learners,
+        course: Course { tried: 0, is_stalled: false, caution: 1.0 },
+        best,
+        best_tried: 0,
+        baseline: baseline.losses,
+        last: baseline.losses,
+        expected: 0.0,
+    };
+    let exact = ensemble.boost()?;
     let is_exact = exact.is_some();
     let mut fit = exact.map_or_else(|| ensemble.finish(baseline), Ok)?;
     ensemble.learners.iter().for_each(|learner| fit.chain += learner.counts);
-    Ok((fit, !is_exact && ensemble.learners.iter().any(|learner| is_full(learner, plan))))
+    let confirmed = ensemble.baseline.loss - ensemble.last.loss;
+    Ok(Fit {
+        best: fit,
+        is_cut_short: !is_exact && ensemble.learners.iter().any(|learner| is_full(learner, plan)),
+        is_overfitted: confirmed < setting.tuning.overfitted_share * ensemble.expected,
+    })
 }
 
 impl Ensemble<'_> {
@@ -42,23 +70,24 @@ impl Ensemble<'_> {
     }
 
     /// Returns a short model if one turns out to make no errors.
-    fn boost(&mut self, baseline: Losses) -> Result<Option<Boosted>> {
+    fn boost(&mut self) -> Result<Option<Boosted>> {
         let tuning = self.setting.tuning;
         // Two attempts, the second with far fewer errors left.
         let mut attempts = [tuning.exact_start, tuning.exact_start / 8.0].into_iter().peekable();
         loop {
-            let patience =
-                (self.best_sweeps as f64 * tuning.patience) as usize + tuning.patience_sweeps;
-            let left = patience.min(self.plan.max_sweeps).saturating_sub(self.sweeps);
-            if left == 0 || self.sweeps > 0 && self.setting.is_late() {
+            let patience = (self.best_tried as f64 * tuning.patience) as usize
+                + tuning.patience_rounds * self.plan.least_round;
+            let patience = patience.max(tuning.least_rounds * self.plan.least_round);
+            let left = patience.min(self.plan.most_tried).saturating_sub(self.course.tried);
+            if left == 0 || self.course.tried > 0 && self.setting.is_late() {
                 return Ok(None);
             }
-            let is_settled = self.advance(left.min(1 + self.sweeps / 8))?;
+            let is_settled = self.advance(left.min(1 + self.course.tried / 16))?;
             self.measure();
             let errors = self.best.losses.errors as f64;
             let has_classes = self.setting.loss.examples(0).is_some();
             if has_classes
-                && attempts.next_if(|share| errors <= share * baseline.errors as f64).is_some()
+                && attempts.next_if(|share| errors <= share * self.baseline.errors as f64).is_some()
             {
                 let found = &self.learners[0].set.rules;
                 if let Some(exact) = exact::description(self.setting, found, self.plan.max_rules)? {
@@ -71,14 +100,20 @@ impl Ensemble<'_> {
         }
     }
 
-    /// Runs more sweeps, and tells whether there was nothing left to learn.
-    fn advance(&mut self, sweeps: usize) -> Result<bool> {
-        self.setting.control.report(Phase::WeighingHypotheses, self.sweeps as u64, None);
+    /// Tries at least so many more rules, and tells whether there was nothing left to learn.
+    fn advance(&mut self, rules: usize) -> Result<bool> {
+        let sweeps = self.course.tried / self.plan.least_round;
+        self.setting.control.report(Phase::WeighingHypotheses, sweeps as u64, None);
         // However late it is, the first sweep runs, so that there is a model to keep.
-        let may_stop = self.sweeps > 0;
-        self.sweeps += sweeps;
+        let (may_stop, end, mut rounds) =
+            (self.course.tried > 0, self.course.tried + rules, Vec::new());
+        while self.course.tried < end {
+            let round = self.plan.round(self.course, self.setting.tuning);
+            self.course.tried += round.rules;
+            rounds.push(round);
+        }
         let run = |learner: &mut Learner| {
-            (0..sweeps).try_fold(false, |_, _| sweep(learner, self.plan, may_stop))
+            rounds.iter().try_fold(false, |_, round| sweep(learner, self.plan, round, may_stop))
         };
         self.learners.par_iter_mut().map(run).try_reduce(|| true, |a, b| Ok(a && b))
     }
@@ -87,34 +122,57 @@ impl Ensemble<'_> {
         self.setting.loss.dispersion(losses, self.plan.held_out_rows)
     }
 
+    /// The fall in held-out loss that pays for the rules since the best point.
+    fn price(&self, losses: Losses) -> f64 {
+        let (Plan { rule_price, growth_price, held_out_rows, .. }, setting) =
+            (self.plan, self.setting);
+        // The rules of many outputs are asked for less each.
+        let rules =
+            (self.course.tried - self.best_tried) as f64 * (setting.loss.outputs() as f64).sqrt();
+        let size = |tried: usize| libm::log((tried + setting.tuning.free_rules) as f64);
+        // A weak signal is still worth all the rules that it needs.
+        let at_stake = losses.loss.min(self.baseline.loss - losses.loss).max(0.0);
+        rule_price * rules * self.dispersion(losses) * *held_out_rows as f64
+            + growth_price * (size(self.course.tried) - size(self.best_tried)) * at_stake
+    }
+
+    fn adjust_caution(&mut self, losses: Losses) {
+        let Tuning { confirmed_share, caution_step, most_caution, .. } = *self.setting.tuning;
+        let gained: f64 = self.learners.iter_mut().map(|it| std::mem::take(&mut it.gained)).sum();
+        let held_out = self.plan.held_out_rows;
+        let fitted = self.learners.len() * self.setting.data.layout.len() - held_out;
+        let expected = gained * held_out as f64 / fitted.max(1) as f64;
+        self.expected += expected;
+        let confirmed = std::mem::replace(&mut self.last, losses).loss - losses.loss;
+        let factor =
+            if confirmed > confirmed_share * expected { 1.0 / caution_step } else { caution_step };
+        self.course.caution = (self.course.caution * factor).clamp(1.0, most_caution);
+    }
+
     fn measure(&mut self) {
         let of_learner = |it: &mut Learner| it.scores.losses(&it.held_out);
         let losses: Losses = self.learners.iter_mut().map(of_learner).sum();
-        let rules = self.plan.rules_per_round * (self.sweeps - self.best_sweeps);
-        // The rules of many outputs are asked for less each.
-        let outputs = self.setting.loss.outputs() as f64;
-        let price = self.plan.rule_price
-            * self.dispersion(losses)
-            * (self.plan.held_out_rows * rules) as f64
-            * outputs.sqrt();
-        let is_due = self.has_few_rows() && self.sweeps <= self.setting.tuning.few_rows_sweeps;
-        if is_due || losses.compared + price < self.best.losses.compared {
+        self.adjust_caution(losses);
+        let price = self.price(losses);
+        let is_due = self.has_few_rows() && self.course.tried <= self.setting.tuning.few_rows_rules;
+        if is_due || losses.loss + price < self.best.losses.loss {
             self.best = Boosted::measured(RuleSet::default(), &mut self.learners);
-            self.best_sweeps = self.sweeps;
+            self.best_tried = self.course.tried;
         }
+        self.course.is_stalled = self.course.tried > self.best_tried;
     }
 
     fn finish(&mut self, baseline: Boosted) -> Result<Boosted> {
         let dispersion = self.dispersion(baseline.losses);
-        let evidence = (baseline.losses.own - self.best.losses.own) / dispersion;
+        let evidence = (baseline.losses.loss - self.best.losses.loss) / dispersion;
         let mut fit = baseline;
         if self.has_few_rows()
-            || evidence > self.setting.tuning.model_evidence.min(fit.losses.own / dispersion / 8.0)
+            || evidence > self.setting.tuning.model_evidence.min(fit.losses.loss / dispersion / 8.0)
         {
             self.learners.iter_mut().for_each(Learner::fit_all_rows);
-            self.advance(
-                (self.best_sweeps as f64 * self.setting.tuning.final_sweeps).round() as usize
-            )?;
+            let rules = self.best_tried as f64 * self.setting.tuning.final_rules;
+            self.course.is_stalled = false;
+            self.advance(rules as usize)?;
             fit = Boosted { set: average(&self.learners, self.plan), ..self.best.clone() };
         }
         Ok(Boosted { chain: ChainCounts::default(), ..fit })

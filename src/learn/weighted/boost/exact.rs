@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use super::compact::Compact;
 use super::{Boosted, Learner, Rule, Setting, merged};
 use crate::learn::weighted::data::{Data, GROUP, MAX_LEVELS};
-use crate::learn::weighted::search::Effort;
+use crate::learn::weighted::search::Strategy;
 use crate::model::round_weight;
 use crate::runtime::Result;
 use crate::scale::Axis;
@@ -13,13 +13,15 @@ use crate::scale::Axis;
 /// The strongest boosted rules, which the search starts from.
 const FIRST_RULES: usize = 6;
 
-const EFFORT: Effort = Effort {
-    draws: 2,
+const STRATEGY: Strategy = Strategy {
+    starts: 3,
+    draws: 1,
     smoothing: 0.0,
     condition_cost: 0.0,
+    relative_condition_cost: 0.02,
     damping: 1.0,
-    visible: 1.0,
-    refine: true,
+    visible: [1.0; 2],
+    drawn_starts: 0.5,
 };
 const RIDGE: f64 = 0.01;
 
@@ -64,7 +66,7 @@ struct Description<'a> {
 
 impl<'a> Description<'a> {
     fn new(setting: Setting<'a>, side: Option<usize>, found: &[Rule]) -> Result<Self> {
-        let mut model = Compact::new(setting, Some(0), EFFORT, RIDGE)?;
+        let mut model = Compact::new(setting, Some(0), STRATEGY, RIDGE)?;
         model.learner.only_side = side;
         let is_wanted = |rule: &&Rule| side.is_none_or(|side| side == rule.aim.side);
         for rule in found.iter().filter(is_wanted).take(FIRST_RULES) {
@@ -123,9 +125,10 @@ impl<'a> Description<'a> {
                 return Ok(false);
             }
             self.model.add(GROUP / 2)?;
-            let before = losses.own;
+            self.model.refit(2)?;
+            let before = losses.loss;
             losses = self.model.losses();
-            stalls += usize::from(losses.own > tuning.exact_progress * before);
+            stalls += usize::from(losses.loss > tuning.exact_progress * before);
         }
         Ok(true)
     }

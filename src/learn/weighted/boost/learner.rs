@@ -7,13 +7,16 @@ use super::block::Shift;
 use super::newton::Quadratic;
 use super::{Rule, RuleSet, Scores, Setting};
 use crate::learn::ChainCounts;
-use crate::learn::weighted::data::GROUP;
+use crate::learn::weighted::data::{GROUP, Probe};
 use crate::learn::weighted::search::{
-    Aim, ColumnChoice, Effort, LimitCheck, Residuals, Sample, Search,
+    Aim, ColumnChoice, LimitCheck, Residuals, Sample, Search, Strategy,
 };
 use crate::runtime::random::{self, Generator};
 use crate::runtime::{Reservation, Result};
 use crate::scale::Attribute;
+
+/// Enough for the threads of a large machine.
+const MOST_SAMPLES: usize = 32;
 
 pub struct Learner<'a> {
     pub setting: Setting<'a>,
@@ -27,20 +30,35 @@ pub struct Learner<'a> {
     pub rng: Generator,
     /// The largest residuals of an output in the last sweep.
     pub largest_mass: f64,
+    /// About how far the loss of the fitted rows has fallen since this was last taken.
+    pub gained: f64,
     /// For a single output: the one side that rules are sought for, if not both.
     pub only_side: Option<usize>,
-    sample: Sample<'a>,
+    /// One for each of the outputs that are searched side by side.
+    samples: Vec<Sample<'a>>,
     column_choice: ColumnChoice<'a>,
     memory: Reservation,
+}
+
+/// What a search for the rules of one output starts from.
+pub struct Request {
+    pub residuals: Residuals,
+    positions: Vec<u32>,
+    probes: Vec<Probe>,
+    seed: u64,
 }
 
 impl<'a> Learner<'a> {
     /// `stream` tells apart the random choices of learners.
     pub fn new(setting: Setting<'a>, fold: Option<u8>, stream: u64) -> Result<Self> {
         let Setting { data, loss, tuning, control, .. } = setting;
-        let (layout, sample) = (data.layout, Sample::new(data, tuning));
+        let (layout, sample_rows) = (data.layout, 2 * setting.sample_size.rows);
+        let width =
+            (tuning.sampled_at_once / sample_rows).clamp(1, loss.outputs().min(MOST_SAMPLES));
+        let samples: Vec<Sample> =
+            (0..width).map(|_| Sample::new(data, setting.sample_size, tuning)).collect();
         let scores_bytes = Scores::bytes_for(layout.len(), loss) + layout.len();
-        let memory = control.reserve(scores_bytes + sample.most_bytes(2 * setting.sample_rows))?;
+        let memory = control.reserve(scores_bytes + width * samples[0].most_bytes())?;
         let is_fitted = |position: usize| Some(layout.folds[position]) != fold;
         let priors = loss.priors(&is_fitted);
         Ok(Self {
@@ -52,9 +70,15 @@ impl<'a> Learner<'a> {
             counts: ChainCounts::default(),
             rng: random::generator(setting.seed, stream),
             largest_mass: 0.0,
+            gained: 0.0,
             only_side: None,
-            sample,
-            column_choice: ColumnChoice::new(data, loss.outputs(), fold.unwrap_or(0), tuning),
+            samples,
+            column_choice: ColumnChoice::new(
+                data,
+                loss.outputs(),
+                setting.uses_rare.then_some(fold.unwrap_or(0)),
+                tuning,
+            ),
             memory,
         })
     }
@@ -81,31 +105,71 @@ impl<'a> Learner<'a> {
         Some(LimitCheck { data, limits, examples, fold, control })
     }
 
-    /// Rules without weights for the output in focus.
+    /// The most requests of one [`Self::propose`].
+    pub fn width(&self) -> usize {
+        self.samples.len()
+    }
+
+    /// Samples the rows for the output in focus.
+    pub fn request(&mut self, residuals: Residuals) -> Request {
+        Request {
+            residuals,
+            positions: self.scores.draw(
+                residuals.output,
+                self.setting.sample_size.rows,
+                &mut self.rng,
+            ),
+            probes: self.column_choice.choose(residuals.output, &mut self.rng),
+            seed: self.rng.next_u64(),
+        }
+    }
+
+    /// Up to `count` rules without weights for each request. All searches are independent tasks.
     pub fn propose(
         &mut self,
-        residuals: Residuals,
+        requests: &[Request],
         count: usize,
-        effort: Effort,
-    ) -> Result<Vec<Rule>> {
-        let (Setting { data, loss, tuning, sample_rows, .. }, output) =
-            (self.setting, residuals.output);
-        self.setting.control.check()?;
-        let positions = self.scores.draw(output, sample_rows, &mut self.rng);
-        let probes = self.column_choice.choose(output, &mut self.rng);
-        let noise = residuals.noise(positions.len()).max(1.0);
-        self.sample.fill(&positions, &probes, noise as f32, &mut self.rng);
-        let seed = self.rng.next_u64();
-        let team = |team: usize| {
-            let side = if loss.outputs() == 1 { self.only_side.unwrap_or(team) } else { 0 };
-            let search = Search::new(data, &self.sample, side, effort, residuals, tuning);
-            self.run(search, Aim { output, side }, count / 2, random::generator(seed, team as u64))
+        strategy: Strategy,
+    ) -> Result<Vec<Vec<Rule>>> {
+        let mut samples = std::mem::take(&mut self.samples);
+        let of_request = |(request, sample)| self.search(request, sample, count, strategy);
+        let found: Result<Vec<_>> = requests.par_iter().zip(&mut samples).map(of_request).collect();
+        self.samples = samples;
+        let (rules, counts): (_, Vec<_>) = found?.into_iter().unzip();
+        counts.into_iter().for_each(|counts| self.counts += counts);
+        Ok(rules)
+    }
+
+    fn search(
+        &self,
+        &Request { residuals, ref positions, ref probes, seed }: &Request,
+        sample: &mut Sample<'a>,
+        count: usize,
+        strategy: Strategy,
+    ) -> Result<(Vec<Rule>, ChainCounts)> {
+        let Setting { data, loss, tuning, control, .. } = self.setting;
+        control.check()?;
+        sample.fill(
+            positions,
+            probes,
+            self.setting.uses_rare,
+            &mut random::generator(seed, u64::MAX),
+        );
+        let sides = if loss.outputs() == 1 && self.only_side.is_none() { 2 } else { 1 };
+        let searches = (count / tuning.rules_per_search).next_multiple_of(sides).max(sides);
+        let run = |index: usize| {
+            let side = self.only_side.unwrap_or((index + seed as usize % 2) % sides);
+            let anchors = (index / sides..).step_by(searches / sides);
+            let search = Search::new(data, sample, side, anchors, strategy, residuals, tuning);
+            let aim = Aim { output: residuals.output, side };
+            self.run(search, aim, count.div_ceil(searches), random::generator(seed, index as u64))
         };
-        let teams: Vec<_> = (0..2).into_par_iter().map(team).collect::<Result<_>>()?;
-        teams.iter().for_each(|(_, counts)| self.counts += *counts);
-        // The teams take turns, since earlier rules have the first claim on the residuals.
-        let mut teams: Vec<_> = teams.into_iter().map(|(rules, _)| rules.into_iter()).collect();
-        Ok((0..count).filter_map(|turn| teams[(turn + seed as usize % 2) % 2].next()).collect())
+        let found: Vec<_> = (0..searches).into_par_iter().map(run).collect::<Result<_>>()?;
+        let mut counts = ChainCounts::default();
+        found.iter().for_each(|(_, own)| counts += *own);
+        // The searches take turns, since earlier rules have the first claim on the residuals.
+        let mut found: Vec<_> = found.into_iter().map(|(rules, _)| rules.into_iter()).collect();
+        Ok(((0..count).filter_map(|turn| found[turn % searches].next()).collect(), counts))
     }
 
     fn run(
@@ -118,14 +182,14 @@ impl<'a> Learner<'a> {
         let (control, limit_check) = (self.setting.control, self.limit_check(aim));
         let mut rules = Vec::new();
         for _ in 0..count {
-            let premise =
-                match (search.propose(limit_check.is_some(), &mut rng, control)?, &limit_check) {
-                    (Some(proposal), Some(limit_check)) => limit_check.fit(proposal)?,
-                    (proposal, _) => proposal.map(|proposal| proposal.premise),
-                };
+            let proposal = search.propose(limit_check.is_some(), &mut rng, control)?;
+            let premise = match (proposal, &limit_check) {
+                (Some(proposal), Some(limit_check)) => limit_check.fit(proposal)?,
+                (proposal, _) => proposal.map(|proposal| proposal.premise),
+            };
             rules.extend(premise.map(|premise| Rule { aim, weight: 0.0, premise }));
         }
-        Ok((rules, search.counts))
+        Ok((rules, search.counts()))
     }
 
     /// The loss as a function of the weights of a group of rules for the output in focus.

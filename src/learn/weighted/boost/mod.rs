@@ -14,14 +14,16 @@ mod sweep;
 use std::time::Instant;
 
 pub use boosted::Boosted;
+use ensemble::Fit;
 use learner::Learner;
 pub use rules::{Rule, RuleSet, merged};
 pub use scores::Scores;
 
 use super::Tuning;
 use super::data::{Data, GROUP};
-use super::loss::{Calibration, Loss};
+use super::loss::Loss;
 use super::plan::Plan;
+use super::search::SampleSize;
 use crate::learn::Limits;
 use crate::runtime::{Control, Result};
 
@@ -32,8 +34,9 @@ pub struct Setting<'a> {
     pub loss: &'a dyn Loss,
     pub tuning: &'a Tuning,
     pub limits: Option<Limits>,
-    /// The rows that a sample has on either side.
-    pub sample_rows: usize,
+    pub sample_size: SampleSize,
+    /// Whether rules may use rare items and learned orders of labels.
+    pub uses_rare: bool,
     pub seed: u64,
     pub deadline: Option<Instant>,
     pub control: &'a Control,
@@ -46,22 +49,27 @@ impl Setting<'_> {
 }
 
 /// The ensemble, unless it is too large; then the best of the ways to keep within `max_rules`.
-pub fn boost(setting: Setting, plan: &Plan) -> Result<Boosted> {
-    let (mut best, is_cut_short) = ensemble::fit(setting, plan)?;
+pub fn boost(mut setting: Setting, plan: &Plan) -> Result<Boosted> {
+    let Fit { mut best, mut is_cut_short, is_overfitted } = ensemble::fit(setting, plan)?;
+    // Rules that memorise rare values can do more harm than all the others do good.
+    if is_overfitted && setting.data.has_rare() && !setting.is_late() {
+        let without = Setting { uses_rare: false, ..setting };
+        let other = ensemble::fit(without, plan)?;
+        if other.best.losses.loss < best.losses.loss {
+            (setting, is_cut_short) = (without, other.is_cut_short);
+        }
+        best = best.or_better(other.best);
+    }
     if is_cut_short && !setting.is_late() {
         if plan.max_rules >= GROUP {
-            best = best.or_better(ensemble::fit(setting, &plan.frugal(setting.tuning))?.0);
+            best = best.or_better(ensemble::fit(setting, &plan.frugal(setting.tuning))?.best);
         }
-        if plan.max_rules <= setting.tuning.compact_rules {
-            best = compact::best_of_size(setting, plan.learners, plan.max_rules)?.or_better(best);
-        }
+        best = compact::best_of_size(setting, plan.learners, plan.max_rules)?.or_better(best);
     }
     if best.set.rules.is_empty() {
         best.set.priors = setting.loss.priors(&|_| true);
     } else {
-        let Calibration { factor, offset } =
-            setting.loss.calibration(&best.held_out, &best.positions);
-        best.set.transform(factor, offset);
+        best.set.transform(1.0, setting.loss.correction(&best.held_out, &best.positions));
     }
     Ok(best)
 }

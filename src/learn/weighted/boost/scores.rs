@@ -22,7 +22,9 @@ pub struct Scores<'a> {
     /// Applied by the next pass, which saves one.
     pending: Option<Shift>,
     untidy_shifts: usize,
-    reach: f64,
+    large_loss: f32,
+    /// Of the output whose derivatives the blocks hold, while those are current.
+    focused: Option<Residuals>,
 }
 
 impl<'a> Scores<'a> {
@@ -45,17 +47,26 @@ impl<'a> Scores<'a> {
             Ok(Block::new(State::new(start..rows.min(start + size), &state), &fitted))
         };
         let blocks = (0..rows).into_par_iter().step_by(size).map(block).collect::<Result<_>>()?;
-        Ok(Self { data, loss, blocks, pending: None, untidy_shifts: 0, reach: 1.0 })
+        Ok(Self {
+            data,
+            loss,
+            blocks,
+            pending: None,
+            untidy_shifts: 0,
+            large_loss: 0.0,
+            focused: None,
+        })
     }
 
     pub fn fit_all_rows(&mut self) {
+        self.focused = None;
         self.blocks.iter_mut().for_each(Block::fit_all_rows);
     }
 
     /// Changes an output by the patterns of the last [`Self::sum_by_rule`].
     pub fn shift(&mut self, shift: Shift) {
         debug_assert!(self.pending.is_none());
-        self.pending = Some(shift);
+        (self.pending, self.focused) = (Some(shift), None);
     }
 
     fn update_then(&mut self, pass: impl Fn(&mut Block) + Sync) {
@@ -76,20 +87,31 @@ impl<'a> Scores<'a> {
 
     /// Turns to an output. `None` unless it has gradients of both signs left.
     pub fn focus(&mut self, output: usize) -> Option<Residuals> {
-        let (loss, weights, reach) = (self.loss, &self.data.layout.weights, self.reach as f32);
-        self.update_then(|block| block.focus(loss, output, weights, reach));
+        if self.focused.is_none_or(|it| it.output != output) {
+            self.focused = self.differentiate(output);
+        }
+        self.focused
+    }
+
+    fn differentiate(&mut self, output: usize) -> Option<Residuals> {
+        let (loss, weights) = (self.loss, &self.data.layout.weights);
+        // It may only fall slowly. Where most rows are ties, they are fitted long before the rest.
+        let large_loss = loss.large_loss(&mut self.blocks.iter().map(|block| &block.state));
+        let large_loss = large_loss.max(0.9 * self.large_loss);
+        self.large_loss = large_loss;
+        self.update_then(|block| block.focus(loss, output, weights, large_loss));
         let [positive, negative, squares, curvature] = self.sums();
         let mass = positive + negative;
         if positive == 0.0 || negative == 0.0 || curvature == 0.0 {
             return None;
         }
-        self.reach = loss.reach(mass, curvature);
-        let typical = (squares / mass / self.reach).max(LEAST_TYPICAL);
+        let reach = loss.reach(mass, curvature);
+        let typical = (squares / mass / reach).max(LEAST_TYPICAL);
         Some(Residuals {
             output,
-            mass: mass / self.reach,
+            mass: mass / reach,
             typical,
-            chance_gain: typical * self.reach * self.reach,
+            chance_gain: typical * reach * reach,
         })
     }
 

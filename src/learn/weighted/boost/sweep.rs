@@ -2,7 +2,7 @@
 
 use super::{Learner, Rule, Setting};
 use crate::learn::weighted::data::GROUP;
-use crate::learn::weighted::plan::Plan;
+use crate::learn::weighted::plan::{Plan, Round};
 use crate::learn::weighted::search::Residuals;
 use crate::runtime::Result;
 
@@ -13,45 +13,65 @@ pub fn is_full(learner: &Learner, plan: &Plan) -> bool {
 }
 
 /// A round for each output. Tells whether none had anything left to learn.
-pub fn sweep(learner: &mut Learner, plan: &Plan, may_stop: bool) -> Result<bool> {
-    let Setting { data, loss, tuning, .. } = learner.setting;
+pub fn sweep(learner: &mut Learner, plan: &Plan, round: &Round, may_stop: bool) -> Result<bool> {
+    let Setting { data, loss, tuning, control, .. } = learner.setting;
     let largest_mass = std::mem::take(&mut learner.largest_mass);
-    for output in 0..loss.outputs() {
-        learner.setting.control.check()?;
-        if may_stop && learner.setting.is_late() || is_full(learner, plan) {
-            break;
-        }
-        let Some(residuals) = learner.scores.focus(output) else { continue };
-        learner.largest_mass = learner.largest_mass.max(residuals.mass);
-        let rows = loss.examples(output).map_or(data.layout.len(), |it| it.len()) as f64;
-        if residuals.mass
-            < tuning.settled_mass.max(tuning.minor_mass * largest_mass.min(2.0 * rows))
+    let (mut outputs, mut requests) = (0..loss.outputs(), Vec::new());
+    while !(outputs.is_empty() || may_stop && learner.setting.is_late() || is_full(learner, plan)) {
+        requests.clear();
+        while requests.len() < learner.width()
+            && let Some(output) = outputs.next()
         {
-            continue;
-        }
-        let mut rules = learner.propose(residuals, plan.rules_per_round, plan.effort)?;
-        loop {
-            let later = rules.split_off(rules.len().min(GROUP));
-            weigh(learner, std::mem::replace(&mut rules, later), residuals, plan)?;
-            if rules.is_empty() {
-                break;
+            control.check()?;
+            // Where a quantile lies at a tie, all gradients may have one sign until the prior moves.
+            if learner.scores.focus(output).is_none() && loss.examples(output).is_none() {
+                let prior_alone = learner.quadratic(&[]);
+                learner.take_steps(output, &prior_alone);
             }
-            learner.setting.control.check()?;
-            learner.scores.focus(output);
+            let Some(residuals) = learner.scores.focus(output) else { continue };
+            learner.largest_mass = learner.largest_mass.max(residuals.mass);
+            let rows = loss.examples(output).map_or(data.layout.len(), |it| it.len()) as f64;
+            let minor_mass = tuning.minor_mass * largest_mass.min(2.0 * rows);
+            if residuals.mass >= tuning.settled_mass.max(minor_mass) {
+                requests.push(learner.request(residuals));
+            }
+        }
+        let proposed = learner.propose(&requests, round.rules, round.strategy)?;
+        for (request, rules) in requests.iter().zip(proposed).rev() {
+            let (groups, mut rules) = (rules.len().div_ceil(GROUP).max(1), rules.into_iter());
+            for _ in 0..groups {
+                control.check()?;
+                learner.scores.focus(request.residuals.output);
+                weigh(
+                    learner,
+                    rules.by_ref().take(GROUP).collect(),
+                    request.residuals,
+                    plan,
+                    round,
+                )?;
+            }
         }
     }
     Ok(learner.largest_mass < tuning.settled_mass)
 }
 
 /// Gives each rule of a group its step, in turn, and keeps those that gain enough.
-fn weigh(learner: &mut Learner, rules: Vec<Rule>, residuals: Residuals, plan: &Plan) -> Result<()> {
+fn weigh(
+    learner: &mut Learner,
+    rules: Vec<Rule>,
+    residuals: Residuals,
+    plan: &Plan,
+    round: &Round,
+) -> Result<()> {
     let (mut quadratic, tuning) = (learner.quadratic(&rules), learner.setting.tuning);
-    let ridge = plan.ridge * residuals.typical + tuning.least_ridge;
+    let ridge = tuning.ridge * residuals.root_mass(tuning) * residuals.typical + tuning.least_ridge;
     for (index, rule) in rules.into_iter().enumerate() {
         let (change, gain) = quadratic.best_change(index, 0.0, ridge);
         let evidence = gain / residuals.chance_gain;
-        if evidence > plan.least_evidence && !is_full(learner, plan) {
-            let weight = plan.rate * change * evidence / (evidence + tuning.half_step_evidence);
+        if evidence > round.least_evidence && !is_full(learner, plan) {
+            let share = plan.rate * evidence / (evidence + round.half_step_evidence);
+            let weight = share * change;
+            learner.gained += gain * share * (2.0 - share);
             quadratic.change(index, weight);
             learner.keep(Rule { weight, ..rule }, gain)?;
         }

@@ -31,7 +31,7 @@ pub fn orders(
     fold: u8,
     tuning: &Tuning,
     control: &Control,
-) -> Result<Vec<Axis>> {
+) -> Result<Vec<(usize, Axis)>> {
     let Cells::Labels { dictionary, codes } = &*variable.cells else { return Ok(Vec::new()) };
     if dictionary.len() <= tuning.few_labels || variable.has_fixed_axis() {
         return Ok(Vec::new());
@@ -51,8 +51,11 @@ pub fn orders(
     let repeated = (0..dictionary.len() as u32).filter(|&code| rows[code as usize] > 1);
     let labels = variable.sort_codes(most_frequent(repeated.collect(), &rows, MAX_LABELS));
     let mut classes: Vec<usize> = (0..layout.strata()).collect();
+    if classes.len() == 2 || !values.is_empty() {
+        classes.truncate(1);
+    }
     classes.sort_by_key(|&class| std::cmp::Reverse(layout.positions(class).len()));
-    classes.truncate(if classes.len() == 2 || !values.is_empty() { 1 } else { tuning.orders });
+    classes.truncate(tuning.orders);
     let mut axes = Vec::new();
     for class in classes {
         control.check()?;
@@ -70,7 +73,9 @@ pub fn orders(
         };
         let spell = |rank: Vec<u32>| rank.into_iter().map(|code| dictionary.text(code)).collect();
         let ranks = ranks(labels.iter().map(tally).collect(), squares, tuning);
-        axes.extend((ranks.len() > 1).then(|| Axis::Order(ranks.into_iter().map(spell).collect())));
+        if ranks.len() > 1 {
+            axes.push((class, Axis::Order(ranks.into_iter().map(spell).collect())));
+        }
     }
     Ok(axes)
 }
@@ -92,11 +97,21 @@ fn ranks(mut tallies: Vec<Tally>, squares: Option<f64>, tuning: &Tuning) -> Vec<
     // Empirical Bayes: the less the labels differ, the more rows one needs to leave the middle.
     let effect = |tally: &Tally| surplus(tally) / (tally.rows + rows / excess);
     tallies.sort_by(|a, b| effect(a).total_cmp(&effect(b)));
-    let (mut ranks, mut passed) = (vec![Vec::new(); tuning.order_ranks], 0.0);
+    // Labels near the middle would lengthen every list and change little. The ends always stay.
+    let size = |tally: &Tally| tally.rows * effect(tally).abs();
+    let typical = tallies.iter().map(|it| size(it) * effect(it).abs()).sum::<f64>()
+        / tallies.iter().map(size).sum::<f64>();
+    let ends = [tallies[0].code, tallies[tallies.len() - 1].code];
+    tallies
+        .retain(|it| ends.contains(&it.code) || effect(it).abs() >= tuning.least_effect * typical);
+    let rows: f64 = tallies.iter().map(|it| it.rows).sum();
+    let (mut ranks, mut passed) = (vec![Vec::new(); tuning.order_ranks + 1], 0.0);
     for equals in tallies.chunk_by(|a, b| effect(a) == effect(b)) {
         let size: f64 = equals.iter().map(|it| it.rows).sum();
         let rank = ((passed + size / 2.0) / rows * tuning.order_ranks as f64) as usize;
-        ranks[rank.min(tuning.order_ranks - 1)].extend(equals.iter().map(|it| it.code));
+        // What lies below the middle never shares a rank with what lies above.
+        ranks[rank.min(tuning.order_ranks - 1) + usize::from(effect(&equals[0]) > 0.0)]
+            .extend(equals.iter().map(|it| it.code));
         passed += size;
     }
     ranks.retain(|rank| !rank.is_empty());

@@ -1,5 +1,7 @@
 //! Columns of one-byte levels, and the kernels that test them.
 
+use std::ops::Range;
+
 use crate::fca::bits;
 use crate::scale::{Feature, Passing, Test};
 use crate::table::Cells;
@@ -21,6 +23,10 @@ impl LevelRange {
         Self { first: level, span: 0 }
     }
 
+    pub fn of(levels: Range<u32>) -> Self {
+        Self { first: levels.start as u8, span: (levels.len() - 1) as u8 }
+    }
+
     fn except(level: u8) -> Self {
         Self { first: level.wrapping_add(1), span: u8::MAX - 1 }
     }
@@ -28,18 +34,21 @@ impl LevelRange {
     /// The levels of a nominal or ordered feature that pass `test`.
     pub fn passing(feature: &Feature, test: Test) -> Self {
         match feature.passing(test) {
-            Passing::Range(levels) => {
-                Self { first: levels.start as u8, span: (levels.len() - 1) as u8 }
-            }
+            Passing::Range(levels) => Self::of(levels),
             Passing::AllBut { level, .. } => Self::except(level as u8),
             _ => unreachable!("sets and taxonomies are kept as items"),
         }
     }
 
+    #[inline(always)]
+    pub fn contains(self, level: u8) -> bool {
+        level.wrapping_sub(self.first) <= self.span
+    }
+
     /// All ones for a level in the range, and zero otherwise.
     #[inline(always)]
     fn mask(self, level: u8) -> u8 {
-        u8::from(level.wrapping_sub(self.first) <= self.span).wrapping_neg()
+        u8::from(self.contains(level)).wrapping_neg()
     }
 
     /// Clears `bit` in the pattern of each row whose level is out of the range.
@@ -63,6 +72,22 @@ impl LevelRange {
         }
         words.iter_mut().for_each(|word| *word = u64::from_le(*word));
     }
+}
+
+/// The bytes whose lowest bit is set.
+#[inline(always)]
+pub fn count_flags(flags: &[u8]) -> usize {
+    let (words, rest) = flags.as_chunks::<8>();
+    let mut count = rest.iter().filter(|&flag| flag & 1 == 1).count();
+    // Each byte of the sum counts for itself, and has room for this many words.
+    for words in words.chunks(248) {
+        let mut sum = 0;
+        for word in words {
+            sum += u64::from_ne_bytes(*word) & 0x0101_0101_0101_0101;
+        }
+        count += sum.to_ne_bytes().into_iter().map(usize::from).sum::<usize>();
+    }
+    count
 }
 
 /// The bit that packing gives a row. Filling one bit of 32 bytes at a time needs only vertical
@@ -99,7 +124,7 @@ pub fn common_levels(levels: &[u8]) -> [u64; 4] {
 mod tests {
     use super::*;
     use crate::runtime::simd;
-    use crate::runtime::testing::on_both_paths;
+    use crate::runtime::testing::on_all_paths;
     use crate::scale::Axis;
 
     #[test]
@@ -112,7 +137,7 @@ mod tests {
             let feature = Feature::with_every_test(axis);
             let levels: Vec<u8> =
                 (0..512).map(|row| (row * 7 % (feature.null_level() + 1)) as u8).collect();
-            on_both_paths(|| {
+            on_all_paths(|| {
                 for test in feature.tests() {
                     let mut words = [0; 8];
                     simd::dispatch(

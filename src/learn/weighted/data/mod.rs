@@ -15,12 +15,14 @@ use rayon::prelude::*;
 use self::items::Extent;
 pub use self::items::Items;
 pub use self::layout::Layout;
-pub use self::levels::{LevelRange, MAX_LEVELS, PACKED_ROWS, packed_position, unpacked_row};
+pub use self::levels::{
+    LevelRange, MAX_LEVELS, PACKED_ROWS, count_flags, packed_position, unpacked_row,
+};
 use self::levels::{common_levels, levels_of};
 use super::{Target, Tuning};
-use crate::fca::bits;
 use crate::learn::Result;
-use crate::runtime::{self, Control, Reservation, simd};
+use crate::runtime::simd::{self, Aligned, aligned};
+use crate::runtime::{self, Control, Reservation};
 use crate::scale::{Attribute, Axis, Feature, Test, Variable, Variables};
 
 /// Attributes of the working features, in increasing order.
@@ -48,13 +50,21 @@ pub struct Column {
     pub is_complete: bool,
     /// The labels that are frequent enough for "distinct from" them to say something.
     pub common: [u64; 4],
-    /// The fold that a learned order was made without.
-    pub fold: Option<u8>,
+    /// For a learned order.
+    pub learned: Option<Learned>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Learned {
+    /// The fold that the order was made without.
+    pub fold: u8,
+    /// The output that it was made for.
+    pub output: usize,
 }
 
 pub enum Values {
     /// A level per position, padded to whole packed blocks.
-    Levels(Vec<u8>),
+    Levels(Aligned<u8>),
     Items(Items),
 }
 
@@ -63,6 +73,8 @@ pub struct Probe {
     pub feature: usize,
     /// A frequent item, or `None` for the feature's levels.
     pub item: Option<Test>,
+    /// Whether it has too many levels for a sample to test them all.
+    pub is_fine: bool,
 }
 
 /// How the rows that have an attribute are found.
@@ -96,9 +108,11 @@ impl<'a> Data<'a> {
                 control,
             )?)?];
             for fold in 0..learners as u8 {
-                for order in label_order::orders(variable, layout, values, fold, tuning, control)? {
+                for (output, order) in
+                    label_order::orders(variable, layout, values, fold, tuning, control)?
+                {
                     columns.push(Column {
-                        fold: Some(fold),
+                        learned: Some(Learned { fold, output }),
                         ..column(variable.feature(order, false))?
                     });
                 }
@@ -110,9 +124,16 @@ impl<'a> Data<'a> {
             variables.list.par_iter().map(of_variable).collect();
         let columns = columns.into_iter().collect::<Result<Vec<_>>>()?;
         let columns: Vec<Column> = columns.into_iter().flatten().collect();
-        let probes = columns.iter().enumerate().flat_map(|(index, it)| it.probes(index)).collect();
+        let probes =
+            columns.iter().enumerate().flat_map(|(index, it)| it.probes(index, tuning)).collect();
         let memory = memory.into_inner().unwrap_or_else(PoisonError::into_inner);
         Ok(Self { layout, columns, probes, _memory: memory })
+    }
+
+    /// Whether there are rare items, or learned orders of labels.
+    pub fn has_rare(&self) -> bool {
+        let has_sparse = |it: &Column| matches!(&it.values, Values::Items(it) if it.has_sparse());
+        self.columns.iter().any(|column| column.learned.is_some() || has_sparse(column))
     }
 
     pub fn has_mostly_rare_items(&self) -> bool {
@@ -187,22 +208,10 @@ impl Source<'_> {
             }
         }
     }
-
-    /// Writes a bit for each position of `window`, which consists of whole packed blocks.
-    #[inline(always)]
-    pub fn pack(&self, window: &Range<usize>, words: &mut [u64]) {
-        match *self {
-            Self::Levels(levels, range) => range.pack(&levels[window.clone()], words),
-            Self::Positions(positions) => {
-                words.fill(0);
-                within(positions, window).for_each(|at| bits::insert(words, packed_position(at)));
-            }
-        }
-    }
 }
 
 /// The increasing `positions` that lie in `window`, counted from its start.
-fn within(positions: &[u32], window: &Range<usize>) -> impl Iterator<Item = usize> {
+pub fn within(positions: &[u32], window: &Range<usize>) -> impl Iterator<Item = usize> {
     let Range { start, end } = *window;
     let first = positions.partition_point(|&position| (position as usize) < start);
     let rest = positions[first..].iter().map(|&position| position as usize);
@@ -230,25 +239,30 @@ impl Column {
             control.check()?;
             let highest = by_row.iter().fold(0, |highest, &level| level.max(highest));
             is_complete = u32::from(highest) < feature.other_level();
-            let mut levels = Vec::with_capacity(padded);
-            levels.extend(layout.rows.iter().map(|&row| by_row[row as usize]));
+            let mut levels = aligned(padded);
+            levels
+                .iter_mut()
+                .zip(&layout.rows)
+                .for_each(|(level, &row)| *level = by_row[row as usize]);
             if feature.negations {
-                common = common_levels(&levels);
+                common = common_levels(&levels[..layout.len()]);
             }
-            levels.resize(padded, 0);
             Values::Levels(levels)
         };
         let is_fixed = variable.has_fixed_axis();
-        Ok(Self { feature, values, is_fixed, is_complete, common, fold: None })
+        Ok(Self { feature, values, is_fixed, is_complete, common, learned: None })
     }
 
-    fn probes(&self, feature: usize) -> Vec<Probe> {
+    fn probes(&self, feature: usize, tuning: &Tuning) -> Vec<Probe> {
         match &self.values {
             Values::Levels(_) if self.is_complete && self.feature.axis.levels() < 2 => Vec::new(),
-            Values::Levels(_) => vec![Probe { feature, item: None }],
+            Values::Levels(_) => {
+                let is_fine = self.feature.axis.levels() as usize > tuning.coarse_levels;
+                vec![Probe { feature, item: None, is_fine }]
+            }
             Values::Items(items) => (items.tests.iter().zip(&items.extents))
                 .filter(|(_, extent)| matches!(extent, Extent::Dense(_)))
-                .map(|(&test, _)| Probe { feature, item: Some(test) })
+                .map(|(&test, _)| Probe { feature, item: Some(test), is_fine: false })
                 .collect(),
         }
     }

@@ -1,204 +1,255 @@
 //! The intent, support and counter-examples of each premise, exact over all rows.
+//!
+//! A test of a range of levels is in an intent if the lowest and the highest level of the examples
+//! pass it, so one pass over a feature settles all its thresholds.
 
 use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use rayon::prelude::*;
 
 use super::ModelScale;
 use crate::fca::{BitSet, bits};
-use crate::learn::weighted::data::{Data, PACKED_ROWS, packed_position};
+use crate::learn::weighted::data::{BLOCK_ROWS, Data, GROUP, Source, Values, count_flags, within};
 use crate::model::Hypothesis;
 use crate::runtime::{Control, Phase, Result, simd};
-use crate::scale::Test;
+use crate::scale::{Attribute, Passing, Test};
 
-/// The bits of a window's columns, sized for the processor's cache.
-const WINDOW_BITS: usize = 1 << 22;
+/// The hypotheses of a task, which share each block of rows while it is in the cache.
+const AT_ONCE: usize = 8 * GROUP;
+/// Memory is claimed for this many, so that the claim does not depend on the threads.
+const MOST_TASKS: usize = 32;
 
-/// Attributes of which each implies all those on one side of it. A hypothesis keeps the part of
-/// each run that all its examples so far have, and needs to test only the strictest of that.
-#[derive(Clone)]
-struct Run {
-    attributes: Range<u32>,
-    strictest_first: bool,
+/// A feature's tests of ranges.
+struct Ranged<'a> {
+    levels: &'a [u8],
+    /// Attributes of which each passes more levels than the one before, or each fewer.
+    runs: Vec<Range<usize>>,
+    /// For each level, the highest that passes some test together with it.
+    reach: [u8; 256],
 }
 
-struct Closing<'h> {
-    hypothesis: &'h mut Hypothesis,
-    premise: Vec<usize>,
-    /// `None` until an example is met.
-    runs: Option<Vec<Run>>,
+/// The scale's attributes, by the way in which they are checked.
+struct Attributes<'a> {
+    data: &'a Data<'a>,
+    sources: Vec<Source<'a>>,
+    ranged: Vec<Ranged<'a>>,
+    /// The rare items, with their positions.
+    rare: Vec<(usize, &'a [u32])>,
+    /// All others, each as a premise. They are matched in groups.
+    grouped: Vec<(usize, &'a [Attribute])>,
 }
 
-/// The packed columns of all attributes for some rows.
-struct Window<'a> {
-    columns: &'a [u64],
-    words: usize,
-    /// The rows that are not padding.
-    real: Vec<u64>,
-    first_class: usize,
-    /// The rows of each class from `first_class` on.
-    classes: Vec<Vec<u64>>,
+/// Some rows, and the attributes of each group that they have.
+struct Block {
+    window: Range<usize>,
+    /// Empty until it is needed.
+    of_group: Vec<Vec<u8>>,
 }
 
-/// Fills in everything that follows from the hypotheses' classes and premises. Unless the strata
+/// What all examples so far have.
+#[derive(Default)]
+struct Shared {
+    /// The ranged features of which they may share a test, with their lowest and highest level.
+    bounds: Vec<(u32, [u8; 2])>,
+    rare: Vec<u32>,
+    /// The groups of which they share attributes, with a bit for each of those.
+    groups: Vec<(u32, u8)>,
+}
+
+/// Fills in everything that follows from the hypotheses' classes and `premises`. Unless the strata
 /// are classes, every row is an example.
 pub fn close(
     hypotheses: &mut [Hypothesis],
+    premises: &[&[Attribute]],
     scale: &ModelScale,
     data: &Data,
     has_classes: bool,
     control: &Control,
 ) -> Result<()> {
-    let (attributes, runs) = (scale.working.len(), runs_of(scale));
-    let padded = data.layout.len().next_multiple_of(PACKED_ROWS);
-    let window_rows = (WINDOW_BITS / attributes.max(1)).clamp(1024, 16_384) / 256 * 256;
-    let runs_bytes = hypotheses.len() * runs.len().min(1024) * size_of::<Run>();
-    let _memory = control.reserve(attributes * window_rows / 8 + runs_bytes)?;
-    let mut columns = vec![0; attributes * window_rows.min(padded) / 64];
-    let mut closings: Vec<Closing> = (hypotheses.iter_mut())
-        .map(|it| Closing { premise: it.premise.ones().collect(), hypothesis: it, runs: None })
-        .collect();
-    for start in (0..padded).step_by(window_rows) {
-        control.report(Phase::ClosingHypotheses, start as u64, Some(padded as u64));
-        let mut window =
-            Window::new(data, scale, start..padded.min(start + window_rows), &mut columns);
-        if !has_classes {
-            (window.first_class, window.classes) = (0, vec![window.real.clone()]);
-        }
-        closings.par_chunks_mut(32).try_for_each(|closings| {
+    let (attributes, layout) = (&Attributes::new(data, &scale.working), data.layout);
+    let count = hypotheses.len().div_ceil(AT_ONCE);
+    let _memory = control.reserve(attributes.bytes_per_task() * count.min(MOST_TASKS))?;
+    let (total, done) = (hypotheses.len() as u64, AtomicU64::new(0));
+    let tasks = hypotheses.par_chunks_mut(AT_ONCE).zip(premises.par_chunks(AT_ONCE));
+    tasks.with_min_len(count.div_ceil(MOST_TASKS)).try_for_each(|(hypotheses, premises)| {
+        let done = done.fetch_add(hypotheses.len() as u64, Ordering::Relaxed);
+        control.report(Phase::ClosingHypotheses, done, Some(total));
+        let mut shared: Vec<Option<Shared>> = hypotheses.iter().map(|_| None).collect();
+        let (mut patterns, mut flags) = ([0; BLOCK_ROWS], [0; BLOCK_ROWS]);
+        let mut block = Block {
+            window: 0..0,
+            of_group: vec![Vec::new(); attributes.grouped.len().div_ceil(GROUP)],
+        };
+        for start in (0..layout.len()).step_by(BLOCK_ROWS) {
             control.check()?;
-            let mut extent = vec![0; window.words];
-            simd::dispatch(
-                #[inline(always)]
-                || {
-                    for closing in closings {
-                        closing.absorb(&window, &runs, &mut extent);
-                    }
-                },
-            );
-            Ok(())
-        })?;
-    }
-    closings.par_iter_mut().with_min_len(64).for_each(|closing| {
-        let runs = closing.runs.iter().flatten();
-        let members = runs.flat_map(|run| run.attributes.clone()).map(|member| member as usize);
-        closing.hypothesis.intent = BitSet::from_members(attributes, members);
-    });
-    Ok(())
-}
-
-fn runs_of(scale: &ModelScale) -> Vec<Run> {
-    let nested = scale.working.chunk_by(|a, b| {
-        let tests = (a.test, b.test);
-        a.feature == b.feature
-            && matches!(
-                tests,
-                (Test::Below(_), Test::Below(_)) | (Test::AtLeast(_), Test::AtLeast(_))
-            )
-    });
-    let mut end = 0;
-    let run = |attributes: &[crate::scale::Attribute]| {
-        let start = end;
-        end += attributes.len() as u32;
-        Run {
-            attributes: start..end,
-            strictest_first: matches!(attributes[0].test, Test::Below(_)),
-        }
-    };
-    nested.map(run).collect()
-}
-
-impl<'a> Window<'a> {
-    fn new(data: &Data, scale: &ModelScale, rows: Range<usize>, buffer: &'a mut [u64]) -> Self {
-        let words = rows.len() / 64;
-        let columns = &mut buffer[..scale.working.len() * words];
-        let tasks = columns.par_chunks_mut(words).zip(&scale.working).with_min_len(64);
-        tasks.for_each(|(column, &attribute)| {
-            simd::dispatch(
-                #[inline(always)]
-                || data.source(attribute).pack(&rows, column),
-            );
-        });
-        let layout = data.layout;
-        let (first_class, last_class) =
-            (layout.stratum_at(rows.start), layout.stratum_at(rows.end.min(layout.len()) - 1));
-        let classes: Vec<_> = (first_class..=last_class)
-            .map(|class| packed_range(layout.positions_in(class, &rows), words))
-            .collect();
-        let real = packed_range(0..rows.len().min(layout.len() - rows.start), words);
-        Self { columns, words, real, first_class, classes }
-    }
-
-    #[inline(always)]
-    fn column(&self, attribute: usize) -> &[u64] {
-        &self.columns[attribute * self.words..][..self.words]
-    }
-}
-
-fn packed_range(rows: Range<usize>, words: usize) -> Vec<u64> {
-    let mut set = vec![0; words];
-    let mut row = rows.start;
-    while row < rows.end {
-        if row.is_multiple_of(PACKED_ROWS) && row + PACKED_ROWS <= rows.end {
-            set[row / 64..][..PACKED_ROWS / 64].fill(u64::MAX);
-            row += PACKED_ROWS;
-        } else {
-            bits::insert(&mut set, packed_position(row));
-            row += 1;
-        }
-    }
-    set
-}
-
-impl Closing<'_> {
-    #[inline(always)]
-    fn absorb(&mut self, window: &Window, all_runs: &[Run], extent: &mut [u64]) {
-        extent.copy_from_slice(&window.real);
-        for &attribute in &self.premise {
-            bits::intersect(extent, window.column(attribute));
-        }
-        self.hypothesis.counter_examples += bits::count(extent) as u64;
-        let place = self.hypothesis.class.wrapping_sub(window.first_class);
-        let Some(members) = window.classes.get(place) else { return };
-        bits::intersect(extent, members);
-        let Some(first) = extent.iter().position(|&word| word != 0) else { return };
-        let last = extent.iter().rposition(|&word| word != 0).unwrap_or(first);
-        let span = first / 4 * 4..last / 4 * 4 + 4;
-        let extent = &extent[span.clone()];
-        let support = bits::count(extent) as u64;
-        self.hypothesis.support += support;
-        self.hypothesis.counter_examples -= support;
-
-        let mut kept = Vec::new();
-        for run in self.runs.as_deref().unwrap_or(all_runs) {
-            kept.extend(run.shared(
-                #[inline(always)]
-                |attribute| {
-                    bits::is_subset(extent, &window.column(attribute as usize)[span.clone()])
-                },
-            ));
-        }
-        self.runs = Some(kept);
-    }
-}
-
-impl Run {
-    /// The part of the run that `holds`, unless it is empty.
-    #[inline(always)]
-    fn shared(&self, holds: impl Fn(u32) -> bool) -> Option<Self> {
-        let Range { start, end } = self.attributes;
-        let by_strictness = |rank| if self.strictest_first { start + rank } else { end - 1 - rank };
-        // The ranks before `failed` fail, and those from `held` on hold.
-        let (mut failed, mut held, mut rank) = (0, end - start, 0);
-        while failed < held {
-            if holds(by_strictness(rank)) {
-                held = rank;
-            } else {
-                failed = rank + 1;
+            let window = start..layout.len().min(start + BLOCK_ROWS);
+            block.window = window.clone();
+            block.of_group.iter_mut().for_each(Vec::clear);
+            let (patterns, flags) = (&mut patterns[..window.len()], &mut flags[..window.len()]);
+            for (index, (hypothesis, shared)) in hypotheses.iter_mut().zip(&mut shared).enumerate()
+            {
+                if index % GROUP == 0 {
+                    let group = &premises[index..premises.len().min(index + GROUP)];
+                    data.match_premises(group, start, patterns);
+                }
+                let members = match has_classes {
+                    true => layout.positions_in(hypothesis.class, &window),
+                    false => 0..window.len(),
+                };
+                simd::dispatch(
+                    #[inline(always)]
+                    || {
+                        for (flag, pattern) in flags.iter_mut().zip(&*patterns) {
+                            *flag = u8::from(pattern & 1 << (index % GROUP) != 0).wrapping_neg();
+                        }
+                        let support = count_flags(&flags[members.clone()]);
+                        hypothesis.support += support as u64;
+                        hypothesis.counter_examples += (count_flags(&flags[..members.start])
+                            + count_flags(&flags[members.end..]))
+                            as u64;
+                        if support > 0 {
+                            let shared = shared.get_or_insert_with(|| attributes.all());
+                            attributes.narrow(shared, &mut block, members, flags, support);
+                        }
+                    },
+                );
             }
-            rank = failed.midpoint(held);
         }
-        let attributes = if self.strictest_first { start + held..end } else { start..end - held };
-        (!attributes.is_empty()).then_some(Self { attributes, ..*self })
+        for (hypothesis, shared) in hypotheses.iter_mut().zip(shared) {
+            hypothesis.intent = attributes.intent(shared.unwrap_or_default());
+        }
+        Ok(())
+    })
+}
+
+impl<'a> Attributes<'a> {
+    fn new(data: &'a Data, working: &'a [Attribute]) -> Self {
+        let sources: Vec<Source> = working.iter().map(|&it| data.source(it)).collect();
+        let (mut ranged, mut last) = (Vec::<Ranged>::new(), None);
+        let (mut rare, mut grouped) = (Vec::new(), Vec::new());
+        for (index, (&Attribute { feature, test }, source)) in
+            working.iter().zip(&sources).enumerate()
+        {
+            let column = &data.columns[feature];
+            let (Source::Levels(levels, _), Values::Levels(_), Passing::Range(passing)) =
+                (source, &column.values, column.feature.passing(test))
+            else {
+                match *source {
+                    Source::Positions(positions) => rare.push((index, positions)),
+                    Source::Levels(..) => grouped.push((index, &working[index..=index])),
+                }
+                continue;
+            };
+            if last.replace(feature) != Some(feature) {
+                ranged.push(Ranged { levels, runs: Vec::new(), reach: [0; 256] });
+            }
+            let Some(Ranged { runs, reach, .. }) = ranged.last_mut() else { continue };
+            match (runs.last_mut(), working[index.saturating_sub(1)].test, test) {
+                (Some(run), Test::Below(_), Test::Below(_))
+                | (Some(run), Test::AtLeast(_), Test::AtLeast(_)) => run.end += 1,
+                _ => runs.push(index..index + 1),
+            }
+            let highest = &mut reach[passing.start as usize];
+            *highest = (passing.end as u8).wrapping_sub(1).max(*highest);
+        }
+        for Ranged { reach, .. } in &mut ranged {
+            (1..256).for_each(|level| reach[level] = reach[level].max(reach[level - 1]));
+        }
+        Self { data, sources, ranged, rare, grouped }
+    }
+
+    fn bytes_per_task(&self) -> usize {
+        let groups = self.grouped.len().div_ceil(GROUP);
+        AT_ONCE * 8 * (self.ranged.len() + groups) + BLOCK_ROWS * groups + 4 * self.rare.len()
+    }
+
+    fn all(&self) -> Shared {
+        Shared {
+            bounds: (0..self.ranged.len() as u32).map(|it| (it, [u8::MAX, 0])).collect(),
+            rare: (0..self.rare.len() as u32).collect(),
+            groups: (0..self.grouped.len().div_ceil(GROUP) as u32)
+                .map(|it| (it, u8::MAX))
+                .collect(),
+        }
+    }
+
+    /// Takes in the `members` of the block whose flags are set, which are `count`.
+    #[inline(always)]
+    fn narrow(
+        &self,
+        shared: &mut Shared,
+        block: &mut Block,
+        members: Range<usize>,
+        flags: &[u8],
+        count: usize,
+    ) {
+        let (start, flags) = (block.window.start, &flags[members.clone()]);
+        let window = start + members.start..start + members.end;
+        let mut kept = 0;
+        for index in 0..shared.bounds.len() {
+            let (feature, [mut lowest, mut highest]) = shared.bounds[index];
+            let Ranged { levels, reach, .. } = &self.ranged[feature as usize];
+            for (&level, &flag) in levels[window.clone()].iter().zip(flags) {
+                (lowest, highest) = (lowest.min(level | !flag), highest.max(level & flag));
+            }
+            shared.bounds[kept] = (feature, [lowest, highest]);
+            kept += usize::from(highest <= reach[usize::from(lowest)]);
+        }
+        shared.bounds.truncate(kept);
+        kept = 0;
+        for index in 0..shared.groups.len() {
+            let (group, mut common) = shared.groups[index];
+            let patterns = &self.patterns(block, group as usize)[members.clone()];
+            for (pattern, flag) in patterns.iter().zip(flags) {
+                common &= pattern | !flag;
+            }
+            shared.groups[kept] = (group, common);
+            kept += usize::from(common != 0);
+        }
+        shared.groups.truncate(kept);
+        shared.rare.retain(|&item| {
+            let positions = self.rare[item as usize].1;
+            positions.len() >= count
+                && within(positions, &window).filter(|&at| flags[at] != 0).count() == count
+        });
+        shared.rare.shrink_to_fit();
+    }
+
+    fn group(&self, group: usize) -> &[(usize, &'a [Attribute])] {
+        &self.grouped[GROUP * group..self.grouped.len().min(GROUP * (group + 1))]
+    }
+
+    fn patterns<'b>(&self, block: &'b mut Block, group: usize) -> &'b [u8] {
+        let patterns = &mut block.of_group[group];
+        if patterns.is_empty() {
+            patterns.resize(block.window.len(), 0);
+            let premises: Vec<_> = self.group(group).iter().map(|it| it.1).collect();
+            self.data.match_premises(&premises, block.window.start, patterns);
+        }
+        patterns
+    }
+
+    fn intent(&self, Shared { bounds, rare, groups }: Shared) -> BitSet {
+        let rare = rare.into_iter().map(|item| self.rare[item as usize].0);
+        let mut intent = BitSet::from_members(self.sources.len(), rare);
+        for (group, common) in groups {
+            let group = self.group(group as usize);
+            bits::ones(&[common.into()]).for_each(|bit| intent.insert(group[bit].0));
+        }
+        for (feature, bounds) in bounds {
+            let holds = |source: &Source| match source {
+                Source::Levels(_, range) => bounds.iter().all(|&level| range.contains(level)),
+                Source::Positions(_) => false,
+            };
+            for run in &self.ranged[feature as usize].runs {
+                let sources = &self.sources[run.clone()];
+                let first = holds(&sources[0]);
+                let change = run.start + sources.partition_point(|it| holds(it) == first);
+                let held = if first { run.start..change } else { change..run.end };
+                bits::insert_range(&mut intent, held);
+            }
+        }
+        intent
     }
 }

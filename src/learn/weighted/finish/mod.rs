@@ -40,7 +40,8 @@ pub fn assemble(
         counter_examples: 0,
     };
     let mut hypotheses: Vec<Hypothesis> = rules.iter().map(hypothesis).collect();
-    closure::close(&mut hypotheses, &scale, data, quantity.is_none(), control)?;
+    let premises: Vec<_> = rules.iter().map(|rule| &rule.premise[..]).collect();
+    closure::close(&mut hypotheses, &premises, &scale, data, quantity.is_none(), control)?;
     merge_alike(&mut hypotheses, round);
     let mut model = task.model(scale.scale, hypotheses);
     model.quantity = quantity;

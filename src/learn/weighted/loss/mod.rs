@@ -10,7 +10,7 @@ use std::ops::Range;
 
 pub use pinball::Pinball;
 pub use poisson::Poisson;
-pub use regression::{Regression, Standard};
+pub use regression::{Regression, Standard, large_value};
 pub use softmax::Softmax;
 pub use squared::Squared;
 
@@ -40,6 +40,11 @@ pub trait Loss: Sync {
     /// Minus the first derivative of each row's loss by an output, and about the second.
     fn differentiate(&self, state: &State, output: usize, rows: Range<usize>, into: Derivatives);
 
+    /// The loss of a badly predicted row, if the derivatives depend on it.
+    fn large_loss(&self, _states: &mut dyn Iterator<Item = &State>) -> f32 {
+        0.0
+    }
+
     /// The positions whose gradient is positive, if they are always the same.
     fn examples(&self, _output: usize) -> Option<Range<usize>> {
         None
@@ -61,14 +66,10 @@ pub trait Loss: Sync {
     /// The fall in loss that chance allows one free weight, doubled, given the losses of some rows.
     fn dispersion(&self, losses: Losses, rows: usize) -> f64;
 
-    /// What the predictions for these held-out positions call for.
-    fn calibration(&self, held_out: &HeldOut, positions: &[u32]) -> Calibration;
-}
-
-/// Each score becomes `factor * score + offset`.
-pub struct Calibration {
-    pub factor: f64,
-    pub offset: f64,
+    /// What to add to every score, given the predictions for these held-out positions.
+    fn correction(&self, _held_out: &HeldOut, _positions: &[u32]) -> f64 {
+        0.0
+    }
 }
 
 /// The scores of a block of rows. Its rows count from the window's start.
@@ -102,17 +103,14 @@ impl State {
 pub struct Derivatives<'a> {
     pub gradients: &'a mut [f32],
     pub curvatures: &'a mut [f32],
-    /// What [`Loss::reach`] gave last.
-    pub reach: f32,
+    /// About what [`Loss::large_loss`] gives.
+    pub large_loss: f32,
 }
 
 /// Sums over some rows.
 #[derive(Clone, Copy, Default)]
 pub struct Losses {
-    /// The loss itself.
-    pub own: f64,
-    /// What models are compared by.
-    pub compared: f64,
+    pub loss: f64,
     /// The rows that are not predicted right.
     pub errors: usize,
 }
@@ -120,8 +118,7 @@ pub struct Losses {
 impl std::iter::Sum for Losses {
     fn sum<I: Iterator<Item = Self>>(parts: I) -> Self {
         parts.fold(Self::default(), |sum, part| Self {
-            own: sum.own + part.own,
-            compared: sum.compared + part.compared,
+            loss: sum.loss + part.loss,
             errors: sum.errors + part.errors,
         })
     }

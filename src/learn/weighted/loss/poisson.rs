@@ -8,8 +8,8 @@ pub struct Poisson;
 impl RowLoss for Poisson {
     const IS_MULTIPLICATIVE: bool = true;
 
-    fn loss(&self, target: f32, prediction: f32) -> f32 {
-        poisson_deviance(target.into(), prediction.into()) as f32 / 2.0
+    fn loss(&self, target: f32, prediction: f32) -> f64 {
+        poisson_deviance(target.into(), prediction.into()) / 2.0
     }
 
     /// The true curvature is the prediction, by which a step towards a far higher target overshoots.

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Calibration, Derivatives, Loss, Losses, State};
+use super::{Derivatives, Loss, Losses, State};
 use crate::evaluate::HeldOut;
 use crate::learn::weighted::data::Layout;
 use crate::runtime::simd;
@@ -14,13 +14,18 @@ const PRECISION: f64 = 3e-4;
 pub trait RowLoss: Sync {
     /// Whether the prediction is the exponential of the score.
     const IS_MULTIPLICATIVE: bool = false;
-    /// The variance of a residual over the mean loss.
-    const DISPERSION: f64 = 2.0;
+    /// Whether the derivatives depend on the size of the losses.
+    const IS_ROUNDED: bool = false;
 
-    fn loss(&self, target: f32, prediction: f32) -> f32;
+    /// About the variance of a residual.
+    fn dispersion(mean_loss: f64) -> f64 {
+        2.0 * mean_loss
+    }
 
-    /// The gradient and the curvature. `reach` is the mean step that rows last asked for.
-    fn derivatives(&self, target: f32, prediction: f32, reach: f32) -> [f32; 2];
+    fn loss(&self, target: f32, prediction: f32) -> f64;
+
+    /// The gradient and the curvature.
+    fn derivatives(&self, target: f32, prediction: f32, large_loss: f32) -> [f32; 2];
 
     /// The score that is best for all these targets and their weights.
     fn best_score(&self, rows: Vec<(f32, f32)>) -> f64;
@@ -89,10 +94,28 @@ impl<L: RowLoss> Loss for Regression<'_, L> {
             #[inline(always)]
             || {
                 for ((gradient, curvature), (&target, &prediction)) in outputs.zip(inputs) {
-                    [*gradient, *curvature] = self.row.derivatives(target, prediction, into.reach);
+                    [*gradient, *curvature] =
+                        self.row.derivatives(target, prediction, into.large_loss);
                 }
             },
         );
+    }
+
+    fn large_loss(&self, states: &mut dyn Iterator<Item = &State>) -> f32 {
+        const SAMPLED_ROWS: usize = 256;
+        if !L::IS_ROUNDED {
+            return 0.0;
+        }
+        let stride = self.targets.len().div_ceil(SAMPLED_ROWS);
+        let rows = states
+            .flat_map(|it| self.targets[it.window.clone()].iter().zip(&it.values).step_by(stride));
+        let losses: Vec<f64> =
+            rows.map(|(&target, &prediction)| self.row.loss(target, prediction)).collect();
+        // Rounding costs every row something, so it must be slight where few rows have any loss.
+        let mean = losses.iter().sum::<f64>() / losses.len() as f64;
+        large_value(losses.into_iter())
+            .map_or(0.01, |it| it.min(2.0 * mean))
+            .max(PRECISION * PRECISION) as f32
     }
 
     fn reach(&self, mass: f64, curvature: f64) -> f64 {
@@ -110,19 +133,18 @@ impl<L: RowLoss> Loss for Regression<'_, L> {
     fn losses(&self, state: &State, positions: &[u32]) -> Losses {
         let loss = |position: usize| {
             let prediction = state.values[position - state.window.start];
-            f64::from(
-                self.layout.weight(position) * self.row.loss(self.targets[position], prediction),
-            )
+            f64::from(self.layout.weight(position))
+                * self.row.loss(self.targets[position], prediction)
         };
-        let own = positions.iter().map(|&position| loss(position as usize)).sum();
-        Losses { own, compared: own, errors: positions.len() }
+        let loss = positions.iter().map(|&position| loss(position as usize)).sum();
+        Losses { loss, errors: positions.len() }
     }
 
     fn dispersion(&self, losses: Losses, rows: usize) -> f64 {
-        (L::DISPERSION * losses.own / rows as f64).max(PRECISION * PRECISION)
+        L::dispersion(losses.loss / rows as f64).max(PRECISION * PRECISION)
     }
 
-    fn calibration(&self, HeldOut { predictions, .. }: &HeldOut, positions: &[u32]) -> Calibration {
+    fn correction(&self, HeldOut { predictions, .. }: &HeldOut, positions: &[u32]) -> f64 {
         let residual = |(&position, prediction): (&u32, &f64)| {
             let prediction = (prediction - self.standard.center) / self.standard.spread;
             (
@@ -130,9 +152,15 @@ impl<L: RowLoss> Loss for Regression<'_, L> {
                 self.layout.weight(position as usize),
             )
         };
-        let offset = self.row.correction(positions.iter().zip(predictions).map(residual).collect());
-        Calibration { factor: 1.0, offset }
+        self.row.correction(positions.iter().zip(predictions).map(residual).collect())
     }
+}
+
+/// The one that a tenth of the positive values exceed. Neither ties at 0 nor outliers move it.
+pub fn large_value(values: impl Iterator<Item = f64>) -> Option<f64> {
+    let mut values: Vec<f64> = values.filter(|&it| it > 0.0).collect();
+    let rank = values.len().checked_sub(1)? * 9 / 10;
+    Some(*values.select_nth_unstable_by(rank, f64::total_cmp).1)
 }
 
 pub fn mean(rows: &[(f32, f32)]) -> f64 {

@@ -5,9 +5,7 @@
 
 use std::ops::Range;
 
-use super::{Calibration, Derivatives, Loss, Losses, State};
-use crate::evaluate::HeldOut;
-use crate::learn::weighted::Tuning;
+use super::{Derivatives, Loss, Losses, State};
 use crate::learn::weighted::data::Layout;
 use crate::runtime::simd;
 
@@ -19,7 +17,6 @@ const LEAST_PROBABILITY: f64 = 1e-6;
 pub struct Softmax<'a> {
     /// Its strata are the classes.
     pub layout: &'a Layout,
-    pub tuning: &'a Tuning,
 }
 
 impl Softmax<'_> {
@@ -152,7 +149,7 @@ impl Loss for Softmax<'_> {
 
     fn losses(&self, state: &State, positions: &[u32]) -> Losses {
         // One logarithm serves many rows.
-        let (mut log, mut product, mut squared, mut errors) = (0.0, 1.0, 0.0, 0);
+        let (mut log, mut product, mut errors) = (0.0, 1.0, 0);
         let mut class = self.layout.stratum_at(state.window.start);
         for position in positions.iter().map(|&position| position as usize) {
             while self.layout.positions(class).end <= position {
@@ -160,7 +157,6 @@ impl Loss for Softmax<'_> {
             }
             let own = f64::from(self.probability(state, position - state.window.start, class));
             let weight = f64::from(self.layout.weight(position));
-            squared += weight * (1.0 - own) * (1.0 - own);
             errors += usize::from(own <= 0.5);
             if weight == 1.0 {
                 product *= own.max(LEAST_PROBABILITY);
@@ -171,49 +167,11 @@ impl Loss for Softmax<'_> {
                 log -= libm::log(std::mem::replace(&mut product, 1.0));
             }
         }
-        let own = log - libm::log(product);
-        Losses { own, compared: squared + self.tuning.log_loss_share * own, errors }
-    }
-
-    /// Boosting goes on while decisions improve, which can be past the best probabilities.
-    fn calibration(&self, HeldOut { predictions, .. }: &HeldOut, positions: &[u32]) -> Calibration {
-        let Tuning { shrink_resistance, least_shrink, .. } = *self.tuning;
-        let scores: Vec<f32> =
-            predictions.iter().map(|&it| libm::logf((it as f32).max(1e-9))).collect();
-        let newton_step = |factor: f64, _| {
-            // The start is as if some rows had called for no change.
-            let (mut slope, mut curvature) =
-                (shrink_resistance * (1.0 - factor), shrink_resistance);
-            for (&position, scores) in positions.iter().zip(scores.chunks(self.layout.strata())) {
-                let (mean, variance) = moments(scores, factor as f32);
-                let weight = self.layout.weight(position as usize);
-                slope +=
-                    f64::from(weight * (scores[self.layout.stratum_at(position as usize)] - mean));
-                curvature += f64::from(weight * variance);
-            }
-            (factor + slope / curvature).clamp(least_shrink, 1.0)
-        };
-        // The average of several learners is already less confident than each of them.
-        let is_average_of_all = positions.len() == self.layout.len();
-        Calibration {
-            factor: if is_average_of_all { 1.0 } else { (0..2).fold(1.0, newton_step) },
-            offset: 0.0,
-        }
+        Losses { loss: log - libm::log(product), errors }
     }
 }
 
 #[inline(always)]
 fn bounded(odds: f32) -> f32 {
     odds.clamp(ODDS[0], ODDS[1])
-}
-
-/// The mean and variance of log probabilities, under the softmax of `factor` times them.
-fn moments(scores: &[f32], factor: f32) -> (f32, f32) {
-    let mut sums = [0.0; 3];
-    for &score in scores {
-        let odds = libm::expf(factor * score);
-        sums = [sums[0] + odds, sums[1] + odds * score, sums[2] + odds * score * score];
-    }
-    let mean = sums[1] / sums[0];
-    (mean, sums[2] / sums[0] - mean * mean)
 }

@@ -5,8 +5,8 @@ use super::regression::{RowLoss, mean};
 pub struct Squared;
 
 impl RowLoss for Squared {
-    fn loss(&self, target: f32, prediction: f32) -> f32 {
-        (target - prediction) * (target - prediction) / 2.0
+    fn loss(&self, target: f32, prediction: f32) -> f64 {
+        f64::from((target - prediction) * (target - prediction) / 2.0)
     }
 
     #[inline(always)]

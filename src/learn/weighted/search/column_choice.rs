@@ -26,15 +26,14 @@ struct Record {
 }
 
 impl<'a> ColumnChoice<'a> {
-    /// Of the learned orders, those that were made without `fold` are used.
-    pub fn new(data: &'a Data, outputs: usize, fold: u8, tuning: &'a Tuning) -> Self {
-        let is_usable =
-            |probe: &&Probe| data.columns[probe.feature].fold.is_none_or(|it| it == fold);
+    /// Of the learned orders, those that were made without `fold` are used, if there is one.
+    pub fn new(data: &'a Data, outputs: usize, fold: Option<u8>, tuning: &'a Tuning) -> Self {
+        let learned = |probe: &Probe| data.columns[probe.feature].learned;
+        let is_usable = |probe: &&Probe| learned(probe).is_none_or(|it| Some(it.fold) == fold);
         let record = Record { samples: 0, of_feature: vec![1e-3; data.columns.len()] };
         let probes: Vec<Probe> = data.probes.iter().filter(is_usable).copied().collect();
-        let share = tuning.few_columns
-            / probes.iter().filter(|probe| has_many_tests(data, probe, tuning)).count().max(1)
-                as f64;
+        let is_counted = |it: &&Probe| it.is_fine && learned(it).is_none_or(|it| it.output == 0);
+        let share = tuning.few_columns / probes.iter().filter(is_counted).count().max(1) as f64;
         let least_chance = (share * share).clamp(tuning.least_column_chance, 1.0);
         Self { data, tuning, probes, least_chance, records: vec![record; outputs.min(RECORDS)] }
     }
@@ -50,31 +49,30 @@ impl<'a> ColumnChoice<'a> {
         let record = output % self.records.len();
         let record = &mut self.records[record];
         record.samples += 1;
+        let is_for_output = |probe: &&Probe| {
+            self.data.columns[probe.feature].learned.is_none_or(|it| it.output == output)
+        };
+        let probes: Vec<Probe> = self.probes.iter().filter(is_for_output).copied().collect();
         if record.samples <= self.tuning.full_samples {
-            return self.probes.clone();
+            return probes;
         }
         let cubed = |probe: &Probe| {
             let gain = f64::from(record.of_feature[probe.feature]);
             gain * gain * gain
         };
-        let mean = self.probes.iter().map(cubed).sum::<f64>() / self.probes.len() as f64;
-        let mut raced = Vec::with_capacity(self.probes.len());
-        for probe in &self.probes {
+        let mean = probes.iter().map(cubed).sum::<f64>() / probes.len() as f64;
+        let mut raced = Vec::with_capacity(probes.len());
+        for probe in &probes {
             let place = random::unit(rng)
                 / (self.tuning.column_chance * cubed(probe) / mean).max(self.least_chance);
-            if place < 1.0 || !has_many_tests(self.data, probe, self.tuning) {
+            if place < 1.0 || !probe.is_fine {
                 raced.push((place, *probe));
             }
         }
-        let most = self.tuning.columns_at_once.max(self.probes.len() / 8);
+        let most = self.tuning.columns_at_once.max(probes.len() / 8);
         if raced.len() > most {
             raced.sort_by(|a, b| a.0.total_cmp(&b.0));
         }
         raced.into_iter().take(most).map(|(_, probe)| probe).collect()
     }
-}
-
-fn has_many_tests(data: &Data, probe: &Probe, tuning: &Tuning) -> bool {
-    let levels = data.columns[probe.feature].feature.axis.levels() as usize;
-    probe.item.is_none() && levels > tuning.tests_per_feature
 }

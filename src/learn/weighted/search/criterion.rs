@@ -1,7 +1,9 @@
 //! The sampled objects that a premise under construction covers, and what that is worth.
 
+use std::ops::Range;
+
 use super::{Sample, Tuning};
-use crate::fca::bits;
+use crate::runtime::random::{self, Generator};
 
 /// Sampled examples and counter-examples.
 pub type Counts = [u32; 2];
@@ -16,17 +18,39 @@ pub struct Criterion<'a> {
     pub smoothing: f32,
     /// By how much each further condition must raise the squared lead.
     pub condition_cost: f32,
+    /// And by which share of itself.
+    pub relative_cost: f32,
     pub tuning: &'a Tuning,
 }
 
 impl Criterion<'_> {
+    #[inline(always)]
+    pub fn example_words(&self) -> Range<usize> {
+        let half = self.sample.words / 2;
+        self.side * half..(self.side + 1) * half
+    }
+
+    /// A random word in which `objects` has examples, if there is one.
+    #[inline(always)]
+    pub fn word_with_examples(&self, objects: &[u64], rng: &mut Generator) -> usize {
+        let words = self.example_words();
+        let first = words.start + random::below(rng, words.len());
+        (first..words.end).chain(words.start..first).find(|&it| objects[it] != 0).unwrap_or(first)
+    }
+
     /// Of the objects in both sets.
     #[inline(always)]
     pub fn count(&self, a: &[u64], b: &[u64]) -> Counts {
-        let half = a.len() / 2;
-        let [ours, theirs] = [self.side * half, (1 - self.side) * half];
-        let examples = bits::count_common(&a[ours..][..half], &b[ours..]);
-        [examples as u32, bits::count_common(&a[theirs..][..half], &b[theirs..]) as u32]
+        let ((a, second_a), (b, second_b)) = (a.split_at(a.len() / 2), b.split_at(a.len() / 2));
+        let pairs = a.iter().zip(b).zip(second_a.iter().zip(second_b));
+        // One sum holds both counts, so that the lanes of a vector are added up only once.
+        let mut both = 0;
+        for ((a, b), (second_a, second_b)) in pairs {
+            both += u64::from((a & b).count_ones())
+                | u64::from((second_a & second_b).count_ones()) << 32;
+        }
+        let both = both.rotate_left(32 * self.side as u32);
+        [both as u32, (both >> 32) as u32]
     }
 
     /// Its square is about the fall in loss that a premise allows, in sampled rows.
@@ -36,13 +60,20 @@ impl Criterion<'_> {
         root(counts[0]) - root(counts[1])
     }
 
+    /// Above 0, and in the order of the lead. Positive floats order as their bits do, and integers
+    /// have a vector maximum.
+    #[inline(always)]
+    pub fn rank(&self, counts: Counts) -> u32 {
+        (self.lead(counts) + 512.0).to_bits()
+    }
+
     /// The least lead that pays for one more condition.
     #[inline(always)]
     pub fn lead_to_beat(&self, counts: Counts) -> f32 {
         match self.lead(counts) {
-            lead if lead > 0.0 => (lead * lead * (1.0 + self.tuning.relative_condition_cost)
-                + self.condition_cost)
-                .sqrt(),
+            lead if lead > 0.0 => {
+                (lead * lead * (1.0 + self.relative_cost) + self.condition_cost).sqrt()
+            }
             lead => lead + 1e-3,
         }
     }

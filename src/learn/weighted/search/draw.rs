@@ -3,24 +3,17 @@
 //! The chain runs on the 64 examples of one word and on the attributes of one of them, the seed.
 //! So every extent holds the seed, and a step costs a few instructions.
 
-use super::{Criterion, Literal, Sample};
+use rand::Rng;
+
+use super::{Literal, Sample, Tuning};
 use crate::fca::chain::{Coupling, Step, couple};
 use crate::runtime::random::{self, Generator};
 use crate::runtime::{Control, Result};
-
-/// The part of a sample that one draw is made in.
-#[derive(Clone, Copy)]
-pub struct Scope {
-    pub seed: usize,
-    /// Of the seed's word.
-    pub objects: u64,
-    /// A bit for each probe, modulo 64.
-    pub probes: u64,
-}
+use crate::scale::Test;
 
 #[derive(Default)]
 pub struct SeededChain {
-    /// The seed's attributes, and the examples that have each.
+    /// Attributes of the seed, and the examples that have each.
     literals: Vec<Literal>,
     columns: Vec<u64>,
     objects: u64,
@@ -29,57 +22,77 @@ pub struct SeededChain {
 }
 
 impl SeededChain {
-    /// Draws an intent, and returns the number of steps.
+    pub fn attributes(&self) -> &[Literal] {
+        &self.literals
+    }
+
+    /// Turns to the `objects` of one word of the sample, and to a random seed among them. It takes
+    /// one attribute of each probe. With all of them, any two examples would share bounds on every
+    /// feature, and hardly any other row would lie within those.
     #[inline(always)]
-    pub fn draw(
-        &mut self,
-        Criterion { sample, tuning, .. }: &Criterion,
-        scope: Scope,
-        intent: &mut Vec<Literal>,
-        rng: &mut Generator,
-        control: &Control,
-    ) -> Result<u64> {
-        self.restrict(sample, scope);
+    pub fn restrict(&mut self, sample: &Sample, word: usize, objects: u64, rng: &mut Generator) {
+        let seed = 64 * word + random_one(objects, rng) as usize;
+        self.objects = objects;
+        self.literals.clear();
+        self.columns.clear();
+        for candidates in sample.by_probe() {
+            let first = candidates.start + random::below(rng, candidates.len());
+            let mut chosen = None;
+            for candidate in (first..candidates.end).chain(candidates.start..first) {
+                let Some(literal) = sample.literal_of(candidate, seed) else { continue };
+                chosen = Some(literal);
+                // The seed's own label says more than any other that it is distinct from.
+                if !matches!(sample.attribute(literal).test, Test::Distinct(_)) {
+                    break;
+                }
+            }
+            if let Some(literal) = chosen {
+                self.literals.push(literal);
+                self.columns.push(sample.column(literal.candidate())[word] ^ literal.flip());
+            }
+        }
+    }
+
+    /// Draws a concept, and returns the number of steps.
+    #[inline(always)]
+    pub fn draw(&mut self, tuning: &Tuning, rng: &mut Generator, control: &Control) -> Result<u64> {
         let attributes = self.columns.len();
         let next_step = || match random::below(rng, 64 * tuning.steps_per_object) {
             object @ 0..64 => Step::Object(object),
             _ => Step::Attribute(random::below(rng, attributes)),
         };
-        let steps = couple(self, next_step, control)?;
-        intent.resize(attributes, Literal::default());
-        let mut shared = 0;
-        for (&literal, column) in self.literals.iter().zip(&self.columns) {
-            intent[shared] = literal;
-            shared += usize::from(self.extents[0] & !column == 0);
-        }
-        intent.truncate(shared);
-        Ok(steps)
+        couple(self, next_step, control)
     }
 
+    /// Steps to the concept of one more example, and tells whether that brought no other with it.
+    /// As long as it does not, the intent may still be longer than what the examples are about.
     #[inline(always)]
-    fn restrict(&mut self, sample: &Sample, Scope { seed, objects, probes }: Scope) {
-        self.objects = objects;
-        self.literals.resize(sample.candidates.len(), Literal::default());
-        self.columns.resize(sample.candidates.len(), 0);
-        let (mut kept, literals) = (0, &mut self.literals[..]);
-        let columns = &mut self.columns[..literals.len()];
-        for (index, (candidate, word)) in
-            sample.candidates.iter().zip(sample.word_of_each(seed / 64)).enumerate()
-        {
-            let is_opposite = word >> (seed % 64) & 1 == 0;
-            literals[kept] = Literal::new(index, is_opposite);
-            columns[kept] = word ^ u64::from(is_opposite).wrapping_neg();
-            let is_visible = probes >> (candidate.probe % 64) & 1 == 1;
-            kept += usize::from(is_visible & (!is_opposite | candidate.opposite.is_some()));
+    pub fn climb(&mut self, rng: &mut Generator) -> bool {
+        let others = self.objects & !self.extents[0];
+        let named = self.extents[0] | 1 << random_one(others, rng) & others;
+        self.extents = [self.closure(named); 2];
+        others != 0 && self.extents[0] == named
+    }
+
+    /// The drawn concept's.
+    #[inline(always)]
+    pub fn intent(&self, intent: &mut Vec<Literal>) {
+        intent.resize(self.literals.len(), Literal::default());
+        let mut kept = 0;
+        for (&literal, column) in self.literals.iter().zip(&self.columns) {
+            intent[kept] = literal;
+            kept += usize::from(self.extents[0] & !column == 0);
         }
-        self.literals.truncate(kept);
-        self.columns.truncate(kept);
+        intent.truncate(kept);
     }
 
     #[inline(always)]
     fn closure(&self, objects: u64) -> u64 {
-        let if_shared = |&column: &u64| if objects & !column == 0 { column } else { u64::MAX };
-        self.columns.iter().map(if_shared).fold(self.objects, |extent, column| extent & column)
+        let mut extent = self.objects;
+        for &column in &self.columns {
+            extent &= if objects & !column == 0 { column } else { u64::MAX };
+        }
+        extent
     }
 }
 
@@ -103,4 +116,11 @@ impl Coupling for SeededChain {
     fn has_met(&self) -> bool {
         self.extents[0] == self.extents[1]
     }
+}
+
+/// The place of the first one from a random place on.
+#[inline(always)]
+fn random_one(word: u64, rng: &mut Generator) -> u32 {
+    let turn = rng.next_u32() % 64;
+    (word.rotate_right(turn).trailing_zeros() + turn) % 64
 }

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use super::Proposal;
 use crate::learn::Limits;
-use crate::learn::weighted::data::{BLOCK_ROWS, Data, GROUP, Premise};
+use crate::learn::weighted::data::{BLOCK_ROWS, Data, GROUP, Premise, count_flags};
 use crate::runtime::{Control, Result};
 use crate::scale::Attribute;
 
@@ -32,7 +32,7 @@ pub struct LimitCheck<'a> {
 
 impl LimitCheck<'_> {
     /// The proposed premise, shortened or extended from its intent until it is within the limits.
-    pub fn fit(&self, Proposal { mut premise, intent }: Proposal) -> Result<Option<Premise>> {
+    pub fn fit(&self, Proposal { mut premise, intent, .. }: Proposal) -> Result<Option<Premise>> {
         let Limits { min_support, max_counter_examples } = self.limits;
         let mut cover = self.covers(std::slice::from_ref(&premise))?[0];
         while cover.support < min_support {
@@ -93,7 +93,7 @@ impl LimitCheck<'_> {
         let premises: Vec<&[Attribute]> = premises.iter().map(Vec::as_slice).collect();
         let layout = self.data.layout;
         let mut covers = [Cover::default(); GROUP];
-        let mut buffer = [0; BLOCK_ROWS];
+        let (mut buffer, mut flags) = ([0; BLOCK_ROWS], [0; BLOCK_ROWS]);
         for start in (0..layout.len()).step_by(BLOCK_ROWS) {
             self.control.check()?;
             let window = start..layout.len().min(start + BLOCK_ROWS);
@@ -103,15 +103,13 @@ impl LimitCheck<'_> {
                 *pattern = if Some(fold) == self.fold { 0 } else { *pattern };
             }
             let place = |position: usize| position.clamp(window.start, window.end) - start;
-            let members = &patterns[place(self.examples.start)..place(self.examples.end)];
+            let members = place(self.examples.start)..place(self.examples.end);
             for (rule, cover) in covers.iter_mut().enumerate().take(premises.len()) {
-                let count = |rows: &[u8]| {
-                    let few = |rows: &[u8]| rows.iter().map(|row| row >> rule & 1).sum::<u8>();
-                    rows.chunks(128).map(|rows| usize::from(few(rows))).sum::<usize>()
-                };
-                let support = count(members);
+                let flags = &mut flags[..patterns.len()];
+                flags.iter_mut().zip(&*patterns).for_each(|(flag, row)| *flag = row >> rule);
+                let support = count_flags(&flags[members.clone()]);
                 cover.support += support;
-                cover.counter_examples += count(patterns) - support;
+                cover.counter_examples += count_flags(flags) - support;
             }
         }
         Ok(covers)

@@ -2,31 +2,35 @@
 
 mod column_choice;
 mod criterion;
+mod draft;
 mod draw;
-mod greedy;
 mod limits;
-mod ranges;
-mod refine;
+mod ranking;
 mod sample;
+mod start;
+#[cfg(test)]
+mod tests;
 
-use std::ops::Range;
+use std::iter::StepBy;
+use std::ops::RangeFrom;
 
 use rand::Rng;
 
 pub use self::column_choice::ColumnChoice;
 use self::criterion::Criterion;
-use self::draw::{Scope, SeededChain};
-use self::greedy::Greedy;
+use self::draft::Draft;
 pub use self::limits::LimitCheck;
-use self::refine::Draft;
+use self::ranking::Ranking;
 use self::sample::Literal;
-pub use self::sample::Sample;
+pub use self::sample::{Sample, SampleSize};
+use self::start::Starter;
 use super::Tuning;
 use super::data::{Data, Premise};
 use crate::fca::bits;
 use crate::learn::ChainCounts;
-use crate::runtime::random::{self, Generator};
-use crate::runtime::{Control, Result, simd};
+use crate::runtime::random::Generator;
+use crate::runtime::simd::{self, Aligned};
+use crate::runtime::{Control, Result};
 use crate::scale::Attribute;
 
 /// What a rule does: raise an output, or lower it.
@@ -54,20 +58,32 @@ impl Residuals {
     pub fn noise(&self, rows: usize) -> f64 {
         self.typical * rows as f64 / self.mass
     }
+
+    /// What penalties on small rules grow with. Where much is unexplained, more of them fit chance.
+    pub fn root_mass(&self, tuning: &Tuning) -> f64 {
+        self.mass.min(tuning.most_mass).sqrt()
+    }
 }
 
-/// The fields of [`Tuning`] that differ from one kind of search to another.
+/// What differs from one kind of search to another. [`Tuning`] describes the fields.
 #[derive(Clone, Copy)]
-pub struct Effort {
+pub struct Strategy {
+    /// The drafts of which the best is proposed.
+    pub starts: usize,
+    /// Of the chain, for each start.
     pub draws: usize,
+    /// The share of the drafts that start from an attribute of their concept. The rest start empty,
+    /// unless the concept stands out.
+    pub drawn_starts: f64,
     pub smoothing: f64,
     pub condition_cost: f64,
+    pub relative_condition_cost: f32,
     pub damping: f64,
-    pub visible: f64,
-    pub refine: bool,
+    /// Of the coarse features, and of the fine ones.
+    pub visible: [f64; 2],
 }
 
-/// A premise, and the rest of the intent that it came from.
+/// A premise, and the intent of one of its examples.
 pub struct Proposal {
     pub premise: Premise,
     /// Filled only for a search that was asked to keep it.
@@ -77,17 +93,15 @@ pub struct Proposal {
 pub struct Search<'a> {
     data: &'a Data<'a>,
     criterion: Criterion<'a>,
-    effort: Effort,
+    strategy: Strategy,
     /// The objects that earlier premises have not explained.
-    open: Vec<u64>,
-    cover: Vec<u64>,
-    intent: Vec<Literal>,
+    open: Aligned<u64>,
     proposals: usize,
-    anchors_used: usize,
-    chain: SeededChain,
-    greedy: Greedy,
+    /// The ranks of the anchors that are this search's to use.
+    anchors: StepBy<RangeFrom<usize>>,
+    starter: Starter,
     draft: Draft,
-    pub counts: ChainCounts,
+    best: Draft,
 }
 
 impl<'a> Search<'a> {
@@ -95,29 +109,35 @@ impl<'a> Search<'a> {
         data: &'a Data<'a>,
         sample: &'a Sample<'a>,
         side: usize,
-        effort: Effort,
+        anchors: StepBy<RangeFrom<usize>>,
+        strategy: Strategy,
         residuals: Residuals,
         tuning: &'a Tuning,
     ) -> Self {
         let rows = 64 * sample.words;
-        let smoothing =
-            (effort.smoothing * rows as f64 / residuals.mass + tuning.sample_smoothing) as f32;
+        let noise = residuals.noise(rows);
+        let smoothing = strategy.smoothing * residuals.root_mass(tuning) / residuals.mass;
+        let smoothing = (smoothing * rows as f64 + tuning.sample_smoothing) as f32;
         let condition_cost =
-            (effort.condition_cost * residuals.noise(rows) + tuning.sample_condition_cost) as f32;
+            (strategy.condition_cost * noise + tuning.sample_condition_cost) as f32;
+        let relative_cost = strategy.relative_condition_cost;
+        let criterion =
+            Criterion { sample, side, smoothing, condition_cost, relative_cost, tuning };
         Self {
             data,
-            criterion: Criterion { sample, side, smoothing, condition_cost, tuning },
-            effort,
-            open: vec![u64::MAX; sample.words],
-            cover: vec![0; sample.words],
-            intent: Vec::new(),
+            criterion,
+            strategy,
+            open: Aligned::from_iter(64, std::iter::repeat_n(u64::MAX, sample.words)),
             proposals: 0,
-            anchors_used: 0,
-            chain: SeededChain::default(),
-            greedy: Greedy::default(),
-            draft: Draft::default(),
-            counts: ChainCounts::default(),
+            anchors,
+            starter: Starter::new(&criterion, &strategy, noise),
+            draft: Draft::new(),
+            best: Draft::new(),
         }
+    }
+
+    pub fn counts(&self) -> ChainCounts {
+        self.starter.counts
     }
 
     pub fn propose(
@@ -129,107 +149,62 @@ impl<'a> Search<'a> {
         simd::dispatch(
             #[inline(always)]
             || {
-                let (mut best, mut best_gain, mut intent) = (Vec::new(), 0.0, Vec::new());
-                let mut anchor = self.next_anchor();
-                for _ in 0..self.effort.draws {
-                    let mut chosen = self.draw(std::mem::take(&mut anchor), rng, control)?;
-                    let whole = if keep_intent { self.intent.clone() } else { Vec::new() };
-                    let gain = self.greedy.extend(
-                        &self.criterion,
-                        &mut chosen,
-                        &mut self.cover,
-                        &mut self.intent,
-                    );
-                    if gain > best_gain && !chosen.is_empty() {
-                        (best, best_gain, intent) = (chosen, gain, whole);
+                let (mut best_gain, mut anchor) = (0.0, self.next_anchor());
+                for _ in 0..self.strategy.starts {
+                    control.check()?;
+                    let Self { draft, criterion, open, .. } = self;
+                    match anchor.take() {
+                        Some(anchor) => draft.start(criterion, &[anchor], open),
+                        None => self.starter.start(draft, criterion, open, rng, control)?,
+                    }
+                    let [coarse, fine] = self.strategy.visible;
+                    draft.extend(criterion, [random_bits(coarse, rng), random_bits(fine, rng)]);
+                    let gain = draft.gain(criterion);
+                    if gain > best_gain {
+                        best_gain = gain;
+                        std::mem::swap(draft, &mut self.best);
                     }
                 }
-                if best.is_empty() {
+                if best_gain == 0.0 {
                     return Ok(None);
                 }
-                let refining = self.effort.refine.then_some(self.data);
-                let premise = self.draft.finish(
-                    &self.criterion,
-                    refining,
-                    &best,
-                    &self.open,
-                    &mut self.cover,
-                );
+                self.best.thin(&self.criterion, &self.open);
+                self.best.refine(&self.criterion, self.data, &self.open);
+                self.best.thin(&self.criterion, &self.open);
+                let intent = if keep_intent { self.intent_of_an_example(rng) } else { Vec::new() };
                 self.close_explained(rng);
-                let intent =
-                    intent.into_iter().map(|it| self.criterion.sample.attribute(it)).collect();
-                Ok(Some(Proposal { premise: self.data.simplified(&premise), intent }))
+                Ok(Some(Proposal { premise: self.data.simplified(&self.best.premise()), intent }))
             },
         )
     }
 
     /// Anchors leave some turns to free searches: every other one, or fewer if there are many.
-    fn next_anchor(&mut self) -> Range<usize> {
+    fn next_anchor(&mut self) -> Option<Literal> {
         let anchors = &self.criterion.sample.anchors[self.criterion.side];
         self.proposals += 1;
         if self.proposals.is_multiple_of(if anchors.len() > 16 { 4 } else { 2 }) {
-            return 0..0;
+            return None;
         }
-        self.anchors_used += 1;
-        anchors.get(self.anchors_used - 1).map_or(0..0, |anchor| anchor.candidates.clone())
+        Some(Literal::new(anchors.get(self.anchors.next()?)?.candidate, false))
     }
 
-    /// Draws an intent among the open objects that have the candidates of `anchor`. Those become
-    /// the cover, and the candidates are returned as the first literals.
-    #[inline(always)]
-    fn draw(
-        &mut self,
-        anchor: Range<usize>,
-        rng: &mut Generator,
-        control: &Control,
-    ) -> Result<Vec<Literal>> {
-        control.check()?;
-        let sample = self.criterion.sample;
-        let mut literals = Vec::with_capacity(8);
-        literals.extend(anchor.map(|candidate| Literal::new(candidate, false)));
-        self.cover.copy_from_slice(&self.open);
-        for &literal in &literals {
-            sample.narrow(&mut self.cover, literal);
-        }
-        self.intent.clear();
-        if let Some(seed) = self.pick_seed(rng) {
-            let probes = random_bits(self.effort.visible, rng);
-            let scope = Scope { seed, objects: self.cover[seed / 64], probes };
-            self.counts.steps +=
-                self.chain.draw(&self.criterion, scope, &mut self.intent, rng, control)?;
-            self.counts.draws += 1;
-        }
-        Ok(literals)
-    }
-
-    /// The words of the examples.
-    #[inline(always)]
-    fn own_words(&self) -> Range<usize> {
-        let half = self.open.len() / 2;
-        self.criterion.side * half..(self.criterion.side + 1) * half
-    }
-
-    /// A random example of the cover.
-    #[inline(always)]
-    fn pick_seed(&self, rng: &mut Generator) -> Option<usize> {
-        let mut rank = random::below(rng, bits::count(&self.cover[self.own_words()]));
-        for index in self.own_words() {
-            let word = self.cover[index];
-            match rank.checked_sub(word.count_ones() as usize) {
-                Some(rest) => rank = rest,
-                None => return Some(64 * index + bits::ones(&[word]).nth(rank)?),
-            }
-        }
-        None
+    /// All attributes of one of the examples that the best draft covers.
+    fn intent_of_an_example(&self, rng: &mut Generator) -> Vec<Attribute> {
+        let (sample, word) =
+            (self.criterion.sample, self.criterion.word_with_examples(&self.best.cover, rng));
+        let Some(bit) = bits::ones(&[self.best.cover[word]]).next() else { return Vec::new() };
+        let literal = |candidate| sample.literal_of(candidate, 64 * word + bit);
+        (0..sample.candidates.len()).filter_map(literal).map(|it| sample.attribute(it)).collect()
     }
 
     /// Closes a random share of the covered examples, much as weighing the premise will.
     #[inline(always)]
     fn close_explained(&mut self, rng: &mut Generator) {
-        let [examples, counter_examples] = self.criterion.count(&self.cover, &self.cover);
+        let [examples, counter_examples] = self.criterion.count(&self.best.cover, &self.best.cover);
         let lead = 1.0 - f64::from(counter_examples) / f64::from(examples.max(1));
-        for word in self.own_words() {
-            self.open[word] &= !(self.cover[word] & random_bits(self.effort.damping * lead, rng));
+        for word in self.criterion.example_words() {
+            self.open[word] &=
+                !(self.best.cover[word] & random_bits(self.strategy.damping * lead, rng));
         }
     }
 }

@@ -3,16 +3,16 @@
 //! Its objects are a sample of rows with positive gradients followed by as many with negative ones,
 //! and its attributes are a fresh choice of thresholds, labels and items.
 
+use std::ops::Range;
+
+use rand::Rng;
 use rayon::prelude::*;
 
 use super::Tuning;
-use super::ranges::{self, DenseRange};
 use crate::fca::bits;
-use crate::learn::weighted::data::{
-    Column, Data, Items, LevelRange, Probe, Source, Values, packed_position,
-};
+use crate::learn::weighted::data::{Column, Data, Items, Probe, Source, Values, packed_position};
 use crate::runtime::random::{self, Generator};
-use crate::runtime::simd;
+use crate::runtime::simd::{self, Aligned, aligned};
 use crate::scale::{Attribute, Axis, Nulls, Test};
 
 /// The bytes that a thread should gather for it to be worth waking.
@@ -23,12 +23,14 @@ pub struct Candidate {
     pub attribute: Attribute,
     /// The test that exactly the other rows pass, if there is one.
     pub opposite: Option<Test>,
-    /// The column of sampled levels that it tests; for a rare item, the item.
+    /// The column of sampled levels that it tests. Rare items follow with a number each.
     pub probe: usize,
+    /// Whether the feature has more levels than a sample has tests for.
+    pub is_fine: bool,
 }
 
 /// A candidate or its opposite.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub struct Literal(u32);
 
 impl Literal {
@@ -46,44 +48,65 @@ impl Literal {
     pub fn is_opposite(self) -> bool {
         self.0 & 1 == 1
     }
+
+    /// What turns a word of the candidate's column into the literal's.
+    #[inline(always)]
+    pub fn flip(self) -> u64 {
+        u64::from(self.is_opposite()).wrapping_neg()
+    }
 }
 
-/// Candidates that stand out together but that few seeds have, so a search should start there.
+/// A rare item that leans to one side. Few seeds have it, so a search should start there.
 pub struct Anchor {
-    pub candidates: std::ops::Range<usize>,
+    pub candidate: usize,
     strength: f32,
+}
+
+#[derive(Clone, Copy)]
+pub struct SampleSize {
+    /// On either side: whole packed blocks.
+    pub rows: usize,
+    /// The thresholds or labels of a fine feature.
+    pub tests: usize,
 }
 
 pub struct Sample<'a> {
     data: &'a Data<'a>,
     tuning: &'a Tuning,
+    size: SampleSize,
     pub candidates: Vec<Candidate>,
     /// For each side, the strongest first.
     pub anchors: [Vec<Anchor>; 2],
     /// The words of a column; each side has half of them.
     pub words: usize,
-    columns: Vec<u64>,
+    columns: Aligned<u64>,
     /// The sampled levels of each probe.
-    levels: Vec<u8>,
+    levels: Aligned<u8>,
     /// Where each probe's candidates end.
     ends: Vec<usize>,
 }
 
 impl<'a> Sample<'a> {
-    pub fn new(data: &'a Data, tuning: &'a Tuning) -> Self {
-        let (candidates, anchors, columns, levels, ends) = Default::default();
-        Self { data, tuning, candidates, anchors, words: 0, columns, levels, ends }
+    pub fn new(data: &'a Data, size: SampleSize, tuning: &'a Tuning) -> Self {
+        let ((candidates, anchors, ends), columns, levels) =
+            (Default::default(), aligned(0), aligned(0));
+        Self { data, tuning, size, candidates, anchors, words: 0, columns, levels, ends }
     }
 
-    /// What a sample of `rows` rows can allocate.
-    pub fn most_bytes(&self, rows: usize) -> usize {
-        let data = self.data;
+    /// What it can allocate.
+    pub fn most_bytes(&self) -> usize {
+        let (data, rows) = (self.data, 2 * self.size.rows);
         let of_items = |column: &Column| match &column.values {
             Values::Items(items) => self.tuning.rare_items * rows / 8 + 12 * items.tests.len(),
             Values::Levels(_) => 0,
         };
-        let of_probe = rows + (2 * self.tuning.tests_per_feature + 1) * (rows / 8 + 128);
-        data.probes.len() * of_probe + data.columns.iter().map(of_items).sum::<usize>()
+        let of_probe =
+            rows + (2 * self.size.tests.max(self.tuning.coarse_levels) + 1) * (rows / 8 + 128);
+        // A learned order is in the samples of only one output of one learner.
+        let is_shared = |it: &&Probe| data.columns[it.feature].learned.is_none();
+        let shared = data.probes.iter().filter(is_shared).count();
+        data.probes.len().min(2 * shared) * of_probe
+            + data.columns.iter().map(of_items).sum::<usize>()
     }
 
     pub fn attribute(&self, literal: Literal) -> Attribute {
@@ -95,21 +118,29 @@ impl<'a> Sample<'a> {
     /// Keeps the `objects` that have a literal.
     #[inline(always)]
     pub fn narrow(&self, objects: &mut [u64], literal: Literal) {
-        let flip = u64::from(literal.is_opposite()).wrapping_neg();
-        let column = &self.columns[literal.candidate() * self.words..];
+        let (column, flip) = (self.column(literal.candidate()), literal.flip());
         objects.iter_mut().zip(column).for_each(|(word, column)| *word &= column ^ flip);
     }
 
-    /// One word of each candidate's column.
+    /// The candidate or its opposite, if the object has one of them.
     #[inline(always)]
-    pub fn word_of_each(&self, word: usize) -> impl Iterator<Item = u64> {
-        self.columns.chunks_exact(self.words).map(move |column| column[word])
+    pub fn literal_of(&self, candidate: usize, object: usize) -> Option<Literal> {
+        let is_opposite = !bits::contains(self.column(candidate), object);
+        (!is_opposite | self.candidates[candidate].opposite.is_some())
+            .then_some(Literal::new(candidate, is_opposite))
     }
 
-    /// All the columns, each as its two sides of `HALF` words.
+    /// The candidates of each probe, and then each rare item.
     #[inline(always)]
-    pub fn sides<const HALF: usize>(&self) -> &[[[u64; HALF]; 2]] {
-        self.columns.as_chunks().0.as_chunks().0
+    pub fn by_probe(&self) -> impl Iterator<Item = Range<usize>> {
+        let mut start = 0;
+        self.ends.iter().map(move |&end| std::mem::replace(&mut start, end)..end)
+    }
+
+    /// The objects that have a candidate.
+    #[inline(always)]
+    pub fn column(&self, candidate: usize) -> &[u64] {
+        &self.columns[candidate * self.words..][..self.words]
     }
 
     /// The sampled levels behind a candidate of an ordered feature.
@@ -118,30 +149,29 @@ impl<'a> Sample<'a> {
         &self.levels[probe * self.words * 64..][..self.words * 64]
     }
 
-    /// `noise` is the variance that chance gives the lead of one sampled row.
-    pub fn fill(&mut self, positions: &[u32], probes: &[Probe], noise: f32, rng: &mut Generator) {
-        let Self { data, tuning, .. } = *self;
+    pub fn fill(
+        &mut self,
+        positions: &[u32],
+        probes: &[Probe],
+        with_rare: bool,
+        rng: &mut Generator,
+    ) {
+        let data = self.data;
         self.anchors.iter_mut().for_each(Vec::clear);
         self.words = positions.len() / 64;
         self.candidates.clear();
         self.ends.clear();
+        // The same rows give every feature its thresholds, so those of correlated features meet.
+        let pick = |_| positions[random::below(rng, positions.len())];
+        let pivots: Vec<u32> = (0..self.size.tests).map(pick).collect();
         for probe in probes {
-            self.choose_tests(data, *probe, positions, rng);
+            self.choose_tests(data, *probe, &pivots, rng);
             self.ends.push(self.candidates.len());
         }
         self.gather_and_pack(data, positions);
-        let first = random::below(rng, probes.len());
-        let in_turn = (first..probes.len()).chain(0..first).map(|at| (at, probes[at].feature));
-        let is_fine = |&(_, feature): &(usize, usize)| {
-            let axis = &data.columns[feature].feature.axis;
-            matches!(axis, Axis::Interval(_)) && axis.levels() as usize > tuning.tests_per_feature
-        };
-        for (probe, feature) in in_turn.filter(is_fine).take(tuning.range_features) {
-            self.add_ranges(data, probe, feature, noise);
-        }
         for (feature, column) in data.columns.iter().enumerate() {
             match &column.values {
-                Values::Items(items) if items.has_sparse() => {
+                Values::Items(items) if with_rare && items.has_sparse() => {
                     self.add_sparse_items(feature, items, positions);
                 }
                 _ => {}
@@ -152,36 +182,12 @@ impl<'a> Sample<'a> {
         }
     }
 
-    fn add_ranges(&mut self, data: &Data, probe: usize, index: usize, noise: f32) {
-        let feature = &data.columns[index].feature;
-        let sampled = &self.levels[probe * self.words * 64..][..self.words * 64];
-        let found = ranges::find(sampled, feature.axis.levels(), self.tuning.range_lead);
-        for (DenseRange { levels, strength }, anchors) in found.into_iter().zip(&mut self.anchors) {
-            if strength < self.tuning.range_evidence * noise {
-                continue;
-            }
-            let first = self.candidates.len();
-            let lower = (levels.start > 0).then_some(Test::AtLeast(levels.start));
-            let upper = (levels.end < feature.axis.levels()).then_some(Test::Below(levels.end));
-            for test in lower.into_iter().chain(upper) {
-                let attribute = Attribute { feature: index, test };
-                self.candidates.push(Candidate { attribute, opposite: None, probe });
-                let start = self.columns.len();
-                self.columns.resize(start + self.words, 0);
-                simd::dispatch(
-                    #[inline(always)]
-                    || LevelRange::passing(feature, test).pack(sampled, &mut self.columns[start..]),
-                );
-            }
-            anchors.push(Anchor { candidates: first..self.candidates.len(), strength });
-        }
-    }
-
-    fn choose_tests(&mut self, data: &Data, probe: Probe, positions: &[u32], rng: &mut Generator) {
+    fn choose_tests(&mut self, data: &Data, probe: Probe, pivots: &[u32], rng: &mut Generator) {
         let Column { feature, values, is_complete, common, .. } = &data.columns[probe.feature];
         let mut add = |test, opposite| {
             let attribute = Attribute { feature: probe.feature, test };
-            self.candidates.push(Candidate { attribute, opposite, probe: self.ends.len() });
+            let (probe, is_fine) = (self.ends.len(), probe.is_fine);
+            self.candidates.push(Candidate { attribute, opposite, probe, is_fine });
         };
         let Values::Levels(levels) = values else {
             return probe.item.into_iter().for_each(|item| add(item, None));
@@ -193,14 +199,10 @@ impl<'a> Sample<'a> {
         } else if is_nominal && *is_complete && count == 2 {
             return add(Test::Equal(0), Some(Test::Equal(1)));
         }
-        let chosen = choose_levels(
-            levels,
-            count,
-            self.tuning.tests_per_feature,
-            !is_nominal,
-            positions,
-            rng,
-        );
+        let chosen = match probe.is_fine {
+            true => choose_levels(levels, count, !is_nominal, pivots, rng),
+            false => [(1 << count) - 1, 0, 0, 0],
+        };
         for level in bits::ones(&chosen).map(|level| level as u32).take_while(|&it| it < count) {
             if is_nominal {
                 let is_common = bits::contains(common, level as usize);
@@ -237,17 +239,16 @@ impl<'a> Sample<'a> {
 
     /// Adds the rare items that lean most to one side.
     fn add_sparse_items(&mut self, feature: usize, items: &Items, positions: &[u32]) {
-        let mut counts = vec![[0u16; 2]; items.tests.len()];
+        let mut counts = vec![[0u32; 2]; items.tests.len()];
         for (side, positions) in positions.chunks(positions.len() / 2).enumerate() {
             for &position in positions {
                 let items = items.sparse_at(position as usize);
                 items.iter().for_each(|&item| counts[item as usize][side] += 1);
             }
         }
-        let lean = |[a, b]: [u32; 2]| 16 * a.abs_diff(b).pow(2) / (a + b + 2);
+        let lean = |[a, b]: [u32; 2]| 16 * u64::from(a.abs_diff(b)).pow(2) / u64::from(a + b + 2);
         let leaning = counts.iter().zip(0u32..).filter(|(counts, _)| counts[0] != counts[1]);
-        let mut best: Vec<_> =
-            leaning.map(|(counts, item)| (!lean(counts.map(u32::from)), item)).collect();
+        let mut best: Vec<_> = leaning.map(|(counts, item)| (!lean(*counts), item)).collect();
         if best.len() > self.tuning.rare_items {
             best.select_nth_unstable(self.tuning.rare_items);
             best.truncate(self.tuning.rare_items);
@@ -260,11 +261,12 @@ impl<'a> Sample<'a> {
         for (&(_, item), slot) in best.iter().zip(0..) {
             slots[item as usize] = slot;
             let attribute = Attribute { feature, test: items.tests[item as usize] };
-            let [a, b] = counts[item as usize].map(f32::from);
-            let (first, strength) = (self.candidates.len(), (a - b) * (a - b) / (a + b + 1.0));
-            self.anchors[usize::from(a < b)]
-                .push(Anchor { candidates: first..first + 1, strength });
-            self.candidates.push(Candidate { attribute, opposite: None, probe: item as usize });
+            let [a, b] = counts[item as usize].map(|it| it as f32);
+            let (candidate, strength) = (self.candidates.len(), (a - b) * (a - b) / (a + b + 1.0));
+            self.anchors[usize::from(a < b)].push(Anchor { candidate, strength });
+            let probe = self.ends.len();
+            self.ends.push(candidate + 1);
+            self.candidates.push(Candidate { attribute, opposite: None, probe, is_fine: false });
         }
         self.columns.resize(start + (best.len() + 1) * self.words, 0);
         for (row, &position) in positions.iter().enumerate() {
@@ -277,23 +279,18 @@ impl<'a> Sample<'a> {
     }
 }
 
-/// All of a few levels, or those of some sampled rows, so that they follow the residuals.
+/// The levels of the sampled `pivots`, so that they follow the residuals.
 fn choose_levels(
     levels: &[u8],
     count: u32,
-    wanted: usize,
     is_ordered: bool,
-    positions: &[u32],
+    pivots: &[u32],
     rng: &mut Generator,
 ) -> [u64; 4] {
-    if count as usize <= wanted {
-        return [(1 << count) - 1, 0, 0, 0];
-    }
-    let mut chosen = [0; 4];
-    for draw in 0..wanted {
-        let level = levels[positions[random::below(rng, positions.len())] as usize];
+    let (mut chosen, above) = ([0; 4], if is_ordered { rng.next_u64() } else { 0 });
+    for (index, &pivot) in pivots.iter().enumerate() {
         // A threshold lies just below or just above its row.
-        let level = (usize::from(level) + usize::from(is_ordered && draw % 2 == 0)).min(255);
+        let level = (usize::from(levels[pivot as usize]) + (above >> index & 1) as usize).min(255);
         // A frequent value would hide all the others.
         let is_repeat = bits::contains(&chosen, level);
         bits::insert(
@@ -302,6 +299,17 @@ fn choose_levels(
         );
     }
     chosen
+}
+
+/// A function of its own, so that the compiler knows that the slices do not overlap.
+#[inline(never)]
+fn gather(levels: &[u8], positions: &[u32], sampled: &mut [u8]) {
+    let sampled = sampled.as_chunks_mut::<8>().0;
+    for (sampled, positions) in sampled.iter_mut().zip(positions.as_chunks::<8>().0) {
+        for lane in 0..8 {
+            sampled[lane] = levels[positions[lane] as usize];
+        }
+    }
 }
 
 #[inline(always)]
@@ -316,10 +324,7 @@ fn pack_probe(
     for (index, (candidate, column)) in candidates.iter().zip(columns).enumerate() {
         let Source::Levels(levels, range) = data.source(candidate.attribute) else { continue };
         if index == 0 {
-            let last = levels.len() - 1;
-            for (sampled, &position) in sampled.iter_mut().zip(positions) {
-                *sampled = levels[last.min(position as usize)];
-            }
+            gather(levels, positions, sampled);
         }
         range.pack(sampled, column);
     }

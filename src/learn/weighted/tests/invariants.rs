@@ -4,7 +4,7 @@ use super::*;
 use crate::fca::{BitSet, Context, bits};
 use crate::learn::Error;
 use crate::runtime;
-use crate::runtime::testing::{on_both_paths, on_threads};
+use crate::runtime::testing::{on_all_paths, on_threads};
 use crate::scale::{Axis, Scale, Variables};
 use crate::table::testing::mixed_table;
 use crate::table::{Column, Scaling};
@@ -16,7 +16,7 @@ fn context_of(scale: &Scale, table: &Table) -> Context {
 }
 
 /// Every kind of scale, with classes that depend on many of their attributes.
-fn every_scale(seed: u64, rows: usize) -> Table {
+pub fn every_scale(seed: u64, rows: usize) -> Table {
     let mut table = mixed_table(seed, rows);
     let (_, context, _) = Scale::plain(&table, usize::MAX, &Control::unlimited()).unwrap();
     let mut target = Column::new(ColumnSpec::labels("class"));
@@ -129,8 +129,8 @@ fn the_model_depends_on_the_seed_alone() {
         };
         let expected = on_threads(2, || result(options));
         assert!(result(&Options { seed: 1, ..options.clone() }) != expected);
-        let mut threads = [8, 1].into_iter();
-        let again = on_both_paths(|| on_threads(threads.next().unwrap(), || result(options)));
+        let mut threads = [8, 1, 3].into_iter();
+        let again = on_all_paths(|| on_threads(threads.next().unwrap(), || result(options)));
         assert!(again.iter().all(|it| *it == expected));
     }
 }

@@ -5,6 +5,7 @@ mod quality;
 
 use std::time::Instant;
 
+pub(super) use self::invariants::every_scale;
 use crate::learn::{Options, Task, Trained, train};
 use crate::model::Predictor;
 use crate::runtime::Control;

@@ -91,7 +91,14 @@ fn a_clean_concept_gives_its_own_rules() {
         let holds = k[..2] == [0, 1] || k[2..5] == [2, 2, 0] || k[1] == 2 && k[6] != 0 && k[7] == 1;
         Row { labels: k, class: holds.into(), ..Row::default() }
     };
-    assert_eq!(assert_floor(1.0, 2000, three_terms).model.hypotheses.len(), 3);
+    let (table, unseen) = (generate(1, 2000, three_terms), generate(2, 3000, three_terms));
+    let rules = |seed| {
+        let trained = trained(&table, &Options { seed, ..Options::default() });
+        assert_eq!(accuracy(&trained, &unseen), 1.0);
+        trained.model.hypotheses.len()
+    };
+    // Now and then the last term comes as two rules, one for each label that it allows.
+    assert!((60..=63).contains(&(0..20).map(rules).sum::<usize>()));
     let two_boxes = |rng: &mut Generator| {
         let x = uniform(rng, 6);
         let holds = x[0] > 0.637 && x[1] < 0.412 || x[2] > 0.9;
@@ -102,10 +109,49 @@ fn a_clean_concept_gives_its_own_rules() {
 
 #[test]
 fn interactions_without_main_effects_are_found() {
-    assert_floor(0.99, 2000, |rng| {
-        let labels: Vec<usize> = (0..12).map(|_| random::below(rng, 2)).collect();
-        Row { class: labels[3] ^ labels[7], labels, ..Row::default() }
+    // Without the chain's draws, nothing is learned of the second.
+    for (rows, columns, involved) in [(2000, 12, 2), (12_000, 15, 5)] {
+        assert_floor(0.99, rows, |rng| {
+            let labels: Vec<usize> = (0..columns).map(|_| random::below(rng, 2)).collect();
+            Row {
+                class: labels[3..][..involved].iter().sum::<usize>() % 2,
+                labels,
+                ..Row::default()
+            }
+        });
+    }
+}
+
+#[test]
+fn a_code_can_determine_one_of_many_classes() {
+    assert_floor(0.995, 20_000, |rng| {
+        let code = random::below(rng, 2000);
+        let class = random::hash(0, code as u64) as usize % 50;
+        Row { numbers: uniform(rng, 2), labels: vec![code], items: None, class }
     });
+}
+
+#[test]
+fn a_rare_class_is_learned_with_any_seed() {
+    let table = generate(1, 4000, |rng| {
+        let x = uniform(rng, 3);
+        Row { class: (random::unit(rng) < 0.05 * x[0] * x[0]).into(), numbers: x, ..Row::default() }
+    });
+    for seed in 0..20 {
+        let model = trained(&table, &Options { seed, ..Options::default() }).model;
+        assert!(!model.hypotheses.is_empty(), "nothing is learned with seed {seed}");
+    }
+}
+
+#[test]
+fn rare_values_that_only_mislead_do_not_hide_the_rest() {
+    let table = generate(1, 12_000, |rng| {
+        let (x, label) = (uniform(rng, 2), random::below(rng, 2000));
+        let class = random::hash(0, label as u64) as usize % 50 + (50.0 * x[0] * x[1]) as usize;
+        let items = Some((0..2).map(|_| random::below(rng, 1500)).collect());
+        Row { numbers: x, labels: vec![label], items, class }
+    });
+    assert!(!trained(&table, &Options::default()).model.hypotheses.is_empty());
 }
 
 #[test]
@@ -169,7 +215,7 @@ fn class_weights_move_decisions_and_not_probabilities() {
         let x = uniform(rng, 4);
         Row { class: with_odds(rng, 6.0 * (x[0] + x[1]) - 13.0), numbers: x, ..Row::default() }
     };
-    let (table, test) = (generate(1, 8000, rare), generate(2, 8000, rare));
+    let (table, test) = (generate(1, 8000, rare), generate(2, 60_000, rare));
     let balanced = Options { class_weight: Some(ClassWeight::Balanced), ..Options::default() };
     let [plain, balanced] = [Options::default(), balanced].map(|options| trained(&table, &options));
     assert_eq!(plain.model.hypotheses, balanced.model.hypotheses);
@@ -177,6 +223,10 @@ fn class_weights_move_decisions_and_not_probabilities() {
     for class in ["0", "1"] {
         let of_class = || pairs.iter().filter(|(actual, _)| actual == class);
         let found = of_class().filter(|(_, predicted)| predicted == class).count();
-        assert!(found as f64 > 0.75 * of_class().count() as f64, "{found} of class {class}");
+        assert!(
+            found as f64 > 0.75 * of_class().count() as f64,
+            "{found} of {} in class {class}",
+            of_class().count()
+        );
     }
 }
