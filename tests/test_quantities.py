@@ -283,3 +283,72 @@ def test_a_retraining_keeps_its_task_and_is_guarded(db):
     assert not row.activated and "r2" in row.reason and not math.isnan(row.score)
     with expect_error("22023", '"r2", "d2"'):
         db.execute("SELECT vkf_retrain('m', 'auc')")
+
+
+def test_high_effort_fits_a_smooth_target_more_closely(db):
+    db.execute("""
+        CREATE TABLE waves AS
+        SELECT i, x, y, sin(9 * x) * cos(7 * y) + x * y AS height
+        FROM (SELECT i, random() AS x, random() AS y FROM generate_series(1, 4000) i) points;
+        CREATE VIEW known AS SELECT x, y, height FROM waves WHERE i <= 2000;
+        CREATE VIEW unknown AS SELECT * FROM waves WHERE i > 2000""")
+    errors = []
+    for effort in ["normal", "high"]:
+        db.execute(f"SELECT vkf_train('wave', 'known', 'height', effort => '{effort}')")
+        errors.append(db.value("SELECT rmse FROM vkf_evaluate('wave', 'unknown')"))
+    assert errors[1] < 0.97 * errors[0] < 0.1
+
+
+def train_on(db, target, options="", rows=3000):
+    """The training's row, and the metrics on other rows, for a `target` of uniform `x` and `z`."""
+    db.execute("SELECT setseed(0.5)")
+    for table in ["seen", "unseen"]:
+        db.execute(f"""
+            CREATE TABLE {table} AS SELECT x, z, ({target})::float8 AS y
+            FROM (SELECT i, random() AS x, random() AS z FROM generate_series(1, {rows}) i) u""")
+    options = ", ".join(filter(None, ["task => 'regression'", options]))
+    row = db.row(f"SELECT * FROM vkf_train('u', 'seen', 'y', {options})")
+    return row, db.row("SELECT * FROM vkf_evaluate('u', 'unseen')")
+
+
+@pytest.mark.parametrize(
+    ("target", "quantile", "floor"),
+    [
+        ("CASE WHEN x > 0.7 THEN 100 + 10 * z ELSE 0 END", 0.5, 0.93),
+        ("CASE WHEN x > 0.7 THEN -100 - 10 * z ELSE 0 END", 0.5, 0.93),
+        ("CASE WHEN x > 0.96 THEN 100 + 10 * z ELSE 0 END", 0.5, 0.8),
+        ("CASE WHEN x > 0.96 THEN 100 + 10 * z ELSE 0 END", 0.9, 0.8),
+        ("10 * floor(5 * x)", 0.9, 0.9),
+        ("10 * floor(5 * x)", 0.01, 0.7),
+        ("exp(5 * x) * (1 + random())", 0.01, 0.4),
+        ("3 * x + z + random()", 0.99, 0.5),
+    ],
+)
+def test_quantiles_are_learned_at_ties_and_in_tails(db, target, quantile, floor):
+    assert train_on(db, target, f"quantile => {quantile}")[1].d2 > floor
+
+
+@pytest.mark.parametrize("outlier", [999999, 999999999, -1e30])
+def test_a_median_ignores_many_outliers(db, outlier):
+    train_on(db, f"CASE WHEN i <= 60 THEN {outlier} ELSE 3 * x + random() END", "quantile => 0.5")
+    assert (
+        db.value("SELECT avg(abs(vkf_predict_value('u', t.*) - 3 * x - 0.5)) FROM unseen t") < 0.12
+    )
+
+
+@pytest.mark.parametrize("segment", ["x > 0.996", "x > 0.94 AND z < 0.06"])
+def test_a_far_segment_that_a_rule_describes_is_not_capped(db, segment):
+    _, metrics = train_on(db, f"CASE WHEN {segment} THEN 1000 ELSE 0 END + x + random() / 10")
+    assert metrics.r2 > 0.4
+    assert not any("capping" in notice for notice in db.notices)
+
+
+def test_far_values_that_no_rule_describes_are_capped(db):
+    train_on(db, "CASE WHEN i <= 12 THEN 1000 ELSE 0 END + x + random() / 10")
+    assert any("in 12 of 3000 rows" in notice for notice in db.notices)
+
+
+@pytest.mark.parametrize("offset", [1e2, 1e4, 1e5])
+def test_poisson_stores_the_model_that_it_measured(db, offset):
+    row, metrics = train_on(db, f"{offset} + 3 * x + random()", "loss => 'poisson'")
+    assert metrics.d2 > max(row.score - 0.03, 0.8)

@@ -36,6 +36,8 @@ pub enum InputError {
     ContinuousTarget {
         target: String,
         distinct: usize,
+        /// The option that needs classes, if one does.
+        option: Option<&'static str>,
     },
     TooManyClasses {
         target: String,

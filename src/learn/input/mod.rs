@@ -12,6 +12,7 @@ mod roles;
 mod row_sample;
 mod target;
 mod task;
+mod wild;
 
 pub(super) use digest::{Terms, digests, example_digests};
 pub use error::InputError;

@@ -1,5 +1,6 @@
 //! Decides whether a target holds classes or a quantity, and checks its values and the weights.
 
+use super::wild::tame_range;
 use super::{InputError, MAX_CLASSES, Options, RowSample, TaskKind};
 use crate::fca::BitSet;
 use crate::learn::Result;
@@ -12,10 +13,6 @@ use crate::table::{Cell, Cells, Column, ColumnSpec, Ordered, float_key, key_floa
 const FEW_VALUES: usize = 20;
 /// More whole numbers than this are classes only on request.
 const MANY_VALUES: usize = 100;
-/// A value is wild if it is this many times as far from the median as all that are not.
-const WILD_GAP: f64 = 10.0;
-/// At most so many are, and at most one in so many.
-const WILD_VALUES: [usize; 2] = [20, 20];
 
 /// What a target's type says about it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -70,12 +67,19 @@ pub struct TargetRule {
     /// Whether the task was named, and not only implied by other options.
     pub is_named: bool,
     pub needs_positive: bool,
+    /// An option that was given and that needs classes.
+    pub for_classes: Option<&'static str>,
 }
 
 impl TargetRule {
     /// For a table whose target has been settled.
-    pub const SETTLED: Self =
-        Self { given: TargetType::Other, task: None, is_named: true, needs_positive: false };
+    pub const SETTLED: Self = Self {
+        given: TargetType::Other,
+        task: None,
+        is_named: true,
+        needs_positive: false,
+        for_classes: None,
+    };
 
     /// `task` stands in for the option of that name, if it was not given.
     pub fn new(given: TargetType, options: &Options, task: Option<TaskKind>) -> Self {
@@ -86,6 +90,7 @@ impl TargetRule {
             task: named.or(options.implied_task()),
             is_named: named.is_some(),
             needs_positive,
+            for_classes: options.by_task()[0],
         }
     }
 
@@ -160,7 +165,12 @@ impl RowSample {
             } else if self.has_too_many_classes() {
                 return Err(InputError::TooManyClasses { target }.into());
             } else if !rule.is_named && self.is_continuous() {
-                return Err(InputError::ContinuousTarget { target, distinct }.into());
+                return Err(InputError::ContinuousTarget {
+                    target,
+                    distinct,
+                    option: rule.for_classes,
+                }
+                .into());
             } else {
                 // Text is how 0.1.0 asked for classes, but an import leaves prices as text too.
                 let spells_numbers = || {
@@ -179,7 +189,7 @@ impl RowSample {
         if rule.task.is_none() && rule.given == TargetType::Exact {
             check_unambiguous(keys, target)?;
         }
-        let [lowest, highest] = tame_range(keys).map(key_float);
+        let [lowest, highest] = tame_range(keys, &self.table).map(key_float);
         if let Some(value) = [lowest, highest].into_iter().find(|it| it.abs() > Quantity::LARGEST) {
             return Err(unusable(target, value).into());
         }
@@ -230,27 +240,4 @@ fn check_unambiguous(keys: &[i64], target: &Column) -> std::result::Result<(), I
         }),
         false => Ok(()),
     }
-}
-
-/// The least and the greatest key that is not wild. A slip such as 999999999 would otherwise decide
-/// the mean, and leave no precision for the other rows.
-fn tame_range(keys: &[i64]) -> [i64; 2] {
-    if keys.is_empty() {
-        return [0; 2];
-    }
-    let median = key_float(*keys.to_vec().select_nth_unstable(keys.len() / 2).1);
-    let distance = |key: i64| (key_float(key) - median).abs();
-    // The farthest keys, in falling order of their distance.
-    let (mut far, count) = (Vec::new(), WILD_VALUES[0].min(keys.len() / WILD_VALUES[1]) + 1);
-    for &key in keys {
-        if far.len() < count || distance(key) > distance(far[count - 1]) {
-            far.insert(far.partition_point(|&it| distance(it) >= distance(key)), key);
-            far.truncate(count);
-        }
-    }
-    let is_gap = |&&[a, b]: &&[i64; 2]| distance(b) > 0.0 && distance(a) > WILD_GAP * distance(b);
-    let reach =
-        far.array_windows().rfind(is_gap).map_or(f64::INFINITY, |&[_, tame]| distance(tame));
-    let tame = keys.iter().copied().filter(|&key| distance(key) <= reach);
-    tame.fold([i64::MAX, i64::MIN], |[low, high], key| [low.min(key), high.max(key)])
 }

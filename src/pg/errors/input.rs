@@ -58,10 +58,11 @@ impl From<InputError> for Report {
             InputError::OneClass { target, class } => invalid(format!("target \"{target}\" has only one class"))
                 .detail(format!("Every row used is of class {}.", quoted(&class)))
                 .hint("Train on rows of at least two classes."),
-            InputError::ContinuousTarget { target, distinct } => {
+            InputError::ContinuousTarget { target, distinct, option } => {
+                let remedy = option.map_or("Give task => 'regression' if it spells numbers".into(), |option| format!("The option {option} is for classes. Leave it out"));
                 invalid(format!("target \"{target}\" is continuous or an identifier, not a class"))
                     .detail(format!("It has {distinct} distinct values."))
-                    .hint("Give task => 'regression' if it spells numbers, or group its values in a view. If they are classes, give task => 'classification'.")
+                    .hint(format!("{remedy}, or group the values in a view. If they are classes, give task => 'classification'."))
             }
             InputError::TooManyClasses { target } => Self::new(
                 ERRCODE_PROGRAM_LIMIT_EXCEEDED,

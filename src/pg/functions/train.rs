@@ -135,7 +135,7 @@ pub(super) fn settle_target(sample: &mut RowSample, job: &Job) -> Result<()> {
         }
         Some(Remark::WildValues(count)) => {
             notice(format!("capping target {target} in {count} of {} rows", sample.table.rows))
-                .detail("They lie over ten times as far from the median as any other row.")
+                .detail("They lie over ten times as far from the median as any other row, and no rule describes them. The score is that of the capped values.")
                 .hint("Correct them, or leave them out in a view.")
                 .notice();
         }
