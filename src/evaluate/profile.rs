@@ -6,7 +6,7 @@
 use std::cmp::Reverse;
 
 use super::digest::digest_label;
-use crate::runtime::checkpoint;
+use crate::runtime::{checkpoint, simd};
 use crate::table::json::{self, Tag};
 use crate::table::{Cells, Column, ColumnSpec, Detail, Ordered, Reading};
 use hashbrown::{HashMap, HashSet};
@@ -186,6 +186,19 @@ impl Tally<'_> {
     }
 }
 
+fn count_below(keys: &[i64], cut: i64) -> u64 {
+    simd::dispatch(
+        #[inline(always)]
+        || {
+            let mut count = 0;
+            for &key in keys {
+                count += u64::from(key < cut);
+            }
+            count
+        },
+    )
+}
+
 impl Bins {
     fn count(&self, column: &Column) -> Vec<u64> {
         let cells = &column.cells;
@@ -194,10 +207,7 @@ impl Bins {
             (Self::Quantiles(marks), Cells::Keys { keys, .. }) => {
                 let cuts = marks.get(1..marks.len().saturating_sub(1)).unwrap_or_default();
                 // A NULL's key is 0.
-                let below = |&cut: &i64| {
-                    keys.iter().filter(|&&key| key < cut).count() as u64
-                        - if 0 < cut { nulls } else { 0 }
-                };
+                let below = |&cut: &i64| count_below(keys, cut) - if 0 < cut { nulls } else { 0 };
                 let ends = cuts.iter().map(below).chain([keys.len() as u64 - nulls]);
                 ends.scan(0, |start, end| Some(end.saturating_sub(std::mem::replace(start, end))))
                     .collect()

@@ -1,11 +1,9 @@
 //! Finds the levels of one row at a time, for prediction.
 
-use std::ops::Range;
-
 use super::cut_index::CutIndex;
 use super::types::ScaleType;
 use super::{Attribute, Axis, Scale};
-use crate::fca::BitSet;
+use crate::fca::{BitSet, bits};
 use crate::table::{Cell, CellBuffer, Dictionary, NAN_KEY, Table};
 
 /// One row as a scale sees it.
@@ -41,7 +39,7 @@ impl Levels {
                     let (upper, lower) = own[..2 * (levels - 1)].split_at(levels - 1);
                     let first = upper.partition_point(|bound| !holds(bound));
                     let end = upper.len() + lower.partition_point(holds);
-                    insert_run(&mut attributes, start + first..start + end);
+                    bits::insert_range(&mut attributes, start + first..start + end);
                     2 * upper.len()
                 }
                 _ => 0,
@@ -53,14 +51,6 @@ impl Levels {
             }
         }
         attributes
-    }
-}
-
-fn insert_run(words: &mut [u64], Range { mut start, end }: Range<usize>) {
-    while start < end {
-        let length = (end - start).min(64 - start % 64);
-        words[start / 64] |= u64::MAX >> (64 - length) << (start % 64);
-        start += length;
     }
 }
 
@@ -125,12 +115,27 @@ impl Lookup {
 
     #[inline(always)]
     pub fn read(&self, cell: Cell, levels: &mut Levels) {
-        levels.of_feature[self.feature] = match (cell, self.first_item) {
-            (Cell::Null, None) => self.other + 1,
-            (Cell::Key(NAN_KEY), _) => self.nan,
-            (Cell::Key(key), _) => self.cuts.level(key),
-            (Cell::Label(label), None) => self.level(label).unwrap_or(self.other),
-            _ => self.read_items(cell, levels),
+        match cell {
+            Cell::Key(key) => self.read_key(key, levels),
+            Cell::Label(label) => self.read_label(label, levels),
+            Cell::Null if self.first_item.is_none() => {
+                levels.of_feature[self.feature] = self.other + 1
+            }
+            _ => levels.of_feature[self.feature] = self.read_items(cell, levels),
+        }
+    }
+
+    #[inline(always)]
+    fn read_key(&self, key: i64, levels: &mut Levels) {
+        levels.of_feature[self.feature] =
+            if key == NAN_KEY { self.nan } else { self.cuts.level(key) };
+    }
+
+    #[inline(always)]
+    fn read_label(&self, label: &[u8], levels: &mut Levels) {
+        levels.of_feature[self.feature] = match self.first_item {
+            None => self.level(label).unwrap_or(self.other),
+            Some(_) => self.read_items(Cell::Label(label), levels),
         };
     }
 
@@ -148,6 +153,16 @@ impl Lookup {
     #[inline(always)]
     pub fn add_item(&self, level: Option<u32>, levels: &mut Levels) {
         levels.items.extend(level.map(|level| self.first_item.unwrap_or_default() + level));
+    }
+}
+
+impl ColumnLookups {
+    #[inline(never)]
+    fn read(&self, cell: Cell, levels: &mut Levels) {
+        match &self.reader {
+            Some(reader) => reader.read(cell, &self.lookups, levels),
+            None => self.lookups.iter().for_each(|lookup| lookup.read(cell, levels)),
+        }
     }
 }
 
@@ -183,11 +198,20 @@ impl Leveler {
     #[inline(always)]
     pub fn read(&self, column: usize, cell: Cell, levels: &mut Levels) {
         let column = &self.columns[column];
-        if let Some(reader) = &column.reader {
-            return reader.read(cell, &column.lookups, levels);
-        }
-        for lookup in &column.lookups {
-            lookup.read(cell, levels);
+        // Copying a whole cell just after its parts were written stalls the processor for longer
+        // than a lookup takes, so the common ones are taken apart first.
+        match (&column.reader, cell) {
+            (None, Cell::Key(key)) => {
+                for lookup in &column.lookups {
+                    lookup.read_key(key, levels);
+                }
+            }
+            (None, Cell::Label(label)) => {
+                for lookup in &column.lookups {
+                    lookup.read_label(label, levels);
+                }
+            }
+            _ => column.read(cell, levels),
         }
     }
 
