@@ -17,6 +17,7 @@ SECTIONS = [
     "real",
     "scores",
     "nights",
+    "tuned",
     "losses",
     "rules",
     "large",

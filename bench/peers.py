@@ -20,6 +20,16 @@ from .data import target_of
 Matrix = NDArray[np.float32]
 # The default of both libraries' scikit-learn estimators.
 ROUNDS = 100
+MOST_ROUNDS = 3000
+TUNED = {
+    "learning_rate": 0.05,
+    "feature_fraction": 0.7,
+    "bagging_fraction": 0.8,
+    "bagging_freq": 1,
+    "lambda_l2": 2,
+    "min_sum_hessian_in_leaf": 0.05,
+    "verbose": -1,
+}
 
 
 class Encoding:
@@ -104,6 +114,33 @@ def fit_xgboost(rows: pl.DataFrame, threads: int) -> Peer:
     seconds = time.perf_counter() - start
     model.set_param({"nthread": 1})
     return Peer("XGBoost", seconds, encoding, model.inplace_predict)
+
+
+def fit_tuned_lightgbm(rows: pl.DataFrame, threads: int) -> Peer:
+    """With small steps and bagging. A tenth of the rows tells how many rounds all of them get."""
+    encoding = Encoding(rows)
+    features, labels = encoding.features(rows), encoding.labels(rows)
+    options = encoding.objective("regression", "binary", "multiclass") | TUNED
+    options |= {"num_leaves": int(np.clip(len(labels) ** 0.5 / 4, 8, 127)), "num_threads": threads}
+    nominal = np.flatnonzero(encoding.nominal).tolist()
+    held_out = np.random.default_rng(0).permutation(len(labels)) % 10 == 0
+
+    def table(chosen: Any, **more: Any) -> lightgbm.Dataset:
+        return lightgbm.Dataset(
+            features[chosen], labels[chosen], categorical_feature=nominal, **more
+        )
+
+    start = time.perf_counter()
+    fitted = table(~held_out)
+    trial = lightgbm.train(
+        options | {"early_stopping_round": 30},
+        fitted,
+        MOST_ROUNDS,
+        valid_sets=[table(held_out, reference=fitted)],
+    )
+    model = lightgbm.train(options, table(slice(None)), int(1.1 * trial.best_iteration) + 1)
+    seconds = time.perf_counter() - start
+    return Peer("LightGBM", seconds, encoding, lambda matrix: model.predict(matrix, num_threads=1))
 
 
 def fit_both(rows: pl.DataFrame, threads: int) -> list[Peer]:
