@@ -10,6 +10,7 @@ mod sample;
 mod start;
 #[cfg(test)]
 mod tests;
+mod threshold;
 
 use std::iter::StepBy;
 use std::ops::RangeFrom;
