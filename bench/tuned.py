@@ -13,7 +13,7 @@ from .server import Bench
 from .split import Split
 from .table import Table
 
-# CatBoost takes a quarter of an hour for larger tables.
+# In rows times classes. CatBoost already takes minutes below this.
 MOST_CATBOOST_SCORES = 400_000
 COLUMNS = ["default / tuned", "high / tuned", "high / CatBoost"]
 
