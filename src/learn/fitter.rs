@@ -86,22 +86,28 @@ impl Fitter<'_> {
         Ok((trained, tested))
     }
 
-    /// What `group_by` keeps together, or else the periods of `order_by`: neighbours in time share
-    /// luck that later rows will not have.
+    /// What `group_by` keeps together.
     pub fn groups(&self, table: &Table) -> Result<Option<Groups>> {
-        let Some(column) = table.group.as_ref().or(table.time.as_ref()) else { return Ok(None) };
+        let Some(column) = &table.group else { return Ok(None) };
+        let _memory = self.control.reserve(Groups::BYTES_PER_ROW * table.rows)?;
+        Ok(Some(Groups::by_column(column, self.control)?))
+    }
+
+    /// The periods of `order_by`: neighbours in time share luck that later rows will not have.
+    fn periods(&self, table: &Table) -> Result<Option<Groups>> {
+        let Some(column) = &table.time else { return Ok(None) };
         let _memory = self.control.reserve(Groups::BYTES_PER_ROW * table.rows)?;
         let periods = (table.rows / ROWS_PER_PERIOD).max(LEAST_PERIODS);
-        Ok(Some(match table.group {
-            Some(_) => Groups::by_column(column, self.control)?,
-            None => Periods::new(column, periods, self.control)?.0,
-        }))
+        Ok(Some(Periods::new(column, periods, self.control)?.0))
     }
 
     /// A few periods, such as years, would each be too much to hold out.
     fn deal(&self, table: &Table) -> Result<Option<Deal>> {
-        let least = if table.group.is_some() { 2 } else { LEAST_PERIODS / 4 };
-        let groups = self.groups(table)?.filter(|groups| groups.count >= least);
+        let (groups, least) = match self.groups(table)? {
+            None => (self.periods(table)?, LEAST_PERIODS / 4),
+            groups => (groups, 2),
+        };
+        let groups = groups.filter(|groups| groups.count >= least);
         Ok(groups.map(|it| Deal::new(table, &it, self.seed(), self.control)).transpose()?)
     }
 

@@ -112,7 +112,7 @@ impl Measurer<'_> {
 
     /// For the methods that hold out nothing themselves.
     fn hold_out(&self) -> Result<Option<Tested>> {
-        let groups = self.fitter.groups(self.table)?.filter(|_| self.table.group.is_some());
+        let groups = self.fitter.groups(self.table)?;
         self.trials(&groups.unwrap_or_else(|| Groups::of_single_rows(self.table.rows)))
     }
 
@@ -143,7 +143,7 @@ impl Measurer<'_> {
     fn on_latest(&self, time: &Column) -> Result<Option<Measured>> {
         let (Self { fitter, table, model, .. }, control) = (self, self.fitter.control);
         let periods = Periods::new(time, PARTS, control)?;
-        let groups = fitter.groups(table)?.filter(|_| table.group.is_some());
+        let groups = fitter.groups(table)?;
         let split = periods.split(periods.count() - 1, groups.as_ref(), fitter.seed());
         let trial = if_possible(fitter.trial(table, &split))?.filter(|_| split.tested.count() > 0);
         let Some((_, tested)) = trial else { return Ok(None) };

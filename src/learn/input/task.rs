@@ -28,8 +28,6 @@ pub struct Task<'t> {
     /// Which rows must be held out together, if any must.
     pub deal: Option<Deal>,
     pub positive: Option<usize>,
-    /// Whether held-out predictions are wanted.
-    pub measure: bool,
     pub deadline: Option<Instant>,
     pub tuning: &'t Tuning,
 }
@@ -94,7 +92,6 @@ impl<'t> Task<'t> {
             weights: weights().map(|weight| (weight / mean_weight) as f32).collect(),
             deal: None,
             positive: None,
-            measure: true,
             deadline: options.max_seconds.map(|seconds| started + Duration::from_secs_f64(seconds)),
             tuning: &Tuning::DEFAULT,
         };

@@ -24,7 +24,7 @@ pub fn sweep(learner: &mut Learner, plan: &Plan, round: &Round, may_stop: bool) 
         {
             control.check()?;
             // Where a quantile lies at a tie, all gradients may have one sign until the prior moves.
-            if learner.scores.focus(output).is_none() && loss.examples(output).is_none() {
+            if loss.examples(output).is_none() && learner.scores.focus(output).is_none() {
                 let prior_alone = learner.quadratic(&[]);
                 learner.take_steps(output, &prior_alone);
             }

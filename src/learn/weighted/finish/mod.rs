@@ -48,7 +48,7 @@ pub fn assemble(
     for (class, prior) in model.classes.iter_mut().zip(set.priors) {
         class.prior = round(prior);
     }
-    Ok(Trained { model, held_out: task.measure.then_some(held_out), chain, out_of_time })
+    Ok(Trained { model, held_out: Some(held_out), chain, out_of_time })
 }
 
 /// Of hypotheses with the same examples and as many counter-examples, the one with the shortest

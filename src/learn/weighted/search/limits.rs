@@ -32,7 +32,7 @@ pub struct LimitCheck<'a> {
 
 impl LimitCheck<'_> {
     /// The proposed premise, shortened or extended from its intent until it is within the limits.
-    pub fn fit(&self, Proposal { mut premise, intent, .. }: Proposal) -> Result<Option<Premise>> {
+    pub fn fit(&self, Proposal { mut premise, intent }: Proposal) -> Result<Option<Premise>> {
         let Limits { min_support, max_counter_examples } = self.limits;
         let mut cover = self.covers(std::slice::from_ref(&premise))?[0];
         while cover.support < min_support {
