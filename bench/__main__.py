@@ -25,6 +25,7 @@ SECTIONS = [
     "predict",
     "busy",
     "functions",
+    "metrics",
     "scaling",
     "chain",
     "fca",

@@ -53,7 +53,7 @@ BEGIN
         WHERE d.classid OPERATOR(pg_catalog.=) p.tableoid AND d.deptype OPERATOR(pg_catalog.=) 'e'
             AND e.extname OPERATOR(pg_catalog.=) 'vkf_pg'
             AND p.proname OPERATOR(pg_catalog.=) ANY (
-                '{vkf_train, vkf_train_context, vkf_fit, vkf_cross_validate, vkf_versions}')
+                '{vkf_train, vkf_train_context, vkf_fit, vkf_cross_validate, vkf_confusion, vkf_versions}')
     LOOP
         EXECUTE pg_catalog.format(
             'ALTER FUNCTION %s RENAME TO "%s of 0.1.0"', f.signature, f.proname);
@@ -87,6 +87,73 @@ RETURNS double precision
 AS 'MODULE_PATHNAME' LANGUAGE c IMMUTABLE PARALLEL SAFE COST 20 SUPPORT vkf_row_support;
 COMMENT ON FUNCTION vkf_predict_value_with(jsonb, "any", text) IS
     'the quantity that an exported model predicts for a row';
+
+CREATE FUNCTION vkf_confusion(
+    model regclass,
+    source regclass,
+    version integer DEFAULT NULL,
+    positive text DEFAULT NULL,
+    threshold double precision DEFAULT NULL
+) RETURNS TABLE (actual text, predicted text, rows bigint, weight double precision)
+AS 'MODULE_PATHNAME' LANGUAGE c STABLE PARALLEL UNSAFE COST 10000 ROWS 10;
+COMMENT ON FUNCTION vkf_confusion IS 'the rows of a relation, counted by true and predicted class';
+
+CREATE FUNCTION vkf_gains(
+    model regclass,
+    source regclass,
+    positive text DEFAULT NULL,
+    steps integer DEFAULT 100,
+    version integer DEFAULT NULL
+) RETURNS TABLE (
+    threshold double precision, flagged double precision,
+    true_positives double precision, false_positives double precision,
+    "precision" double precision, recall double precision, lift double precision
+)
+AS 'MODULE_PATHNAME' LANGUAGE c STABLE PARALLEL UNSAFE COST 10000 ROWS 100;
+COMMENT ON FUNCTION vkf_gains IS 'what each cut-off on the probability of a class flags in a relation';
+
+CREATE FUNCTION vkf_metrics_step(state internal, actual "any", predicted "any") RETURNS internal
+AS 'MODULE_PATHNAME' LANGUAGE c STABLE PARALLEL SAFE COST 5;
+COMMENT ON FUNCTION vkf_metrics_step(internal, "any", "any") IS 'adds a row to vkf_metrics';
+
+CREATE FUNCTION vkf_metrics_step(
+    state internal, actual "any", predicted "any", weight double precision
+) RETURNS internal
+AS 'MODULE_PATHNAME' LANGUAGE c STABLE PARALLEL SAFE COST 5;
+COMMENT ON FUNCTION vkf_metrics_step(internal, "any", "any", double precision) IS
+    'adds a weighted row to vkf_metrics';
+
+CREATE FUNCTION vkf_metrics_combine(state internal, other internal) RETURNS internal
+AS 'MODULE_PATHNAME' LANGUAGE c IMMUTABLE PARALLEL SAFE;
+COMMENT ON FUNCTION vkf_metrics_combine IS 'joins the metrics of two parallel workers';
+
+CREATE FUNCTION vkf_metrics_serialize(state internal) RETURNS bytea
+AS 'MODULE_PATHNAME' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION vkf_metrics_serialize IS 'sends unfinished metrics to another process';
+
+CREATE FUNCTION vkf_metrics_deserialize(bytes bytea, unused internal) RETURNS internal
+AS 'MODULE_PATHNAME' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION vkf_metrics_deserialize IS 'receives unfinished metrics from another process';
+
+CREATE FUNCTION vkf_metrics_final(state internal) RETURNS vkf_metrics
+AS 'MODULE_PATHNAME' LANGUAGE c STABLE PARALLEL SAFE;
+COMMENT ON FUNCTION vkf_metrics_final IS 'finishes aggregated metrics';
+
+CREATE AGGREGATE vkf_metrics(actual "any", predicted "any") (
+    SFUNC = vkf_metrics_step, STYPE = internal, SSPACE = 512,
+    COMBINEFUNC = vkf_metrics_combine, FINALFUNC = vkf_metrics_final,
+    SERIALFUNC = vkf_metrics_serialize, DESERIALFUNC = vkf_metrics_deserialize, PARALLEL = SAFE
+);
+COMMENT ON AGGREGATE vkf_metrics("any", "any") IS
+    'the metrics of predicted classes, probabilities or values';
+
+CREATE AGGREGATE vkf_metrics(actual "any", predicted "any", weight double precision) (
+    SFUNC = vkf_metrics_step, STYPE = internal, SSPACE = 512,
+    COMBINEFUNC = vkf_metrics_combine, FINALFUNC = vkf_metrics_final,
+    SERIALFUNC = vkf_metrics_serialize, DESERIALFUNC = vkf_metrics_deserialize, PARALLEL = SAFE
+);
+COMMENT ON AGGREGATE vkf_metrics("any", "any", double precision) IS
+    'the metrics of predicted classes, probabilities or values, with row weights';
 
 CREATE OR REPLACE FUNCTION vkf_retrain(
     model regclass,

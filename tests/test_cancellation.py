@@ -34,6 +34,7 @@ CALLS = {
     "fit": f"vkf_fit(hard, {CLASSIC}) FROM contexts",
     "cross_validate": "vkf_cross_validate('noise', 'prefix', folds => 1000)",
     "evaluate": "vkf_evaluate('churn', 'endless')",
+    "gains": "vkf_gains('churn', 'endless')",
     "confusion": "vkf_confusion('churn', 'endless')",
     "drift": "vkf_drift('churn', 'endless')",
 }

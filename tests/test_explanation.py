@@ -157,11 +157,11 @@ def test_confusion_counts_the_predictions(db, model, target):
             ELSE {target} END AS {target} FROM t
     """)
     expected = db.rows(
-        f"SELECT {target}, vkf_predict('{model}', l.*), count(*) FROM later l "
+        f"SELECT {target}, vkf_predict('{model}', l.*), count(*), count(*) FROM later l "
         f"WHERE {target} IS NOT NULL GROUP BY 1, 2"
     )
-    assert set(map(tuple, db.rows(f"SELECT * FROM vkf_confusion('{model}', 'later')"))) == set(
-        map(tuple, expected)
+    assert set(map(tuple, expected)) == set(
+        map(tuple, db.rows(f"SELECT * FROM vkf_confusion('{model}', 'later')"))
     )
 
 

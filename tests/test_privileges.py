@@ -132,6 +132,7 @@ def test_sources_are_read_with_the_callers_rights(db, user):
         "vkf_cross_validate('customers', 'churned')",
         "vkf_evaluate('churn', 'customers')",
         "vkf_confusion('churn', 'customers')",
+        "vkf_gains('churn', 'customers')",
         "vkf_drift('churn', 'customers')",
     ]:
         with expect_error("42501", "table customers"):

@@ -61,7 +61,7 @@ PREDICTIONS = [
     "SELECT c::text::vkf_context::text FROM contexts",
 ]
 # These have further columns.
-GROWN = ["vkf_evaluate", "vkf_versions", "vkf_models"]
+GROWN = ["vkf_evaluate", "vkf_confusion", "vkf_versions", "vkf_models"]
 # Every argument of 0.1.0, by position.
 OPTIONS = "NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 500, 60, 7"
 POSITIONAL = [

@@ -1,7 +1,7 @@
 //! Summaries of predictions that a version keeps for its report, as the rows may be gone by then.
 
-use super::{Cutoff, Outcomes};
-use crate::runtime::{Control, Result, sorting};
+use super::{Claim, Outcomes, Ranking};
+use crate::runtime::{Control, Result};
 
 const MAX_CONFUSION_CELLS: usize = 400;
 const ROC_POINTS: f64 = 40.0;
@@ -36,7 +36,7 @@ impl Charts {
         let cells =
             outcomes.confusion().into_iter().filter(|&((actual, _), _)| actual < known_classes);
         let mut confusion: Vec<_> =
-            cells.map(|((actual, predicted), rows)| (actual, predicted, rows)).collect();
+            cells.map(|((actual, predicted), (rows, _))| (actual, predicted, rows)).collect();
         confusion.sort_by_key(|&(.., rows)| std::cmp::Reverse(rows));
         confusion.truncate(MAX_CONFUSION_CELLS);
         if outcomes.probabilities.is_empty() {
@@ -47,43 +47,24 @@ impl Charts {
                 positive.or(outcomes.decisions[row].class()).unwrap_or(0),
                 outcomes.actual[row] as usize,
             );
-            (outcomes.probability(row, class), actual == class, outcomes.weight(row))
+            Claim::new(outcomes.probability(row, class), actual == class, outcomes.weight(row))
         };
-        let claims: Vec<Claim> = (0..outcomes.actual.len()).map(claim).collect();
+        let mut claims: Vec<Claim> = (0..outcomes.actual.len()).map(claim).collect();
         Ok(Self {
             confusion,
             calibration: calibration(&claims),
-            roc: thinned_roc(&Cutoff::along(claims, control)?),
+            roc: thinned_roc(Ranking::sort(&mut claims, control)?),
         })
     }
 }
 
-/// A probability, whether the event happened, and the row's weight.
-pub type Claim = (f64, bool, f64);
-
-impl Cutoff {
-    /// The ROC curve, with one point per distinct probability from the highest down.
-    pub fn along(mut claims: Vec<Claim>, control: &Control) -> Result<Vec<Self>> {
-        // The bits of non-negative floats sort as the floats do.
-        let key = |&(probability, _, weight): &Claim| (probability.to_bits(), weight.to_bits());
-        sorting::sort_by_key(&mut claims, key, control)?;
-        let mut cutoff = Self::default();
-        let lower = |ties: &[Claim]| {
-            for &(_, happened, weight) in ties {
-                *(if happened { &mut cutoff.positives } else { &mut cutoff.negatives }) += weight;
-            }
-            cutoff
-        };
-        Ok(claims.chunk_by(|a, b| a.0 == b.0).rev().map(lower).collect())
-    }
-}
-
-fn thinned_roc(cutoffs: &[Cutoff]) -> Vec<(f64, f64)> {
-    let Some(all) = cutoffs.last().filter(|all| all.positives > 0.0 && all.negatives > 0.0) else {
+fn thinned_roc(ranking: Ranking) -> Vec<(f64, f64)> {
+    let all = ranking.all();
+    if all.positives == 0.0 || all.negatives == 0.0 {
         return Vec::new();
-    };
+    }
     let (mut points, mut travelled) = (vec![(0.0, 0.0)], 0.0);
-    for cutoff in cutoffs {
+    for cutoff in ranking.cutoffs() {
         let (x, y) = (cutoff.negatives / all.negatives, cutoff.positives / all.positives);
         if x + y - travelled >= 2.0 / ROC_POINTS || cutoff == all {
             points.push((three_decimals(x), three_decimals(y)));
@@ -95,11 +76,12 @@ fn thinned_roc(cutoffs: &[Cutoff]) -> Vec<(f64, f64)> {
 
 fn calibration(claims: &[Claim]) -> Vec<(f64, f64, u64)> {
     let mut bins = [(0.0, 0.0, 0.0, 0); CALIBRATION_BINS];
-    for &(probability, happened, weight) in claims {
+    for claim in claims {
+        let (probability, weight) = (claim.score(), claim.weight());
         let bin = ((probability * CALIBRATION_BINS as f64) as usize).min(CALIBRATION_BINS - 1);
         let (expected, observed, total, rows) = &mut bins[bin];
         *expected += probability * weight;
-        *observed += if happened { weight } else { 0.0 };
+        *observed += if claim.happened() { weight } else { 0.0 };
         *total += weight;
         *rows += 1;
     }

@@ -1,5 +1,7 @@
 //! How far predicted quantities are from the truth.
 
+use serde::{Deserialize, Serialize};
+
 use super::{Metric, Metrics, Outcomes, Score};
 use crate::model::Objective;
 
@@ -34,6 +36,54 @@ pub fn weighted_quantile(mut rows: Vec<(f64, f64)>, quantile: f64) -> f64 {
     rest.first().map_or(0.0, |&(value, _)| value)
 }
 
+/// Weighted sums, which stay precise where the values are large and their spread is small.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub(super) struct ErrorSums {
+    weight: f64,
+    /// Of the true values: their mean, and the sum of their squared distances from it.
+    mean: f64,
+    spread: f64,
+    squared: f64,
+    absolute: f64,
+}
+
+impl ErrorSums {
+    #[inline(always)]
+    pub fn add(&mut self, actual: f64, predicted: f64, weight: f64) {
+        let error = (actual - predicted).abs();
+        let (squared, absolute) = (weight * error * error, weight * error);
+        *self = self.merged(Self { weight, mean: actual, spread: 0.0, squared, absolute });
+    }
+
+    /// By the formula of Chan, Golub and LeVeque.
+    #[inline(always)]
+    pub fn merged(self, other: Self) -> Self {
+        if self.weight == 0.0 {
+            return other;
+        }
+        let (weight, gap) = (self.weight + other.weight, other.mean - self.mean);
+        let shift = gap * (other.weight / weight);
+        Self {
+            weight,
+            mean: self.mean + shift,
+            spread: self.spread + other.spread + gap * shift * self.weight,
+            squared: self.squared + other.squared,
+            absolute: self.absolute + other.absolute,
+        }
+    }
+
+    pub fn fill(&self, metrics: &mut Metrics) {
+        metrics.rmse = defined((self.squared / self.weight).sqrt());
+        metrics.mae = defined(self.absolute / self.weight);
+        metrics.r2 = defined(1.0 - self.squared / self.spread);
+        metrics.d2 = metrics.r2;
+    }
+}
+
+fn defined(value: f64) -> Option<f64> {
+    value.is_finite().then_some(value)
+}
+
 impl Outcomes {
     /// The weighted mean of a function of the true and the predicted value.
     fn mean(&self, of: impl Fn(f64, f64) -> f64) -> f64 {
@@ -55,28 +105,24 @@ impl Outcomes {
     }
 
     pub(super) fn errors(&self, objective: Objective) -> Metrics {
-        let (defined, average) = (|value: f64| value.is_finite().then_some(value), self.average());
         // The mean loss, and the share of a constant guess's loss that the predictions save.
         let judge = |loss: &dyn Fn(f64, f64) -> f64, guess: f64| {
             let own = self.mean(loss);
             (defined(own), defined(1.0 - own / self.mean(|actual, _| loss(actual, guess))))
         };
-        let (squared, r2) = judge(&|actual, it| (actual - it) * (actual - it), average);
-        let mut metrics = Metrics {
-            rows: self.values.len() as u64,
-            rmse: squared.map(f64::sqrt),
-            mae: defined(self.mean(|actual, predicted| (actual - predicted).abs())),
-            r2,
-            d2: r2,
-            ..Metrics::default()
-        };
+        let mut sums = ErrorSums::default();
+        for (row, &[actual, predicted]) in self.values.iter().enumerate() {
+            sums.add(actual, predicted, self.weight(row));
+        }
+        let mut metrics = Metrics { rows: self.values.len() as u64, ..Metrics::default() };
+        sums.fill(&mut metrics);
         match objective {
             Objective::Squared => {}
             Objective::Poisson if self.values.iter().any(|&[actual, _]| actual < 0.0) => {
                 metrics.d2 = None
             }
             Objective::Poisson => {
-                (metrics.deviance, metrics.d2) = judge(&poisson_deviance, average)
+                (metrics.deviance, metrics.d2) = judge(&poisson_deviance, self.average())
             }
             Objective::Quantile(quantile) => {
                 let loss = |actual, predicted| pinball_loss(quantile, actual - predicted);

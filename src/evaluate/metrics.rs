@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::Outcomes;
+use super::ranking::ratio;
+use super::{Claim, Outcomes, Ranking};
 use crate::model::Decision;
 use crate::runtime::{Control, Result};
 
@@ -34,100 +35,113 @@ pub struct Metrics {
     pub coverage: Option<f64>,
 }
 
-/// One point of a ROC curve: the rows whose probability of a class is at least some value.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Cutoff {
-    pub positives: f64,
-    pub negatives: f64,
+/// By class: the weight of the rows that have it, that were predicted to, and that are both.
+pub(super) struct ClassTally(Vec<[f64; 3]>);
+
+impl ClassTally {
+    pub fn new(classes: usize) -> Self {
+        Self(vec![[0.0; 3]; classes])
+    }
+
+    #[inline(always)]
+    pub fn add(&mut self, actual: usize, predicted: Option<usize>, weight: f64) {
+        self.0[actual][0] += weight;
+        if let Some(predicted) = predicted {
+            self.0[predicted][1] += weight;
+            self.0[actual][2] += if predicted == actual { weight } else { 0.0 };
+        }
+    }
+
+    /// The classes that some row has.
+    fn present(&self) -> impl Iterator<Item = usize> {
+        (0..self.0.len()).filter(|&class| self.0[class][0] > 0.0)
+    }
+
+    fn total(&self, index: usize) -> f64 {
+        self.0.iter().map(|sums| sums[index]).sum()
+    }
+
+    /// Precision, recall and F1 are those of `positive`, or else their means over the classes that
+    /// are true or predicted for some row.
+    pub fn fill(&self, positive: Option<usize>, metrics: &mut Metrics) {
+        let occurring = || self.0.iter().filter(|[actual, predicted, _]| actual + predicted > 0.0);
+        let averaged = |metric: fn([f64; 3]) -> Option<f64>| match positive {
+            Some(class) => metric(self.0[class]),
+            None => mean(occurring().map(|&sums| metric(sums).unwrap_or(0.0))),
+        };
+        let recall = |[actual, _, correct]: [f64; 3]| ratio(correct, actual);
+        metrics.accuracy = ratio(self.total(2), self.total(0));
+        metrics.balanced_accuracy = mean(self.0.iter().copied().filter_map(recall));
+        metrics.precision = averaged(|[_, predicted, correct]| ratio(correct, predicted));
+        metrics.recall = averaged(recall);
+        metrics.f1 = averaged(|[actual, predicted, both]| ratio(2.0 * both, actual + predicted));
+    }
+}
+
+/// Of a row whose true class had this probability.
+pub(super) fn log_loss(probability: f64) -> f64 {
+    -libm::log(probability.max(LEAST_PROBABILITY))
 }
 
 impl Outcomes {
-    /// The rows of each pair of a true and a predicted class that occurs.
-    pub fn confusion(&self) -> BTreeMap<(usize, Option<usize>), u64> {
-        let mut counts = BTreeMap::new();
-        for (&actual, decision) in self.actual.iter().zip(&self.decisions) {
-            *counts.entry((actual as usize, decision.class())).or_default() += 1;
+    /// The number and the weight of the rows of each pair of a true and a predicted class.
+    pub fn confusion(&self) -> BTreeMap<(usize, Option<usize>), (u64, f64)> {
+        let mut cells = BTreeMap::<_, (u64, f64)>::new();
+        for (row, (&actual, decision)) in self.actual.iter().zip(&self.decisions).enumerate() {
+            let (rows, weight) = cells.entry((actual as usize, decision.class())).or_default();
+            (*rows, *weight) = (*rows + 1, *weight + self.weight(row));
         }
-        counts
+        cells
     }
 
-    /// Precision, recall, F1, AUC and average precision are those of `positive`, or else their
-    /// means over the classes that the rows have.
+    /// Each row's probability of a class.
+    pub fn claims(&self, class: usize) -> Vec<Claim> {
+        let claim = |(row, &actual): (usize, &u32)| {
+            Claim::new(self.probability(row, class), actual as usize == class, self.weight(row))
+        };
+        self.actual.iter().enumerate().map(claim).collect()
+    }
+
+    /// AUC and average precision are those of `positive`, or else their means over the classes that
+    /// the rows have.
     pub fn metrics(&self, positive: Option<usize>, control: &Control) -> Result<Metrics> {
         if let Some(objective) = self.objective {
             return Ok(self.errors(objective));
         }
-        let zeros = || vec![0.0; self.classes.len()];
-        let (mut actual, mut predicted, mut correct) = (zeros(), zeros(), zeros());
+        let mut tally = ClassTally::new(self.classes.len());
         for (row, (&class, decision)) in self.actual.iter().zip(&self.decisions).enumerate() {
-            let (class, rows) = (class as usize, self.weight(row));
-            actual[class] += rows;
-            if let Some(decision) = decision.class() {
-                predicted[decision] += rows;
-                correct[class] += if decision == class { rows } else { 0.0 };
-            }
+            tally.add(class as usize, decision.class(), self.weight(row));
         }
-        let present: Vec<usize> = (0..actual.len()).filter(|&class| actual[class] > 0.0).collect();
-        let of_interest = positive.map_or(present.clone(), |class| vec![class]);
-        let averaged = |metric: &dyn Fn(usize) -> Option<f64>| match positive {
-            Some(class) => metric(class),
-            None => mean(present.iter().map(|&class| metric(class).unwrap_or(0.0))),
-        };
+        let of_interest = positive.map_or_else(|| tally.present().collect(), |class| vec![class]);
         let (mut aucs, mut average_precisions) = (Vec::new(), Vec::new());
         let has_probabilities = !self.probabilities.is_empty();
         for &class in of_interest.iter().filter(|_| has_probabilities) {
-            control.check()?;
-            let claim = |(row, &actual): (usize, &u32)| {
-                (self.probability(row, class), actual as usize == class, self.weight(row))
-            };
-            let claims = self.actual.iter().enumerate().map(claim).collect();
-            let (auc, average_precision) = areas(&Cutoff::along(claims, control)?);
+            let (auc, average_precision) = Ranking::sort(&mut self.claims(class), control)?.areas();
             aucs.extend(auc);
             average_precisions.extend(average_precision);
         }
         let loss = |(row, &class): (usize, &u32)| {
-            let probability = self.probability(row, class as usize).max(LEAST_PROBABILITY);
-            -libm::log(probability) * self.weight(row)
+            log_loss(self.probability(row, class as usize)) * self.weight(row)
         };
-        let total = actual.iter().sum();
         let count = |wanted| self.decisions.iter().filter(|&&it| it == wanted).count() as u64;
-        Ok(Metrics {
+        let mut metrics = Metrics {
             rows: self.actual.len() as u64,
-            accuracy: ratio(correct.iter().sum(), total),
-            balanced_accuracy: mean(present.iter().map(|&class| correct[class] / actual[class])),
-            precision: averaged(&|class| ratio(correct[class], predicted[class])),
-            recall: averaged(&|class| ratio(correct[class], actual[class])),
-            f1: averaged(&|class| ratio(2.0 * correct[class], actual[class] + predicted[class])),
             auc: mean(aucs.into_iter()),
             average_precision: mean(average_precisions.into_iter()),
             log_loss: has_probabilities
-                .then(|| self.actual.iter().enumerate().map(loss).sum::<f64>() / total),
+                .then(|| self.actual.iter().enumerate().map(loss).sum::<f64>() / tally.total(0)),
             undetermined: count(Decision::Undetermined),
             contradictory: count(Decision::Contradictory),
             ..Metrics::default()
-        })
+        };
+        tally.fill(positive, &mut metrics);
+        Ok(metrics)
     }
 }
 
-/// The area under the ROC curve, where a tie counts half, and the average precision.
-fn areas(cutoffs: &[Cutoff]) -> (Option<f64>, Option<f64>) {
-    let (mut area, mut precision, mut last) = (0.0, 0.0, Cutoff::default());
-    for &next in cutoffs {
-        area += (next.negatives - last.negatives) * (next.positives + last.positives) / 2.0;
-        precision +=
-            (next.positives - last.positives) * next.positives / (next.positives + next.negatives);
-        last = next;
-    }
-    (ratio(area, last.positives * last.negatives), ratio(precision, last.positives))
-}
-
-fn ratio(part: f64, whole: f64) -> Option<f64> {
-    (whole > 0.0).then(|| part / whole)
-}
-
-fn mean(values: impl ExactSizeIterator<Item = f64>) -> Option<f64> {
-    let count = values.len() as f64;
-    ratio(values.sum(), count)
+fn mean(values: impl Iterator<Item = f64>) -> Option<f64> {
+    let (sum, count) = values.fold((0.0, 0.0), |(sum, count), value| (sum + value, count + 1.0));
+    ratio(sum, count)
 }
 
 #[cfg(test)]

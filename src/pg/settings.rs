@@ -24,6 +24,8 @@ thread_local! {
     /// The values that were set before the library was loaded, while they are being checked. The
     /// server does not tell a check who set the value.
     static EARLIER: RefCell<Option<Vec<Assignment>>> = const { RefCell::new(None) };
+    /// With its size.
+    static AGGREGATES_BUDGET: RefCell<Option<(usize, Control)>> = const { RefCell::new(None) };
 }
 
 pub fn max_threads() -> usize {
@@ -38,6 +40,15 @@ pub fn max_memory() -> usize {
 /// Claims memory for brief work that belongs to no job, from a budget of its own.
 pub fn reserve(bytes: usize) -> runtime::Result<Reservation> {
     Control::new(max_memory()).reserve(bytes)
+}
+
+/// The one budget that all the groups of all running aggregates share.
+pub fn budget_of_aggregates() -> Control {
+    let size = max_memory();
+    AGGREGATES_BUDGET.with_borrow_mut(|budget| {
+        budget.take_if(|(old_size, _)| *old_size != size);
+        budget.get_or_insert_with(|| (size, Control::new(size))).1.clone()
+    })
 }
 
 pub fn define() {

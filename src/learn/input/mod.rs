@@ -22,5 +22,5 @@ pub use options::{ClassWeight, Effort, LossName, Options, TaskKind};
 pub(super) use repeats::Repeats;
 pub use roles::TimeUse;
 pub use row_sample::{RowSample, class_of};
-pub use target::{Remark, TargetRule, TargetType};
+pub use target::{Remark, TargetRule, TargetType, has_weight};
 pub use task::{ChainCounts, Limits, MAX_CLASSES, Task, Trained};

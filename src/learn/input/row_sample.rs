@@ -16,7 +16,7 @@ use crate::fca::BitSet;
 use crate::learn::{Error, InputError, MAX_CLASSES, Options, Result};
 use crate::model::Method;
 use crate::runtime::{self, Control, random};
-use crate::table::{Cell, Cells, Dictionary, Origin, Table, parsed};
+use crate::table::{Cell, Cells, Column, Dictionary, Origin, Table, key_float, parsed};
 
 /// Saving memory leaves each class this many rows, until little else is left.
 const RARE_CLASS_ROWS: f64 = 1000.0;
@@ -373,7 +373,9 @@ pub fn class_of<'a>(
 ) -> std::result::Result<Option<&'a [u8]>, InputError> {
     // A row without a target needs no weight, and one of weight 0 may have any target.
     let has_target = !matches!(target, Cell::Null);
-    if !has_target || !table.weights.as_ref().map_or(Ok(true), |it| has_weight(weight, it))? {
+    let number = if let Cell::Key(key) = weight { Some(key_float(key)) } else { None };
+    let counts = |weights: &Column| has_weight(number, &weights.spec.name);
+    if !has_target || !table.weights.as_ref().map_or(Ok(true), counts)? {
         return Ok(None);
     }
     Ok(match (target, &table.target) {

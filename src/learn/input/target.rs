@@ -112,11 +112,10 @@ pub fn target_value(cell: Cell, target: &Column) -> std::result::Result<Option<f
 
 /// Whether a row with this weight counts.
 #[inline(always)]
-pub fn has_weight(cell: Cell, weights: &Column) -> std::result::Result<bool, InputError> {
-    let weight = if let Cell::Key(key) = cell { Some(key_float(key)) } else { None };
+pub fn has_weight(weight: Option<f64>, column: &str) -> std::result::Result<bool, InputError> {
     match weight {
         Some(weight @ 0.0..=Quantity::LARGEST) => Ok(weight > 0.0),
-        _ => Err(InputError::UnusableWeight { column: weights.spec.name.clone(), weight }),
+        _ => Err(InputError::UnusableWeight { column: column.into(), weight }),
     }
 }
 

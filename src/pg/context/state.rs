@@ -1,7 +1,5 @@
 //! The state that all the aggregates share, and its way between parallel workers.
 
-use std::cell::RefCell;
-
 use pgrx::pg_sys::Datum;
 use pgrx::{PgMemoryContexts, pg_sys};
 
@@ -10,7 +8,7 @@ use crate::pg::errors::{ERRCODE_FEATURE_NOT_SUPPORTED, Report, Result};
 use crate::pg::ffi::{Arg, Bytea, Call, Internal, varlena_datum};
 use crate::pg::job::Job;
 use crate::pg::settings;
-use crate::runtime::{Control, Reservation};
+use crate::runtime::Reservation;
 use crate::table::Table;
 
 sql_functions!(
@@ -43,19 +41,6 @@ arguments! {
     }
 }
 
-thread_local! {
-    /// All the groups of all running aggregates share one budget, with its size.
-    static BUDGET: RefCell<Option<(usize, Control)>> = const { RefCell::new(None) };
-}
-
-fn shared_budget() -> Control {
-    let size = settings::max_memory();
-    BUDGET.with_borrow_mut(|budget| {
-        budget.take_if(|(old_size, _)| *old_size != size);
-        budget.get_or_insert_with(|| (size, Control::new(size))).1.clone()
-    })
-}
-
 /// The rows of one group. It lives until the memory context that was given to it is reset.
 pub struct State {
     pub table: Table,
@@ -72,7 +57,7 @@ impl State {
             table: Table::default(),
             layout: 0,
             headroom: 0,
-            memory: shared_budget().reserve(0)?,
+            memory: settings::budget_of_aggregates().reserve(0)?,
         };
         // SAFETY: the state stays until the context is reset, and the aggregate is its only user.
         Ok(unsafe { &mut *context.leak_and_drop_on_delete(state) })

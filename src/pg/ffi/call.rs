@@ -75,8 +75,12 @@ impl Call {
         self.info
     }
 
+    pub(super) fn memory(&self) -> pg_sys::MemoryContext {
+        self.memory
+    }
+
     #[inline(always)]
-    fn function(&self) -> &pg_sys::FmgrInfo {
+    pub(super) fn function(&self) -> &pg_sys::FmgrInfo {
         // SAFETY: the function manager always sets `flinfo`.
         unsafe { &*(*self.info).flinfo }
     }

@@ -3,6 +3,7 @@
 //! The install script is written by hand and the functions use the plain calling convention,
 //! because pgrx's conversions assume a UTF-8 database and know neither `"any"` nor `varbit`.
 
+pub mod aggregate;
 #[macro_use]
 mod arguments;
 #[macro_use]

@@ -22,6 +22,12 @@ impl RowType {
         }
     }
 
+    /// Like [`Self::returned_by`], in memory that lasts as long as the call site.
+    pub fn lasting(call: &Call) -> Self {
+        // SAFETY: the call site's context exists.
+        unsafe { super::memory::run_in(call.function().fn_mcxt, || Self::returned_by(call)) }
+    }
+
     pub fn named(row_type: pg_sys::Oid) -> Self {
         // SAFETY: it raises an error unless the type is composite.
         Self(unsafe { pg_sys::lookup_rowtype_tupdesc_copy(row_type, -1) })

@@ -6,18 +6,18 @@ use super::findings;
 use super::inspect::ModelVersion;
 use super::predict::{class_index, require_classes, require_probabilities};
 use super::train::{self, FromRelation, Request};
-use crate::evaluate::{Metrics, Outcomes};
+use crate::evaluate::{Cutoff, Metrics, Outcomes, Ranking};
 use crate::fca::BitSet;
 use crate::learn::{CrossValidated, CrossValidation, Version};
-use crate::model::Predictor;
-use crate::pg::errors::{Result, no_known_class, out_of_range, over_limit};
+use crate::model::{Model, Predictor};
+use crate::pg::errors::*;
 use crate::pg::ffi::{Arg, Call, Regclass, RowType, Rows, Value};
 use crate::pg::job::Job;
 use crate::pg::read::{Gauge, Selection, Target, read_batches};
 use crate::pg::relation::Relation;
 use crate::pg::store::Compiled;
 
-sql_functions!(vkf_evaluate, vkf_confusion, vkf_cross_validate, vkf_drift);
+sql_functions!(vkf_evaluate, vkf_confusion, vkf_gains, vkf_cross_validate, vkf_drift);
 
 arguments! {
     struct ModelOnSource {
@@ -28,6 +28,12 @@ arguments! {
     struct Evaluate {
         positive: String,
         threshold: f64,
+        ..on: ModelOnSource,
+    }
+
+    struct Gains {
+        positive: String,
+        steps: i32,
         ..on: ModelOnSource,
     }
 
@@ -105,15 +111,20 @@ fn metric_values(it: &Metrics) -> ([Value; 11], [Value; 7]) {
     )
 }
 
-fn vkf_evaluate(call: &Call, args: Evaluate) -> Result<Datum> {
-    let (job, compiled) = (Job::start(), args.on.model.compiled(call)?);
+pub(super) fn metrics_row(row_type: RowType, metrics: &Metrics) -> Datum {
+    let (of_classes, of_quantity) = metric_values(metrics);
+    row_type.row(&[&of_classes[..], &of_quantity].concat())
+}
+
+fn positive_class(model: &Model, given: Arg<String>) -> Result<Option<usize>> {
+    let given = given.get()?.map(|class| class_index(model, &class)).transpose()?;
+    Ok(given.or(model.class_of_interest()))
+}
+
+/// The outcomes, decided by the threshold if there is one, and the class of interest.
+fn decide(args: Evaluate, compiled: &Compiled, job: &Job) -> Result<(Outcomes, Option<usize>)> {
     let model = compiled.model();
-    let positive = args
-        .positive
-        .get()?
-        .map(|class| class_index(model, &class))
-        .transpose()?
-        .or(model.class_of_interest());
+    let positive = positive_class(model, args.positive)?;
     if !args.threshold.is_null() {
         require_probabilities(model)?;
     }
@@ -127,24 +138,58 @@ fn vkf_evaluate(call: &Call, args: Evaluate) -> Result<Datum> {
             ));
         }
     };
-    let mut outcomes = predict_source(args.on.source, &compiled, &job)?;
-    let metrics = job.run(|control| {
-        if threshold.is_some() {
-            outcomes.decide_again(model, threshold);
-        }
-        outcomes.metrics(positive, control)
-    })?;
-    let (of_classes, of_quantity) = metric_values(&metrics);
-    Ok(RowType::returned_by(call).row(&[&of_classes[..], &of_quantity].concat()))
+    let mut outcomes = predict_source(args.on.source, compiled, job)?;
+    if threshold.is_some() {
+        job.run(|control| control.check().map(|()| outcomes.decide_again(model, threshold)))?;
+    }
+    Ok((outcomes, positive))
 }
 
-fn vkf_confusion(call: &Call, args: ModelOnSource) -> Result<Rows> {
-    let compiled = args.model.compiled(call)?;
+fn vkf_evaluate(call: &Call, args: Evaluate) -> Result<Datum> {
+    let (job, compiled) = (Job::start(), args.on.model.compiled(call)?);
+    let (outcomes, positive) = decide(args, &compiled, &job)?;
+    let metrics = job.run(|control| outcomes.metrics(positive, control))?;
+    Ok(metrics_row(RowType::returned_by(call), &metrics))
+}
+
+fn vkf_confusion(call: &Call, args: Evaluate) -> Result<Rows> {
+    let compiled = args.on.model.compiled(call)?;
     require_classes(compiled.model())?;
-    let outcomes = predict_source(args.source, &compiled, &Job::start())?;
+    let (outcomes, _) = decide(args, &compiled, &Job::start())?;
     let (mut rows, name) = (Rows::new(call), |class: usize| &outcomes.classes[class]);
-    for ((actual, predicted), count) in outcomes.confusion() {
-        rows.push(|| values![name(actual), predicted.map(name), count]);
+    for ((actual, predicted), (count, weight)) in outcomes.confusion() {
+        rows.push(|| values![name(actual), predicted.map(name), count, weight]);
+    }
+    Ok(rows)
+}
+
+fn vkf_gains(call: &Call, args: Gains) -> Result<Rows> {
+    let (job, compiled) = (Job::start(), args.on.model.compiled(call)?);
+    let model = compiled.model();
+    require_probabilities(model)?;
+    let positive = positive_class(model, args.positive)?.ok_or_else(|| {
+        Report::new(ERRCODE_INVALID_PARAMETER_VALUE, "gains of several classes need \"positive\"")
+            .hint(format!("The classes are {}.", listed(&model.class_names())))
+    })?;
+    let steps = args.steps.get()?;
+    if steps.is_some_and(|steps| steps < 1) {
+        return Err(out_of_range("steps", "at least 1, or NULL for every threshold"));
+    }
+    let (outcomes, mut claims) = (predict_source(args.on.source, &compiled, &job)?, Vec::new());
+    let ranking = job.run(|control| {
+        claims = outcomes.claims(positive);
+        Ranking::sort(&mut claims, control)
+    })?;
+    let (mut rows, all) = (Rows::new(call), ranking.all());
+    let push = |it: Cutoff| {
+        let (precision, recall, lift) = (it.precision(), it.recall(all), it.lift(all));
+        rows.push(|| {
+            values![it.threshold, it.flagged(), it.positives, it.negatives, precision, recall, lift]
+        })
+    };
+    match steps {
+        Some(steps) => ranking.steps(steps.unsigned_abs()).for_each(push),
+        None => ranking.cutoffs().for_each(push),
     }
     Ok(rows)
 }

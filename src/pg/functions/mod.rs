@@ -4,6 +4,7 @@ mod evaluate;
 mod explain;
 mod findings;
 mod inspect;
+mod metrics;
 mod options;
 mod predict;
 mod retrain;

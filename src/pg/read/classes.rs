@@ -1,9 +1,12 @@
 //! Equal values of a target are one class, however they are spelled.
 
+use pgrx::pg_sys::Oid;
+
 use super::Selection;
 use super::equality::{Equality, Spellings};
 use crate::learn::RowSample;
-use crate::table::{Cells, Column, Table};
+use crate::pg::relation::Field;
+use crate::table::{Cells, Column, Dictionary, Table};
 
 impl Selection {
     /// `None` unless the target has labels that may be equal and yet differ.
@@ -29,6 +32,14 @@ impl Selection {
         let spellings = Spellings::new(equality, classes).learning(cells);
         rows.target.iter_mut().for_each(|it| it.respell(|class| Some(spellings.of_learned(class))));
     }
+}
+
+/// `None` unless labels of this type may be equal and yet differ.
+pub fn equal_spellings(labels: &Dictionary, type_oid: Oid, collation: Oid) -> Option<Spellings> {
+    let field = Field { name: String::new(), position: 0, type_oid, collation };
+    let mut spellings = Spellings::new(Equality::of(&field)?, &[]);
+    labels.iter().for_each(|label| spellings.learn(label, true));
+    Some(spellings)
 }
 
 /// For the target of a context, whose type is not known, if its labels are all numbers.

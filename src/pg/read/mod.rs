@@ -28,7 +28,7 @@ mod types;
 mod words;
 
 pub use binding::{Missing, RowReader};
-pub use classes::merge_equal_numbers;
+pub use classes::{equal_spellings, merge_equal_numbers};
 pub use columns::{ColumnChoice, Selection, Target};
 pub use labels::rule_writer;
 pub use reader::Reader;
