@@ -7,6 +7,7 @@ mod clarified;
 mod context;
 pub mod jsm;
 pub mod lattice;
+mod lists;
 mod matrix;
 #[cfg(test)]
 pub(crate) mod naive;
@@ -19,4 +20,5 @@ pub use bitset::BitSet;
 pub use context::Context;
 pub use jsm::minimal_hypotheses;
 pub use lattice::Implication;
+pub use lists::{Gatherer, Lists};
 pub use matrix::BitMatrix;

@@ -98,12 +98,14 @@ fn check_attributes(scale: &Scale, table: &Table, variables: &Variables) {
     let extents = scale.extents(variables, &control).unwrap();
     let counts = Vec::from_iter(extents.rows().map(|extent| bits::count(extent) as u64));
     assert_eq!(scale.supports(variables, &control).unwrap(), counts);
+    let in_full = |it| Variable::in_full(it, table.rows, &control).unwrap().0;
+    let variables = Vec::from_iter(variables.list.iter().map(in_full));
     let (mut levels, mut buffer) = (leveler.levels(), CellBuffer::default());
     for row in 0..table.rows {
         leveler.read_row(table, row, &mut buffer, &mut levels);
         let of_row = levels.attributes(scale);
         for (index, &Attribute { feature, test }) in scale.attributes().iter().enumerate() {
-            let cell = variables.list[feature].cells.get(row, &mut buffer);
+            let cell = variables[feature].cells.get(row, &mut buffer);
             let feature = &scale.features()[feature];
             let expected = passes(feature, test, &value_of(feature, cell));
             assert_eq!(of_row.has(index), expected, "{test:?} of {cell:?} in {feature:?}");
@@ -151,7 +153,8 @@ fn check_conjunction(scale: &Scale, index: usize, variable: &Variable, premise: 
 fn every_form_of_a_condition_agrees_with_its_definition() {
     for (seed, rows) in (0..24).zip([0, 1, 63, 64, 65, 150].into_iter().cycle()) {
         let (table, mut rng) = (mixed_table(seed, rows), random::generator(seed, 1));
-        let variables = Variables::of(&table, &Control::unlimited()).unwrap();
+        let control = Control::unlimited();
+        let variables = Variables::of(&table, &control).unwrap();
         let plain = [Nulls::Absent, Nulls::Unseen, Nulls::Value].map(|nulls| (nulls, false));
         for (nulls, is_typical) in plain.into_iter().chain([(Nulls::Rare, true)]) {
             let features =

@@ -191,7 +191,13 @@ impl Scale {
             let null = feature.null_level();
             // The rows below each level, so that any range of levels is a difference.
             let mut below = vec![0; null as usize + 2];
-            feature.for_each_level(cells, |_, level| below[level as usize + 1] += 1);
+            let mut last = 0;
+            feature.for_each_level(cells, |_, level| {
+                last = level as usize + 1;
+                below[last] += 1;
+            });
+            // The last cell of a listed variable stands for all the rows that have none.
+            below[last] += (variables.rows - cells.rows()) as u64;
             (1..below.len()).for_each(|level| below[level] += below[level - 1]);
             let between =
                 |levels: Range<u32>| below[levels.end as usize] - below[levels.start as usize];
@@ -215,6 +221,7 @@ impl Scale {
         let mut extents = BitMatrix::new(self.attributes.len(), variables.rows);
         for (index, feature) in self.features.iter().enumerate() {
             if let Some(variable) = variables.behind(feature) {
+                let (variable, _memory) = variable.in_full(variables.rows, control)?;
                 self.fill_extents(index, &variable.cells, &mut extents, control)?;
             }
         }

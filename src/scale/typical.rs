@@ -23,7 +23,9 @@ impl Variables<'_> {
         for variable in &mut self.list {
             control.check()?;
             let cells = &*variable.cells;
-            let may_fill = variable.has_typical_value() && variable.spec.null_is_value;
+            let may_fill = variable.has_typical_value()
+                && variable.spec.null_is_value
+                && variable.listed.is_none();
             if !(may_fill && cells.has_nulls() && cells.null_count() <= most) {
                 continue;
             }

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::types::{ScaleType, interval};
 use super::{Axis, Feature, Nulls};
-use crate::runtime::{Control, Reservation, checkpoint};
+use crate::runtime::{self, Control, Reservation, checkpoint};
 use crate::table::json::{self, Facet};
 use crate::table::{
     Cells, ColumnSpec, Dictionary, Kind, Ordered, Origin, Part, Result, Scalar, Table, decimal_key,
@@ -16,6 +16,9 @@ pub struct Variable<'t> {
     pub spec: &'t ColumnSpec,
     pub part: Option<Part>,
     pub cells: Cow<'t, Cells>,
+    /// The increasing rows that have a JSON path, if they are few. `cells` then holds only their
+    /// values, and one more that stands for all other rows.
+    pub listed: Option<Vec<u32>>,
     /// The row whose value has taken the place of a few NULLs.
     pub(super) filled_from: Option<usize>,
 }
@@ -35,7 +38,10 @@ impl<'t> Variables<'t> {
             let variable = |part, cells| Variable::new(index, &column.spec, part, cells);
             if let Some(split) = ScaleType::of(&column.spec).split {
                 let parts = split(column, &mut memory, control)?;
-                list.extend(parts.into_iter().map(|(part, cells)| variable(part, cells)));
+                let parts = parts.into_iter();
+                list.extend(
+                    parts.map(|(part, cells, listed)| Variable { listed, ..variable(part, cells) }),
+                );
             } else {
                 list.push(variable(None, Cow::Borrowed(&column.cells)));
             }
@@ -58,7 +64,28 @@ impl<'t> Variable<'t> {
         part: Option<Part>,
         cells: Cow<'t, Cells>,
     ) -> Self {
-        Self { column, spec, part, cells, filled_from: None }
+        Self { column, spec, part, cells, listed: None, filled_from: None }
+    }
+
+    /// The variable with a cell for each of the table's `rows`. The reservation covers those.
+    pub fn in_full(
+        &self,
+        rows: usize,
+        control: &Control,
+    ) -> runtime::Result<(Variable<'_>, Reservation)> {
+        let (mut cells, mut memory) = (Cow::Borrowed(&*self.cells), control.reserve(0)?);
+        if let Some(listed) = &self.listed {
+            memory.grow(self.cells.bytes() + 9 * rows)?;
+            let (mut full, mut next) = (self.cells.without_rows(), 0);
+            let cell = |row| {
+                let is_listed = listed.get(next) == Some(&(row as u32));
+                next += usize::from(is_listed);
+                if is_listed { next - 1 } else { listed.len() }
+            };
+            full.extend(&self.cells, (0..rows).map(cell));
+            cells = Cow::Owned(full);
+        }
+        Ok((Variable { cells, part: self.part.clone(), listed: None, ..*self }, memory))
     }
 
     /// The type of the keys, if the cells are keys.

@@ -97,6 +97,16 @@ impl Cells {
         Self::Sets { dictionary, codes: Vec::new(), ends: Vec::new(), nulls: Vec::new() }
     }
 
+    /// Empty cells of the same sort.
+    pub fn without_rows(&self) -> Self {
+        match self {
+            Self::Keys { .. } => Self::keys(),
+            Self::Labels { .. } => Self::labels(),
+            Self::Sets { .. } => Self::sets(),
+            Self::Vectors { .. } => Self::Vectors { positions: Vec::new(), nulls: Vec::new() },
+        }
+    }
+
     pub fn rows(&self) -> usize {
         match self {
             Self::Keys { nulls, .. } | Self::Sets { nulls, .. } | Self::Vectors { nulls, .. } => {

@@ -64,12 +64,15 @@ pub fn recurring(Column { spec, cells }: &Column) -> Option<Scaling> {
 
 fn split<'t>(column: &'t Column, memory: &mut Reservation, control: &Control) -> Result<Parts<'t>> {
     let Column { spec, cells } = column;
-    let mut parts =
-        Vec::from_iter((!spec.scaling.has_parts_only()).then_some((None, Cow::Borrowed(cells))));
+    let mut parts = Vec::from_iter((!spec.scaling.has_parts_only()).then_some((
+        None,
+        Cow::Borrowed(cells),
+        None,
+    )));
     for &unit in spec.scaling.units() {
         control.check()?;
         memory.grow(cells.bytes())?;
-        parts.push((Some(Part::Calendar(unit)), Cow::Owned(unit.cells(spec.keys(), cells))));
+        parts.push((Some(Part::Calendar(unit)), Cow::Owned(unit.cells(spec.keys(), cells)), None));
     }
     Ok(parts)
 }

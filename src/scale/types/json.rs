@@ -1,16 +1,17 @@
 //! Documents, taken apart into a variable for each facet of each path.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
 
 use super::{Parts, ScaleType};
-use crate::runtime::{Control, Reservation, checkpoint};
+use crate::fca::Lists;
+use crate::runtime::{Control, Reservation};
 use crate::scale::leveler::{CellReader, Lookup};
 use crate::scale::{Feature, Levels};
 use crate::table::json::{self, Facet, Tag};
 use crate::table::{Cell, Cells, Column, ColumnSpec, Dictionary, Error, Part, Result, Texts};
 
-const FACETS: [Facet; 3] = [Facet::Scalar, Facet::Number, Facet::Elements];
+/// A path that fewer than one row in this many have keeps cells for those rows only.
+const LISTED: usize = 4;
 
 pub const JSON: ScaleType = ScaleType {
     split: Some(split),
@@ -20,62 +21,81 @@ pub const JSON: ScaleType = ScaleType {
 
 /// The facets that each path of a JSON column has, with their cells.
 fn split<'t>(column: &'t Column, memory: &mut Reservation, control: &Control) -> Result<Parts<'t>> {
-    let Some(dictionary) = column.cells.dictionary() else { return Ok(Vec::new()) };
-    let leaves: Vec<_> = dictionary.iter().map(json::split_leaf).collect();
-    let mut paths: BTreeMap<&[u8], [Option<Cells>; 3]> = BTreeMap::new();
-    for &(path, tag, _) in leaves.iter().flatten() {
+    let Cells::Sets { dictionary, codes, .. } = &column.cells else { return Ok(Vec::new()) };
+    let _leaves = control.reserve(40 * dictionary.len())?;
+    let (mut paths, mut leaves) = (Dictionary::default(), Vec::with_capacity(dictionary.len()));
+    for leaf in dictionary.iter() {
         control.check()?;
-        let [scalar, number, elements] = paths.entry(path).or_default();
-        scalar.get_or_insert_with(Cells::labels);
-        match tag {
-            Tag::Number => *number = Some(Cells::keys()),
-            Tag::Element => *elements = Some(Cells::sets()),
-            Tag::Scalar | Tag::Container => {}
-        }
+        let leaf = json::split_leaf(leaf);
+        leaves.push(leaf.map(|(path, tag, value)| (paths.intern(path) as usize, tag, value)));
         if paths.len() > json::MAX_PATHS {
             return Err(Error::TooManyJsonPaths { column: column.spec.name.clone() });
         }
     }
     let rows = column.cells.rows();
-    let variables = paths.values().flatten().flatten().count();
-    memory.grow(column.cells.bytes() + variables * rows * 9)?;
-
-    let (mut row_leaves, mut elements) = (Vec::new(), Texts::default());
-    for row in 0..rows {
-        control.check()?;
-        row_leaves.clear();
-        row_leaves.extend(column.cells.items(row).iter().filter_map(|&code| leaves[code as usize]));
-        row_leaves.sort_unstable_by(|a, b| {
-            checkpoint();
-            a.0.cmp(b.0)
-        });
-        let mut by_path = row_leaves.chunk_by(|a, b| a.0 == b.0).peekable();
-        for (&path, facets) in &mut paths {
-            let here = by_path.next_if(|leaves| leaves[0].0 == path).unwrap_or_default();
-            for (facet, cells) in FACETS.into_iter().zip(facets) {
-                let Some(cells) = cells else { continue };
-                let mut values = here.iter().filter_map(|&(_, tag, value)| facet.read(tag, value));
-                if facet == Facet::Elements {
-                    elements.clear();
-                    values.for_each(|value| {
-                        if let Cell::Label(label) = value {
-                            elements.push(label)
-                        }
-                    });
-                    cells.push(Cell::Items(&elements));
-                } else {
-                    cells.push(values.next().unwrap_or(Cell::Null));
-                }
+    // Each path's leaves, as a row and a code in turn.
+    let by_path = Lists::gather(paths.len(), 2 * codes.len(), control, |lists| {
+        for row in 0..rows {
+            control.check()?;
+            for &code in column.cells.items(row) {
+                let Some((path, ..)) = leaves[code as usize] else { continue };
+                lists.add(path, row as u32);
+                lists.add(path, code);
             }
         }
+        Ok(())
+    })?;
+    memory.grow(column.cells.bytes())?;
+
+    let (mut parts, mut sorted) = (Vec::new(), Vec::from_iter(0..paths.len() as u32));
+    paths.sort(&mut sorted);
+    for path in sorted {
+        let pairs = by_path.get(path as usize).as_chunks::<2>().0;
+        let leaf = |&[_, code]: &[u32; 2]| leaves[code as usize].map(|it| (it.1, it.2));
+        let has = |wanted| pairs.iter().filter_map(leaf).any(|(tag, _)| tag == wanted);
+        let by_row = pairs.chunk_by(|a, b| a[0] == b[0]);
+        let is_listed = by_row.clone().count() * LISTED < rows;
+        let listed = is_listed.then(|| Vec::from_iter(by_row.clone().map(|pairs| pairs[0][0])));
+        let length = listed.as_ref().map_or(rows, |listed| listed.len() + 1);
+        let facets = [
+            Some((Facet::Scalar, Cells::labels())),
+            has(Tag::Number).then(|| (Facet::Number, Cells::keys())),
+            has(Tag::Element).then(|| (Facet::Elements, Cells::sets())),
+        ];
+        for (facet, mut cells) in facets.into_iter().flatten() {
+            memory.grow(if is_listed { 13 } else { 9 } * length + 512)?;
+            let (mut by_row, mut elements) = (by_row.clone().peekable(), Texts::default());
+            for row in 0..length as u32 {
+                control.check()?;
+                let here = by_row.next_if(|pairs| is_listed || pairs[0][0] == row);
+                let leaves = here.unwrap_or_default().iter().filter_map(leaf);
+                push_facet(&mut cells, facet, leaves, &mut elements);
+            }
+            let part = Part::Json(json::Part::new(paths.get(path), facet));
+            parts.push((Some(part), Cow::Owned(cells), listed.clone()));
+        }
     }
-    let parts = paths.into_iter().flat_map(|(path, facets)| {
-        let facets = FACETS.into_iter().zip(facets);
-        facets.filter_map(move |(facet, cells)| {
-            Some((Some(Part::Json(json::Part::new(path, facet))), Cow::Owned(cells?)))
-        })
-    });
-    Ok(parts.collect())
+    Ok(parts)
+}
+
+/// Adds what one row's leaves at a path mean for a facet.
+fn push_facet<'a>(
+    cells: &mut Cells,
+    facet: Facet,
+    leaves: impl Iterator<Item = (Tag, &'a [u8])>,
+    elements: &mut Texts,
+) {
+    let mut values = leaves.filter_map(|(tag, value)| facet.read(tag, value));
+    if facet != Facet::Elements {
+        return cells.push(values.next().unwrap_or(Cell::Null));
+    }
+    elements.clear();
+    for value in values {
+        if let Cell::Label(label) = value {
+            elements.push(label);
+        }
+    }
+    cells.push(Cell::Items(elements));
 }
 
 #[derive(Default)]

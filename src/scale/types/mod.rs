@@ -57,8 +57,9 @@ pub struct ScaleType {
     pub reader: Option<MakeReader>,
 }
 
-/// In increasing order. The column as a whole may be among them, without a part.
-type Parts<'t> = Vec<(Option<Part>, Cow<'t, Cells>)>;
+/// In increasing order, each with [`Variable::listed`]. The column as a whole may be among them,
+/// without a part.
+type Parts<'t> = Vec<(Option<Part>, Cow<'t, Cells>, Option<Vec<u32>>)>;
 type Split = for<'t> fn(&'t Column, &mut Reservation, &Control) -> Result<Parts<'t>>;
 type MakeReader = fn(&ColumnSpec, &[&Feature]) -> Box<dyn CellReader>;
 

@@ -17,7 +17,9 @@ pub const VECTOR: ScaleType = ScaleType {
 
 fn split<'t>(column: &'t Column, _: &mut Reservation, _: &Control) -> Result<Parts<'t>> {
     let positions = column.cells.positions().iter().zip(0..);
-    Ok(positions.map(|(cells, at)| (Some(Part::Position(at)), Cow::Borrowed(cells))).collect())
+    Ok(positions
+        .map(|(cells, at)| (Some(Part::Position(at)), Cow::Borrowed(cells), None))
+        .collect())
 }
 
 /// The position of each feature.

@@ -6,7 +6,7 @@ use crate::scale::{Axis, Feature, Nulls, Variable};
 use crate::table::{self, Cells};
 
 /// The most items of a set that are searched; the rarest are left out.
-const MAX_ITEMS: usize = 100_000;
+pub const MAX_ITEMS: usize = 100_000;
 
 /// `sample` holds the rows and strata that thresholds are chosen from.
 pub fn feature_for(
@@ -35,7 +35,7 @@ pub fn feature_for(
 
 /// With two values, "equal to the other" says it better. And where NULL has no attribute,
 /// "distinct" is no range of levels.
-fn needs_negations(feature: &Feature, cells: &Cells) -> bool {
+pub fn needs_negations(feature: &Feature, cells: &Cells) -> bool {
     let values = cells.dictionary().map_or(0, |dictionary| dictionary.len());
     matches!(feature.axis, Axis::Nominal(_))
         && match feature.nulls {
@@ -45,7 +45,7 @@ fn needs_negations(feature: &Feature, cells: &Cells) -> bool {
         }
 }
 
-fn frequent_labels(variable: &Variable, most: usize, tuning: &Tuning) -> Vec<String> {
+pub fn frequent_labels(variable: &Variable, most: usize, tuning: &Tuning) -> Vec<String> {
     let Some(dictionary) = variable.cells.dictionary() else { return Vec::new() };
     let mut codes: Vec<u32> = (0..dictionary.len() as u32).collect();
     if codes.len() > tuning.few_labels {

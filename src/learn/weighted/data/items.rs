@@ -6,7 +6,7 @@ use crate::scale::{Feature, Passing, Test};
 use crate::table::Cells;
 
 /// An item that one row in this many has is kept as a column of bytes.
-const DENSE: usize = 16;
+pub const DENSE: usize = 16;
 
 /// The positions that have one item.
 pub enum Extent {
@@ -14,15 +14,14 @@ pub enum Extent {
     Dense(Vec<u8>),
     /// Increasing positions.
     Sparse(Vec<u32>),
+    /// The increasing positions that lack it.
+    AllBut(Vec<u32>),
 }
 
 /// The items are the feature's attributes, in their order.
 pub struct Items {
     pub tests: Vec<Test>,
     pub extents: Vec<Extent>,
-    /// The sparse items of position `p` are `sparse[starts[p]..starts[p + 1]]`.
-    sparse: Vec<u32>,
-    starts: Vec<usize>,
 }
 
 impl Items {
@@ -43,29 +42,24 @@ impl Items {
         }
         let padded = layout.len().next_multiple_of(PACKED_ROWS);
         let is_dense = |count: usize| count * DENSE >= padded;
-        let bytes = |&count: &usize| 48 + if is_dense(count) { padded } else { 8 * count };
-        reserve(8 * padded + counts.iter().map(bytes).sum::<usize>())?;
+        let bytes = |&count: &usize| 48 + if is_dense(count) { padded } else { 4 * count };
+        reserve(counts.iter().map(bytes).sum::<usize>())?;
 
         let empty = |&count: &usize| match is_dense(count) {
             true => Extent::Dense(vec![0; padded]),
             false => Extent::Sparse(Vec::with_capacity(count)),
         };
         let mut extents: Vec<Extent> = counts.iter().map(empty).collect();
-        let mut sparse = Vec::with_capacity(counts.iter().filter(|&&n| !is_dense(n)).sum());
-        let mut starts = Vec::with_capacity(layout.len() + 1);
         for (position, &row) in layout.rows.iter().enumerate() {
             control.check()?;
-            starts.push(sparse.len());
             reader.for_each_item(row as usize, |item| match &mut extents[item as usize] {
                 Extent::Dense(flags) => flags[position] = 1,
-                Extent::Sparse(positions) => {
-                    positions.push(position as u32);
-                    sparse.push(item);
+                Extent::Sparse(positions) | Extent::AllBut(positions) => {
+                    positions.push(position as u32)
                 }
             });
         }
-        starts.push(sparse.len());
-        Ok(Self { tests, extents, sparse, starts })
+        Ok(Self { tests, extents })
     }
 
     /// `test` is one of the feature's attributes.
@@ -73,17 +67,8 @@ impl Items {
     pub fn extent(&self, test: Test) -> &Extent {
         match test {
             Test::Has(item) | Test::Within(item) => &self.extents[item as usize],
-            _ => &self.extents[self.extents.len() - 1],
+            _ => &self.extents[self.tests.partition_point(|&it| it < test)],
         }
-    }
-
-    pub fn has_sparse(&self) -> bool {
-        !self.sparse.is_empty()
-    }
-
-    #[inline(always)]
-    pub fn sparse_at(&self, position: usize) -> &[u32] {
-        &self.sparse[self.starts[position]..self.starts[position + 1]]
     }
 }
 

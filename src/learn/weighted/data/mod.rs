@@ -6,6 +6,8 @@ mod items;
 mod label_order;
 mod layout;
 mod levels;
+mod rare_items;
+mod rare_paths;
 
 use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
@@ -19,6 +21,7 @@ pub use self::levels::{
     LevelRange, MAX_LEVELS, PACKED_ROWS, count_flags, packed_position, unpacked_row,
 };
 use self::levels::{common_levels, levels_of};
+pub use self::rare_items::RareItems;
 use super::{Target, Tuning};
 use crate::learn::Result;
 use crate::runtime::simd::{self, Aligned, aligned};
@@ -38,6 +41,8 @@ pub struct Data<'a> {
     pub columns: Vec<Column>,
     /// The columns of bytes that a sample can be drawn from.
     pub probes: Vec<Probe>,
+    /// The other attributes that a sample can offer, for each of the table's columns that has any.
+    pub rare: Vec<RareItems>,
     _memory: Reservation,
 }
 
@@ -81,6 +86,7 @@ pub struct Probe {
 pub enum Source<'a> {
     Levels(&'a [u8], LevelRange),
     Positions(&'a [u32]),
+    AllBut(&'a [u32]),
 }
 
 impl<'a> Data<'a> {
@@ -97,8 +103,13 @@ impl<'a> Data<'a> {
         let members: Vec<_> =
             (0..layout.strata()).map(|stratum| &layout.rows[layout.positions(stratum)]).collect();
         let sample = cuts::sample_rows(&members, tuning.cut_rows, seed);
-        let of_variable = |variable: &Variable| -> Result<Vec<Column>> {
+        let rare_paths = rare_paths::RarePaths::new(variables, layout, control)?;
+        let of_variable = |(index, variable): (usize, &Variable)| -> Result<Vec<Column>> {
             control.check()?;
+            if rare_paths.contains(index) {
+                return Ok(vec![rare_paths.column(variable, tuning, reserve, control)?]);
+            }
+            let (variable, _cells) = &variable.in_full(variables.rows, control)?;
             let column = |feature| Column::new(feature, variable, layout, reserve, control);
             let mut columns = vec![column(axes::feature_for(
                 variable,
@@ -121,19 +132,19 @@ impl<'a> Data<'a> {
         };
         // Collected in two steps, so that the error of the first bad column is the one reported.
         let columns: Vec<Result<Vec<Column>>> =
-            variables.list.par_iter().map(of_variable).collect();
+            variables.list.par_iter().enumerate().map(of_variable).collect();
         let columns = columns.into_iter().collect::<Result<Vec<_>>>()?;
         let columns: Vec<Column> = columns.into_iter().flatten().collect();
         let probes =
             columns.iter().enumerate().flat_map(|(index, it)| it.probes(index, tuning)).collect();
         let memory = memory.into_inner().unwrap_or_else(PoisonError::into_inner);
-        Ok(Self { layout, columns, probes, _memory: memory })
+        let rare = RareItems::of(&columns, layout, control)?;
+        Ok(Self { layout, columns, probes, rare, _memory: memory })
     }
 
     /// Whether there are rare items, or learned orders of labels.
     pub fn has_rare(&self) -> bool {
-        let has_sparse = |it: &Column| matches!(&it.values, Values::Items(it) if it.has_sparse());
-        self.columns.iter().any(|column| column.learned.is_some() || has_sparse(column))
+        !self.rare.is_empty() || self.columns.iter().any(|column| column.learned.is_some())
     }
 
     pub fn has_mostly_rare_items(&self) -> bool {
@@ -154,6 +165,7 @@ impl<'a> Data<'a> {
             Values::Items(items) => match items.extent(attribute.test) {
                 Extent::Dense(flags) => Source::Levels(flags, LevelRange::only(1)),
                 Extent::Sparse(positions) => Source::Positions(positions),
+                Extent::AllBut(positions) => Source::AllBut(positions),
             },
         }
     }
@@ -205,6 +217,9 @@ impl Source<'_> {
                 let mut flags = vec![0; window.len()];
                 within(positions, window).for_each(|place| flags[place] = 1);
                 LevelRange::only(1).clear_outside(&flags, patterns, bit);
+            }
+            Self::AllBut(positions) => {
+                within(positions, window).for_each(|place| patterns[place] &= !bit);
             }
         }
     }

@@ -137,7 +137,7 @@ impl<'a> Attributes<'a> {
             else {
                 match *source {
                     Source::Positions(positions) => rare.push((index, positions)),
-                    Source::Levels(..) => grouped.push((index, &working[index..=index])),
+                    _ => grouped.push((index, &working[index..=index])),
                 }
                 continue;
             };
@@ -240,7 +240,7 @@ impl<'a> Attributes<'a> {
         for (feature, bounds) in bounds {
             let holds = |source: &Source| match source {
                 Source::Levels(_, range) => bounds.iter().all(|&level| range.contains(level)),
-                Source::Positions(_) => false,
+                _ => false,
             };
             for run in &self.ranged[feature as usize].runs {
                 let sources = &self.sources[run.clone()];

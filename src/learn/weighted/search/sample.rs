@@ -10,7 +10,9 @@ use rayon::prelude::*;
 
 use super::Tuning;
 use crate::fca::bits;
-use crate::learn::weighted::data::{Column, Data, Items, Probe, Source, Values, packed_position};
+use crate::learn::weighted::data::{
+    Column, Data, Probe, RareItems, Source, Values, packed_position,
+};
 use crate::runtime::random::{self, Generator};
 use crate::runtime::simd::{self, Aligned, aligned};
 use crate::scale::{Attribute, Axis, Nulls, Test};
@@ -96,17 +98,14 @@ impl<'a> Sample<'a> {
     /// What it can allocate.
     pub fn most_bytes(&self) -> usize {
         let (data, rows) = (self.data, 2 * self.size.rows);
-        let of_items = |column: &Column| match &column.values {
-            Values::Items(items) => self.tuning.rare_items * rows / 8 + 12 * items.tests.len(),
-            Values::Levels(_) => 0,
-        };
+        let of_items =
+            |it: &RareItems| self.tuning.rare_items * rows / 8 + 12 * it.attributes.len();
         let of_probe =
             rows + (2 * self.size.tests.max(self.tuning.coarse_levels) + 1) * (rows / 8 + 128);
         // A learned order is in the samples of only one output of one learner.
         let is_shared = |it: &&Probe| data.columns[it.feature].learned.is_none();
         let shared = data.probes.iter().filter(is_shared).count();
-        data.probes.len().min(2 * shared) * of_probe
-            + data.columns.iter().map(of_items).sum::<usize>()
+        data.probes.len().min(2 * shared) * of_probe + data.rare.iter().map(of_items).sum::<usize>()
     }
 
     pub fn attribute(&self, literal: Literal) -> Attribute {
@@ -169,13 +168,8 @@ impl<'a> Sample<'a> {
             self.ends.push(self.candidates.len());
         }
         self.gather_and_pack(data, positions);
-        for (feature, column) in data.columns.iter().enumerate() {
-            match &column.values {
-                Values::Items(items) if with_rare && items.has_sparse() => {
-                    self.add_sparse_items(feature, items, positions);
-                }
-                _ => {}
-            }
+        for items in data.rare.iter().filter(|_| with_rare) {
+            self.add_sparse_items(items, positions);
         }
         for anchors in &mut self.anchors {
             anchors.sort_by(|a, b| b.strength.total_cmp(&a.strength));
@@ -238,11 +232,11 @@ impl<'a> Sample<'a> {
     }
 
     /// Adds the rare items that lean most to one side.
-    fn add_sparse_items(&mut self, feature: usize, items: &Items, positions: &[u32]) {
-        let mut counts = vec![[0u32; 2]; items.tests.len()];
+    fn add_sparse_items(&mut self, items: &RareItems, positions: &[u32]) {
+        let mut counts = vec![[0u32; 2]; items.attributes.len()];
         for (side, positions) in positions.chunks(positions.len() / 2).enumerate() {
             for &position in positions {
-                let items = items.sparse_at(position as usize);
+                let items = items.at(position as usize);
                 items.iter().for_each(|&item| counts[item as usize][side] += 1);
             }
         }
@@ -256,11 +250,11 @@ impl<'a> Sample<'a> {
         best.sort_unstable();
 
         // Items that were not chosen share one spare column, which saves a branch.
-        let mut slots = vec![best.len() as u16; items.tests.len()];
+        let mut slots = vec![best.len() as u16; items.attributes.len()];
         let start = self.columns.len();
         for (&(_, item), slot) in best.iter().zip(0..) {
             slots[item as usize] = slot;
-            let attribute = Attribute { feature, test: items.tests[item as usize] };
+            let attribute = items.attributes[item as usize];
             let [a, b] = counts[item as usize].map(|it| it as f32);
             let (candidate, strength) = (self.candidates.len(), (a - b) * (a - b) / (a + b + 1.0));
             self.anchors[usize::from(a < b)].push(Anchor { candidate, strength });
@@ -270,7 +264,7 @@ impl<'a> Sample<'a> {
         }
         self.columns.resize(start + (best.len() + 1) * self.words, 0);
         for (row, &position) in positions.iter().enumerate() {
-            for &item in items.sparse_at(position as usize) {
+            for &item in items.at(position as usize) {
                 let column = start + usize::from(slots[item as usize]) * self.words;
                 bits::insert(&mut self.columns[column..], packed_position(row));
             }

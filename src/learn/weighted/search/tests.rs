@@ -29,6 +29,7 @@ impl Case<'_> {
                 range.clear_outside(&[levels[position as usize]], &mut pattern, 1);
             }
             Source::Positions(positions) => pattern[0] = positions.contains(&position).into(),
+            Source::AllBut(positions) => pattern[0] = (!positions.contains(&position)).into(),
         }
         pattern[0] == 1
     }
