@@ -53,7 +53,8 @@ BEGIN
         WHERE d.classid OPERATOR(pg_catalog.=) p.tableoid AND d.deptype OPERATOR(pg_catalog.=) 'e'
             AND e.extname OPERATOR(pg_catalog.=) 'vkf_pg'
             AND p.proname OPERATOR(pg_catalog.=) ANY (
-                '{vkf_train, vkf_train_context, vkf_fit, vkf_cross_validate, vkf_confusion, vkf_versions}')
+                '{vkf_train, vkf_train_context, vkf_fit, vkf_cross_validate, vkf_confusion, vkf_versions,
+                  vkf_reasons}')
     LOOP
         EXECUTE pg_catalog.format(
             'ALTER FUNCTION %s RENAME TO "%s of 0.1.0"', f.signature, f.proname);
@@ -154,6 +155,25 @@ CREATE AGGREGATE vkf_metrics(actual "any", predicted "any", weight double precis
 );
 COMMENT ON AGGREGATE vkf_metrics("any", "any", double precision) IS
     'the metrics of predicted classes, probabilities or values, with row weights';
+
+CREATE FUNCTION vkf_reasons(
+    model regclass, "row" "any", class text DEFAULT NULL, top integer DEFAULT 5,
+    version integer DEFAULT NULL, missing text DEFAULT NULL
+) RETURNS TABLE (class text, column_name text, value text, contribution double precision, reason text)
+AS 'MODULE_PATHNAME' LANGUAGE c STABLE PARALLEL SAFE COST 100 ROWS 5 SUPPORT vkf_row_support;
+COMMENT ON FUNCTION vkf_reasons IS 'what sets a row''s prediction apart from that of the average row';
+
+CREATE FUNCTION vkf_effects(model regclass, column_name text DEFAULT NULL, version integer DEFAULT NULL)
+RETURNS TABLE (column_name text, class text, rule text, share double precision, effect double precision)
+AS 'MODULE_PATHNAME' LANGUAGE c STABLE PARALLEL SAFE ROWS 100;
+COMMENT ON FUNCTION vkf_effects IS 'what each range or label of a column adds to a model''s score';
+
+CREATE FUNCTION vkf_scorecard(
+    model regclass, points double precision DEFAULT 600, odds double precision DEFAULT 50,
+    doubling double precision DEFAULT 20, positive text DEFAULT NULL, version integer DEFAULT NULL
+) RETURNS TABLE (column_name text, rule text, points integer)
+AS 'MODULE_PATHNAME' LANGUAGE c STABLE PARALLEL SAFE ROWS 100;
+COMMENT ON FUNCTION vkf_scorecard IS 'an additive model of two classes in whole points';
 
 CREATE OR REPLACE FUNCTION vkf_retrain(
     model regclass,

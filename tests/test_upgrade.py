@@ -62,6 +62,7 @@ PREDICTIONS = [
 ]
 # These have further columns.
 GROWN = ["vkf_evaluate", "vkf_confusion", "vkf_versions", "vkf_models"]
+REDESIGNED = ["vkf_report", "vkf_reasons"]
 # Every argument of 0.1.0, by position.
 OPTIONS = "NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 500, 60, 7"
 POSITIONAL = [
@@ -198,7 +199,9 @@ def test_what_was_stored_gives_the_answers_that_it_gave(release, old):
             assert all(
                 now.startswith(was[:-1] + ",") for now, was in zip(found, answer, strict=True)
             )
-        elif "vkf_report" not in query:
+        elif "vkf_importance" in query:
+            assert found[0].split(",")[0] == answer[0].split(",")[0], query
+        elif not any(name in query for name in REDESIGNED):
             assert found == answer, query
     old.execute("SELECT vkf_import('copy', model) FROM exports")
     rules = "SELECT r::text FROM vkf_rules(%s, %s::integer) r"

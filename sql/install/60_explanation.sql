@@ -10,9 +10,21 @@ COMMENT ON FUNCTION vkf_explain IS 'the hypotheses that fire on a row, and the p
 CREATE FUNCTION vkf_reasons(
     model regclass, "row" "any", class text DEFAULT NULL, top integer DEFAULT 5,
     version integer DEFAULT NULL, missing text DEFAULT NULL
-) RETURNS TABLE (class text, column_name text, value text, contribution double precision)
+) RETURNS TABLE (class text, column_name text, value text, contribution double precision, reason text)
 AS 'MODULE_PATHNAME' LANGUAGE c STABLE PARALLEL SAFE COST 100 ROWS 5 SUPPORT vkf_row_support;
-COMMENT ON FUNCTION vkf_reasons IS 'the columns of a row that count most for and against a class';
+COMMENT ON FUNCTION vkf_reasons IS 'what sets a row''s prediction apart from that of the average row';
+
+CREATE FUNCTION vkf_effects(model regclass, column_name text DEFAULT NULL, version integer DEFAULT NULL)
+RETURNS TABLE (column_name text, class text, rule text, share double precision, effect double precision)
+AS 'MODULE_PATHNAME' LANGUAGE c STABLE PARALLEL SAFE ROWS 100;
+COMMENT ON FUNCTION vkf_effects IS 'what each range or label of a column adds to a model''s score';
+
+CREATE FUNCTION vkf_scorecard(
+    model regclass, points double precision DEFAULT 600, odds double precision DEFAULT 50,
+    doubling double precision DEFAULT 20, positive text DEFAULT NULL, version integer DEFAULT NULL
+) RETURNS TABLE (column_name text, rule text, points integer)
+AS 'MODULE_PATHNAME' LANGUAGE c STABLE PARALLEL SAFE ROWS 100;
+COMMENT ON FUNCTION vkf_scorecard IS 'an additive model of two classes in whole points';
 
 CREATE FUNCTION vkf_importance(model regclass, version integer DEFAULT NULL)
 RETURNS TABLE (column_name text, importance double precision)

@@ -1,6 +1,7 @@
 //! From rows to a version: the one path that every way of training takes.
 
 use std::cell::LazyCell;
+use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use rayon::prelude::*;
@@ -12,9 +13,9 @@ use super::{
     Evidence, Options, Repeats, Result, RowSample, Trained, Training, Tuning, Version, counted_rows,
 };
 use crate::evaluate::{Metric, Profile};
-use crate::model::{Attribution, Method, attribute_percentages};
+use crate::model::{Attribution, Census, Method};
 use crate::runtime::{self, Control};
-use crate::table::Table;
+use crate::table::{Cells, Column, Table};
 
 /// The share of `max_seconds` that the model gets if a trial is sure to follow.
 const SHARE_OF_TIME: f64 = 0.6;
@@ -58,9 +59,9 @@ impl Pipeline<'_> {
         let profile = |column| control.check().map(|()| Profile::of(column));
         let profile_all = || table.columns.par_iter().map(profile).collect::<runtime::Result<_>>();
         let measure = || -> Result<_> {
-            let percentages = attribute_percentages(&model, table, control)?;
-            let importance =
-                LazyCell::new(|| Attribution::new(&model, &percentages).importance(&model));
+            let _weights = control.reserve(8 * table.rows)?;
+            let census = Census::take(&model, table, &source_weights(table, boosts), control)?;
+            let importance = LazyCell::new(|| Attribution::new(&model, &census).importance(&model));
             let measurer = Measurer {
                 fitter: &fitter(1.0),
                 model: &model,
@@ -76,14 +77,10 @@ impl Pipeline<'_> {
             drop(importance);
             let &RowSample { copies, distinct, .. } = sample;
             let may_have_copies = sample.repeats == Some(Repeats::Doubtful);
-            Ok((
-                quality,
-                Evidence { leak, copies, may_have_copies, distinct, ..evidence },
-                percentages,
-            ))
+            Ok((quality, Evidence { leak, copies, may_have_copies, distinct, ..evidence }, census))
         };
         let (measured, profiles) = rayon::join(measure, profile_all);
-        let (quality, evidence, percentages) = measured?;
+        let (quality, evidence, census) = measured?;
         let training = Training {
             options: options.clone(),
             rows_seen: sample.rows_seen,
@@ -93,11 +90,25 @@ impl Pipeline<'_> {
             quality,
             evidence: Some(evidence),
             profiles: profiles?,
-            percentages,
+            census,
             reason: out_of_time.then(|| "max_seconds ended the training".into()),
         };
         Ok(Version::new(model, training))
     }
+}
+
+/// How much of the source each row stands for. It is empty if all stand for as much.
+fn source_weights(table: &Table, boosts: &BTreeMap<String, f64>) -> Vec<f64> {
+    let mut weights = Vec::from_iter(table.weights.iter().flat_map(Column::numbers));
+    if let Some(Column { cells: Cells::Labels { dictionary, codes }, .. }) = &table.target
+        && !boosts.is_empty()
+    {
+        let boost = |code| boosts.get(&dictionary.text(code)).copied().unwrap_or(1.0);
+        let of_code = Vec::from_iter((0..dictionary.len() as u32).map(boost));
+        weights.resize(table.rows, 1.0);
+        weights.iter_mut().zip(codes).for_each(|(it, &code)| *it *= of_code[code as usize]);
+    }
+    weights
 }
 
 impl RowSample {

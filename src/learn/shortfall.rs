@@ -83,7 +83,7 @@ pub fn unused_column<'v>(old: &'v Version, new: &Version) -> Option<&'v str> {
 }
 
 fn importance(Version { model, training, .. }: &Version) -> Vec<(usize, f64)> {
-    Attribution::new(model, &training.percentages).importance(model)
+    Attribution::new(model, &training.census).importance(model)
 }
 
 fn important_columns(version: &Version) -> Vec<(usize, f64)> {

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{ChainCounts, Evidence, Options};
 use crate::evaluate::{Charts, Headline, Metrics, Profile, digest32};
-use crate::model::{Hypothesis, MAX_TOTAL_WEIGHT, Method, Model, Quantity};
+use crate::model::{Census, Hypothesis, MAX_TOTAL_WEIGHT, Method, Model, Quantity};
 use crate::stored::FormatError;
 
 /// Far more than any table has, and few enough for sums over the classes not to overflow.
@@ -40,8 +40,7 @@ pub struct Training {
     pub evidence: Option<Evidence>,
     /// One per column of the scale.
     pub profiles: Vec<Profile>,
-    /// For the `weighted` method, roughly the percentage of rows that have each attribute.
-    pub percentages: Vec<u8>,
+    pub census: Census,
     /// Why the version ended early or was not activated.
     pub reason: Option<String>,
 }

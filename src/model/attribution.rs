@@ -1,117 +1,126 @@
-//! How much of a prediction, and of a whole model, is owed to each column.
+//! A model's premises taken apart into conditions, each with the part of the rows that meet it.
+//! Importance, effects and reasons are all worked out from these.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
-use super::{Method, Model, Predictor, Scoring};
-use crate::fca::BitSet;
-use crate::runtime::Control;
-use crate::scale::{Attribute, Axis, Feature, Scale, Test, Variables};
-use crate::table::{self, Detail, Part, Reading, Table};
+use super::{Census, Hypothesis, Model};
+use crate::runtime::checkpoint;
+use crate::scale::{Axis, Feature, Scale, Test};
+use crate::table::{Detail, Part, Reading};
 
-/// The percentage of rows that have each attribute, estimated from a few of them.
-pub fn attribute_percentages(
-    model: &Model,
-    table: &Table,
-    control: &Control,
-) -> table::Result<Vec<u8>> {
-    const ROWS: usize = 200;
-    if model.method != Method::Weighted {
-        return Ok(Vec::new());
-    }
-    let rows = BitSet::from_members(table.rows, (0..table.rows).step_by((table.rows / ROWS) | 1));
-    let sample = table.select(&rows, control)?;
-    let supports = model.scale.supports(&Variables::of(&sample, control)?, control)?;
-    Ok(supports.into_iter().map(|rows| (100 * rows / sample.rows as u64) as u8).collect())
-}
-
-/// A column, or a detail of one.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+/// What an explanation speaks of: a feature's level, or whether a set has one item.
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Cause {
     pub column: usize,
     pub detail: Option<Detail>,
+    pub feature: usize,
+    pub item: Option<u32>,
+    pub(super) conditions: Range<usize>,
 }
 
 impl Cause {
-    fn of(scale: &Scale, Attribute { feature, test }: Attribute) -> Self {
+    fn new(scale: &Scale, feature: usize, item: Option<u32>, first: usize) -> Self {
         let Feature { column, part, axis, .. } = &scale.features()[feature];
-        let detail = match (&scale.columns()[*column].reading, axis, test) {
-            (Reading::Words(_), Axis::Set(words), Test::Has(word)) => {
+        let detail = match (&scale.columns()[*column].reading, axis, item) {
+            (Reading::Words(_), Axis::Set(words), Some(word)) => {
                 Some(Detail::Word(words[word as usize].clone()))
             }
             _ => part.as_ref().and_then(Part::detail),
         };
-        Self { column: *column, detail }
+        Self { column: *column, detail, feature, item, conditions: first..first }
     }
 
+    /// The column's name, with the word, position or calendar part.
     pub fn name(&self, scale: &Scale) -> String {
         let column = &scale.columns()[self.column].name;
         self.detail.as_ref().map_or_else(|| column.clone(), |detail| detail.name(column))
     }
 }
 
-/// Each hypothesis's causes, with shares that add up to 1.
-///
-/// A condition's share follows the part of the rows that it rules out, so one that nearly every
-/// row meets gets nearly nothing. Without percentages, all conditions count alike.
+/// All that a premise asks of one cause.
+pub(super) struct Condition {
+    pub cause: usize,
+    pub tests: Vec<Test>,
+    /// The part of the training rows that meet it.
+    pub share: f64,
+}
+
+pub(super) struct Premise {
+    pub conditions: Vec<u32>,
+    /// The part of the training rows that meet them all.
+    pub coverage: f64,
+}
+
 pub struct Attribution {
-    /// The columns, and then the details.
-    causes: Vec<Cause>,
-    shares: Vec<Vec<(usize, f64)>>,
+    /// In the order of the features.
+    pub(super) causes: Vec<Cause>,
+    /// In the order of the causes.
+    pub(super) conditions: Vec<Condition>,
+    /// One for each hypothesis.
+    pub(super) premises: Vec<Premise>,
+    /// For each feature, the part of the training rows at each level.
+    pub(super) shares: Vec<Vec<f64>>,
 }
 
 impl Attribution {
-    pub fn new(model: &Model, percentages: &[u8]) -> Self {
-        let scale = &model.scale;
-        let ruled_out = |attribute| {
-            let percentage = scale.index_of(attribute).and_then(|index| percentages.get(index));
-            101.0 - f64::from(percentage.map_or(0, |&it| it.min(100)))
-        };
-        let columns = (0..scale.columns().len()).map(|column| Cause { column, detail: None });
-        let mut causes = Vec::from_iter(columns);
-        let mut numbers = BTreeMap::from_iter(causes.iter().cloned().zip(0..));
-        let mut shares = |premise: &BitSet| {
-            let mut parts: Vec<(usize, f64)> = Vec::new();
-            for (feature, tests) in scale.conditions(premise) {
-                let first = parts.len();
-                for attribute in tests.into_iter().map(|test| Attribute { feature, test }) {
-                    let cause =
-                        *numbers.entry(Cause::of(scale, attribute)).or_insert_with_key(|it| {
-                            causes.push(it.clone());
-                            causes.len() - 1
-                        });
-                    match parts[first..].last_mut().filter(|last| last.0 == cause) {
-                        Some((_, part)) => *part += ruled_out(attribute),
-                        None => parts.push((cause, ruled_out(attribute))),
-                    }
+    pub fn new(model: &Model, census: &Census) -> Self {
+        let (scale, rows, shares) = (&model.scale, model.rows(), census.shares(model));
+        let mut found = BTreeMap::new();
+        let mut premise = |hypothesis: &Hypothesis| {
+            let mut conditions = Vec::new();
+            for (feature, tests) in scale.conditions(&hypothesis.premise) {
+                for tests in tests.chunk_by(|&a, &b| item_of(a).or(item_of(b)).is_none()) {
+                    let (key, next) = ((feature, item_of(tests[0]), tests.to_vec()), found.len());
+                    conditions.push(*found.entry(key).or_insert(next as u32));
                 }
             }
-            let total: f64 = parts.iter().map(|&(_, part)| part).sum();
-            parts.into_iter().map(|(cause, part)| (cause, part / total)).collect()
+            Premise { conditions, coverage: census.coverage(hypothesis, rows) }
         };
-        let shares =
-            model.hypotheses.iter().map(|hypothesis| shares(&hypothesis.premise)).collect();
-        Self { causes, shares }
+        let mut premises = Vec::from_iter(model.hypotheses.iter().map(&mut premise));
+
+        let (mut causes, mut conditions) = (Vec::<Cause>::new(), Vec::new());
+        let mut numbers = vec![0; found.len()];
+        for (number, ((feature, item, tests), first_number)) in found.into_iter().enumerate() {
+            checkpoint();
+            if causes.last().is_none_or(|last| (last.feature, last.item) != (feature, item)) {
+                causes.push(Cause::new(scale, feature, item, number));
+            }
+            let cause = causes.len() - 1;
+            (causes[cause].conditions.end, numbers[first_number as usize]) = (number + 1, number);
+            let share = share_passing(&scale.features()[feature], &tests, &shares[feature]);
+            conditions.push(Condition { cause, tests, share });
+        }
+        for Premise { conditions: own, coverage } in &mut premises {
+            own.iter_mut().for_each(|it| *it = numbers[*it as usize] as u32);
+            if let (&[only], Census::Counts(_)) = (&own[..], census) {
+                *coverage = conditions[only as usize].share;
+            }
+        }
+        Self { causes, conditions, premises, shares }
     }
 
-    /// The causes that count for or against a class in a scored row, strongest first. Another
-    /// class's hypotheses count against it, in proportion to that class's chances among the rivals.
-    pub fn reasons(
-        &self,
-        model: &Model,
-        predictor: &Predictor,
-        scoring: &Scoring,
-        class: usize,
-    ) -> Vec<(&Cause, f64)> {
-        let mut signs = vec![1.0; model.classes.len()];
-        if model.method == Method::Weighted {
-            predictor.rival_probabilities(scoring, class, &mut signs);
-        }
-        signs.iter_mut().for_each(|sign| *sign = -*sign);
-        signs[class] = 1.0;
-        let amount = |index: usize| {
-            (index, model.hypotheses[index].weight * signs[model.hypotheses[index].class])
-        };
-        self.by_cause(predictor.fired(scoring).map(amount))
+    /// Roughly its memory.
+    pub fn bytes(&self) -> usize {
+        let of_premises = self.premises.iter().map(|it| 48 + 4 * it.conditions.len());
+        let of_shares = self.shares.iter().map(|it| 40 + 8 * it.len());
+        96 * (self.causes.len() + self.conditions.len())
+            + of_premises.chain(of_shares).sum::<usize>()
+    }
+
+    pub(super) fn conditions_of<'a>(
+        &'a self,
+        premise: &'a Premise,
+    ) -> impl Iterator<Item = &'a Condition> + Clone {
+        premise.conditions.iter().map(|&it| &self.conditions[it as usize])
+    }
+
+    /// Whether every premise speaks of at most one column.
+    pub fn is_additive(&self) -> bool {
+        self.premises.iter().all(|premise| {
+            let mut columns = self.conditions_of(premise).map(|it| self.causes[it.cause].column);
+            columns.next().is_none_or(|first| columns.all(|column| column == first))
+        })
     }
 
     /// Every column's share, largest first.
@@ -126,29 +135,53 @@ impl Attribution {
 
     /// The share of each cause that has any, largest first. A hypothesis counts by how far it moves
     /// the score of the average training row: its weight times c(1 − c), where it covers the part c
-    /// of them.
+    /// of them. Its conditions share that by the rows that each rules out.
     pub fn influence(&self, model: &Model) -> Vec<(&Cause, f64)> {
-        let rows: f64 = model.classes.iter().map(|class| class.rows as f64).sum();
-        let effects = model.hypotheses.iter().map(|hypothesis| {
-            let covered =
-                ((hypothesis.support as f64 + hypothesis.counter_examples as f64) / rows).min(1.0);
-            hypothesis.weight.abs() * covered * (1.0 - covered)
-        });
-        let mut shares = self.by_cause(effects.enumerate());
-        let total: f64 = shares.iter().map(|&(_, effect)| effect).sum();
-        shares.iter_mut().filter(|_| total > 0.0).for_each(|(_, effect)| *effect /= total);
-        shares
-    }
-
-    fn by_cause(&self, amounts: impl Iterator<Item = (usize, f64)>) -> Vec<(&Cause, f64)> {
-        let mut totals = Vec::from_iter(self.causes.iter().map(|cause| (cause, 0.0_f64)));
-        for (hypothesis, amount) in amounts {
-            for &(cause, share) in &self.shares[hypothesis] {
-                totals[cause].1 += amount * share;
+        // In a model of 0.1.0, a condition that seems to rule out nothing may yet do so.
+        const LEAST_RULED_OUT: f64 = 0.01;
+        let ruled_out = |condition: &Condition| 1.0 - condition.share + LEAST_RULED_OUT;
+        let mut shares = Vec::from_iter(self.causes.iter().map(|cause| (cause, 0.0_f64)));
+        for (hypothesis, premise) in model.hypotheses.iter().zip(&self.premises) {
+            let moved = hypothesis.weight.abs() * premise.coverage * (1.0 - premise.coverage);
+            let total: f64 = self.conditions_of(premise).map(ruled_out).sum();
+            for condition in self.conditions_of(premise) {
+                shares[condition.cause].1 += moved * ruled_out(condition) / total;
             }
         }
-        totals.retain(|(_, total)| *total != 0.0);
-        totals.sort_by(|a, b| b.1.abs().total_cmp(&a.1.abs()));
-        totals
+        shares.retain(|&(_, moved)| moved > 0.0);
+        let total: f64 = shares.iter().map(|&(_, moved)| moved).sum();
+        shares.iter_mut().for_each(|(_, moved)| *moved /= total);
+        shares.sort_by(|a, b| b.1.total_cmp(&a.1));
+        shares
     }
+}
+
+fn item_of(test: Test) -> Option<u32> {
+    if let Test::Has(item) = test { Some(item) } else { None }
+}
+
+/// The levels of the rows that pass `tests`, where NULL is scored as it is in a prediction.
+pub(super) fn levels_meeting<'a>(
+    feature: &'a Feature,
+    tests: &'a [Test],
+) -> impl Iterator<Item = usize> + 'a {
+    let null = feature.null_level();
+    let null_passes = tests.iter().all(|&test| feature.holds(test, feature.scored_level(null)));
+    let levels = feature.levels_passing(tests).filter(move |&level| level != null);
+    levels.chain(null_passes.then_some(null)).map(|level| level as usize)
+}
+
+fn share_passing(feature: &Feature, tests: &[Test], shares: &[f64]) -> f64 {
+    let share = match item_of(tests[0]) {
+        Some(item) if feature.typical_items().contains(&item) => {
+            shares[item as usize] + shares[feature.null_level() as usize]
+        }
+        Some(item) => shares[item as usize],
+        None => {
+            // A set is at one of the last two levels, whatever its items.
+            let first = if let Axis::Set(items) = &feature.axis { items.len() } else { 0 };
+            levels_meeting(feature, tests).filter(|&it| it >= first).map(|it| shares[it]).sum()
+        }
+    };
+    share.min(1.0)
 }

@@ -96,6 +96,11 @@ impl Model {
         self.quantity.map_or(1.0, |quantity| 1e-4 / quantity.steps(1.0))
     }
 
+    /// The rows used in training.
+    pub fn rows(&self) -> f64 {
+        self.classes.iter().map(|class| class.rows as f64).sum()
+    }
+
     pub fn class_names(&self) -> Vec<String> {
         self.classes.iter().map(|class| class.name.clone()).collect()
     }

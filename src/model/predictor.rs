@@ -247,18 +247,12 @@ impl Predictor {
 
     /// The softmax of the scores. It has a meaning for the `weighted` method only.
     pub fn probabilities(&self, scoring: &Scoring, probabilities: &mut Vec<f64>) {
-        softmax(scoring.scores.iter().copied().map(Some), probabilities);
-    }
-
-    /// The probabilities given that the row is not of `class`.
-    pub fn rival_probabilities(
-        &self,
-        scoring: &Scoring,
-        class: usize,
-        probabilities: &mut Vec<f64>,
-    ) {
-        let scores = scoring.scores.iter().enumerate();
-        softmax(scores.map(|(rival, &score)| (rival != class).then_some(score)), probabilities);
+        let top = scoring.scores.iter().max().unwrap_or(&0);
+        let odds = |score: &i64| libm::exp((score - top) as f64 / UNITS_PER_WEIGHT);
+        probabilities.clear();
+        probabilities.extend(scoring.scores.iter().map(odds));
+        let total: f64 = probabilities.iter().sum();
+        probabilities.iter_mut().for_each(|probability| *probability /= total);
     }
 
     /// The indexes of the hypotheses that fired, by class.
@@ -267,13 +261,11 @@ impl Predictor {
     }
 }
 
-fn softmax(scores: impl Iterator<Item = Option<i64>> + Clone, probabilities: &mut Vec<f64>) {
-    let top = scores.clone().flatten().max().unwrap_or(0);
-    let odds = |score: i64| libm::exp((score - top) as f64 / UNITS_PER_WEIGHT);
-    probabilities.clear();
-    probabilities.extend(scores.map(|score| score.map_or(0.0, odds)));
-    let total: f64 = probabilities.iter().sum();
-    probabilities.iter_mut().for_each(|probability| *probability /= total);
+impl Scoring {
+    /// Per class, in units.
+    pub(super) fn scores(&self) -> &[i64] {
+        &self.scores
+    }
 }
 
 impl ItemIndex {

@@ -38,13 +38,19 @@ impl Quantity {
     /// The server's own functions in the same order give the same bits.
     #[inline(always)]
     pub fn value(&self, prior: f64, units: i64, step: f64) -> f64 {
-        let score = prior + units as f64 / UNITS_PER_STEP as f64 * step;
+        let score = self.score(prior, units, step);
         match self.objective {
             Objective::Poisson => {
                 score.clamp(-Self::LONGEST_LOGARITHM, Self::LONGEST_LOGARITHM).exp()
             }
             _ => score,
         }
+    }
+
+    /// The value, or with the Poisson loss its logarithm.
+    #[inline(always)]
+    pub(super) fn score(&self, prior: f64, units: i64, step: f64) -> f64 {
+        prior + units as f64 / UNITS_PER_STEP as f64 * step
     }
 
     /// Beyond this the server's `exp` raises an error.

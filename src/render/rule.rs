@@ -8,8 +8,9 @@ use std::collections::BTreeSet;
 
 use super::identifier::quote_identifier;
 use super::literal::{is_plain_number, quote_literal, typed_literal};
-use super::term::{Term, spell_out_null, terms};
+use super::term::{Term, at_levels, labels_at, spell_out_null, terms};
 use super::value::read_value;
+use crate::model::Selection;
 use crate::runtime::{self, Control, checkpoint};
 use crate::scale::{Attribute, Axis, CROSSES, Feature, Nulls, Scale, Test};
 use crate::table::json::{self, Facet};
@@ -51,6 +52,28 @@ impl<'s> RuleWriter<'s> {
             .flat_map(|(feature, tests)| self.subject(*feature, is_exact(*feature)).terms(tests))
             .collect();
         if terms.is_empty() { "true".into() } else { terms.join(" AND ") }
+    }
+
+    /// The rows of a selection. It always spells out NULL; NaN and other odd values that training
+    /// never met, only for the features that `is_exact`.
+    pub fn selection(&self, selection: &Selection, is_exact: impl Fn(usize) -> bool) -> String {
+        let subject = |&feature: &usize| Subject {
+            speaks_of_null: true,
+            ..self.subject(feature, is_exact(feature))
+        };
+        match selection {
+            Selection::Levels { feature, levels } => {
+                let subject = subject(feature);
+                subject.sql(at_levels(subject.feature, subject.kind, levels.clone()))
+            }
+            Selection::Others { feature, but } => subject(feature).others(but),
+            Selection::Missing { feature } => subject(feature).is_missing(),
+            Selection::Meeting { conditions, holds } => {
+                let terms = conditions.iter().flat_map(|(it, tests)| subject(it).terms(tests));
+                let rule = Vec::from_iter(terms).join(" AND ");
+                if *holds { rule } else { format!("({rule}) IS NOT TRUE") }
+            }
+        }
     }
 
     /// The condition of one attribute.
@@ -114,7 +137,16 @@ impl<'s> RuleWriter<'s> {
         };
         let name = &self.identifiers[feature.column];
         let column = read_value(name, spec, feature.part.as_ref(), is_exact);
-        Subject { feature, spec, kind, column, strays: &self.strays[index], is_exact }
+        let speaks_of_null = is_exact || feature.nulls == Nulls::Rare;
+        Subject {
+            feature,
+            spec,
+            kind,
+            column,
+            strays: &self.strays[index],
+            is_exact,
+            speaks_of_null,
+        }
     }
 }
 
@@ -127,12 +159,24 @@ struct Subject<'a> {
     column: Cow<'a, str>,
     strays: &'a BTreeSet<&'a str>,
     is_exact: bool,
+    speaks_of_null: bool,
 }
 
 impl Subject<'_> {
     /// The conditions to be joined with AND.
     fn terms(&self, tests: &[Test]) -> Vec<String> {
-        let sql = |term| match term {
+        let mut terms = terms(self.feature, self.kind, tests);
+        let or_null = self.speaks_of_null && spell_out_null(self.feature, tests, &mut terms);
+        let terms = Vec::from_iter(terms.into_iter().map(|term| self.sql(term)));
+        if or_null {
+            vec![format!("({} OR {})", terms.join(" AND "), self.is_missing())]
+        } else {
+            terms
+        }
+    }
+
+    fn sql(&self, term: Term) -> String {
+        match term {
             _ if self.spec.scaling == Scaling::Flag => self.cross(),
             Term::Among(mut labels) => {
                 labels.retain(|label| !self.strays.contains(label));
@@ -142,27 +186,34 @@ impl Subject<'_> {
             Term::Between { low, high } => self.bounds(low, high),
             Term::Exactly(label) => self.among(&[&label]),
             Term::Has(item) => self.has(item),
-            Term::Null => format!("{} IS NULL", self.nullable()),
-            Term::NotNull => format!("{} IS NOT NULL", self.nullable()),
-        };
-        let mut terms = terms(self.feature, self.kind, tests);
-        let speaks_of_null = self.is_exact || self.feature.nulls == Nulls::Rare;
-        let or_null = speaks_of_null && spell_out_null(self.feature, tests, &mut terms);
-        let terms = Vec::from_iter(terms.into_iter().map(sql));
-        if or_null {
-            vec![format!("({} OR {})", terms.join(" AND "), self.is_missing())]
-        } else {
-            terms
+            Term::Null => self.is_missing(),
+            Term::NotNull => match self.json_type() {
+                Some(json_type) => format!("{json_type} = 'number'"),
+                None => format!("{} IS NOT NULL", self.nullable()),
+            },
         }
     }
 
+    fn others(&self, but: &[u32]) -> String {
+        let mut labels = labels_at(&self.feature.axis, but.iter().copied());
+        labels.retain(|label| !self.strays.contains(label));
+        if labels.is_empty() { self.sql(Term::NotNull) } else { self.not_among(&labels, true) }
+    }
+
     fn is_missing(&self) -> String {
-        match &self.feature.part {
-            Some(Part::Json(json::Part { path, facet: Facet::Number })) => {
-                format!("jsonb_typeof({}) IS DISTINCT FROM 'number'", at_path(self.value(), path))
-            }
-            _ => format!("{} IS NULL", self.nullable()),
+        match self.json_type() {
+            _ if self.spec.scaling == Scaling::Flag => format!("({}) IS NOT TRUE", self.cross()),
+            Some(json_type) => format!("{json_type} IS DISTINCT FROM 'number'"),
+            None => format!("{} IS NULL", self.nullable()),
         }
+    }
+
+    /// The type of what stands at the path, if the feature sorts the numbers there.
+    fn json_type(&self) -> Option<String> {
+        let Some(Part::Json(json::Part { path, facet: Facet::Number })) = &self.feature.part else {
+            return None;
+        };
+        Some(format!("jsonb_typeof({})", at_path(self.value(), path)))
     }
 
     fn cross(&self) -> String {
@@ -233,6 +284,8 @@ impl Subject<'_> {
         match (labels, excludes_null) {
             (["true"], false) if is_boolean => format!("{value} IS NOT TRUE"),
             (["false"], false) if is_boolean => format!("{value} IS NOT FALSE"),
+            (["true"], true) if is_boolean => format!("NOT {value}"),
+            (["false"], true) if is_boolean => value,
             ([label], false) => format!("{value} IS DISTINCT FROM {}", self.literal(label)),
             ([label], true) => format!("{value} <> {}", self.literal(label)),
             (_, false) => {

@@ -1,5 +1,7 @@
 //! What a feature's tests say, apart from the language that says it.
 
+use std::ops::Range;
+
 use crate::scale::{Axis, Feature, Passing, Test};
 use crate::table::{Kind, Ordered};
 
@@ -50,25 +52,38 @@ pub fn terms<'a>(feature: &'a Feature, kind: Kind, tests: &[Test]) -> Vec<Term<'
             let ranges = of_values.iter().flat_map(|&test| feature.passing(test).ranges());
             let common = (ranges.filter(|levels| !levels.is_empty()))
                 .fold(0..u32::MAX, |a, b| a.start.max(b.start)..a.end.min(b.end));
-            // No cut lies below the lowest level or above the highest.
-            let cut_below = |level: u32| cuts.get(level.checked_sub(1)? as usize).copied();
-            let ordered = kind.ordered().unwrap_or(Ordered::Numeric);
-            terms.push(bounds(cut_below(common.start), cut_below(common.end), ordered));
+            terms.push(between(cuts, common, kind));
         }
-        Axis::Order(ranks) => {
-            let ranks = feature.levels_passing(of_values).map(|level| &ranks[level as usize]);
-            terms.push(Term::Among(ranks.flatten().map(String::as_str).collect()));
-        }
-        Axis::Taxonomy(groups) => {
-            let groups = feature.levels_passing(of_values).map(|level| &groups[level as usize]);
-            terms.push(Term::Among(groups.map(|group| &*group.label).collect()));
-        }
+        axis => terms.push(Term::Among(labels_at(axis, feature.levels_passing(of_values)))),
     }
     terms.extend(of_null.contains(&Test::Null).then_some(Term::Null));
     terms
 }
 
-fn bounds(low: Option<i64>, high: Option<i64>, ordered: Ordered) -> Term<'static> {
+/// The values at some of a feature's ordinary levels.
+pub fn at_levels(feature: &Feature, kind: Kind, levels: Range<u32>) -> Term<'_> {
+    match &feature.axis {
+        Axis::Interval(_) if levels.len() == feature.axis.levels() as usize => Term::NotNull,
+        Axis::Interval(cuts) => between(cuts, levels, kind),
+        axis => Term::Among(labels_at(axis, levels)),
+    }
+}
+
+pub fn labels_at(axis: &Axis, levels: impl Iterator<Item = u32>) -> Vec<&str> {
+    let at = |level: u32| match axis {
+        Axis::Nominal(labels) | Axis::Set(labels) => std::slice::from_ref(&labels[level as usize]),
+        Axis::Order(ranks) => &ranks[level as usize][..],
+        Axis::Taxonomy(groups) => std::slice::from_ref(&groups[level as usize].label),
+        Axis::Interval(_) => &[],
+    };
+    levels.flat_map(at).map(String::as_str).collect()
+}
+
+fn between(cuts: &[i64], levels: Range<u32>, kind: Kind) -> Term<'static> {
+    // No cut lies below the lowest level or above the highest.
+    let cut_below = |level: u32| cuts.get(level.checked_sub(1)? as usize).copied();
+    let (low, high) = (cut_below(levels.start), cut_below(levels.end));
+    let ordered = kind.ordered().unwrap_or(Ordered::Numeric);
     match low.filter(|low| low.checked_add(1).is_some_and(|next| Some(next) == high)) {
         Some(only) if matches!(ordered, Ordered::Integer | Ordered::Date) => {
             Term::Exactly(ordered.label(only))

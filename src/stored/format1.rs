@@ -46,7 +46,7 @@ pub struct Scale<Column, Feature> {
     pub features: Vec<Feature>,
 }
 
-mirror!(struct Training as learn::Training {
+mirror!(read struct Training as learn::Training {
     options: Options,
     rows_seen: u64,
     rows_skipped: u64,
@@ -54,9 +54,17 @@ mirror!(struct Training as learn::Training {
     chain: ChainCounts,
     quality: Option<Quality>,
     profiles: Vec<Profile>,
-    percentages: Vec<u8>,
+    #[serde(rename = "percentages")]
+    census: Vec<u8>,
     reason: Option<String>,
 } ..Default::default());
+
+impl Convert<model::Census> for Vec<u8> {
+    fn convert(self) -> model::Census {
+        model::Census::Percentages(self)
+    }
+}
+
 // Its bins know every value of the training.
 mirror!(struct Profile as evaluate::Profile { bins: Bins, counts: Vec<u64> } ..Default::default());
 mirror!(enum Bins as evaluate::Bins { Quantiles(marks: Vec<Key>), Labels(labels: Labels) });

@@ -27,9 +27,11 @@ mirror!(struct Training as learn::Training {
     quality: Option<Quality>,
     evidence: Option<Evidence>,
     profiles: Vec<Profile>,
-    percentages: Vec<u8>,
+    census: Census,
     reason: Option<String>,
 });
+mirror!(enum Census as model::Census { Counts(counts: Counts), Percentages(percentages: Vec<u8>) });
+mirror!(struct Counts as model::Counts { levels: Vec<Vec<u64>>, premises: Vec<u64> });
 mirror!(struct Profile as evaluate::Profile { bins: Bins, counts: Vec<u64>, unknown_share: f64, details: Vec<DetailProfile> });
 mirror!(struct DetailProfile as evaluate::DetailProfile { detail: Detail, profile: Profile });
 mirror!(enum Detail as table::Detail { Position(position: u32), Calendar(unit: Unit), Word(word: String) });

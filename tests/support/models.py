@@ -66,7 +66,8 @@ def model_queries(db, model="churn", source="customers"):
         SELECT proname AS name, proargnames[1:pronargs - pronargdefaults] AS required
         FROM pg_proc
         WHERE proname ~ '^vkf_' AND proargnames[1] = 'model' AND provolatile <> 'v'
-            AND proargtypes[0] = 'regclass'::regtype AND proname <> 'vkf_predict_value'
+            AND proargtypes[0] = 'regclass'::regtype
+            AND proname NOT IN ('vkf_predict_value', 'vkf_scorecard')
         ORDER BY oid""")
     assert len(functions) >= 11
     calls = [f"{it.name}({', '.join(ARGUMENTS[name] for name in it.required)})" for it in functions]

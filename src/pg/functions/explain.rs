@@ -1,11 +1,11 @@
 //! Why a model predicts what it does.
 
-use std::cell::OnceCell;
+use std::cell::{LazyCell, OnceCell};
 
 use super::inspect::ModelVersion;
 use super::predict::class_index;
 use super::scorer::{Scorer, StoredAndRow, with_scored_row};
-use crate::model::{Cause, Hypothesis, Method};
+use crate::model::{Hypothesis, Method, Reason, Selection};
 use crate::pg::errors::{Result, out_of_range};
 use crate::pg::ffi::encoding::readable;
 use crate::pg::ffi::{Call, IntoSql, Rows};
@@ -13,7 +13,7 @@ use crate::pg::read::{Missing, Row, RowReader};
 use crate::pg::store::{ModelTable, Need};
 use crate::render::{HistoryEntry, Page, RuleWriter, prediction_sql};
 use crate::scale::{Feature, Levels, Nulls, Scale};
-use crate::table::{ColumnSpec, Reading, WORDS_CHARACTERS};
+use crate::table::{ColumnSpec, Detail, Reading, WORDS_CHARACTERS};
 
 sql_functions!(vkf_explain, vkf_reasons, vkf_importance, vkf_to_sql, vkf_report);
 
@@ -102,16 +102,15 @@ fn unforeseen(scale: &Scale, levels: &Levels, row: &Row) -> Vec<bool> {
 }
 
 /// What a row has for each cause, for people to read.
-fn values_of(reasons: &[(&Cause, f64)], scale: &Scale, row: &Row) -> Result<Vec<Option<String>>> {
-    let columns = scale.columns();
-    let whole =
-        |cause: &Cause| cause.detail.is_none().then(|| row.text(&columns[cause.column].name))?;
-    let mut values = Vec::from_iter(reasons.iter().map(|(cause, _)| whole(cause)));
-    let has_details =
-        |column| reasons.iter().any(|(it, _)| it.column == column && it.detail.is_some());
-    if reasons.iter().any(|(cause, _)| cause.detail.is_some()) {
-        RowReader::default().read(row, columns, Missing::Null, has_details, |column, cell| {
-            for ((cause, _), value) in reasons.iter().zip(&mut values) {
+fn values_of(reasons: &[Reason], scale: &Scale, row: &Row) -> Result<Vec<Option<String>>> {
+    let (columns, causes) = (scale.columns(), reasons.iter().map(|reason| reason.cause));
+    let mut values = vec![None; reasons.len()];
+    let has_parts = |column| {
+        causes.clone().any(|it| it.column == column && it.item.is_none() && it.detail.is_some())
+    };
+    if causes.clone().any(|cause| cause.item.is_none() && cause.detail.is_some()) {
+        RowReader::default().read(row, columns, Missing::Null, has_parts, |column, cell| {
+            for (cause, value) in causes.clone().zip(&mut values) {
                 if let Some(detail) = cause.detail.as_ref().filter(|_| cause.column == column) {
                     *value = detail.value(&columns[column], cell);
                 }
@@ -130,19 +129,37 @@ fn vkf_reasons(call: &Call, args: Reasons) -> Result<Rows> {
         args.scored.split()?,
         Need::Hypotheses,
         |Scorer { compiled, scoring, .. }, row| {
-            let model = compiled.model();
+            let (model, scale) = (compiled.model(), &compiled.model().scale);
             let class = class.map(|name| class_index(model, &name)).transpose()?;
             let Some(class) = class.or(compiled.predictor.decide(scoring).class()) else {
                 return Ok(());
             };
-            let mut reasons =
-                compiled.attribution().reasons(model, &compiled.predictor, scoring, class);
-            reasons.truncate(top);
-            for (&(cause, contribution), value) in
-                reasons.iter().zip(values_of(&reasons, &model.scale, row)?)
-            {
+            let reasons =
+                compiled.reasoner()?.reasons(model, compiled.attribution(), scoring, class, top);
+            let unforeseen = unforeseen(scale, &scoring.levels, row);
+            let writer = LazyCell::new(|| compiled.rule_writer());
+            for (reason, part) in reasons.iter().zip(values_of(&reasons, scale, row)?) {
+                let Reason { cause, contribution, selection } = reason;
                 rows.push(|| {
-                    values![model.class_name(class), cause.name(&model.scale), value, contribution]
+                    let value = match (&cause.detail, selection) {
+                        (None, _) => row.text(&scale.columns()[cause.column].name),
+                        (Some(Detail::Word(word)), Selection::Meeting { holds, .. }) => {
+                            holds.then(|| word.clone())
+                        }
+                        _ => part,
+                    };
+                    let write = || writer.selection(selection, |feature| unforeseen[feature]);
+                    let reason = match unforeseen[cause.feature] {
+                        true => write().into_sql(),
+                        false => compiled.selection(selection, write),
+                    };
+                    values![
+                        model.class_name(class),
+                        cause.name(scale),
+                        value,
+                        *contribution,
+                        reason
+                    ]
                 });
             }
             Ok(())

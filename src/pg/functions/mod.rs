@@ -1,5 +1,6 @@
 //! The SQL functions, one thin file per group. `sql/install` declares them.
 
+mod effects;
 mod evaluate;
 mod explain;
 mod findings;

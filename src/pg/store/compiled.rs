@@ -1,15 +1,20 @@
 //! A version with all that is worked out once for it, and not for each row.
 
-use std::cell::{Cell, OnceCell};
+use std::cell::{Cell, OnceCell, RefCell};
+
+use hashbrown::HashMap;
 
 use super::Binding;
 use crate::learn::Version;
-use crate::model::{Attribution, Model, Predictor};
+use crate::model::{Attribution, Model, Predictor, Reasoner, Selection};
 use crate::pg::errors::Result;
 use crate::pg::ffi::encoding::from_utf8;
-use crate::pg::ffi::{OwnedContext, Value};
+use crate::pg::ffi::{IntoSql, OwnedContext, Value};
 use crate::pg::job::Job;
 use crate::render::RuleWriter;
+
+/// Handing a small model to the threads would take longer than compiling it.
+const SMALL_BYTES: usize = 1 << 20;
 
 /// What a caller needs of a model.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -29,6 +34,8 @@ pub struct Compiled {
     rules: OnceCell<Vec<String>>,
     rule_datums: OnceCell<(Vec<[Value; 2]>, OwnedContext)>,
     attribution: OnceCell<Attribution>,
+    reasoner: OnceCell<Reasoner>,
+    selections: RefCell<HashMap<Selection, String>>,
     #[allow(clippy::vec_box, reason = "a binding moves in and out for each statement")]
     pub(super) idle: Cell<Vec<Box<Binding>>>,
     need: Need,
@@ -37,8 +44,6 @@ pub struct Compiled {
 
 impl Compiled {
     pub fn new(mut version: Version, number: Option<i32>, need: Need) -> Result<Self> {
-        // Handing a small model to the threads would take longer than compiling it.
-        const SMALL_BYTES: usize = 1 << 20;
         let (job, model_bytes) = (Job::start(), version.model.bytes());
         let predictor = job.run_unless(model_bytes < SMALL_BYTES, |control| {
             Predictor::new(&version.model, control)
@@ -59,6 +64,8 @@ impl Compiled {
             rules: OnceCell::new(),
             rule_datums: OnceCell::new(),
             attribution: OnceCell::new(),
+            reasoner: OnceCell::new(),
+            selections: RefCell::default(),
             idle: Cell::default(),
             need,
             bytes: Cell::new(bytes),
@@ -130,8 +137,32 @@ impl Compiled {
 
     pub fn attribution(&self) -> &Attribution {
         self.attribution.get_or_init(|| {
-            self.bytes.update(|bytes| bytes + 128 * self.model().hypotheses.len());
-            Attribution::new(self.model(), &self.version.training.percentages)
+            let attribution = Attribution::new(self.model(), &self.version.training.census);
+            self.bytes.update(|bytes| bytes + attribution.bytes());
+            attribution
         })
+    }
+
+    pub fn reasoner(&self) -> Result<&Reasoner> {
+        if let Some(reasoner) = self.reasoner.get() {
+            return Ok(reasoner);
+        }
+        let (model, attribution) = (self.model(), self.attribution());
+        let reasoner = Job::start().run_unless(self.bytes() < SMALL_BYTES, |control| {
+            Reasoner::new(model, attribution, control)
+        })?;
+        self.bytes.update(|bytes| bytes + reasoner.bytes());
+        Ok(self.reasoner.get_or_init(|| reasoner))
+    }
+
+    /// A selection as `text`, which `write` gives the first time.
+    pub fn selection(&self, selection: &Selection, write: impl FnOnce() -> String) -> Value {
+        if let Some(rule) = self.selections.borrow().get(selection) {
+            return rule.into_sql();
+        }
+        let rule = write();
+        self.bytes.update(|bytes| bytes + rule.len() + 128);
+        self.selections.borrow_mut().insert(selection.clone(), rule.clone());
+        rule.into_sql()
     }
 }
