@@ -76,6 +76,17 @@ ALTER TYPE vkf_metrics
     ADD ATTRIBUTE pinball_loss double precision,
     ADD ATTRIBUTE coverage double precision;
 
+CREATE FUNCTION vkf_association_rules(
+    context vkf_context, min_support bigint DEFAULT 1, min_confidence double precision DEFAULT 0,
+    max_length bigint DEFAULT NULL, basis boolean DEFAULT false, class text DEFAULT NULL,
+    max_results bigint DEFAULT NULL
+) RETURNS TABLE (
+    premise text[], conclusion text[], support bigint, confidence double precision,
+    lift double precision
+)
+AS 'MODULE_PATHNAME' LANGUAGE c STABLE PARALLEL SAFE COST 1000;
+COMMENT ON FUNCTION vkf_association_rules IS 'which attributes tend to come with which others';
+
 CREATE FUNCTION vkf_predict_value(
     model regclass, "row" "any", version integer DEFAULT NULL, missing text DEFAULT NULL
 ) RETURNS double precision

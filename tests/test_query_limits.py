@@ -15,6 +15,8 @@ SET_QUERIES = [
     "vkf_sample_concepts(c, 1000000000000)",
     "vkf_proper_premises(c)",
     "vkf_implications(c)",
+    "vkf_association_rules(c)",
+    "vkf_association_rules(c, basis => true)",
     "vkf_jsm_hypotheses(c)",
     "vkf_jsm_hypotheses(c, minimal => false)",
     "vkf_good_tests(c, 'irredundant')",
@@ -72,7 +74,7 @@ def test_a_timeout_stops_every_query(session, call):
 
 @pytest.mark.parametrize("call", SET_QUERIES)
 def test_rows_depend_on_neither_threads_nor_instructions(session, call):
-    rows = 3000 if re.search("concepts|lattice|irredundant_tests|premises", call) else 20
+    rows = 3000 if re.search("concepts|lattice|rules|irredundant_tests|premises", call) else 20
     digest = f"SELECT md5(string_agg(r::text, '')) FROM huge, {call[:-1]}, max_results => {rows}) r"
     expected = session.value(digest)
     session.execute("SET vkf.max_threads = 5; SET vkf.vector_instructions = off")

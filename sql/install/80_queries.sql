@@ -72,6 +72,17 @@ CREATE FUNCTION vkf_implications(
 AS 'MODULE_PATHNAME' LANGUAGE c STABLE PARALLEL SAFE COST 1000;
 COMMENT ON FUNCTION vkf_implications IS 'the canonical (Duquenne-Guigues) basis of implications';
 
+CREATE FUNCTION vkf_association_rules(
+    context vkf_context, min_support bigint DEFAULT 1, min_confidence double precision DEFAULT 0,
+    max_length bigint DEFAULT NULL, basis boolean DEFAULT false, class text DEFAULT NULL,
+    max_results bigint DEFAULT NULL
+) RETURNS TABLE (
+    premise text[], conclusion text[], support bigint, confidence double precision,
+    lift double precision
+)
+AS 'MODULE_PATHNAME' LANGUAGE c STABLE PARALLEL SAFE COST 1000;
+COMMENT ON FUNCTION vkf_association_rules IS 'which attributes tend to come with which others';
+
 CREATE FUNCTION vkf_jsm_hypotheses(
     context vkf_context, minimal boolean DEFAULT true, class text DEFAULT NULL,
     min_support bigint DEFAULT 0, max_length bigint DEFAULT NULL,

@@ -3,7 +3,7 @@
 //! A row that occurs n times is kept once for each binary digit of n that is set. Rows of the same
 //! weight share words, so a word's objects weigh its population count shifted left.
 
-use std::hash::BuildHasher;
+use std::hash::{BuildHasher, Hash};
 
 use hashbrown::HashTable;
 use hashbrown::hash_table::Entry;
@@ -13,10 +13,70 @@ use super::{BitMatrix, BitSet, Context, bits};
 use crate::runtime::{Buffer, Control, Reservation, Result};
 
 /// The different rows among some objects, in order of first appearance.
-pub struct Distinct {
-    words: Buffer<u64>,
+#[derive(Default)]
+pub struct Distinct<T = u64> {
+    items: Buffer<T>,
+    /// One more than there are rows.
+    starts: Buffer<usize>,
     counts: Buffer<usize>,
+    /// The attributes, if the rows are bits.
     width: usize,
+}
+
+/// Makes a [`Distinct`] a row at a time.
+pub struct Repeats<T> {
+    distinct: Distinct<T>,
+    /// It keeps the hashes, so that growing it need not read the rows again.
+    table: HashTable<(u32, u32)>,
+    memory: Reservation,
+}
+
+impl<T: Copy + Default + Eq + Hash> Repeats<T> {
+    pub fn new(control: &Control) -> Result<Self> {
+        let mut distinct = Distinct::default();
+        distinct.starts.push(0, control)?;
+        Ok(Self { distinct, table: HashTable::new(), memory: control.reserve(0)? })
+    }
+
+    #[inline(always)]
+    pub fn add(&mut self, row: &[T], control: &Control) -> Result<()> {
+        const TABLE_BYTES_PER_ROW: usize = 32;
+        let Self { distinct, table, memory } = self;
+        control.check()?;
+        if table.len() == table.capacity() {
+            memory.resize(table.len() * TABLE_BYTES_PER_ROW)?;
+        }
+        let hash = foldhash::fast::FixedState::default().hash_one(row) as u32;
+        let spread = |hash: u32| u64::from(hash).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        let is_same =
+            |&(other, known): &(u32, u32)| other == hash && distinct.row(known as usize) == row;
+        match table.entry(spread(hash), is_same, |known| spread(known.0)) {
+            Entry::Occupied(known) => distinct.counts[known.get().1 as usize] += 1,
+            Entry::Vacant(place) => {
+                place.insert((hash, distinct.counts.len() as u32));
+                distinct.items.append(row, control)?;
+                distinct.starts.push(distinct.items.len(), control)?;
+                distinct.counts.push(1, control)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn finish(self) -> Distinct<T> {
+        self.distinct
+    }
+}
+
+impl<T> Distinct<T> {
+    #[inline(always)]
+    pub fn row(&self, row: usize) -> &[T] {
+        &self.items[self.starts[row]..self.starts[row + 1]]
+    }
+
+    /// How often each row occurs.
+    pub fn counts(&self) -> &[usize] {
+        &self.counts
+    }
 }
 
 impl Distinct {
@@ -26,44 +86,13 @@ impl Distinct {
         attributes: &BitSet,
         control: &Control,
     ) -> Result<Self> {
-        const TABLE_BYTES_PER_ROW: usize = 60;
-        let width = attributes.universe();
-        let mut this = Self { words: Buffer::default(), counts: Buffer::default(), width };
-        let hasher = foldhash::fast::FixedState::default();
-        let (mut table, mut table_memory) = (HashTable::new(), control.reserve(0)?);
-        let mut masked = attributes.clone();
+        let (mut repeats, mut masked) = (Repeats::new(control)?, attributes.clone());
         for row in rows {
-            control.check()?;
-            if table.len() == table.capacity() {
-                table_memory.resize(table.len() * TABLE_BYTES_PER_ROW)?;
-            }
             masked.copy_from_slice(row);
             bits::intersect(&mut masked, attributes);
-            // The table keeps the hashes, so that growing it need not read the rows again.
-            let hash = hasher.hash_one(&*masked);
-            let is_same =
-                |&(other, known): &(u64, usize)| other == hash && this.row(known) == &*masked;
-            match table.entry(hash, is_same, |known| known.0) {
-                Entry::Occupied(known) => this.counts[known.get().1] += 1,
-                Entry::Vacant(place) => {
-                    place.insert((hash, this.counts.len()));
-                    this.words.append(&masked, control)?;
-                    this.counts.push(1, control)?;
-                }
-            }
+            repeats.add(&masked, control)?;
         }
-        Ok(this)
-    }
-
-    #[inline(always)]
-    pub fn row(&self, row: usize) -> &[u64] {
-        let stride = bits::words_for(self.width);
-        &self.words[row * stride..][..stride]
-    }
-
-    /// How often each row occurs.
-    pub fn counts(&self) -> &[usize] {
-        &self.counts
+        Ok(Self { width: attributes.universe(), ..repeats.finish() })
     }
 
     /// Similar rows side by side, which keeps extents in few words.

@@ -1,5 +1,7 @@
 //! Sets of few members among many, in one allocation.
 
+use std::ops::Range;
+
 use crate::runtime::{Buffer, Control, Result};
 
 /// Lists of numbers, one after another.
@@ -24,6 +26,15 @@ impl Gatherer<'_> {
             items[*next] = item;
         }
         *next += 1;
+    }
+
+    #[inline(always)]
+    pub fn extend(&mut self, list: usize, new: impl ExactSizeIterator<Item = u32>) {
+        let (next, length) = (&mut self.next[list], new.len());
+        if let Some(items) = &mut self.items {
+            items[*next..][..length].iter_mut().zip(new).for_each(|(item, new)| *item = new);
+        }
+        *next += length;
     }
 }
 
@@ -60,7 +71,13 @@ impl Lists {
 
     #[inline(always)]
     pub fn get(&self, list: usize) -> &[u32] {
-        &self.items[self.starts[list]..self.starts[list + 1]]
+        self.span(list..list + 1)
+    }
+
+    /// The items of some adjacent lists.
+    #[inline(always)]
+    pub fn span(&self, lists: Range<usize>) -> &[u32] {
+        &self.items[self.starts[lists.start]..self.starts[lists.end]]
     }
 
     /// For each number below `universe`, the lists that have it, in increasing order.

@@ -5,6 +5,8 @@ mod bitset;
 pub mod chain;
 mod clarified;
 mod context;
+mod crosses;
+mod incidence;
 pub mod jsm;
 pub mod lattice;
 mod lists;
@@ -18,6 +20,7 @@ mod walk;
 
 pub use bitset::BitSet;
 pub use context::Context;
+pub use incidence::{Incidence, Matrix, Members};
 pub use jsm::minimal_hypotheses;
 pub use lattice::Implication;
 pub use lists::{Gatherer, Lists};

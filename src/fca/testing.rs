@@ -1,6 +1,6 @@
 //! Seeded inputs for property tests.
 
-use super::{BitMatrix, BitSet, Context};
+use super::{BitMatrix, BitSet, Context, Incidence, Lists, bits};
 use crate::runtime::Control;
 use crate::runtime::random::{self, Generator};
 
@@ -22,4 +22,22 @@ pub fn random_context(
 ) -> Context {
     let rows = random_matrix(rng, objects, attributes, density);
     Context::from_rows(rows, &Control::unlimited()).unwrap()
+}
+
+/// As bits and as lists, in which the attributes come in an order of their own.
+pub fn in_both_layouts(context: &Context) -> [Incidence; 2] {
+    let control = &Control::unlimited();
+    let mut order = Vec::from_iter(0..context.attributes());
+    order.sort_by_key(|&attribute| random::hash(0, attribute as u64));
+    let size = context.rows().rows().map(bits::count).sum();
+    let rows = Lists::gather(context.objects(), size, control, |lists| {
+        for &attribute in &order {
+            bits::ones(context.column(attribute)).for_each(|it| lists.add(it, attribute as u32));
+        }
+        Ok(())
+    });
+    let as_bits = Incidence::of_bits(context.clone(), control.reserve(0).unwrap(), control);
+    let as_bits = as_bits.unwrap();
+    let supports = as_bits.supports().to_vec();
+    [as_bits, Incidence::of_lists(rows.unwrap(), supports, control).unwrap()]
 }

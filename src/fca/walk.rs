@@ -37,6 +37,11 @@ pub trait Tree: Send + Sync + 'static {
     /// Visits the root.
     fn start(&self, root: &mut Self::Node, visit: &mut Visit<Self::Found>) -> Result<Step>;
 
+    /// Shares the root's children among at most so many `walkers`, if the root can be copied.
+    fn divide(&self, root: Self::Node, _walkers: usize, _: &Control) -> Result<Vec<Self::Node>> {
+        Ok(vec![root])
+    }
+
     /// Visits the next child of `parent`. To be vectorised it must be `#[inline(always)]`.
     fn advance(
         &self,
@@ -152,11 +157,14 @@ pub fn rounds<T: Tree>(
         if !started {
             started = true;
             let (mut root, mut visit) = (T::Node::default(), Visit::new(&control));
-            let step = tree.start(&mut root, &mut visit);
-            if let Ok(Step::Descend) = step {
-                walkers.push(Walker::at(root));
-            }
-            return Some(step.map(|_| vec![visit.found]));
+            let roots = tree.start(&mut root, &mut visit).and_then(|step| match step {
+                Step::Descend => tree.divide(root, wanted, &control),
+                _ => Ok(Vec::new()),
+            });
+            return Some(roots.map(|roots| {
+                walkers.extend(roots.into_iter().map(Walker::at));
+                vec![visit.found]
+            }));
         }
         share_out(&mut walkers, wanted);
         let run = |walker: &mut Walker<T::Node>| {

@@ -1,9 +1,9 @@
 //! Burmeister's `.cxt` and the FIMI format, which other FCA programs read and write.
 
-use std::fmt::Write;
+use std::iter::repeat_n;
 
 use super::excerpt;
-use crate::fca::{Context, bits};
+use crate::fca::Incidence;
 use crate::runtime::{self, Control, checkpoint};
 use crate::table::{Cell, Cells, ColumnSpec, Kind, Ordered, Origin, Scalar, Table, Texts};
 
@@ -151,7 +151,7 @@ impl CxtFile<'_> {
 }
 
 pub fn write_cxt(
-    context: &Context,
+    context: &Incidence,
     objects: &[String],
     attributes: &[String],
     control: &Control,
@@ -169,12 +169,14 @@ pub fn write_cxt(
         }
         text.extend([name, "\n"]);
     }
-    for row in context.rows().rows() {
+    for object in 0..objects.len() {
         control.check()?;
-        text.extend(
-            (0..attributes.len())
-                .map(|attribute| if bits::contains(row, attribute) { 'X' } else { '.' }),
-        );
+        let mut done = 0;
+        for attribute in context.row(object) {
+            text.extend(repeat_n('.', attribute as usize - done).chain(['X']));
+            done = attribute as usize + 1;
+        }
+        text.extend(repeat_n('.', attributes.len() - done));
         text.push('\n');
     }
     Ok(text)
@@ -214,22 +216,27 @@ pub fn read_fimi(text: &str, control: &Control) -> Result<Table> {
 }
 
 /// Attributes that are all named by whole numbers keep them; otherwise they count from 1.
-pub fn write_fimi(context: &Context, attributes: &[String], control: &Control) -> Result<String> {
+pub fn write_fimi(context: &Incidence, attributes: &[String], control: &Control) -> Result<String> {
     let own_number =
         |name: &String| name.parse::<u64>().ok().filter(|number| number.to_string() == *name);
-    let numbers: Option<Vec<u64>> = attributes.iter().map(own_number).collect();
-    let numbers = numbers.unwrap_or_else(|| (1..=attributes.len() as u64).collect());
-    let (mut text, mut memory) = (String::new(), control.reserve(0)?);
-    for row in context.rows().rows() {
+    let numbered: Vec<String>;
+    let mut names = attributes;
+    if !attributes.iter().all(|name| own_number(name).is_some()) {
+        numbered = (1..=attributes.len()).map(|number| number.to_string()).collect();
+        names = &numbered;
+    }
+    let sizes =
+        names.iter().zip(context.supports()).map(|(name, &rows)| (name.len() + 1) * rows as usize);
+    let size = sizes.sum::<usize>() + context.objects() + 1;
+    let (_memory, mut text) = (control.reserve(3 * size)?, String::with_capacity(size));
+    for object in 0..context.objects() {
         control.check()?;
-        for (index, attribute) in bits::ones(row).enumerate() {
-            write!(text, "{}{}", if index == 0 { "" } else { " " }, numbers[attribute])
-                .expect("a string can grow");
+        for (index, &attribute) in context.row(object).iter().enumerate() {
+            text.extend([if index == 0 { "" } else { " " }, &names[attribute as usize]]);
         }
         text.push('\n');
-        memory.resize(3 * text.len())?;
     }
-    if context.rows().rows().last().is_some_and(bits::is_empty) {
+    if text == "\n" || text.ends_with("\n\n") {
         // A blank keeps the last objects from being taken for an editor's empty lines.
         text.insert(text.len() - 1, ' ');
     }

@@ -98,6 +98,11 @@ fn check_attributes(scale: &Scale, table: &Table, variables: &Variables) {
     let extents = scale.extents(variables, &control).unwrap();
     let counts = Vec::from_iter(extents.rows().map(|extent| bits::count(extent) as u64));
     assert_eq!(scale.supports(variables, &control).unwrap(), counts);
+    let lists = scale.lists(variables, counts.iter().sum::<u64>() as usize, &control).unwrap();
+    let columns = lists.transposed(counts.len(), &control).unwrap();
+    for (index, extent) in extents.rows().enumerate() {
+        assert!(bits::ones(extent).eq(columns.get(index).iter().map(|&row| row as usize)));
+    }
     let in_full = |it| Variable::in_full(it, table.rows, &control).unwrap().0;
     let variables = Vec::from_iter(variables.list.iter().map(in_full));
     let (mut levels, mut buffer) = (leveler.levels(), CellBuffer::default());

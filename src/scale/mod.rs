@@ -9,6 +9,7 @@
 mod agreement;
 mod attributes;
 pub mod by_value;
+mod crosses;
 mod cut_index;
 mod discern;
 mod feature;

@@ -39,7 +39,7 @@ impl Dense {
     }
 
     #[inline(always)]
-    pub fn last_line(&mut self) -> &mut [u64] {
+    fn last_line(&mut self) -> &mut [u64] {
         let start = self.cells.len() - self.stride;
         &mut self.cells[start..]
     }
@@ -102,15 +102,16 @@ impl Dense {
         self.lines().filter(move |(line, _)| line[column] != 0)
     }
 
-    /// Counts what `column` has in common with itself and each later column.
+    /// Counts what `column` has in common with each column from `first` on.
     #[inline(always)]
-    pub fn count_later(
+    pub fn count_from(
         &self,
+        first: usize,
         column: usize,
         supports: &mut Buffer<u64>,
         control: &Control,
     ) -> Result<()> {
-        let start = column - column % LANES;
+        let start = first - first % LANES;
         let supports = &mut supports.reset(self.stride, control)?[start..];
         for (line, shift) in self.lines_with(column) {
             merge(supports, &line[start..], |cell| {

@@ -7,6 +7,10 @@ mod cube;
 mod dense;
 mod found;
 mod node;
+mod root;
+#[cfg(test)]
+mod rule_tests;
+mod rules;
 mod samples;
 mod search;
 mod sparse;
@@ -16,13 +20,14 @@ mod tests;
 pub use basis::canonical_basis;
 pub use concepts::{concept_count, concepts};
 pub use covers::{Edge, Stability, edges, stable_concepts};
+pub use rules::{Rule, RuleLimits, association_rules, rule_basis};
 pub use samples::samples;
 
-use super::BitSet;
+use super::{BitSet, Members};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Concept {
-    pub intent: BitSet,
+    pub intent: Members,
     /// The size of the extent.
     pub support: usize,
 }

@@ -1,107 +1,240 @@
 //! The part of a context below a concept, as lists: the work follows the crosses, as in LCM.
+//!
+//! Rows are short and differ in length, so a loop over each would end in a mispredicted branch.
+//! Every pass here runs over all rows as one list instead, and selects where it meets a row's head.
+
+use std::cell::Cell;
+use std::hint::select_unpredictable as select;
 
 use super::dense::Dense;
-use crate::runtime::{Buffer, Control, Result};
+use crate::fca::crosses::DROPPED;
+use crate::runtime::{Buffer, Control, Error, Result};
 
-/// Lists of numbers, one after another.
+/// A head has this bit, the number of the row's columns, and the shift of its weight.
+const HEAD: u32 = 1 << 31;
+const SHIFT_BITS: u32 = 6;
+const SHIFT: u32 = (1 << SHIFT_BITS) - 1;
+/// So many items are copied for a row, however short it is.
+const PIECE: usize = 32;
+const ITEMS_PER_CHECK: usize = 1 << 16;
+
+/// Each row's head, and then its columns. Rows of one weight are adjacent.
+///
+/// An array by column has a spare cell at its end, which takes the heads.
 #[derive(Default)]
-struct Lists {
-    items: Buffer<u32>,
-    /// One more than there are lists.
-    starts: Buffer<usize>,
-}
+pub struct Rows(Buffer<u32>);
 
-impl Lists {
-    #[inline(always)]
-    fn get(&self, list: usize) -> &[u32] {
-        &self.items[self.starts[list]..self.starts[list + 1]]
-    }
-}
-
+/// Rows, and those of each column.
 #[derive(Default)]
 pub struct Sparse {
-    rows: Lists,
-    columns: Lists,
-    /// Row `r` weighs 2^`shifts[r]`. Rows of one weight are adjacent.
-    shifts: Buffer<u8>,
+    /// With a piece of padding.
+    rows: Rows,
+    /// Where the rows of each column begin, column after column.
+    occurrences: Buffer<u32>,
+    /// Each column's first occurrence, and then the end.
+    starts: Buffer<u32>,
 }
 
-/// What [`Sparse::push_row`] and [`fill_dense`] take for a column that is left out.
-pub const DROPPED: u32 = u32::MAX;
-
-impl Sparse {
+impl Rows {
+    /// Adds a row that weighs 2^`shift`.
     #[inline(always)]
-    pub fn clear(&mut self, control: &Control) -> Result<()> {
-        self.shifts.clear();
-        self.rows.items.clear();
-        self.rows.starts.assign(&[0], control)
+    pub fn push(&mut self, columns: &[u32], shift: u32, control: &Control) -> Result<()> {
+        self.0.push(HEAD | (columns.len() as u32) << SHIFT_BITS | shift, control)?;
+        self.0.append(columns, control)
     }
 
-    /// Adds a row of at most `bound` columns.
     #[inline(always)]
-    pub fn push_row(
-        &mut self,
-        columns: impl Iterator<Item = u32>,
-        bound: usize,
-        shift: u8,
-        control: &Control,
-    ) -> Result<()> {
-        control.check()?;
-        let mut end = self.rows.items.len();
-        let items = self.rows.items.resize(end + bound, control)?;
-        for column in columns {
-            items[end] = column;
-            end += usize::from(column != DROPPED);
-        }
-        self.rows.items.truncate(end);
-        self.rows.starts.push(end, control)?;
-        self.shifts.push(shift, control)
+    pub fn size(&self) -> usize {
+        self.0.len()
     }
 
-    /// Lists the rows of each column, once all rows are in.
     #[inline(always)]
-    pub fn index(&mut self, columns: usize, control: &Control) -> Result<()> {
-        let starts = self.columns.starts.reset(columns + 1, control)?;
-        self.rows.items.iter().for_each(|&column| starts[column as usize] += 1);
-        (1..=columns).for_each(|column| starts[column] += starts[column - 1]);
-        let items = self.columns.items.resize(self.rows.items.len(), control)?;
-        for row in (0..self.shifts.len()).rev() {
+    fn for_each(&self, control: &Control, mut visit: impl FnMut(u32)) -> Result<()> {
+        for items in self.0.chunks(ITEMS_PER_CHECK) {
             control.check()?;
-            for &column in self.rows.get(row) {
-                starts[column as usize] -= 1;
-                items[starts[column as usize]] = row as u32;
+            for &item in items {
+                visit(item);
             }
         }
         Ok(())
     }
 
-    /// The rows that have `column`, each with its weight's shift.
+    /// Gives the columns whose rows weigh at least `floor` their `supports`, which were all zero,
+    /// and lists them in `frequent`.
     #[inline(always)]
-    pub fn rows_with(&self, column: usize) -> impl ExactSizeIterator<Item = (&[u32], u8)> {
-        let row = |&row: &u32| (self.rows.get(row as usize), self.shifts[row as usize]);
-        self.columns.get(column).iter().map(row)
+    pub fn count(
+        &self,
+        floor: u64,
+        supports: &mut [u64],
+        frequent: &mut Buffer<u32>,
+        control: &Control,
+    ) -> Result<()> {
+        let Some(spare) = supports.len().checked_sub(1) else { return Ok(()) };
+        let mut weight = 0;
+        self.for_each(
+            control,
+            #[inline(always)]
+            |item| {
+                weight = select(item >= HEAD, 1 << (item & SHIFT), weight);
+                supports[spare.min(item as usize)] += weight;
+            },
+        )?;
+        supports[spare] = 0;
+        let (columns, mut count) = (frequent.resize(spare + 1, control)?, 0);
+        if spare <= 8 * self.size() {
+            let (blocks, rest) = supports.as_chunks_mut::<16>();
+            let mut sift = |first: usize, supports: &mut [u64]| {
+                for (support, column) in supports.iter_mut().zip(first as u32..) {
+                    columns[count] = column;
+                    count += usize::from(*support >= floor);
+                    *support = select(*support >= floor, *support, 0);
+                }
+            };
+            for (index, block) in blocks.iter_mut().enumerate() {
+                match block.iter().fold(false, |any, &support| any | (support >= floor)) {
+                    true => sift(16 * index, block),
+                    false => *block = [0; 16],
+                }
+            }
+            sift(16 * blocks.len(), rest);
+        } else {
+            // A listed column is marked, so that it is listed once.
+            const LISTED: u64 = 1 << 63;
+            for &item in self.0.iter() {
+                let support = &mut supports[spare.min(item as usize)];
+                columns[count] = item;
+                count += usize::from(*support as i64 >= floor as i64);
+                *support = select(*support >= floor, *support | LISTED, 0);
+            }
+            columns[..count].iter().for_each(|&column| supports[column as usize] ^= LISTED);
+        }
+        frequent.truncate(count);
+        Ok(())
+    }
+
+    /// Moves each column to its place, which leaves the lengths in the heads too large.
+    #[inline(always)]
+    pub fn renumber(&mut self, places: &[u32], control: &Control) -> Result<()> {
+        let Some(spare) = places.len().checked_sub(1) else { return Ok(()) };
+        let (items, mut end) = (Cell::from_mut(&mut *self.0).as_slice_of_cells(), 0);
+        for chunk in items.chunks(ITEMS_PER_CHECK) {
+            control.check()?;
+            for item in chunk.iter().map(Cell::get) {
+                let place = select(item >= HEAD, item, places[spare.min(item as usize)]);
+                items[end].set(place);
+                end += usize::from(place != DROPPED);
+            }
+        }
+        self.0.truncate(end);
+        Ok(())
+    }
+
+    /// Corrects the lengths, and drops the rows that have no column from `first_candidate` on.
+    #[inline(always)]
+    pub fn trim(&mut self, first_candidate: usize, control: &Control) -> Result<()> {
+        let items = Cell::from_mut(&mut *self.0).as_slice_of_cells();
+        let (mut start, mut length, mut head, mut kept) = (0, 0, 0, 0);
+        for chunk in items.chunks(ITEMS_PER_CHECK) {
+            control.check()?;
+            for item in chunk.iter().map(Cell::get) {
+                let is_head = item >= HEAD;
+                start = select(is_head, start + kept, start);
+                length = select(is_head, 0, length + 1);
+                head = select(is_head, item & (HEAD | SHIFT), head);
+                let is_wanted = (kept > 0) | (item as usize >= first_candidate);
+                kept = select(is_wanted & !is_head, length + 1, 0);
+                items[start + length].set(item);
+                items[start].set(head | (length as u32) << SHIFT_BITS);
+            }
+        }
+        self.0.truncate(start + kept);
+        Ok(())
+    }
+
+    /// Makes `dense` hold these rows.
+    #[inline(always)]
+    pub fn fill(&self, dense: &mut Dense, columns: usize, control: &Control) -> Result<()> {
+        dense.clear(columns + 1);
+        let mut rest = &*self.0;
+        while let Some(&first) = rest.first() {
+            let line = &mut dense.push_line((first & SHIFT) as u8, control)?[..=columns];
+            let (mut bit, mut taken) = (1u64, 1);
+            for &item in &rest[1..] {
+                let is_other_weight = (item ^ first) & SHIFT != 0;
+                bit = select(item >= HEAD, select(is_other_weight, 0, bit << 1), bit);
+                if bit == 0 {
+                    break;
+                }
+                line[columns.min(item as usize)] |= bit;
+                taken += 1;
+            }
+            rest = &rest[taken..];
+        }
+        Ok(())
     }
 }
 
-/// Makes `dense` hold the given rows.
-#[inline(always)]
-pub fn fill_dense(
-    dense: &mut Dense,
-    columns: usize,
-    rows: impl Iterator<Item = (impl Iterator<Item = u32>, u8)>,
-    control: &Control,
-) -> Result<()> {
-    // A spare column takes the dropped crosses, which saves a branch that is hard to predict.
-    dense.clear(columns + 1);
-    let (mut bit, mut last_shift) = (0u64, 0);
-    for (row, shift) in rows {
-        if bit == 0 || shift != last_shift {
-            dense.push_line(shift, control)?;
-            (bit, last_shift) = (1, shift);
-        }
-        let line = dense.last_line();
-        row.for_each(|column| line[columns.min(column as usize)] |= bit);
-        bit <<= 1;
+impl Sparse {
+    pub fn bytes(&self) -> usize {
+        4 * (self.rows.size() + self.occurrences.len())
     }
-    Ok(())
+
+    /// Takes the `rows`, which have so many `columns`, and leaves others in their place.
+    #[inline(always)]
+    pub fn take(&mut self, rows: &mut Rows, columns: usize, control: &Control) -> Result<()> {
+        std::mem::swap(&mut self.rows, rows);
+        let size = self.rows.size();
+        if u32::try_from(size).is_err() {
+            return Err(Error::OverBudget { needed: 4 * size, budget: 4 << 32 });
+        }
+        // Each column's start moves up to its end, which is the start of the next.
+        let starts = self.starts.reset(columns + 3, control)?;
+        let counts = &mut starts[2..][..=columns];
+        self.rows.for_each(
+            control,
+            #[inline(always)]
+            |item| counts[columns.min(item as usize)] += 1,
+        )?;
+        (2..starts.len()).for_each(|column| starts[column] += starts[column - 1]);
+        let (occurrences, ends) =
+            (self.occurrences.resize(size, control)?, &mut starts[1..][..=columns]);
+        let (mut start, mut index) = (0, 0);
+        self.rows.for_each(
+            control,
+            #[inline(always)]
+            |item| {
+                start = select(item >= HEAD, index, start);
+                let end = &mut ends[columns.min(item as usize)];
+                occurrences[*end as usize] = start;
+                *end += 1;
+                index += 1;
+            },
+        )?;
+        self.rows.0.resize(size + PIECE, control).map(drop)
+    }
+
+    /// Copies the rows that have `column`, and returns their number.
+    #[inline(always)]
+    pub fn select(&self, column: usize, Rows(copy): &mut Rows, control: &Control) -> Result<usize> {
+        let starts =
+            &self.occurrences[self.starts[column] as usize..self.starts[column + 1] as usize];
+        let (rows, mut end) = (&*self.rows.0, 0);
+        let length = |start: u32| 1 + ((rows[start as usize] & !HEAD) >> SHIFT_BITS) as usize;
+        // Reading the heads first has the rows of a chunk fetched side by side.
+        for starts in starts.chunks(64) {
+            control.check()?;
+            let size: usize = starts.iter().map(|&start| length(start)).sum();
+            let copy = copy.resize(end + size + PIECE, control)?;
+            for &start in starts {
+                let (row, length) = (&rows[start as usize..], length(start));
+                copy[end..][..PIECE].copy_from_slice(&row[..PIECE]);
+                if length > PIECE {
+                    copy[end..][..length].copy_from_slice(&row[..length]);
+                }
+                end += length;
+            }
+        }
+        copy.truncate(end);
+        Ok(starts.len())
+    }
 }

@@ -1,9 +1,11 @@
+use std::collections::BTreeSet;
+
 use super::*;
-use crate::fca::naive::{self, is_proper_subset, sorted};
-use crate::fca::testing::random_context;
-use crate::fca::{Context, bits};
+use crate::fca::naive::{self, sorted};
+use crate::fca::testing::{in_both_layouts, random_context};
+use crate::fca::{Context, Incidence, bits};
 use crate::runtime::testing::on_all_paths;
-use crate::runtime::{Control, Error, random};
+use crate::runtime::{Control, Error, batches, random};
 
 fn case(seed: u64) -> (Context, usize) {
     let rng = &mut random::generator(seed, 3);
@@ -11,18 +13,29 @@ fn case(seed: u64) -> (Context, usize) {
 }
 
 fn naive_concepts(context: &Context, min_support: usize) -> Vec<Concept> {
-    let concept = |intent: BitSet| Concept { support: context.extent(&intent).count(), intent };
-    naive::intents(context)
-        .into_iter()
-        .map(concept)
-        .filter(|it| it.support >= min_support)
-        .collect()
+    let concept =
+        |it: BitSet| Concept { support: context.extent(&it).count(), intent: it.members() };
+    let all = naive::intents(context).into_iter().map(concept);
+    let mut frequent = Vec::from_iter(all.filter(|it| it.support >= min_support));
+    frequent.sort();
+    frequent
+}
+
+fn as_bits(context: &Context) -> Incidence {
+    let [bits, _] = in_both_layouts(context);
+    bits
+}
+
+fn is_proper_subset(a: &Members, b: &Members) -> bool {
+    a.len() < b.len() && a.iter().all(|member| b.contains(member))
 }
 
 fn check_concepts(context: &Context, min_support: usize, expected: &[Concept]) {
     let control = Control::unlimited();
-    assert_eq!(sorted(concepts(context, min_support, &control).unwrap()), expected);
-    assert_eq!(concept_count(context, min_support, &control), Ok(expected.len() as u64));
+    for context in &in_both_layouts(context) {
+        assert_eq!(sorted(concepts(context, min_support, &control).unwrap()), expected);
+        assert_eq!(concept_count(context, min_support, &control), Ok(expected.len() as u64));
+    }
 }
 
 #[test]
@@ -33,11 +46,8 @@ fn concepts_follow_their_definition() {
         let is_intent = |set: &BitSet| {
             context.closure(set) == *set && context.extent(set).count() >= min_support
         };
-        assert!(
-            naive::subsets(context.attributes())
-                .filter(is_intent)
-                .eq(expected.iter().map(|it| it.intent.clone()))
-        );
+        let intents = naive::subsets(context.attributes()).filter(is_intent).map(|it| it.members());
+        assert!(BTreeSet::from_iter(intents).iter().eq(expected.iter().map(|it| &it.intent)));
         check_concepts(&context, min_support, &expected);
     }
 }
@@ -72,14 +82,15 @@ fn every_layout_finds_the_same_concepts() {
 fn lists_nested_in_lists_find_the_concepts_of_the_transpose() {
     let context = naive::repetitive_context(&mut random::generator(5, 4), 6000, 200, 0.02);
     let control = Control::unlimited();
-    let found = sorted(concepts(&context, 0, &control).unwrap());
+    let [_, lists] = in_both_layouts(&context);
+    let found = sorted(concepts(&lists, 0, &control).unwrap());
     assert!(found.is_sorted_by(|a, b| a.intent < b.intent));
     for Concept { intent, support } in &found {
-        let extent = context.extent(intent);
-        assert_eq!((&context.intent(&extent), extent.count()), (intent, *support));
+        let extent = context.extent(&BitSet::of_members(200, intent));
+        assert_eq!((&context.intent(&extent).members(), extent.count()), (intent, *support));
     }
     let transpose = Context::from_rows(context.columns().clone(), &control).unwrap();
-    assert_eq!(concept_count(&transpose, 0, &control), Ok(found.len() as u64));
+    assert_eq!(concept_count(&as_bits(&transpose), 0, &control), Ok(found.len() as u64));
 }
 
 #[test]
@@ -93,15 +104,18 @@ fn edges_are_the_covering_pairs() {
                 Vec::from_iter(all.iter().filter(|it| is_proper_subset(&upper.intent, &it.intent)));
             for &lower in &below {
                 if !below.iter().any(|between| is_proper_subset(&between.intent, &lower.intent)) {
-                    expected.push(Edge { upper: upper.clone(), lower: lower.clone() });
+                    expected.push((upper.clone(), lower.clone()));
                 }
             }
         }
-        assert_eq!(
-            sorted(edges(&context, min_support, &Control::unlimited()).unwrap()),
-            expected,
-            "seed {seed}"
-        );
+        for context in &in_both_layouts(&context) {
+            let pair = |it: Edge| {
+                ((*it.upper).clone(), Concept { intent: it.lower_intent(), support: it.support })
+            };
+            let found =
+                batches::map(edges(context, min_support, &Control::unlimited()).unwrap(), pair);
+            assert_eq!(sorted(found), expected, "seed {seed}");
+        }
     }
 }
 
@@ -110,10 +124,12 @@ fn stability_lies_between_bounds_that_the_neighbours_give() {
     for (context, min_support) in (0..3000).map(case).filter(|(context, _)| context.objects() <= 9)
     {
         let all = naive_concepts(&context, 0);
-        let answer = stable_concepts(&context, min_support, &Control::unlimited()).unwrap();
-        for (Concept { intent, support }, bounds) in naive::in_order(answer) {
+        let answer =
+            |it| naive::in_order(stable_concepts(&it, min_support, &Control::unlimited()).unwrap());
+        for (Concept { intent, support }, bounds) in in_both_layouts(&context).map(answer).concat()
+        {
             let same = naive::subsets(context.objects())
-                .filter(|objects| context.intent(objects) == intent);
+                .filter(|objects| context.intent(objects).members() == intent);
             let stability = same.count() as f64 / f64::from(1 << support);
             assert!((bounds.lower..=bounds.upper).contains(&stability));
             let below = all.iter().filter(|it| is_proper_subset(&intent, &it.intent));
@@ -173,18 +189,24 @@ fn the_basis_of_a_wide_context_gives_every_closure() {
 
 #[test]
 fn the_order_depends_on_neither_threads_nor_instructions() {
-    let context = random_context(&mut random::generator(6, 4), 300, 25, 0.45);
-    let answer = || naive::in_order(concepts(&context, 0, &Control::unlimited()).unwrap());
-    let expected = answer();
-    assert!(expected.len() > 20_000);
-    assert!(naive::on_thread_counts(answer).iter().all(|answer| *answer == expected));
-    assert!(on_all_paths(answer).iter().all(|answer| *answer == expected));
+    let rng = &mut random::generator(6, 4);
+    let [_, lists] = in_both_layouts(&random_context(rng, 5000, 300, 0.03));
+    for context in [as_bits(&random_context(rng, 300, 25, 0.45)), lists] {
+        let answer = || naive::in_order(concepts(&context, 0, &Control::unlimited()).unwrap());
+        let expected = answer();
+        assert!(expected.len() > 20_000);
+        assert!(naive::on_thread_counts(answer).iter().all(|answer| *answer == expected));
+        assert!(on_all_paths(answer).iter().all(|answer| *answer == expected));
+    }
 }
 
 #[test]
 fn an_exponential_lattice_is_lazy_cancellable_and_within_the_budget() {
-    assert_eq!(concept_count(&naive::contranominal(18), 0, &Control::unlimited()), Ok(1 << 18));
-    let (context, control) = (naive::contranominal(500), Control::new(64 << 20));
+    assert_eq!(
+        concept_count(&as_bits(&naive::contranominal(18)), 0, &Control::unlimited()),
+        Ok(1 << 18)
+    );
+    let (context, control) = (as_bits(&naive::contranominal(500)), Control::new(64 << 20));
     let mut answer = concepts(&context, 0, &control).unwrap();
     assert_eq!(answer.by_ref().flat_map(Result::unwrap).take(50_000).count(), 50_000);
     control.cancel();

@@ -3,7 +3,7 @@
 use pgrx::pg_sys::Datum;
 
 use super::{ContextValue, OneContext, context_datum};
-use crate::fca::Context;
+use crate::fca::Incidence;
 use crate::pg::errors::*;
 use crate::pg::ffi::Call;
 use crate::pg::job::Job;
@@ -43,12 +43,11 @@ fn read(args: File, parse: fn(&str, &Control) -> Exchanged<Table>) -> Result<Dat
 
 fn write(
     args: OneContext,
-    print: fn(&Table, &Context, &[String], &Control) -> Exchanged<String>,
+    print: fn(&Table, &Incidence, &[String], &Control) -> Exchanged<String>,
 ) -> Result<String> {
     let job = Job::start();
     let value = ContextValue::of(args.context, &job)?;
-    let (scale, context, _memory) =
-        job.run(|control| Scale::plain(&value.table, usize::MAX, control))?;
+    let (scale, context) = job.run(|control| Scale::exact(&value.table, control))?;
     let names = rule_writer(&scale).names(&job.control)?;
     job.run(|control| print(&value.table, &context, &names, control))
 }

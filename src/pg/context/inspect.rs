@@ -1,10 +1,11 @@
-//! Looking inside a context. None of these builds the matrix, which can be far larger.
+//! Looking inside a context. None of these builds a matrix, which can be far larger.
 
 use pgrx::pg_sys::Datum;
 
 use super::{ContextValue, OneContext};
+use crate::fca::Incidence;
 use crate::pg::errors::Result;
-use crate::pg::ffi::{Call, RowType, Rows};
+use crate::pg::ffi::{Call, RowType, Rows, text_array, varbit};
 use crate::pg::functions::attribute_values;
 use crate::pg::job::Job;
 use crate::pg::read::rule_writer;
@@ -60,16 +61,32 @@ fn vkf_context_objects(call: &Call, args: OneContext) -> Result<Rows> {
     let job = Job::start();
     let context = ContextValue::of(args.context, &job)?;
     let table = &context.table;
-    let (scale, _) = job.run(|control| scale_with_supports(table, control))?;
+    let (scale, lists) = job.run(|control| scale_with_sparse_rows(table, control))?;
     let (names, leveler) = (rule_writer(&scale).names(&job.control)?, Leveler::new(&scale));
     let (mut levels, mut buffer, mut rows) =
         (leveler.levels(), CellBuffer::default(), Rows::new(call));
     for row in 0..table.rows {
-        leveler.read_row(table, row, &mut buffer, &mut levels);
-        let intent = levels.attributes(&scale);
-        let attributes: Vec<&String> = intent.ones().map(|bit| &names[bit]).collect();
+        let intent = lists.as_ref().map(|lists| lists.row(row)).unwrap_or_else(|| {
+            leveler.read_row(table, row, &mut buffer, &mut levels);
+            levels.attributes(&scale).members()
+        });
         let class = table.target.as_ref().and_then(|target| target.label(row));
-        rows.push(|| values![row + 1, table.object_name(row), class, attributes, intent]);
+        rows.push(|| {
+            let attributes = text_array(intent.iter().map(|&bit| &names[bit as usize]));
+            let intent = varbit::of_ones(&intent, names.len());
+            values![row + 1, table.object_name(row), class, attributes, intent]
+        });
     }
     Ok(rows)
+}
+
+/// The exact scale and, if the context is sparse, its rows.
+fn scale_with_sparse_rows(
+    table: &Table,
+    control: &Control,
+) -> table::Result<(Scale, Option<Incidence>)> {
+    let variables = Variables::of(table, control)?;
+    let scale = Scale::of_variables(table, &variables, usize::MAX, control)?;
+    let lists = scale.sparse_context(&variables, control)?;
+    Ok((scale, lists))
 }

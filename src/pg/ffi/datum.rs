@@ -5,6 +5,8 @@ use std::ptr;
 
 use pgrx::pg_sys::{self, Datum, Oid};
 
+use smallvec::SmallVec;
+
 use super::encoding;
 use crate::pg::errors::{ERRCODE_NULL_VALUE_NOT_ALLOWED, Report, Result};
 use crate::runtime::checkpoint;
@@ -229,11 +231,34 @@ impl<T: AsRef<str>> IntoSql for Vec<T> {
     }
 }
 
+/// Lays out a `text[]` as `construct_array` does, without an allocation for each element.
 pub fn text_array(texts: impl Iterator<Item = impl AsRef<str>>) -> Value {
-    let texts = texts.inspect(|_| checkpoint());
-    let mut texts: Vec<Datum> = texts.filter_map(|text| text.as_ref().into_sql()).collect();
-    // SAFETY: they are texts.
-    Some(unsafe { Array::TEXT.build(&mut texts) })
+    const MOST_BYTES: usize = 1 << 30;
+    // The dimensions, the offset of data after NULLs, the type, the length and the lower bound.
+    let mut header = [1, 0, pg_sys::TEXTOID.to_u32(), 0, 1];
+    let mut content = SmallVec::<[u8; 256]>::from_slice(bytemuck::bytes_of(&header));
+    for text in texts {
+        checkpoint();
+        let bytes = encoding::from_utf8(text.as_ref());
+        let mut size = 0u32;
+        // SAFETY: it writes the four bytes of a header.
+        unsafe {
+            pgrx::set_varsize_4b((&raw mut size).cast(), (bytes.len() + pg_sys::VARHDRSZ) as i32)
+        };
+        content.extend_from_slice(&size.to_ne_bytes());
+        content.extend_from_slice(&bytes);
+        content.resize(content.len().next_multiple_of(4), 0);
+        header[3] += 1;
+        if content.len() > MOST_BYTES {
+            // The server refuses it below.
+            break;
+        }
+    }
+    if header[3] == 0 {
+        return Some(varlena_datum(bytemuck::bytes_of(&[0, 0, header[2]])));
+    }
+    content[..size_of_val(&header)].copy_from_slice(bytemuck::bytes_of(&header));
+    Some(varlena_datum(&content))
 }
 
 #[derive(Clone, Copy)]

@@ -4,6 +4,8 @@ use bitvec::prelude::{BitSlice, Lsb0, Msb0};
 use bitvec::view::BitView;
 use pgrx::pg_sys::{self, Datum, Oid};
 
+use smallvec::SmallVec;
+
 use super::{FromSql, IntoSql, Value, varlena_bytes, varlena_datum};
 use crate::fca::BitSet;
 use crate::pg::errors::Result;
@@ -38,6 +40,68 @@ impl IntoSql for &BitSet {
         let mut content = (self.universe() as i32).to_ne_bytes().to_vec();
         content.extend(self.iter().flat_map(|word| word.reverse_bits().to_be_bytes()));
         Some(varlena_datum(&content[..4 + self.universe().div_ceil(8)]))
+    }
+}
+
+/// The string of `length` bits that has these increasing `ones`.
+///
+/// One that is nearly all zeros comes compressed, as a stored value may, so that its cost follows
+/// its ones. The format is that of pg_lzcompress.c, which cannot change since it is on disk.
+pub fn of_ones(ones: &[u32], length: usize) -> Value {
+    const LEAST_BYTES_PER_ONE: usize = 32;
+    let bytes = length.div_ceil(8);
+    if bytes < LEAST_BYTES_PER_ONE * (ones.len() + 2) {
+        return BitSet::of_members(length, ones).into_sql();
+    }
+    let mut packed = Packed { bytes: SmallVec::new(), flags_at: 0, items: 0 };
+    packed.bytes.extend_from_slice(&(4 + bytes as u32).to_ne_bytes());
+    (length as i32).to_ne_bytes().into_iter().for_each(|byte| packed.item(&[byte]));
+    let mut done = 0;
+    for ones in ones.chunk_by(|a, b| a / 8 == b / 8) {
+        packed.zeros(ones[0] as usize / 8 - done);
+        packed.item(&[ones.iter().fold(0, |byte, one| byte | 0x80 >> (one % 8))]);
+        done = ones[0] as usize / 8 + 1;
+    }
+    packed.zeros(bytes - done);
+    let datum = varlena_datum(&packed.bytes);
+    let compressed: u32 = if cfg!(target_endian = "big") { 0x4000_0000 } else { 2 };
+    // SAFETY: the new value has an aligned header of four bytes. This is SET_VARSIZE_COMPRESSED.
+    unsafe { *datum.cast_mut_ptr::<u32>() |= compressed };
+    Some(datum)
+}
+
+/// Groups of eight items, each after a byte that says which of them are repetitions.
+struct Packed {
+    bytes: SmallVec<[u8; 256]>,
+    flags_at: usize,
+    items: usize,
+}
+
+impl Packed {
+    /// One byte stands for itself, and more for a repetition.
+    #[inline(always)]
+    fn item(&mut self, item: &[u8]) {
+        if self.items.is_multiple_of(8) {
+            self.flags_at = self.bytes.len();
+            self.bytes.push(0);
+        }
+        self.bytes[self.flags_at] |= u8::from(item.len() > 1) << (self.items % 8);
+        item.iter().for_each(|&byte| self.bytes.push(byte));
+        self.items += 1;
+    }
+
+    fn zeros(&mut self, count: usize) {
+        let mut left = count;
+        while left > 0 {
+            // A repetition copies the byte before it, from 3 to 273 times.
+            let run = if left == count || left < 3 { 1 } else { left.min(273) };
+            match run {
+                1 => self.item(&[0]),
+                ..18 => self.item(&[run as u8 - 3, 1]),
+                _ => self.item(&[15, 1, (run - 18) as u8]),
+            }
+            left -= run;
+        }
     }
 }
 

@@ -6,6 +6,7 @@ use super::stream::{Answer, stream};
 use super::subject::Subject;
 use super::{Query, count, flag};
 use crate::fca::jsm::{Boundary, Class, GoodKind, Limits, Test, TestKind};
+use crate::fca::{BitSet, Matrix};
 use crate::pg::errors::{Result, out_of_range};
 use crate::pg::ffi::{Call, IntoSql, RowType, Value};
 use crate::pg::job::Job;
@@ -97,7 +98,8 @@ where
     stream(call, query, |job| {
         let (ask, limits) = (prepare()?, limits(query)?);
         let names = Names::new(query, Subject::with_classes(query, job)?, job)?;
-        let (context, classes) = (names.subject.context.clone(), names.subject.classes.clone());
+        let matrix = names.subject.matrix(limits.min_support.max(1), job)?;
+        let (context, classes) = (matrix.context.clone(), names.subject.classes.clone());
         let codes = match query.class.get()? {
             Some(name) => vec![classes.find(&name)?],
             None => (0..classes.names.len() as u32).collect(),
@@ -110,9 +112,10 @@ where
         });
         let row_type = RowType::returned_by(call);
         let show = move |(code, (boundary, test)): (u32, Placed)| {
-            let Test { attributes: set, support, counter_examples } = test;
+            let Test { attributes, support, counter_examples } = test;
+            let set = matrix.originals(&attributes);
             let (class, extent) =
-                (&names.subject.classes.names[code as usize], names.extent(&set, Some(code)));
+                (&names.subject.classes.names[code as usize], names.extent(&set, Some(code))?);
             let [rule, attributes, intent] = names.describe(&set);
             let mut row = Vec::from(values![
                 class,
@@ -124,7 +127,7 @@ where
                 extent
             ]);
             row.extend(boundary.map(|boundary| boundary.name().into_sql()));
-            row_type.row(&row)
+            Ok(row_type.row(&row))
         };
         Ok(Answer { items, show })
     })
@@ -138,8 +141,10 @@ fn vkf_test_kind(call: &Call, Attributes { attributes, query }: Attributes) -> R
     };
     let (job, limits) = (Job::start(), limits(query)?);
     let names = Names::new(query, Subject::with_classes(query, &job)?, &job)?;
-    let Subject { context, classes, .. } = &names.subject;
+    let (Matrix { context, .. }, classes) =
+        (&names.subject.matrix(0, &job)?, &names.subject.classes);
     let (code, attributes) = (classes.find(&class)?, names.find_attributes(&wanted)?);
+    let attributes = BitSet::of_members(context.attributes(), &attributes);
     let kind = job.run(|control| {
         let (positives, negatives) = classes.split(code);
         Class::new(context, (&positives, &negatives), limits, control)?.kind_of(&attributes)

@@ -7,7 +7,7 @@ use crate::fca::jsm::{self, Pair};
 use crate::fca::{BitSet, bits};
 use crate::pg::context::{ContextValue, context_datum};
 use crate::pg::errors::{ERRCODE_PROGRAM_LIMIT_EXCEEDED, Report, Result};
-use crate::pg::ffi::{Call, IntoSql, Value};
+use crate::pg::ffi::{Call, Value, text_array};
 use crate::pg::job::Job;
 use crate::runtime::Control;
 use crate::scale::Discerned;
@@ -30,9 +30,8 @@ fn vkf_diagnostic_tests(call: &Call, query: Query) -> Result<Value> {
         let items = job.run(|control| jsm::diagnostic_tests(table, max_length, control))?;
         let show = move |columns: BitSet| {
             let _held = &memory;
-            Vec::from_iter(columns.ones().map(|column| &names[column]))
-                .into_sql()
-                .expect("an array is not null")
+            Ok(text_array(columns.ones().map(|column| &names[column]))
+                .expect("an array is not null"))
         };
         Ok(Answer { items, show })
     })

@@ -5,11 +5,11 @@ use super::stream::{Answer, stream};
 use super::subject::Subject;
 use super::{Query, count, flag};
 use crate::fca::lattice::{self, Concept, Edge, Stability};
-use crate::fca::{BitSet, Context, Implication, bits, jsm};
+use crate::fca::{Implication, Incidence, Members, bits, jsm};
 use crate::pg::errors::{Result, out_of_range};
-use crate::pg::ffi::{Arg, Call, RowType, Value};
+use crate::pg::ffi::{Arg, Call, RowType, Value, varbit};
 use crate::pg::job::Job;
-use crate::runtime::{self, batches};
+use crate::runtime::{self, Control, batches};
 
 sql_functions!(
     vkf_intent,
@@ -46,36 +46,38 @@ arguments! {
     }
 }
 
-type Find = fn(&Names, &[String]) -> Result<BitSet>;
+type Find = fn(&Names, &[String]) -> Result<Members>;
+type Operator = fn(&Incidence, &[u32], &Control) -> runtime::Result<Members>;
 
 /// Applies `operator` to the set that `given` names.
 fn derive(
     query: Query,
     given: Arg<Vec<String>>,
     find: Find,
-    operator: fn(&Context, &[u64]) -> BitSet,
-) -> Result<(Names, BitSet)> {
+    operator: Operator,
+) -> Result<(Names, Members)> {
     let job = Job::start();
     let names = Names::new(query, Subject::objects(query, &job)?, &job)?;
     let (set, context) = (find(&names, &given.required()?)?, &names.subject.context);
-    let derived = job.run(|_| runtime::Result::Ok(operator(context, &set)))?;
+    let derived = job.run(|control| operator(context, &set, control))?;
     Ok((names, derived))
 }
 
 fn vkf_intent(_: &Call, args: Objects) -> Result<Value> {
-    let (names, intent) = derive(args.query, args.objects, Names::find_objects, Context::intent)?;
+    let (names, intent) = derive(args.query, args.objects, Names::find_objects, Incidence::intent)?;
     Ok(names.of_attributes(&intent))
 }
 
 fn vkf_extent(_: &Call, args: Attributes) -> Result<Value> {
     let (names, extent) =
-        derive(args.query, args.attributes, Names::find_attributes, Context::extent)?;
-    Ok(names.of_objects(extent.ones()))
+        derive(args.query, args.attributes, Names::find_attributes, Incidence::extent)?;
+    Ok(names.of_objects(extent.iter()))
 }
 
 fn vkf_closure(_: &Call, args: Attributes) -> Result<Value> {
-    let (names, closure) =
-        derive(args.query, args.attributes, Names::find_attributes, Context::closure)?;
+    let close: Operator =
+        |context, set, control| context.intent(&context.extent(set, control)?, control);
+    let (names, closure) = derive(args.query, args.attributes, Names::find_attributes, close)?;
     Ok(names.of_attributes(&closure))
 }
 
@@ -99,15 +101,8 @@ fn vkf_concepts(call: &Call, Concepts { stability, query }: Concepts) -> Result<
             move |(Concept { intent: set, support }, bounds): (Concept, Option<Stability>)| {
                 let [rule, attributes, intent] = names.describe(&set);
                 let (lower, upper) = bounds.map(|bounds| (bounds.lower, bounds.upper)).unzip();
-                row_type.row(&values![
-                    rule,
-                    attributes,
-                    intent,
-                    support,
-                    names.extent(&set, None),
-                    lower,
-                    upper
-                ])
+                let extent = names.extent(&set, None)?;
+                Ok(row_type.row(&values![rule, attributes, intent, support, extent, lower, upper]))
             };
         Ok(Answer { items, show })
     })
@@ -127,7 +122,10 @@ fn vkf_lattice(call: &Call, query: Query) -> Result<Value> {
         let (min_support, subject) = (query.min_support()?, Subject::objects(query, job)?);
         let items = job.run(|control| lattice::edges(&subject.context, min_support, control))?;
         let row_type = RowType::returned_by(call);
-        let show = move |edge: Edge| row_type.row(&values![edge.upper.intent, edge.lower.intent]);
+        let bits = move |intent: &[u32]| varbit::of_ones(intent, subject.context.attributes());
+        let show = move |edge: Edge| {
+            Ok(row_type.row(&[bits(&edge.upper.intent), bits(&edge.lower_intent())]))
+        };
         Ok(Answer { items, show })
     })
 }
@@ -137,18 +135,13 @@ fn vkf_sample_concepts(call: &Call, Sample { n, seed, query }: Sample) -> Result
         let count = count(n)?.ok_or_else(|| out_of_range("n", "zero or more"))?;
         let seed = seed.get()?.unwrap_or(0) as u64;
         let names = Names::new(query, Subject::objects(query, job)?, job)?;
-        let items = lattice::samples(names.subject.context.clone(), count, seed, &job.control);
+        let matrix = names.subject.matrix(0, job)?;
+        let items = lattice::samples(matrix, count, seed, &job.control);
         let row_type = RowType::returned_by(call);
         let show = move |(Concept { intent: set, support }, steps): (Concept, u64)| {
             let [rule, attributes, intent] = names.describe(&set);
-            row_type.row(&values![
-                rule,
-                attributes,
-                intent,
-                support,
-                names.extent(&set, None),
-                steps
-            ])
+            let extent = names.extent(&set, None)?;
+            Ok(row_type.row(&values![rule, attributes, intent, support, extent, steps]))
         };
         Ok(Answer { items, show })
     })
@@ -158,14 +151,16 @@ fn vkf_proper_premises(call: &Call, query: Query) -> Result<Value> {
     stream(call, query, |job| {
         let (min_support, max_length) = (query.min_support()?, query.max_length()?);
         let names = Names::new(query, Subject::objects(query, job)?, job)?;
-        let context = &names.subject.context;
+        let matrix = names.subject.matrix(min_support, job)?;
+        let context = &matrix.context;
         let items =
             job.run(|control| jsm::proper_premises(context, min_support, max_length, control))?;
         let row_type = RowType::returned_by(call);
         let show = move |Implication { premise, closure, support }| {
+            let (premise, closure) = (matrix.originals(&premise), matrix.originals(&closure));
             let [rule, attributes, intent] = names.describe(&premise);
-            let (extent, closure) = (names.extent(&premise, None), names.of_attributes(&closure));
-            row_type.row(&values![rule, attributes, intent, support, extent, closure])
+            let (extent, closure) = (names.extent(&premise, None)?, names.of_attributes(&closure));
+            Ok(row_type.row(&values![rule, attributes, intent, support, extent, closure]))
         };
         Ok(Answer { items, show })
     })
@@ -175,16 +170,15 @@ fn vkf_implications(call: &Call, query: Query) -> Result<Value> {
     stream(call, query, |job| {
         let min_support = query.min_support()?;
         let names = Names::new(query, Subject::objects(query, job)?, job)?;
-        let context = &names.subject.context;
+        let matrix = names.subject.matrix(min_support, job)?;
+        let context = &matrix.context;
         let items = job.run(|control| lattice::canonical_basis(context, min_support, control))?;
         let row_type = RowType::returned_by(call);
         let show = move |Implication { premise, closure: mut conclusion, support }| {
             bits::subtract(&mut conclusion, &premise);
-            row_type.row(&values![
-                names.of_attributes(&premise),
-                names.of_attributes(&conclusion),
-                support
-            ])
+            let [premise, conclusion] =
+                [premise, conclusion].map(|it| names.of_attributes(&matrix.originals(&it)));
+            Ok(row_type.row(&values![premise, conclusion, support]))
         };
         Ok(Answer { items, show })
     })

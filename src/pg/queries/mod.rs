@@ -5,6 +5,7 @@ mod columns;
 mod diagrams;
 mod lattice;
 mod names;
+mod rules;
 mod stream;
 mod subject;
 

@@ -1,18 +1,19 @@
 //! Sets of attributes and objects to and from their names.
 
+use std::cell::OnceCell;
 use std::sync::Arc;
 
 use hashbrown::HashMap;
 
 use super::subject::Subject;
 use super::{Query, flag};
-use crate::fca::BitSet;
+use crate::fca::{BitSet, Members};
 use crate::pg::errors::{ERRCODE_INVALID_PARAMETER_VALUE, Report, Result, quoted};
-use crate::pg::ffi::{Value, text_array};
+use crate::pg::ffi::{Value, text_array, varbit};
 use crate::pg::job::Job;
 use crate::pg::read::rule_writer;
 use crate::render::RuleWriter;
-use crate::runtime::Reservation;
+use crate::runtime::{Control, Reservation};
 use crate::scale::{Scale, Test};
 
 self_cell::self_cell!(
@@ -27,8 +28,10 @@ pub struct Names {
     pub subject: Subject,
     writer: Writer,
     pub attributes: Vec<String>,
-    conditions: Vec<String>,
+    /// Most attributes of a sparse context are never shown.
+    conditions: Vec<OnceCell<String>>,
     with_extents: bool,
+    control: Control,
     _memory: Reservation,
 }
 
@@ -36,66 +39,72 @@ impl Names {
     pub fn new(query: Query, subject: Subject, job: &Job) -> Result<Self> {
         let writer = Writer::new(subject.scale.clone(), |scale| rule_writer(scale));
         let rules = writer.borrow_dependent();
-        let mut memory = job.control.reserve(0)?;
-        let (mut attributes, mut conditions) = (Vec::new(), Vec::new());
-        for attribute in 0..subject.context.attributes() {
-            pgrx::check_for_interrupts!();
-            let (name, condition) = (rules.name(attribute), rules.condition(attribute));
-            memory.grow(name.capacity() + condition.capacity() + 4 * size_of::<String>())?;
-            attributes.push(name);
-            conditions.push(condition);
-        }
+        let attributes = rules.names(&job.control)?;
+        let bytes = attributes.iter().map(|name| 3 * name.len() + 160).sum();
+        let memory = job.control.reserve(bytes)?;
         Ok(Self {
             subject,
             writer,
+            conditions: vec![OnceCell::new(); attributes.len()],
             attributes,
-            conditions,
+            control: job.control.clone(),
             with_extents: flag(query.extents)?,
             _memory: memory,
         })
     }
 
-    pub fn of_attributes(&self, set: &BitSet) -> Value {
-        text_array(set.ones().map(|attribute| &self.attributes[attribute]))
+    pub fn of_attributes(&self, set: &[u32]) -> Value {
+        text_array(set.iter().map(|&attribute| &self.attributes[attribute as usize]))
     }
 
-    pub fn of_objects(&self, objects: impl Iterator<Item = usize>) -> Value {
-        text_array(objects.map(|object| self.subject.object_name(object)))
+    pub fn of_objects<'a>(&self, objects: impl Iterator<Item = &'a u32>) -> Value {
+        text_array(objects.map(|&object| self.subject.object_name(object as usize)))
     }
 
     /// The objects that have `set`, in one class or in all, if the caller asked for extents.
-    pub fn extent(&self, set: &BitSet, class: Option<u32>) -> Value {
-        let extent = self.with_extents.then(|| self.subject.context.extent(set))?;
-        let codes = &self.subject.classes.codes;
-        self.of_objects(
-            extent.ones().filter(|&object| class.is_none_or(|class| codes[object] == class)),
-        )
+    pub fn extent(&self, set: &[u32], class: Option<u32>) -> Result<Value> {
+        if !self.with_extents {
+            return Ok(None);
+        }
+        let (extent, codes) =
+            (self.subject.context.extent(set, &self.control)?, &self.subject.classes.codes);
+        let is_wanted = |&&object: &&u32| class.is_none_or(|class| codes[object as usize] == class);
+        Ok(self.of_objects(extent.iter().filter(is_wanted)))
     }
 
     /// The columns `rule`, `attributes` and `intent`.
-    pub fn describe(&self, set: &BitSet) -> [Value; 3] {
-        values![self.rule(set), self.of_attributes(set), set]
+    pub fn describe(&self, set: &[u32]) -> [Value; 3] {
+        values![
+            self.rule(set),
+            self.of_attributes(set),
+            varbit::of_ones(set, self.attributes.len())
+        ]
     }
 
     /// Most rules have no conditions to merge, and joining the known ones is several times faster.
-    fn rule(&self, set: &BitSet) -> String {
-        let attributes = set.ones().map(|attribute| self.subject.scale.attributes()[attribute]);
-        let mut neighbours = attributes.clone().zip(attributes.skip(1));
-        let may_merge =
-            neighbours.any(|(a, b)| a.feature == b.feature && !matches!(b.test, Test::Has(_)));
-        if may_merge || set.count() == 0 {
-            return self.writer.borrow_dependent().rule(set);
+    fn rule(&self, set: &[u32]) -> String {
+        let (rules, all) = (self.writer.borrow_dependent(), self.subject.scale.attributes());
+        let may_merge = |&[a, b]: &[u32; 2]| {
+            let (a, b) = (all[a as usize], all[b as usize]);
+            a.feature == b.feature && !matches!(b.test, Test::Has(_))
+        };
+        if set.is_empty() || set.array_windows().any(may_merge) {
+            return rules.rule(&BitSet::of_members(all.len(), set));
         }
-        Vec::from_iter(set.ones().map(|attribute| self.conditions[attribute].as_str()))
-            .join(" AND ")
+        let mut rule = String::with_capacity(256);
+        for attribute in set.iter().map(|&attribute| attribute as usize) {
+            let condition = self.conditions[attribute].get_or_init(|| rules.condition(attribute));
+            rule.extend([if rule.is_empty() { "" } else { " AND " }, condition]);
+        }
+        rule
     }
 
-    pub fn find_attributes(&self, wanted: &[String]) -> Result<BitSet> {
+    pub fn find_attributes(&self, wanted: &[String]) -> Result<Members> {
         find(wanted, self.attributes.iter(), "attribute")
     }
 
     /// A name stands for every object that has it.
-    pub fn find_objects(&self, wanted: &[String]) -> Result<BitSet> {
+    pub fn find_objects(&self, wanted: &[String]) -> Result<Members> {
         find(
             wanted,
             (0..self.subject.context.objects()).map(|object| self.subject.object_name(object)),
@@ -106,17 +115,17 @@ impl Names {
 
 fn find(
     wanted: &[String],
-    names: impl ExactSizeIterator<Item = impl AsRef<str>>,
+    names: impl Iterator<Item = impl AsRef<str>>,
     kind: &str,
-) -> Result<BitSet> {
+) -> Result<Members> {
     let mut is_found: HashMap<&str, bool, foldhash::fast::FixedState> =
         wanted.iter().map(|name| (name.as_str(), false)).collect();
-    let mut set = BitSet::empty(names.len());
-    for (member, name) in names.enumerate() {
+    let mut set = Members::new();
+    for (name, member) in names.zip(0..) {
         pgrx::check_for_interrupts!();
         if let Some(is_found) = is_found.get_mut(name.as_ref()) {
             *is_found = true;
-            set.insert(member);
+            set.push(member);
         }
     }
     match wanted.iter().find(|name| !is_found[name.as_str()]) {

@@ -32,7 +32,7 @@ struct Stream<T, Show> {
     stored_bytes: Option<usize>,
 }
 
-impl<T: Send, Show: FnMut(T) -> Datum> Stream<T, Show> {
+impl<T: Send, Show: FnMut(T) -> Result<Datum>> Stream<T, Show> {
     fn next(&mut self) -> Result<Value> {
         if self.rows == self.max_rows {
             return Ok(None);
@@ -44,7 +44,7 @@ impl<T: Send, Show: FnMut(T) -> Datum> Stream<T, Show> {
             self.ready = self.job.run(|control| next_items(items, control))?.into_iter();
         }
         let Some(item) = self.ready.next() else { return Ok(None) };
-        let row = (self.answer.show)(item);
+        let row = (self.answer.show)(item)?;
         self.rows += 1;
         if let Some(bytes) = &mut self.stored_bytes {
             const ROW_OVERHEAD: usize = 32;
@@ -78,7 +78,7 @@ fn too_large(rows: usize) -> Report {
 
 /// Returns the next row of the answer that `open` makes at the first call. With a NULL context
 /// there are no rows.
-pub fn stream<T: Send + 'static, Show: FnMut(T) -> Datum + 'static>(
+pub fn stream<T: Send + 'static, Show: FnMut(T) -> Result<Datum> + 'static>(
     call: &Call,
     query: Query,
     open: impl FnOnce(&Job) -> Result<Answer<T, Show>>,
@@ -109,7 +109,7 @@ pub fn stream<T: Send + 'static, Show: FnMut(T) -> Datum + 'static>(
 ///
 /// # Safety
 /// The call returns a set, and `memory` lasts as long as it does.
-unsafe fn start<T: Send + 'static, Show: FnMut(T) -> Datum + 'static>(
+unsafe fn start<T: Send + 'static, Show: FnMut(T) -> Result<Datum> + 'static>(
     call: &Call,
     query: Query,
     memory: pg_sys::MemoryContext,

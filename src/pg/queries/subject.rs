@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::Query;
-use crate::fca::{BitSet, Context};
+use crate::fca::{BitSet, Incidence, Matrix};
 use crate::learn::InputError;
 use crate::pg::context::ContextValue;
 use crate::pg::errors::{Result, unknown_class};
@@ -53,7 +53,7 @@ impl Classes {
 
 pub struct Subject {
     pub scale: Arc<Scale>,
-    pub context: Arc<Context>,
+    pub context: Incidence,
     /// Empty unless the query is about classes.
     pub classes: Arc<Classes>,
     /// The key column alone.
@@ -75,12 +75,9 @@ impl Subject {
         let mut subject = Self::load(query, class.is_some(), job)?;
         if let Some(class) = class {
             let (objects, _) = subject.classes.split(subject.classes.find(&class)?);
-            let (context, count) = (&subject.context, objects.count());
-            let bytes =
-                Context::bytes_for(count, context.attributes()) + count * size_of::<usize>();
-            subject.memory.push(job.control.reserve(bytes)?);
+            subject.memory.push(job.control.reserve(objects.count() * size_of::<usize>())?);
             subject.context =
-                Arc::new(job.run(|control| context.restricted_to(&objects, control))?);
+                job.run(|control| subject.context.restricted_to(&objects, control))?;
             subject.rows = Some(objects.ones().collect());
         }
         Ok(subject)
@@ -95,19 +92,16 @@ impl Subject {
             (classes, classes_memory) = Classes::of(&table, job)?;
             memory.push(classes_memory);
         }
-        let (scale, context, context_memory) =
-            job.run(|control| Scale::plain(&table, usize::MAX, control))?;
+        let (scale, context) = job.run(|control| Scale::exact(&table, control))?;
         let keys = Table { columns: Vec::new(), target: None, ..table };
         table_memory.resize(keys.bytes())?;
-        memory.extend([table_memory, context_memory]);
-        Ok(Self {
-            scale: scale.into(),
-            context: context.into(),
-            classes: classes.into(),
-            keys,
-            rows: None,
-            memory,
-        })
+        memory.push(table_memory);
+        Ok(Self { scale: scale.into(), context, classes: classes.into(), keys, rows: None, memory })
+    }
+
+    /// The context as bits, for a search in which every set needs `min_support` objects.
+    pub fn matrix(&self, min_support: usize, job: &Job) -> Result<Matrix> {
+        job.run(|control| self.context.matrix(min_support, control))
     }
 
     pub fn object_name(&self, object: usize) -> String {

@@ -12,7 +12,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use self::label::Label;
-use crate::fca::Context;
+use crate::fca::Incidence;
 use crate::fca::lattice::{self, Concept};
 use crate::runtime::{Control, Result};
 
@@ -35,7 +35,7 @@ pub struct Diagram {
 impl Diagram {
     /// The concepts with at least `min_support` objects, unless there are too many.
     pub fn new(
-        context: &Context,
+        context: &Incidence,
         min_support: usize,
         attribute_name: impl Fn(usize) -> String,
         object_name: impl Fn(usize) -> String,
@@ -48,8 +48,8 @@ impl Diagram {
                 return Ok(None);
             }
         }
-        concepts.sort_by_cached_key(|it| (Reverse(it.support), Vec::from_iter(it.intent.ones())));
-        let numbers: BTreeMap<&[u64], usize> =
+        concepts.sort_by_cached_key(|it| (Reverse(it.support), it.intent.clone()));
+        let numbers: BTreeMap<&[u32], usize> =
             concepts.iter().map(|it| &*it.intent).zip(0..).collect();
         let node = |it: &Concept| Node {
             attributes: Label::default(),
@@ -59,20 +59,21 @@ impl Diagram {
         let mut nodes: Vec<Node> = concepts.iter().map(node).collect();
         for attribute in 0..context.attributes() {
             control.check()?;
-            if let Some(highest) = concepts.iter().position(|it| it.intent.has(attribute)) {
+            let has = |it: &Concept| it.intent.binary_search(&(attribute as u32)).is_ok();
+            if let Some(highest) = concepts.iter().position(has) {
                 nodes[highest].attributes.add(|| attribute_name(attribute));
             }
         }
         for object in 0..context.objects() {
             control.check()?;
-            if let Some(&lowest) = numbers.get(context.row(object)) {
+            if let Some(&lowest) = numbers.get(&*context.row(object)) {
                 nodes[lowest].objects.add(|| object_name(object));
             }
         }
         let mut edges = Vec::new();
         for batch in lattice::edges(context, min_support, control)? {
             edges.extend(
-                batch?.iter().map(|it| (numbers[&*it.upper.intent], numbers[&*it.lower.intent])),
+                batch?.iter().map(|it| (numbers[&*it.upper.intent], numbers[&*it.lower_intent()])),
             );
         }
         edges.sort_unstable();
@@ -83,10 +84,12 @@ impl Diagram {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::fca::{BitSet, naive};
+    use crate::fca::testing::in_both_layouts;
+    use crate::fca::{BitSet, Context, naive};
     use crate::runtime::random;
 
     pub fn numbered(context: &Context) -> Option<Diagram> {
+        let [_, context] = &in_both_layouts(context);
         Diagram::new(context, 0, |m| m.to_string(), |g| g.to_string(), &Control::unlimited())
             .unwrap()
     }
