@@ -5,7 +5,7 @@ import json
 import pytest
 
 from support import expect_error
-from support.agreement import UNIFORM, add_new_rows, check_model, first_reason, rules, scales, train
+from support.agreement import UNIFORM, add_new_rows, check_listed_rules, check_model, first_reason, rules, scales, train
 from support.values import VALUES
 
 MOMENT = "timestamp '2021-01-01' + u(i, 't') * interval '1000 days'"
@@ -62,6 +62,9 @@ def test_a_zone_follows_summer_time(db):
     add_new_rows(db, "at", ["294276-12-31 23:59Z", "4714-11-24 00:00Z BC", "2030-07-01 07:30Z"])
     expression = db.value("SELECT vkf_to_sql('m')")
     assert db.value(f"SELECT bool_and({expression} = vkf_predict('m', new.*)) FROM new")
+    db.execute("INSERT INTO t SELECT at, false FROM new")
+    train(db, options="""scales => '{"at": {"calendar": "Europe/Berlin"}}'""")
+    check_listed_rules(db)
     with expect_error("22023", 'no time zone "Mars/Olympus"'):
         train(db, options="""scales => '{"at": {"calendar": "Mars/Olympus"}}'""")
 

@@ -48,7 +48,20 @@ def test_positions_are_exact_sql(db, element, gap):
     add_new_rows(db, "v", [*ODD_ARRAYS, "{Infinity,-Infinity,0.2}"])
     check_model(db)
     add_new_rows(db, "v", ["[0:2]={0.9,0.1,0.9}", "[3:4]={0.9,0.1}", "[99999:99999]={1}"])
-    check_new_rows(db, "new", as_json=False)
+    check_new_rows(db, "new")
+
+
+@pytest.mark.parametrize("shifted", ["true", "y > 5.5"])
+@pytest.mark.parametrize("first", [-7, 0, 2])
+def test_positions_count_from_the_first_element(db, first, shifted):
+    create(db, f"{ARRAY}::real[]")
+    plain = train(db).score
+    db.execute(f"UPDATE t SET v = ('[{first}:{first + 2}]=' || v::text)::real[] WHERE {shifted}")
+    assert train(db).score == plain
+    add_new_rows(db, "v", [*ODD_ARRAYS, "[0:2]={0.9,0.1,0.9}"])
+    check_model(db)
+    with expect_error("2202E", 'a vector in column "v" does not start at subscript 1'):
+        db.execute("""SELECT vkf_context_agg(t.*, 'y', '{"v": "vector"}') FROM t""")
 
 
 def test_a_position_is_named(db):

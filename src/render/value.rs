@@ -17,9 +17,10 @@ pub fn read_value<'a>(
     is_exact: bool,
 ) -> Cow<'a, str> {
     let value = reading(column, spec, is_exact);
+    let minds_oddities = is_exact || spec.oddities == Oddities::Seen;
     let value = match spec.scaling.zone() {
         // The local time of a moment at the very ends of time is out of range.
-        Some(zone) if is_exact => format!(
+        Some(zone) if minds_oddities => format!(
             "CASE WHEN {value} BETWEEN '4713-01-01 00:00+00 BC' AND '294276-12-01 00:00+00' \
              OR NOT isfinite({value}) THEN {value} AT TIME ZONE {} END",
             quote_literal(zone)
@@ -29,6 +30,10 @@ pub fn read_value<'a>(
         None => value,
     };
     match part {
+        // A slice starts at subscript 1.
+        Some(Part::Position(position)) if minds_oddities && spec.reading == Reading::Plain => {
+            format!("({value}[:])[{}]", u64::from(*position) + 1).into()
+        }
         Some(Part::Position(position)) => format!("{value}[{}]", u64::from(*position) + 1).into(),
         Some(Part::Calendar(unit)) => {
             let field = if *unit == Unit::Weekday { "isodow" } else { unit.name() };

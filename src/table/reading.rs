@@ -42,7 +42,8 @@ pub struct Collated {
 }
 
 /// What becomes of values that SQL's comparisons misread or refuse: NaN, a number of another type
-/// than the column's, and text that is too long for a `tsvector`.
+/// than the column's, text that is too long for a `tsvector`, a moment at the ends of time, and a
+/// vector whose subscripts do not start at 1.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Oddities {
     /// What SQL does with them. So it is in contexts, and in the models of format 1.

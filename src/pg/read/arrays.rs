@@ -8,20 +8,24 @@ use crate::pg::ffi::{OwnedContext, spi};
 use crate::pg::relation::{Field, Relation};
 use crate::scale::ScaleRequest;
 use crate::scale::by_value::ArraySurvey;
-use crate::table::{Cell, ColumnSpec, Scaling};
+use crate::table::{Cell, ColumnSpec, Oddities, Scaling};
 
 const SURVEYED_ARRAYS: usize = 1000;
 
 impl Selection {
     /// Gives the vector scale to the arrays of numbers that have none on request, and look like it.
+    /// Vectors are then read as a training reads them, and not as a context does.
     pub fn find_vectors(&mut self, source: &Relation, scales: &ScaleRequest) -> Result<()> {
         for (field, spec) in &mut self.features {
             let is_open = spec.scaling == Scaling::Items && scales.asked(spec).is_none();
-            if is_open && Scaling::Vector.fits(spec.kind) {
-                let vectors = ColumnSpec { scaling: Scaling::Vector, ..spec.clone() };
-                if survey(field, &vectors, source)?.shows_vectors(spec.keys()) {
-                    *spec = vectors;
-                }
+            let (scaling, oddities) = (Scaling::Vector, Oddities::Unseen);
+            let vectors = ColumnSpec { scaling, oddities, ..spec.clone() };
+            if spec.scaling == Scaling::Vector
+                || is_open
+                    && Scaling::Vector.fits(spec.kind)
+                    && survey(field, &vectors, source)?.shows_vectors(spec.keys())
+            {
+                *spec = vectors;
             }
         }
         Ok(())

@@ -19,8 +19,8 @@ pub struct Converter {
     words: Option<WordReader>,
     spellings: Option<Spellings>,
     items: Texts,
-    /// Whether a text was too long to be read whole.
-    pub has_cut_short: bool,
+    /// Whether a text was too long to be read whole, or a moment had no local time.
+    pub has_met_oddity: bool,
 }
 
 impl Converter {
@@ -34,7 +34,7 @@ impl Converter {
             words: None,
             spellings: None,
             items: Texts::default(),
-            has_cut_short: false,
+            has_met_oddity: false,
         })
     }
 
@@ -68,7 +68,7 @@ impl Converter {
     }
 
     /// `None` so near the ends of time that the server may refuse.
-    fn local_time(&self, key: i64) -> Option<i64> {
+    fn local_time(&mut self, key: i64) -> Option<i64> {
         /// From 4713-01-01 BC to 294276-12-01, as in a rule.
         const DAYS: [i64; 2] = [-2_451_507, 106_751_952];
         let zone = self.spec.scaling.zone().filter(|_| i64::MIN < key && key < i64::MAX);
@@ -79,7 +79,9 @@ impl Converter {
         // SAFETY: the function takes a text and a `timestamptz`.
         let local =
             || unsafe { pg_sys::OidFunctionCall2Coll(convert, Oid::INVALID, zone, key.into()) };
-        (first..=last).contains(&key).then(|| local().value() as i64)
+        let is_in_range = (first..=last).contains(&key);
+        self.has_met_oddity |= !is_in_range;
+        is_in_range.then(|| local().value() as i64)
     }
 
     fn add_words(&mut self, mut text: &[u8]) -> Result<()> {
@@ -90,7 +92,7 @@ impl Converter {
         if text.len() > WORDS_CHARACTERS && self.spec.oddities != Oddities::AsInSql {
             let starts_character = |&at: &usize| text[at] & 0xc0 != 0x80;
             if let Some(end) = (0..text.len()).filter(starts_character).nth(WORDS_CHARACTERS) {
-                (text, self.has_cut_short) = (&text[..end], true);
+                (text, self.has_met_oddity) = (&text[..end], true);
             }
         }
         self.words.iter_mut().for_each(|words| words.read(text, &mut self.items));

@@ -146,7 +146,7 @@ impl Decoder {
                     }
                 }
                 Form::Vector(vector) => {
-                    vector.read(datum, keys);
+                    vector.read(datum, keys)?;
                     return Ok(Cell::Vector(keys));
                 }
                 Form::Lexemes => {

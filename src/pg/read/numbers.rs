@@ -7,6 +7,7 @@ use pgrx::pg_sys::{self, Datum, Oid};
 use super::native::Native;
 use super::speller::check_may_execute;
 use super::{SqlType, numeric};
+use crate::pg::errors::{ERRCODE_ARRAY_SUBSCRIPT_ERROR, Report, Result, quoted};
 use crate::pg::ffi::{Array, Numeric};
 use crate::table::{ColumnSpec, MAX_POSITIONS, NAN_KEY, Oddities, Ordered, float_key, key_float};
 
@@ -100,12 +101,16 @@ impl Cast {
     }
 }
 
-/// Reads what `value[1]`, `value[2]` and so on are.
+/// Reads the elements of a vector from its first on, whatever their subscripts, as JSON lists them.
 pub struct Positions {
     /// To `real[]`, for a type that is no array.
     cast: Option<Cast>,
     array: Array,
     keys: Keys,
+    /// A context's column. Its rules speak of plain subscripts, which must then start at 1.
+    strict_column: Option<String>,
+    /// Whether an array's subscripts started elsewhere.
+    pub has_met_shifted: bool,
 }
 
 impl Positions {
@@ -115,12 +120,14 @@ impl Positions {
         let element = cast.map(|_| pg_sys::FLOAT4OID).or_else(|| actual.element())?;
         let native = Native::of(SqlType::of(element).base)?;
         native.ordered().filter(|it| it.is_number())?;
-        Some(Self { cast, array: Array::of(element), keys: Keys::new(native, spec) })
+        let (array, keys) = (Array::of(element), Keys::new(native, spec));
+        let strict_column = (spec.oddities == Oddities::AsInSql).then(|| spec.name.clone());
+        Some(Self { cast, array, keys, strict_column, has_met_shifted: false })
     }
 
     /// # Safety
     /// `datum` is of the type that this was made for.
-    pub unsafe fn read(&self, datum: Datum, keys: &mut Vec<Option<i64>>) {
+    pub unsafe fn read(&mut self, datum: Datum, keys: &mut Vec<Option<i64>>) -> Result<()> {
         keys.clear();
         // SAFETY: as the caller promises. An array's header ends in its lengths and lower bounds.
         unsafe {
@@ -128,16 +135,21 @@ impl Positions {
             let array = pg_sys::pg_detoast_datum(array.cast_mut_ptr());
             let array = array.cast::<pg_sys::ArrayType>();
             if (*array).ndim != 1 {
-                return;
+                return Ok(());
             }
-            let first = i64::from(*array.add(1).cast::<i32>().add(1)) - 1;
-            if first == 0 && self.read_floats(array, keys) {
-                return;
+            let first_subscript = *array.add(1).cast::<i32>().add(1);
+            if first_subscript != 1 {
+                self.has_met_shifted = true;
+                if let Some(column) = &self.strict_column {
+                    return Err(shifted(column, first_subscript));
+                }
             }
-            keys.resize(first.clamp(0, MAX_POSITIONS as i64) as usize, None);
-            let elements = self.array.elements(array.into()).skip((-first).max(0) as usize);
-            keys.extend(elements.take(MAX_POSITIONS - keys.len()).map(|it| self.keys.key(it?)));
+            if !self.read_floats(array, keys) {
+                let elements = self.array.elements(array.into()).take(MAX_POSITIONS);
+                keys.extend(elements.map(|it| self.keys.key(it?)));
+            }
         }
+        Ok(())
     }
 
     /// Reads the usual embedding in place: floats of the column's own type, without NULLs.
@@ -169,4 +181,11 @@ impl Positions {
         }
         true
     }
+}
+
+fn shifted(column: &str, first_subscript: i32) -> Report {
+    let message = format!("a vector in column {} does not start at subscript 1", quoted(column));
+    Report::new(ERRCODE_ARRAY_SUBSCRIPT_ERROR, message)
+        .detail(format!("It starts at {first_subscript}."))
+        .hint("Give the aggregate the slice [:] of the array, which starts at 1.")
 }

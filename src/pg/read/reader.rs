@@ -53,6 +53,12 @@ impl Reader {
         matches!(self.decoder.form, Form::Mismatch(_))
     }
 
+    /// Whether it has read a value that a listed rule would misread, or raise an error on.
+    pub fn has_met_oddity(&self) -> bool {
+        matches!(&self.decoder.form, Form::Vector(positions) if positions.has_met_shifted)
+            || self.converter.as_ref().is_some_and(|converter| converter.has_met_oddity)
+    }
+
     fn with(form: Form, converter: Option<Converter>) -> Self {
         let shortcut = match form {
             _ if converter.is_some() => Shortcut::None,

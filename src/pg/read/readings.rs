@@ -167,7 +167,7 @@ impl Readings<'_> {
             (0..old.rows()).try_for_each(|row| add(old.get(row, &mut buffer)))?;
             values
         };
-        if converter.has_cut_short {
+        if converter.has_met_oddity {
             spec.oddities = Oddities::Seen;
         }
         Ok(Column { spec, cells })

@@ -12,7 +12,7 @@ use crate::pg::ffi::{OwnedContext, spi};
 use crate::pg::job::Job;
 use crate::pg::relation::Relation;
 use crate::runtime::{self, Phase};
-use crate::table::{Cell, Column, Table};
+use crate::table::{Cell, Column, Oddities, Table};
 
 /// The settings under which a query gives its rows in the same order each time.
 pub(super) const STEADY_ORDER: &[(&CStr, &CStr)] = &[
@@ -53,13 +53,13 @@ impl ScannedRow<'_> {
 }
 
 /// Calls `visit` for each row until it returns false. Rows always come in the same order, so that
-/// sums over them come out the same.
+/// sums over them come out the same. Returns the readers of the columns.
 fn scan(
     source: &Relation,
     selection: &Selection,
     job: &Job,
     mut visit: impl FnMut(&mut ScannedRow) -> Result<bool>,
-) -> Result<()> {
+) -> Result<Vec<Reader>> {
     if !b"rvmfp".contains(&(source.catalog_entry().relkind as u8)) {
         return Err(Report::new(
             ERRCODE_WRONG_OBJECT_TYPE,
@@ -86,7 +86,7 @@ fn scan(
         matches!(outcome, Ok(true))
     };
     spi::with_settings(STEADY_ORDER, || spi::stream(&query, &types, &mut receive))?;
-    outcome.map(|_| ())
+    outcome.map(|_| readers)
 }
 
 /// Adding up a table's size takes time, so it is done only when the table may have passed a limit.
@@ -148,7 +148,7 @@ fn stream_into(
     job: &Job,
 ) -> Result<()> {
     let mut was_full = false;
-    scan(source, selection, job, |row| {
+    let readers = scan(source, selection, job, |row| {
         if sample.has_outgrown_classes() {
             let is_small = sample.table.rows < 10_000;
             job.run_unless(is_small, |control| sample.become_quantity(control))?;
@@ -168,6 +168,11 @@ fn stream_into(
         }
         Ok(!sample.has_too_many_classes())
     })?;
+    for (column, reader) in sample.table.columns.iter_mut().zip(readers) {
+        if reader.has_met_oddity() {
+            column.spec.oddities = Oddities::Seen;
+        }
+    }
     if was_full {
         // How much room is left must not depend on which rows came last.
         job.run(|control| sample.make_room(gauge.limit, control))?;
