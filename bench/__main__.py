@@ -19,6 +19,7 @@ SECTIONS = [
     "nights",
     "tuned",
     "losses",
+    "constraints",
     "rules",
     "large",
     "columns",

@@ -105,6 +105,8 @@ fn measure(set: &Set, variant: &Variant) -> Result<Score> {
     let splits = &set.splits[..set.splits.len().min(take("folds").unwrap_or(5) as usize)];
     let options = Options {
         max_rules: take("max_rules"),
+        max_conditions: take("max_conditions"),
+        monotone: variant.remove("monotone").map(serde_json::from_value).transpose()?,
         quantile: variant.remove("quantile").and_then(|value| value.as_f64()),
         loss: variant.remove("loss").and_then(|value| value.as_str()?.parse().ok()),
         effort: variant.remove("effort").and_then(|value| value.as_str()?.parse().ok()),

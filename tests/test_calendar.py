@@ -5,7 +5,16 @@ import json
 import pytest
 
 from support import expect_error
-from support.agreement import UNIFORM, add_new_rows, check_listed_rules, check_model, first_reason, rules, scales, train
+from support.agreement import (
+    UNIFORM,
+    add_new_rows,
+    check_listed_rules,
+    check_model,
+    first_reason,
+    rules,
+    scales,
+    train,
+)
 from support.values import VALUES
 
 MOMENT = "timestamp '2021-01-01' + u(i, 't') * interval '1000 days'"

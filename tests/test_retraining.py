@@ -24,6 +24,7 @@ def history(db):
         "seed => 0",
         "max_rules => 2, class_weight => 'balanced', seed => 7, max_rows => 400",
         "effort => 'high'",
+        """monotone => '{"age": -1}', max_conditions => 1""",
         """exclude => '{plan}', scales => '{"age": {"cuts": [30, 65]}}'""",
         "method => 'classic', hypotheses => 50, max_counter_examples => 5, positive => 'true'",
         "method => 'jsm', max_counter_examples => 5, min_support => 3",

@@ -28,7 +28,9 @@ DECLARE
         ['all', 'weights text DEFAULT NULL'],
         ['all', 'group_by text DEFAULT NULL'],
         ['all', 'order_by text DEFAULT NULL'],
-        ['all', 'effort text DEFAULT NULL']
+        ['all', 'effort text DEFAULT NULL'],
+        ['all', 'monotone jsonb DEFAULT NULL'],
+        ['all', 'max_conditions bigint DEFAULT NULL']
     ];
     f record;
     entry text[];

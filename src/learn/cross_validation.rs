@@ -60,7 +60,8 @@ impl CrossValidation<'_> {
         basis: Option<&Basis>,
         control: &Control,
     ) -> Result<Vec<(Metrics, usize)>> {
-        let (options, mut memory) = (self.options, control.reserve(sample.bytes())?);
+        let options = &self.options.with_positive(&sample.table)?;
+        let mut memory = control.reserve(sample.bytes())?;
         let counted = sample.counted_rows(options, control)?;
         let (table, boosts) = (counted.as_ref().unwrap_or(&sample.table), &sample.boosts());
         memory.grow(counted.as_ref().map_or(0, Table::bytes) + 8 * table.rows)?;

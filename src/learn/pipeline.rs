@@ -39,7 +39,8 @@ impl Pipeline<'_> {
     }
 
     fn attempt(&self, sample: &RowSample, control: &Control) -> Result<Version> {
-        let (&Self { options, tuning, .. }, table) = (self, &sample.table);
+        let (tuning, table) = (self.tuning, &sample.table);
+        let options = &self.options.with_positive(table)?;
         let mut memory = control.reserve(sample.bytes())?;
         let counted = sample.counted_rows(options, control)?;
         memory.grow(counted.as_ref().map_or(0, Table::bytes))?;

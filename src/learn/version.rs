@@ -158,6 +158,13 @@ impl Version {
         digest_weights(&self.model.hypotheses) != self.seal.weights
     }
 
+    /// The options, without the directions of `monotone` that a hand edit has broken.
+    pub fn kept_options(&self) -> Options {
+        let options = self.training.options.clone();
+        let kept = options.monotone.as_ref().map(|it| self.model.kept_directions(it));
+        Options { monotone: kept.filter(|kept| !kept.is_empty()), ..options }
+    }
+
     pub fn source(&self) -> Option<&Source> {
         self.provenance.as_ref()?.source.as_ref()
     }

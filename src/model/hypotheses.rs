@@ -70,11 +70,21 @@ pub struct Model {
     pub target: String,
     /// In byte order of their names. A quantity has one score, and so one class without a name.
     pub classes: Vec<Class>,
-    /// The only class that was learned, if the `positive` option named one.
+    /// The only class that `classic` or `jsm` learned, or the one that `monotone` speaks of.
     pub positive: Option<usize>,
     pub quantity: Option<Quantity>,
     pub scale: Scale,
     pub hypotheses: Vec<Hypothesis>,
+}
+
+impl Class {
+    /// Of two classes: true, 1, or else the rarer one.
+    pub fn of_interest(classes: &[Self]) -> Option<usize> {
+        let [first, second] = classes else { return None };
+        let is_truth_value =
+            matches!((&*first.name, &*second.name), ("false", "true") | ("0", "1"));
+        Some(usize::from(is_truth_value || second.rows <= first.rows))
+    }
 }
 
 impl Model {
@@ -113,10 +123,7 @@ impl Model {
     /// The class that precision and recall speak of unless the user names one. A model with more
     /// than two classes has none.
     pub fn class_of_interest(&self) -> Option<usize> {
-        let [first, second] = &self.classes[..] else { return self.positive };
-        let is_truth_value =
-            matches!((&*first.name, &*second.name), ("false", "true") | ("0", "1"));
-        Some(self.positive.unwrap_or(usize::from(is_truth_value || second.rows <= first.rows)))
+        self.positive.or(Class::of_interest(&self.classes))
     }
 
     /// Roughly the memory that the model occupies.

@@ -4,6 +4,7 @@ mod attribution;
 mod census;
 mod effects;
 mod hypotheses;
+mod monotone;
 mod predictor;
 mod quantity;
 mod reasons;
@@ -18,6 +19,7 @@ pub use effects::{Bin, Effect, Effects};
 pub use hypotheses::{
     Class, Hypothesis, MAX_TOTAL_WEIGHT, Method, Model, UNITS_PER_WEIGHT, round_weight, to_units,
 };
+pub use monotone::Monotone;
 pub use predictor::{Decision, Predictor, Scoring};
 pub use quantity::{Objective, Quantity};
 pub use reasons::{Reason, Reasoner};

@@ -25,6 +25,15 @@ impl Ordered {
         cut.filter(|&cut| low < cut && cut <= high).unwrap_or(high)
     }
 
+    /// The significant digits of a number beyond its first. A final 5 counts half.
+    pub fn digits(self, key: i64) -> f64 {
+        let label = if self.is_number() { self.label(key) } else { String::new() };
+        let mantissa = label.chars().take_while(|&it| it != 'e');
+        let digits = String::from_iter(mantissa.filter(char::is_ascii_digit));
+        let digits = digits.trim_matches('0');
+        (digits.len() as f64 - if digits.ends_with('5') { 1.5 } else { 1.0 }).max(0.0)
+    }
+
     fn round_float(self, low: i64, high: i64) -> Option<i64> {
         let (low, high) = (key_float(low), key_float(high));
         let (gap, middle) = (high - low, low / 2.0 + high / 2.0);

@@ -56,6 +56,8 @@ mirror!(struct Options as learn::Options {
     group_by: Option<String>,
     order_by: Option<String>,
     effort: Option<Effort>,
+    monotone: Option<BTreeMap<String, i8>>,
+    max_conditions: Option<i64>,
 });
 mirror!(struct Column as table::ColumnSpec {
     name: String,

@@ -60,6 +60,16 @@ pub enum InputError {
         weight: Option<f64>,
     },
     NoUsableColumn,
+    /// `monotone` names a column that is no feature, or one whose values have no order.
+    NotMonotone {
+        column: String,
+        is_feature: bool,
+    },
+    /// `monotone` needs two classes or a quantity.
+    MonotoneClasses {
+        target: String,
+        classes: usize,
+    },
     /// The column of `order_by` is not read as numbers or times.
     Unordered {
         column: String,

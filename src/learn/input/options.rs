@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::str::FromStr;
 
+use serde_json::Value;
+
 use crate::learn::InputError;
 use crate::learn::methods::MAX_DRAWS;
 use crate::model::{Method, Objective};
@@ -121,9 +123,23 @@ pub struct Options {
     pub group_by: Option<String>,
     pub order_by: Option<String>,
     pub effort: Option<Effort>,
+    /// By column: 1 if the quantity or the chance of `positive` never falls with it, and -1 if it
+    /// never rises.
+    pub monotone: Option<BTreeMap<String, i8>>,
+    pub max_conditions: Option<i64>,
 }
 
+const DIRECTIONS: &str = "a JSON object with 1 or -1 for each column, such as {\"debt\": 1}";
+
 impl Options {
+    /// The value of `monotone`. As in the boosting libraries, 0 leaves a column free.
+    pub fn directions(json: Value) -> Result<BTreeMap<String, i8>, InputError> {
+        let mut given: BTreeMap<String, i8> = serde_json::from_value(json)
+            .map_err(|_| InputError::OutOfRange { option: "monotone", range: DIRECTIONS })?;
+        given.retain(|_, direction| *direction != 0);
+        Ok(given)
+    }
+
     /// For a quantity.
     pub fn objective(&self) -> Objective {
         match (self.quantile, self.loss) {
@@ -140,6 +156,7 @@ impl Options {
             ("method", self.method != Method::Weighted),
             ("class_weight", self.class_weight.is_some()),
             ("max_counter_examples", self.max_counter_examples.is_some()),
+            ("positive", self.positive.is_some()),
         ];
         let for_quantity = [
             ("task", self.task == Some(TaskKind::Regression)),
@@ -156,12 +173,14 @@ impl Options {
 
     pub fn check(&self) -> Result<(), InputError> {
         use Method::{Classic, Jsm, Weighted};
-        let methods: [(&str, bool, &[Method]); 10] = [
+        let methods: [(&str, bool, &[Method]); 12] = [
             ("weights", self.weights.is_some(), &[Weighted]),
             ("max_rules", self.max_rules.is_some(), &[Weighted]),
             ("effort", self.effort.is_some(), &[Weighted]),
             ("class_weight", self.class_weight.is_some(), &[Weighted]),
-            ("positive", self.positive.is_some(), &[Classic, Jsm]),
+            ("monotone", self.monotone.is_some(), &[Weighted]),
+            ("max_conditions", self.max_conditions.is_some(), &[Weighted]),
+            ("positive", self.positive.is_some() && self.monotone.is_none(), &[Classic, Jsm]),
             ("hypotheses", self.hypotheses.is_some(), &[Classic]),
             ("epsilon", self.epsilon.is_some(), &[Classic]),
             ("delta", self.delta.is_some(), &[Classic]),
@@ -201,6 +220,12 @@ impl Options {
         let ranges = [
             ("max_rules", at_least(self.max_rules, 1), "at least 1"),
             ("class_weight", weights_fit, "between 1e-9 and 1e9 for every class"),
+            ("max_conditions", at_least(self.max_conditions, 1), "at least 1"),
+            (
+                "monotone",
+                self.monotone.iter().flatten().all(|it| [1, -1].contains(it.1)),
+                DIRECTIONS,
+            ),
             ("hypotheses", at_least(self.hypotheses, 1), "at least 1"),
             ("epsilon", within(self.epsilon, 1.0), "above 0 and below 1"),
             ("quantile", within(self.quantile, 1.0), "above 0 and below 1"),

@@ -1,11 +1,12 @@
 //! A checked request to train, and what a method gives back.
 
+use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use crate::evaluate::HeldOut;
 use crate::learn::holdout::Deal;
 use crate::learn::{ClassWeight, InputError, Options, Tuning};
-use crate::model::{Class, Hypothesis, Model, Objective, round_weight};
+use crate::model::{Class, Hypothesis, Model, Monotone, Objective, round_weight};
 use crate::scale::Scale;
 use crate::table::{Column, NULL_CODE, Table};
 
@@ -28,6 +29,7 @@ pub struct Task<'t> {
     /// Which rows must be held out together, if any must.
     pub deal: Option<Deal>,
     pub positive: Option<usize>,
+    pub monotone: Monotone,
     pub deadline: Option<Instant>,
     pub tuning: &'t Tuning,
 }
@@ -92,13 +94,34 @@ impl<'t> Task<'t> {
             weights: weights().map(|weight| (weight / mean_weight) as f32).collect(),
             deal: None,
             positive: None,
+            monotone: Monotone::default(),
             deadline: options.max_seconds.map(|seconds| started + Duration::from_secs_f64(seconds)),
             tuning: &Tuning::DEFAULT,
         };
         if task.objective.is_none() {
             task.find_classes(column)?;
         }
+        if let Some(directions) = &options.monotone {
+            task.constrain(directions)?;
+        }
         if table.columns.is_empty() { Err(InputError::NoUsableColumn) } else { Ok(task) }
+    }
+
+    fn constrain(&mut self, directions: &BTreeMap<String, i8>) -> Result<(), InputError> {
+        if let classes @ 3.. = self.classes.len() {
+            return Err(InputError::MonotoneClasses { target: self.target.clone(), classes });
+        }
+        let specs = || self.table.columns.iter().map(|column| &column.spec);
+        for column in directions.keys() {
+            let spec = specs().find(|spec| spec.name == *column);
+            if !spec.is_some_and(Monotone::fits) {
+                let is_feature = spec.is_some_and(|spec| !spec.scaling.has_parts_only());
+                return Err(InputError::NotMonotone { column: column.clone(), is_feature });
+            }
+        }
+        self.positive = self.positive.or(Class::of_interest(&self.classes));
+        self.monotone = Monotone::new(directions, specs(), self.positive);
+        Ok(())
     }
 
     fn find_classes(&mut self, column: &Column) -> Result<(), InputError> {
@@ -176,5 +199,18 @@ impl<'t> Task<'t> {
         let (target, classes) = (self.target.clone(), self.classes.clone());
         let (method, positive) = (self.options.method, self.positive);
         Model { method, target, classes, positive, quantity: None, scale, hypotheses }
+    }
+}
+
+impl Options {
+    /// With the class that `monotone` speaks of in `table`. The rarer class of a fold or of a
+    /// retraining may be the other one, which would turn every direction round.
+    pub fn with_positive(&self, table: &Table) -> Result<Self, InputError> {
+        let mut options = self.clone();
+        if self.monotone.is_some() {
+            let task = Task::new(table, self, Instant::now())?;
+            options.positive = task.positive.map(|class| task.classes[class].name.clone());
+        }
+        Ok(options)
     }
 }

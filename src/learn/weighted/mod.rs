@@ -22,14 +22,13 @@ use self::loss::Loss;
 use self::plan::Plan;
 use self::target::Target;
 pub use self::tuning::Tuning;
-use super::{Effort, Result, Task, Trained};
+use super::{Result, Task, Trained};
 use crate::runtime::{Control, Phase, random};
 use crate::scale::Variables;
 
 pub fn train(task: &Task, control: &Control) -> Result<Trained> {
     control.report(Phase::ScalingColumns, 0, None);
-    let (options, thorough) = (task.options, task.tuning.thorough());
-    let tuning = if options.effort == Some(Effort::High) { &thorough } else { task.tuning };
+    let (options, tuning) = (task.options, &task.tuning.for_task(task));
     let seed = |purpose| random::hash(task.seed(), purpose);
     let mut plan = Plan::new(task, tuning);
     let target = Target::new(task, plan.folds, seed(0));
@@ -38,6 +37,7 @@ pub fn train(task: &Task, control: &Control) -> Result<Trained> {
     drop(control.reserve(foreseeable_bytes(task, &plan, loss))?);
     let variables = Variables::of(task.table, control)?.fill_rare_nulls(control)?;
     let data = Data::new(&variables, &target, plan.learners, seed(1), tuning, control)?;
+    let data = data.constrained(task);
     drop(variables);
     let mut plan = plan.for_columns(&data, loss.outputs(), tuning);
     let is_limited = options.min_support.or(options.max_counter_examples).is_some();

@@ -2,6 +2,9 @@
 
 use serde::Deserialize;
 
+use crate::learn::{Effort, Task};
+use crate::model::Objective;
+
 macro_rules! tuning {
     ($($(#[$doc:meta])+ $name:ident: $type:ty = $value:expr,)+) => {
         #[derive(Clone, Debug, Deserialize)]
@@ -21,8 +24,40 @@ impl Default for Tuning {
 }
 
 impl Tuning {
+    pub fn for_task(&self, task: &Task) -> Self {
+        let (options, is_mean) = (task.options, task.objective == Some(Objective::Squared));
+        let tuning = match (options.effort == Some(Effort::High), options.max_conditions == Some(1))
+        {
+            (false, false) if is_mean => self.for_mean(),
+            (false, false) => self.clone(),
+            (true, false) => self.thorough(),
+            (false, true) => self.additive(),
+            (true, true) => Self { bin_evidence: 0.0, ..self.additive() },
+        };
+        match (task.objective, options.monotone.is_some()) {
+            _ if is_mean => tuning,
+            // The other losses gain nothing from them.
+            (_, false) => Self { revisits: 0, ..tuning },
+            // A row's gradient is bounded, so a few rows could not hold up a large weight.
+            (Some(Objective::Quantile(_)), true) => Self { revisit_pull: 0.0, ..tuning },
+            (_, true) => Self { revisit_rise: 0.0, ..tuning },
+        }
+    }
+
+    /// Revisits do what the squared loss would otherwise need more learners and rules for.
+    fn for_mean(&self) -> Self {
+        Self {
+            small_rows: self.small_rows / 3,
+            medium_rows: self.medium_rows / 4,
+            round_growth: 2.0 * self.round_growth,
+            rate: 1.2 * self.rate,
+            quantity_growth_price: 1.15 * self.quantity_growth_price,
+            ..self.clone()
+        }
+    }
+
     /// For `effort => 'high'`: smaller steps, more of them, and a closer look for each.
-    pub fn thorough(&self) -> Self {
+    fn thorough(&self) -> Self {
         Self {
             small_rows: 4 * self.small_rows,
             medium_rows: 3 * self.medium_rows,
@@ -41,6 +76,11 @@ impl Tuning {
             quantity_growth_price: 0.05 * self.quantity_growth_price,
             ..self.clone()
         }
+    }
+
+    /// For `max_conditions => 1`. Such rules are quickly found, and the faint ones are pooled in bins.
+    fn additive(&self) -> Self {
+        Self { least_evidence: 0.2 * self.least_evidence, ..self.thorough() }
     }
 
     /// For a trial on later rows that nobody asked for. A model's last rules learn single periods,
@@ -210,6 +250,15 @@ tuning! {
     caution_step: f64 = 1.3,
     /// It stays between 1 and this.
     most_caution: f64 = 6.0,
+    /// The groups of earlier rules whose weights are corrected after each group of new ones. Only
+    /// for a single output.
+    revisits: usize = 1,
+    /// The penalty on their weights, as a multiple of that on a step.
+    revisit_ridge: f64 = 4.0,
+    /// The share of a weight that this penalty counts beside its change.
+    revisit_pull: f64 = 1.0,
+    /// A weight falls by its whole Newton step, and rises by this multiple of the rate.
+    revisit_rise: f64 = 1.0,
     /// Half the width over which the pinball loss is rounded, per large residual.
     pinball_smoothing: f32 = 0.28,
     /// A score whose residuals add up to less has nothing left to learn.
@@ -242,6 +291,17 @@ tuning! {
     free_rules: usize = 200,
     /// The share of further rules for which the learners also fit the rows that they held out.
     final_rules: f64 = 0.35,
+
+    // Additive models.
+
+    /// The loss that a bin must save, in units of noise.
+    bin_evidence: f64 = 0.3,
+    /// More of that, as a share of the whole loss.
+    bin_price: f64 = 3e-5,
+    /// The share of both for a quantity, which has no scorecard to fit on.
+    quantity_bin_share: f64 = 0.05,
+    /// Each further digit of its threshold raises that by this share.
+    digit_price: f64 = 1.0,
 
     // Short models.
 

@@ -82,6 +82,20 @@ impl From<InputError> for Report {
                         _ => "Ask for fewer folds.",
                     })
             }
+            InputError::NotMonotone { column, is_feature: false } => {
+                invalid(format!("option \"monotone\" names column {}, which is no feature", quoted(&column)))
+                    .hint("Check its spelling, and list it in \"features\" if it was left out.")
+            }
+            InputError::NotMonotone { column, is_feature: true } => {
+                Self::new(ERRCODE_DATATYPE_MISMATCH, format!("column {} has no order for option \"monotone\"", quoted(&column)))
+                    .detail("It must hold numbers, dates, times, truth values or ordered labels.")
+                    .hint("List its labels from low to high in \"scales\", or make it a number in a view.")
+            }
+            InputError::MonotoneClasses { target, classes } => {
+                invalid("option \"monotone\" needs two classes or a quantity".into())
+                    .detail(format!("Target {} has {classes} classes.", quoted(&target)))
+                    .hint("Give task => 'regression' if they are ranks, or make two classes of them in a view.")
+            }
             InputError::NoUsableColumn => invalid("there is no usable column to train on".into())
                 .detail("None is left after the options, and without identifiers and unusable types.")
                 .hint("List a column in \"features\" to use it anyway."),

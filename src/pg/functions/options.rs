@@ -1,6 +1,9 @@
 //! The arguments that every way of training shares. `sql/install/90_learning.sql` declares them.
 
+use std::collections::BTreeMap;
 use std::str::FromStr;
+
+use serde_json::Value;
 
 use crate::learn::Options;
 use crate::pg::errors::{Report, Result};
@@ -49,6 +52,8 @@ learner_options! {
     group_by: String,
     order_by: String,
     effort: String => parsed,
+    monotone: Value => directions,
+    max_conditions: i64,
 }
 
 impl Training<'_> {
@@ -70,6 +75,10 @@ fn parsed<T: FromStr<Err: Into<Report>>>(text: Option<String>) -> Result<Option<
 
 fn parsed_or_default<T: FromStr<Err: Into<Report>> + Default>(text: Option<String>) -> Result<T> {
     parsed(text).and_then(or_default)
+}
+
+fn directions(json: Option<Value>) -> Result<Option<BTreeMap<String, i8>>> {
+    Ok(json.map(Options::directions).transpose()?)
 }
 
 fn or_default<T: Default>(value: Option<T>) -> Result<T> {

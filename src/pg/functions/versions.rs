@@ -80,7 +80,7 @@ fn description(version: &Version) -> [Value; 27] {
         training.chain.draws,
         training.chain.accepted,
         training.chain.steps,
-        stored::given_options(&training.options),
+        stored::given_options(&version.kept_options()),
         metrics.rmse,
         metrics.mae,
         metrics.r2,

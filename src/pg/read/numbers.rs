@@ -7,7 +7,7 @@ use pgrx::pg_sys::{self, Datum, Oid};
 use super::native::Native;
 use super::speller::check_may_execute;
 use super::{SqlType, numeric};
-use crate::pg::errors::{ERRCODE_ARRAY_SUBSCRIPT_ERROR, Report, Result, quoted};
+use crate::pg::errors::{ERRCODE_ARRAY_ELEMENT_ERROR, Report, Result, quoted};
 use crate::pg::ffi::{Array, Numeric};
 use crate::table::{ColumnSpec, MAX_POSITIONS, NAN_KEY, Oddities, Ordered, float_key, key_float};
 
@@ -185,7 +185,7 @@ impl Positions {
 
 fn shifted(column: &str, first_subscript: i32) -> Report {
     let message = format!("a vector in column {} does not start at subscript 1", quoted(column));
-    Report::new(ERRCODE_ARRAY_SUBSCRIPT_ERROR, message)
+    Report::new(ERRCODE_ARRAY_ELEMENT_ERROR, message)
         .detail(format!("It starts at {first_subscript}."))
         .hint("Give the aggregate the slice [:] of the array, which starts at 1.")
 }

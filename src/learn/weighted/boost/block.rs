@@ -181,6 +181,11 @@ impl Block {
         ]
     }
 
+    pub fn curvatures(&self) -> impl Iterator<Item = f32> {
+        let unit = self.units()[1] as f32;
+        self.derivatives.iter().map(move |&packed| packed as u32 as f32 * unit)
+    }
+
     /// How far a whole number of gradient moves a place, if a gradient of 1 is drawn `density` times.
     pub fn stride(&self, density: f64) -> u64 {
         ((density * self.units()[0] * (1u64 << PLACE_BITS) as f64) as u64).saturating_add(1)

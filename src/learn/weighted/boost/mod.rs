@@ -1,5 +1,6 @@
 //! Gradient boosting of rules: which to keep, with what weights, and when to stop.
 
+mod bins;
 mod block;
 mod boosted;
 mod compact;
@@ -65,6 +66,13 @@ pub fn boost(mut setting: Setting, plan: &Plan) -> Result<Boosted> {
             best = best.or_better(ensemble::fit(setting, &plan.frugal(setting.tuning))?.best);
         }
         best = compact::best_of_size(setting, plan.learners, plan.max_rules)?.or_better(best);
+    }
+    let is_additive = setting.data.constraints.max_conditions == 1 && setting.loss.outputs() == 1;
+    if is_additive && setting.limits.is_none() {
+        let binned = bins::binned(setting, &best.set)?;
+        if binned.rules.len() <= plan.max_rules {
+            best.set = binned;
+        }
     }
     if best.set.rules.is_empty() {
         best.set.priors = setting.loss.priors(&|_| true);

@@ -88,7 +88,12 @@ impl Quadratic {
 
     /// The best change of a rule's weight under a ridge penalty, and by how much it lowers the loss.
     pub fn best_change(&self, rule: usize, weight: f64, ridge: f64) -> (f64, f64) {
-        let slope = self.signs[rule] * self.gradient[rule] - ridge * weight;
+        self.pulled_change(rule, weight, ridge, 1.0)
+    }
+
+    /// The same if the penalty is on the step, and on only the share `pull` of the weight so far.
+    pub fn pulled_change(&self, rule: usize, weight: f64, ridge: f64, pull: f64) -> (f64, f64) {
+        let slope = self.signs[rule] * self.gradient[rule] - ridge * pull * weight;
         let curvature = self.curvature[rule][rule].max(0.0) + ridge;
         let taken = self.signs[rule] * self.steps[rule];
         let change = (slope / curvature)

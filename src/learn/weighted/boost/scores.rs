@@ -158,6 +158,11 @@ impl<'a> Scores<'a> {
         of_blocks.into_iter().reduce(Sums::plus).unwrap_or_default()
     }
 
+    /// Of each position, by the output in focus.
+    pub fn curvatures(&self) -> Vec<f32> {
+        self.blocks.iter().flat_map(Block::curvatures).collect()
+    }
+
     /// Brings the states up to date.
     pub fn settle(&mut self) {
         if self.pending.is_some() {

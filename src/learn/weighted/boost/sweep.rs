@@ -4,7 +4,7 @@ use super::{Learner, Rule, Setting};
 use crate::learn::weighted::data::GROUP;
 use crate::learn::weighted::plan::{Plan, Round};
 use crate::learn::weighted::search::Residuals;
-use crate::runtime::Result;
+use crate::runtime::{Result, random};
 
 /// Whether the learner has its share of `max_rules`.
 pub fn is_full(learner: &Learner, plan: &Plan) -> bool {
@@ -50,6 +50,10 @@ pub fn sweep(learner: &mut Learner, plan: &Plan, round: &Round, may_stop: bool) 
                     round,
                 )?;
             }
+            for _ in 0..groups * tuning.revisits {
+                control.check()?;
+                revisit(learner, request.residuals, plan);
+            }
         }
     }
     Ok(learner.largest_mass < tuning.settled_mass)
@@ -63,8 +67,8 @@ fn weigh(
     plan: &Plan,
     round: &Round,
 ) -> Result<()> {
-    let (mut quadratic, tuning) = (learner.quadratic(&rules), learner.setting.tuning);
-    let ridge = tuning.ridge * residuals.root_mass(tuning) * residuals.typical + tuning.least_ridge;
+    let (mut quadratic, ridge) =
+        (learner.quadratic(&rules), residuals.ridge(learner.setting.tuning));
     for (index, rule) in rules.into_iter().enumerate() {
         let (change, gain) = quadratic.best_change(index, 0.0, ridge);
         let evidence = gain / residuals.chance_gain;
@@ -78,4 +82,31 @@ fn weigh(
     }
     learner.take_steps(residuals.output, &quadratic);
     Ok(())
+}
+
+/// Corrects the weights of a group of earlier rules, which later ones have overlapped. That needs no
+/// search, and under `monotone` no new rule could undo a step that went too far.
+fn revisit(learner: &mut Learner, residuals: Residuals, plan: &Plan) {
+    let (tuning, all) = (learner.setting.tuning, &learner.set.rules);
+    let mut chosen = Vec::with_capacity(GROUP);
+    for _ in 0..4 * GROUP.min(all.len()) {
+        // The first rules weigh most.
+        let place = random::unit(&mut learner.rng) * random::unit(&mut learner.rng);
+        let index = (place * all.len() as f64) as usize;
+        if chosen.len() < GROUP && all[index].weight > 0.0 && !chosen.contains(&index) {
+            chosen.push(index);
+        }
+    }
+    let rules = Vec::from_iter(chosen.iter().map(|&index| all[index].clone()));
+    learner.scores.focus(residuals.output);
+    let mut quadratic = learner.quadratic(&rules);
+    let ridge = tuning.revisit_ridge * residuals.ridge(tuning);
+    for (place, index) in chosen.into_iter().enumerate() {
+        let weight = &mut learner.set.rules[index].weight;
+        let (change, _) = quadratic.pulled_change(place, *weight, ridge, tuning.revisit_pull);
+        let change = change.min(tuning.revisit_rise * plan.rate * change.max(0.0));
+        quadratic.change(place, change);
+        *weight += change;
+    }
+    learner.take_steps(residuals.output, &quadratic);
 }

@@ -38,8 +38,9 @@ pub fn choose(
     let mut cuts: Vec<i64> = boundaries(&sample, strata, tuning).into_iter().map(exact).collect();
     let places = [vec![0], quantiles(&sample, strata, MAX_LEVELS - cuts.len()), vec![sample.len()]];
     for &[before, at, after] in places.concat().array_windows() {
-        // A quantile may move a little to be rounder, but not off the edge of a frequent value.
-        let slack = (at - before).min(after - at) / 2;
+        // A quantile may move half-way to the next one to be rounder, so that no round number is
+        // missed, but not off the edge of a frequent value.
+        let slack = (at - before).min(after - at) - 1;
         let (low, high) = (sample[at - 1 - slack].0, sample[at + slack].0);
         let is_free = low < sample[at - 1].0 && sample[at].0 < high;
         cuts.push(if is_free { ordered.round_cut(low, high) } else { exact(at) });

@@ -1,6 +1,7 @@
 //! The table as the search reads it: a byte per row and feature, in the order of a layout.
 
 mod axes;
+mod constraints;
 mod cuts;
 mod items;
 mod label_order;
@@ -14,6 +15,7 @@ use std::sync::{Mutex, PoisonError};
 
 use rayon::prelude::*;
 
+use self::constraints::Constraints;
 use self::items::Extent;
 pub use self::items::Items;
 pub use self::layout::Layout;
@@ -27,6 +29,7 @@ use crate::learn::Result;
 use crate::runtime::simd::{self, Aligned, aligned};
 use crate::runtime::{self, Control, Reservation};
 use crate::scale::{Attribute, Axis, Feature, Test, Variable, Variables};
+use crate::table::Ordered;
 
 /// Attributes of the working features, in increasing order.
 pub type Premise = Vec<Attribute>;
@@ -43,6 +46,7 @@ pub struct Data<'a> {
     pub probes: Vec<Probe>,
     /// The other attributes that a sample can offer, for each of the table's columns that has any.
     pub rare: Vec<RareItems>,
+    pub constraints: Constraints,
     _memory: Reservation,
 }
 
@@ -55,6 +59,8 @@ pub struct Column {
     pub is_complete: bool,
     /// The labels that are frequent enough for "distinct from" them to say something.
     pub common: [u64; 4],
+    /// The type of its thresholds, if it has any.
+    ordered: Ordered,
     /// For a learned order.
     pub learned: Option<Learned>,
 }
@@ -139,7 +145,14 @@ impl<'a> Data<'a> {
             columns.iter().enumerate().flat_map(|(index, it)| it.probes(index, tuning)).collect();
         let memory = memory.into_inner().unwrap_or_else(PoisonError::into_inner);
         let rare = RareItems::of(&columns, layout, control)?;
-        Ok(Self { layout, columns, probes, rare, _memory: memory })
+        Ok(Self {
+            layout,
+            columns,
+            probes,
+            rare,
+            constraints: Constraints::default(),
+            _memory: memory,
+        })
     }
 
     /// Whether there are rare items, or learned orders of labels.
@@ -265,7 +278,23 @@ impl Column {
             Values::Levels(levels)
         };
         let is_fixed = variable.has_fixed_axis();
-        Ok(Self { feature, values, is_fixed, is_complete, common, learned: None })
+        Ok(Self {
+            feature,
+            values,
+            is_fixed,
+            is_complete,
+            common,
+            ordered: variable.ordered(),
+            learned: None,
+        })
+    }
+
+    /// Of the threshold at which a level starts.
+    pub fn digits_below(&self, level: usize) -> f64 {
+        match &self.feature.axis {
+            Axis::Interval(cuts) => self.ordered.digits(cuts[level - 1]),
+            _ => 0.0,
+        }
     }
 
     fn probes(&self, feature: usize, tuning: &Tuning) -> Vec<Probe> {

@@ -72,6 +72,7 @@ impl RarePaths {
             is_fixed: false,
             is_complete: false,
             common: [0; 4],
+            ordered: variable.ordered(),
             learned: None,
         })
     }

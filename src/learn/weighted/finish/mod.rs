@@ -42,7 +42,7 @@ pub fn assemble(
     let mut hypotheses: Vec<Hypothesis> = rules.iter().map(hypothesis).collect();
     let premises: Vec<_> = rules.iter().map(|rule| &rule.premise[..]).collect();
     closure::close(&mut hypotheses, &premises, &scale, data, quantity.is_none(), control)?;
-    merge_alike(&mut hypotheses, round);
+    merge_alike(&mut hypotheses, task.options.monotone.is_some(), round);
     let mut model = task.model(scale.scale, hypotheses);
     model.quantity = quantity;
     for (class, prior) in model.classes.iter_mut().zip(set.priors) {
@@ -52,16 +52,15 @@ pub fn assemble(
 }
 
 /// Of hypotheses with the same examples and as many counter-examples, the one with the shortest
-/// premise takes the weight of all.
-fn merge_alike(hypotheses: &mut Vec<Hypothesis>, round: impl Fn(f64) -> f64) {
-    fn concept(it: &Hypothesis) -> impl Ord {
-        (it.class, it.support, it.counter_examples, &it.intent)
+/// premise takes the weight of all. If it `keeps_signs`, only that of those with its own sign.
+fn merge_alike(hypotheses: &mut Vec<Hypothesis>, keeps_signs: bool, round: impl Fn(f64) -> f64) {
+    fn key(it: &Hypothesis, keeps_signs: bool) -> impl Ord {
+        (it.class, it.support, it.counter_examples, &it.intent, keeps_signs && it.weight < 0.0)
     }
-    hypotheses.sort_by(|a, b| {
-        concept(a).cmp(&concept(b)).then_with(|| a.premise.count().cmp(&b.premise.count()))
-    });
+    let order = |a: &Hypothesis, b: &Hypothesis| key(a, keeps_signs).cmp(&key(b, keeps_signs));
+    hypotheses.sort_by(|a, b| order(a, b).then_with(|| a.premise.count().cmp(&b.premise.count())));
     hypotheses.dedup_by(|alike, first| {
-        let is_alike = concept(alike) == concept(first);
+        let is_alike = order(alike, first).is_eq();
         if is_alike {
             first.weight = round(first.weight + alike.weight);
         }

@@ -1,7 +1,7 @@
 //! A premise under construction, and the local search that improves it.
 
 use super::threshold::best_threshold;
-use super::{Criterion, Literal, Ranking};
+use super::{Criterion, Literal, Ranking, Sample};
 use crate::fca::bits;
 use crate::learn::weighted::data::{Data, LevelRange, Premise};
 use crate::runtime::simd::{Aligned, aligned};
@@ -71,15 +71,30 @@ impl Draft {
     /// Adds the best literals of the `visible` probes, one by one, while that pays.
     #[inline(always)]
     pub fn extend(&mut self, criterion: &Criterion, visible: [u64; 2]) {
-        self.ranking.offer(criterion.sample, visible);
+        self.ranking.offer(criterion, visible);
         let mut covered = criterion.count(&self.cover, &self.cover);
         while self.len() < criterion.tuning.conditions && covered[1] > 0 {
+            if self.len() >= criterion.sample.max_conditions() {
+                self.confine(criterion.sample);
+            }
             let to_beat = if self.len() == 0 { f32::MIN } else { criterion.lead_to_beat(covered) };
             let Some(best) = self.ranking.best(criterion, &self.cover, covered, to_beat) else {
                 break;
             };
             self.push(criterion, best.0);
             covered = best.1;
+        }
+    }
+
+    /// With all the probes that a premise may have, further conditions must test the same ones.
+    #[cold]
+    fn confine(&mut self, sample: &Sample) {
+        let probe = |&(_, candidate): &(Attribute, usize)| sample.candidates[candidate].probe;
+        let mut probes = Vec::from_iter(self.conditions.iter().map(probe));
+        probes.sort_unstable();
+        probes.dedup();
+        if probes.len() >= sample.max_conditions() {
+            self.ranking.confine(sample, &probes);
         }
     }
 

@@ -53,7 +53,9 @@ impl LimitCheck<'_> {
                 let lost = cover.support - new.support + cover.support / 16 + 1;
                 (new.support >= min_support && shed > 0).then_some((shed << 20) / lost)
             };
-            let Some(best) = self.best_of(longer(&premise, &intent), worth)? else { break };
+            let mut longer = longer(&premise, &intent);
+            longer.retain(|premise| self.data.is_short_enough(premise));
+            let Some(best) = self.best_of(longer, worth)? else { break };
             (premise, cover) = best;
         }
         Ok(None)

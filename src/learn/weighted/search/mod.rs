@@ -64,6 +64,11 @@ impl Residuals {
     pub fn root_mass(&self, tuning: &Tuning) -> f64 {
         self.mass.min(tuning.most_mass).sqrt()
     }
+
+    /// The penalty on the square of a weight.
+    pub fn ridge(&self, tuning: &Tuning) -> f64 {
+        tuning.ridge * self.root_mass(tuning) * self.typical + tuning.least_ridge
+    }
 }
 
 /// What differs from one kind of search to another. [`Tuning`] describes the fields.

@@ -16,16 +16,23 @@ pub struct Ranking {
 impl Ranking {
     /// `visible` has a bit for each probe, modulo 64: of the coarse ones, and of the fine ones.
     #[inline(always)]
-    pub fn offer(&mut self, sample: &Sample, visible: [u64; 2]) {
+    pub fn offer(&mut self, &Criterion { sample, side, .. }: &Criterion, visible: [u64; 2]) {
         self.ranks.clear();
         self.candidates.resize(sample.candidates.len(), Literal::default());
         let mut kept = 0;
         for (index, candidate) in sample.candidates.iter().enumerate() {
             self.candidates[kept] = Literal::new(index, candidate.opposite.is_some());
-            kept +=
-                (visible[usize::from(candidate.is_fine)] >> (candidate.probe % 64) & 1) as usize;
+            let is_visible = visible[usize::from(candidate.is_fine)] >> (candidate.probe % 64) & 1;
+            kept += is_visible as usize & usize::from(candidate.sides[side & 1]);
         }
         self.candidates.truncate(kept);
+    }
+
+    /// Keeps the candidates of these probes.
+    pub fn confine(&mut self, sample: &Sample, probes: &[usize]) {
+        self.drop_useless();
+        self.ranks.clear();
+        self.candidates.retain(|it| probes.contains(&sample.candidates[it.candidate()].probe));
     }
 
     /// The first of the literals with the highest lead, if that is above `to_beat`, and what it

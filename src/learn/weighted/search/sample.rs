@@ -29,6 +29,8 @@ pub struct Candidate {
     pub probe: usize,
     /// Whether the feature has more levels than a sample has tests for.
     pub is_fine: bool,
+    /// The sides whose rules may have it.
+    pub sides: [bool; 2],
 }
 
 /// A candidate or its opposite.
@@ -108,6 +110,10 @@ impl<'a> Sample<'a> {
         data.probes.len().min(2 * shared) * of_probe + data.rare.iter().map(of_items).sum::<usize>()
     }
 
+    pub fn max_conditions(&self) -> usize {
+        self.data.constraints.max_conditions
+    }
+
     pub fn attribute(&self, literal: Literal) -> Attribute {
         let Candidate { attribute, opposite, .. } = self.candidates[literal.candidate()];
         let test = opposite.filter(|_| literal.is_opposite()).unwrap_or(attribute.test);
@@ -121,11 +127,12 @@ impl<'a> Sample<'a> {
         objects.iter_mut().zip(column).for_each(|(word, column)| *word &= column ^ flip);
     }
 
-    /// The candidate or its opposite, if the object has one of them.
+    /// The candidate or its opposite, if the object has one of them and its side may.
     #[inline(always)]
     pub fn literal_of(&self, candidate: usize, object: usize) -> Option<Literal> {
         let is_opposite = !bits::contains(self.column(candidate), object);
-        (!is_opposite | self.candidates[candidate].opposite.is_some())
+        let Candidate { opposite, sides, .. } = self.candidates[candidate];
+        ((!is_opposite | opposite.is_some()) & sides[usize::from(object >= 32 * self.words)])
             .then_some(Literal::new(candidate, is_opposite))
     }
 
@@ -178,10 +185,19 @@ impl<'a> Sample<'a> {
 
     fn choose_tests(&mut self, data: &Data, probe: Probe, pivots: &[u32], rng: &mut Generator) {
         let Column { feature, values, is_complete, common, .. } = &data.columns[probe.feature];
-        let mut add = |test, opposite| {
-            let attribute = Attribute { feature: probe.feature, test };
-            let (probe, is_fine) = (self.ends.len(), probe.is_fine);
-            self.candidates.push(Candidate { attribute, opposite, probe, is_fine });
+        let is_bound = data.constraints.monotone.binds(feature.column);
+        let mut add = |test, opposite: Option<Test>| {
+            // Under a constraint a test and its opposite are for different sides.
+            for test in [test].into_iter().chain(opposite.filter(|_| is_bound)) {
+                let attribute = Attribute { feature: probe.feature, test };
+                self.candidates.push(Candidate {
+                    attribute,
+                    opposite: opposite.filter(|_| !is_bound),
+                    probe: self.ends.len(),
+                    is_fine: probe.is_fine,
+                    sides: data.sides_of(attribute),
+                });
+            }
         };
         let Values::Levels(levels) = values else {
             return probe.item.into_iter().for_each(|item| add(item, None));
@@ -260,7 +276,8 @@ impl<'a> Sample<'a> {
             self.anchors[usize::from(a < b)].push(Anchor { candidate, strength });
             let probe = self.ends.len();
             self.ends.push(candidate + 1);
-            self.candidates.push(Candidate { attribute, opposite: None, probe, is_fine: false });
+            let (opposite, is_fine, sides) = (None, false, [true; 2]);
+            self.candidates.push(Candidate { attribute, opposite, probe, is_fine, sides });
         }
         self.columns.resize(start + (best.len() + 1) * self.words, 0);
         for (row, &position) in positions.iter().enumerate() {

@@ -55,7 +55,7 @@ impl Starter {
         if self.draw_best(criterion, open, rng, control)? > self.standing_out {
             draft.start(criterion, &self.best_intent, open);
             draft.thin(criterion, open);
-            if draft.len() <= criterion.tuning.conditions {
+            if draft.len() <= criterion.tuning.conditions.min(criterion.sample.max_conditions()) {
                 return Ok(());
             }
         }

@@ -93,7 +93,7 @@ fn each_greedy_step_takes_a_best_literal() {
     for_each_case(|case @ Case { criterion, .. }, _| {
         let (mut ranking, mut cover) = (Ranking::default(), case.open.clone());
         let (mut premise, mut to_beat) = (Vec::new(), f32::MIN);
-        ranking.offer(criterion.sample, [u64::MAX; 2]);
+        ranking.offer(criterion, [u64::MAX; 2]);
         loop {
             let covered = case.counts(&premise);
             let with =

@@ -1,0 +1,243 @@
+//! Gives each feature of an additive model few bins, with round thresholds.
+//!
+//! Boosting draws a feature's effect with hundreds of small steps. Neighbouring levels share a bin
+//! unless the loss that this adds is worth a bin's price.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use super::{Learner, Rule, RuleSet, Setting, merged};
+use crate::learn::weighted::data::{Column, GROUP, Premise, Values};
+use crate::learn::weighted::search::Aim;
+use crate::runtime::Result;
+use crate::scale::{Attribute, Axis, Nulls, Test};
+
+/// What a feature adds to the score at a level, and the curvature of the rows that are there.
+#[derive(Clone, Copy, Default)]
+struct Level {
+    effect: f64,
+    curvature: f64,
+}
+
+/// A feature's effect as a constant and as tests, each with a weight of either sign.
+struct Shape {
+    constant: f64,
+    terms: Vec<(Vec<Test>, f64)>,
+}
+
+/// `set` has one output, and a single feature in each premise.
+pub fn binned(setting: Setting, set: &RuleSet) -> Result<RuleSet> {
+    let (Setting { data, tuning, control, .. }, rules) =
+        (setting, merged(set.rules.clone(), |weight| weight));
+    let mut learner = Learner::new(setting, None, 0)?;
+    learner.reserve(8 * data.layout.len())?;
+    for group in rules.chunks(GROUP) {
+        control.check()?;
+        learner.scores.focus(0);
+        let mut quadratic = learner.quadratic(group);
+        group.iter().enumerate().for_each(|(index, rule)| quadratic.change(index, rule.weight));
+        learner.take_steps(0, &quadratic);
+    }
+    let loss = learner.scores.losses(&Vec::from_iter(0..data.layout.len() as u32)).loss;
+    let Some(residuals) = learner.scores.focus(0) else { return Ok(set.clone()) };
+    let share = if setting.loss.examples(0).is_some() { 1.0 } else { tuning.quantity_bin_share };
+    let price = share * (tuning.bin_evidence * residuals.chance_gain + tuning.bin_price * loss);
+    let curvatures = learner.scores.curvatures();
+
+    let mut by_feature = BTreeMap::<usize, Vec<Rule>>::new();
+    for rule in rules {
+        by_feature.entry(rule.premise[0].feature).or_default().push(rule);
+    }
+    let mut binned = RuleSet { priors: set.priors.clone(), rules: Vec::new() };
+    for (feature, rules) in by_feature {
+        control.check()?;
+        let column = &data.columns[feature];
+        let is_bound = data.constraints.monotone.binds(column.feature.column);
+        let shape = levels(column, &rules, &curvatures).map(|levels| match column.feature.axis {
+            Axis::Nominal(_) => of_labels(column, levels, price),
+            _ => of_ranges(column, &levels, is_bound, price, tuning.digit_price),
+        });
+        let Some(Shape { constant, terms }) = shape else {
+            binned.rules.extend(rules);
+            continue;
+        };
+        binned.priors[0] += constant;
+        binned.rules.extend(terms.into_iter().map(|(tests, weight)| Rule {
+            aim: Aim { output: 0, side: usize::from(weight < 0.0) },
+            weight: weight.abs(),
+            premise: Premise::from_iter(tests.into_iter().map(|test| Attribute { feature, test })),
+        }));
+    }
+    binned.rules.retain(|rule| rule.weight > 0.0);
+    Ok(binned)
+}
+
+/// Up to the level of NULL. `None` for a set.
+fn levels(column: &Column, rules: &[Rule], curvatures: &[f32]) -> Option<Vec<Level>> {
+    let (Values::Levels(of_rows), feature) = (&column.values, &column.feature) else { return None };
+    let mut levels = vec![Level::default(); feature.null_level() as usize + 1];
+    for (&level, &curvature) in of_rows.iter().zip(curvatures) {
+        levels[usize::from(level)].curvature += f64::from(curvature);
+    }
+    for Rule { aim, weight, premise } in rules {
+        let tests = Vec::from_iter(premise.iter().map(|it| it.test));
+        for level in feature.levels_passing(&tests) {
+            levels[level as usize].effect += [1.0, -1.0][aim.side] * weight;
+        }
+    }
+    Some(levels)
+}
+
+/// Labels with like effects share one. That of the labels which the feature lacks is the constant.
+fn of_labels(column: &Column, mut levels: Vec<Level>, price: f64) -> Shape {
+    let (has_null_test, other) =
+        (column.feature.nulls == Nulls::Value, column.feature.other_level() as usize);
+    if !has_null_test {
+        levels[other].curvature += levels.pop().map_or(0.0, |null| null.curvature);
+    }
+    if levels[other].curvature == 0.0 {
+        levels[other].effect = pooled(&levels[..other.max(1)]).effect;
+    }
+    let mut order = Vec::from_iter(0..levels.len());
+    order.sort_by(|&a, &b| levels[a].effect.total_cmp(&levels[b].effect));
+    let sorted = Vec::from_iter(order.iter().map(|&level| levels[level]));
+    for bin in best_bins(&sorted, |_| price) {
+        let effect = pooled(&sorted[bin.clone()]).effect;
+        order[bin].iter().for_each(|&level| levels[level].effect = effect);
+    }
+    let constant = levels[other].effect;
+    let term = |(level, it): (usize, &Level)| {
+        let test = if level > other { Test::Null } else { Test::Equal(level as u32) };
+        (vec![test], it.effect - constant)
+    };
+    Shape { constant, terms: levels.iter().enumerate().map(term).collect() }
+}
+
+/// The effect is cut into layers, each a range of bins. Those of a monotone one have a single bound.
+fn of_ranges(
+    column: &Column,
+    levels: &[Level],
+    is_bound: bool,
+    price: f64,
+    digit_price: f64,
+) -> Shape {
+    let (feature, count) = (&column.feature, column.feature.axis.levels() as usize);
+    let price_of = |level: usize| price * (1.0 + digit_price * column.digits_below(level));
+    let bins = best_bins(&levels[..count], price_of);
+    let of_bins = Vec::from_iter(bins.iter().map(|bin| pooled(&levels[bin.clone()])));
+    let largest = of_bins.iter().max_by(|a, b| a.curvature.total_cmp(&b.curvature));
+    let (other, null) = (levels[count], levels[count + 1]);
+    let null_test = (feature.nulls == Nulls::Value).then_some(Test::Null);
+    // The effect of rows that no test can select is the constant.
+    let is_anchored = other.curvature > 0.0 || null.curvature > 0.0 && null_test.is_none();
+    let mut constant = largest.filter(|_| !is_anchored).map_or(other.effect, |it| it.effect);
+    if is_bound {
+        // A layer of all bins would need bounds on both sides.
+        let ends = [of_bins[0].effect, of_bins[bins.len() - 1].effect];
+        constant = constant.clamp(ends[0].min(ends[1]), ends[0].max(ends[1]));
+    }
+    let mut terms = Vec::from_iter(null_test.map(|test| (vec![test], null.effect - constant)));
+    for (layer, weight) in layers(&Vec::from_iter(of_bins.iter().map(|it| it.effect - constant))) {
+        let [start, end] = [bins[layer.start].start, bins[layer.end - 1].end].map(|it| it as u32);
+        let bounds = [(end < count as u32, Test::Below(end)), (start > 0, Test::AtLeast(start))];
+        match Vec::from_iter(bounds.into_iter().filter(|it| it.0).map(|it| it.1)) {
+            tests if !tests.is_empty() => terms.push((tests, weight)),
+            _ if count > 1 => {
+                terms.extend([Test::Below(1), Test::AtLeast(1)].map(|it| (vec![it], weight)))
+            }
+            _ => {}
+        }
+    }
+    Shape { constant, terms }
+}
+
+fn pooled(levels: &[Level]) -> Level {
+    let curvature: f64 = levels.iter().map(|it| it.curvature).sum();
+    let sum: f64 = levels.iter().map(|it| it.curvature * (it.effect - levels[0].effect)).sum();
+    Level { effect: levels[0].effect + sum / curvature.max(f64::MIN_POSITIVE), curvature }
+}
+
+/// The runs of levels with the least sum of added loss and of the prices of their lower ends.
+fn best_bins(levels: &[Level], price_of: impl Fn(usize) -> f64) -> Vec<Range<usize>> {
+    // For the levels before each end: the least sum, with the next price, and the last bin's start.
+    let mut best = vec![(0.0, 0)];
+    for end in 1..=levels.len() {
+        let (mut sums, mut least) = ([0.0; 3], (f64::INFINITY, 0));
+        for (start, &Level { effect, curvature }) in levels[..end].iter().enumerate().rev() {
+            let moment = curvature * effect;
+            sums = [sums[0] + curvature, sums[1] + moment, sums[2] + moment * effect];
+            let added = (sums[2] - sums[1] * sums[1] / sums[0].max(f64::MIN_POSITIVE)) / 2.0;
+            if best[start].0 + added <= least.0 {
+                least = (best[start].0 + added, start);
+            }
+        }
+        best.push((least.0 + if end < levels.len() { price_of(end) } else { 0.0 }, least.1));
+    }
+    let ends = std::iter::successors(Some(levels.len()), |&end| Some(best[end].1));
+    let mut bins = Vec::from_iter(ends.take_while(|&end| end > 0).map(|end| best[end].1..end));
+    bins.reverse();
+    bins
+}
+
+/// Ranges whose weights add up to the `heights`: layers of the hills above 0, and of the dips below.
+fn layers(heights: &[f64]) -> Vec<(Range<usize>, f64)> {
+    let mut layers = Vec::new();
+    for sign in [1.0, -1.0] {
+        // The start and the top of each open layer, from the lowest.
+        let mut open: Vec<(usize, f64)> = Vec::new();
+        let clipped = heights.iter().map(|height| (sign * height).max(0.0));
+        for (at, height) in clipped.chain([0.0]).enumerate() {
+            let mut start = at;
+            while let Some((first, top)) = open.pop_if(|layer| layer.1 >= height) {
+                let floor = open.last().map_or(0.0, |layer| layer.1).max(height);
+                layers.push((first..at, sign * (top - floor)));
+                start = first;
+            }
+            open.push((start, height));
+        }
+    }
+    layers.retain(|layer| layer.1 != 0.0);
+    layers
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::runtime::random;
+
+    #[test]
+    fn no_other_bins_cost_less() {
+        let rng = &mut random::generator(1, 0);
+        for count in (1..10).cycle().take(200) {
+            let level =
+                |_| Level { effect: random::unit(rng), curvature: random::below(rng, 4) as f64 };
+            let levels = Vec::from_iter((0..count).map(level));
+            let price_of = |level: usize| 0.02 * (1 + level % 3) as f64;
+            let cost = |bin: Range<usize>| {
+                let (levels, price) = (&levels[bin.clone()], price_of(bin.start));
+                let added = |it: &Level| it.curvature * (it.effect - pooled(levels).effect).powi(2);
+                price + levels.iter().map(added).sum::<f64>() / 2.0
+            };
+            let of_cuts = |cuts: usize| {
+                let ends = (0..=count).filter(|&it| it % count == 0 || cuts >> it & 1 == 1);
+                Vec::from_iter(ends).windows(2).map(|ends| cost(ends[0]..ends[1])).sum::<f64>()
+            };
+            let least = (0..1 << count).map(of_cuts).fold(f64::MAX, f64::min);
+            let found: f64 = best_bins(&levels, price_of).into_iter().map(cost).sum();
+            assert!((found - least).abs() < 1e-9);
+        }
+    }
+
+    #[test]
+    fn layers_add_up_to_the_heights() {
+        let rng = &mut random::generator(2, 0);
+        for count in (1..12).cycle().take(300) {
+            let heights = Vec::from_iter((0..count).map(|_| random::below(rng, 7) as f64 - 3.0));
+            let layers = layers(&heights);
+            let height =
+                |at| layers.iter().filter(|it| it.0.contains(&at)).map(|it| it.1).sum::<f64>();
+            assert_eq!(Vec::from_iter((0..count).map(height)), heights);
+            assert!(layers.len() <= heights.iter().filter(|&&it| it != 0.0).count());
+        }
+    }
+}

@@ -1,0 +1,43 @@
+//! What `monotone` and `max_conditions` let a premise say.
+
+use super::Data;
+use crate::learn::Task;
+use crate::model::Monotone;
+use crate::scale::{Attribute, Test};
+
+pub struct Constraints {
+    pub monotone: Monotone,
+    /// The most features in a premise. Each item of a set counts as one.
+    pub max_conditions: usize,
+}
+
+impl Default for Constraints {
+    fn default() -> Self {
+        Self { monotone: Monotone::default(), max_conditions: usize::MAX }
+    }
+}
+
+impl Data<'_> {
+    pub fn constrained(mut self, task: &Task) -> Self {
+        let max_conditions = task.options.max_conditions.map_or(usize::MAX, |most| most as usize);
+        self.constraints = Constraints { monotone: task.monotone.clone(), max_conditions };
+        self.probes.retain(|probe| {
+            let feature = &self.columns[probe.feature].feature;
+            feature.part.is_none() || !task.monotone.binds(feature.column)
+        });
+        self
+    }
+
+    /// Whether a rule for each side may have an attribute.
+    pub fn sides_of(&self, Attribute { feature, test }: Attribute) -> [bool; 2] {
+        let feature = &self.columns[feature].feature;
+        [true, false].map(|raises| self.constraints.monotone.allows(feature, test, raises))
+    }
+
+    pub fn is_short_enough(&self, premise: &[Attribute]) -> bool {
+        let is_one = |a: &Attribute, b: &Attribute| {
+            a.feature == b.feature && !matches!(a.test, Test::Has(_) | Test::Within(_))
+        };
+        premise.chunk_by(is_one).count() <= self.constraints.max_conditions
+    }
+}
