@@ -53,7 +53,7 @@ def licence_texts(crate: Crate) -> list[str]:
     if files:
         return [read(file) for file in files]
 
-    if crate["license"] != "MIT":
+    if "MIT" not in crate["license"].split(" OR "):
         sys.exit(f"{crate['name']} has no licence file, and its terms are {crate['license']}")
     source = "\n".join(read(file) for file in folder.glob("src/lib.rs"))
     holders = re.findall(r"(?m)^//.*?((?:Portions )?Copyright .*)", source)

@@ -19,13 +19,20 @@ def test_the_picture_has_every_concept_edge_and_name_once(db):
     svg = db.value(f"SELECT vkf_lattice_svg({CONTEXT})", [NAMES])
     picture = ElementTree.fromstring(svg)
     tags = [element.tag.removeprefix(SVG) for element in picture.iter()]
-    assert set(tags) == {"svg", "g", "title", "rect", "line", "text"}
+    assert set(tags) == {"svg", "style", "g", "title", "rect", "line", "text"}
     assert (tags.count("title"), tags.count("line")) == (32, 80)
     names = [name.replace("\x07", " ") for name in NAMES] + [f"g{g}" for g in range(1, 6)]
     assert sorted(text for text in texts(svg) if not text.isdigit()) == sorted(names)
     for box in picture.iterfind(f"{SVG}g/{SVG}rect"):
         for start, size in [("x", "width"), ("y", "height")]:
             assert 0 < float(box.get(start)) < float(picture.get(size)) - float(box.get(size))
+
+
+def test_the_picture_scales_to_its_window(db):
+    picture = ElementTree.fromstring(db.value(f"SELECT vkf_lattice_svg({CONTEXT})", [NAMES]))
+    assert picture.get("viewBox") == f"0 0 {picture.get('width')} {picture.get('height')}"
+    rule = f".{picture.get('class')} {{ max-width: 100%; max-height: 100vh;"
+    assert rule in picture.findtext(f"{SVG}style")
 
 
 def test_the_graph_has_every_concept_and_edge(db):

@@ -5,6 +5,7 @@ import os
 import re
 from pathlib import Path
 from types import SimpleNamespace
+from xml.etree import ElementTree
 
 import psycopg
 import pytest
@@ -114,6 +115,12 @@ def install(cluster):
     return connect(cluster, db.name)
 
 
+def drawn(svg):
+    """A picture's elements and texts, whatever its style."""
+    elements = (it for it in ElementTree.fromstring(svg).iter() if not it.tag.endswith("style"))
+    return [(it.tag, (it.text or "").strip()) for it in elements]
+
+
 def readings(db):
     """Queries on what is stored. An export names its format, and a fit is a new training."""
     queries = [it for model in ["churn", "drawn"] for it in model_queries(db, model)]
@@ -201,6 +208,8 @@ def test_what_was_stored_gives_the_answers_that_it_gave(release, old):
             )
         elif "vkf_importance" in query:
             assert found[0].split(",")[0] == answer[0].split(",")[0], query
+        elif "vkf_lattice_svg" in query:
+            assert [*map(drawn, found)] == [*map(drawn, answer)]
         elif not any(name in query for name in REDESIGNED):
             assert found == answer, query
     old.execute("SELECT vkf_import('copy', model) FROM exports")

@@ -1,11 +1,16 @@
 //! Summaries of predictions that a version keeps for its report, as the rows may be gone by then.
 
-use super::{Claim, Outcomes, Ranking};
+use super::ranking::ratio;
+use super::{Claim, Cutoff, Outcomes, Ranking, Residuals};
 use crate::runtime::{Control, Result};
 
 const MAX_CONFUSION_CELLS: usize = 400;
 const ROC_POINTS: f64 = 40.0;
-const CALIBRATION_BINS: usize = 10;
+/// The shares of the rows, from the highest probability down, at which gains are kept and groups
+/// end. They are dense at the top, where rare events are.
+const SHARES: [f64; 13] = [0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0];
+/// The share of an event among fewer rows is mostly luck.
+const LEAST_GROUP: u64 = 20;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Charts {
@@ -13,9 +18,22 @@ pub struct Charts {
     pub confusion: Vec<(usize, Option<usize>, u64)>,
     /// False and true positive rates, from (0, 0) to (1, 1).
     pub roc: Vec<(f64, f64)>,
-    /// For each bin that has rows: the mean probability, the share that came true, and the rows.
+    /// For groups of rows: the mean probability, the share that came true, and the rows.
     /// For a quantity, the first two are the predicted and the true value.
     pub calibration: Vec<(f64, f64, u64)>,
+    /// By falling threshold. The last flags every row.
+    pub gains: Vec<Gain>,
+    /// For a quantity: of all rows, and then of groups by rising prediction.
+    pub residuals: Vec<Residuals>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Gain {
+    pub threshold: f64,
+    /// The share of the rows.
+    pub flagged: f64,
+    pub precision: f64,
+    pub recall: f64,
 }
 
 impl Charts {
@@ -30,6 +48,7 @@ impl Charts {
         if let Some(objective) = outcomes.objective {
             return Ok(Self {
                 calibration: outcomes.calibration_of_values(objective),
+                residuals: outcomes.residuals(),
                 ..Self::default()
             });
         }
@@ -50,11 +69,9 @@ impl Charts {
             Claim::new(outcomes.probability(row, class), actual == class, outcomes.weight(row))
         };
         let mut claims: Vec<Claim> = (0..outcomes.actual.len()).map(claim).collect();
-        Ok(Self {
-            confusion,
-            calibration: calibration(&claims),
-            roc: thinned_roc(Ranking::sort(&mut claims, control)?),
-        })
+        let ranking = Ranking::sort(&mut claims, control)?;
+        let (calibration, gains) = by_groups(ranking);
+        Ok(Self { confusion, calibration, gains, roc: thinned_roc(ranking), ..Self::default() })
     }
 }
 
@@ -74,21 +91,33 @@ fn thinned_roc(ranking: Ranking) -> Vec<(f64, f64)> {
     points
 }
 
-fn calibration(claims: &[Claim]) -> Vec<(f64, f64, u64)> {
-    let mut bins = [(0.0, 0.0, 0.0, 0); CALIBRATION_BINS];
-    for claim in claims {
-        let (probability, weight) = (claim.score(), claim.weight());
-        let bin = ((probability * CALIBRATION_BINS as f64) as usize).min(CALIBRATION_BINS - 1);
-        let (expected, observed, total, rows) = &mut bins[bin];
-        *expected += probability * weight;
-        *observed += if claim.happened() { weight } else { 0.0 };
-        *total += weight;
-        *rows += 1;
+/// The calibration of each group of rows, and the gain of flagging it with those before it.
+fn by_groups(ranking: Ranking) -> (Vec<(f64, f64, u64)>, Vec<Gain>) {
+    let (mut calibration, mut gains, all) = (Vec::new(), Vec::new(), ranking.all());
+    let (mut start, mut expected, mut rows) = (Cutoff::default(), 0.0, 0);
+    let mut left: u64 = ranking.ties().map(|ties| ties.len() as u64).sum();
+    for (ties, cutoff) in ranking.ties().zip(ranking.cutoffs()) {
+        expected += ties.iter().map(|claim| claim.score() * claim.weight()).sum::<f64>();
+        (rows, left) = (rows + ties.len() as u64, left - ties.len() as u64);
+        let [from, to] = [start, cutoff].map(|it| it.flagged() / all.flagged());
+        if left == 0
+            || rows.min(left) >= LEAST_GROUP && SHARES.iter().any(|&it| from < it && it <= to)
+        {
+            let mean = |sum: f64| six_decimals(ratio(sum, cutoff.flagged() - start.flagged()));
+            calibration.push((mean(expected), mean(cutoff.positives - start.positives), rows));
+            let [threshold, flagged, precision, recall] =
+                [Some(cutoff.threshold), Some(to), cutoff.precision(), cutoff.recall(all)]
+                    .map(six_decimals);
+            gains.push(Gain { threshold, flagged, precision, recall });
+            (start, expected, rows) = (cutoff, 0.0, 0);
+        }
     }
-    let point = |(expected, observed, total, rows)| {
-        (three_decimals(expected / total), three_decimals(observed / total), rows)
-    };
-    bins.into_iter().filter(|bin| bin.3 > 0).map(point).collect()
+    calibration.reverse();
+    (calibration, gains)
+}
+
+fn six_decimals(share: Option<f64>) -> f64 {
+    (share.unwrap_or(0.0) * 1e6).round() / 1e6
 }
 
 fn three_decimals(share: f64) -> f64 {

@@ -74,10 +74,15 @@ impl<'a> Ranking<'a> {
         Ok(Self(claims))
     }
 
+    /// The claims of each distinct score, from the highest down.
+    pub(super) fn ties(self) -> impl Iterator<Item = &'a [Claim]> {
+        self.0.chunk_by(|a, b| a.key == b.key).rev()
+    }
+
     /// One for each distinct score, from the highest down.
     pub fn cutoffs(self) -> impl Iterator<Item = Cutoff> + 'a {
         let mut cutoff = Cutoff::default();
-        self.0.chunk_by(|a, b| a.key == b.key).rev().map(move |ties| {
+        self.ties().map(move |ties| {
             cutoff.threshold = ties[0].score();
             for claim in ties {
                 cutoff.positives += claim.signed_weight.max(0.0);

@@ -100,6 +100,11 @@ impl Attribution {
         Self { causes, conditions, premises, shares }
     }
 
+    /// The part of the training rows at each level of a feature.
+    pub fn level_shares(&self, feature: usize) -> &[f64] {
+        &self.shares[feature]
+    }
+
     /// Roughly its memory.
     pub fn bytes(&self) -> usize {
         let of_premises = self.premises.iter().map(|it| 48 + 4 * it.conditions.len());

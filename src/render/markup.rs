@@ -1,30 +1,22 @@
-//! Users' text in HTML and XML.
+//! What the report and the diagrams share.
 
 use crate::runtime::checkpoint;
 
-/// `text` as the content of an XML element, in ASCII so that no encoding can spoil it.
-pub fn escape(text: &str) -> String {
-    in_ascii(&escape_syntax(text))
-}
-
-/// Like [`escape`], for a document that goes through [`in_ascii`] as a whole.
-pub fn escape_syntax(text: &str) -> String {
-    with_references(text, |character| "&<>\"]".contains(character))
-}
-
+/// `markup` with references for the characters beyond ASCII, which no encoding can spoil.
 pub fn in_ascii(markup: &str) -> String {
-    with_references(markup, |character| !character.is_ascii())
-}
-
-fn with_references(text: &str, needs_one: impl Fn(char) -> bool) -> String {
-    let mut escaped = String::new();
-    for character in text.chars() {
-        checkpoint();
-        if needs_one(character) {
-            escaped += &format!("&#{};", u32::from(character));
+    let mut ascii = String::with_capacity(markup.len());
+    for character in markup.chars() {
+        if character.is_ascii() {
+            ascii.push(character);
         } else {
-            escaped.push(character);
+            checkpoint();
+            ascii += &format!("&#{};", u32::from(character));
         }
     }
-    escaped
+    ascii
+}
+
+/// A coordinate, as precise as a picture needs it.
+pub fn tenths(value: f64) -> f64 {
+    (10.0 * value).round() / 10.0
 }

@@ -14,7 +14,6 @@ mod value;
 
 pub use excerpt::excerpt;
 pub use literal::quote_literal;
-use markup::escape;
 pub use prediction::prediction_sql;
-pub use report::{HistoryEntry, Page};
+pub use report::{HistoryEntry, Numbered, Page};
 pub use rule::RuleWriter;

@@ -122,7 +122,7 @@ mirror!(struct Charts as evaluate::Charts {
     confusion: Vec<(usize, Option<usize>, u64)>,
     roc: Vec<(f64, f64)>,
     calibration: Vec<(f64, f64, u64)>,
-});
+} ..Default::default());
 
 mirror!(read struct Column as table::ColumnSpec {
     name: String,

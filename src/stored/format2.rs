@@ -5,9 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::convert::Convert;
-use super::format1::{
-    self, Axis, Bins, ChainCounts, Charts, ClassWeight, Key, Kind, Method, Origin,
-};
+use super::format1::{self, Axis, Bins, ChainCounts, ClassWeight, Key, Kind, Method, Origin};
 use crate::{evaluate, learn, model, scale, table};
 
 pub type Header = format1::Header<Training, Column, Feature>;
@@ -119,6 +117,15 @@ mirror!(struct Quality as learn::Quality {
     #[serde(flatten)]
     charts: Charts,
 });
+mirror!(struct Charts as evaluate::Charts {
+    confusion: Vec<(usize, Option<usize>, u64)>,
+    roc: Vec<(f64, f64)>,
+    calibration: Vec<(f64, f64, u64)>,
+    gains: Vec<Gain>,
+    residuals: Vec<Residuals>,
+});
+mirror!(struct Gain as evaluate::Gain { threshold: f64, flagged: f64, precision: f64, recall: f64 });
+mirror!(struct Residuals as evaluate::Residuals { predicted: f64, quantiles: [f64; 5] });
 mirror!(struct Metrics as evaluate::Metrics {
     rows: u64,
     accuracy: Option<f64>,

@@ -7,15 +7,14 @@ use super::predict::class_index;
 use super::scorer::{Scorer, StoredAndRow, with_scored_row};
 use crate::model::{Hypothesis, Method, Reason, Selection};
 use crate::pg::errors::{Result, out_of_range};
-use crate::pg::ffi::encoding::readable;
 use crate::pg::ffi::{Call, IntoSql, Rows};
 use crate::pg::read::{Missing, Row, RowReader};
-use crate::pg::store::{ModelTable, Need};
-use crate::render::{HistoryEntry, Page, RuleWriter, prediction_sql};
+use crate::pg::store::Need;
+use crate::render::{RuleWriter, prediction_sql};
 use crate::scale::{Feature, Levels, Nulls, Scale};
 use crate::table::{ColumnSpec, Detail, Reading, WORDS_CHARACTERS};
 
-sql_functions!(vkf_explain, vkf_reasons, vkf_importance, vkf_to_sql, vkf_report);
+sql_functions!(vkf_explain, vkf_reasons, vkf_importance, vkf_to_sql);
 
 arguments! {
     struct Reasons {
@@ -179,31 +178,4 @@ fn vkf_importance(call: &Call, args: ModelVersion) -> Result<Rows> {
 fn vkf_to_sql(call: &Call, args: ModelVersion) -> Result<String> {
     let compiled = args.compiled(call)?;
     Ok(prediction_sql(compiled.model(), &compiled.write_rules(true)?))
-}
-
-fn vkf_report(call: &Call, args: ModelVersion) -> Result<String> {
-    let (compiled, table) = (args.compiled(call)?, ModelTable::open(call, args.model.required()?)?);
-    let mut history = Vec::new();
-    for entry in table.entries()? {
-        let Ok(version) = table.load(entry.number) else { continue };
-        history.push(HistoryEntry {
-            number: entry.number,
-            active: entry.active,
-            created_at: version.provenance.as_ref().map(|provenance| provenance.created_at),
-            rows: version.training.rows_used,
-            hypotheses: version.model.hypotheses.len(),
-            headline: version.headline(),
-            edited: version.is_edited(),
-            reason: version.training.reason,
-        });
-    }
-    let (name, number) = (&table.relation.name(), compiled.number.unwrap_or_default());
-    Ok(Page {
-        name,
-        number,
-        version: &compiled.version,
-        attribution: compiled.attribution(),
-        history: &history,
-    }
-    .html(readable()))
 }

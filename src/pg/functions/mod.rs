@@ -8,6 +8,7 @@ mod inspect;
 mod metrics;
 mod options;
 mod predict;
+mod report;
 mod retrain;
 mod scorer;
 mod train;

@@ -1,8 +1,10 @@
 //! The diagram as a graph for Graphviz to lay out.
 
+use maud::html;
+
 use super::Diagram;
 use super::label::Label;
-use crate::render::escape;
+use crate::render::markup::in_ascii;
 
 impl Diagram {
     pub fn dot(&self) -> String {
@@ -21,11 +23,9 @@ impl Diagram {
 }
 
 fn coloured(label: &Label, colour: &str) -> Vec<String> {
-    // Graphviz reads a backslash as the start of a variable, and rejects an empty element.
-    let text = |line: &str| escape(if line.is_empty() { " " } else { line }).replace('\\', "\\\\");
-    label
-        .lines()
-        .iter()
-        .map(|line| format!("<font color=\"{colour}\">{}</font>", text(line)))
-        .collect()
+    // Graphviz rejects an empty element and a bare `]`, and a backslash starts a variable.
+    let element =
+        |line: &String| html! { font color=(colour) { (line) @if line.is_empty() { " " } } };
+    let spell = |line| in_ascii(&element(line).0).replace(']', "&#93;").replace('\\', "\\\\");
+    label.lines().iter().map(spell).collect()
 }

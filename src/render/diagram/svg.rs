@@ -1,11 +1,12 @@
 //! The diagram as a picture that needs nothing else.
 
+use maud::{Markup, PreEscaped, html};
 use unicode_width::UnicodeWidthStr;
 
 use super::label::Label;
 use super::layout::{self, Point, Reach};
 use super::{Diagram, Node};
-use crate::render::escape;
+use crate::render::markup::{in_ascii, tenths};
 use crate::runtime::{Control, Result};
 
 /// The font has a fixed width, so the size of a text is known without the font.
@@ -17,6 +18,14 @@ const RADIUS: f64 = 12.0;
 /// From a node's centre to its labels.
 const OFFSET: f64 = RADIUS + 4.0;
 const MARGIN: f64 = 16.0;
+const FONTS: &str = "'DejaVu Sans Mono', Menlo, Consolas, monospace";
+/// The picture shrinks to fit the window, and a click gives it its full size.
+const STYLE: &str = "
+.vkf-lattice { max-width: 100%; max-height: 100vh; height: auto; margin: auto; cursor: zoom-in }
+@media screen {
+  .vkf-lattice:focus { max-width: none; max-height: none; cursor: auto; outline: none }
+}
+";
 
 /// The lines of a label, in a box.
 struct Plate {
@@ -33,17 +42,15 @@ impl Plate {
         Some(Self { width, height: lines.len() as f64 * LINE_HEIGHT + PADDING, lines })
     }
 
-    fn draw(&self, x: f64, top: f64, [fill, stroke, ink]: [&str; 3]) -> String {
-        let Self { width, height, .. } = self;
-        let left = x - width / 2.0;
-        let mut svg = format!(
-            r#"<rect x="{left:.1}" y="{top:.1}" width="{width:.1}" height="{height:.1}" rx="3" fill="{fill}" fill-opacity=".8" stroke="{stroke}"/>"#
-        );
-        for (index, line) in self.lines.iter().enumerate() {
-            let y = top + (index + 1) as f64 * LINE_HEIGHT - PADDING / 2.0;
-            svg += &format!(r#"<text x="{x:.1}" y="{y:.1}" fill="{ink}">{}</text>"#, escape(line));
+    fn draw(&self, x: f64, top: f64, [fill, stroke, ink]: [&str; 3]) -> Markup {
+        let baseline = |line: usize| top + (line + 1) as f64 * LINE_HEIGHT - PADDING / 2.0;
+        html! {
+            rect x=(tenths(x - self.width / 2.0)) y=(tenths(top)) width=(tenths(self.width))
+                height=(self.height) rx="3" fill=(fill) fill-opacity=".8" stroke=(stroke) {}
+            @for (index, line) in self.lines.iter().enumerate() {
+                text x=(tenths(x)) y=(tenths(baseline(index))) fill=(ink) { (line) }
+            }
         }
-        svg
     }
 }
 
@@ -72,24 +79,29 @@ impl<'a> Figure<'a> {
         Reach { aside, above: height(&self.attributes), below: height(&self.objects) }
     }
 
-    fn draw(&self, Point { x, y }: Point) -> String {
+    fn draw(&self, Point { x, y }: Point) -> Markup {
         let Node { attributes, objects, support } = self.node;
-        let mut svg = format!("<g><title>support: {support}");
-        for (heading, label) in [("attributes", attributes), ("objects", objects)] {
-            svg.extend(label.in_full().map(|names| format!("&#10;{heading}: {}", escape(&names))));
-        }
-        let (left, top, width, height) =
-            (x - self.half_width(), y - RADIUS, 2.0 * self.half_width(), 2.0 * RADIUS);
-        let baseline = y + FONT_SIZE / 3.0;
-        svg += &format!(
-            r##"</title><rect x="{left:.1}" y="{top:.1}" width="{width:.1}" height="{height}" rx="{RADIUS}" fill="#fff" stroke="#334155" stroke-width="1.5"/><text x="{x:.1}" y="{baseline:.1}" fill="#0f172a">{support}</text>"##
-        );
         let (blue, amber) = (["#dbeafe", "#93c5fd", "#1e3a8a"], ["#fef3c7", "#fcd34d", "#78350f"]);
-        svg.extend(
-            self.attributes.iter().map(|plate| plate.draw(x, y - OFFSET - plate.height, blue)),
-        );
-        svg.extend(self.objects.iter().map(|plate| plate.draw(x, y + OFFSET, amber)));
-        svg + "</g>\n"
+        html! {
+            g {
+                title {
+                    "support: " (support)
+                    @for (heading, label) in [("attributes", attributes), ("objects", objects)] {
+                        @if let Some(names) = label.in_full() {
+                            (PreEscaped("&#10;")) (heading) ": " (names)
+                        }
+                    }
+                }
+                rect x=(tenths(x - self.half_width())) y=(tenths(y - RADIUS))
+                    width=(tenths(2.0 * self.half_width())) height=(2.0 * RADIUS) rx=(RADIUS)
+                    fill="#fff" stroke="#334155" stroke-width="1.5" {}
+                text x=(tenths(x)) y=(tenths(y + FONT_SIZE / 3.0)) fill="#0f172a" { (support) }
+                @if let Some(plate) = &self.attributes {
+                    (plate.draw(x, y - OFFSET - plate.height, blue))
+                }
+                @if let Some(plate) = &self.objects { (plate.draw(x, y + OFFSET, amber)) }
+            }
+        }
     }
 }
 
@@ -113,19 +125,26 @@ impl Diagram {
             .iter_mut()
             .for_each(|centre| *centre = Point { x: centre.x + left, y: centre.y + MARGIN });
 
-        let mut svg = format!(
-            r##"<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" viewBox="0 0 {width} {height}" font-family="'DejaVu Sans Mono', Menlo, Consolas, monospace" font-size="{FONT_SIZE}" text-anchor="middle">
-<rect width="100%" height="100%" fill="#fff"/>
-<g stroke="#64748b" stroke-opacity=".7">
-"##
-        );
-        for &(upper, lower) in &self.edges {
-            let (Point { x: x1, y: y1 }, Point { x: x2, y: y2 }) = (centres[upper], centres[lower]);
-            svg +=
-                &format!("<line x1=\"{x1:.1}\" y1=\"{y1:.1}\" x2=\"{x2:.1}\" y2=\"{y2:.1}\"/>\n");
-        }
-        svg += "</g>\n";
-        svg.extend(figures.iter().zip(centres).map(|(figure, centre)| figure.draw(centre)));
-        Ok(svg + "</svg>")
+        let svg = html! {
+            svg.vkf-lattice xmlns="http://www.w3.org/2000/svg" width=(width) height=(height)
+                viewBox={ "0 0 " (width) " " (height) } tabindex="0"
+                font-family=(FONTS) font-size=(FONT_SIZE) text-anchor="middle"
+            {
+                style { (STYLE) }
+                rect width=(width) height=(height) fill="#fff" {}
+                g stroke="#64748b" stroke-opacity=".7" {
+                    @for &(upper, lower) in &self.edges {
+                        @let (from, to) = (centres[upper], centres[lower]);
+                        "\n"
+                        line x1=(tenths(from.x)) y1=(tenths(from.y))
+                            x2=(tenths(to.x)) y2=(tenths(to.y)) {}
+                    }
+                }
+                @for (figure, &centre) in figures.iter().zip(&centres) {
+                    "\n" (figure.draw(centre))
+                }
+            }
+        };
+        Ok(in_ascii(&svg.0))
     }
 }

@@ -1,166 +1,156 @@
-//! The report's section on how good the predictions are.
+//! The report's section on how the scores were measured, and how sure they are.
 
-use std::collections::BTreeSet;
-use std::fmt::Write;
+use maud::{Markup, html};
 
-use super::{chart, counted, grouped, percent, value};
-use crate::learn::{Basis, Quality, Version};
+use super::numbers::{ERRORS, counted};
+use super::source::relation;
+use super::text::{name, value};
+use super::{classes, quantities};
+use crate::evaluate::{Metric, Score};
+use crate::learn::{Basis, Evidence, Version};
 use crate::model::Model;
 
-/// A larger confusion matrix is shown as a list of its commonest mistakes.
-const MOST_CLASSES: usize = 10;
-
-pub fn section(version: &Version) -> String {
-    let heading = "<h2>How good it is</h2>\n";
-    let Some(quality) = &version.training.quality else {
-        return format!(
-            "{heading}<p>It was not measured on rows that it had not learned from. Training with validation rows measures it.</p>\n"
-        );
-    };
-    let model = &version.model;
-    let rows = counted(quality.metrics.rows, "row");
-    let which = match version.training.evidence.as_ref().map(|evidence| &evidence.basis) {
-        Some(Basis::NewRows) => " without an equal among those learned from".into(),
-        Some(Basis::NewGroups(column)) => format!(" with new values of {}", value(column)),
-        Some(Basis::Latest(column)) => format!(" that come last by {}", value(column)),
-        _ => String::new(),
-    };
-    let heading = format!(
-        "{heading}<p>Measured on {rows}{which}, each predicted without having been learned from.</p>\n"
-    );
-    if let Some(quantity) = model.quantity {
-        return heading + &super::errors::section(quantity, quality);
-    }
-    let subject = model.class_of_interest().map(|class| value(&model.classes[class].name));
-    format!(
-        "{heading}{}{}{}",
-        cards(model, quality, subject.as_deref()),
-        confusion(model, &quality.charts.confusion),
-        curves(quality, subject.as_deref()),
-    )
-}
-
-fn cards(model: &Model, Quality { metrics, .. }: &Quality, subject: Option<&str>) -> String {
-    let rows = model.classes.iter().map(|class| class.rows as f64);
-    let commonest = percent(rows.clone().fold(0.0, f64::max) / rows.sum::<f64>().max(1.0));
-    let mut cards = vec![
-        (
-            "Accuracy",
-            metrics.accuracy,
-            format!(
-                "of all predictions are right; always guessing the commonest outcome gives {commonest}"
-            ),
-        ),
-        (
-            "Balanced accuracy",
-            metrics.balanced_accuracy,
-            "are right when every outcome counts equally, however rare it is".into(),
-        ),
-    ];
-    if let Some(subject) = subject {
-        cards.push((
-            "Precision",
-            metrics.precision,
-            format!("of the rows predicted as {subject} really are"),
-        ));
-        cards.push((
-            "Recall",
-            metrics.recall,
-            format!("of the rows that really are {subject} are found"),
-        ));
-    }
-    let card = |(title, share, meaning): (_, Option<f64>, _)| {
-        Some(format!("<div><h3>{title}</h3><strong>{}</strong>{meaning}</div>\n", percent(share?)))
-    };
-    format!(
-        "<div class=\"cards\">\n{}</div>\n",
-        cards.into_iter().filter_map(card).collect::<String>()
-    )
-}
-
-fn confusion(model: &Model, cells: &[(usize, Option<usize>, u64)]) -> String {
-    let label = |class: Option<usize>| {
-        class.and_then(|it| model.classes.get(it)).map_or("undecided".into(), |it| value(&it.name))
-    };
-    if model.classes.len() > MOST_CLASSES {
-        let mistakes: Vec<_> =
-            cells.iter().filter(|&&(actual, predicted, _)| Some(actual) != predicted).collect();
-        let mut html = "<h3>The commonest mistakes</h3>\n<table class=\"matrix\">\n<tr><th>Really</th><th>Predicted</th><th class=\"n\">Rows</th></tr>\n".to_owned();
-        for &&(actual, predicted, rows) in mistakes.iter().take(MOST_CLASSES) {
-            let _ = writeln!(
-                html,
-                "<tr><td>{}</td><td>{}</td><td class=\"n\">{}</td></tr>",
-                label(Some(actual)),
-                label(predicted),
-                grouped(rows)
-            );
+pub fn section(version: &Version) -> Markup {
+    let Version { model, training, .. } = version;
+    html! {
+        h2 { "How good it is" }
+        @if let Some(quality) = &training.quality {
+            p {
+                "Measured on " (counted(quality.metrics.rows, "row")) (basis(version))
+                ", each predicted without having been learned from."
+                @if training.evidence.as_ref().is_some_and(|it| it.basis != Basis::Validation) {
+                    " The model itself then learned from all rows."
+                }
+                @if let Some(evidence) = &training.evidence { (remarks(model, evidence)) }
+                @if training.options.weights.is_some() {
+                    " Scores and shares count each row by its weight."
+                }
+            }
+            @match &training.evidence {
+                Some(evidence) => { (scores(model, &evidence.scores)) },
+                None => p.aside {
+                    "This version was trained by release 0.1.0, which kept no margins of error and "
+                    "no gains. A retraining adds them."
+                },
+            }
+            @match model.quantity {
+                Some(quantity) => { (quantities::charts(quantity, &quality.charts)) },
+                None => { (classes::charts(model, quality)) },
+            }
+        } @else {
+            p {
+                "It was not measured on rows that it had not learned from. Training with "
+                "validation rows measures it."
+            }
         }
-        return if mistakes.is_empty() { String::new() } else { html + "</table>\n" };
     }
-    let undecided = cells.iter().map(|cell| cell.1).filter(Option::is_none);
-    let columns: BTreeSet<Option<usize>> =
-        (0..model.classes.len()).map(Some).chain(undecided).collect();
-    let heads: String =
-        columns.iter().map(|&class| format!("<th class=\"n\">{}</th>", label(class))).collect();
-    let mut html = format!(
-        "<h3>What was predicted for what</h3>\n<div class=\"scroll\"><table class=\"matrix\">\n\
-         <tr><td></td><th colspan=\"{}\" class=\"over\">Predicted</th></tr>\n<tr><th>Really</th>{heads}</tr>\n",
-        columns.len()
-    );
-    for actual in 0..model.classes.len() {
-        let count = |predicted| {
-            cells
-                .iter()
-                .find(|cell| (cell.0, cell.1) == (actual, predicted))
-                .map_or(0, |cell| cell.2)
-        };
-        let total: f64 = columns.iter().map(|&predicted| count(predicted) as f64).sum();
-        let cell = |&predicted: &Option<usize>| {
-            let (hue, strength) = (
-                if predicted == Some(actual) { "42,120,214" } else { "227,73,72" },
-                count(predicted) as f64 / total.max(1.0),
-            );
-            format!(
-                "<td class=\"n\" style=\"background:rgba({hue},{:.2})\">{}</td>",
-                0.45 * strength,
-                grouped(count(predicted))
-            )
-        };
-        let _ = writeln!(
-            html,
-            "<tr><th>{}</th>{}</tr>",
-            label(Some(actual)),
-            columns.iter().map(cell).collect::<String>()
-        );
-    }
-    html + "</table></div>\n"
 }
 
-fn curves(Quality { metrics, charts }: &Quality, subject: Option<&str>) -> String {
-    let (mut figures, tick) = (String::new(), |share: f64| format!("{}%", 100.0 * share));
-    if !charts.roc.is_empty() {
-        let (caption, axes) = match subject {
-            Some(subject) => (
-                format!("Flagging more rows as {subject} finds more of them, and raises more false alarms. The nearer the curve is to the top left, the better; the dashed line is guessing.{}",
-                    metrics.auc.map(|auc| format!(" The area under it is {auc:.3}.")).unwrap_or_default()),
-                ["False alarms", "Found"],
-            ),
-            None => ("Trusting only the surest predictions keeps right ones and drops wrong ones. The nearer the curve is to the top left, the better.".into(), ["Wrong predictions kept", "Right predictions kept"]),
-        };
-        figures += &chart::figure("ROC curve", &chart::line(&charts.roc), axes, &tick, &caption);
+/// Completes "Measured on 100 rows".
+pub fn basis(version: &Version) -> Markup {
+    let validation = version.source().and_then(|source| source.validation.as_ref());
+    html! {
+        @match (version.training.evidence.as_ref().map(|evidence| &evidence.basis), validation) {
+            (Some(Basis::HeldOut), _) => { " held out at random" },
+            (Some(Basis::NewRows), _) => { " without an equal among those learned from" },
+            (Some(Basis::NewGroups(column)), _) => { " with new values of " (name(column)) },
+            (Some(Basis::Latest(column)), _) => { " that come last by " (name(column)) },
+            (Some(Basis::Validation) | None, Some(source)) => { " of " (relation(source)) },
+            (Some(Basis::Validation), None) => { " given for validation" },
+            (None, None) => {},
+        }
     }
-    if !charts.calibration.is_empty() {
-        let event = subject.map_or("the predicted outcome".into(), str::to_owned);
-        let caption = format!(
-            "Rows grouped by the chance that the model gave {event}. Dots on the dashed line mean that the chances can be taken at face value; larger dots stand for more rows."
-        );
-        figures += &chart::figure(
-            "Calibration",
-            &chart::dots(&charts.calibration),
-            ["Predicted chance", "How often it happened"],
-            &tick,
-            &caption,
-        );
+}
+
+fn remarks(model: &Model, evidence: &Evidence) -> Markup {
+    let metric = Metric::main(model);
+    let [reported, usual] = [&evidence.scores, &evidence.held_out].map(|it| metric.among(it));
+    html! {
+        @if let Some(usual) = usual.filter(|_| usual != reported) {
+            " On the rows that training usually holds out, the main score is "
+            (format!("{:.3}", usual.value)) "."
+        }
+        @if evidence.overlap > 0 {
+            " The source and the validation rows have " (counted(evidence.overlap, "row"))
+            " in common, which the measurement allows for."
+        }
     }
-    format!("<div class=\"figures\">\n{figures}</div>\n")
+}
+
+pub fn main_score(version: &Version) -> Option<Score> {
+    Metric::main(&version.model).among(&version.training.evidence.as_ref()?.scores)
+}
+
+pub fn title(metric: Metric) -> &'static str {
+    match metric {
+        Metric::BalancedAccuracy => "Balanced accuracy",
+        Metric::F1 => "F1",
+        Metric::Auc => "AUC",
+        Metric::AveragePrecision => "Average precision",
+        Metric::R2 => "R-squared",
+        Metric::D2 => "Loss avoided",
+    }
+}
+
+pub fn range(score: Score) -> String {
+    let least = if matches!(score.metric, Metric::R2 | Metric::D2) { f64::MIN } else { 0.0 };
+    let [low, high] =
+        [-ERRORS, ERRORS].map(|it| (score.value + it * score.error).clamp(least, 1.0));
+    format!("{low:.3} to {high:.3}")
+}
+
+fn scores(model: &Model, scores: &[Score]) -> Markup {
+    let main = Metric::main(model);
+    let mut shown =
+        Vec::from_iter(scores.iter().filter(|it| it.metric != Metric::D2 || main == it.metric));
+    shown.sort_by_key(|score| score.metric != main);
+    html! {
+        @if shown.is_empty() {
+            p { "These rows are too few or too alike to tell how sure the scores are." }
+        } @else {
+            table.stacked {
+                thead { tr { th { "Score" } th.n { "Value" } th.n { "Likely range" } } }
+                @for &score in shown {
+                    tr {
+                        td {
+                            b { (title(score.metric)) } " " span.aside { (meaning(model, score)) }
+                        }
+                        td.n { (format!("{:.3}", score.value)) }
+                        td.n { (range(score)) }
+                    }
+                }
+            }
+            p.aside {
+                "The range is a 95% confidence interval. It allows for the luck of the sample, "
+                "and not for a future that differs from these rows."
+            }
+        }
+    }
+}
+
+fn meaning(model: &Model, score: Score) -> Markup {
+    let subject = model.class_of_interest().map(|class| value(&model.classes[class].name));
+    let averaged = if subject.is_some() { "" } else { ", averaged over the outcomes" };
+    html! {
+        @match (score.metric, subject) {
+            (Metric::Auc, Some(subject)) => {
+                "is how often a row that is " (subject) " ranks above one that is not. It equals a "
+                "Gini coefficient of " (format!("{:.2}", 2.0 * score.value - 1.0)) "."
+            },
+            (Metric::Auc, None) => {
+                "is how often a row with an outcome ranks above one without it" (averaged) "."
+            },
+            (Metric::BalancedAccuracy, _) => {
+                "is the share of right predictions if all outcomes count equally."
+            },
+            (Metric::F1, _) => { "is high only if precision and recall both are" (averaged) "." },
+            (Metric::AveragePrecision, _) => {
+                "is the mean precision over all cut-offs" (averaged) "."
+            },
+            (Metric::R2, _) => { "is the share of the variance that the predictions explain." },
+            (Metric::D2, _) => {
+                "is the share of the best single guess's loss that the predictions save."
+            },
+        }
+    }
 }

@@ -1,53 +1,125 @@
-//! Premises in plain English, as HTML.
+//! Premises and ranges in plain English.
 
-use super::{name, text, value};
-use crate::render::term::{Term, terms};
-use crate::scale::Scale;
-use crate::table::{ColumnSpec, Kind, Ordered, Part, Reading, Scaling, Unit};
+use maud::{Markup, PreEscaped, html};
 
-const MOST_LABELS: usize = 12;
+use super::numbers::bound;
+use super::text::{listed, listed_up_to, name, text, value};
+use crate::model::Selection;
+use crate::render::term::{Term, at_levels, terms};
+use crate::scale::{Scale, Test};
+use crate::table::{Kind, Ordered, Part, Reading, Scaling, Unit};
+
 const WEEKDAYS: &str = "Monday Tuesday Wednesday Thursday Friday Saturday Sunday";
 const MONTHS: &str =
     "January February March April May June July August September October November December";
 
-pub fn premise(scale: &Scale, attributes: &[u64]) -> String {
-    let mut clauses = Vec::new();
-    for (feature, tests) in scale.conditions(attributes) {
-        let feature = &scale.features()[feature];
-        let column = &scale.columns()[feature.column];
-        let kind = column.kind_of(feature.part.as_ref());
-        let clause = |term| match (&feature.part, term) {
-            _ if column.scaling == Scaling::Flag => format!("{} is marked", name(&column.name)),
-            (part, Term::Has(word)) if matches!(column.reading, Reading::Words(_)) => {
-                format!("{} has the word {}", subject(column, part), value(word))
-            }
-            (part, term) => {
-                format!("{} {}", subject(column, part), predicate(in_words(part, term), kind))
-            }
-        };
-        clauses.extend(terms(feature, kind, &tests).into_iter().map(clause));
-    }
-    if clauses.is_empty() {
-        "always".into()
-    } else {
-        clauses.join("<br><span class=\"aside\">and</span> ")
+pub fn premise(scale: &Scale, attributes: &[u64]) -> Markup {
+    let conditions = scale.conditions(attributes).into_iter();
+    all_of(conditions.flat_map(|(feature, tests)| clauses(scale, feature, &tests)).collect())
+}
+
+fn all_of(clauses: Vec<Markup>) -> Markup {
+    html! {
+        @if clauses.is_empty() { "always" }
+        @for (index, clause) in clauses.into_iter().enumerate() {
+            @if index > 0 { br; span.aside { "and" } " " }
+            (clause)
+        }
     }
 }
 
-fn subject(column: &ColumnSpec, part: &Option<Part>) -> String {
+fn clauses(scale: &Scale, index: usize, tests: &[Test]) -> Vec<Markup> {
+    let feature = &scale.features()[index];
+    let column = &scale.columns()[feature.column];
+    let kind = column.kind_of(feature.part.as_ref());
+    let clause = |term| {
+        html! {
+            (subject(scale, index)) " "
+            @match term {
+                _ if column.scaling == Scaling::Flag => { "is marked" },
+                Term::Has(word) if matches!(column.reading, Reading::Words(_)) => {
+                    "has the word " (value(word))
+                },
+                term => { (predicate(in_words(&feature.part, term), kind)) },
+            }
+        }
+    };
+    terms(feature, kind, tests).into_iter().map(clause).collect()
+}
+
+/// A feature's column, or its part of the column.
+pub fn subject(scale: &Scale, feature: usize) -> Markup {
+    let feature = &scale.features()[feature];
+    let column = &scale.columns()[feature.column];
+    let is_calendar = matches!(feature.part, Some(Part::Calendar(_)));
     let whole = name(&column.name);
-    let zone = column.scaling.zone().map(|zone| format!(" in {}", text(zone)));
-    match part {
-        Some(Part::Json(part)) => {
-            part.path.iter().fold(whole, |all, key| format!("{all} &rsaquo; {}", name(key)))
+    html! {
+        @match &feature.part {
+            Some(Part::Json(part)) => {
+                (whole) @for key in &part.path { (PreEscaped(" &rsaquo; ")) (name(key)) }
+            },
+            Some(Part::Position(at)) => { "position " (u64::from(*at) + 1) " of " (whole) },
+            Some(Part::Calendar(unit)) => { "the " (unit.name()) " of " (whole) },
+            None => { (whole) },
         }
-        Some(Part::Position(at)) => format!("position {} of {whole}", u64::from(*at) + 1),
-        Some(Part::Calendar(unit)) => {
-            let utc = (column.keys() == Ordered::TimestampTz).then(|| " in UTC".into());
-            format!("the {} of {whole}{}", unit.name(), zone.or(utc).unwrap_or_default())
+        @if let Some(zone) = column.scaling.zone() {
+            " in " (text(zone))
+        } @else if is_calendar && column.keys() == Ordered::TimestampTz {
+            " in UTC"
         }
-        None => whole + &zone.unwrap_or_default(),
     }
+}
+
+/// The few words that stand beside a bar, in a chart that names the column.
+pub fn selection(scale: &Scale, selection: &Selection) -> Markup {
+    let column = |feature: usize| &scale.columns()[scale.features()[feature].column];
+    let is_flag = |feature| column(feature).scaling == Scaling::Flag;
+    let (index, levels) = match *selection {
+        Selection::Levels { feature, .. } if is_flag(feature) => return html! { "marked" },
+        Selection::Missing { feature } if is_flag(feature) => return html! { "not marked" },
+        Selection::Missing { .. } => return html! { i { "missing" } },
+        Selection::Others { ref but, .. } if but.is_empty() => return html! { i { "given" } },
+        Selection::Others { .. } => return html! { i { "any other" } },
+        Selection::Meeting { ref conditions, .. } => return meeting(scale, conditions),
+        Selection::Levels { feature, ref levels } => (feature, levels.clone()),
+    };
+    let feature = &scale.features()[index];
+    let kind = column(index).kind_of(feature.part.as_ref());
+    html! {
+        @match in_words(&feature.part, at_levels(feature, kind, levels)) {
+            Term::Between { low: Some(low), high: Some(high) } => {
+                (bound(&low)) " to " (bound_words(kind).1) " " (bound(&high))
+            },
+            Term::Between { low: Some(low), .. } => { (bound_words(kind).0) " " (bound(&low)) },
+            Term::Between { high: Some(high), .. } => { (bound_words(kind).1) " " (bound(&high)) },
+            Term::Exactly(label) => { (bound(&label)) },
+            Term::Among(labels) => { (some_of(&labels)) },
+            _ => i { "given" },
+        }
+    }
+}
+
+pub fn some_of(labels: &[&str]) -> Markup {
+    const MOST_LABELS: usize = 3;
+    listed_up_to(MOST_LABELS, labels.iter().map(|it| label(it)), "or")
+}
+
+fn label(label: &str) -> Markup {
+    if label.is_empty() { value(label) } else { text(label) }
+}
+
+fn meeting(scale: &Scale, conditions: &[(usize, Vec<Test>)]) -> Markup {
+    if let [(index, tests)] = conditions
+        && let feature = &scale.features()[*index]
+        && let kind = scale.columns()[feature.column].kind
+        && feature.part.is_none()
+        && kind != Kind::Bits
+        && scale.columns()[feature.column].scaling != Scaling::Flag
+        && let [Term::Has(item)] = terms(feature, kind, tests)[..]
+    {
+        return label(item);
+    }
+    all_of(conditions.iter().flat_map(|(feature, tests)| clauses(scale, *feature, tests)).collect())
 }
 
 /// Lists weekdays and months by their names.
@@ -70,37 +142,32 @@ fn in_words<'a>(part: &Option<Part>, term: Term<'a>) -> Term<'a> {
     )
 }
 
-fn predicate(term: Term, kind: Kind) -> String {
+/// Those for a lower and for an upper bound.
+fn bound_words(kind: Kind) -> (&'static str, &'static str) {
     let is_time = kind.ordered().is_some_and(|it| !it.is_number() && it != Ordered::Interval);
-    let (from, to) = if is_time { ("from", "before") } else { ("at least", "under") };
-    match term {
-        Term::Among(labels) => format!("is {}", alternatives(&labels)),
-        Term::NotAmong { labels, excludes_null: true } => {
-            format!("is given and is not {}", alternatives(&labels))
-        }
-        Term::NotAmong { labels, .. } => format!("is not {}", alternatives(&labels)),
-        Term::Between { low, high } => {
-            let bounds = [(from, low), (to, high)]
-                .into_iter()
-                .filter_map(|(word, bound)| Some(format!("{word} {}", value(&bound?))));
-            format!("is {}", bounds.collect::<Vec<_>>().join(" and "))
-        }
-        Term::Exactly(label) => format!("is {}", value(&label)),
-        Term::Has(position) if kind == Kind::Bits => format!("has bit {} set", value(position)),
-        Term::Has(item) => format!("contains {}", value(item)),
-        Term::Null => "is missing".into(),
-        Term::NotNull => "is given".into(),
-    }
+    if is_time { ("from", "before") } else { ("at least", "under") }
 }
 
-fn alternatives(labels: &[&str]) -> String {
-    let mut shown: Vec<String> =
-        labels.iter().take(MOST_LABELS).map(|label| value(label)).collect();
-    if labels.len() > MOST_LABELS {
-        shown.push(format!("one of {} more", labels.len() - MOST_LABELS));
-    }
-    match shown.split_last() {
-        Some((last, others)) if !others.is_empty() => format!("{} or {last}", others.join(", ")),
-        _ => shown.concat(),
+fn predicate(term: Term, kind: Kind) -> Markup {
+    let (from, to) = bound_words(kind);
+    let alternatives = |labels: Vec<&str>| listed(labels.into_iter().map(value), "or");
+    html! {
+        @match term {
+            Term::Among(labels) => { "is " (alternatives(labels)) },
+            Term::NotAmong { labels, excludes_null } => {
+                @if excludes_null { "is given and " } "is not " (alternatives(labels))
+            },
+            Term::Between { low, high } => {
+                "is"
+                @if let Some(low) = &low { " " (from) " " (value(&bound(low))) }
+                @if low.is_some() && high.is_some() { " and" }
+                @if let Some(high) = &high { " " (to) " " (value(&bound(high))) }
+            },
+            Term::Exactly(label) => { "is " (value(&bound(&label))) },
+            Term::Has(position) if kind == Kind::Bits => { "has bit " (value(position)) " set" },
+            Term::Has(item) => { "contains " (value(item)) },
+            Term::Null => { "is missing" },
+            Term::NotNull => { "is given" },
+        }
     }
 }

@@ -1,0 +1,45 @@
+//! Gathers what a model's report shows.
+
+use super::inspect::ModelVersion;
+use crate::learn::Version;
+use crate::model::{Attribution, Method};
+use crate::pg::errors::Result;
+use crate::pg::ffi::Call;
+use crate::pg::ffi::encoding::readable;
+use crate::pg::job::Job;
+use crate::pg::store::ModelTable;
+use crate::render::{HistoryEntry, Numbered, Page};
+use crate::runtime::Error;
+
+sql_functions!(vkf_report);
+
+fn vkf_report(call: &Call, args: ModelVersion) -> Result<String> {
+    let (compiled, table) = (args.compiled(call)?, ModelTable::open(call, args.model.required()?)?);
+    let (version, attribution) = (&compiled.version, compiled.attribution());
+    let subject = Numbered { number: compiled.number.unwrap_or_default(), version, attribution };
+    let (mut history, mut before) = (Vec::new(), None::<(i32, Version)>);
+    for entry in table.entries()? {
+        let Ok(version) = table.load(entry.number) else { continue };
+        history.push(HistoryEntry::new(entry.number, entry.active, &version));
+        // A rejected version was never in use, so it is compared with only for want of another.
+        let is_better =
+            !version.training.is_rejected() || before.iter().all(|it| it.1.training.is_rejected());
+        if entry.number < subject.number && is_better {
+            before = Some((entry.number, version));
+        }
+    }
+    let (name, readable) = (&table.relation.name(), readable());
+    Job::start().run(|control| {
+        let has_effects = version.model.method == Method::Weighted;
+        let effects = match has_effects.then(|| attribution.effects(&version.model, control)) {
+            Some(Err(Error::OverBudget { .. })) => None,
+            effects => effects.transpose()?,
+        };
+        let earlier =
+            before.as_ref().map(|(_, it)| Attribution::new(&it.model, &it.training.census));
+        let before = (before.as_ref().zip(earlier.as_ref()))
+            .map(|(&(number, ref version), attribution)| Numbered { number, version, attribution });
+        let page = Page { name, subject, effects: effects.as_ref(), before, history: &history };
+        Ok::<_, Error>(page.html(readable))
+    })
+}

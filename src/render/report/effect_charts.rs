@@ -1,0 +1,214 @@
+//! A model's effects, gathered into one chart for each column or part of a column.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+use super::label_effects::by_label;
+use crate::model::{Attribution, Bin, Effect, Effects, Model, Selection};
+use crate::runtime::checkpoint;
+use crate::scale::{Axis, Feature};
+use crate::table::{Part, Scaling};
+
+#[derive(Clone)]
+pub enum Values<'a> {
+    Selected(Selection),
+    Labels(Vec<&'a str>),
+}
+
+#[derive(Clone)]
+pub struct Line<'a> {
+    pub values: Values<'a>,
+    /// Of the training rows.
+    pub share: f64,
+    pub is_share_estimated: bool,
+    /// One for each of [`Effects::classes`].
+    pub effects: Cow<'a, [f64]>,
+}
+
+impl<'a> Line<'a> {
+    fn of(Bin { selection, share, effects }: &'a Bin) -> Self {
+        let values = Values::Selected(selection.clone());
+        Self { values, share: *share, is_share_estimated: false, effects: effects.into() }
+    }
+
+    /// The largest of its effects.
+    pub fn reach(&self) -> f64 {
+        self.effects.iter().fold(0.0, |most, effect| effect.abs().max(most))
+    }
+}
+
+pub struct Chart<'a> {
+    pub column: usize,
+    /// `None` for the words or items of the column, each against a row without it.
+    pub feature: Option<usize>,
+    /// From low to high.
+    pub ranges: Vec<Line<'a>>,
+    /// The other lines, strongest first.
+    pub labels: Vec<Line<'a>>,
+    /// The mean size of the effect on a training row.
+    pub strength: f64,
+}
+
+pub struct EffectCharts<'a> {
+    pub effects: &'a Effects<'a>,
+    /// Strongest first.
+    pub list: Vec<Chart<'a>>,
+}
+
+impl<'a> EffectCharts<'a> {
+    pub fn new(model: &'a Model, attribution: &Attribution, effects: &'a Effects<'a>) -> Self {
+        let mut groups = BTreeMap::<_, Vec<&Effect>>::new();
+        for effect in &effects.list {
+            groups.entry((effect.column, Topic::of(model, effect))).or_default().push(effect);
+        }
+        let rows = Vec::from_iter(effects.classes.iter().map(|&it| model.classes[it].rows as f64));
+        let chart = |((_, topic), group): (_, Vec<&'a Effect>)| {
+            Chart::new(model, attribution, topic, &group, &rows)
+        };
+        let mut list = Vec::from_iter(groups.into_iter().map(chart));
+        list.retain(|chart| chart.strength > 0.0);
+        list.sort_by(|a, b| b.strength.total_cmp(&a.strength));
+        Self { effects, list }
+    }
+
+    /// Each column's share of the strength.
+    pub fn shares(&self, model: &Model) -> Vec<f64> {
+        let all: f64 = self.list.iter().map(|chart| chart.strength).sum();
+        let mut shares = vec![0.0; model.scale.columns().len()];
+        self.list.iter().for_each(|chart| shares[chart.column] += chart.strength / all);
+        shares
+    }
+}
+
+impl<'a> Chart<'a> {
+    /// `rows` are those of each effect's class.
+    fn new(
+        model: &'a Model,
+        attribution: &Attribution,
+        topic: Topic,
+        group: &[&'a Effect],
+        rows: &[f64],
+    ) -> Self {
+        let column = group[0].column;
+        let feature = features_of(group[0]).first().copied().filter(|_| topic != Topic::Conditions);
+        let mut lines = match group {
+            _ if topic == Topic::Conditions => {
+                group.iter().filter_map(|it| against_absence(it)).collect()
+            }
+            [only] if !is_condition(only) => only.bins.iter().map(Line::of).collect(),
+            several => by_label(&model.scale, attribution, several),
+        };
+        lines.retain(|line| line.share > 0.0);
+        let strength = match feature {
+            Some(_) => lines.iter().map(|it| it.share * size(&it.effects, rows)).sum(),
+            None => (group.iter().flat_map(|it| &it.bins))
+                .map(|it| it.share * size(&it.effects, rows))
+                .sum(),
+        };
+        let has_ranges = feature.is_some_and(|it| {
+            matches!(model.scale.features()[it].axis, Axis::Interval(_))
+                || matches!(model.scale.columns()[column].scaling, Scaling::Order(_))
+        });
+        let is_range = |line: &Line| {
+            has_ranges && matches!(line.values, Values::Selected(Selection::Levels { .. }))
+        };
+        let (ranges, labels): (_, Vec<_>) = lines.into_iter().partition(is_range);
+        let with_weight = |it: Line<'a>| (it.share.sqrt() * size(&it.effects, rows), it);
+        let mut labels = Vec::from_iter(labels.into_iter().map(with_weight));
+        labels.sort_by(|a, b| b.0.total_cmp(&a.0));
+        Self {
+            column,
+            feature,
+            ranges,
+            labels: labels.into_iter().map(|it| it.1).collect(),
+            strength,
+        }
+    }
+}
+
+/// How far effects move a row. Of several classes only the differences count, and the common most.
+fn size(effects: &[f64], rows: &[f64]) -> f64 {
+    checkpoint();
+    let mean = |term: &dyn Fn(f64) -> f64| {
+        effects.iter().zip(rows).map(|(&it, rows)| term(it) * rows).sum::<f64>()
+            / rows.iter().sum::<f64>()
+    };
+    let centre = if effects.len() > 1 { mean(&|effect| effect) } else { 0.0 };
+    mean(&|effect| (effect - centre).abs())
+}
+
+/// What effects of one column share if they belong in one chart.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Topic<'a> {
+    /// Training may sort the same labels in several ways, whose effects add up.
+    Labels(&'a Option<Part>),
+    Feature(usize),
+    /// Such as having a word.
+    Conditions,
+}
+
+impl<'a> Topic<'a> {
+    fn of(model: &'a Model, effect: &Effect) -> Self {
+        let (indexes, features) = (features_of(effect), model.scale.features());
+        let Some(&first) = indexes.first() else { return Self::Conditions };
+        let is_of_labels = |&index: &usize| {
+            let Feature { axis, part, .. } = &features[index];
+            matches!(axis, Axis::Nominal(_) | Axis::Order(_)) && *part == features[first].part
+        };
+        match indexes.iter().all(is_of_labels) {
+            true => Self::Labels(&features[first].part),
+            false if is_condition(effect) => Self::Conditions,
+            false => Self::Feature(first),
+        }
+    }
+}
+
+fn is_condition(effect: &Effect) -> bool {
+    matches!(effect.bins[..], [Bin { selection: Selection::Meeting { .. }, .. }, ..])
+}
+
+pub fn features_of(effect: &Effect) -> Vec<usize> {
+    match effect.bins.first().map(|bin| &bin.selection) {
+        Some(
+            Selection::Levels { feature, .. }
+            | Selection::Others { feature, .. }
+            | Selection::Missing { feature },
+        ) => vec![*feature],
+        Some(Selection::Meeting { conditions, .. }) => conditions.iter().map(|it| it.0).collect(),
+        None => Vec::new(),
+    }
+}
+
+fn against_absence<'a>(effect: &'a Effect) -> Option<Line<'a>> {
+    let [met, absent] = &effect.bins[..] else { return None };
+    let effects = met.effects.iter().zip(&absent.effects).map(|(met, absent)| met - absent);
+    Some(Line { effects: effects.collect(), ..Line::of(met) })
+}
+
+/// At most so many ranges with about equal shares, each with the mean effects of its parts.
+pub fn joined<'a>(ranges: &[Line<'a>], most: usize) -> Vec<Line<'a>> {
+    let all: f64 = ranges.iter().map(|line| line.share).sum();
+    let (mut joined, mut passed, mut last) = (Vec::<Line>::new(), 0.0, None);
+    for line in ranges {
+        let group = Some(((passed + line.share / 2.0) / all * most as f64) as usize);
+        match (joined.last_mut().filter(|_| group == last && ranges.len() > most), &line.values) {
+            (
+                Some(Line {
+                    values: Values::Selected(Selection::Levels { levels, .. }),
+                    share,
+                    effects,
+                    ..
+                }),
+                Values::Selected(Selection::Levels { levels: next, .. }),
+            ) => {
+                (levels.end, *share) = (next.end, *share + line.share);
+                for (mean, effect) in effects.to_mut().iter_mut().zip(&*line.effects) {
+                    *mean += (effect - *mean) * line.share / *share;
+                }
+            }
+            _ => joined.push(line.clone()),
+        }
+        (passed, last) = (passed + line.share, group);
+    }
+    joined
+}
