@@ -58,6 +58,12 @@ def run(bench: Bench) -> None:
         for work, (actual, predicted, peer) in KINDS.items():
             with table.attempt(work):
                 _whole(bench, table, work, rows.select(actual, predicted, "weight"), peer)
+        with table.attempt("values"):
+            ours, plain = (
+                bench.seconds(f"SELECT {call}(amount, estimate) FROM predictions", runs=2)
+                for call in ["vkf_metrics", "corr"]
+            )
+            table.cost("values, in one process", ours, "`corr`", plain)
         with table.attempt("groups"):
             groups = f"SELECT {{}} m FROM predictions GROUP BY id / {GROUP_ROWS}"
             ours, plain = (

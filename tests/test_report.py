@@ -207,6 +207,30 @@ def test_the_change_is_from_the_last_version_that_was_not_rejected(db):
     assert "more than luck" not in text(alike)
 
 
+@pytest.mark.parametrize(
+    ("way", "subject"), [("weighted", "the chance of true"), ("quantity", "the prediction")]
+)
+def test_it_guarantees_only_what_the_rules_keep(db, way, subject):
+    create_loans(db, way=way)
+    train(db, way=way)
+    assert "guarantee" not in text(report(db))
+    train(db, way=way, options="""monotone => '{"debt": 1, "income": -1}', max_conditions => 1""")
+    promises = [
+        f"If only debt rises, {subject} never falls.",
+        f"If only income rises, {subject} never rises.",
+        "No rule speaks of more than 1 column.",
+    ]
+    page = report(db)
+    assert list(map(text, titled(page, "What it guarantees").iter("li"))) == promises
+    assert_says(page, "these effects are exact")
+    db.execute("""
+        UPDATE m SET weight = -weight
+        WHERE version = 2 AND id = (SELECT min(id) FROM vkf_rules('m') WHERE rule ~ 'debt')""")
+    page = report(db)
+    assert list(map(text, titled(page, "What it guarantees").iter("li"))) == promises[1:]
+    assert_says(page, "one way with debt. After a hand edit", 'monotone {"income":-1}')
+
+
 def test_a_leak_is_a_warning(db):
     create_loans(db)
     db.execute(

@@ -8,6 +8,7 @@ mod classes;
 mod columns;
 mod effect_charts;
 mod effects;
+mod guarantees;
 mod label_effects;
 mod numbers;
 mod quality;
@@ -63,6 +64,7 @@ impl Page<'_> {
             summary::section(self.name, self.subject, is_active, &columns),
             source::section(self.subject),
             quality::section(version),
+            guarantees::section(&version.model, &version.kept_options()),
             columns::section(self.subject, &columns),
             effects::section(version, charts.as_ref()),
             rules::section(&version.model),

@@ -54,12 +54,11 @@ pub fn relation(RelationName { schema, name }: &RelationName) -> Markup {
     html! { b { (text(schema)) "." (text(name)) } }
 }
 
-/// Those that were given, and the method. The constraints have a place of their own.
+/// Those that were given and still hold, and the method.
 pub fn options(version: &Version) -> BTreeMap<String, String> {
-    let Value::Object(mut options) = given_options(&version.training.options) else {
+    let Value::Object(mut options) = given_options(&version.kept_options()) else {
         return BTreeMap::new();
     };
-    options.remove("monotone");
     options.extend(version.source().and_then(|it| Some(("scales".into(), it.scales.clone()?))));
     let spelled = |given: &Value| given.as_str().map_or_else(|| given.to_string(), String::from);
     options.into_iter().map(|(option, given)| (option, spelled(&given))).collect()

@@ -5,7 +5,7 @@ use maud::{Markup, html};
 use super::columns::Ranked;
 use super::numbers::{ERRORS, amount, counted, moment, percent};
 use super::text::{listed, name, text, value};
-use super::{Numbered, quality};
+use super::{Numbered, change, guarantees, quality};
 use crate::evaluate::Gain;
 use crate::learn::Version;
 use crate::model::{Method, Model, Objective};
@@ -56,7 +56,7 @@ fn prediction(model: &Model) -> Markup {
     }
 }
 
-fn warnings(version: &Version) -> [Option<Markup>; 5] {
+fn warnings(version: &Version) -> [Option<Markup>; 6] {
     let training = &version.training;
     let is_guess = quality::main_score(version).is_some_and(|it| it.lead() <= ERRORS * it.error);
     let leak = training.evidence.as_ref().and_then(|evidence| evidence.leak.as_ref());
@@ -68,9 +68,10 @@ fn warnings(version: &Version) -> [Option<Markup>; 5] {
                 "present ones."
             }
         }),
+        guarantees::broken(&training.options, &version.kept_options()),
         training.reason.as_ref().map(|it| {
             html! {
-                "Its training noted: " (super::change::reason(it)) "."
+                "Its training noted: " (change::reason(it)) "."
             }
         }),
         training.quality.is_none().then(|| {
