@@ -76,6 +76,10 @@ ALTER TYPE vkf_metrics
     ADD ATTRIBUTE pinball_loss double precision,
     ADD ATTRIBUTE coverage double precision;
 
+CREATE FUNCTION vkf_from_csv(content text) RETURNS vkf_context
+AS 'MODULE_PATHNAME' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION vkf_from_csv IS 'reads a cross table that a spreadsheet saved';
+
 CREATE FUNCTION vkf_association_rules(
     context vkf_context, min_support bigint DEFAULT 1, min_confidence double precision DEFAULT 0,
     max_length bigint DEFAULT NULL, basis boolean DEFAULT false, class text DEFAULT NULL,

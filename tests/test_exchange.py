@@ -1,13 +1,17 @@
-"""Burmeister and FIMI files, and the `concepts` package as a second reader and writer."""
+"""Burmeister, FIMI and CSV files, and the `concepts` package as a second reader and writer."""
 
 import random
+import re
+import subprocess
 
 import concepts
+import psycopg
 import pytest
 
-from support import expect_error
+from support import ROOT, expect_error
 
 CXT = "B\n\n3\n2\n\nduck\ncat é\nfish\nswims\nflies\nXX\n..\nX.\n"
+CSV = ",swims,flies\nduck,X,X\ncat é,,\nfish,X,\n"
 FIMI = "1 5 12\n\n5\n"
 
 
@@ -15,6 +19,7 @@ def saved_variants(text):
     return [
         text,
         text.replace("\n", "\r\n"),
+        text.replace("\n", "\r"),
         "\ufeff" + text,
         text.replace("\n", " \t\n"),
         text[:-1],
@@ -41,6 +46,30 @@ def test_fimi_files_read_like_clean_ones(module_db, text):
 
 
 @pytest.mark.parametrize(
+    "text",
+    [
+        *saved_variants(CSV),
+        CSV.replace(",", ";"),
+        CSV.replace(",", "\t"),
+        CSV.replace(",", ", "),
+        "name, or, rather, kind" + CSV.replace(",", ";"),
+        CSV.replace("\n", ",,\n") + ",,,,\n",
+        '"",swims,"flies"\n"duck",1,x\ncat é,0,FALSE\nfish,TRUE,.\n',
+    ],
+)
+def test_cross_tables_read_like_clean_ones(module_db, text):
+    assert module_db.value("SELECT vkf_to_cxt(vkf_from_csv(%s))", [text]) == CXT
+
+
+@pytest.mark.parametrize(
+    ("function", "text"), [("cxt", CXT.replace("flies", "swims")), ("csv", ",swims,swims\n")]
+)
+def test_a_repeated_attribute_is_named(module_db, function, text):
+    with pytest.raises(psycopg.DataError, match='Two attributes are named "swims"'):
+        module_db.execute(f"SELECT vkf_from_{function}(%s)", [text])
+
+
+@pytest.mark.parametrize(
     ("function", "text", "line"),
     [
         ("cxt", "", 1),
@@ -49,6 +78,12 @@ def test_fimi_files_read_like_clean_ones(module_db, text):
         ("cxt", CXT.replace("X.\n", ""), 13),
         ("cxt", "B\n\n4000000000\n4000000000\n", 5),
         ("fimi", "1 2\n3,4\n", 2),
+        ("fimi", "1 2\r\r3,4\r", 3),
+        ("csv", "", 1),
+        ("csv", "swims flies\n", 1),
+        *(("csv", text, 4) for text in saved_variants(CSV.replace("fish,X", "fish,yes"))),
+        ("csv", CSV.replace("é,,", "é,"), 3),
+        ("csv", CSV.replace("X,X", "X,X,X"), 2),
     ],
 )
 def test_errors_give_the_line(module_db, function, text, line):
@@ -62,6 +97,63 @@ def test_empty_objects_survive_a_round_trip(module_db, form, bits):
     context = f"vkf_from_{form}(vkf_to_{form}(vkf_bits_agg(b)))"
     query = f"SELECT (vkf_context_info({context})).objects FROM unnest(%s::text[]::varbit[]) b"
     assert module_db.value(query, [bits]) == len(bits)
+
+
+def test_whatever_is_written_as_cxt_is_read(module_db):
+    rng, names = (
+        random.Random(0),
+        ["", " ", "a", "a ", " a", "\ta", "1", "2", "B", "X", ".", "\ufeff"],
+    )
+    for _ in range(300):
+        objects, attributes = (rng.sample(names, rng.randint(0, 4)) for _ in range(2))
+        crosses = [(g, m) for g in objects for m in attributes if rng.random() < 0.5]
+        crosses += [(g, None) for g in objects] + [(None, m) for m in attributes]
+        written, again = module_db.row(
+            """SELECT file, vkf_to_cxt(vkf_from_cxt(file)) AS again FROM (
+                SELECT vkf_to_cxt(vkf_incidence_agg(g, m)) AS file
+                FROM unnest(%s::text[], %s::text[]) t (g, m)) f""",
+            [[g for g, _ in crosses], [m for _, m in crosses]],
+        )
+        assert re.sub("[ \t]", "", again) == re.sub("[ \t]", "", written)
+        read = again.split("\n")[5:]
+        assert len(set(read[: len(objects)])) == len(objects)
+
+
+def test_two_attributes_of_one_name_are_not_written(module_db):
+    with expect_error("22023", 'two attributes are named "x = 1"'):
+        module_db.execute("""
+            SELECT vkf_to_cxt(vkf_context_agg(t.*, NULL, '{"x": "nominal", "x = 1": "flag"}'))
+            FROM (VALUES (1, true)) t (x, "x = 1")""")
+
+
+def test_the_recipe_of_the_manual_loads_large_files(db, tmp_path):
+    page = (ROOT / "docs/contexts.md").read_text()
+    save, load = re.search(r"```sh\n(.*?\n)(.*?)```", page, re.DOTALL).groups()
+    objects = [f"café {number}" for number in range(40_000)]
+    cxt = "\n".join(["B", "", "40000", "2", "", *objects, "süß", "b", *["X."] * 40_000, ""])
+    csv = "\r\n".join([";süß;b", *(f"{name};X;" for name in objects)])
+    fimi = "10 200 3000\n" * 40_000
+    environment = db.cluster.environment() | {"PGDATABASE": db.name, "PGCLIENTENCODING": "UTF8"}
+    environment["PATH"] = f"{db.cluster.installation.bindir}:{environment['PATH']}"
+
+    def run(script):
+        subprocess.run(["sh", "-c", script], cwd=tmp_path, env=environment, check=True)
+
+    for form, text, encoding, name in [
+        ("fimi", fimi, "utf-8-sig", "UTF8"),
+        ("csv", csv, "cp1252", "WIN1252"),
+        ("csv", csv, "utf-8-sig", "UTF8"),
+        ("cxt", cxt, "latin-1", "LATIN1"),
+    ]:
+        db.execute("DROP TABLE IF EXISTS loaded")
+        (tmp_path / f"animals.{form}").write_bytes(text.encode(encoding))
+        run(load.replace("cxt", form).replace("UTF8", name))
+        written = db.value(f"SELECT vkf_to_{form.replace('csv', 'cxt')}(context) FROM loaded")
+        assert written == (fimi if form == "fimi" else cxt)
+    db.execute("ALTER TABLE loaded RENAME TO animals")
+    run(save + load)
+    assert db.value("SELECT vkf_to_cxt(context) FROM loaded") == cxt
+    assert db.value("SELECT count(*) FROM pg_largeobject_metadata") == 0
 
 
 def test_a_name_with_a_line_break_is_refused(module_db):

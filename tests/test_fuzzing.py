@@ -188,9 +188,10 @@ def test_contexts(db, rng):
     ("function", "valid"),
     [
         ("vkf_from_cxt", b"B\n\n2\n3\n\ng\nh\na\nb\nc\nX.X\n.X.\n"),
+        ("vkf_from_csv", b';a;"b;c"\r\ng;X;\r\nh;0;1\r\n'),
         ("vkf_from_fimi", b"1 2 30\n\n2 4\n"),
     ],
-    ids=["cxt", "fimi"],
+    ids=["cxt", "csv", "fimi"],
 )
 def test_context_files(db, rng, function, valid):
     db.execute("CREATE TEMP TABLE fuzzed (c vkf_context)")

@@ -259,12 +259,12 @@ def test_the_types_of_the_columns_do_not_matter(db, seed):
 
 def test_a_cross_table_has_one_attribute_for_each_column(db):
     db.execute("""
-        CREATE TABLE t (name text, swims char(2), flies boolean, "lays eggs" integer);
+        CREATE TABLE t (name text, swims char(4), flies boolean, "lays eggs" integer);
         INSERT INTO t VALUES ('duck', 'X', true, 1), ('carp', 'x', false, 1), ('bat', '', true, 0),
-            ('cat', NULL, NULL, NULL), ('eel', '1', false, 2)""")
+            ('cat', NULL, NULL, NULL), ('eel', '1', false, 2), ('ray', 'TRUE', false, 0)""")
     context = """(SELECT vkf_context_agg(t.*, NULL, '{"*": "flag", "name": "key"}') FROM t)"""
     found = db.rows(f"SELECT * FROM vkf_context_attributes({context}::text::vkf_context)")
-    expected = [("swims", 3), ("flies", 2), ("lays eggs", 2)]
+    expected = [("swims", 4), ("flies", 2), ("lays eggs", 2)]
     assert [(row.attribute, row.support) for row in found] == expected
     assert all(db.value(f"SELECT count(*) FROM t WHERE {it.rule}") == it.support for it in found)
     db.execute("""

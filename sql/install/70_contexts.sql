@@ -51,6 +51,10 @@ CREATE FUNCTION vkf_to_cxt(context vkf_context) RETURNS text
 AS 'MODULE_PATHNAME' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
 COMMENT ON FUNCTION vkf_to_cxt IS 'writes a context in Burmeister''s format';
 
+CREATE FUNCTION vkf_from_csv(content text) RETURNS vkf_context
+AS 'MODULE_PATHNAME' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION vkf_from_csv IS 'reads a cross table that a spreadsheet saved';
+
 CREATE FUNCTION vkf_from_fimi(content text) RETURNS vkf_context
 AS 'MODULE_PATHNAME' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
 COMMENT ON FUNCTION vkf_from_fimi IS 'reads a context in the FIMI format';

@@ -13,7 +13,7 @@ use crate::runtime::Control;
 use crate::scale::Scale;
 use crate::table::Table;
 
-sql_functions!(vkf_from_cxt, vkf_to_cxt, vkf_from_fimi, vkf_to_fimi);
+sql_functions!(vkf_from_cxt, vkf_to_cxt, vkf_from_fimi, vkf_to_fimi, vkf_from_csv);
 
 arguments! {
     struct File {
@@ -32,6 +32,8 @@ impl From<ExchangeError> for Report {
             }
             ExchangeError::LineBreak(name) => Self::new(ERRCODE_INVALID_PARAMETER_VALUE, format!("name {} contains a line break", quoted(&name)))
                 .hint("A cxt file has one name per line. Replace the line breaks before building the context."),
+            ExchangeError::Repeated(name) => Self::new(ERRCODE_INVALID_PARAMETER_VALUE, format!("two attributes are named {}", quoted(&name)))
+                .hint("A cxt file tells attributes apart by their names. Rename a column before building the context."),
         }
     }
 }
@@ -58,6 +60,10 @@ fn vkf_from_cxt(_: &Call, args: File) -> Result<Datum> {
 
 fn vkf_from_fimi(_: &Call, args: File) -> Result<Datum> {
     read(args, exchange::read_fimi)
+}
+
+fn vkf_from_csv(_: &Call, args: File) -> Result<Datum> {
+    read(args, exchange::read_csv)
 }
 
 fn vkf_to_cxt(_: &Call, args: OneContext) -> Result<String> {

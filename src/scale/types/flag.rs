@@ -5,7 +5,7 @@ use crate::scale::Axis;
 use crate::table::{Kind, Ordered, Scalar, Scaling};
 
 /// The texts that are crosses. Each is read as the first, and any other as NULL.
-pub const CROSSES: [&str; 4] = ["true", "1", "X", "x"];
+pub const CROSSES: [&str; 6] = ["true", "1", "X", "x", "TRUE", "True"];
 
 pub const FLAG: ScaleType = ScaleType {
     scaling: |_, spec, _| {

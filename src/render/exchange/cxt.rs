@@ -1,52 +1,20 @@
-//! Burmeister's `.cxt` and the FIMI format, which other FCA programs read and write.
+//! Burmeister's `.cxt`: the sizes, the names, and a row of marks for each object.
 
 use std::iter::repeat_n;
 
-use super::excerpt;
+use foldhash::fast::FixedState;
+use hashbrown::{HashMap, HashSet};
+
+use super::{ExchangeError, Result, TableBuilder, lines, repeated, without_mark};
 use crate::fca::Incidence;
-use crate::runtime::{self, Control, checkpoint};
-use crate::table::{Cell, Cells, ColumnSpec, Kind, Ordered, Origin, Scalar, Table, Texts};
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum ExchangeError {
-    Stopped(runtime::Error),
-    /// `line` counts from 1, and `problem` is a full sentence.
-    Malformed {
-        format: &'static str,
-        line: usize,
-        problem: String,
-    },
-    /// A name that does not fit on one line.
-    LineBreak(String),
-}
-
-impl From<runtime::Error> for ExchangeError {
-    fn from(error: runtime::Error) -> Self {
-        Self::Stopped(error)
-    }
-}
-
-type Result<T> = std::result::Result<T, ExchangeError>;
-
-/// A database with an encoding of single bytes sees the byte-order mark as three characters.
-fn without_mark(text: &str) -> &str {
-    ["\u{feff}", "\u{ef}\u{bb}\u{bf}"]
-        .iter()
-        .find_map(|mark| text.strip_prefix(mark))
-        .unwrap_or(text)
-}
-
-/// The memory that the table of a file may take.
-fn reserve_for(text: &str, control: &Control) -> runtime::Result<runtime::Reservation> {
-    control.reserve(8 * text.len() + 48 * text.lines().count())
-}
+use crate::render::excerpt;
+use crate::runtime::{Control, checkpoint};
+use crate::table::Table;
 
 pub fn read_cxt(text: &str, control: &Control) -> Result<Table> {
-    let _memory = reserve_for(text, control)?;
-    // Only ASCII has blanks: in SQL_ASCII, a no-break space is the last byte of letters like "à".
-    let lines = without_mark(text).trim_ascii_end().lines().inspect(|_| checkpoint());
-    let lines: Vec<&str> = lines.map(str::trim_ascii).collect();
-    let start = lines.iter().position(|line| !line.is_empty()).unwrap_or(0);
+    let _memory = control.reserve(96 * lines(text).count())?;
+    let lines: Vec<&str> = lines(without_mark(text)).collect();
+    let start = lines.iter().position(|line| !line.trim_ascii().is_empty()).unwrap_or(0);
     let file = CxtFile { lines: &lines };
     if file.line(start) != "B" {
         return Err(malformed_cxt(start, "The first line must be \"B\".".into()));
@@ -66,8 +34,10 @@ pub fn read_cxt(text: &str, control: &Control) -> Result<Table> {
     let mut first_error = None;
     for (first_name, objects, attributes) in layouts {
         match file.read(first_name, objects, attributes, control) {
-            Ok(table) => return Ok(table),
-            Err(error) => first_error = first_error.or(Some(error)),
+            Err(error @ ExchangeError::Malformed { .. }) => {
+                first_error = first_error.or(Some(error))
+            }
+            result => return result,
         }
     }
     let problem = "The numbers of objects and of attributes must follow, each on its own line.";
@@ -83,8 +53,26 @@ struct CxtFile<'a> {
 }
 
 impl CxtFile<'_> {
+    /// Only ASCII has blanks: in SQL_ASCII, a no-break space is the last byte of letters like "à".
     fn line(&self, index: usize) -> &str {
-        self.lines.get(index).copied().unwrap_or_default()
+        self.lines.get(index).map_or("", |line| line.trim_ascii())
+    }
+
+    /// Blanks around a name are an editor's, unless they alone tell it from another.
+    fn names(&self, lines: std::ops::Range<usize>) -> Vec<&str> {
+        let (lines, mut spellings) = (&self.lines[lines], HashMap::<_, _, FixedState>::default());
+        if lines.iter().any(|line| line.trim_ascii() != *line) {
+            for &line in lines {
+                checkpoint();
+                let known = spellings.entry(line.trim_ascii()).or_insert(Some(line));
+                *known = known.filter(|&known| known == line);
+            }
+        }
+        let is_ambiguous = |line: &str| spellings.get(line.trim_ascii()) == Some(&None);
+        lines
+            .iter()
+            .map(|&line| if is_ambiguous(line) { line } else { line.trim_ascii() })
+            .collect()
     }
 
     fn read(
@@ -100,24 +88,29 @@ impl CxtFile<'_> {
         let end = first_row + if attributes == 0 { 0 } else { objects };
         let expected =
             format!("The header announces {objects} objects and {attributes} attributes");
-        if self.lines.len() < end && objects + attributes > 0 {
+        let used = self
+            .lines
+            .iter()
+            .rposition(|line| !line.trim_ascii().is_empty())
+            .map_or(0, |it| it + 1);
+        // A name may be blank, and a row of marks may not.
+        let present =
+            if objects > 0 && attributes > 0 { used } else { self.lines.len() - 1 }.max(used);
+        if present < end && objects + attributes > 0 {
             return Err(malformed_cxt(
-                self.lines.len(),
+                used,
                 format!("{expected}, so the file should have {end} lines."),
             ));
         }
-        let spec = ColumnSpec::items("items", Kind::Array(Scalar::Text), "text[]", Origin::File);
-        let mut table = Table { rows: objects, ..Table::new(vec![spec], None, Some("key")) };
-        let Cells::Sets { dictionary, .. } = &mut table.columns[0].cells else {
-            unreachable!("items are sets")
+        let names = |lines: std::ops::Range<usize>| {
+            if lines.is_empty() { Vec::new() } else { self.names(lines) }
         };
-        for (code, index) in (first_attribute..first_row).enumerate() {
-            if dictionary.intern(self.line(index).as_bytes()) as usize != code {
-                return Err(malformed_cxt(index, "An earlier attribute has the same name.".into()));
-            }
-        }
+        let (object_names, names) =
+            (names(first_name..first_attribute), names(first_attribute..first_row));
+        let mut table = TableBuilder::with_attributes(&names, control)?
+            .map_err(|index| malformed_cxt(first_attribute + index, repeated(names[index])))?;
         let mut positions = Vec::new();
-        for object in 0..objects {
+        for (object, name) in object_names.into_iter().enumerate() {
             control.check()?;
             let (index, row) = (first_row + object, self.line(first_row + object));
             if let Some(at) = row.find(|mark| !matches!(mark, 'X' | 'x' | '.')) {
@@ -135,18 +128,15 @@ impl CxtFile<'_> {
             positions.clear();
             positions
                 .extend((0..).zip(row.bytes()).filter(|&(_, mark)| mark != b'.').map(|it| it.0));
-            table.columns[0].cells.push(Cell::Bits(&positions, attributes));
-            table.key.iter_mut().for_each(|key| {
-                key.cells.push(Cell::Label(self.line(first_name + object).as_bytes()))
-            });
+            table.add_object(name, &positions)?;
         }
-        if self.lines.len() > end {
+        if used > end {
             return Err(malformed_cxt(
                 end,
                 format!("{expected}, so the file should end before this line."),
             ));
         }
-        Ok(table)
+        Ok(table.table)
     }
 }
 
@@ -161,6 +151,12 @@ pub fn write_cxt(
         3 * (objects.len() * (attributes.len() + 1)
             + names.clone().map(|name| name.len() + 1).sum::<usize>()),
     )?;
+    let mut known = HashSet::<_, FixedState>::default();
+    if let Some(name) =
+        attributes.iter().inspect(|_| checkpoint()).find(|&name| !known.insert(name))
+    {
+        return Err(ExchangeError::Repeated(name.clone()));
+    }
     let mut text = format!("B\n\n{}\n{}\n\n", objects.len(), attributes.len());
     for name in names {
         control.check()?;
@@ -182,67 +178,6 @@ pub fn write_cxt(
     Ok(text)
 }
 
-/// Each line is an object. Empty lines at the very end are left by editors, and are not objects.
-pub fn read_fimi(text: &str, control: &Control) -> Result<Table> {
-    let _memory = reserve_for(text, control)?;
-    let kind = Kind::Array(Scalar::Ordered(Ordered::Integer));
-    let mut table =
-        Table::new(vec![ColumnSpec::items("items", kind, "integer[]", Origin::Items)], None, None);
-    let mut items = Texts::default();
-    for (index, line) in without_mark(text).trim_end_matches(['\r', '\n']).lines().enumerate() {
-        control.check()?;
-        items.clear();
-        let malformed =
-            |problem: String| ExchangeError::Malformed { format: "FIMI", line: index + 1, problem };
-        if line.contains('\r') {
-            return Err(malformed(
-                "Lines must end in a line feed, and this one has a lone carriage return.".into(),
-            ));
-        }
-        for item in line.split_ascii_whitespace() {
-            control.check()?;
-            let number: u64 = item.parse().map_err(|_| {
-                let shown = excerpt(item, 40);
-                malformed(format!(
-                    "Items are whole numbers separated by blanks, and \"{shown}\" is not one."
-                ))
-            })?;
-            items.push(number.to_string().as_bytes());
-        }
-        table.columns[0].cells.push(Cell::Items(&items));
-        table.rows += 1;
-    }
-    Ok(table)
-}
-
-/// Attributes that are all named by whole numbers keep them; otherwise they count from 1.
-pub fn write_fimi(context: &Incidence, attributes: &[String], control: &Control) -> Result<String> {
-    let own_number =
-        |name: &String| name.parse::<u64>().ok().filter(|number| number.to_string() == *name);
-    let numbered: Vec<String>;
-    let mut names = attributes;
-    if !attributes.iter().all(|name| own_number(name).is_some()) {
-        numbered = (1..=attributes.len()).map(|number| number.to_string()).collect();
-        names = &numbered;
-    }
-    let sizes =
-        names.iter().zip(context.supports()).map(|(name, &rows)| (name.len() + 1) * rows as usize);
-    let size = sizes.sum::<usize>() + context.objects() + 1;
-    let (_memory, mut text) = (control.reserve(3 * size)?, String::with_capacity(size));
-    for object in 0..context.objects() {
-        control.check()?;
-        for (index, &attribute) in context.row(object).iter().enumerate() {
-            text.extend([if index == 0 { "" } else { " " }, &names[attribute as usize]]);
-        }
-        text.push('\n');
-    }
-    if text == "\n" || text.ends_with("\n\n") {
-        // A blank keeps the last objects from being taken for an editor's empty lines.
-        text.insert(text.len() - 1, ' ');
-    }
-    Ok(text)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -258,6 +193,9 @@ mod tests {
         let variants = [
             CLEAN.replace('\n', "\r\n"),
             CLEAN.replace('\n', " \t\n"),
+            CLEAN.replace('\n', "\r"),
+            CLEAN.replace('\n', "\r\r\n"),
+            CLEAN.replacen('\n', "\r", 7),
             CLEAN.replace('X', "x"),
             CLEAN.trim_end().to_owned(),
             format!("\u{feff}{CLEAN}\n\n"),
