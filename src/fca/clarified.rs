@@ -48,8 +48,9 @@ impl<T: Copy + Default + Eq + Hash> Repeats<T> {
         }
         let hash = foldhash::fast::FixedState::default().hash_one(row) as u32;
         let spread = |hash: u32| u64::from(hash).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-        let is_same =
-            |&(other, known): &(u32, u32)| other == hash && distinct.row(known as usize) == row;
+        let is_same = |&(other, known): &(u32, u32)| {
+            other == hash && distinct.row(known as usize).iter().eq(row)
+        };
         match table.entry(spread(hash), is_same, |known| spread(known.0)) {
             Entry::Occupied(known) => distinct.counts[known.get().1 as usize] += 1,
             Entry::Vacant(place) => {

@@ -46,9 +46,24 @@ pub struct Matrix {
 }
 
 impl Matrix {
+    /// Those of some `originals` that the matrix has.
+    pub fn own(&self, originals: &[u32]) -> BitSet {
+        let (all, universe) = (&*self.attributes, self.attributes.len());
+        let own = |&original: &u32| match all.get(original as usize) {
+            Some(&same) if same == original => Some(original as usize),
+            _ => all.binary_search(&original).ok(),
+        };
+        BitSet::from_members(universe, originals.iter().filter_map(own))
+    }
+
+    #[inline(always)]
+    pub fn original(&self, attribute: usize) -> u32 {
+        self.attributes[attribute]
+    }
+
     /// A set of the matrix's attributes, by their original numbers.
     pub fn originals(&self, set: &BitSet) -> Members {
-        set.ones().map(|attribute| self.attributes[attribute]).collect()
+        set.ones().map(|attribute| self.original(attribute)).collect()
     }
 }
 

@@ -180,5 +180,10 @@ pub fn rounds<T: Tree>(
 
 /// The items that the search of `tree` emits.
 pub fn batches<Item, T: Tree<Found = Vec<Item>>>(tree: T, control: &Control) -> Batches<Item> {
-    Box::new(rounds(tree, control).map(|round| Ok(round?.into_iter().flatten().collect())))
+    let join = |parts: Vec<Vec<Item>>| {
+        let mut items = Vec::with_capacity(parts.iter().map(Vec::len).sum());
+        parts.into_iter().for_each(|mut part| items.append(&mut part));
+        items
+    };
+    Box::new(rounds(tree, control).map(move |round| round.map(join)))
 }

@@ -133,7 +133,9 @@ impl<'t> Variable<'t> {
             Kind::Scalar(Scalar::Ordered(ordered)) | Kind::Array(Scalar::Ordered(ordered))
                 if ordered.is_number() =>
             {
-                let keyed = |&code: &u32| (decimal_key(&dictionary.text(code)), code);
+                let keyed = |&code: &u32| {
+                    (str::from_utf8(dictionary.get(code)).ok().and_then(decimal_key), code)
+                };
                 let mut keyed: Vec<_> = codes.iter().map(keyed).collect();
                 keyed.sort_unstable_by(|a, b| {
                     checkpoint();

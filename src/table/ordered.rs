@@ -52,6 +52,8 @@ pub fn decimal_key(text: &str) -> Option<i64> {
     let nearest: f64 = text.parse().ok()?;
     let spelled_in_digits = text.ends_with(|last: char| last.is_ascii_digit());
     let too_high = match nearest {
+        // Up to 15 digits survive the conversion.
+        _ if text.len() <= 15 && text.bytes().all(|byte| byte.is_ascii_digit()) => false,
         f64::INFINITY => spelled_in_digits,
         finite if finite.is_finite() => compare_decimals(&finite.to_string(), text).is_gt(),
         _ => false,

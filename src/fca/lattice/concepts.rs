@@ -30,7 +30,7 @@ pub fn concepts(
 }
 
 pub fn concept_count(context: &Incidence, min_support: usize, control: &Control) -> Result<u64> {
-    let (search, rest) = plan::<u64>(context, min_support, min_support.max(2), control)?;
+    let (search, rest) = plan::<u64>(context, min_support, min_support.max(1), control)?;
     let searched = walk::rounds(search, control).map(|round| Ok(round?.iter().sum()));
     let mut count = 0;
     for found in searched.chain(rest.map(|batch| Ok(batch?.len() as u64))) {
@@ -60,7 +60,7 @@ fn plan<F: Found>(
         }
         Layout::Lists(crosses) => {
             let singles = singles_in_lists(crosses.clone(), control.clone());
-            (Root::new(context, 2, max_weight, control)?, singles)
+            (Root::new(context, 2, max_weight.max(2), control)?, singles)
         }
     };
     let all = Members::from_vec(context.frequent(0));
@@ -104,6 +104,7 @@ struct Singles {
     supports: Vec<u64>,
     /// The most attributes that a row has.
     longest: usize,
+    max_weight: usize,
 }
 
 impl Singles {
@@ -117,7 +118,13 @@ impl Singles {
             Distinct::new(context.rows().rows(), &BitSet::full(supports.len()), control)?;
         let context = Clarified::new(&distinct, max_weight, control)?.into();
         let longest = (0..distinct.counts().len()).map(|row| bits::count(distinct.row(row))).max();
-        Ok(Self { context, distinct, supports: supports.to_vec(), longest: longest.unwrap_or(0) })
+        Ok(Self {
+            context,
+            distinct,
+            supports: supports.to_vec(),
+            longest: longest.unwrap_or(0),
+            max_weight,
+        })
     }
 
     fn into_batches(self, control: Control) -> Batches<Concept> {
@@ -131,7 +138,7 @@ impl Singles {
 
     fn concept(&self, row: usize) -> Option<Concept> {
         let (count, row) = (self.distinct.counts()[row], self.distinct.row(row));
-        let is_single = count == 1
+        let is_single = count.min(self.max_weight) == 1
             && simd::dispatch(
                 #[inline(always)]
                 || bits::count(row) == self.longest || self.is_alone(row),

@@ -8,7 +8,7 @@ use crate::fca::clarified::Clarified;
 use crate::fca::crosses::Crosses;
 use crate::fca::incidence::Layout;
 use crate::fca::selection::{self, Selection};
-use crate::fca::{BitSet, Incidence, Members};
+use crate::fca::{BitSet, Incidence, Matrix, Members};
 use crate::runtime::batches::{self, Batches};
 use crate::runtime::{Buffer, Control, Result, simd, sorting};
 
@@ -36,6 +36,9 @@ pub struct Stability {
     pub lower: f64,
     pub upper: f64,
 }
+
+/// Up to this sparseness, bits find neighbours sooner than lists.
+const CELLS_PER_CROSS: u64 = 64;
 
 /// The support of a lower neighbour, and the attributes that it adds.
 type Neighbour = (usize, Members);
@@ -83,41 +86,38 @@ fn with_neighbours<T: Send + 'static>(
     let concepts = concepts(context, floors.0, control)?;
     let (context, control, floor) = (context.clone(), control.clone(), floors.1.max(1));
     let answer_bytes = context.attributes() * size_of::<Edge>();
-    Ok(match context.layout() {
-        Layout::Bits(bits) => {
-            let bits = Clarified::of(bits, &control)?;
-            batches::par_flat_map(concepts, bits.bytes() + answer_bytes, move |concept| {
-                let neighbours = simd::dispatch(
-                    #[inline(always)]
-                    || neighbours_in_bits(&bits, &concept.intent, floor, &control),
-                )?;
-                Ok(convert(concept, neighbours))
-            })
-        }
-        Layout::Lists(crosses) => {
-            crosses.index(&control)?;
-            let crosses = crosses.clone();
-            batches::par_flat_map(concepts, answer_bytes, move |concept| {
-                let is_frequent =
-                    |attribute| context.supports()[attribute as usize] >= floor as u64;
-                let neighbours =
-                    neighbours_in_lists(&crosses, &concept, floor, is_frequent, &control)?;
-                Ok(convert(concept, neighbours))
-            })
-        }
-    })
+    let frequent = context.supports().iter().filter(|&&support| support >= floor as u64);
+    let cells = frequent.clone().count() as u64 * context.objects() as u64;
+    let is_sparse = cells > CELLS_PER_CROSS * frequent.sum::<u64>();
+    if let (Layout::Lists(crosses), true) = (context.layout(), is_sparse) {
+        let crosses = crosses.clone();
+        crosses.index(&control)?;
+        return Ok(batches::par_flat_map(concepts, answer_bytes, move |concept| {
+            let is_frequent = |attribute| context.supports()[attribute as usize] >= floor as u64;
+            let neighbours = neighbours_in_lists(&crosses, &concept, floor, is_frequent, &control)?;
+            Ok(convert(concept, neighbours))
+        }));
+    }
+    let matrix = context.matrix(floor, &control)?;
+    let bits = Clarified::of(&matrix.context, &control)?;
+    Ok(batches::par_flat_map(concepts, bits.bytes() + answer_bytes, move |concept| {
+        let neighbours = simd::dispatch(
+            #[inline(always)]
+            || neighbours_in_bits((&bits, &matrix), &concept.intent, floor, &control),
+        )?;
+        Ok(convert(concept, neighbours))
+    }))
 }
 
 /// The largest of the extents that one more attribute leaves.
 #[inline(always)]
 fn neighbours_in_bits(
-    context: &Clarified,
+    (context, matrix): (&Clarified, &Matrix),
     intent: &[u32],
     floor: usize,
     control: &Control,
 ) -> Result<Vec<Neighbour>> {
-    let (intent, mut extent) =
-        (BitSet::of_members(context.attributes(), intent), Selection::default());
+    let (intent, mut extent) = (matrix.own(intent), Selection::default());
     context.select(&intent, &mut extent, control)?;
     let mut ranked = Vec::new();
     for attribute in intent.complement().ones() {
@@ -136,9 +136,12 @@ fn neighbours_in_bits(
         let column = context.column(attribute);
         smaller.assign_within(&extent, column, control)?;
         match neighbours.iter_mut().find(|(_, larger)| selection::is_subset(&smaller, larger)) {
-            Some(((equal, added), _)) if *equal == support => added.push(attribute as u32),
+            Some(((equal, added), _)) if *equal == support => {
+                added.push(matrix.original(attribute))
+            }
             Some(_) => {}
-            None => neighbours.push(((support, Members::from_slice(&[attribute as u32])), column)),
+            None => neighbours
+                .push(((support, Members::from_slice(&[matrix.original(attribute)])), column)),
         }
     }
     Ok(neighbours.into_iter().map(|(neighbour, _)| neighbour).collect())

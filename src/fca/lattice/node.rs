@@ -133,7 +133,7 @@ pub fn suits_lists(weight: u64, supports: impl ExactSizeIterator<Item = u64>, pr
     let (crosses, squares) = supports.fold((0, 0), |sums, s| (sums.0 + s, sums.1 + s * s));
     // A few full columns make the search deep, however empty the others are.
     let is_shallow = squares * 8 < crosses * u128::from(weight);
-    price * crosses * if is_shallow { 16 } else { 128 } < cells
+    price * crosses * if is_shallow { 16 } else { 128 } <= cells
 }
 
 impl Node {

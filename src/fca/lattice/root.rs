@@ -129,6 +129,10 @@ impl Root {
         Ok(Self { floor: floor as u64, weight, columns, bits: None, lists, node_bytes })
     }
 
+    pub fn columns(&self) -> usize {
+        self.columns.len()
+    }
+
     /// The attributes of all objects. They are the last columns.
     pub fn shared(&self) -> impl Iterator<Item = u32> {
         let shared = self.columns.iter().rev().take_while(|column| column.support == self.weight);

@@ -9,7 +9,7 @@ use super::root::Root;
 use crate::fca::walk::{self, Step, Tree, Visit};
 use crate::fca::{Incidence, Members};
 use crate::runtime::batches::{self, Batches};
-use crate::runtime::{Control, Result};
+use crate::runtime::{Control, Reservation, Result};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Rule {
@@ -54,7 +54,13 @@ pub fn association_rules(
     control: &Control,
 ) -> Result<Batches<Rule>> {
     let root = Root::new(context, limits.min_support.max(1), usize::MAX, control)?;
-    Ok(walk::batches(Premises { context: context.clone(), root, limits }, control))
+    // The rules of one premise come at once, and joining a round's rules copies them.
+    let answer_bytes = root.columns() * size_of::<Rule>();
+    let _memory = control.reserve(4 * answer_bytes)?;
+    Ok(walk::batches(
+        Premises { context: context.clone(), root, limits, answer_bytes, _memory },
+        control,
+    ))
 }
 
 /// Luxenburger's basis: a rule from each intent to what a lower neighbour adds to it.
@@ -83,6 +89,8 @@ struct Premises {
     context: Incidence,
     root: Root,
     limits: RuleLimits,
+    answer_bytes: usize,
+    _memory: Reservation,
 }
 
 impl Premises {
@@ -138,7 +146,7 @@ impl Tree for Premises {
     type Found = Vec<Rule>;
 
     fn node_bytes(&self) -> usize {
-        self.root.node_bytes
+        self.root.node_bytes + self.answer_bytes
     }
 
     fn start(&self, root: &mut Node, visit: &mut Visit<Vec<Rule>>) -> Result<Step> {

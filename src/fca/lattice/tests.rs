@@ -2,8 +2,8 @@ use std::collections::BTreeSet;
 
 use super::*;
 use crate::fca::naive::{self, sorted};
-use crate::fca::testing::{in_both_layouts, random_context};
-use crate::fca::{Context, Incidence, bits};
+use crate::fca::testing::{in_both_layouts, random_context, random_set};
+use crate::fca::{BitMatrix, Context, Incidence, bits};
 use crate::runtime::testing::on_all_paths;
 use crate::runtime::{Control, Error, batches, random};
 
@@ -116,6 +116,30 @@ fn edges_are_the_covering_pairs() {
                 batches::map(edges(context, min_support, &Control::unlimited()).unwrap(), pair);
             assert_eq!(sorted(found), expected, "seed {seed}");
         }
+    }
+}
+
+#[test]
+fn lists_have_the_neighbours_that_bits_have() {
+    let (rng, control) = (&mut random::generator(7, 4), &Control::unlimited());
+    // A few common attributes and a copy of each, among so many rare ones that lists are used.
+    let mut rows = BitMatrix::new(0, 808);
+    for _ in 0..1500 {
+        let common = Vec::from_iter(random_set(rng, 4, 0.3).ones().flat_map(|it| [it, 807 - it]));
+        let rare = (0..random::below(rng, 5)).map(|_| 4 + random::below(rng, 800));
+        rows.push(&BitSet::from_members(808, rare.chain(common)));
+    }
+    let layouts = in_both_layouts(&Context::from_rows(rows, control).unwrap());
+    for min_support in [0, 2, 3] {
+        let [bits, lists] =
+            layouts.each_ref().map(|it| sorted(edges(it, min_support, control).unwrap()));
+        assert!(bits.len() > 500 && bits == lists);
+        let [bits, lists] = layouts.each_ref().map(|it| {
+            let mut found = naive::in_order(stable_concepts(it, min_support, control).unwrap());
+            found.sort_by(|a, b| a.0.cmp(&b.0));
+            found
+        });
+        assert!(bits == lists);
     }
 }
 

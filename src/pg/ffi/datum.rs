@@ -5,8 +5,6 @@ use std::ptr;
 
 use pgrx::pg_sys::{self, Datum, Oid};
 
-use smallvec::SmallVec;
-
 use super::encoding;
 use crate::pg::errors::{ERRCODE_NULL_VALUE_NOT_ALLOWED, Report, Result};
 use crate::runtime::checkpoint;
@@ -234,31 +232,55 @@ impl<T: AsRef<str>> IntoSql for Vec<T> {
 /// Lays out a `text[]` as `construct_array` does, without an allocation for each element.
 pub fn text_array(texts: impl Iterator<Item = impl AsRef<str>>) -> Value {
     const MOST_BYTES: usize = 1 << 30;
-    // The dimensions, the offset of data after NULLs, the type, the length and the lower bound.
-    let mut header = [1, 0, pg_sys::TEXTOID.to_u32(), 0, 1];
-    let mut content = SmallVec::<[u8; 256]>::from_slice(bytemuck::bytes_of(&header));
+    let (mut content, mut count) = (Vec::with_capacity(256), 0);
+    array_header(&mut content, 1);
+    let start = content.len();
     for text in texts {
-        checkpoint();
-        let bytes = encoding::from_utf8(text.as_ref());
-        let mut size = 0u32;
-        // SAFETY: it writes the four bytes of a header.
-        unsafe {
-            pgrx::set_varsize_4b((&raw mut size).cast(), (bytes.len() + pg_sys::VARHDRSZ) as i32)
-        };
-        content.extend_from_slice(&size.to_ne_bytes());
-        content.extend_from_slice(&bytes);
-        content.resize(content.len().next_multiple_of(4), 0);
-        header[3] += 1;
+        push_element(&mut content, text.as_ref());
+        count += 1;
         if content.len() > MOST_BYTES {
             // The server refuses it below.
             break;
         }
     }
-    if header[3] == 0 {
-        return Some(varlena_datum(bytemuck::bytes_of(&[0, 0, header[2]])));
+    match count {
+        0 => {
+            content.clear();
+            array_header(&mut content, 0);
+        }
+        _ => content[start - 8..start - 4].copy_from_slice(&i32::to_ne_bytes(count)),
     }
-    content[..size_of_val(&header)].copy_from_slice(bytemuck::bytes_of(&header));
     Some(varlena_datum(&content))
+}
+
+/// Adds what follows the size of a `text[]`: its dimensions, the offset of data after NULLs, the
+/// type of its elements and, unless there are none, their count and the lower bound.
+#[inline(always)]
+pub(super) fn array_header(content: &mut Vec<u8>, count: usize) {
+    let header = [u32::from(count > 0), 0, pg_sys::TEXTOID.to_u32(), count as u32, 1];
+    content.extend_from_slice(bytemuck::bytes_of(&header));
+    content.truncate(content.len() - if count == 0 { 8 } else { 0 });
+}
+
+/// Adds a text, padded to four bytes.
+#[inline(always)]
+pub(super) fn push_element(content: &mut Vec<u8>, text: &str) {
+    checkpoint();
+    let bytes = encoding::from_utf8(text);
+    content.extend_from_slice(&size_header(bytes.len() + pg_sys::VARHDRSZ));
+    content.extend_from_slice(&bytes);
+    let end = content.len().next_multiple_of(4);
+    content.extend_from_slice(&[0; 4]);
+    content.truncate(end);
+}
+
+/// The first bytes of a variable-length value of this size.
+#[inline(always)]
+pub(super) fn size_header(size: usize) -> [u8; 4] {
+    let mut header = 0u32;
+    // SAFETY: it writes four bytes.
+    unsafe { pgrx::set_varsize_4b((&raw mut header).cast(), size as i32) };
+    header.to_ne_bytes()
 }
 
 #[derive(Clone, Copy)]

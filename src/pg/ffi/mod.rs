@@ -13,6 +13,7 @@ pub mod encoding;
 pub mod jsonb;
 mod memory;
 mod node;
+mod plain_row;
 mod results;
 pub mod server;
 pub mod spi;
@@ -26,5 +27,6 @@ pub use datum::{
 };
 pub use memory::OwnedContext;
 pub use node::Node;
+pub use plain_row::{Elements, PlainRows};
 pub use results::{RowType, Rows};
 pub use tuple::{Description, OwnedDescription, Tuple, TupleBuffer};

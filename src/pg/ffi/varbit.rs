@@ -4,8 +4,6 @@ use bitvec::prelude::{BitSlice, Lsb0, Msb0};
 use bitvec::view::BitView;
 use pgrx::pg_sys::{self, Datum, Oid};
 
-use smallvec::SmallVec;
-
 use super::{FromSql, IntoSql, Value, varlena_bytes, varlena_datum};
 use crate::fca::BitSet;
 use crate::pg::errors::Result;
@@ -51,9 +49,12 @@ pub fn of_ones(ones: &[u32], length: usize) -> Value {
     const LEAST_BYTES_PER_ONE: usize = 32;
     let bytes = length.div_ceil(8);
     if bytes < LEAST_BYTES_PER_ONE * (ones.len() + 2) {
-        return BitSet::of_members(length, ones).into_sql();
+        let mut content = vec![0; 4 + bytes];
+        content[..4].copy_from_slice(&(length as i32).to_ne_bytes());
+        ones.iter().for_each(|one| content[4 + *one as usize / 8] |= 0x80 >> (one % 8));
+        return Some(varlena_datum(&content));
     }
-    let mut packed = Packed { bytes: SmallVec::new(), flags_at: 0, items: 0 };
+    let mut packed = Packed { bytes: Vec::with_capacity(256), flags_at: 0, items: 0 };
     packed.bytes.extend_from_slice(&(4 + bytes as u32).to_ne_bytes());
     (length as i32).to_ne_bytes().into_iter().for_each(|byte| packed.item(&[byte]));
     let mut done = 0;
@@ -72,7 +73,7 @@ pub fn of_ones(ones: &[u32], length: usize) -> Value {
 
 /// Groups of eight items, each after a byte that says which of them are repetitions.
 struct Packed {
-    bytes: SmallVec<[u8; 256]>,
+    bytes: Vec<u8>,
     flags_at: usize,
     items: usize,
 }

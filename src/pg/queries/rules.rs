@@ -6,7 +6,7 @@ use super::subject::Subject;
 use super::{Query, flag};
 use crate::fca::lattice::{self, Rule, RuleLimits};
 use crate::pg::errors::{Result, out_of_range};
-use crate::pg::ffi::{Call, RowType, Value};
+use crate::pg::ffi::{Call, Elements, PlainRows, RowType, Value};
 
 sql_functions!(vkf_association_rules);
 
@@ -36,15 +36,19 @@ fn vkf_association_rules(
         let names = Names::new(query, Subject::objects(query, job)?, job)?;
         let context = &names.subject.context;
         let items = job.run(|control| find(context, limits, control))?;
-        let (row_type, objects) = (RowType::returned_by(call), context.objects());
+        let (mut rows, objects) = (PlainRows::new(RowType::returned_by(call)), context.objects());
+        // No rule shows an infrequent attribute.
+        let shown = names.attributes.iter().zip(context.supports());
+        let elements =
+            Elements::from_iter(shown.map(|(name, &support)| {
+                if support < limits.min_support as u64 { "" } else { name }
+            }));
         let show = move |rule: Rule| {
-            Ok(row_type.row(&values![
-                names.of_attributes(&rule.premise),
-                names.of_attributes(&rule.conclusion),
-                rule.support,
-                rule.confidence(),
-                rule.lift(objects)
-            ]))
+            let _memory = &names;
+            let (confidence, lift) = (rule.confidence(), rule.lift(objects));
+            let numbers =
+                [rule.support.to_ne_bytes(), confidence.to_ne_bytes(), lift.to_ne_bytes()];
+            Ok(rows.row(&elements, [&rule.premise, &rule.conclusion], numbers))
         };
         Ok(Answer { items, show })
     })
