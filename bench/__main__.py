@@ -30,6 +30,7 @@ SECTIONS = [
     "scaling",
     "chain",
     "fca",
+    "baskets",
 ]
 
 

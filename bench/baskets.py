@@ -1,0 +1,109 @@
+"""Closed itemsets and association rules of sparse baskets, beside pyfim."""
+
+import random
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from itertools import accumulate
+from statistics import geometric_mean
+from typing import Any
+
+import fim
+
+from throwaway import datasets
+
+from .server import Bench, timed
+from .table import Ratios
+
+COUNT = "SELECT vkf_concept_count(c, min_support => %s) FROM stored"
+RULES = "FROM stored, vkf_association_rules(c, min_support => %s, min_confidence => %s)"
+# Its other methods take several times as long on all of these.
+METHODS = [fim.eclat, fim.fpgrowth]
+FIMI_SUPPORTS = {"retail": [10, 100, 900], "T10I4D100K": [10, 100, 1000]}
+
+
+@dataclass
+class Shop:
+    name: str
+    rows: list[list[int]]
+    supports: list[int]
+
+
+def run(bench: Bench) -> None:
+    times: list[list[tuple[float, float]]] = [[], []]
+    with Ratios("Association rules") as rules, Ratios("Closed itemsets") as closed:
+        for shop in _shops(bench):
+            bench.execute("DROP TABLE IF EXISTS stored")
+            text = "".join(f"{' '.join(map(str, row))}\n" for row in shop.rows)
+            bench.execute("CREATE TABLE stored AS SELECT vkf_from_fimi(%s) AS c", text)
+            for support in shop.supports:
+                work = f"{shop.name}, support {support:,}"
+                for table, measure, kept in zip(
+                    [closed, rules], [_closed, _rules], times, strict=True
+                ):
+                    with table.attempt(work):
+                        count, ours, theirs = measure(bench, shop.rows, support)
+                        table.speedup(f"{work}: {count:,}", ours, "pyfim", theirs, at_least=2)
+                        kept.append((ours, theirs))
+        for table, kept in zip([closed, rules], times, strict=True):
+            ours, theirs = map(geometric_mean, zip(*kept, strict=True))
+            table.speedup("geometric mean", ours, "pyfim", theirs, at_least=2)
+
+
+def _shops(bench: Bench) -> Iterator[Shop]:
+    rng = random.Random(1)
+    ranks = list(accumulate(1 / (rank + 5) for rank in range(3000)))
+    rows = [
+        sorted(set(rng.choices(range(3000), cum_weights=ranks, k=rng.randint(2, 15))))
+        for _ in range(bench.size(50_000))
+    ]
+    yield Shop("50,000 × 3,000", rows, [5, 50])
+    rows = [
+        sorted({int(rng.random() ** 3 * 50_000) for _ in range(8)})
+        for _ in range(bench.size(300_000))
+    ]
+    yield Shop("300,000 × 50,000", rows, [30, 300])
+    for name, supports in FIMI_SUPPORTS.items():
+        if datasets.names() and (file := datasets.path(f"fimi/{name}.dat")).exists():
+            rows = [list(map(int, line.split())) for line in file.read_text().splitlines()]
+            yield Shop(name, rows, supports[1:] if bench.quick else supports)
+
+
+def _fastest(call: Callable[[Any], Any]) -> tuple[float, Any]:
+    """The time of pyfim's fastest method, which has one thread, and its answer."""
+    answers = []
+
+    def keep(method: Any) -> None:
+        # Freeing an answer is not timed.
+        answers.append(call(method))
+
+    return min(timed(partial(keep, method), runs=2) for method in METHODS), answers[0]
+
+
+def _closed(bench: Bench, rows: list[list[int]], support: int) -> tuple[int, float, float]:
+    """Both sides only count."""
+    count, ours = bench.value(COUNT, support), bench.seconds(COUNT, support, runs=3)
+    theirs, counts = _fastest(lambda method: method(rows, target="c", supp=-support, report="#"))
+    # pyfim leaves out the empty set.
+    if round(sum(counts.values())) != count - 1:
+        raise RuntimeError(f"pyfim finds {sum(counts.values())} sets, not {count - 1}")
+    return count, ours, theirs
+
+
+def _rules(bench: Bench, rows: list[list[int]], support: int) -> tuple[int, float, float]:
+    """Both sides make every rule with a confidence of a half, and must agree on all its figures."""
+    ours = bench.seconds(f"SELECT count(*) {RULES}", support, 0.5, runs=3)
+    options = {"target": "r", "supp": -support, "conf": 50, "zmin": 2, "report": "acl", "mode": "o"}
+    theirs, expected = _fastest(lambda method: method(rows, **options))
+    query = f"SELECT conclusion[1]::int, premise::int[], support, confidence, lift {RULES}"
+    found = bench.execute(query, support, 0.5).fetchall()
+    if _comparable(found) != _comparable(expected):
+        raise RuntimeError(f"pyfim's {len(expected)} rules differ from our {len(found)}")
+    return len(found), ours, theirs
+
+
+def _comparable(rules: list[Any]) -> list[tuple[object, ...]]:
+    return sorted(
+        (head, sorted(body), both, confidence, f"{lift:.9g}")
+        for head, body, both, confidence, lift in rules
+    )
