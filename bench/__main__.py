@@ -26,6 +26,7 @@ SECTIONS = [
     "predict",
     "busy",
     "functions",
+    "explaining",
     "metrics",
     "scaling",
     "chain",

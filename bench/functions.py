@@ -17,15 +17,11 @@ OVER_ALL_ROWS = {
     "`vkf_confusion`": "* FROM vkf_confusion('model', 'many')",
     "`vkf_drift`": "* FROM vkf_drift('model', 'many')",
 }
-# These return many rows for each one, so they get fewer.
-OVER_FEW_ROWS = {
-    "`vkf_explain`": "count(e.weight) FROM few r, vkf_explain('model', r.*) e",
-    "`vkf_reasons`": "count(*) FROM few r, vkf_reasons('model', r.*)",
-}
 PER_MODEL = {
     "`vkf_rules`": "* FROM vkf_rules('model')",
     "`vkf_attributes`": "* FROM vkf_attributes('model')",
     "`vkf_importance`": "* FROM vkf_importance('model')",
+    "`vkf_effects`": "* FROM vkf_effects('model')",
     "`vkf_to_sql`": "vkf_to_sql('model')",
     "`vkf_report`": "vkf_report('model')",
     "`vkf_versions`": "* FROM vkf_versions('model')",
@@ -43,12 +39,10 @@ def run(bench: Bench) -> None:
     training, _ = train(bench, "adult")
     bench.execute("CREATE TABLE exported AS SELECT vkf_export('model')")
     bench.store("many", data.repeated(adult, bench.size(200_000)))
-    bench.store("few", adult.head(bench.size(5_000)))
     bench.execute("CREATE UNLOGGED TABLE documents AS SELECT to_jsonb(r) document FROM many r")
 
     with Ratios("Per row, on adult") as table:
-        _per_row(bench, table, "many", OVER_ALL_ROWS)
-        _per_row(bench, table, "few", OVER_FEW_ROWS)
+        _per_row(bench, table)
     with Ratios("Per model, on adult") as table:
         for work, query in PER_MODEL.items():
             with table.attempt(work):
@@ -57,10 +51,10 @@ def run(bench: Bench) -> None:
         _per_group(bench, table, adult.head(bench.size(20_000)))
 
 
-def _per_row(bench: Bench, table: Ratios, source: str, queries: dict[str, str]) -> None:
-    rows = bench.value(f"SELECT count(*) FROM {source}")
-    plain = bench.seconds(f"SELECT count(vkf_predict('model', r.*)) FROM {source} r", runs=3)
-    for work, query in queries.items():
+def _per_row(bench: Bench, table: Ratios) -> None:
+    rows = bench.value("SELECT count(*) FROM many")
+    plain = bench.seconds("SELECT count(vkf_predict('model', r.*)) FROM many r", runs=3)
+    for work, query in OVER_ALL_ROWS.items():
         with table.attempt(work):
             seconds = bench.seconds(f"SELECT {query}", runs=2)
             table.cost(work, seconds / rows, "`vkf_predict`", plain / rows)

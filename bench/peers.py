@@ -7,6 +7,7 @@ are called through their native interfaces.
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import lightgbm
@@ -68,7 +69,7 @@ class Peer:
     name: str
     seconds: float
     encoding: Encoding
-    predict: Callable[[Matrix], Any]
+    predict: Callable[..., Any]
     """On one thread: values, or probabilities of the second class of two, or of each class."""
 
     def guesses(self, rows: pl.DataFrame) -> pl.DataFrame:
@@ -97,7 +98,7 @@ def fit_lightgbm(rows: pl.DataFrame, threads: int, balanced: bool = False, **opt
     table = lightgbm.Dataset(features, labels, weight=weights, categorical_feature=nominal)
     model = lightgbm.train(goal | {"num_threads": threads, "verbose": -1}, table, ROUNDS)
     seconds = time.perf_counter() - start
-    return Peer("LightGBM", seconds, encoding, lambda matrix: model.predict(matrix, num_threads=1))
+    return Peer("LightGBM", seconds, encoding, partial(model.predict, num_threads=1))
 
 
 def fit_xgboost(rows: pl.DataFrame, threads: int) -> Peer:
@@ -140,7 +141,7 @@ def fit_tuned_lightgbm(rows: pl.DataFrame, threads: int) -> Peer:
     )
     model = lightgbm.train(options, table(slice(None)), int(1.1 * trial.best_iteration) + 1)
     seconds = time.perf_counter() - start
-    return Peer("LightGBM", seconds, encoding, lambda matrix: model.predict(matrix, num_threads=1))
+    return Peer("LightGBM", seconds, encoding, partial(model.predict, num_threads=1))
 
 
 def fit_both(rows: pl.DataFrame, threads: int) -> list[Peer]:

@@ -54,7 +54,7 @@ BEGIN
             AND e.extname OPERATOR(pg_catalog.=) 'vkf_pg'
             AND p.proname OPERATOR(pg_catalog.=) ANY (
                 '{vkf_train, vkf_train_context, vkf_fit, vkf_cross_validate, vkf_confusion, vkf_versions,
-                  vkf_reasons}')
+                  vkf_reasons, vkf_to_sql}')
     LOOP
         EXECUTE pg_catalog.format(
             'ALTER FUNCTION %s RENAME TO "%s of 0.1.0"', f.signature, f.proname);
@@ -177,6 +177,12 @@ CREATE FUNCTION vkf_reasons(
 ) RETURNS TABLE (class text, column_name text, value text, contribution double precision, reason text)
 AS 'MODULE_PATHNAME' LANGUAGE c STABLE PARALLEL SAFE COST 100 ROWS 5 SUPPORT vkf_row_support;
 COMMENT ON FUNCTION vkf_reasons IS 'what sets a row''s prediction apart from that of the average row';
+
+CREATE FUNCTION vkf_to_sql(
+    model regclass, version integer DEFAULT NULL, class text DEFAULT NULL, subquery boolean DEFAULT NULL
+) RETURNS text
+AS 'MODULE_PATHNAME' LANGUAGE c STABLE PARALLEL SAFE COST 10000;
+COMMENT ON FUNCTION vkf_to_sql IS 'a plain SQL expression that predicts as a model does';
 
 CREATE FUNCTION vkf_effects(model regclass, column_name text DEFAULT NULL, version integer DEFAULT NULL)
 RETURNS TABLE (column_name text, class text, rule text, share double precision, effect double precision)

@@ -206,6 +206,8 @@ def test_what_was_stored_gives_the_answers_that_it_gave(release, old):
             assert all(
                 now.startswith(was[:-1] + ",") for now, was in zip(found, answer, strict=True)
             )
+        elif "vkf_to_sql" in query:
+            assert answer[0] in found[0], query
         elif "vkf_importance" in query:
             assert found[0].split(",")[0] == answer[0].split(",")[0], query
         elif "vkf_lattice_svg" in query:

@@ -31,7 +31,9 @@ RETURNS TABLE (column_name text, importance double precision)
 AS 'MODULE_PATHNAME' LANGUAGE c STABLE PARALLEL SAFE ROWS 20;
 COMMENT ON FUNCTION vkf_importance IS 'each column''s share of a model''s influence';
 
-CREATE FUNCTION vkf_to_sql(model regclass, version integer DEFAULT NULL) RETURNS text
+CREATE FUNCTION vkf_to_sql(
+    model regclass, version integer DEFAULT NULL, class text DEFAULT NULL, subquery boolean DEFAULT NULL
+) RETURNS text
 AS 'MODULE_PATHNAME' LANGUAGE c STABLE PARALLEL SAFE COST 10000;
 COMMENT ON FUNCTION vkf_to_sql IS 'a plain SQL expression that predicts as a model does';
 

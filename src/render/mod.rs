@@ -14,6 +14,6 @@ mod value;
 
 pub use excerpt::excerpt;
 pub use literal::quote_literal;
-pub use prediction::prediction_sql;
+pub use prediction::{LONGEST_COMPILED, prediction_sql, probability_sql, uncompiled};
 pub use report::{HistoryEntry, Numbered, Page};
 pub use rule::RuleWriter;

@@ -1,9 +1,16 @@
-//! A whole model as one SQL expression, which needs neither the extension nor a subquery.
+//! A whole model as one SQL expression, which does not need the extension.
 //!
 //! Scores are sums of integers, as they are in the predictor, so the two agree even on ties.
 
 use super::quote_literal;
-use crate::model::{Method, Model, Objective, Quantity, UNITS_PER_STEP, to_units};
+use crate::model::{
+    Class, Method, Model, Objective, Quantity, UNITS_PER_STEP, UNITS_PER_WEIGHT, to_units,
+};
+use crate::runtime::{Control, Result, checkpoint};
+
+/// From about this length, just-in-time compilation of an expression takes over a second. It
+/// cannot be cancelled, and grows faster than the length.
+pub const LONGEST_COMPILED: usize = 20_000;
 
 /// `rules` are the hypotheses' premises.
 pub fn prediction_sql(model: &Model, rules: &[String]) -> String {
@@ -11,38 +18,74 @@ pub fn prediction_sql(model: &Model, rules: &[String]) -> String {
         return value_sql(model, quantity, rules);
     }
     let names: Vec<String> = model.classes.iter().map(|class| quote_literal(&class.name)).collect();
-    let mut by_class = vec![Vec::new(); names.len()];
-    for (hypothesis, rule) in model.hypotheses.iter().zip(rules) {
-        by_class[hypothesis.class].push((&**rule, i128::from(to_units(hypothesis.weight))));
-    }
+    let mut scores = scores(model, rules, |it| to_units(it.prior) + to_units(it.preference));
     if model.method != Method::Weighted {
-        return unanimous_class(model, &names, &by_class);
+        return unanimous_class(model, &names, &scores);
     }
-    let base = |class: &crate::model::Class| {
-        i128::from(to_units(class.prior) + to_units(class.preference))
-    };
-    let mut scores: Vec<Score> = model
-        .classes
-        .iter()
-        .zip(by_class)
-        .map(|(class, terms)| Score { base: base(class), terms })
-        .collect();
+    drop_common_zeros(&mut scores);
+    match &scores[..] {
+        [first, second] => {
+            let margin = second.less(first).sql();
+            format!("CASE WHEN {margin} > 0\nTHEN {} ELSE {} END", names[1], names[0])
+        }
+        _ => highest_class(&names, scores),
+    }
+}
+
+/// The probability of a class, for `weighted`. The server's `exp` raises an error beyond its
+/// range, so it gets only bounded differences from that class's score.
+pub fn probability_sql(
+    model: &Model,
+    rules: &[String],
+    class: usize,
+    control: &Control,
+) -> Result<String> {
+    let mut scores = scores(model, rules, |it| to_units(it.prior));
+    let per_weight = UNITS_PER_WEIGHT / drop_common_zeros(&mut scores);
+    let (own, mut memory) = (scores.remove(class), control.reserve(0)?);
+    let mut odds = vec!["1".to_owned()];
+    for rival in &scores {
+        checkpoint();
+        let margin = rival.less(&own).sql();
+        memory.grow(4 * margin.len())?;
+        odds.push(bounded_exp(&format!("({margin})::float8 / {per_weight:e}")));
+    }
+    Ok(format!("(1 / ({}))", sum(odds)))
+}
+
+/// An expression with the same value, which the server interprets even where it compiles the rest
+/// of the query: it does so with a row of `VALUES` that has a subplan, and sets that up only once.
+pub fn uncompiled(expression: &str) -> String {
+    format!(
+        "(SELECT max(column1) FROM (VALUES (NULL), (CASE WHEN true IN (SELECT true) THEN\n\
+         {expression}\nEND)) AS without_jit)"
+    )
+}
+
+fn bounded_exp(logarithm: &str) -> String {
+    format!("exp(GREATEST(-{0}, LEAST({0}, {logarithm})))", Quantity::LONGEST_LOGARITHM)
+}
+
+/// Each class's score, in units.
+fn scores<'a>(model: &Model, rules: &'a [String], base: fn(&Class) -> i64) -> Vec<Score<'a>> {
+    let empty = |class| Score { base: base(class).into(), terms: Vec::new() };
+    let mut scores = Vec::from_iter(model.classes.iter().map(empty));
+    for (hypothesis, rule) in model.hypotheses.iter().zip(rules) {
+        scores[hypothesis.class].terms.push((rule, to_units(hypothesis.weight).into()));
+    }
+    scores
+}
+
+/// Returns the power of ten by which it has divided the scores.
+fn drop_common_zeros(scores: &mut [Score]) -> f64 {
+    let mut divisor = 1.0;
     while scores.iter().all(|score| score.amounts().all(|amount| amount % 10 == 0))
         && scores.iter().any(|score| score.amounts().any(|amount| amount != 0))
     {
         scores.iter_mut().for_each(|score| score.rescale(|amount| amount / 10));
+        divisor *= 10.0;
     }
-    match &mut scores[..] {
-        [first, second] => {
-            first.rescale(|amount| -amount);
-            let margin = Score {
-                base: first.base + second.base,
-                terms: [&second.terms[..], &first.terms].concat(),
-            };
-            format!("CASE WHEN {} > 0\nTHEN {} ELSE {} END", margin.sql(), names[1], names[0])
-        }
-        _ => highest_class(&names, scores),
-    }
+    divisor
 }
 
 /// The operations of [`Quantity::value`], in its order.
@@ -59,10 +102,7 @@ fn value_sql(model: &Model, quantity: Quantity, rules: &[String]) -> String {
     let (prior, step) = (model.classes[0].prior, quantity.steps(1.0));
     let sum =
         format!("'{prior:?}'::float8 + ({})::float8{in_steps} * '{step:?}'::float8", score.sql());
-    match (quantity.objective, Quantity::LONGEST_LOGARITHM) {
-        (Objective::Poisson, most) => format!("exp(GREATEST(-{most}, LEAST({most}, {sum})))"),
-        _ => format!("({sum})"),
-    }
+    if quantity.objective == Objective::Poisson { bounded_exp(&sum) } else { format!("({sum})") }
 }
 
 struct Score<'a> {
@@ -78,6 +118,12 @@ impl Score<'_> {
     fn rescale(&mut self, change: impl Fn(i128) -> i128) {
         self.base = change(self.base);
         self.terms.iter_mut().for_each(|(_, amount)| *amount = change(*amount));
+    }
+
+    fn less(&self, other: &Self) -> Self {
+        let against = other.terms.iter().map(|&(rule, amount)| (rule, -amount));
+        let terms = self.terms.iter().copied().chain(against).collect();
+        Self { base: self.base - other.base, terms }
     }
 
     fn sql(&self) -> String {
@@ -125,8 +171,8 @@ fn highest_class(names: &[String], mut scores: Vec<Score>) -> String {
 }
 
 /// The class whose hypotheses alone fire.
-fn unanimous_class(model: &Model, names: &[String], by_class: &[Vec<(&str, i128)>]) -> String {
-    let fires = |class: usize| match &by_class[class][..] {
+fn unanimous_class(model: &Model, names: &[String], scores: &[Score]) -> String {
+    let fires = |class: usize| match &scores[class].terms[..] {
         [] => "false".to_owned(),
         terms => {
             terms.iter().map(|(rule, _)| format!("({rule})")).collect::<Vec<_>>().join("\nOR ")

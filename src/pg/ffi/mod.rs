@@ -28,5 +28,5 @@ pub use datum::{
 pub use memory::OwnedContext;
 pub use node::Node;
 pub use plain_row::{Elements, PlainRows};
-pub use results::{RowType, Rows};
+pub use results::{KeptRows, RowType, Rows};
 pub use tuple::{Description, OwnedDescription, Tuple, TupleBuffer};

@@ -57,7 +57,20 @@ impl RowType {
 pub struct Rows {
     store: *mut pg_sys::Tuplestorestate,
     row_type: RowType,
-    scratch: OwnedContext,
+    scratch: Option<OwnedContext>,
+}
+
+/// Rows that are made once, for the results of many calls of one function.
+pub struct KeptRows {
+    tuples: Vec<pg_sys::HeapTuple>,
+    memory: OwnedContext,
+}
+
+impl KeptRows {
+    pub fn bytes(&self) -> usize {
+        // SAFETY: the tuples live in our memory. Its chunks are up to twice as large as asked for.
+        self.tuples.iter().map(|&tuple| 2 * unsafe { (*tuple).t_len } as usize + 64).sum()
+    }
 }
 
 impl Rows {
@@ -67,20 +80,40 @@ impl Rows {
             pg_sys::InitMaterializedSRF(call.info(), pg_sys::MAT_SRF_USE_EXPECTED_DESC);
             &*(*call.info()).resultinfo.cast::<pg_sys::ReturnSetInfo>()
         };
-        Self {
-            store: result.setResult,
-            row_type: RowType(result.setDesc),
-            scratch: OwnedContext::new(),
-        }
+        Self { store: result.setResult, row_type: RowType(result.setDesc), scratch: None }
     }
 
     /// Adds the row that `values` makes, and frees what it allocated.
     pub fn push<const N: usize>(&mut self, values: impl FnOnce() -> [Value; N]) {
         pgrx::check_for_interrupts!();
         // SAFETY: the store copies the tuple into its own memory.
-        self.scratch.run_and_reset(|| unsafe {
+        self.scratch.get_or_insert_with(OwnedContext::new).run_and_reset(|| unsafe {
             pg_sys::tuplestore_puttuple(self.store, self.row_type.tuple(&values()))
         });
+    }
+
+    /// Makes `count` rows of this result's type, without adding them.
+    pub fn keep<const N: usize>(
+        &mut self,
+        count: usize,
+        values: impl Fn(usize) -> [Value; N],
+    ) -> KeptRows {
+        let mut kept = KeptRows { tuples: Vec::new(), memory: OwnedContext::new() };
+        for index in 0..count {
+            pgrx::check_for_interrupts!();
+            let tuple = self.scratch.get_or_insert_with(OwnedContext::new).run_and_reset(|| {
+                let values = values(index);
+                kept.memory.run(|| self.row_type.tuple(&values))
+            });
+            kept.tuples.push(tuple);
+        }
+        kept
+    }
+
+    /// Adds a row that an earlier call of the same function has kept.
+    pub fn push_kept(&mut self, kept: &KeptRows, index: usize) {
+        // SAFETY: the function has one result type, and the store copies the tuple.
+        unsafe { pg_sys::tuplestore_puttuple(self.store, kept.tuples[index]) }
     }
 }
 

@@ -3,14 +3,16 @@
 use std::cell::{LazyCell, OnceCell};
 
 use super::inspect::ModelVersion;
-use super::predict::class_index;
+use super::predict::{class_index, require_probabilities};
 use super::scorer::{Scorer, StoredAndRow, with_scored_row};
-use crate::model::{Hypothesis, Method, Reason, Selection};
+use crate::fca::BitSet;
+use crate::model::{Class, Hypothesis, Method, Model, Reason, Selection};
 use crate::pg::errors::{Result, out_of_range};
-use crate::pg::ffi::{Call, IntoSql, Rows};
+use crate::pg::ffi::{Call, IntoSql, Rows, Value};
+use crate::pg::job::Job;
 use crate::pg::read::{Missing, Row, RowReader};
-use crate::pg::store::Need;
-use crate::render::{RuleWriter, prediction_sql};
+use crate::pg::store::{Compiled, Need, Parts};
+use crate::render::{LONGEST_COMPILED, prediction_sql, probability_sql, uncompiled};
 use crate::scale::{Feature, Levels, Nulls, Scale};
 use crate::table::{ColumnSpec, Detail, Reading, WORDS_CHARACTERS};
 
@@ -22,6 +24,12 @@ arguments! {
         top: i32,
         ..scored: StoredAndRow,
     }
+
+    struct ToSql {
+        class: String,
+        subquery: bool,
+        ..model: ModelVersion,
+    }
 }
 
 fn vkf_explain(call: &Call, args: StoredAndRow) -> Result<Rows> {
@@ -31,57 +39,65 @@ fn vkf_explain(call: &Call, args: StoredAndRow) -> Result<Rows> {
         args.split()?,
         Need::Hypotheses,
         |Scorer { compiled, scoring, .. }, row| {
-            let (model, forms) = (compiled.model(), compiled.rule_datums()?);
+            let (model, parts) = (compiled.model(), compiled.parts(|| parts(compiled, &mut rows))?);
+            let priors = model.hypotheses.len()..parts.ranks.len();
+            let ranks = compiled.predictor.fired(scoring).chain(priors).map(|it| parts.ranks[it]);
+            let ranks = BitSet::from_members(parts.ranks.len(), ranks);
             let unforeseen = unforeseen(&model.scale, &scoring.levels, row);
             let writer = unforeseen.contains(&true).then(|| compiled.rule_writer());
-            // A hypothesis's index, or else a prior, with its class and weight.
-            let fired = compiled.predictor.fired(scoring).map(|index| {
-                (Some(index), model.hypotheses[index].class, model.hypotheses[index].weight)
-            });
-            let priors =
-                model.classes.iter().enumerate().map(|(class, it)| (None, class, it.prior));
-            let mut parts: Vec<_> =
-                fired.chain(priors.filter(|_| model.method == Method::Weighted)).collect();
-            parts.sort_by(|a, b| b.2.abs().total_cmp(&a.2.abs()));
-            let all_rows: u64 = model.classes.iter().map(|class| class.rows).sum();
-            for (index, class, weight) in parts {
-                let (name, class_rows) = (model.class_name(class), model.classes[class].rows);
-                rows.push(|| match index {
-                    Some(index) => {
-                        let (Hypothesis { id, support, counter_examples, .. }, [rule, columns]) =
-                            (&model.hypotheses[index], forms[index]);
-                        let premise = &model.hypotheses[index].premise;
-                        let exact = |writer: &RuleWriter| {
-                            writer.exact_rule(premise, |it| unforeseen[it]).into_sql()
-                        };
-                        let rule = writer.as_ref().map_or(rule, exact);
-                        values![
-                            compiled.number,
-                            *id,
-                            name,
-                            weight,
-                            rule,
-                            columns,
-                            *support,
-                            *counter_examples
-                        ]
-                    }
-                    None => values![
-                        compiled.number,
-                        None::<i32>,
-                        name,
-                        weight,
-                        "true",
-                        Vec::<&str>::new(),
-                        class_rows,
-                        all_rows.wrapping_sub(class_rows)
-                    ],
-                });
+            for index in ranks.ones().map(|rank| parts.ranked[rank]) {
+                match (&writer, model.hypotheses.get(index)) {
+                    (Some(writer), Some(Hypothesis { premise, .. })) => rows.push(|| {
+                        part(compiled, index, &writer.exact_rule(premise, |it| unforeseen[it]))
+                    }),
+                    _ => rows.push_kept(&parts.rows, index),
+                }
             }
             Ok(())
         },
     )?;
     Ok(rows)
+}
+
+fn parts(compiled: &Compiled, rows: &mut Rows) -> Result<Parts> {
+    let (model, rules) = (compiled.model(), compiled.rules()?);
+    let priors = model.classes.iter().filter(|_| model.method == Method::Weighted);
+    let weights = model.hypotheses.iter().map(|it| it.weight).chain(priors.map(|it| it.prior));
+    let sizes = Vec::from_iter(weights.map(f64::abs));
+    // Equal weights come by class, and priors after hypotheses.
+    let class = |index: usize| model.hypotheses.get(index).map_or(usize::MAX, |it| it.class);
+    let (mut ranked, mut ranks) = (Vec::from_iter(0..sizes.len()), vec![0; sizes.len()]);
+    ranked.sort_by(|&a, &b| sizes[b].total_cmp(&sizes[a]).then(class(a).cmp(&class(b))));
+    ranked.iter().enumerate().for_each(|(rank, &index)| ranks[index] = rank);
+    let rule = |index| rules.get(index).map_or("true", String::as_str);
+    let rows = rows.keep(sizes.len(), |index| part(compiled, index, rule(index)));
+    Ok(Parts { rows, ranked, ranks })
+}
+
+/// The row of `vkf_explain` for a hypothesis or, past those, for a class's prior.
+fn part(compiled: &Compiled, index: usize, rule: &str) -> [Value; 8] {
+    let Model { hypotheses, classes, scale, .. } = compiled.model();
+    let (id, class, weight, columns, support, counter_examples) = match hypotheses.get(index) {
+        Some(it) => {
+            let columns = scale.columns_in(&it.premise);
+            (Some(it.id), it.class, it.weight, columns, it.support, it.counter_examples)
+        }
+        None => {
+            let class = index - hypotheses.len();
+            let Class { prior, rows, .. } = classes[class];
+            (
+                None,
+                class,
+                prior,
+                Vec::new(),
+                rows,
+                classes.iter().map(|it| it.rows).sum::<u64>() - rows,
+            )
+        }
+    };
+    let columns = Vec::from_iter(columns.into_iter().map(|it| &scale.columns()[it].name));
+    let class = compiled.model().class_name(class);
+    values![compiled.number, id, class, weight, rule, columns, support, counter_examples]
 }
 
 /// For each feature, whether the row has a value there that listed rules do not speak of.
@@ -175,7 +191,16 @@ fn vkf_importance(call: &Call, args: ModelVersion) -> Result<Rows> {
     Ok(rows)
 }
 
-fn vkf_to_sql(call: &Call, args: ModelVersion) -> Result<String> {
-    let compiled = args.compiled(call)?;
-    Ok(prediction_sql(compiled.model(), &compiled.write_rules(true)?))
+fn vkf_to_sql(call: &Call, args: ToSql) -> Result<String> {
+    let compiled = args.model.compiled(call)?;
+    let (model, rules) = (compiled.model(), compiled.write_rules(true)?);
+    let expression = match args.class.get()? {
+        Some(class) => {
+            require_probabilities(model)?;
+            probability_sql(model, &rules, class_index(model, &class)?, &Job::start().control)?
+        }
+        None => prediction_sql(model, &rules),
+    };
+    let is_subquery = args.subquery.get()?.unwrap_or(expression.len() > LONGEST_COMPILED);
+    Ok(if is_subquery { uncompiled(&expression) } else { expression })
 }

@@ -9,7 +9,7 @@ use crate::learn::Version;
 use crate::model::{Attribution, Model, Predictor, Reasoner, Selection};
 use crate::pg::errors::Result;
 use crate::pg::ffi::encoding::from_utf8;
-use crate::pg::ffi::{IntoSql, OwnedContext, Value};
+use crate::pg::ffi::{IntoSql, KeptRows, Value};
 use crate::pg::job::Job;
 use crate::render::RuleWriter;
 
@@ -24,6 +24,15 @@ pub enum Need {
     Hypotheses,
 }
 
+/// The hypotheses and then the priors, by their indexes.
+pub struct Parts {
+    pub rows: KeptRows,
+    /// The strongest first.
+    pub ranked: Vec<usize>,
+    /// Each one's place there.
+    pub ranks: Vec<usize>,
+}
+
 pub struct Compiled {
     /// `None` for an exported model.
     pub number: Option<i32>,
@@ -32,7 +41,7 @@ pub struct Compiled {
     /// The classes' names in the database's encoding.
     pub class_names: Vec<Vec<u8>>,
     rules: OnceCell<Vec<String>>,
-    rule_datums: OnceCell<(Vec<[Value; 2]>, OwnedContext)>,
+    parts: OnceCell<Parts>,
     attribution: OnceCell<Attribution>,
     reasoner: OnceCell<Reasoner>,
     selections: RefCell<HashMap<Selection, String>>,
@@ -62,7 +71,7 @@ impl Compiled {
             predictor,
             class_names,
             rules: OnceCell::new(),
-            rule_datums: OnceCell::new(),
+            parts: OnceCell::new(),
             attribution: OnceCell::new(),
             reasoner: OnceCell::new(),
             selections: RefCell::default(),
@@ -93,8 +102,7 @@ impl Compiled {
     pub fn rules(&self) -> Result<&[String]> {
         if self.rules.get().is_none() {
             let rules = self.write_rules(false)?;
-            // Their datums are about as large again.
-            let rule_bytes: usize = rules.iter().map(|rule| 2 * rule.len() + 200).sum();
+            let rule_bytes: usize = rules.iter().map(|rule| rule.len() + 48).sum();
             self.bytes.update(|bytes| bytes + rule_bytes);
             self.rules.get_or_init(|| rules);
         }
@@ -115,24 +123,14 @@ impl Compiled {
         Ok(rules)
     }
 
-    /// Each hypothesis's rule and columns, as `text` and `text[]`.
-    pub fn rule_datums(&self) -> Result<&[[Value; 2]]> {
-        let (rules, Model { scale, hypotheses, .. }) = (self.rules()?, self.model());
-        let names = |premise| {
-            scale
-                .columns_in(premise)
-                .into_iter()
-                .map(|it| &scale.columns()[it].name)
-                .collect::<Vec<_>>()
-        };
-        let (datums, _) = self.rule_datums.get_or_init(|| {
-            let (memory, pairs) = (OwnedContext::new(), hypotheses.iter().zip(rules));
-            (
-                memory.run(|| pairs.map(|(it, rule)| values![rule, names(&it.premise)]).collect()),
-                memory,
-            )
-        });
-        Ok(datums)
+    /// All that `vkf_explain` can show, which `make` gives the first time.
+    pub fn parts(&self, make: impl FnOnce() -> Result<Parts>) -> Result<&Parts> {
+        if let Some(parts) = self.parts.get() {
+            return Ok(parts);
+        }
+        let parts = make()?;
+        self.bytes.update(|bytes| bytes + parts.rows.bytes() + 16 * parts.ranks.len());
+        Ok(self.parts.get_or_init(|| parts))
     }
 
     pub fn attribution(&self) -> &Attribution {

@@ -13,7 +13,7 @@ mod write;
 
 pub use binding::Binding;
 pub use cache::{exported_model, stored_model};
-pub use compiled::{Compiled, Need};
+pub use compiled::{Compiled, Need, Parts};
 pub use exports::Export;
 pub use table::{Entry, ModelTable, damaged};
 pub use write::ModelWriter;
