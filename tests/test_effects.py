@@ -167,6 +167,19 @@ def test_ranges_with_equal_points_share_a_line(db):
     assert 0 not in of.differences(points[1:], points[:-1])
 
 
+def test_labels_with_equal_points_share_a_line(db):
+    db.execute("""
+        SELECT setseed(0.1);
+        CREATE TABLE t AS SELECT 'k' || mod(i, 30) AS x, random() < mod(i, 3) * 0.4 + 0.1 AS y
+        FROM generate_series(1, 9000) i""")
+    train(db, options="max_conditions => 1")
+    card = db.rows("SELECT rule, points FROM vkf_scorecard('m', 0, 1, 0.3)")
+    points = [line.points for line in card[1:-1]]
+    assert len(set(points)) == len(points) == 3
+    exact = [-0.3 * it / math.log(2) for it in of.log_odds(db, "t", "true")]
+    assert of.summed(db, card, "t") == pytest.approx(exact, abs=1)
+
+
 def test_bad_input(db):
     db.execute("""
         CREATE TABLE t AS SELECT a, b, 1 AS unused, a > 4 AND b > 4 AS y, a * pi() AS amount

@@ -23,6 +23,6 @@ pub use monotone::Monotone;
 pub use predictor::{Decision, Predictor, Scoring};
 pub use quantity::{Objective, Quantity};
 pub use reasons::{Reason, Reasoner};
-pub use scorecard::{PointScale, Scorecard};
+pub use scorecard::{Answer, PointScale, Scorecard};
 pub use selection::Selection;
 pub use weights::UNITS_PER_STEP;

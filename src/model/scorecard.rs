@@ -1,8 +1,9 @@
 //! An additive model of two classes in whole points.
 
+use std::collections::BTreeMap;
 use std::f64::consts::LN_2;
 
-use super::{Effect, Effects, Selection};
+use super::{Effect, Effects, Model, Selection};
 
 /// A row has `points` where the odds against the class are `odds` to 1, and `doubling` more where
 /// they are twice that.
@@ -13,51 +14,81 @@ pub struct PointScale {
     pub doubling: f64,
 }
 
-/// A row's score is the base and the points of all lines that select it. All are whole numbers.
+/// A row's score is the base and the points of all its answers. All are whole numbers.
 pub struct Scorecard<'e> {
     pub base: f64,
-    pub lines: Vec<(&'e Effect<'e>, Selection, f64)>,
+    pub lines: Vec<(&'e Effect<'e>, Answer, f64)>,
+}
+
+pub enum Answer {
+    Selected(Selection),
+    /// The labels at these levels.
+    Labels {
+        feature: usize,
+        levels: Vec<u32>,
+    },
 }
 
 impl<'e> Scorecard<'e> {
     /// `effects` are exact, and those of two classes. Points count against `class`.
-    pub fn new(effects: &'e Effects, class: usize, scale: PointScale) -> Self {
+    pub fn new(model: &Model, effects: &'e Effects, class: usize, scale: PointScale) -> Self {
         let per_log_odds = scale.doubling / LN_2;
         let factor = if effects.classes[0] == class { -per_log_odds } else { per_log_odds };
         let mut base =
             scale.points - per_log_odds * libm::log(scale.odds) + factor * effects.averages[0];
         let mut lines = Vec::new();
         for effect in &effects.list {
-            // The base takes the fraction of the commonest bin, so that most rows lose least by
+            // The base takes the fraction of the commonest bin, so that most rows lose nothing by
             // rounding. It takes all of a word's absence, which then needs no line.
-            let commonest = effect.bins.iter().max_by(|a, b| a.share.total_cmp(&b.share));
-            let taken = match (&effect.bins[..], commonest) {
-                ([_, absent], _) if is_absence(&absent.selection) => factor * absent.effects[0],
-                (_, bin) => {
-                    bin.map_or(0.0, |it| factor * it.effects[0] - (factor * it.effects[0]).round())
-                }
-            };
-            base += taken;
-            let mut own: Vec<(Selection, f64)> = Vec::new();
-            for bin in effect.bins.iter().filter(|bin| !is_absence(&bin.selection)) {
-                let points = (factor * bin.effects[0] - taken).round();
-                match (own.last_mut(), &bin.selection) {
-                    (
-                        Some((Selection::Levels { levels, .. }, last)),
-                        Selection::Levels { levels: next, .. },
-                    ) if *last == points => levels.end = next.end,
-                    (_, selection) => own.push((selection.clone(), points)),
-                }
+            let (mut bins, mut taken) = (&effect.bins[..], 0.0);
+            if let [present @ .., absent] = bins
+                && let Selection::Meeting { .. } = absent.selection
+            {
+                (bins, taken) = (present, factor * absent.effects[0]);
+            } else if let Some(bin) = bins.iter().max_by(|a, b| a.share.total_cmp(&b.share)) {
+                taken = factor * bin.effects[0] - (factor * bin.effects[0]).round();
             }
-            if own.iter().any(|&(_, points)| points != 0.0) {
-                lines
-                    .extend(own.into_iter().map(|(selection, points)| (effect, selection, points)));
+            base += taken;
+            let points = bins.iter().map(|it| (factor * it.effects[0] - taken).round());
+            if points.clone().any(|points| points != 0.0) {
+                let answers = merged(model, bins.iter().map(|it| &it.selection).zip(points));
+                lines.extend(answers.into_iter().map(|(answer, points)| (effect, answer, points)));
             }
         }
         Self { base: base.round(), lines }
     }
 }
 
-fn is_absence(selection: &Selection) -> bool {
-    matches!(selection, Selection::Meeting { holds: false, .. })
+/// Joins neighbouring ranges that have equal points, and all such labels, which go by their points.
+fn merged<'a>(
+    model: &Model,
+    bins: impl Iterator<Item = (&'a Selection, f64)>,
+) -> Vec<(Answer, f64)> {
+    let (mut labels, mut rest) = (BTreeMap::<_, Vec<u32>>::new(), Vec::new());
+    for (selection, points) in bins {
+        match (selection, rest.last_mut()) {
+            (Selection::Levels { feature, levels }, _)
+                if !model.scale.features()[*feature].axis.is_ordered() =>
+            {
+                labels.entry((points as i64, *feature)).or_default().extend(levels.clone());
+            }
+            (
+                Selection::Levels { levels: next, .. },
+                Some((Selection::Levels { levels, .. }, last)),
+            ) if *last == points => {
+                levels.end = next.end;
+            }
+            (Selection::Others { feature, but }, _) => {
+                let alike = labels.remove(&(points as i64, *feature)).unwrap_or_default();
+                let but = but.iter().copied().filter(|it| alike.binary_search(it).is_err());
+                rest.push((Selection::Others { feature: *feature, but: but.collect() }, points));
+            }
+            _ => rest.push((selection.clone(), points)),
+        }
+    }
+    let labels = labels.into_iter();
+    labels
+        .map(|((points, feature), levels)| (Answer::Labels { feature, levels }, points as f64))
+        .chain(rest.into_iter().map(|(selection, points)| (Answer::Selected(selection), points)))
+        .collect()
 }

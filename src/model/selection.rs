@@ -7,7 +7,7 @@ use crate::scale::Test;
 /// Features are named by their indexes. `RuleWriter::selection` says it in SQL.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Selection {
-    /// A range of values, or labels.
+    /// A range of values, or one label.
     Levels {
         feature: usize,
         levels: Range<u32>,

@@ -76,6 +76,12 @@ impl<'s> RuleWriter<'s> {
         }
     }
 
+    /// The rows that have a label at one of these levels of a feature.
+    pub fn labels(&self, feature: usize, levels: &[u32]) -> String {
+        let subject = self.subject(feature, false);
+        subject.sql(Term::Among(labels_at(&subject.feature.axis, levels.iter().copied())))
+    }
+
     /// The condition of one attribute.
     pub fn condition(&self, attribute: usize) -> String {
         let Attribute { feature, test } = self.scale.attributes()[attribute];

@@ -2,7 +2,7 @@
 
 use super::inspect::ModelVersion;
 use super::predict::{class_index, require_probabilities};
-use crate::model::{Effects, Method, PointScale, Scorecard};
+use crate::model::{Answer, Effects, Method, PointScale, Scorecard};
 use crate::pg::errors::*;
 use crate::pg::ffi::{Call, Rows};
 use crate::pg::job::Job;
@@ -89,11 +89,15 @@ fn vkf_scorecard(call: &Call, args: Card) -> Result<Rows> {
     require_scorecard(&compiled)?;
     let effects = effects(&compiled)?;
     let class = args.positive.get()?.map(|name| class_index(model, &name)).transpose()?;
-    let card = Scorecard::new(&effects, class.unwrap_or(effects.classes[0]), scale);
+    let card = Scorecard::new(model, &effects, class.unwrap_or(effects.classes[0]), scale);
     let (base, writer) = (whole(card.base)?, compiled.rule_writer());
     rows.push(|| values![None::<&str>, "true", base]);
-    for (effect, selection, points) in &card.lines {
-        let (rule, points) = (writer.selection(selection, |_| false), whole(*points)?);
+    for (effect, answer, points) in &card.lines {
+        let rule = match answer {
+            Answer::Selected(selection) => writer.selection(selection, |_| false),
+            Answer::Labels { feature, levels } => writer.labels(*feature, levels),
+        };
+        let points = whole(*points)?;
         if rule != NO_ROWS {
             rows.push(|| values![effect.name(model), rule, points]);
         }
