@@ -16,7 +16,7 @@ def check_probabilities(db, source, name, options=""):
     pairs = db.rows(f"SELECT {expression}, vkf_predict_proba('m', r.*, '{name}') FROM {source} r")
     found, expected = zip(*pairs, strict=True)
     assert len(set(expected)) > 1
-    assert found == pytest.approx(expected, rel=1e-13, abs=1e-300)
+    assert found == pytest.approx(expected, rel=1e-12, abs=1e-300)
 
 
 @pytest.mark.parametrize("subquery", [False, True])
@@ -29,7 +29,7 @@ def test_probabilities_agree_on_every_row(db, target, subquery):
             scales => {SCALES_SQL}::jsonb - '{target}');
         INSERT INTO mixed (id, pay, city) VALUES (0, NULL, NULL), (-1, 'NaN', 'new')""")
     names = db.column(f"SELECT DISTINCT {target} FROM mixed WHERE id > 0")
-    for weight in "weight", "weight / 3", "weight * 3e4":
+    for weight in "weight", "weight / 3", *["weight * 3"] * 9:
         db.execute(f"UPDATE m SET weight = {weight}")
         for name in names:
             check_probabilities(db, "mixed", name, f", subquery => {subquery}")

@@ -33,24 +33,38 @@ pub fn prediction_sql(model: &Model, rules: &[String]) -> String {
 }
 
 /// The probability of a class, for `weighted`. The server's `exp` raises an error beyond its
-/// range, so it gets only bounded differences from that class's score.
+/// range, so it gets only bounded differences of scores.
 pub fn probability_sql(
     model: &Model,
     rules: &[String],
     class: usize,
     control: &Control,
 ) -> Result<String> {
-    let mut scores = scores(model, rules, |it| to_units(it.prior));
-    let per_weight = UNITS_PER_WEIGHT / drop_common_zeros(&mut scores);
-    let (own, mut memory) = (scores.remove(class), control.reserve(0)?);
-    let mut odds = vec!["1".to_owned()];
-    for rival in &scores {
+    /// Within this distance of 0, the best rival keeps all its digits beside those that are cut off.
+    const REACH: f64 = Quantity::LONGEST_LOGARITHM - 50.0;
+    let mut rivals = scores(model, rules, |it| to_units(it.prior));
+    let per_weight = UNITS_PER_WEIGHT / drop_common_zeros(&mut rivals);
+    let (own, mut memory) = (rivals.remove(class), control.reserve(0)?);
+    let gap = |score: &Score, from: &Score| {
         checkpoint();
-        let margin = rival.less(&own).sql();
-        memory.grow(4 * margin.len())?;
-        odds.push(bounded_exp(&format!("({margin})::float8 / {per_weight:e}")));
-    }
-    Ok(format!("(1 / ({}))", sum(odds)))
+        format!("({})::float8 / {per_weight:e}", score.less(from).sql())
+    };
+    let mut odds_against = |score: &Score| {
+        let odds = rivals.iter().map(|rival| bounded_exp(&gap(rival, score)));
+        let odds = odds.map(|odds| memory.grow(4 * odds.len()).map(|()| odds));
+        odds.collect::<Result<_>>().map(sum)
+    };
+    // Measuring each rival from the class repeats its rules. A constant serves as well, unless the
+    // best rival's score can range too widely.
+    let [least, most] = [i128::min, i128::max]
+        .map(|side| rivals.iter().map(|it| it.extreme(side)).max().unwrap_or(0));
+    let odds = if rivals.len() > 1 && (most - least) as f64 / per_weight < 2.0 * REACH {
+        let middle = Score { base: least.midpoint(most), terms: Vec::new() };
+        bounded_exp(&format!("ln({})\n- {}", odds_against(&middle)?, gap(&own, &middle)))
+    } else {
+        odds_against(&own)?
+    };
+    Ok(format!("(1 / (1 + {odds}))"))
 }
 
 /// An expression with the same value, which the server interprets even where it compiles the rest
@@ -120,6 +134,11 @@ impl Score<'_> {
         self.terms.iter_mut().for_each(|(_, amount)| *amount = change(*amount));
     }
 
+    /// The lowest or highest that it could be.
+    fn extreme(&self, side: fn(i128, i128) -> i128) -> i128 {
+        self.base + self.terms.iter().map(|&(_, amount)| side(amount, 0)).sum::<i128>()
+    }
+
     fn less(&self, other: &Self) -> Self {
         let against = other.terms.iter().map(|&(rule, amount)| (rule, -amount));
         let terms = self.terms.iter().copied().chain(against).collect();
@@ -153,10 +172,7 @@ fn sum(mut terms: Vec<String>) -> String {
 /// that one GREATEST finds the winner and evaluates each rule once.
 fn highest_class(names: &[String], mut scores: Vec<Score>) -> String {
     let count = names.len() as i128;
-    let lowest = |score: &Score| {
-        score.base + score.terms.iter().map(|&(_, amount)| amount.min(0)).sum::<i128>()
-    };
-    let floor = scores.iter().map(lowest).min().unwrap_or(0);
+    let floor = scores.iter().map(|it| it.extreme(i128::min)).min().unwrap_or(0);
     for (score, remainder) in scores.iter_mut().zip((0..count).rev()) {
         score.base -= floor;
         score.rescale(|amount| amount * count);
