@@ -80,6 +80,20 @@ def test_a_header_holds_no_rare_json_path_that_no_rule_tests(db):
         assert db.value("SELECT accuracy FROM vkf_evaluate('m', 'files')") == 1
 
 
+def test_a_header_holds_no_weight_of_a_row(db):
+    def census(unit):
+        db.execute(f"""
+            CREATE OR REPLACE VIEW paid AS
+            SELECT i, i > 1 AS label, (40000 + 7 * i) * float8 '{unit}' AS salary
+            FROM generate_series(1, 40) i;
+            SELECT vkf_train('m', 'paid', 'label', 'weighted', '{{i}}', weights => 'salary',
+                scales => '{{"i": {{"cuts": [2]}}}}')""")
+        return db.value("SELECT header #> '{training,census}' FROM m WHERE active")
+
+    assert census(1) == census(4)
+    assert "40007" not in db.value("SELECT header::text FROM m WHERE version = 1 AND id = 0")
+
+
 def test_drift_tells_new_values_from_rare_ones(db):
     db.execute("""
         CREATE TABLE visits AS

@@ -15,6 +15,7 @@ use super::{
 use crate::evaluate::{Metric, Profile};
 use crate::model::{Attribution, Census, Method};
 use crate::runtime::{self, Control};
+use crate::scale::Variables;
 use crate::table::{Cells, Column, Table};
 
 /// The share of `max_seconds` that the model gets if a trial is sure to follow.
@@ -55,13 +56,16 @@ impl Pipeline<'_> {
         if counted.is_some() {
             model.count_rows_of(table, control)?;
         }
-        model.drop_private_levels(table, control)?;
+        let census = {
+            let (variables, _weights) =
+                (Variables::of(table, control)?, control.reserve(8 * table.rows)?);
+            model.drop_private_levels(table, &variables, control)?;
+            Census::take(&model, table, &variables, &source_weights(table, boosts), control)?
+        };
 
         let profile = |column| control.check().map(|()| Profile::of(column));
         let profile_all = || table.columns.par_iter().map(profile).collect::<runtime::Result<_>>();
         let measure = || -> Result<_> {
-            let _weights = control.reserve(8 * table.rows)?;
-            let census = Census::take(&model, table, &source_weights(table, boosts), control)?;
             let importance = LazyCell::new(|| Attribution::new(&model, &census).importance(&model));
             let measurer = Measurer {
                 fitter: &fitter(1.0),
@@ -75,13 +79,12 @@ impl Pipeline<'_> {
             let is_suspicious = score.is_some_and(|score| score.value >= SUSPICIOUS_SCORE);
             let leak = is_suspicious.then(|| leaking_column(rows, &importance)).flatten();
             let leak = leak.map(|column| column.spec.name.clone());
-            drop(importance);
             let &RowSample { copies, distinct, .. } = sample;
             let may_have_copies = sample.repeats == Some(Repeats::Doubtful);
-            Ok((quality, Evidence { leak, copies, may_have_copies, distinct, ..evidence }, census))
+            Ok((quality, Evidence { leak, copies, may_have_copies, distinct, ..evidence }))
         };
         let (measured, profiles) = rayon::join(measure, profile_all);
-        let (quality, evidence, census) = measured?;
+        let (quality, evidence) = measured?;
         let training = Training {
             options: options.clone(),
             rows_seen: sample.rows_seen,

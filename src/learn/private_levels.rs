@@ -23,19 +23,19 @@ impl Model {
     pub(super) fn drop_private_levels(
         &mut self,
         table: &Table,
+        variables: &Variables,
         control: &Control,
     ) -> table::Result<()> {
-        self.restrict_features(table, control)?;
+        self.restrict_features(variables, control)?;
         self.drop_private_spellings(table)
     }
 
-    fn restrict_features(&mut self, table: &Table, control: &Control) -> table::Result<()> {
+    fn restrict_features(&mut self, variables: &Variables, control: &Control) -> table::Result<()> {
         let (scale, mut needed) = (&self.scale, self.needed_levels(control)?);
         let has_paths = scale.features().iter().any(|it| matches!(it.part, Some(Part::Json(_))));
         if !has_paths && needed.iter().all(|it| it.levels.count() == it.levels.universe()) {
             return Ok(());
         }
-        let variables = Variables::of(table, control)?;
         let (mut features, mut kept) = (Vec::new(), Vec::new());
         for (index, (feature, Needed { is_tested, levels })) in
             scale.features().iter().zip(&mut needed).enumerate()

@@ -7,12 +7,12 @@ use rayon::prelude::*;
 use super::{Hypothesis, Model, Predictor};
 use crate::runtime::{self, Control, checkpoint};
 use crate::scale::{Attribute, Axis, Feature, Nulls, Test, Variable, Variables};
-use crate::table::{self, Cells, Table};
+use crate::table::{Cells, Table};
 
 /// Weights are kept as so many parts of a total that is not kept, so none can be read back.
 const PARTS: f64 = 1e6;
 /// The mean weight of the rows that a premise covers is taken from about so many rows.
-const WEIGHED_ROWS: usize = 1 << 15;
+const WEIGHED_ROWS: usize = 1 << 12;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Census {
@@ -41,10 +41,10 @@ impl Census {
     pub fn take(
         model: &Model,
         table: &Table,
+        variables: &Variables,
         weights: &[f64],
         control: &Control,
-    ) -> table::Result<Self> {
-        let variables = Variables::of(table, control)?;
+    ) -> runtime::Result<Self> {
         let (total, unit) = match weights.iter().sum::<f64>() {
             _ if weights.is_empty() => (table.rows as f64, 1.0),
             total => (total, PARTS / total),
