@@ -112,7 +112,8 @@ fn verdict([old, new]: [&Version; 2]) -> Markup {
     }
     let errors = quality::main_score(old).zip(quality::main_score(new));
     let noise = errors.map(|(old, new)| ERRORS * old.error.hypot(new.error));
-    let change = format!("{:.3}", (is - was).abs());
+    // That of the figures as they are shown.
+    let change = format!("{:.3}", ((1e3 * is).round() - (1e3 * was).round()).abs() / 1e3);
     html! {
         @if change == "0.000" {
             "The score is the same."

@@ -9,7 +9,7 @@ use super::wording;
 use crate::model::{Hypothesis, Method, Model};
 
 /// A model with no more rules shows them all, and a larger one its main ones.
-const FEW_RULES: usize = 25;
+const FEW_RULES: usize = 50;
 const MAIN_RULES: usize = 12;
 /// Past these, the page gives only the number of the others.
 const MOST_RULES: usize = 1000;
@@ -52,7 +52,9 @@ fn covered(hypothesis: &Hypothesis) -> u64 {
 
 /// The class whose odds all rules of a `weighted` model of two classes are said to change.
 fn subject(model: &Model) -> Option<usize> {
-    model.class_of_interest().filter(|_| model.method == Method::Weighted)
+    model
+        .class_of_interest()
+        .filter(|_| model.method == Method::Weighted && model.classes.len() == 2)
 }
 
 fn working(model: &Model) -> Markup {
@@ -65,8 +67,10 @@ fn working(model: &Model) -> Markup {
                 Change::Amount => { "raises or lowers it." }
             }
         } @else if let Some(class) = subject(model) {
-            "Each rule that a row meets multiplies its odds of " (value(&model.classes[class].name))
-            "."
+            @let against = model.classes[1 - class].prior - model.classes[class].prior;
+            "The chance of " (value(&model.classes[class].name)) " starts at "
+            (percent(1.0 / (1.0 + libm::exp(against))))
+            ", and each rule that a row meets multiplies the odds."
         } @else if model.method == Method::Weighted {
             "Each rule that a row meets multiplies its odds of one outcome."
         } @else if model.fallback_class().is_some() {

@@ -112,7 +112,7 @@ fn cards(version: &Version) -> Markup {
         div.cards {
             (card(quality::title(headline.metric), score, main))
             @if let Some((subject, gain)) = subject.as_ref().zip(top_gain(version)) {
-                (card("Found at the top", Some(percent(gain.recall)), html! {
+                (card("Gain", Some(percent(gain.recall)), html! {
                     "of " (subject) " is among the " (percent(gain.flagged))
                     " of rows with the highest chance"
                 }))
