@@ -86,6 +86,8 @@ test-install: build $(VENV)/.test
 
 # The benchmarks in Rust have their own target folder: their build of the library would replace ours.
 bench: build $(VENV)/.bench
+	@# It asks for NumPy 1, and works with 2.
+	$(VENV)/bin/python -m pip install --quiet --no-deps 'pysubgroup~=0.9'
 	cargo build --no-default-features --profile $(PROFILE) --features peers --examples \
 		--target-dir $(CARGO_TARGET_DIR)/engine
 	@$(THROWAWAY) VKF_CHAIN=$(CARGO_TARGET_DIR)/engine/$(PROFILE_FOLDER)/examples/chain \

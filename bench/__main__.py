@@ -20,6 +20,7 @@ SECTIONS = [
     "tuned",
     "losses",
     "constraints",
+    "scorecard",
     "rules",
     "large",
     "columns",
@@ -32,6 +33,7 @@ SECTIONS = [
     "chain",
     "fca",
     "baskets",
+    "segments",
 ]
 
 

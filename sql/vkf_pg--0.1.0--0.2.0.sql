@@ -114,6 +114,17 @@ CREATE FUNCTION vkf_confusion(
 AS 'MODULE_PATHNAME' LANGUAGE c STABLE PARALLEL UNSAFE COST 10000 ROWS 10;
 COMMENT ON FUNCTION vkf_confusion IS 'the rows of a relation, counted by true and predicted class';
 
+CREATE FUNCTION vkf_segments(
+    source regclass, target text, class text DEFAULT NULL, top integer DEFAULT 5,
+    min_support bigint DEFAULT NULL, max_conditions integer DEFAULT 3,
+    features text[] DEFAULT NULL, exclude text[] DEFAULT NULL, scales jsonb DEFAULT NULL
+) RETURNS TABLE (
+    rule text, rows bigint, rate double precision, lift double precision,
+    rate_low double precision, rate_high double precision, class text
+)
+AS 'MODULE_PATHNAME' LANGUAGE c STABLE PARALLEL UNSAFE COST 10000 ROWS 5;
+COMMENT ON FUNCTION vkf_segments IS 'the segments of a relation where a class or a quantity stands out';
+
 CREATE FUNCTION vkf_gains(
     model regclass,
     source regclass,

@@ -91,3 +91,14 @@ RETURNS TABLE (
 )
 AS 'MODULE_PATHNAME' LANGUAGE c STABLE PARALLEL UNSAFE COST 10000 ROWS 20;
 COMMENT ON FUNCTION vkf_drift IS 'how far each column of a relation has moved from a model''s training rows';
+
+CREATE FUNCTION vkf_segments(
+    source regclass, target text, class text DEFAULT NULL, top integer DEFAULT 5,
+    min_support bigint DEFAULT NULL, max_conditions integer DEFAULT 3,
+    features text[] DEFAULT NULL, exclude text[] DEFAULT NULL, scales jsonb DEFAULT NULL
+) RETURNS TABLE (
+    rule text, rows bigint, rate double precision, lift double precision,
+    rate_low double precision, rate_high double precision, class text
+)
+AS 'MODULE_PATHNAME' LANGUAGE c STABLE PARALLEL UNSAFE COST 10000 ROWS 5;
+COMMENT ON FUNCTION vkf_segments IS 'the segments of a relation where a class or a quantity stands out';

@@ -13,6 +13,7 @@ mod methods;
 mod pipeline;
 mod private_levels;
 mod retention;
+pub mod segments;
 mod shortfall;
 mod version;
 mod weighted;

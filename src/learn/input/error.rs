@@ -27,6 +27,11 @@ pub enum InputError {
         class: String,
         classes: Vec<String>,
     },
+    /// There are more than two, so none goes without saying.
+    NoClassNamed {
+        target: String,
+        classes: Vec<String>,
+    },
     NoTarget,
     NoRows,
     OneClass {

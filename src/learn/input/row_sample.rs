@@ -199,7 +199,7 @@ impl RowSample {
     }
 
     /// Does some work, on a smaller sample for as long as the memory budget is too small for it.
-    pub(in crate::learn) fn within_budget<T>(
+    pub fn within_budget<T>(
         &mut self,
         control: &Control,
         mut work: impl FnMut(&mut Self) -> Result<T>,

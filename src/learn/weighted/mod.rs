@@ -17,10 +17,10 @@ mod tests;
 mod tuning;
 
 use self::boost::{Scores, Setting};
-use self::data::Data;
+pub(super) use self::data::{Column, Data, RareItems, Source, Values};
 use self::loss::Loss;
 use self::plan::Plan;
-use self::target::Target;
+pub(super) use self::target::Target;
 pub use self::tuning::Tuning;
 use super::{Result, Task, Trained};
 use crate::runtime::{Control, Phase, random};

@@ -50,6 +50,10 @@ impl From<InputError> for Report {
             InputError::UnknownClass { option, class, classes } => {
                 unknown_class(&class, &classes).detail(format!("Option \"{option}\" names it."))
             }
+            InputError::NoClassNamed { target, classes } => {
+                invalid(format!("target {} has more than two classes", quoted(&target)))
+                    .hint(format!("Give \"class\" one of {}.", listed(&classes)))
+            }
             InputError::NoTarget => invalid("context has no classes".into())
                 .hint("Give the aggregate a target or a label."),
             InputError::NoRows => invalid("there are no rows to train on".into())

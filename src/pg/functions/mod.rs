@@ -11,6 +11,7 @@ mod predict;
 mod report;
 mod retrain;
 mod scorer;
+mod segments;
 mod train;
 mod train_context;
 mod versions;

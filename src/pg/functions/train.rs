@@ -60,11 +60,19 @@ pub(super) struct Request {
 
 impl Request {
     pub fn of(args: FromRelation) -> Result<Self> {
-        let scales = args.scales.get()?;
-        let mut choice =
+        let choice =
             ColumnChoice { target: Some(args.target.required()?), ..args.training.columns()? };
+        Self::new(args.source, choice, args.scales)
+    }
+
+    pub fn new(
+        source: Arg<Regclass>,
+        mut choice: ColumnChoice,
+        scales: Arg<serde_json::Value>,
+    ) -> Result<Self> {
+        let scales = scales.get()?;
         choice.scales = scales.as_ref().map(ScaleRequest::parse).transpose()?.unwrap_or_default();
-        let relation = Relation::open(args.source.required()?)?;
+        let relation = Relation::open(source.required()?)?;
         choice.check_names(&relation.fields())?;
         Ok(Self { relation, choice, scales, task: None, classes: Vec::new() })
     }

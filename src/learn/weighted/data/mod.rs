@@ -292,7 +292,7 @@ impl Column {
     /// Of the threshold at which a level starts.
     pub fn digits_below(&self, level: usize) -> f64 {
         match &self.feature.axis {
-            Axis::Interval(cuts) => self.ordered.digits(cuts[level - 1]),
+            Axis::Interval(cuts) if level > 0 => self.ordered.digits(cuts[level - 1]),
             _ => 0.0,
         }
     }

@@ -1,0 +1,126 @@
+//! What is left to explain, and whether a segment explains more of it than luck would.
+
+use std::ops::Range;
+
+use super::search::Segment;
+use super::tally::Moments;
+use crate::learn::weighted::Data;
+
+/// In standard errors. Noise gets this far on the held-out rows once in a hundred times.
+const CONFIRMING: f64 = 2.33;
+
+pub struct Evidence<'a> {
+    data: &'a Data<'a>,
+    values: &'a [f32],
+    /// Whether there are two values, of which only the higher is sought.
+    is_rate: bool,
+    all: Moments,
+    /// The positions of earlier segments.
+    is_covered: Vec<bool>,
+    /// For each side: the mean that the other rows must pass, and each position's lead over it.
+    baselines: [f64; 2],
+    leads: [Vec<f32>; 2],
+    /// The conditions that a search can choose from.
+    choices: f64,
+}
+
+impl<'a> Evidence<'a> {
+    pub fn new(data: &'a Data, values: &'a [f32], is_rate: bool) -> Self {
+        let levels = data.columns.iter().map(|it| 2.0 * f64::from(it.feature.null_level()));
+        let mut evidence = Self {
+            data,
+            values,
+            is_rate,
+            all: values.iter().map(|&it| f64::from(it)).collect(),
+            is_covered: vec![false; values.len()],
+            baselines: [0.0; 2],
+            leads: Default::default(),
+            choices: levels.sum(),
+        };
+        evidence.update();
+        evidence
+    }
+
+    pub fn sides(&self) -> Range<usize> {
+        0..if self.is_rate { 1 } else { 2 }
+    }
+
+    /// In standard deviations. Covered rows have none, so they only dilute a later segment.
+    pub fn leads(&self, side: usize) -> &[f32] {
+        &self.leads[side]
+    }
+
+    pub fn cover(&mut self, segment: &Segment) {
+        segment.positions.iter().for_each(|&it| self.is_covered[it as usize] = true);
+        self.update();
+    }
+
+    /// The baseline is the overall mean or that of the open rows, whichever asks for more. Otherwise
+    /// the rest of the table would be a segment too.
+    fn update(&mut self) {
+        let open = self.of_open(0..self.values.len() as u32).mean();
+        self.baselines = [open.max(self.all.mean()), open.min(self.all.mean())];
+        let unit = 1.0 / self.all.variance().sqrt().max(f64::MIN_POSITIVE);
+        for side in self.sides() {
+            let (baseline, unit) = (self.baselines[side], [unit, -unit][side]);
+            let lead = |(&value, &is_covered): (&f32, &bool)| match is_covered {
+                true => 0.0,
+                false => ((f64::from(value) - baseline) * unit) as f32,
+            };
+            self.leads[side] = self.values.iter().zip(&self.is_covered).map(lead).collect();
+        }
+    }
+
+    fn of_open(&self, positions: impl Iterator<Item = u32>) -> Moments {
+        let open = positions.filter(|&it| !self.is_covered[it as usize]);
+        open.map(|it| f64::from(self.values[it as usize])).collect()
+    }
+
+    pub fn overlaps_little(&self, segment: &Segment) -> bool {
+        let covered = segment.positions.iter().filter(|&&it| self.is_covered[it as usize]).count();
+        3 * covered <= segment.positions.len()
+    }
+
+    /// The standard errors that the best of all rules with so many conditions seldom gets by chance.
+    pub fn luck(&self, conditions: usize) -> f64 {
+        (2.0 * libm::log(self.choices) * conditions as f64).sqrt()
+    }
+
+    /// The standard errors by which some rows pass the baseline. Taking the larger of their own
+    /// variance and the overall one keeps a few lucky rows from counting for much.
+    fn standing(&self, rows: Moments, side: usize) -> f64 {
+        let lead = [1.0, -1.0][side] * (rows.mean() - self.baselines[side]);
+        lead * (rows.count / rows.variance().max(self.all.variance())).sqrt()
+    }
+
+    /// Whether it stands out among the held-out rows.
+    pub fn is_confirmed(&self, segment: &Segment) -> bool {
+        let held_out =
+            segment.positions.iter().filter(|&&it| self.data.layout.folds[it as usize] == 0);
+        let rows = self.of_open(held_out.copied());
+        // One row of a very rare class would do.
+        let is_fluke = self.is_rate && rows.count < 3.0;
+        !is_fluke && self.standing(rows, segment.side) > CONFIRMING && self.overlaps_little(segment)
+    }
+
+    /// Whether a segment that all rows suggested is a confirmed one with other bounds, or else is
+    /// beyond the luck of any search and holds in the held-out rows as well.
+    pub fn may_replace(&self, segment: &Segment, confirmed: &Segment) -> bool {
+        let shared =
+            segment.positions.iter().filter(|it| confirmed.positions.binary_search(it).is_ok());
+        let is_alike = 2 * shared.count() > segment.positions.len().max(confirmed.positions.len());
+        let standing = self.standing(self.of_open(segment.positions.iter().copied()), segment.side);
+        self.is_confirmed(segment) && (is_alike || standing > self.luck(segment.conditions.len()))
+    }
+
+    /// The standard errors by which a segment's rows lead the further ones of a `wider` segment.
+    pub fn contrast(&self, segment: &Segment, wider: &Segment) -> f64 {
+        let leads = self.leads(segment.side);
+        let [inside, all] = [segment, wider].map(|it| {
+            Moments::from_iter(it.positions.iter().map(|&at| f64::from(leads[at as usize])))
+        });
+        let added = all.count - inside.count;
+        let error = (all.variance() * added / (inside.count * all.count)).sqrt();
+        if error > 0.0 { (inside.mean() - all.mean()) / error } else { 0.0 }
+    }
+}

@@ -1,0 +1,117 @@
+//! Counts segments over all rows of a source, of which the search may have seen only some.
+
+use crate::model::{Model, Predictor};
+use crate::runtime::{Control, Result};
+use crate::table::{Column, Table};
+
+/// The standard errors between a rate and its bounds. Two would do for a rule that was given in
+/// advance.
+const REACH: f64 = 3.0;
+
+#[derive(Clone, Copy, Default)]
+pub struct Moments {
+    pub count: f64,
+    /// Sums of differences from the first value lose nothing to a large offset.
+    first: f64,
+    sum: f64,
+    squares: f64,
+}
+
+impl Moments {
+    #[inline]
+    fn add(&mut self, value: f64) {
+        if self.count == 0.0 {
+            self.first = value;
+        }
+        self.count += 1.0;
+        self.sum += value - self.first;
+        self.squares += (value - self.first) * (value - self.first);
+    }
+
+    pub fn mean(&self) -> f64 {
+        self.first + self.sum / self.count
+    }
+
+    pub fn variance(&self) -> f64 {
+        (self.squares / self.count - (self.sum / self.count).powi(2)).max(0.0)
+    }
+}
+
+impl FromIterator<f64> for Moments {
+    fn from_iter<I: IntoIterator<Item = f64>>(values: I) -> Self {
+        let mut moments = Self::default();
+        values.into_iter().for_each(|value| moments.add(value));
+        moments
+    }
+}
+
+pub struct Tally<'a> {
+    model: &'a Model,
+    predictor: Predictor,
+    all: Moments,
+    segments: Vec<Moments>,
+    /// Whether every value was 0 or 1.
+    is_rate: bool,
+}
+
+pub struct Finding {
+    /// An index into the model's hypotheses.
+    pub segment: usize,
+    pub rows: u64,
+    pub rate: f64,
+    /// `None` unless the overall rate is positive.
+    pub lift: Option<f64>,
+    pub bounds: [f64; 2],
+}
+
+impl<'a> Tally<'a> {
+    pub fn new(model: &'a Model, control: &Control) -> Result<Self> {
+        let segments = vec![Moments::default(); model.hypotheses.len()];
+        let predictor = Predictor::new(model, control)?;
+        Ok(Self { model, predictor, all: Moments::default(), segments, is_rate: true })
+    }
+
+    /// `rows` have the model's columns, and spell classes as it does.
+    pub fn add(&mut self, rows: &Table, control: &Control) -> Result<()> {
+        let mut scoring = self.predictor.scoring();
+        let values = rows.target.as_ref().map(|target| self.values(target));
+        for (row, value) in values.into_iter().flatten().enumerate() {
+            control.check()?;
+            self.is_rate &= value == 0.0 || value == 1.0;
+            self.all.add(value);
+            self.predictor.score_row(rows, row, &mut scoring);
+            self.predictor.fired(&scoring).for_each(|segment| self.segments[segment].add(value));
+        }
+        Ok(())
+    }
+
+    fn values(&self, target: &Column) -> Vec<f64> {
+        let Some(class) = self.model.positive else { return target.numbers().collect() };
+        let (names, labels) = target.sorted_labels();
+        let own = names.iter().position(|name| *name == self.model.classes[class].name);
+        labels.into_iter().map(|label| f64::from(Some(label as usize) == own)).collect()
+    }
+
+    /// The best first. Bounds take only the share `distinct` of the rows as independent.
+    pub fn findings(&self, distinct: f64) -> Vec<Finding> {
+        let overall = self.all.mean();
+        let finding = |(segment, rows): (usize, &Moments)| {
+            let (rate, spread) = (rows.mean(), REACH * REACH / (distinct * rows.count));
+            // Wilson's interval, which stays between 0 and 1.
+            let (middle, reach) = match self.is_rate {
+                true => {
+                    let reach = (spread * rate * (1.0 - rate) + spread * spread / 4.0).sqrt();
+                    ((rate + spread / 2.0) / (1.0 + spread), reach / (1.0 + spread))
+                }
+                false => (rate, (spread * rows.variance()).sqrt()),
+            };
+            let bounds = [(middle - reach).min(rate), (middle + reach).max(rate)];
+            let lift = (overall > 0.0).then(|| rate / overall);
+            Finding { segment, rows: rows.count as u64, rate, lift, bounds }
+        };
+        let mut findings = Vec::from_iter(self.segments.iter().enumerate().map(finding));
+        let quality = |it: &Finding| (it.rows as f64).sqrt() * (it.rate - overall).abs();
+        findings.sort_by(|a, b| quality(b).total_cmp(&quality(a)));
+        findings
+    }
+}

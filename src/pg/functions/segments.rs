@@ -1,0 +1,118 @@
+//! Where a class or a quantity stands out.
+
+use std::time::Instant;
+
+use super::train::{self, Request};
+use crate::learn::segments::{Finding, SegmentSearch, Tally};
+use crate::learn::{self, Options, TargetType, Task, TaskKind};
+use crate::model::Model;
+use crate::pg::errors::*;
+use crate::pg::ffi::{Arg, Call, Regclass, Rows};
+use crate::pg::job::Job;
+use crate::pg::read::{
+    ColumnChoice, Gauge, Selection, Target, read_batches, rule_writer, target_type,
+};
+use crate::pg::relation::Relation;
+
+sql_functions!(vkf_segments);
+
+arguments! {
+    struct Segments {
+        source: Regclass,
+        target: String,
+        class: String,
+        top: i32,
+        min_support: i64,
+        max_conditions: i32,
+        features: Vec<String>,
+        exclude: Vec<String>,
+        scales: serde_json::Value,
+    }
+}
+
+const MAX_TOP: i32 = 100;
+const MAX_CONDITIONS: i32 = 10;
+/// The default of `min_support`, unless it is more than a tenth of the rows.
+const LEAST_ROWS: u64 = 20;
+
+fn vkf_segments(call: &Call, args: Segments) -> Result<Rows> {
+    let (job, class) = (Job::start(), args.class.get()?);
+    let top = bounded(args.top, "top", 5, MAX_TOP)?;
+    let max_conditions = bounded(args.max_conditions, "max_conditions", 3, MAX_CONDITIONS)?;
+    let options = Options { min_support: args.min_support.get()?, ..Options::default() };
+    options.check()?;
+    let request = request(args, class.is_some())?;
+    let (mut sample, _) = request.read(&options, &job)?;
+    let rows = sample.rows_seen - sample.rows_skipped;
+    let least = options.min_support.map_or(LEAST_ROWS.min(rows / 10).max(1), |it| it as u64);
+    let model = job.run(|control| {
+        sample.within_budget(control, |sample| -> learn::Result<Model> {
+            let (_memory, table) = (control.reserve(sample.bytes())?, &sample.table);
+            let task = Task::new(table, &options, Instant::now())?;
+            let min_support = (least.min(rows) as f64 / rows as f64 * table.rows as f64) as usize;
+            let class = class.as_deref();
+            SegmentSearch { class, top, min_support: min_support.max(1), max_conditions }
+                .run(&task, control)
+        })
+    })?;
+    train::announce_sampling(&sample);
+    let (distinct, is_sampled) = (1.0 - sample.copies as f64 / rows as f64, sample.shrunk);
+    drop(sample);
+    let findings = count(&model, &request.relation, &job)?.findings(distinct);
+    let (writer, mut found) = (rule_writer(&model.scale), Rows::new(call));
+    let class = model.positive.map(|class| &model.classes[class].name);
+    for Finding { segment, rows, rate, lift, bounds: [low, high] } in findings {
+        // A sample may have missed the source's odd values.
+        let rule = writer.exact_rule(&model.hypotheses[segment].premise, |_| is_sampled);
+        if rows >= least {
+            found.push(|| values![&rule, rows, rate, lift, low, high, class]);
+        }
+    }
+    Ok(found)
+}
+
+fn bounded(given: Arg<i32>, name: &'static str, default: i32, most: i32) -> Result<usize> {
+    match given.get()?.unwrap_or(default) {
+        ..=0 => Err(out_of_range(name, "at least 1")),
+        value if value > most => Err(over_limit(name, most as u64)),
+        value => Ok(value as usize),
+    }
+}
+
+/// Numbers are a quantity unless a class is named.
+fn request(args: Segments, has_class: bool) -> Result<Request> {
+    let choice = ColumnChoice {
+        target: Some(args.target.required()?),
+        features: args.features.get()?,
+        exclude: args.exclude.get()?.unwrap_or_default(),
+        ..ColumnChoice::default()
+    };
+    let request = Request::new(args.source, choice, args.scales)?;
+    let is_quantity = !has_class
+        && request.relation.fields().iter().any(|field| {
+            use TargetType::{Double, Exact, Real};
+            request.choice.target.as_ref() == Some(&field.name)
+                && matches!(target_type(field, &request.relation), Exact | Real | Double)
+        });
+    let task = if is_quantity { TaskKind::Regression } else { TaskKind::Classification };
+    Ok(Request { task: Some(task), ..request })
+}
+
+/// A second scan, of the segments' columns alone, counts the copies and the rows that a sample lacks.
+fn count<'a>(model: &'a Model, source: &Relation, job: &Job) -> Result<Tally<'a>> {
+    const BATCH_BYTES: usize = 16 << 20;
+    let mut tally = job.run(|control| Tally::new(model, control))?;
+    if model.hypotheses.is_empty() {
+        return Ok(tally);
+    }
+    let target =
+        Target { name: &model.target, is_quantity: model.positive.is_none(), weights: None };
+    let selection = Selection::like(model.scale.columns(), Some(target), source)?;
+    let gauge = Gauge::new(BATCH_BYTES.min(job.control.available() / 2));
+    let classes = model.class_names();
+    read_batches(source, &selection, job, gauge, |mut rows, _| {
+        selection.spell_classes(&mut rows, &classes);
+        job.run(|control| tally.add(&rows, control))
+    })?;
+    Ok(tally)
+}
