@@ -32,6 +32,7 @@ CALLS = {
     "jsm": "vkf_train('m', 'noise', 'label', method => 'jsm', features => '{bits}')",
     "validation": "vkf_train('m', 'customers', 'churned', validation => 'endless')",
     "fit": f"vkf_fit(hard, {CLASSIC}) FROM contexts",
+    "segments": "vkf_segments('noise', 'prefix', NULL, 9 + s % 2) FROM generate_series(1, 9999) s",
     "cross_validate": "vkf_cross_validate('noise', 'prefix', folds => 1000)",
     "evaluate": "vkf_evaluate('churn', 'endless')",
     "gains": "vkf_gains('churn', 'endless')",

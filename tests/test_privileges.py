@@ -130,6 +130,7 @@ def test_sources_are_read_with_the_callers_rights(db, user):
     for call in [
         "vkf_train('mine', 'customers', 'churned')",
         "vkf_cross_validate('customers', 'churned')",
+        "vkf_segments('customers', 'churned')",
         "vkf_evaluate('churn', 'customers')",
         "vkf_confusion('churn', 'customers')",
         "vkf_gains('churn', 'customers')",

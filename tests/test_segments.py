@@ -110,7 +110,7 @@ def test_every_scale_gives_exact_rules(db, value, condition, said):
 )
 def test_noise_has_no_segments(db, target):
     create(db, "true", rows=1000)
-    db.execute(f"""
+    db.execute("""
         CREATE TABLE noise AS TABLE t;
         ALTER TABLE noise DROP y; SELECT setseed(0)""")
     alarms = 0

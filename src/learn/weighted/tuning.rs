@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use crate::learn::{Effort, Task};
+use crate::learn::{Effort, Options, Task};
 use crate::model::Objective;
 
 macro_rules! tuning {
@@ -31,8 +31,8 @@ impl Tuning {
             (false, false) if is_mean => self.for_mean(),
             (false, false) => self.clone(),
             (true, false) => self.thorough(),
-            (false, true) => self.additive(),
-            (true, true) => Self { bin_evidence: 0.0, ..self.additive() },
+            (false, true) => self.additive(options),
+            (true, true) => Self { bin_evidence: 0.0, ..self.additive(options) },
         };
         match (task.objective, options.monotone.is_some()) {
             _ if is_mean => tuning,
@@ -79,8 +79,13 @@ impl Tuning {
     }
 
     /// For `max_conditions => 1`. Such rules are quickly found, and the faint ones are pooled in bins.
-    fn additive(&self) -> Self {
-        Self { least_evidence: 0.2 * self.least_evidence, ..self.thorough() }
+    fn additive(&self, options: &Options) -> Self {
+        Self {
+            least_evidence: 0.2 * self.least_evidence,
+            // The few steps of a short model are steep, and so fit more luck.
+            digit_evidence: self.digit_evidence * options.max_rules.map_or(1.0, |_| 5.0),
+            ..self.thorough()
+        }
     }
 
     /// For a trial on later rows that nobody asked for. A model's last rules learn single periods,
@@ -302,6 +307,8 @@ tuning! {
     quantity_bin_share: f64 = 0.05,
     /// Each further digit of its threshold raises that by this share.
     digit_price: f64 = 1.0,
+    /// In units of noise: the loss of the fitted rows for which a threshold sheds a digit.
+    digit_evidence: f64 = 2.0,
 
     // Short models.
 

@@ -12,11 +12,19 @@ use crate::learn::weighted::search::Aim;
 use crate::runtime::Result;
 use crate::scale::{Attribute, Axis, Nulls, Test};
 
-/// What a feature adds to the score at a level, and the curvature of the rows that are there.
+/// What a feature adds to the score at a level, and the derivatives of the rows that are there.
 #[derive(Clone, Copy, Default)]
 struct Level {
     effect: f64,
+    gradient: f64,
     curvature: f64,
+}
+
+/// In loss.
+struct Prices {
+    bin: f64,
+    /// Of each digit of a threshold beyond the first: among the model's own effects, and on the rows.
+    digit: [f64; 2],
 }
 
 /// A feature's effect as a constant and as tests, each with a weight of either sign.
@@ -30,7 +38,7 @@ pub fn binned(setting: Setting, set: &RuleSet) -> Result<RuleSet> {
     let (Setting { data, tuning, control, .. }, rules) =
         (setting, merged(set.rules.clone(), |weight| weight));
     let mut learner = Learner::new(setting, None, 0)?;
-    learner.reserve(8 * data.layout.len())?;
+    learner.reserve(12 * data.layout.len())?;
     for group in rules.chunks(GROUP) {
         control.check()?;
         learner.scores.focus(0);
@@ -42,7 +50,8 @@ pub fn binned(setting: Setting, set: &RuleSet) -> Result<RuleSet> {
     let Some(residuals) = learner.scores.focus(0) else { return Ok(set.clone()) };
     let share = if setting.loss.examples(0).is_some() { 1.0 } else { tuning.quantity_bin_share };
     let price = share * (tuning.bin_evidence * residuals.chance_gain + tuning.bin_price * loss);
-    let curvatures = learner.scores.curvatures();
+    let digit = [tuning.digit_price * price, share * tuning.digit_evidence * residuals.chance_gain];
+    let (prices, derivatives) = (&Prices { bin: price, digit }, learner.scores.derivatives());
 
     let mut by_feature = BTreeMap::<usize, Vec<Rule>>::new();
     for rule in rules {
@@ -53,9 +62,9 @@ pub fn binned(setting: Setting, set: &RuleSet) -> Result<RuleSet> {
         control.check()?;
         let column = &data.columns[feature];
         let is_bound = data.constraints.monotone.binds(column.feature.column);
-        let shape = levels(column, &rules, &curvatures).map(|levels| match column.feature.axis {
-            Axis::Nominal(_) => of_labels(column, levels, price),
-            _ => of_ranges(column, &levels, is_bound, price, tuning.digit_price),
+        let shape = levels(column, &rules, &derivatives).map(|levels| match column.feature.axis {
+            Axis::Nominal(_) => of_labels(column, levels, prices.bin),
+            _ => of_ranges(column, &levels, is_bound, prices),
         });
         let Some(Shape { constant, terms }) = shape else {
             binned.rules.extend(rules);
@@ -73,10 +82,11 @@ pub fn binned(setting: Setting, set: &RuleSet) -> Result<RuleSet> {
 }
 
 /// Up to the level of NULL. `None` for a set.
-fn levels(column: &Column, rules: &[Rule], curvatures: &[f32]) -> Option<Vec<Level>> {
+fn levels(column: &Column, rules: &[Rule], derivatives: &[[f32; 2]]) -> Option<Vec<Level>> {
     let (Values::Levels(of_rows), feature) = (&column.values, &column.feature) else { return None };
     let mut levels = vec![Level::default(); feature.null_level() as usize + 1];
-    for (&level, &curvature) in of_rows.iter().zip(curvatures) {
+    for (&level, &[gradient, curvature]) in of_rows.iter().zip(derivatives) {
+        levels[usize::from(level)].gradient += f64::from(gradient);
         levels[usize::from(level)].curvature += f64::from(curvature);
     }
     for Rule { aim, weight, premise } in rules {
@@ -114,17 +124,18 @@ fn of_labels(column: &Column, mut levels: Vec<Level>, price: f64) -> Shape {
 }
 
 /// The effect is cut into layers, each a range of bins. Those of a monotone one have a single bound.
-fn of_ranges(
-    column: &Column,
-    levels: &[Level],
-    is_bound: bool,
-    price: f64,
-    digit_price: f64,
-) -> Shape {
+fn of_ranges(column: &Column, levels: &[Level], is_bound: bool, prices: &Prices) -> Shape {
     let (feature, count) = (&column.feature, column.feature.axis.levels() as usize);
-    let price_of = |level: usize| price * (1.0 + digit_price * column.digits_below(level));
-    let bins = best_bins(&levels[..count], price_of);
+    let digits = Vec::from_iter((0..count).map(|level| column.digits_below(level)));
+    let mut bins =
+        best_bins(&levels[..count], |level| prices.bin + prices.digit[0] * digits[level]);
     let of_bins = Vec::from_iter(bins.iter().map(|bin| pooled(&levels[bin.clone()])));
+    for upper in 1..bins.len() {
+        let step = of_bins[upper].effect - of_bins[upper - 1].effect;
+        let (span, cut) = (bins[upper - 1].start..bins[upper].end, bins[upper].start);
+        let cut = rounder(levels, span, cut, step, |level| prices.digit[1] * digits[level]);
+        (bins[upper - 1].end, bins[upper].start) = (cut, cut);
+    }
     let largest = of_bins.iter().max_by(|a, b| a.curvature.total_cmp(&b.curvature));
     let (other, null) = (levels[count], levels[count + 1]);
     let null_test = (feature.nulls == Nulls::Value).then_some(Test::Null);
@@ -151,10 +162,32 @@ fn of_ranges(
     Shape { constant, terms }
 }
 
+/// Moves the `cut` of a `step` to a cheaper place in `span`, if the rows between lose less than that
+/// saves. A short model has steep steps even where the truth is smooth.
+fn rounder(
+    levels: &[Level],
+    span: Range<usize>,
+    cut: usize,
+    step: f64,
+    price_of: impl Fn(usize) -> f64,
+) -> usize {
+    let cost = |place: usize| {
+        let (moved, change) = if place < cut { (place..cut, step) } else { (cut..place, -step) };
+        let added = |it: &Level| (it.curvature * change / 2.0 - it.gradient) * change;
+        price_of(place) + levels[moved].iter().map(added).sum::<f64>().max(0.0)
+    };
+    let cheaper = (span.start + 1..span.end).filter(|&place| price_of(place) < price_of(cut));
+    [cut].into_iter().chain(cheaper).min_by(|&a, &b| cost(a).total_cmp(&cost(b))).unwrap_or(cut)
+}
+
 fn pooled(levels: &[Level]) -> Level {
     let curvature: f64 = levels.iter().map(|it| it.curvature).sum();
     let sum: f64 = levels.iter().map(|it| it.curvature * (it.effect - levels[0].effect)).sum();
-    Level { effect: levels[0].effect + sum / curvature.max(f64::MIN_POSITIVE), curvature }
+    Level {
+        effect: levels[0].effect + sum / curvature.max(f64::MIN_POSITIVE),
+        gradient: 0.0,
+        curvature,
+    }
 }
 
 /// The runs of levels with the least sum of added loss and of the prices of their lower ends.
@@ -163,7 +196,7 @@ fn best_bins(levels: &[Level], price_of: impl Fn(usize) -> f64) -> Vec<Range<usi
     let mut best = vec![(0.0, 0)];
     for end in 1..=levels.len() {
         let (mut sums, mut least) = ([0.0; 3], (f64::INFINITY, 0));
-        for (start, &Level { effect, curvature }) in levels[..end].iter().enumerate().rev() {
+        for (start, &Level { effect, curvature, .. }) in levels[..end].iter().enumerate().rev() {
             let moment = curvature * effect;
             sums = [sums[0] + curvature, sums[1] + moment, sums[2] + moment * effect];
             let added = (sums[2] - sums[1] * sums[1] / sums[0].max(f64::MIN_POSITIVE)) / 2.0;
@@ -209,8 +242,11 @@ mod tests {
     fn no_other_bins_cost_less() {
         let rng = &mut random::generator(1, 0);
         for count in (1..10).cycle().take(200) {
-            let level =
-                |_| Level { effect: random::unit(rng), curvature: random::below(rng, 4) as f64 };
+            let level = |_| Level {
+                effect: random::unit(rng),
+                gradient: 0.0,
+                curvature: random::below(rng, 4) as f64,
+            };
             let levels = Vec::from_iter((0..count).map(level));
             let price_of = |level: usize| 0.02 * (1 + level % 3) as f64;
             let cost = |bin: Range<usize>| {

@@ -181,9 +181,12 @@ impl Block {
         ]
     }
 
-    pub fn curvatures(&self) -> impl Iterator<Item = f32> {
-        let unit = self.units()[1] as f32;
-        self.derivatives.iter().map(move |&packed| packed as u32 as f32 * unit)
+    /// Each row's gradient and curvature.
+    pub fn derivatives(&self) -> impl Iterator<Item = [f32; 2]> {
+        let units = self.units().map(|unit| unit as f32);
+        let unpack =
+            move |&it: &i64| [gradient_of(it) as f32 * units[0], it as u32 as f32 * units[1]];
+        self.derivatives.iter().map(unpack)
     }
 
     /// How far a whole number of gradient moves a place, if a gradient of 1 is drawn `density` times.

@@ -158,9 +158,9 @@ impl<'a> Scores<'a> {
         of_blocks.into_iter().reduce(Sums::plus).unwrap_or_default()
     }
 
-    /// Of each position, by the output in focus.
-    pub fn curvatures(&self) -> Vec<f32> {
-        self.blocks.iter().flat_map(Block::curvatures).collect()
+    /// Each position's gradient and curvature by the output in focus.
+    pub fn derivatives(&self) -> Vec<[f32; 2]> {
+        self.blocks.iter().flat_map(Block::derivatives).collect()
     }
 
     /// Brings the states up to date.
