@@ -74,10 +74,9 @@ def test_labels_of_orders_taxonomies_and_flags(db):
     of.make_additive(db)
     of.check_shares(db, "t")
     of.constant(of.differences(of.scores(db, "new"), of.effects(db, "new")))
-    assert db.column("SELECT rule FROM vkf_effects('m', 'mark')") == [
-        "mark IN ('true', '1', 'X', 'x')",
-        "(mark IN ('true', '1', 'X', 'x')) IS NOT TRUE",
-    ]
+    cross = db.value("SELECT rule FROM vkf_attributes('m') WHERE column_name = 'mark'")
+    marks = db.column("SELECT rule FROM vkf_effects('m', 'mark')")
+    assert marks == [cross, f"({cross}) IS NOT TRUE"]
 
 
 def test_many_classes(db):

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::scale::Test;
 
-/// Features are named by their indexes. `RuleWriter::selection` says it in SQL.
+/// Features are named by their indexes.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Selection {
     /// A range of values, or one label.

@@ -54,13 +54,21 @@ impl<'s> RuleWriter<'s> {
         if terms.is_empty() { "true".into() } else { terms.join(" AND ") }
     }
 
-    /// The rows of a selection. It always spells out NULL; NaN and other odd values that training
-    /// never met, only for the features that `is_exact`.
-    pub fn selection(&self, selection: &Selection, is_exact: impl Fn(usize) -> bool) -> String {
-        let subject = |&feature: &usize| Subject {
-            speaks_of_null: true,
-            ..self.subject(feature, is_exact(feature))
-        };
+    /// The rows of a bin. It spells out NULL even if training met none, so that each row has a bin.
+    pub fn bin(&self, selection: &Selection) -> String {
+        self.selection(selection, |&it| Subject { speaks_of_null: true, ..self.subject(it, false) })
+    }
+
+    /// A reason as it is listed or, if it `is_exact`, for any value.
+    pub fn reason(&self, selection: &Selection, is_exact: bool) -> String {
+        self.selection(selection, |&it| self.subject(it, is_exact))
+    }
+
+    fn selection<'a>(
+        &self,
+        selection: &Selection,
+        subject: impl Fn(&usize) -> Subject<'a>,
+    ) -> String {
         match selection {
             Selection::Levels { feature, levels } => {
                 let subject = subject(feature);

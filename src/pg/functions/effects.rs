@@ -50,8 +50,7 @@ fn vkf_effects(call: &Call, args: OfColumn) -> Result<Rows> {
             continue;
         }
         is_known = true;
-        let rules =
-            Vec::from_iter(effect.bins.iter().map(|it| writer.selection(&it.selection, |_| false)));
+        let rules = Vec::from_iter(effect.bins.iter().map(|it| writer.bin(&it.selection)));
         for (score, &class) in classes.iter().enumerate() {
             for (bin, rule) in effect.bins.iter().zip(&rules).filter(|it| it.1 != NO_ROWS) {
                 rows.push(|| {
@@ -94,7 +93,7 @@ fn vkf_scorecard(call: &Call, args: Card) -> Result<Rows> {
     rows.push(|| values![None::<&str>, "true", base]);
     for (effect, answer, points) in &card.lines {
         let rule = match answer {
-            Answer::Selected(selection) => writer.selection(selection, |_| false),
+            Answer::Selected(selection) => writer.bin(selection),
             Answer::Labels { feature, levels } => writer.labels(*feature, levels),
         };
         let points = whole(*points)?;

@@ -163,10 +163,10 @@ fn vkf_reasons(call: &Call, args: Reasons) -> Result<Rows> {
                         }
                         _ => part,
                     };
-                    let write = || writer.selection(selection, |feature| unforeseen[feature]);
+                    let write = || writer.reason(selection, unforeseen[cause.feature]);
                     let reason = match unforeseen[cause.feature] {
                         true => write().into_sql(),
-                        false => compiled.selection(selection, write),
+                        false => compiled.reason(selection, write),
                     };
                     values![
                         model.class_name(class),

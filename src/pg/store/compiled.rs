@@ -44,7 +44,7 @@ pub struct Compiled {
     parts: OnceCell<Parts>,
     attribution: OnceCell<Attribution>,
     reasoner: OnceCell<Reasoner>,
-    selections: RefCell<HashMap<Selection, String>>,
+    reasons: RefCell<HashMap<Selection, String>>,
     #[allow(clippy::vec_box, reason = "a binding moves in and out for each statement")]
     pub(super) idle: Cell<Vec<Box<Binding>>>,
     need: Need,
@@ -74,7 +74,7 @@ impl Compiled {
             parts: OnceCell::new(),
             attribution: OnceCell::new(),
             reasoner: OnceCell::new(),
-            selections: RefCell::default(),
+            reasons: RefCell::default(),
             idle: Cell::default(),
             need,
             bytes: Cell::new(bytes),
@@ -153,14 +153,14 @@ impl Compiled {
         Ok(self.reasoner.get_or_init(|| reasoner))
     }
 
-    /// A selection as `text`, which `write` gives the first time.
-    pub fn selection(&self, selection: &Selection, write: impl FnOnce() -> String) -> Value {
-        if let Some(rule) = self.selections.borrow().get(selection) {
+    /// A listed reason as `text`, which `write` gives the first time.
+    pub fn reason(&self, selection: &Selection, write: impl FnOnce() -> String) -> Value {
+        if let Some(rule) = self.reasons.borrow().get(selection) {
             return rule.into_sql();
         }
         let rule = write();
         self.bytes.update(|bytes| bytes + rule.len() + 128);
-        self.selections.borrow_mut().insert(selection.clone(), rule.clone());
+        self.reasons.borrow_mut().insert(selection.clone(), rule.clone());
         rule.into_sql()
     }
 }
