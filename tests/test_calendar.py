@@ -10,6 +10,7 @@ from support.agreement import (
     add_new_rows,
     check_listed_rules,
     check_model,
+    check_shown_rules,
     first_reason,
     rules,
     scales,
@@ -71,6 +72,7 @@ def test_a_zone_follows_summer_time(db):
     add_new_rows(db, "at", ["294276-12-31 23:59Z", "4714-11-24 00:00Z BC", "2030-07-01 07:30Z"])
     expression = db.value("SELECT vkf_to_sql('m')")
     assert db.value(f"SELECT bool_and({expression} = vkf_predict('m', new.*)) FROM new")
+    check_shown_rules(db, "new")
     db.execute("INSERT INTO t SELECT at, false FROM new")
     train(db, options="""scales => '{"at": {"calendar": "Europe/Berlin"}}'""")
     check_listed_rules(db)

@@ -7,7 +7,6 @@ from support.agreement import (
     UNIFORM,
     add_new_rows,
     check_model,
-    check_new_rows,
     first_reason,
     rules,
     scales,
@@ -48,7 +47,7 @@ def test_positions_are_exact_sql(db, element, gap):
     add_new_rows(db, "v", [*ODD_ARRAYS, "{Infinity,-Infinity,0.2}"])
     check_model(db)
     add_new_rows(db, "v", ["[0:2]={0.9,0.1,0.9}", "[3:4]={0.9,0.1}", "[99999:99999]={1}"])
-    check_new_rows(db, "new")
+    check_model(db)
 
 
 @pytest.mark.parametrize("shifted", ["true", "y > 5.5"])

@@ -38,12 +38,12 @@ fn vkf_explain(call: &Call, args: StoredAndRow) -> Result<Rows> {
         call,
         args.split()?,
         Need::Hypotheses,
-        |Scorer { compiled, scoring, .. }, row| {
+        |Scorer { compiled, scoring, reader, .. }, row| {
             let (model, parts) = (compiled.model(), compiled.parts(|| parts(compiled, &mut rows))?);
             let priors = model.hypotheses.len()..parts.ranks.len();
             let ranks = compiled.predictor.fired(scoring).chain(priors).map(|it| parts.ranks[it]);
             let ranks = BitSet::from_members(parts.ranks.len(), ranks);
-            let unforeseen = unforeseen(&model.scale, &scoring.levels, row);
+            let unforeseen = unforeseen(&model.scale, &scoring.levels, row, reader);
             let writer = unforeseen.contains(&true).then(|| compiled.rule_writer());
             for index in ranks.ones().map(|rank| parts.ranked[rank]) {
                 match (&writer, model.hypotheses.get(index)) {
@@ -101,15 +101,17 @@ fn part(compiled: &Compiled, index: usize, rule: &str) -> [Value; 8] {
 }
 
 /// For each feature, whether the row has a value there that listed rules do not speak of.
-fn unforeseen(scale: &Scale, levels: &Levels, row: &Row) -> Vec<bool> {
+fn unforeseen(scale: &Scale, levels: &Levels, row: &Row, reader: &mut RowReader) -> Vec<bool> {
     let is_odd = |spec: &ColumnSpec| match spec.reading {
         Reading::Words(_) => row.text(&spec.name).is_some_and(|it| it.len() > WORDS_CHARACTERS),
         _ => spec.misses_nan() && row.text(&spec.name).is_some_and(|it| it.contains("NaN")),
     };
     let odd_columns = Vec::from_iter(scale.columns().iter().map(|_| OnceCell::new()));
+    let misread = Vec::from_iter(reader.take_oddities());
     let is_unforeseen = |(feature, &level): (&Feature, &u32)| {
         let (spec, is_missing) = (&scale.columns()[feature.column], level == feature.null_level());
         is_missing && feature.nulls == Nulls::Unseen
+            || misread.contains(&feature.column)
             || (is_missing || matches!(spec.reading, Reading::Words(_)))
                 && *odd_columns[feature.column].get_or_init(|| is_odd(spec))
     };
@@ -143,7 +145,7 @@ fn vkf_reasons(call: &Call, args: Reasons) -> Result<Rows> {
         call,
         args.scored.split()?,
         Need::Hypotheses,
-        |Scorer { compiled, scoring, .. }, row| {
+        |Scorer { compiled, scoring, reader, .. }, row| {
             let (model, scale) = (compiled.model(), &compiled.model().scale);
             let class = class.map(|name| class_index(model, &name)).transpose()?;
             let Some(class) = class.or(compiled.predictor.decide(scoring).class()) else {
@@ -151,7 +153,7 @@ fn vkf_reasons(call: &Call, args: Reasons) -> Result<Rows> {
             };
             let reasons =
                 compiled.reasoner()?.reasons(model, compiled.attribution(), scoring, class, top);
-            let unforeseen = unforeseen(scale, &scoring.levels, row);
+            let unforeseen = unforeseen(scale, &scoring.levels, row, reader);
             let writer = LazyCell::new(|| compiled.rule_writer());
             for (reason, part) in reasons.iter().zip(values_of(&reasons, scale, row)?) {
                 let Reason { cause, contribution, selection } = reason;

@@ -130,7 +130,9 @@ fn vkf_encode(call: &Call, args: StoredAndRow) -> Result<Option<BitSet>> {
     })
 }
 
-fn compute_probabilities(Scorer { compiled, scoring, probabilities }: &mut Scorer) -> Result<()> {
+fn compute_probabilities(
+    Scorer { compiled, scoring, probabilities, .. }: &mut Scorer,
+) -> Result<()> {
     require_probabilities(compiled.model())?;
     compiled.predictor.probabilities(scoring, probabilities);
     Ok(())

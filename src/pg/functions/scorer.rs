@@ -11,7 +11,7 @@ use crate::pg::errors::Result;
 use crate::pg::ffi::jsonb::Jsonb;
 use crate::pg::ffi::{Any, Arg, Call, Text};
 use crate::pg::planner::is_marked_as_fixed;
-use crate::pg::read::{Missing, Row};
+use crate::pg::read::{Missing, Row, RowReader};
 use crate::pg::snapshot::StatementKey;
 use crate::pg::store::{Binding, Compiled, Export, Need, exported_model, stored_model};
 
@@ -52,6 +52,7 @@ pub struct Scorer<'a> {
     pub compiled: &'a Compiled,
     pub scoring: &'a Scoring,
     pub probabilities: &'a mut Vec<f64>,
+    pub reader: &'a mut RowReader,
 }
 
 struct Site {
@@ -107,7 +108,7 @@ pub fn with_scored_row<T>(
         compiled.predictor.score(scoring);
     }
     site.is_reading = false;
-    row.map(|row| answer(Scorer { compiled, scoring, probabilities }, &row)).transpose()
+    row.map(|row| answer(Scorer { compiled, scoring, probabilities, reader }, &row)).transpose()
 }
 
 impl Site {

@@ -82,6 +82,13 @@ impl RowReader {
         Ok(())
     }
 
+    /// The columns in which rows have had a value that listed rules do not allow for.
+    pub fn take_oddities(&mut self) -> impl Iterator<Item = usize> {
+        self.fields
+            .iter_mut()
+            .filter_map(|(column, _, reader)| reader.take_oddity().then_some(*column))
+    }
+
     #[cold]
     fn bind(
         &mut self,

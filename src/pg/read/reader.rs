@@ -1,5 +1,7 @@
 //! Turns the datums of one type into the cells of one column.
 
+use std::mem::take;
+
 use pgrx::pg_sys::{self, Oid};
 
 use super::converter::Converter;
@@ -53,10 +55,13 @@ impl Reader {
         matches!(self.decoder.form, Form::Mismatch(_))
     }
 
-    /// Whether it has read a value that a listed rule would misread, or raise an error on.
-    pub fn has_met_oddity(&self) -> bool {
-        matches!(&self.decoder.form, Form::Vector(positions) if positions.has_met_shifted)
-            || self.converter.as_ref().is_some_and(|converter| converter.has_met_oddity)
+    /// Whether it has read a value that a listed rule would misread, or raise an error on, since
+    /// this was last asked.
+    pub fn take_oddity(&mut self) -> bool {
+        match (&mut self.decoder.form, &mut self.converter) {
+            (Form::Vector(positions), _) => take(&mut positions.has_met_shifted),
+            (_, converter) => converter.as_mut().is_some_and(|it| take(&mut it.has_met_oddity)),
+        }
     }
 
     fn with(form: Form, converter: Option<Converter>) -> Self {

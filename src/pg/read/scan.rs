@@ -168,8 +168,8 @@ fn stream_into(
         }
         Ok(!sample.has_too_many_classes())
     })?;
-    for (column, reader) in sample.table.columns.iter_mut().zip(readers) {
-        if reader.has_met_oddity() {
+    for (column, mut reader) in sample.table.columns.iter_mut().zip(readers) {
+        if reader.take_oddity() {
             column.spec.oddities = Oddities::Seen;
         }
     }
