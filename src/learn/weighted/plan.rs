@@ -90,7 +90,7 @@ impl Plan {
             strategy: Strategy {
                 starts: 1,
                 draws: tuning.draws,
-                drawn_starts: 1.0,
+                drawn_starts: tuning.drawn_starts,
                 smoothing: tuning.smoothing,
                 condition_cost: tuning.condition_cost,
                 relative_condition_cost: tuning.relative_condition_cost,

@@ -51,6 +51,7 @@ impl Tuning {
             medium_rows: self.medium_rows / 4,
             round_growth: 2.0 * self.round_growth,
             rate: 1.2 * self.rate,
+            patience_rounds: self.patience_rounds + 1,
             quantity_growth_price: 1.15 * self.quantity_growth_price,
             ..self.clone()
         }
@@ -81,6 +82,10 @@ impl Tuning {
     /// For `max_conditions => 1`. Such rules are quickly found, and the faint ones are pooled in bins.
     fn additive(&self, options: &Options) -> Self {
         Self {
+            draws: self.draws,
+            drawn_starts: 0.6 * self.drawn_starts,
+            rate: self.rate,
+            small_rate: self.small_rate,
             least_evidence: 0.2 * self.least_evidence,
             // The few steps of a short model are steep, and so fit more luck.
             digit_evidence: self.digit_evidence * options.max_rules.map_or(1.0, |_| 5.0),
@@ -191,6 +196,8 @@ tuning! {
     conditions: usize = 10,
     /// The concepts that are drawn for a premise. With none, the search is merely greedy.
     draws: usize = 1,
+    /// The share of the premises that start from an attribute of their concept.
+    drawn_starts: f64 = 1.0,
     /// While held-out rows do not improve, one more is drawn for so many rows.
     rows_per_draw: usize = 4,
     /// But at most this many in all.
