@@ -194,3 +194,27 @@ def test_bad_constraints_are_refused(db):
             train(db, options=options)
     with expect_error("22023", "needs two classes or a quantity"):
         db.execute("""SELECT vkf_train('m', 't', 'kind', monotone => '{"n": 1}')""")
+
+
+@pytest.mark.parametrize("gap", [0, 0.0005, 0.1])
+@pytest.mark.parametrize("labels", [60, 900])
+def test_many_labels_get_one_short_list_of_bins(db, labels, gap):
+    db.execute(f"""{UNIFORM};
+        CREATE TABLE everything AS
+        SELECT i, zip, x, u(i, 'y') < 1 / (1 + exp(odds)) AS y, odds
+        FROM generate_series(1, 12000) i,
+            LATERAL (SELECT floor({labels} * u(i, 'z') ^ 2)::integer AS n, u(i, 'x') AS x) a,
+            LATERAL (SELECT CASE WHEN u(i, 'g') >= {gap} THEN 'z' || n END AS zip) b,
+            LATERAL (SELECT 2 * x - 1 + CASE WHEN zip IS NULL THEN 2 ELSE n % 3 - 1 END AS odds) c;
+        CREATE VIEW t AS SELECT zip, x, y FROM everything WHERE i <= 6000;
+        CREATE VIEW fresh AS SELECT * FROM everything WHERE i > 6000""")
+    loss = "SELECT log_loss FROM vkf_evaluate('m', 'fresh')"
+    train(db, options="max_conditions => 1, min_support => 1")
+    as_found = db.value(loss)
+    train(db, options="max_conditions => 1")
+    assert db.value(loss) < 1.01 * as_found
+    check_listed_rules(db)
+    bins = db.column("SELECT rule FROM vkf_scorecard('m') WHERE column_name = 'zip'")
+    assert len(bins) <= 24
+    met = " + ".join(f"(({rule}) IS TRUE)::integer" for rule in bins)
+    assert db.column(f"SELECT DISTINCT {met} FROM everything") == [1]

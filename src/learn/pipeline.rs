@@ -123,7 +123,7 @@ impl RowSample {
         options: &Options,
         control: &Control,
     ) -> runtime::Result<Option<Table>> {
-        match self.shrunk || options.min_support.or(options.max_counter_examples).is_some() {
+        match self.shrunk || options.has_limits() {
             true => Ok(None),
             false => counted_rows(&self.table, control),
         }

@@ -140,6 +140,10 @@ impl Options {
         Ok(given)
     }
 
+    pub fn has_limits(&self) -> bool {
+        self.min_support.or(self.max_counter_examples).is_some()
+    }
+
     /// For a quantity.
     pub fn objective(&self) -> Objective {
         match (self.quantile, self.loss) {

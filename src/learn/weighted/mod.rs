@@ -37,25 +37,24 @@ pub fn train(task: &Task, control: &Control) -> Result<Trained> {
     drop(control.reserve(foreseeable_bytes(task, &plan, loss))?);
     let variables = Variables::of(task.table, control)?.fill_rare_nulls(control)?;
     let data = Data::new(&variables, &target, plan.learners, seed(1), tuning, control)?;
-    let data = data.constrained(task);
+    let mut data = data.constrained(task);
     drop(variables);
     let mut plan = plan.for_columns(&data, loss.outputs(), tuning);
-    let is_limited = options.min_support.or(options.max_counter_examples).is_some();
     // The limits hold over all rows, so the model must come from a learner that fits them all.
-    plan.is_averaged = !is_limited;
-    let setting = Setting {
-        data: &data,
-        loss,
-        tuning,
-        limits: is_limited.then(|| task.limits(usize::MAX)),
-        sample_size: plan.sample_size,
-        uses_rare: true,
-        seed: seed(2),
-        deadline: task.deadline,
-        control,
-    };
+    plan.is_averaged = !options.has_limits();
     let _memory = control.reserve(held_out_bytes(&plan, loss))?;
-    finish::assemble(task, &target, &data, boost::boost(setting, &plan)?, control)
+    let mut boosted = boost::boost(Setting::new(task, &plan, &data, loss, tuning, control), &plan)?;
+    if options.max_conditions == Some(1) && loss.outputs() == 1 && !options.has_limits() {
+        let mut set = boosted.set.clone();
+        let replaced = boost::join_orders(&mut data, &mut set, control)?;
+        let set = boost::binned(Setting::new(task, &plan, &data, loss, tuning, control), &set)?;
+        if set.rules.len() <= plan.max_rules {
+            boosted.set = set;
+        } else {
+            replaced.into_iter().for_each(|(index, column)| data.columns[index] = column);
+        }
+    }
+    finish::assemble(task, &target, &data, boosted, control)
 }
 
 fn held_out_bytes(plan: &Plan, loss: &dyn Loss) -> usize {

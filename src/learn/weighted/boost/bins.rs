@@ -7,10 +7,9 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use super::{Learner, Rule, RuleSet, Setting, merged};
-use crate::learn::weighted::data::{Column, GROUP, Premise, Values};
-use crate::learn::weighted::search::Aim;
+use crate::learn::weighted::data::{Column, GROUP, Values};
 use crate::runtime::Result;
-use crate::scale::{Attribute, Axis, Nulls, Test};
+use crate::scale::{Axis, Feature, Nulls, Test};
 
 /// What a feature adds to the score at a level, and the derivatives of the rows that are there.
 #[derive(Clone, Copy, Default)]
@@ -71,11 +70,7 @@ pub fn binned(setting: Setting, set: &RuleSet) -> Result<RuleSet> {
             continue;
         };
         binned.priors[0] += constant;
-        binned.rules.extend(terms.into_iter().map(|(tests, weight)| Rule {
-            aim: Aim { output: 0, side: usize::from(weight < 0.0) },
-            weight: weight.abs(),
-            premise: Premise::from_iter(tests.into_iter().map(|test| Attribute { feature, test })),
-        }));
+        binned.rules.extend(terms.into_iter().map(|it| Rule::on_feature(feature, it.0, it.1)));
     }
     binned.rules.retain(|rule| rule.weight > 0.0);
     Ok(binned)
@@ -84,18 +79,25 @@ pub fn binned(setting: Setting, set: &RuleSet) -> Result<RuleSet> {
 /// Up to the level of NULL. `None` for a set.
 fn levels(column: &Column, rules: &[Rule], derivatives: &[[f32; 2]]) -> Option<Vec<Level>> {
     let (Values::Levels(of_rows), feature) = (&column.values, &column.feature) else { return None };
-    let mut levels = vec![Level::default(); feature.null_level() as usize + 1];
+    let level = |effect| Level { effect, ..Level::default() };
+    let mut levels = Vec::from_iter(effects(feature, rules.iter()).into_iter().map(level));
     for (&level, &[gradient, curvature]) in of_rows.iter().zip(derivatives) {
         levels[usize::from(level)].gradient += f64::from(gradient);
         levels[usize::from(level)].curvature += f64::from(curvature);
     }
+    Some(levels)
+}
+
+/// What rules on one feature add at each of its levels, up to that of NULL.
+pub fn effects<'a>(feature: &Feature, rules: impl Iterator<Item = &'a Rule>) -> Vec<f64> {
+    let mut effects = vec![0.0; feature.null_level() as usize + 1];
     for Rule { aim, weight, premise } in rules {
         let tests = Vec::from_iter(premise.iter().map(|it| it.test));
         for level in feature.levels_passing(&tests) {
-            levels[level as usize].effect += [1.0, -1.0][aim.side] * weight;
+            effects[level as usize] += [1.0, -1.0][aim.side] * weight;
         }
     }
-    Some(levels)
+    effects
 }
 
 /// Labels with like effects share one. That of the labels which the feature lacks is the constant.

@@ -8,15 +8,18 @@ mod ensemble;
 mod exact;
 mod learner;
 mod newton;
+mod one_order;
 mod rules;
 mod scores;
 mod sweep;
 
 use std::time::Instant;
 
+pub use bins::binned;
 pub use boosted::Boosted;
 use ensemble::Fit;
 use learner::Learner;
+pub use one_order::join_orders;
 pub use rules::{Rule, RuleSet, merged};
 pub use scores::Scores;
 
@@ -25,8 +28,8 @@ use super::data::{Data, GROUP};
 use super::loss::Loss;
 use super::plan::Plan;
 use super::search::SampleSize;
-use crate::learn::Limits;
-use crate::runtime::{Control, Result};
+use crate::learn::{Limits, Task};
+use crate::runtime::{Control, Result, random};
 
 /// What all the learners of one training share.
 #[derive(Clone, Copy)]
@@ -43,7 +46,28 @@ pub struct Setting<'a> {
     pub control: &'a Control,
 }
 
-impl Setting<'_> {
+impl<'a> Setting<'a> {
+    pub fn new(
+        task: &Task,
+        plan: &Plan,
+        data: &'a Data,
+        loss: &'a dyn Loss,
+        tuning: &'a Tuning,
+        control: &'a Control,
+    ) -> Self {
+        Self {
+            data,
+            loss,
+            tuning,
+            limits: task.options.has_limits().then(|| task.limits(usize::MAX)),
+            sample_size: plan.sample_size,
+            uses_rare: true,
+            seed: random::hash(task.seed(), 2),
+            deadline: task.deadline,
+            control,
+        }
+    }
+
     fn is_late(&self) -> bool {
         self.deadline.is_some_and(|deadline| Instant::now() >= deadline)
     }
@@ -66,13 +90,6 @@ pub fn boost(mut setting: Setting, plan: &Plan) -> Result<Boosted> {
             best = best.or_better(ensemble::fit(setting, &plan.frugal(setting.tuning))?.best);
         }
         best = compact::best_of_size(setting, plan.learners, plan.max_rules)?.or_better(best);
-    }
-    let is_additive = setting.data.constraints.max_conditions == 1 && setting.loss.outputs() == 1;
-    if is_additive && setting.limits.is_none() {
-        let binned = bins::binned(setting, &best.set)?;
-        if binned.rules.len() <= plan.max_rules {
-            best.set = binned;
-        }
     }
     if best.set.rules.is_empty() {
         best.set.priors = setting.loss.priors(&|_| true);

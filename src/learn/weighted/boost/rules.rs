@@ -2,6 +2,7 @@
 
 use crate::learn::weighted::data::Premise;
 use crate::learn::weighted::search::Aim;
+use crate::scale::{Attribute, Test};
 
 #[derive(Clone)]
 pub struct Rule {
@@ -9,6 +10,17 @@ pub struct Rule {
     /// Not negative: the aim gives the direction.
     pub weight: f64,
     pub premise: Premise,
+}
+
+impl Rule {
+    /// For a single output, to which it adds `effect`.
+    pub fn on_feature(feature: usize, tests: impl IntoIterator<Item = Test>, effect: f64) -> Self {
+        Self {
+            aim: Aim { output: 0, side: usize::from(effect < 0.0) },
+            weight: effect.abs(),
+            premise: tests.into_iter().map(|test| Attribute { feature, test }).collect(),
+        }
+    }
 }
 
 #[derive(Clone, Default)]

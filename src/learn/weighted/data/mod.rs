@@ -289,6 +289,11 @@ impl Column {
         })
     }
 
+    /// Another feature of the same variable.
+    pub fn with_levels(&self, feature: Feature, levels: Aligned<u8>) -> Self {
+        Self { feature, values: Values::Levels(levels), is_complete: false, ..*self }
+    }
+
     /// Of the threshold at which a level starts.
     pub fn digits_below(&self, level: usize) -> f64 {
         match &self.feature.axis {
