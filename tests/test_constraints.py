@@ -218,3 +218,17 @@ def test_many_labels_get_one_short_list_of_bins(db, labels, gap):
     assert len(bins) <= 24
     met = " + ".join(f"(({rule}) IS TRUE)::integer" for rule in bins)
     assert db.column(f"SELECT DISTINCT {met} FROM everything") == [1]
+
+
+@pytest.mark.parametrize("additive", ["NULL", "1"])
+def test_a_faint_signal_gets_a_rule_under_any_limit(db, additive):
+    db.execute(f"""{UNIFORM};
+        CREATE TABLE t AS SELECT x, z, u(i, 'y') < 0.55 + 0.002 * x + 0.0015 * z AS y
+        FROM generate_series(1, 2000) i,
+            LATERAL (SELECT round(100 * u(i, 'x')) AS x, round(100 * u(i, 'z')) AS z) r""")
+    ways = [f"max_conditions => {additive}, seed => {seed}" for seed in range(4)]
+    ways = [way for way in ways if train(db, options=way).hypotheses > 0]
+    assert ways
+    for way in ways:
+        for most in range(1, 9):
+            assert 1 <= train(db, options=f"{way}, max_rules => {most}").hypotheses <= most

@@ -297,3 +297,11 @@ def test_gains_need_a_probability_and_a_class(db):
     )
     db.execute("DELETE FROM loans")
     assert db.rows("SELECT * FROM vkf_gains('m', 'loans')") == []
+
+
+@pytest.mark.parametrize("actual", ["a::integer", "a::integer::numeric(2, 1)", "a"])
+@pytest.mark.parametrize("predicted", ["p::text", "p::integer::text"])
+def test_truth_values_agree_however_they_are_spelled(db, actual, predicted):
+    rows = "(VALUES (true, true), (true, false), (false, false), (false, false)) v (a, p)"
+    found = f"SELECT vkf_metrics({actual}, {predicted}) AS m FROM {rows}"
+    assert db.row(f"SELECT (m).accuracy, (m).recall FROM ({found}) found") == (0.75, 0.5)

@@ -130,6 +130,8 @@ def test_cut_offs_and_confusion_are_those_of_the_measured_rows(db):
         number(it) for line in lines(titled(page, "What was predicted for what")) for it in line[1:]
     ]
     assert cells == db.column("SELECT rows FROM vkf_confusion('m', 'fresh')")
+    train(db, options="max_rules => 2")
+    assert {len(line) for line in lines(titled(report(db), "What a cut-off would do"))} == {4}
 
 
 def test_a_rare_event_has_a_calibration_of_its_own_size(db):

@@ -11,6 +11,7 @@ use super::ranking::{join_ties, ratio};
 use super::{Claim, Metrics, Ranking};
 use crate::runtime::{Buffer, Control, Reservation, Result, checkpoint};
 use crate::table::Dictionary;
+use crate::table::ordered::plain_decimal;
 
 /// Fewer claims take too little memory to be worth joining.
 const FEW_CLAIMS: usize = 1 << 12;
@@ -206,21 +207,30 @@ pub struct Classes {
 }
 
 impl<T: AsRef<[u8]>> FromIterator<T> for Classes {
-    /// Takes the name of each label's class.
+    /// Takes the name of each label's class. Truth values count alike however they are spelled.
     fn from_iter<I: IntoIterator<Item = T>>(classes: I) -> Self {
-        let mut names = Dictionary::default();
-        let of_label = classes.into_iter().map(|it| names.intern(it.as_ref()) as usize).collect();
+        let (mut names, classes) = (Dictionary::default(), Vec::from_iter(classes));
+        let truths: Option<Vec<_>> = classes.iter().map(|it| truth_value(it.as_ref())).collect();
+        let spelled = truths.unwrap_or_else(|| classes.iter().map(T::as_ref).collect());
+        let of_label = spelled.into_iter().map(|it| names.intern(it) as usize).collect();
         Self { names, of_label }
     }
 }
 
+fn truth_value(name: &[u8]) -> Option<&'static [u8]> {
+    let name = str::from_utf8(name).ok()?;
+    match plain_decimal(name).unwrap_or(name) {
+        "true" | "1" => Some(b"true"),
+        "false" | "0" => Some(b"false"),
+        _ => None,
+    }
+}
+
 impl Classes {
-    /// That of `true` or `1`, if all are truth values. Where no row has it, it is one past the last.
+    /// That of `true`, if all are truth values. Where no row has it, it is one past the last.
     fn positive(&self) -> Option<usize> {
-        let [_, truth] = [["false", "true"], ["0", "1"]].into_iter().find(|pair| {
-            self.names.iter().all(|name| pair.iter().any(|it| it.as_bytes() == name))
-        })?;
-        Some(self.names.find(truth.as_bytes()).map_or(self.names.len(), |code| code as usize))
+        let truth = self.names.find(b"true").map_or(self.names.len(), |code| code as usize);
+        self.names.iter().all(|name| truth_value(name).is_some()).then_some(truth)
     }
 }
 

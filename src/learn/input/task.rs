@@ -115,7 +115,8 @@ impl<'t> Task<'t> {
         for column in directions.keys() {
             let spec = specs().find(|spec| spec.name == *column);
             if !spec.is_some_and(Monotone::fits) {
-                let is_feature = spec.is_some_and(|spec| !spec.scaling.has_parts_only());
+                let is_time = self.options.order_by.as_ref() == Some(column);
+                let is_feature = spec.is_some() && !is_time;
                 return Err(InputError::NotMonotone { column: column.clone(), is_feature });
             }
         }

@@ -137,6 +137,10 @@ impl Plan {
         }
     }
 
+    pub fn unlimited(&self) -> Self {
+        Self { max_rules: usize::MAX, ..self.clone() }
+    }
+
     /// Gets more out of each rule, for when there may be too few.
     pub fn frugal(&self, tuning: &Tuning) -> Self {
         Self {

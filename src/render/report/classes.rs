@@ -19,7 +19,8 @@ const HEIGHT: f64 = 200.0;
 
 type Cell = (usize, Option<usize>, u64);
 
-pub fn charts(model: &Model, Quality { metrics, charts }: &Quality) -> Markup {
+/// The probabilities are this very model's if `is_own`, and otherwise those of models like it.
+pub fn charts(model: &Model, Quality { metrics, charts }: &Quality, is_own: bool) -> Markup {
     let subject = model.class_of_interest().map(|class| value(&model.classes[class].name));
     let subject = subject.as_ref();
     html! {
@@ -30,7 +31,7 @@ pub fn charts(model: &Model, Quality { metrics, charts }: &Quality) -> Markup {
             }
             @if !charts.roc.is_empty() { (roc(&charts.roc, subject)) }
         }
-        @if has_gains(&charts.gains) { (cutoffs(&charts.gains, subject)) }
+        @if has_gains(&charts.gains) { (cutoffs(&charts.gains, subject, is_own)) }
         @if model.classes.len() > MOST_CLASSES {
             (by_class(model, &charts.confusion, metrics.rows))
             (mistakes(model, &charts.confusion))
@@ -114,14 +115,14 @@ fn roc(points: &[(f64, f64)], subject: Option<&Markup>) -> Markup {
     plot.figure("ROC curve", marks, caption)
 }
 
-fn cutoffs(gains: &[Gain], subject: Option<&Markup>) -> Markup {
+fn cutoffs(gains: &[Gain], subject: Option<&Markup>, is_own: bool) -> Markup {
     let rate = gains.last().map_or(1.0, |all| all.precision);
     html! {
         section {
             @if let Some(subject) = subject {
                 h3 { "What a cut-off would do" }
                 p.aside {
-                    "Each line flags the rows with at least that chance of " (subject) ". "
+                    "Each line flags the rows with the highest chance of " (subject) ". "
                     i { "Right" } " is the share of them that really are, " i { "found" }
                     " the share of all such rows that are flagged, and " i { "lift" }
                     " how many times better that is than guessing."
@@ -129,10 +130,16 @@ fn cutoffs(gains: &[Gain], subject: Option<&Markup>) -> Markup {
             } @else {
                 h3 { "If only the surest predictions are used" }
             }
+            @if !is_own {
+                p.aside {
+                    "These are estimates from models that were trained alike without the measured "
+                    "rows. vkf_gains gives this model's own cut-offs."
+                }
+            }
             table.narrow {
                 thead {
                     tr {
-                        th.n { "Chance from" }
+                        @if is_own { th.n { "Chance from" } }
                         th.n { @if subject.is_some() { "Flagged" } @else { "Rows" } }
                         th.n { "Right" }
                         @if subject.is_some() { th.n { "Found" } th.n { "Lift" } }
@@ -140,7 +147,7 @@ fn cutoffs(gains: &[Gain], subject: Option<&Markup>) -> Markup {
                 }
                 @for gain in gains {
                     tr {
-                        td.n { (percent(gain.threshold)) }
+                        @if is_own { td.n { (percent(gain.threshold)) } }
                         td.n { (percent(gain.flagged)) }
                         td.n { (percent(gain.precision)) }
                         @if subject.is_some() {

@@ -12,6 +12,8 @@ use crate::model::Model;
 
 pub fn section(version: &Version) -> Markup {
     let Version { model, training, .. } = version;
+    let is_own =
+        training.evidence.iter().any(|it| it.basis == Basis::Validation && it.overlap == 0);
     html! {
         h2 { "How good it is" }
         @if let Some(quality) = &training.quality {
@@ -23,7 +25,8 @@ pub fn section(version: &Version) -> Markup {
                 }
                 @if let Some(evidence) = &training.evidence { (remarks(model, evidence)) }
                 @if training.options.weights.is_some() {
-                    " Scores and shares count each row by its weight."
+                    " Scores and charts count each row by its weight. Tables of row counts, and the "
+                    "rules' rates, do not."
                 }
             }
             @match &training.evidence {
@@ -35,7 +38,7 @@ pub fn section(version: &Version) -> Markup {
             }
             @match model.quantity {
                 Some(quantity) => { (quantities::charts(quantity, &quality.charts)) },
-                None => { (classes::charts(model, quality)) },
+                None => { (classes::charts(model, quality, is_own)) },
             }
         } @else {
             p {
