@@ -83,7 +83,8 @@ def test_a_repeated_attribute_is_named(module_db, function, text):
         ("csv", "swims flies\n", 1),
         *(("csv", text, 4) for text in saved_variants(CSV.replace("fish,X", "fish,yes"))),
         ("csv", CSV.replace("é,,", "é,"), 3),
-        ("csv", CSV.replace("X,X", "X,X,X"), 2),
+        ("csv", CSV.replace("X,X", "X,X,X").replace("flies", "flies,"), 2),
+        ("csv", "swims,flies\nfish,X,\n", 2),
     ],
 )
 def test_errors_give_the_line(module_db, function, text, line):

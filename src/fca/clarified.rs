@@ -12,6 +12,8 @@ use super::selection::{self, Selection, Word};
 use super::{BitMatrix, BitSet, Context, bits};
 use crate::runtime::{Buffer, Control, Reservation, Result};
 
+const TABLE_BYTES_PER_ROW: usize = 32;
+
 /// The different rows among some objects, in order of first appearance.
 #[derive(Default)]
 pub struct Distinct<T = u64> {
@@ -32,15 +34,16 @@ pub struct Repeats<T> {
 }
 
 impl<T: Copy + Default + Eq + Hash> Repeats<T> {
-    pub fn new(control: &Control) -> Result<Self> {
-        let mut distinct = Distinct::default();
+    /// It starts with room for so many different `rows`.
+    pub fn new(rows: usize, control: &Control) -> Result<Self> {
+        let (mut distinct, memory) =
+            (Distinct::default(), control.reserve(rows * TABLE_BYTES_PER_ROW)?);
         distinct.starts.push(0, control)?;
-        Ok(Self { distinct, table: HashTable::new(), memory: control.reserve(0)? })
+        Ok(Self { distinct, table: HashTable::with_capacity(rows), memory })
     }
 
     #[inline(always)]
     pub fn add(&mut self, row: &[T], control: &Control) -> Result<()> {
-        const TABLE_BYTES_PER_ROW: usize = 32;
         let Self { distinct, table, memory } = self;
         control.check()?;
         if table.len() == table.capacity() {
@@ -87,7 +90,7 @@ impl Distinct {
         attributes: &BitSet,
         control: &Control,
     ) -> Result<Self> {
-        let (mut repeats, mut masked) = (Repeats::new(control)?, attributes.clone());
+        let (mut repeats, mut masked) = (Repeats::new(0, control)?, attributes.clone());
         for row in rows {
             masked.copy_from_slice(row);
             bits::intersect(&mut masked, attributes);

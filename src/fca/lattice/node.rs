@@ -182,7 +182,7 @@ impl Node {
         self.selected.renumber(places, control)?;
         sources.iter().for_each(|&source| places[source as usize] = DROPPED);
         let supports = sources.iter().map(|&source| self.supports[source as usize]);
-        if self.selected_count > 64 && suits_lists(self.supports[column], supports, 3) {
+        if self.selected_count > 64 && suits_lists(self.supports[column], supports, 2) {
             self.selected.trim(*excluded, control)?;
             child.sparse.take(&mut self.selected, count, control)?;
             child.use_lists(Layout::Sparse, control)

@@ -96,7 +96,8 @@ impl Root {
         let (supports, mut frequent) = (context.supports(), context.frequent(floor));
         frequent.sort_unstable_by_key(|&attribute| (supports[attribute as usize], attribute));
         let places = places(&frequent, supports.len());
-        let (mut distinct, mut row) = (Repeats::new(control)?, Buffer::default());
+        let (mut distinct, mut row) =
+            (Repeats::new(context.objects().min(1 << 17), control)?, Buffer::default());
         for object in 0..context.objects() {
             let attributes = crosses.rows.get(object);
             let (columns, mut length) = (row.resize(attributes.len(), control)?, 0);
@@ -108,7 +109,11 @@ impl Root {
         }
         let distinct = distinct.finish();
         let weights = || distinct.counts().iter().map(|&count| count.min(max_weight));
-        let (mut rows, mut lists) = (Rows::default(), Sparse::default());
+        let size = |(row, weight): (usize, usize)| {
+            weight.count_ones() as usize * (1 + distinct.row(row).len())
+        };
+        let mut rows = Rows::with_room(weights().enumerate().map(size).sum(), control)?;
+        let mut lists = Sparse::default();
         for shift in bits::ones(&[weights().fold(0, |digits, weight| digits | weight as u64)]) {
             for (row, _) in weights().enumerate().filter(|(_, weight)| weight >> shift & 1 == 1) {
                 control.check()?;

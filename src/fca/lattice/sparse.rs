@@ -36,6 +36,14 @@ pub struct Sparse {
 }
 
 impl Rows {
+    /// No rows yet, and room for so many heads and columns.
+    pub fn with_room(size: usize, control: &Control) -> Result<Self> {
+        let mut rows = Self::default();
+        rows.0.resize(size + PIECE, control)?;
+        rows.0.clear();
+        Ok(rows)
+    }
+
     /// Adds a row that weighs 2^`shift`.
     #[inline(always)]
     pub fn push(&mut self, columns: &[u32], shift: u32, control: &Control) -> Result<()> {

@@ -62,6 +62,7 @@ fn every_layout_finds_the_same_concepts() {
         (300, 130, 0.03),
         (700, 14, 0.35),
         (20, 300, 0.3),
+        (90, 1200, 0.03),
     ];
     for (seed, (objects, attributes, density)) in (0..).zip(shapes) {
         let context = naive::repetitive_context(

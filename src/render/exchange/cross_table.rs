@@ -102,9 +102,8 @@ fn read(mut records: Records, control: &Control) -> Result<Table> {
         let fail = |problem| Err(records.malformed(problem));
         if records.cells().all(str::is_empty) {
             continue;
-        } else if found <= names.len() {
-            let needed = names.len() + 1;
-            return fail(format!("The first row has {needed} cells, and this one has {found}."));
+        } else if found <= names.len() || found > width {
+            return fail(format!("The first row has {width} cells, and this one has {found}."));
         }
         positions.clear();
         for (cell, position) in records.cells().skip(1).zip(0..) {
