@@ -17,8 +17,6 @@ from .table import Ratios
 
 COUNT = "SELECT vkf_concept_count(c, min_support => %s) FROM stored"
 RULES = "FROM stored, vkf_association_rules(c, min_support => %s, min_confidence => %s)"
-# Its other methods take several times as long on all of these.
-METHODS = [fim.eclat, fim.fpgrowth]
 FIMI_SUPPORTS = {"retail": [10, 100, 900], "T10I4D100K": [10, 100, 1000]}
 
 
@@ -69,7 +67,12 @@ def _shops(bench: Bench) -> Iterator[Shop]:
             yield Shop(name, rows, supports[1:] if bench.quick else supports)
 
 
-def _fastest(call: Callable[[Any], Any]) -> tuple[float, Any]:
+def _methods(rows: list[list[int]], support: int) -> list[Any]:
+    """Those of pyfim that find both sets and rules. Apriori is slow at low supports."""
+    return [fim.eclat, fim.fpgrowth, *([fim.apriori] if 1000 * support >= len(rows) else [])]
+
+
+def _fastest(methods: list[Any], call: Callable[[Any], Any]) -> tuple[float, Any]:
     """The time of pyfim's fastest method, which has one thread, and its answer."""
     answers = []
 
@@ -77,13 +80,16 @@ def _fastest(call: Callable[[Any], Any]) -> tuple[float, Any]:
         # Freeing an answer is not timed.
         answers.append(call(method))
 
-    return min(timed(partial(keep, method), runs=2) for method in METHODS), answers[0]
+    return min(timed(partial(keep, method), runs=2) for method in methods), answers[0]
 
 
 def _closed(bench: Bench, rows: list[list[int]], support: int) -> tuple[int, float, float]:
     """Both sides only count."""
     count, ours = bench.value(COUNT, support), bench.seconds(COUNT, support, runs=3)
-    theirs, counts = _fastest(lambda method: method(rows, target="c", supp=-support, report="#"))
+    methods = [*_methods(rows, support), fim.relim]
+    theirs, counts = _fastest(
+        methods, lambda method: method(rows, target="c", supp=-support, report="#")
+    )
     # pyfim leaves out the empty set.
     if round(sum(counts.values())) != count - 1:
         raise RuntimeError(f"pyfim finds {sum(counts.values())} sets, not {count - 1}")
@@ -94,7 +100,7 @@ def _rules(bench: Bench, rows: list[list[int]], support: int) -> tuple[int, floa
     """Both sides make every rule with a confidence of a half, and must agree on all its figures."""
     ours = bench.seconds(f"SELECT count(*) {RULES}", support, 0.5, runs=3)
     options = {"target": "r", "supp": -support, "conf": 50, "zmin": 2, "report": "acl", "mode": "o"}
-    theirs, expected = _fastest(lambda method: method(rows, **options))
+    theirs, expected = _fastest(_methods(rows, support), lambda method: method(rows, **options))
     query = f"SELECT conclusion[1]::int, premise::int[], support, confidence, lift {RULES}"
     found = bench.execute(query, support, 0.5).fetchall()
     if _comparable(found) != _comparable(expected):

@@ -65,7 +65,6 @@ def _cases(bench: Bench) -> Iterator[Case]:
     baskets = [rng.choices(range(3000), shares, k=rng.randint(2, 15)) for _ in range(50_000)]
     baskets = [sorted(set(basket)) for basket in baskets]
     yield Case("baskets, 50,000 × 3,000", baskets, suits_fcars=False)
-    yield Case("baskets, support 5", baskets, 5, suits_fcars=False)
 
 
 def _concepts(bench: Bench, table: Ratios) -> None:
