@@ -88,6 +88,11 @@ def test_a_quantity_stands_out_either_way(db):
         ("date '2020-01-01' + i % 900", "extract(isodow FROM x) = 7", "isodow FROM x) >= 7"),
         ("ARRAY[u(i, 'p'), u(i, 'q')]", "x[2] >= 0.8", "x[2] >= 0.8"),
         ("ARRAY['t' || i % 50, 'u' || i % 3]", "'t7' = ANY (x)", "'t7' = ANY (x)"),
+        (
+            "(ARRAY['tv', 'help'])[1 : 1 + sign(i % 4)]",
+            "cardinality(x) = 1",
+            "ANY (x)) IS NOT TRUE",
+        ),
         ("jsonb_build_object('k' || i % 3, i % 10)", "x @? '$.k1 ? (@ >= 6)'", '"k1" ? (@ >= 6)'),
         (
             "'Please ' || (ARRAY['refund', 'send', 'check'])[1 + i % 3] || ' my order ' || i",
@@ -194,3 +199,48 @@ def test_tiny_and_constant_tables_have_none(db, target):
         db.execute("DROP TABLE IF EXISTS t")
         create(db, target, rows=rows)
         assert segments(db) == []
+
+
+@pytest.mark.parametrize(
+    ("value", "scale", "condition"),
+    [
+        ("'c' || i % 10", '{"taxonomy": {"c7": ["hi"], "c8": ["hi"]}}', "x IN ('c7', 'c8')"),
+        ("'c' || i % 3", '{"order": ["c2", "c0", "c1"]}', "x <> 'c2'"),
+        ("CASE WHEN i % 4 > 0 THEN 'X' END", '"flag"', "x IS NULL"),
+        ("i % 4 = 0", '"flag"', "x"),
+        ("i % 50", '{"cuts": [10, 40]}', "x >= 40"),
+    ],
+)
+def test_scales_on_request_give_exact_rules(db, value, scale, condition):
+    create(db, condition, f"{value} AS x, u(i, 'o') AS other", 3000)
+    [found] = segments(db, f"""class => 'true', scales => '{{"x": {scale}}}'""")
+    assert (found.rows, found.rate) == (db.value("SELECT count(*) FROM t WHERE y"), 1)
+    check_counts(db, [found])
+
+
+def test_two_columns_that_tell_only_together_are_found(db):
+    for first in range(0, 25000, 5000):
+        db.execute("DROP TABLE IF EXISTS t")
+        create(db, "p <> online", f"{TRAITS}, u(i, 'p') < 0.5 AS p", 3000, first=first)
+        found = segments(db)
+        assert sorted(it.rule for it in found) == ["NOT online AND p", "online AND NOT p"]
+
+
+def test_a_heavy_tail_does_not_hide_a_shift(db):
+    normal = "sqrt(-2 * ln(1 - u(i, 'r'))) * cos(2 * pi() * u(i, 's'))"
+    for first in [0, 20000, 40000]:
+        db.execute("DROP TABLE IF EXISTS t")
+        create(db, f"exp(2 * {normal}) * (1 + 2 * online::integer)", rows=10000, first=first)
+        assert any("online" in it.rule for it in segments(db))
+
+
+def test_bounds_allow_for_labels_that_were_picked_among_many(db):
+    traits = "floor(100 * u(i, 'l')) AS l, u(i, 'a') AS a"
+    for first in range(0, 36000, 3000):
+        db.execute("DROP TABLE IF EXISTS t; SET statement_timeout = '10s'")
+        create(db, "u(i, 'y') < CASE WHEN l < 40 THEN 0.5 ELSE 0.1 END", traits, 3000, first=first)
+        found = segments(db, """scales => '{"l": "nominal"}'""")
+        assert found
+        assert max(it.rate_low for it in found) < 0.5
+        db.execute("UPDATE t SET y = u((1e6 * a)::integer, 'y') < 0.1 + 0.3 * round(a)")
+        assert segments(db, """scales => '{"l": "nominal"}'""")[0].rule.startswith("a >= 0.")

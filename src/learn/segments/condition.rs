@@ -9,9 +9,22 @@ pub struct Condition {
     pub feature: usize,
     /// One test, or two bounds that both hold, or several labels of which one does.
     pub tests: Vec<Test>,
+    /// Whether it is the rows without a frequent item or a cross, for which there is no test.
+    pub is_absence: bool,
 }
 
 impl Condition {
+    pub fn new(feature: usize, tests: Vec<Test>) -> Self {
+        Self { feature, tests, is_absence: false }
+    }
+
+    /// In squared standard errors: what picking its labels or items among the others can gain.
+    pub fn luck(&self, data: &Data) -> f64 {
+        let axis = &data.columns[self.feature].feature.axis;
+        let picked = self.tests.iter().filter(|&&test| !axis.is_ordered() && test < Test::Null);
+        luck_of_picking(picked.count(), axis.levels() as usize)
+    }
+
     pub fn is_list(&self) -> bool {
         matches!(self.tests[..], [Test::Equal(_), _, ..])
     }
@@ -39,6 +52,7 @@ impl Condition {
                 .for_each(|it| bits::insert(&mut own, it.into()));
             [bits::intersect, bits::unite][usize::from(self.is_list())](&mut passing, &own);
         }
+        let passing = passing.map(|word| if self.is_absence { !word } else { word });
         let (mut selected, mut count) = (vec![0; positions.len()], 0);
         for &position in positions {
             selected[count] = position;
@@ -53,4 +67,11 @@ impl Condition {
 pub fn select(conditions: &[Condition], data: &Data, positions: &[u32]) -> Vec<u32> {
     let Some((first, others)) = conditions.split_first() else { return positions.to_vec() };
     others.iter().fold(first.select(data, positions), |selected, it| it.select(data, &selected))
+}
+
+/// In squared standard errors: how far the best `count` of so many choices get by chance.
+pub fn luck_of_picking(count: usize, choices: usize) -> f64 {
+    let ways =
+        (0..count.min(choices)).map(|picked| (choices - picked) as f64 / (picked + 1) as f64);
+    2.0 * libm::log(ways.product())
 }

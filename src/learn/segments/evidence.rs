@@ -2,16 +2,21 @@
 
 use std::ops::Range;
 
+use super::condition::luck_of_picking;
 use super::search::Segment;
 use super::tally::Moments;
 use crate::learn::weighted::Data;
 
 /// In standard errors. Noise gets this far on the held-out rows once in a hundred times.
 const CONFIRMING: f64 = 2.33;
+/// The share of a quantity's values at either end that [`Evidence::tame`] caps.
+const TAIL: f64 = 0.02;
+/// A condition that leaves out fewer rows describes those, and not a segment.
+const LEAST_LEFT_OUT: f64 = 10.0;
 
 pub struct Evidence<'a> {
     data: &'a Data<'a>,
-    values: &'a [f32],
+    values: Vec<f32>,
     /// Whether there are two values, of which only the higher is sought.
     is_rate: bool,
     all: Moments,
@@ -21,21 +26,21 @@ pub struct Evidence<'a> {
     baselines: [f64; 2],
     leads: [Vec<f32>; 2],
     /// The conditions that a search can choose from.
-    choices: f64,
+    choices: usize,
 }
 
 impl<'a> Evidence<'a> {
-    pub fn new(data: &'a Data, values: &'a [f32], is_rate: bool) -> Self {
+    pub fn new(data: &'a Data, values: Vec<f32>, is_rate: bool) -> Self {
         let levels = data.columns.iter().map(|it| 2.0 * f64::from(it.feature.null_level()));
         let mut evidence = Self {
             data,
-            values,
             is_rate,
             all: values.iter().map(|&it| f64::from(it)).collect(),
             is_covered: vec![false; values.len()],
+            values,
             baselines: [0.0; 2],
             leads: Default::default(),
-            choices: levels.sum(),
+            choices: levels.sum::<f64>() as usize,
         };
         evidence.update();
         evidence
@@ -53,6 +58,19 @@ impl<'a> Evidence<'a> {
     pub fn cover(&mut self, segment: &Segment) {
         segment.positions.iter().for_each(|&it| self.is_covered[it as usize] = true);
         self.update();
+    }
+
+    /// Caps the extremes of a quantity, whose luck can hide a shift of many rows.
+    pub fn tame(&mut self) {
+        let (mut values, last) = (self.values.clone(), self.values.len() - 1);
+        let tail = (TAIL * last as f64) as usize;
+        let [low, high] =
+            [tail, last - tail].map(|rank| *values.select_nth_unstable_by(rank, f32::total_cmp).1);
+        if !self.is_rate && low < high {
+            self.values.iter_mut().for_each(|value| *value = value.clamp(low, high));
+            self.all = self.values.iter().map(|&it| f64::from(it)).collect();
+            self.update();
+        }
     }
 
     /// The baseline is the overall mean or that of the open rows, whichever asks for more. Otherwise
@@ -83,7 +101,7 @@ impl<'a> Evidence<'a> {
 
     /// The standard errors that the best of all rules with so many conditions seldom gets by chance.
     pub fn luck(&self, conditions: usize) -> f64 {
-        (2.0 * libm::log(self.choices) * conditions as f64).sqrt()
+        (luck_of_picking(1, self.choices) * conditions as f64).sqrt()
     }
 
     /// The standard errors by which some rows pass the baseline. Taking the larger of their own
@@ -109,8 +127,10 @@ impl<'a> Evidence<'a> {
         let shared =
             segment.positions.iter().filter(|it| confirmed.positions.binary_search(it).is_ok());
         let is_alike = 2 * shared.count() > segment.positions.len().max(confirmed.positions.len());
-        let standing = self.standing(self.of_open(segment.positions.iter().copied()), segment.side);
-        self.is_confirmed(segment) && (is_alike || standing > self.luck(segment.conditions.len()))
+        let [standing, its_standing] = [segment, confirmed]
+            .map(|it| self.standing(self.of_open(it.positions.iter().copied()), it.side));
+        self.is_confirmed(segment)
+            && (is_alike || standing > self.luck(segment.conditions.len()).max(its_standing))
     }
 
     /// The standard errors by which a segment's rows lead the further ones of a `wider` segment.
@@ -121,6 +141,10 @@ impl<'a> Evidence<'a> {
         });
         let added = all.count - inside.count;
         let error = (all.variance() * added / (inside.count * all.count)).sqrt();
-        if error > 0.0 { (inside.mean() - all.mean()) / error } else { 0.0 }
+        if error > 0.0 && added >= LEAST_LEFT_OUT {
+            (inside.mean() - all.mean()) / error
+        } else {
+            0.0
+        }
     }
 }

@@ -2,12 +2,12 @@
 
 use std::ops::{Add, Sub};
 
-use super::condition::Condition;
+use super::condition::{Condition, luck_of_picking};
 use crate::learn::weighted::{Column, Data, RareItems, Source, Values};
 use crate::scale::{Attribute, Axis, Nulls, Test};
 
 /// The most labels in a list.
-const LIST_LABELS: usize = 6;
+const LIST_LABELS: usize = 20;
 /// The most single labels or items that a feature offers.
 const OFFERED: usize = 6;
 /// What each further digit of a threshold must gain: so many rows' share of the score, and one
@@ -58,6 +58,12 @@ pub struct Rows<'a> {
     pub digits: &'a [Vec<f64>],
 }
 
+impl Offer {
+    fn of_test(Attribute { feature, test }: Attribute, is_absence: bool, sum: Sum) -> Self {
+        Self { condition: Condition { feature, tests: vec![test], is_absence }, sum, price: 0.0 }
+    }
+}
+
 impl Sum {
     /// The square of the quality, with its sign.
     #[inline(always)]
@@ -69,29 +75,17 @@ impl Sum {
 impl Rows<'_> {
     pub fn offers(&self, feature: usize) -> Vec<Offer> {
         let column = &self.data.columns[feature];
-        let mut offers = Vec::new();
-        let mut offer = |tests: Vec<Test>, sum: Sum, price: f64| {
-            if sum.score(self.min_support) > 0.0 && sum.rows < self.positions.len() as f64 {
-                offers.push(Offer { condition: Condition { feature, tests }, sum, price });
-            }
-        };
         let levels = match &column.values {
             Values::Levels(levels) => levels,
-            Values::Items(items) => {
-                let of_frequent = |&test: &Test| match self.data.source(Attribute { feature, test })
-                {
-                    Source::Levels(flags, _) => Some((test, self.histogram(flags)[1])),
-                    _ => None,
-                };
-                let best = self.best(items.tests.iter().filter_map(of_frequent).collect());
-                best.into_iter().for_each(|(test, sum)| offer(vec![test], sum, 0.0));
-                return offers;
-            }
+            Values::Items(items) => return self.frequent_offers(feature, &items.tests),
         };
         let sums = &self.histogram(levels)[..=column.feature.null_level() as usize];
         let (all, null) =
             (sums.iter().copied().fold(Sum::default(), Sum::add), sums[sums.len() - 1]);
-        let ordinary = &sums[..sums.len() - 2];
+        let (ordinary, mut offers) = (&sums[..sums.len() - 2], Vec::new());
+        let mut offer = |tests: Vec<Test>, sum: Sum, price: f64| {
+            offers.push(Offer { condition: Condition::new(feature, tests), sum, price });
+        };
         match column.feature.axis {
             Axis::Nominal(_) => self.labels(column, ordinary, all, &mut offer),
             _ => self.ranges(&self.digits[feature], ordinary, &mut offer),
@@ -100,7 +94,36 @@ impl Rows<'_> {
             offer(vec![Test::Null], null, 0.0);
             offer(vec![Test::NotNull], all - null, 0.0);
         }
+        if let (Axis::Nominal(_), Nulls::Absent, &[cross]) =
+            (&column.feature.axis, column.feature.nulls, ordinary)
+        {
+            offers.push(Offer::of_test(
+                Attribute { feature, test: Test::Equal(0) },
+                true,
+                all - cross,
+            ));
+        }
+        offers.retain(|it| self.narrows(it.sum));
         offers
+    }
+
+    /// A condition without a lead of its own may still be half of a segment.
+    fn narrows(&self, sum: Sum) -> bool {
+        (self.min_support..self.positions.len() as f64).contains(&sum.rows)
+    }
+
+    fn frequent_offers(&self, feature: usize, tests: &[Test]) -> Vec<Offer> {
+        let mut sums = Vec::new();
+        for attribute in tests.iter().map(|&test| Attribute { feature, test }) {
+            if let Source::Levels(flags, _) = self.data.source(attribute) {
+                let [without, with, ..] = self.histogram(flags);
+                sums.extend([((attribute, false), with), ((attribute, true), without)]);
+            }
+        }
+        self.best(sums)
+            .into_iter()
+            .map(|((it, is_absence), sum)| Offer::of_test(it, is_absence, sum))
+            .collect()
     }
 
     fn histogram(&self, levels: &[u8]) -> [Sum; 256] {
@@ -129,17 +152,12 @@ impl Rows<'_> {
                 *sum = *sum + Sum { rows: 1.0, lead: lead.into() };
             }
         }
-        let offer = |(&Attribute { feature, test }, sum)| Offer {
-            condition: Condition { feature, tests: vec![test] },
-            sum,
-            price: 0.0,
-        };
-        self.best(sums).into_iter().map(offer).collect()
+        self.best(sums).into_iter().map(|(&it, sum)| Offer::of_test(it, false, sum)).collect()
     }
 
     fn best<T>(&self, mut tests: Vec<(T, Sum)>) -> Vec<(T, Sum)> {
         let score = |it: &(T, Sum)| it.1.score(self.min_support);
-        tests.retain(|it| score(it) > 0.0 && it.1.rows < self.positions.len() as f64);
+        tests.retain(|it| self.narrows(it.1));
         tests.sort_by(|a, b| score(b).total_cmp(&score(a)));
         tests.truncate(OFFERED);
         tests
@@ -155,21 +173,28 @@ impl Rows<'_> {
         let equal = || (0..).map(Test::Equal).zip(sums.iter().copied());
         let distinct = (0..).map(Test::Distinct).zip(sums.iter().map(|&sum| all - sum));
         let single = equal().chain(distinct.filter(|_| column.feature.negations));
-        self.best(single.collect()).into_iter().for_each(|(test, sum)| offer(vec![test], sum, 0.0));
-        // Among many labels, some would join any list by chance.
-        let label_price = 2.0 * libm::log(sums.len() as f64);
+        // Among many labels, some would join any list by chance, or be worth leaving out.
+        let label_price = luck_of_picking(1, sums.len());
+        for (test, sum) in self.best(single.collect()) {
+            offer(vec![test], sum, if matches!(test, Test::Equal(_)) { 0.0 } else { label_price });
+        }
         let mut waiting = Vec::from_iter(equal().filter(|it| it.1.lead > 0.0));
-        let (mut tests, mut listed) = (Vec::new(), Sum::default());
+        let (mut tests, mut listed, mut lists) = (Vec::new(), Sum::default(), Vec::new());
         while tests.len() < LIST_LABELS {
             let with = |&index: &usize| (listed + waiting[index].1).score(1.0);
             let best = (0..waiting.len()).max_by(|a, b| with(a).total_cmp(&with(b)));
             let Some((test, sum)) = best.map(|index| waiting.swap_remove(index)) else { break };
             tests.push(test);
-            tests.sort_unstable();
             listed = listed + sum;
-            if tests.len() > 1 {
-                offer(tests.clone(), listed, label_price * (tests.len() - 1) as f64);
-            }
+            let price = (luck_of_picking(tests.len(), sums.len()) - label_price).max(0.0);
+            lists.push((listed.score(self.min_support) - price, tests.len(), listed, price));
+        }
+        if let Some(&(_, count, sum, price)) =
+            lists.iter().skip(1).max_by(|a, b| a.0.total_cmp(&b.0))
+        {
+            tests.truncate(count);
+            tests.sort_unstable();
+            offer(tests, sum, price);
         }
     }
 

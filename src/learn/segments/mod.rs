@@ -12,11 +12,11 @@ mod search;
 mod tally;
 
 use self::evidence::Evidence;
+pub use self::model::{Description, Segments};
 use self::search::{Goal, Search, Segment};
 pub use self::tally::{Finding, Tally};
 use super::weighted::{Column, Data, Target};
 use super::{InputError, Result, Task};
-use crate::model::Model;
 use crate::runtime::{Control, Phase};
 use crate::scale::{Scale, Variables};
 
@@ -24,6 +24,8 @@ use crate::scale::{Scale, Variables};
 const FOLDS: usize = 3;
 /// Of the beam: to suggest a segment, and to find the very best one.
 const WIDTHS: [usize; 2] = [4, 9];
+/// The same once those have failed, for conditions that tell only together.
+const LAST_WIDTHS: [usize; 2] = [24, 24];
 
 pub struct SegmentSearch<'a> {
     pub class: Option<&'a str>,
@@ -34,8 +36,7 @@ pub struct SegmentSearch<'a> {
 }
 
 impl SegmentSearch<'_> {
-    /// A model whose hypotheses are the segments, and whose `positive` is their class.
-    pub fn run(&self, task: &Task, control: &Control) -> Result<Model> {
+    pub fn run(&self, task: &Task, control: &Control) -> Result<Segments> {
         control.report(Phase::ScalingColumns, 0, None);
         let (class, target) = (self.class(task)?, Target::new(task, FOLDS, 0));
         let variables = Variables::of(task.table, control)?;
@@ -48,7 +49,7 @@ impl SegmentSearch<'_> {
             None => target.values.clone(),
         };
         let is_rate = class.is_some() || task.values.iter().all(|&it| it == 0.0 || it == 1.0);
-        let mut evidence = Evidence::new(data, &values, is_rate);
+        let mut evidence = Evidence::new(data, values, is_rate);
         let all = Vec::from_iter(0..rows as u32);
         let fitted =
             Vec::from_iter(all.iter().copied().filter(|&it| layout.folds[it as usize] > 0));
@@ -58,7 +59,7 @@ impl SegmentSearch<'_> {
             Vec::from_iter((0..levels as usize).map(|level| column.digits_below(level)))
         };
         let digits = &Vec::from_iter(data.columns.iter().map(digits));
-        let mut found: Vec<Segment> = Vec::new();
+        let (mut found, mut widths) = (Vec::new(), WIDTHS);
         while found.len() < self.top {
             control.report(Phase::SearchingHypotheses, found.len() as u64, Some(self.top as u64));
             let best_among = |positions: &[u32], width| {
@@ -66,15 +67,21 @@ impl SegmentSearch<'_> {
                 let goal = Goal { min_support, max_conditions: self.max_conditions, width };
                 Search { data, evidence: &evidence, positions, goal, digits, control }.best()
             };
-            let suggested = best_among(&fitted, WIDTHS[0])?.map(|it| it.among(data, &all));
-            let Some(confirmed) = suggested.filter(|it| evidence.is_confirmed(it)) else { break };
+            let suggested = best_among(&fitted, widths[0])?.map(|it| it.among(data, &all));
+            let Some(confirmed) = suggested.filter(|it| evidence.is_confirmed(it)) else {
+                if std::mem::replace(&mut widths, LAST_WIDTHS) == LAST_WIDTHS {
+                    break;
+                }
+                evidence.tame();
+                continue;
+            };
             let refined =
-                best_among(&all, WIDTHS[1])?.filter(|it| evidence.may_replace(it, &confirmed));
+                best_among(&all, widths[1])?.filter(|it| evidence.may_replace(it, &confirmed));
             let segment = refined.unwrap_or(confirmed);
             evidence.cover(&segment);
             found.push(Segment { positions: Vec::new(), ..segment });
         }
-        Ok(Model { positive: class, ..model::of_segments(task, data, &found)? })
+        Ok(Segments::new(task, class, data, &found)?)
     }
 
     /// `None` for a quantity.

@@ -79,6 +79,7 @@ impl Search<'_> {
             beam = best_distinct(longer.collect::<Result<Vec<_>>>()?.concat(), self.goal.width);
             all.extend_from_slice(&beam);
         }
+        all.retain(|draft| draft.score > 0.0);
         sort_by_score(&mut all);
         for index in 0..all.len().min(POLISHED) {
             all.push(self.polished(all[index].clone())?);
@@ -138,7 +139,9 @@ impl Search<'_> {
             let others = draft.conditions[..draft.conditions.len() - 1].to_vec();
             let best = self.extensions(&Draft { conditions: others, ..draft })?.into_iter().next();
             settled += 1;
-            if let Some(better) = best.filter(|it| it.score > draft.score * (1.0 + 1e-9) + 1e-9) {
+            if let Some(better) =
+                best.filter(|it| it.score - draft.score > 1e-9 * (1.0 + draft.score.abs()))
+            {
                 (draft, settled) = (better, 1);
             }
         }
@@ -181,7 +184,7 @@ fn sort_by_score(drafts: &mut [Draft]) {
     drafts.sort_by(|a, b| b.score.total_cmp(&a.score));
 }
 
-/// Drafts with the same sums have the same rows, as when their conditions differ only in order.
+/// Longer drafts with the same sums have the same rows, as when their conditions differ in order.
 fn best_distinct(mut drafts: Vec<Draft>, width: usize) -> Vec<Draft> {
     sort_by_score(&mut drafts);
     let mut best: Vec<Draft> = Vec::new();
@@ -189,7 +192,7 @@ fn best_distinct(mut drafts: Vec<Draft>, width: usize) -> Vec<Draft> {
         let is_same = |it: &Draft| {
             it.sum.rows == draft.sum.rows && (it.sum.lead / draft.sum.lead - 1.0).abs() < 1e-9
         };
-        if best.len() < width && !best.iter().any(is_same) {
+        if best.len() < width && (draft.conditions.len() == 1 || !best.iter().any(is_same)) {
             best.push(draft);
         }
     }

@@ -1,5 +1,6 @@
 //! Counts segments over all rows of a source, of which the search may have seen only some.
 
+use super::{Description, Segments};
 use crate::model::{Model, Predictor};
 use crate::runtime::{Control, Result};
 use crate::table::{Column, Table};
@@ -47,6 +48,7 @@ impl FromIterator<f64> for Moments {
 
 pub struct Tally<'a> {
     model: &'a Model,
+    list: &'a [Description],
     predictor: Predictor,
     all: Moments,
     segments: Vec<Moments>,
@@ -54,9 +56,8 @@ pub struct Tally<'a> {
     is_rate: bool,
 }
 
-pub struct Finding {
-    /// An index into the model's hypotheses.
-    pub segment: usize,
+pub struct Finding<'a> {
+    pub segment: &'a Description,
     pub rows: u64,
     pub rate: f64,
     /// `None` unless the overall rate is positive.
@@ -65,22 +66,29 @@ pub struct Finding {
 }
 
 impl<'a> Tally<'a> {
-    pub fn new(model: &'a Model, control: &Control) -> Result<Self> {
-        let segments = vec![Moments::default(); model.hypotheses.len()];
+    pub fn new(Segments { model, list }: &'a Segments, control: &Control) -> Result<Self> {
+        let segments = vec![Moments::default(); list.len()];
         let predictor = Predictor::new(model, control)?;
-        Ok(Self { model, predictor, all: Moments::default(), segments, is_rate: true })
+        Ok(Self { model, list, predictor, all: Moments::default(), segments, is_rate: true })
     }
 
     /// `rows` have the model's columns, and spell classes as it does.
     pub fn add(&mut self, rows: &Table, control: &Control) -> Result<()> {
         let mut scoring = self.predictor.scoring();
+        let mut has_fired = vec![false; self.model.hypotheses.len()];
         let values = rows.target.as_ref().map(|target| self.values(target));
         for (row, value) in values.into_iter().flatten().enumerate() {
             control.check()?;
             self.is_rate &= value == 0.0 || value == 1.0;
             self.all.add(value);
             self.predictor.score_row(rows, row, &mut scoring);
-            self.predictor.fired(&scoring).for_each(|segment| self.segments[segment].add(value));
+            has_fired.fill(false);
+            self.predictor.fired(&scoring).for_each(|index| has_fired[index] = true);
+            for (segment, rows) in self.list.iter().zip(&mut self.segments) {
+                if segment.conditions.iter().all(|&(index, must)| has_fired[index] == must) {
+                    rows.add(value);
+                }
+            }
         }
         Ok(())
     }
@@ -93,10 +101,11 @@ impl<'a> Tally<'a> {
     }
 
     /// The best first. Bounds take only the share `distinct` of the rows as independent.
-    pub fn findings(&self, distinct: f64) -> Vec<Finding> {
+    pub fn findings(&self, distinct: f64) -> Vec<Finding<'a>> {
         let overall = self.all.mean();
-        let finding = |(segment, rows): (usize, &Moments)| {
-            let (rate, spread) = (rows.mean(), REACH * REACH / (distinct * rows.count));
+        let finding = |(segment, rows): (&'a Description, &Moments)| {
+            let (rate, spread) =
+                (rows.mean(), (REACH * REACH + segment.luck) / (distinct * rows.count));
             // Wilson's interval, which stays between 0 and 1.
             let (middle, reach) = match self.is_rate {
                 true => {
@@ -106,10 +115,11 @@ impl<'a> Tally<'a> {
                 false => (rate, (spread * rows.variance()).sqrt()),
             };
             let bounds = [(middle - reach).min(rate), (middle + reach).max(rate)];
+            let bounds = bounds.map(|it| if self.is_rate { it.clamp(0.0, 1.0) } else { it });
             let lift = (overall > 0.0).then(|| rate / overall);
             Finding { segment, rows: rows.count as u64, rate, lift, bounds }
         };
-        let mut findings = Vec::from_iter(self.segments.iter().enumerate().map(finding));
+        let mut findings = Vec::from_iter(self.list.iter().zip(&self.segments).map(finding));
         let quality = |it: &Finding| (it.rows as f64).sqrt() * (it.rate - overall).abs();
         findings.sort_by(|a, b| quality(b).total_cmp(&quality(a)));
         findings

@@ -3,9 +3,8 @@
 use std::time::Instant;
 
 use super::train::{self, Request};
-use crate::learn::segments::{Finding, SegmentSearch, Tally};
+use crate::learn::segments::{Finding, SegmentSearch, Segments, Tally};
 use crate::learn::{self, Options, TargetType, Task, TaskKind};
-use crate::model::Model;
 use crate::pg::errors::*;
 use crate::pg::ffi::{Arg, Call, Regclass, Rows};
 use crate::pg::job::Job;
@@ -17,7 +16,7 @@ use crate::pg::relation::Relation;
 sql_functions!(vkf_segments);
 
 arguments! {
-    struct Segments {
+    struct Question {
         source: Regclass,
         target: String,
         class: String,
@@ -35,7 +34,7 @@ const MAX_CONDITIONS: i32 = 10;
 /// The default of `min_support`, unless it is more than a tenth of the rows.
 const LEAST_ROWS: u64 = 20;
 
-fn vkf_segments(call: &Call, args: Segments) -> Result<Rows> {
+fn vkf_segments(call: &Call, args: Question) -> Result<Rows> {
     let (job, class) = (Job::start(), args.class.get()?);
     let top = bounded(args.top, "top", 5, MAX_TOP)?;
     let max_conditions = bounded(args.max_conditions, "max_conditions", 3, MAX_CONDITIONS)?;
@@ -45,8 +44,8 @@ fn vkf_segments(call: &Call, args: Segments) -> Result<Rows> {
     let (mut sample, _) = request.read(&options, &job)?;
     let rows = sample.rows_seen - sample.rows_skipped;
     let least = options.min_support.map_or(LEAST_ROWS.min(rows / 10).max(1), |it| it as u64);
-    let model = job.run(|control| {
-        sample.within_budget(control, |sample| -> learn::Result<Model> {
+    let segments = job.run(|control| {
+        sample.within_budget(control, |sample| -> learn::Result<Segments> {
             let (_memory, table) = (control.reserve(sample.bytes())?, &sample.table);
             let task = Task::new(table, &options, Instant::now())?;
             let min_support = (least.min(rows) as f64 / rows as f64 * table.rows as f64) as usize;
@@ -58,12 +57,17 @@ fn vkf_segments(call: &Call, args: Segments) -> Result<Rows> {
     train::announce_sampling(&sample);
     let (distinct, is_sampled) = (1.0 - sample.copies as f64 / rows as f64, sample.shrunk);
     drop(sample);
-    let findings = count(&model, &request.relation, &job)?.findings(distinct);
+    let findings = count(&segments, &request.relation, &job)?.findings(distinct);
+    let model = &segments.model;
     let (writer, mut found) = (rule_writer(&model.scale), Rows::new(call));
     let class = model.positive.map(|class| &model.classes[class].name);
-    for Finding { segment, rows, rate, lift, bounds: [low, high] } in findings {
+    let condition = |&(index, holds): &(usize, bool)| {
         // A sample may have missed the source's odd values.
-        let rule = writer.exact_rule(&model.hypotheses[segment].premise, |_| is_sampled);
+        let sql = writer.exact_rule(&model.hypotheses[index].premise, |_| is_sampled);
+        if holds { sql } else { format!("({sql}) IS NOT TRUE") }
+    };
+    for Finding { segment, rows, rate, lift, bounds: [low, high] } in findings {
+        let rule = Vec::from_iter(segment.conditions.iter().map(condition)).join(" AND ");
         if rows >= least {
             found.push(|| values![&rule, rows, rate, lift, low, high, class]);
         }
@@ -80,7 +84,7 @@ fn bounded(given: Arg<i32>, name: &'static str, default: i32, most: i32) -> Resu
 }
 
 /// Numbers are a quantity unless a class is named.
-fn request(args: Segments, has_class: bool) -> Result<Request> {
+fn request(args: Question, has_class: bool) -> Result<Request> {
     let choice = ColumnChoice {
         target: Some(args.target.required()?),
         features: args.features.get()?,
@@ -99,9 +103,9 @@ fn request(args: Segments, has_class: bool) -> Result<Request> {
 }
 
 /// A second scan, of the segments' columns alone, counts the copies and the rows that a sample lacks.
-fn count<'a>(model: &'a Model, source: &Relation, job: &Job) -> Result<Tally<'a>> {
+fn count<'a>(segments: &'a Segments, source: &Relation, job: &Job) -> Result<Tally<'a>> {
     const BATCH_BYTES: usize = 16 << 20;
-    let mut tally = job.run(|control| Tally::new(model, control))?;
+    let (model, mut tally) = (&segments.model, job.run(|control| Tally::new(segments, control))?);
     if model.hypotheses.is_empty() {
         return Ok(tally);
     }
