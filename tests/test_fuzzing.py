@@ -27,6 +27,7 @@ ODD_VALUES += [{"scalar": {"ordered": it}} for it in ["date", "time", "interval"
 ODD_VALUES += ["vector", "flag", "parsed", "floats", "lowered", "plain", "rare", "hour", "seen"]
 ODD_VALUES += [{"money": 2}, {"position": 1}, {"calendar": "day"}, {"word": "a"}]
 METHODS = {"weighted": "max_rules => 16", "jsm": "method => 'jsm', min_support => 20"}
+METHODS["additive"] = "max_conditions => 1"
 
 
 @pytest.fixture

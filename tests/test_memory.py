@@ -3,7 +3,7 @@
 import pytest
 
 from support import expect_error
-from support.models import create_customers, model_queries, train_churn
+from support.models import ADDITIVE, create_customers, model_queries, train_churn
 from support.processes import ENDLESS_VIEW, status
 
 
@@ -44,7 +44,7 @@ def test_statements_that_predict(db, statement, times):
 
 
 def test_every_function_that_reads_a_model(db):
-    train_churn(db)
+    train_churn(db, ADDITIVE)
     statements = "; ".join(it.replace("SELECT", "PERFORM", 1) for it in model_queries(db))
     assert (
         growth(db, lambda: repeat(db, statements, 500), lambda: repeat(db, statements, 100)) < 1024

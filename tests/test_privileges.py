@@ -3,7 +3,14 @@
 import pytest
 
 from support import create_database, expect_error
-from support.models import answers, create_customers, model_queries, probabilities, train_churn
+from support.models import (
+    ADDITIVE,
+    answers,
+    create_customers,
+    model_queries,
+    probabilities,
+    train_churn,
+)
 
 WRITES = [
     "vkf_train('churn', 'customers', 'churned')",
@@ -63,7 +70,7 @@ def test_the_extension_has_no_table_and_no_definer_function(db):
 
 
 def test_every_reader_needs_select_even_when_the_model_is_cached(db, user):
-    train_churn(db)
+    train_churn(db, ADDITIVE)
     queries = model_queries(db)
     db.execute(f"GRANT SELECT ON customers TO {user.role}")
     db.execute(f"GRANT SELECT (id, weight), INSERT, UPDATE ON churn TO {user.role}")

@@ -13,7 +13,7 @@ import pytest
 from support import ROOT, Session, create_database, expect_error
 from support.kept import KEPT
 from support.mixed import CONTEXT_CALLS, SCALES_SQL, create_mixed
-from support.models import create_customers, model_queries
+from support.models import answerable_queries, create_customers
 from throwaway import Cluster
 
 UPDATE = "ALTER EXTENSION vkf_pg UPDATE"
@@ -123,8 +123,8 @@ def drawn(svg):
 
 def readings(db):
     """Queries on what is stored. An export names its format, and a fit is a new training."""
-    queries = [it for model in ["churn", "drawn"] for it in model_queries(db, model)]
-    queries += model_queries(db, "mix", "mixed")
+    queries = [it for model in ["churn", "drawn"] for it in answerable_queries(db, model)]
+    queries += answerable_queries(db, "mix", "mixed")
     queries += [f"SELECT {call}::text FROM contexts" for call in CONTEXT_CALLS]
     queries += ["SELECT m::text FROM vkf_models m ORDER BY 1"]
     return [

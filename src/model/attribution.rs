@@ -1,34 +1,40 @@
 //! A model's premises taken apart into conditions, each with the part of the rows that meet it.
 //! Importance, effects and reasons are all worked out from these.
 
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use hashbrown::HashMap;
+
+use super::partition::{Block, partition, runs};
 use super::{Census, Hypothesis, Model};
 use crate::runtime::checkpoint;
 use crate::scale::{Axis, Feature, Scale, Test};
 use crate::table::{Detail, Part, Reading};
 
-/// What an explanation speaks of: a feature's level, or whether a set has one item.
+/// What an explanation speaks of: the value of a column or of a part of it, or whether a set has
+/// one item.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Cause {
     pub column: usize,
     pub detail: Option<Detail>,
-    pub feature: usize,
+    /// All that read the value.
+    pub features: Range<usize>,
     pub item: Option<u32>,
     pub(super) conditions: Range<usize>,
 }
 
 impl Cause {
-    fn new(scale: &Scale, feature: usize, item: Option<u32>, first: usize) -> Self {
-        let Feature { column, part, axis, .. } = &scale.features()[feature];
+    fn new(scale: &Scale, features: Range<usize>, item: Option<u32>, first: usize) -> Self {
+        let Feature { column, part, axis, .. } = &scale.features()[features.start];
         let detail = match (&scale.columns()[*column].reading, axis, item) {
             (Reading::Words(_), Axis::Set(words), Some(word)) => {
                 Some(Detail::Word(words[word as usize].clone()))
             }
             _ => part.as_ref().and_then(Part::detail),
         };
-        Self { column: *column, detail, feature, item, conditions: first..first }
+        Self { column: *column, detail, features, item, conditions: first..first }
     }
 
     /// The column's name, with the word, position or calendar part.
@@ -41,7 +47,8 @@ impl Cause {
 /// All that a premise asks of one cause.
 pub(super) struct Condition {
     pub cause: usize,
-    pub tests: Vec<Test>,
+    /// Features of the cause, each with its tests.
+    pub parts: Vec<(usize, Vec<Test>)>,
     /// The part of the training rows that meet it.
     pub share: f64,
 }
@@ -61,18 +68,29 @@ pub struct Attribution {
     pub(super) premises: Vec<Premise>,
     /// For each feature, the part of the training rows at each level.
     pub(super) shares: Vec<Vec<f64>>,
+    /// As [`Census::groups`] gives them.
+    groups: HashMap<usize, Vec<u64>>,
 }
 
 impl Attribution {
     pub fn new(model: &Model, census: &Census) -> Self {
         let (scale, rows, shares) = (&model.scale, model.rows(), census.shares(model));
+        let run_of = Vec::from_iter(runs(scale).flat_map(|run| vec![run.clone(); run.len()]));
         let mut found = BTreeMap::new();
         let mut premise = |hypothesis: &Hypothesis| {
             let mut conditions = Vec::new();
-            for (feature, tests) in scale.conditions(&hypothesis.premise) {
+            let mut add = |item, parts: Vec<(usize, Vec<Test>)>| {
+                let (key, next) = ((run_of[parts[0].0].start, item, parts), found.len());
+                conditions.push(*found.entry(key).or_insert(next as u32));
+            };
+            let all = scale.conditions(&hypothesis.premise);
+            for parts in all.chunk_by(|a, b| run_of[a.0] == run_of[b.0]) {
+                let [(feature, tests)] = parts else {
+                    add(None, parts.to_vec());
+                    continue;
+                };
                 for tests in tests.chunk_by(|&a, &b| item_of(a).or(item_of(b)).is_none()) {
-                    let (key, next) = ((feature, item_of(tests[0]), tests.to_vec()), found.len());
-                    conditions.push(*found.entry(key).or_insert(next as u32));
+                    add(item_of(tests[0]), vec![(*feature, tests.to_vec())]);
                 }
             }
             Premise { conditions, coverage: census.coverage(hypothesis, rows) }
@@ -81,15 +99,25 @@ impl Attribution {
 
         let (mut causes, mut conditions) = (Vec::<Cause>::new(), Vec::new());
         let mut numbers = vec![0; found.len()];
-        for (number, ((feature, item, tests), first_number)) in found.into_iter().enumerate() {
+        let (groups, mut blocks) = (census.groups(model), OnceCell::new());
+        for (number, ((first, item, parts), first_number)) in found.into_iter().enumerate() {
             checkpoint();
-            if causes.last().is_none_or(|last| (last.feature, last.item) != (feature, item)) {
-                causes.push(Cause::new(scale, feature, item, number));
+            if causes.last().is_none_or(|last| (last.features.start, last.item) != (first, item)) {
+                causes.push(Cause::new(scale, run_of[first].clone(), item, number));
+                blocks.take();
             }
             let cause = causes.len() - 1;
             (causes[cause].conditions.end, numbers[first_number as usize]) = (number + 1, number);
-            let share = share_passing(&scale.features()[feature], &tests, &shares[feature]);
-            conditions.push(Condition { cause, tests, share });
+            let share = if let [(feature, tests)] = &parts[..] {
+                share_passing(&scale.features()[*feature], tests, &shares[*feature])
+            } else {
+                let counts = groups.get(&first).map_or(&[][..], Vec::as_slice);
+                let blocks =
+                    blocks.get_or_init(|| partition(scale, run_of[first].clone(), &shares, counts));
+                let meeting = blocks.iter().filter(|it| it.meets(scale, &parts));
+                meeting.fold(0.0, |sum, it| sum + it.share).min(1.0)
+            };
+            conditions.push(Condition { cause, parts, share });
         }
         for Premise { conditions: own, coverage } in &mut premises {
             own.iter_mut().for_each(|it| *it = numbers[*it as usize] as u32);
@@ -97,20 +125,22 @@ impl Attribution {
                 *coverage = conditions[only as usize].share;
             }
         }
-        Self { causes, conditions, premises, shares }
+        Self { causes, conditions, premises, shares, groups }
     }
 
-    /// The part of the training rows at each level of a feature.
-    pub fn level_shares(&self, feature: usize) -> &[f64] {
-        &self.shares[feature]
+    /// Of a cause that has several features.
+    pub(super) fn blocks(&self, scale: &Scale, cause: &Cause) -> Vec<Block> {
+        let counts = self.groups.get(&cause.features.start).map_or(&[][..], Vec::as_slice);
+        partition(scale, cause.features.clone(), &self.shares, counts)
     }
 
     /// Roughly its memory.
     pub fn bytes(&self) -> usize {
         let of_premises = self.premises.iter().map(|it| 48 + 4 * it.conditions.len());
         let of_shares = self.shares.iter().map(|it| 40 + 8 * it.len());
-        96 * (self.causes.len() + self.conditions.len())
-            + of_premises.chain(of_shares).sum::<usize>()
+        let of_groups = self.groups.values().map(|it| 40 + 8 * it.len());
+        128 * (self.causes.len() + self.conditions.len())
+            + of_premises.chain(of_shares).chain(of_groups).sum::<usize>()
     }
 
     pub(super) fn conditions_of<'a>(

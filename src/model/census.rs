@@ -4,6 +4,7 @@
 use hashbrown::HashMap;
 use rayon::prelude::*;
 
+use super::partition::{counted_runs, feature_of_groups};
 use super::{Hypothesis, Model, Predictor};
 use crate::runtime::{self, Control, checkpoint};
 use crate::scale::{Attribute, Axis, Feature, Nulls, Test, Variable, Variables};
@@ -26,6 +27,8 @@ pub enum Census {
 pub struct Counts {
     /// For each feature, those of each level. A row of a set also counts for each of its items.
     pub levels: Vec<Vec<u64>>,
+    /// For each column or path with several features of labels, the same of its groups of labels.
+    pub groups: Vec<Vec<u64>>,
     /// With weights, those of each hypothesis in the order of the ids. Its support counts rows.
     pub premises: Vec<u64>,
 }
@@ -64,8 +67,18 @@ impl Census {
             Ok(Vec::from_iter(sums.into_iter().flatten().map(|sum| (sum * unit).round() as u64)))
         };
         let levels = model.scale.features().par_iter().map(count).collect::<runtime::Result<_>>();
+        let groups = Vec::from_iter(counted_runs(&model.scale))
+            .into_par_iter()
+            .map(|run| count(&feature_of_groups(&model.scale, run)))
+            .collect::<runtime::Result<_>>()?;
         let premises = weigh_premises(model, table, weights, control)?;
-        Ok(Self::Counts(Counts { levels: levels?, premises }))
+        Ok(Self::Counts(Counts { levels: levels?, groups, premises }))
+    }
+
+    /// The counts of groups of labels, by the first feature of their run.
+    pub(super) fn groups(&self, model: &Model) -> HashMap<usize, Vec<u64>> {
+        let Self::Counts(Counts { groups, .. }) = self else { return HashMap::new() };
+        counted_runs(&model.scale).map(|run| run.start).zip(groups.iter().cloned()).collect()
     }
 
     /// For each feature, the part of the rows at each level. NULL counts as itself.

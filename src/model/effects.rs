@@ -6,9 +6,10 @@
 use std::collections::BTreeMap;
 
 use super::attribution::{Premise, levels_meeting};
+use super::partition::{Block, foreign_level};
 use super::{Attribution, Cause, Model, Selection};
-use crate::runtime::{Control, Reservation, Result};
-use crate::scale::Axis;
+use crate::runtime::{Control, Reservation, Result, checkpoint};
+use crate::scale::{Axis, Feature};
 use crate::table::{Kind, Scalar, Scaling};
 
 /// Scores are log odds for two classes, and logarithms with the Poisson loss.
@@ -29,7 +30,7 @@ pub struct Effect<'a> {
     pub column: usize,
     /// `None` for an additive model's rule on several words, items or parts of the column.
     pub cause: Option<&'a Cause>,
-    /// Ranges from low to high or labels, then other values, then NULL. Or else the rows that meet
+    /// Labels, then ranges from low to high, then other values, then NULL. Or else the rows that meet
     /// a condition, and those that do not.
     pub bins: Vec<Bin>,
 }
@@ -52,6 +53,14 @@ impl Effect<'_> {
 
 /// What meeting a condition adds to scores, by their indexes.
 type Slopes = Vec<(usize, f64)>;
+
+/// What a cause's conditions add to each score.
+struct Sums {
+    /// For each of its features and each level, from the conditions on that feature alone.
+    of_levels: Vec<Vec<Vec<f64>>>,
+    /// Over the training rows, from all conditions.
+    means: Vec<f64>,
+}
 
 impl Attribution {
     /// For the `weighted` method.
@@ -101,8 +110,20 @@ impl Attribution {
                     scores,
                 )
             } else {
-                memory.grow(2 * bin_bytes * self.shares[cause.feature].len())?;
-                self.by_level(model, cause, &slopes, scores, control)?
+                for Feature { axis, .. } in &model.scale.features()[cause.features.clone()] {
+                    let labels = axis.labels().into_iter().map(|it| 80 + 2 * it.0.len());
+                    memory
+                        .grow(bin_bytes * (axis.levels() as usize + 2) + labels.sum::<usize>())?;
+                }
+                let sums = self.sums(model, cause, &slopes, scores, control)?;
+                if cause.features.len() == 1 {
+                    memory.grow(bin_bytes * sums.of_levels[0].len())?;
+                    self.by_level(model, cause, &sums)
+                } else {
+                    let blocks = self.blocks(&model.scale, cause);
+                    memory.grow(bin_bytes * blocks.len())?;
+                    self.by_block(model, cause, blocks, &sums, &slopes)
+                }
             };
             list.push(Effect { column: cause.column, cause: Some(cause), bins });
         }
@@ -138,40 +159,86 @@ impl Attribution {
 
     pub(super) fn meeting(&self, conditions: &[u32], holds: bool) -> Selection {
         let conditions = conditions.iter().map(|&it| &self.conditions[it as usize]);
-        let conditions = conditions.map(|it| (self.causes[it.cause].feature, it.tests.clone()));
+        let conditions = conditions.flat_map(|it| it.parts.iter().cloned());
         Selection::Meeting { conditions: conditions.collect(), holds }
     }
 
-    fn by_level(
+    fn sums(
         &self,
         model: &Model,
         cause: &Cause,
         slopes: &[Slopes],
         scores: usize,
         control: &Control,
-    ) -> Result<Vec<Bin>> {
-        let (index, shares) = (cause.feature, &self.shares[cause.feature]);
-        let (feature, spec) =
-            (&model.scale.features()[index], &model.scale.columns()[cause.column]);
-        let (mut sums, mut means) = (vec![vec![0.0; scores]; shares.len()], vec![0.0; scores]);
+    ) -> Result<Sums> {
+        let zeros = |feature: usize| vec![vec![0.0; scores]; self.shares[feature].len()];
+        let mut of_levels = Vec::from_iter(cause.features.clone().map(zeros));
+        let mut means = vec![0.0; scores];
         for number in cause.conditions.clone() {
             control.check()?;
             let (condition, slopes) = (&self.conditions[number], &slopes[number]);
-            for level in levels_meeting(feature, &condition.tests) {
-                slopes.iter().for_each(|&(score, slope)| sums[level][score] += slope);
+            if let [(feature, tests)] = &condition.parts[..] {
+                let sums = &mut of_levels[feature - cause.features.start];
+                for level in levels_meeting(&model.scale.features()[*feature], tests) {
+                    slopes.iter().for_each(|&(score, slope)| sums[level][score] += slope);
+                }
             }
             slopes.iter().for_each(|&(score, slope)| means[score] += slope * condition.share);
         }
+        Ok(Sums { of_levels, means })
+    }
 
+    fn by_block(
+        &self,
+        model: &Model,
+        cause: &Cause,
+        blocks: Vec<Block>,
+        Sums { of_levels, means }: &Sums,
+        slopes: &[Slopes],
+    ) -> Vec<Bin> {
+        let at =
+            |feature: usize, level: u32| &of_levels[feature - cause.features.start][level as usize];
+        let foreign = |feature: usize| at(feature, foreign_level(&model.scale.features()[feature]));
+        let of_foreign = Vec::from_iter(means.iter().enumerate().map(|(score, mean)| {
+            cause.features.clone().map(|it| foreign(it)[score]).sum::<f64>() - mean
+        }));
+        let mut joint = Vec::from_iter(cause.conditions.clone());
+        joint.retain(|&it| self.conditions[it].parts.len() > 1);
+        let mut bins = Vec::<Bin>::new();
+        for block in blocks {
+            checkpoint();
+            let mut effects = of_foreign.clone();
+            for &(feature, level) in &block.levels {
+                let gains = at(feature, level).iter().zip(foreign(feature));
+                effects.iter_mut().zip(gains).for_each(|(it, (own, other))| *it += own - other);
+            }
+            for &it in &joint {
+                if block.meets(&model.scale, &self.conditions[it].parts) {
+                    slopes[it].iter().for_each(|&(score, slope)| effects[score] += slope);
+                }
+            }
+            if let Some(last) = bins.last_mut().filter(|last| last.effects == effects)
+                && let Selection::Levels { levels, .. } = &mut last.selection
+                && let Selection::Levels { levels: next, .. } = &block.selection
+            {
+                (levels.end, last.share) = (next.end, last.share + block.share);
+            } else {
+                bins.push(Bin { selection: block.selection, share: block.share, effects });
+            }
+        }
+        bins
+    }
+
+    fn by_level(&self, model: &Model, cause: &Cause, Sums { of_levels, means }: &Sums) -> Vec<Bin> {
+        let index = cause.features.start;
+        let (shares, sums) = (&self.shares[index], &of_levels[0]);
+        let (feature, spec) =
+            (&model.scale.features()[index], &model.scale.columns()[cause.column]);
         let (other, null) = (feature.other_level(), feature.null_level());
         let bin = |selection, level: u32, count: usize| Bin {
             selection,
             share: shares[level as usize..][..count].iter().sum(),
-            effects: sums[level as usize]
-                .iter()
-                .zip(&means)
-                .map(|(sum, mean)| sum - mean)
-                .collect(),
+            effects: sums[level as usize].iter().zip(means).map(|(sum, mean)| sum - mean).collect(),
         };
         let named = if let Axis::Set(_) = feature.axis { 0 } else { other };
         let (mut bins, mut start) = (Vec::new(), 0);
@@ -186,13 +253,9 @@ impl Attribution {
                 && spec.scaling == Scaling::Nominal
                 && other == 2;
         if !is_complete {
-            bins.push(bin(
-                Selection::Others { feature: index, but: (0..named).collect() },
-                other,
-                1,
-            ));
+            bins.push(bin(Selection::others(&model.scale, index, 0..named), other, 1));
         }
         bins.push(bin(Selection::Missing { feature: index }, null, 1));
-        Ok(bins)
+        bins
     }
 }

@@ -1,5 +1,7 @@
 //! What each cause adds to one row's prediction, against the average training row.
 
+use std::collections::BTreeMap;
+
 use super::attribution::{Premise, levels_meeting};
 use super::hypotheses::UNITS_PER_WEIGHT;
 use super::shapley::{Conjunction, Game};
@@ -7,6 +9,7 @@ use super::{Attribution, Cause, Method, Model, Objective, Quantity, Scoring, Sel
 use crate::fca::{BitMatrix, bits};
 use crate::runtime::{Control, Result};
 use crate::scale::{Axis, Levels, Passing, Test};
+use crate::table::Scaling;
 
 pub struct Reason<'a> {
     pub cause: &'a Cause,
@@ -17,8 +20,11 @@ pub struct Reason<'a> {
 
 pub struct Reasoner {
     game: Game,
-    /// The causes that are levels, each with the conditions that each level meets.
-    by_level: Vec<(usize, BitMatrix)>,
+    /// Features, each with the first condition of its cause, and those from there on whose tests of
+    /// the feature each level passes.
+    by_level: Vec<(usize, usize, BitMatrix)>,
+    /// For each condition, 1 less the number of features that it tests.
+    handicaps: Vec<f64>,
     /// The attribute and the condition of each item, increasing.
     items: Vec<(u32, usize)>,
     /// Each class's mean score over the training rows.
@@ -29,25 +35,33 @@ impl Reasoner {
     pub fn new(model: &Model, attribution: &Attribution, control: &Control) -> Result<Self> {
         let mut memory = control.reserve(8 * attribution.bytes())?;
         let (mut by_level, mut items) = (Vec::new(), Vec::new());
-        for (index, cause) in attribution.causes.iter().enumerate() {
+        for cause in &attribution.causes {
+            let (features, first) = (model.scale.features(), cause.features.start);
             if let Some(item) = cause.item {
-                let first = model.scale.attributes_of(cause.feature).start as u32;
+                let first = model.scale.attributes_of(first).start as u32;
                 items.push((first + item, cause.conditions.start));
                 continue;
             }
-            let feature = &model.scale.features()[cause.feature];
-            let (levels, conditions) = (feature.null_level() as usize + 1, cause.conditions.len());
-            memory.grow(BitMatrix::bytes_for(levels, conditions))?;
-            let mut met = BitMatrix::new(levels, conditions);
-            for (place, condition) in
-                attribution.conditions[cause.conditions.clone()].iter().enumerate()
+            let (mut met, conditions) = (BTreeMap::new(), cause.conditions.clone());
+            for (place, condition) in attribution.conditions[conditions.clone()].iter().enumerate()
             {
                 control.check()?;
-                levels_meeting(feature, &condition.tests)
-                    .for_each(|it| bits::insert(met.row_mut(it), place));
+                for (index, tests) in &condition.parts {
+                    let levels = features[*index].null_level() as usize + 1;
+                    if !met.contains_key(index) {
+                        memory.grow(BitMatrix::bytes_for(levels, conditions.len()))?;
+                    }
+                    let met = met
+                        .entry(*index)
+                        .or_insert_with(|| BitMatrix::new(levels, conditions.len()));
+                    levels_meeting(&features[*index], tests)
+                        .for_each(|it| bits::insert(met.row_mut(it), place));
+                }
             }
-            by_level.push((index, met));
+            by_level.extend(met.into_iter().map(|(index, met)| (index, conditions.start, met)));
         }
+        let handicaps =
+            attribution.conditions.iter().map(|it| 1.0 - it.parts.len() as f64).collect();
         let mut averages = Vec::from_iter(model.classes.iter().map(|class| class.prior));
         let mut conjunctions = Vec::new();
         for (hypothesis, premise) in model.hypotheses.iter().zip(&attribution.premises) {
@@ -58,14 +72,17 @@ impl Reasoner {
             let conditions = premise.conditions.iter().copied().zip(chances).collect();
             conjunctions.push(Conjunction { class, weight, conditions });
         }
-        Ok(Self { game: Game::new(conjunctions), by_level, items, averages })
+        Ok(Self { game: Game::new(conjunctions), by_level, handicaps, items, averages })
     }
 
     /// Roughly its memory.
     pub fn bytes(&self) -> usize {
         let matrices =
-            self.by_level.iter().map(|(_, it)| BitMatrix::bytes_for(it.height(), it.width()));
-        self.game.bytes() + size_of_val(&*self.items) + matrices.sum::<usize>()
+            self.by_level.iter().map(|(.., it)| BitMatrix::bytes_for(it.height(), it.width()));
+        self.game.bytes()
+            + size_of_val(&*self.items)
+            + size_of_val(&*self.handicaps)
+            + matrices.sum::<usize>()
     }
 
     /// The first `top` reasons of a scored row: those for `class` and then those against it, each
@@ -78,7 +95,7 @@ impl Reasoner {
         class: usize,
         top: usize,
     ) -> Vec<Reason<'a>> {
-        let met = self.met(attribution, &scoring.levels);
+        let met = self.met(&scoring.levels);
         let values = self.game.values(&met, &self.factors(model, scoring, class));
         let total =
             |cause: &'a Cause| (cause, values[cause.conditions.clone()].iter().sum::<f64>());
@@ -96,14 +113,29 @@ impl Reasoner {
         }
         totals.sort_unstable_by_key(rank);
         let reason = |(cause, contribution): (&'a Cause, f64)| {
-            let push = |condition: usize| values[condition] * contribution.signum();
-            let strongest = cause.conditions.clone().max_by(|&a, &b| push(a).total_cmp(&push(b)));
-            let strongest = strongest.unwrap_or_default();
-            let selection = match cause.item {
-                Some(_) => attribution.meeting(&[strongest as u32], met[strongest] == 1.0),
-                None => {
-                    side(model, cause, &attribution.conditions[strongest].tests, &scoring.levels)
+            let strongest_tests = |feature: usize| {
+                let tests = |condition: usize| {
+                    let parts = &attribution.conditions[condition].parts;
+                    parts.iter().find(|it| it.0 == feature).map(|it| &it.1[..])
+                };
+                let (mut most, mut strongest) = (f64::NEG_INFINITY, None);
+                for condition in cause.conditions.clone() {
+                    let push = values[condition] * contribution.signum();
+                    if push >= most && (cause.features.len() == 1 || tests(condition).is_some()) {
+                        (most, strongest) = (push, Some(condition));
+                    }
                 }
+                strongest.and_then(tests).unwrap_or_default()
+            };
+            let (first, row) = (cause.conditions.start, &scoring.levels);
+            let selection = if cause.item.is_some() {
+                attribution.meeting(&[first as u32], met[first] == 1.0)
+            } else {
+                // The first feature that knows the value speaks for all.
+                let knows =
+                    |&it: &usize| row.of_feature[it] < model.scale.features()[it].other_level();
+                let feature = cause.features.clone().find(knows).unwrap_or(cause.features.start);
+                side(model, feature, || strongest_tests(feature), row)
             };
             Reason { cause, contribution, selection }
         };
@@ -111,13 +143,13 @@ impl Reasoner {
     }
 
     /// 1 for each condition that the row meets, and 0 for the others.
-    fn met(&self, attribution: &Attribution, levels: &Levels) -> Vec<f64> {
-        let mut met = vec![0.0; attribution.conditions.len()];
-        for (cause, by_level) in &self.by_level {
-            let Cause { feature, conditions, .. } = &attribution.causes[*cause];
+    fn met(&self, levels: &Levels) -> Vec<f64> {
+        let mut met = self.handicaps.clone();
+        for (feature, first, by_level) in &self.by_level {
             let places = bits::ones(by_level.row(levels.of_feature[*feature] as usize));
-            places.for_each(|place| met[conditions.start + place] = 1.0);
+            places.for_each(|place| met[first + place] += 1.0);
         }
+        met.iter_mut().for_each(|it| *it = it.max(0.0));
         for item in &levels.items {
             if let Ok(found) = self.items.binary_search_by_key(item, |it| it.0) {
                 met[self.items[found].1] = 1.0;
@@ -192,29 +224,42 @@ fn log_chances_of_rivals(mut scores: Vec<f64>, class: usize) -> Vec<f64> {
 }
 
 /// The row's own label, or the values around its own that `tests` do not tell from it.
-fn side(model: &Model, cause: &Cause, tests: &[Test], row: &Levels) -> Selection {
-    let (feature, level) = (cause.feature, row.of_feature[cause.feature]);
-    let own = &model.scale.features()[feature];
+fn side<'a>(
+    model: &Model,
+    feature: usize,
+    tests: impl FnOnce() -> &'a [Test],
+    row: &Levels,
+) -> Selection {
+    let (own, level) = (&model.scale.features()[feature], row.of_feature[feature]);
     let other = own.other_level();
     if level > other {
         return Selection::Missing { feature };
     }
-    let of_values = tests.iter().filter(|&&test| test < Test::Null).map(|&test| own.passing(test));
+    // The ranks of a learned order mean nothing to a reader, and may hold thousands of labels.
+    let is_learned = matches!(own.axis, Axis::Order(_))
+        && !matches!(model.scale.columns()[own.column].scaling, Scaling::Order(_));
+    if is_learned && level < other {
+        let label = &own.axis.labels_at(level)[row.places[feature] as usize];
+        return Selection::Labels { feature, labels: vec![label.clone()] };
+    }
+    if level < other && !own.axis.is_ordered() {
+        return Selection::Levels { feature, levels: level..level + 1 };
+    }
+    let of_values =
+        tests().iter().filter(|&&test| test < Test::Null).map(|&test| own.passing(test));
     if level == other {
         let named = |passing| match passing {
             Passing::AllBut { level, .. } => vec![level],
             _ => passing.ranges().flatten().collect(),
         };
         let mut but = match own.axis {
+            _ if is_learned => Vec::new(),
             Axis::Order(_) => Vec::from_iter(0..other),
             _ => of_values.flat_map(named).collect(),
         };
         but.sort_unstable();
         but.dedup();
-        return Selection::Others { feature, but };
-    }
-    if !own.axis.is_ordered() {
-        return Selection::Levels { feature, levels: level..level + 1 };
+        return Selection::others(&model.scale, feature, but);
     }
     let mut levels = 0..other;
     for bound in of_values.flat_map(Passing::ranges).flat_map(|range| [range.start, range.end]) {

@@ -1,6 +1,6 @@
 //! An additive model of two classes in whole points.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::f64::consts::LN_2;
 
 use super::{Effect, Effects, Model, Selection};
@@ -17,16 +17,7 @@ pub struct PointScale {
 /// A row's score is the base and the points of all its answers. All are whole numbers.
 pub struct Scorecard<'e> {
     pub base: f64,
-    pub lines: Vec<(&'e Effect<'e>, Answer, f64)>,
-}
-
-pub enum Answer {
-    Selected(Selection),
-    /// The labels at these levels.
-    Labels {
-        feature: usize,
-        levels: Vec<u32>,
-    },
+    pub lines: Vec<(&'e Effect<'e>, Selection, f64)>,
 }
 
 impl<'e> Scorecard<'e> {
@@ -63,14 +54,19 @@ impl<'e> Scorecard<'e> {
 fn merged<'a>(
     model: &Model,
     bins: impl Iterator<Item = (&'a Selection, f64)>,
-) -> Vec<(Answer, f64)> {
-    let (mut labels, mut rest) = (BTreeMap::<_, Vec<u32>>::new(), Vec::new());
+) -> Vec<(Selection, f64)> {
+    let (mut labels, mut rest) = (BTreeMap::<_, Vec<String>>::new(), Vec::new());
     for (selection, points) in bins {
         match (selection, rest.last_mut()) {
             (Selection::Levels { feature, levels }, _)
                 if !model.scale.features()[*feature].axis.is_ordered() =>
             {
-                labels.entry((points as i64, *feature)).or_default().extend(levels.clone());
+                let axis = &model.scale.features()[*feature].axis;
+                let own = levels.clone().flat_map(|level| axis.labels_at(level)).cloned();
+                labels.entry((points as i64, *feature)).or_default().extend(own);
+            }
+            (Selection::Labels { feature, labels: own }, _) => {
+                labels.entry((points as i64, *feature)).or_default().extend_from_slice(own);
             }
             (
                 Selection::Levels { levels: next, .. },
@@ -78,17 +74,18 @@ fn merged<'a>(
             ) if *last == points => {
                 levels.end = next.end;
             }
-            (Selection::Others { feature, but }, _) => {
-                let alike = labels.remove(&(points as i64, *feature)).unwrap_or_default();
-                let but = but.iter().copied().filter(|it| alike.binary_search(it).is_err());
-                rest.push((Selection::Others { feature: *feature, but: but.collect() }, points));
+            (&Selection::Others { feature, ref but, numbers }, _) => {
+                let alike = labels.remove(&(points as i64, feature)).unwrap_or_default();
+                let alike = BTreeSet::from_iter(alike);
+                let but = but.iter().filter(|&it| !alike.contains(it)).cloned().collect();
+                rest.push((Selection::Others { feature, but, numbers }, points));
             }
             _ => rest.push((selection.clone(), points)),
         }
     }
     let labels = labels.into_iter();
     labels
-        .map(|((points, feature), levels)| (Answer::Labels { feature, levels }, points as f64))
-        .chain(rest.into_iter().map(|(selection, points)| (Answer::Selected(selection), points)))
+        .map(|((points, feature), labels)| (Selection::Labels { feature, labels }, points as f64))
+        .chain(rest)
         .collect()
 }

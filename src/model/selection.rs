@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::scale::Test;
+use crate::scale::{Scale, Test};
 
 /// Features are named by their indexes.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -12,10 +12,16 @@ pub enum Selection {
         feature: usize,
         levels: Range<u32>,
     },
-    /// Any value but the labels at these increasing levels. NULL is no value.
+    /// Labels of the feature's column or JSON path, which another of its features may have named.
+    Labels {
+        feature: usize,
+        labels: Vec<String>,
+    },
+    /// Any value but these labels, and the numbers if a feature has them. NULL is no value.
     Others {
         feature: usize,
-        but: Vec<u32>,
+        but: Vec<String>,
+        numbers: Option<usize>,
     },
     Missing {
         feature: usize,
@@ -25,4 +31,17 @@ pub enum Selection {
         conditions: Vec<(usize, Vec<Test>)>,
         holds: bool,
     },
+}
+
+impl Selection {
+    /// Any value but the labels at these levels of a feature.
+    pub(super) fn others(
+        scale: &Scale,
+        feature: usize,
+        levels: impl IntoIterator<Item = u32>,
+    ) -> Self {
+        let axis = &scale.features()[feature].axis;
+        let but = levels.into_iter().flat_map(|level| axis.labels_at(level)).cloned().collect();
+        Self::Others { feature, but, numbers: None }
+    }
 }

@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 
 use super::identifier::quote_identifier;
 use super::literal::{is_plain_number, quote_literal, typed_literal};
-use super::term::{Term, at_levels, labels_at, spell_out_null, terms};
+use super::term::{Term, at_levels, spell_out_null, terms};
 use super::value::read_value;
 use crate::model::Selection;
 use crate::runtime::{self, Control, checkpoint};
@@ -74,7 +74,16 @@ impl<'s> RuleWriter<'s> {
                 let subject = subject(feature);
                 subject.sql(at_levels(subject.feature, subject.kind, levels.clone()))
             }
-            Selection::Others { feature, but } => subject(feature).others(but),
+            Selection::Labels { feature, labels } => {
+                subject(feature).sql(Term::Among(labels.iter().map(String::as_str).collect()))
+            }
+            Selection::Others { feature, but, numbers } => {
+                let others = subject(feature).others(but);
+                match numbers {
+                    Some(numbers) => format!("{others} AND {}", subject(numbers).is_missing()),
+                    None => others,
+                }
+            }
             Selection::Missing { feature } => subject(feature).is_missing(),
             Selection::Meeting { conditions, holds } => {
                 let terms = conditions.iter().flat_map(|(it, tests)| subject(it).terms(tests));
@@ -82,12 +91,6 @@ impl<'s> RuleWriter<'s> {
                 if *holds { rule } else { format!("({rule}) IS NOT TRUE") }
             }
         }
-    }
-
-    /// The rows that have a label at one of these levels of a feature.
-    pub fn labels(&self, feature: usize, levels: &[u32]) -> String {
-        let subject = self.subject(feature, false);
-        subject.sql(Term::Among(labels_at(&subject.feature.axis, levels.iter().copied())))
     }
 
     /// The condition of one attribute.
@@ -208,8 +211,8 @@ impl Subject<'_> {
         }
     }
 
-    fn others(&self, but: &[u32]) -> String {
-        let mut labels = labels_at(&self.feature.axis, but.iter().copied());
+    fn others(&self, but: &[String]) -> String {
+        let mut labels = Vec::from_iter(but.iter().map(String::as_str));
         labels.retain(|label| !self.strays.contains(label));
         if labels.is_empty() { self.sql(Term::NotNull) } else { self.not_among(&labels, true) }
     }

@@ -70,13 +70,7 @@ pub fn at_levels(feature: &Feature, kind: Kind, levels: Range<u32>) -> Term<'_> 
 }
 
 pub fn labels_at(axis: &Axis, levels: impl Iterator<Item = u32>) -> Vec<&str> {
-    let at = |level: u32| match axis {
-        Axis::Nominal(labels) | Axis::Set(labels) => std::slice::from_ref(&labels[level as usize]),
-        Axis::Order(ranks) => &ranks[level as usize][..],
-        Axis::Taxonomy(groups) => std::slice::from_ref(&groups[level as usize].label),
-        Axis::Interval(_) => &[],
-    };
-    levels.flat_map(at).map(String::as_str).collect()
+    levels.flat_map(|level| axis.labels_at(level)).map(String::as_str).collect()
 }
 
 fn between(cuts: &[i64], levels: Range<u32>, kind: Kind) -> Term<'static> {

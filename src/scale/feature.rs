@@ -1,5 +1,7 @@
 //! A variable's values sorted into levels, and the tests of a level that are attributes.
 
+use std::slice;
+
 use super::cut_index::CutIndex;
 use crate::fca::BitSet;
 use crate::table::{Cells, Dictionary, Part};
@@ -102,6 +104,15 @@ impl Axis {
                 .flat_map(|(labels, level)| labels.iter().map(move |label| (&**label, level)))
                 .collect(),
             Self::Taxonomy(groups) => groups.iter().map(|group| &*group.label).zip(0..).collect(),
+        }
+    }
+
+    pub fn labels_at(&self, level: u32) -> &[String] {
+        match self {
+            Self::Nominal(labels) | Self::Set(labels) => slice::from_ref(&labels[level as usize]),
+            Self::Order(ranks) => &ranks[level as usize],
+            Self::Taxonomy(groups) => slice::from_ref(&groups[level as usize].label),
+            Self::Interval(_) => &[],
         }
     }
 

@@ -11,6 +11,8 @@ use crate::table::{Cell, CellBuffer, Dictionary, NAN_KEY, Table};
 pub struct Levels {
     /// A level per feature.
     pub of_feature: Vec<u32>,
+    /// For each order that knows the row's label, its place among the labels of its level.
+    pub places: Vec<u32>,
     /// The row's `Has` attributes, in any order and perhaps repeated.
     pub items: Vec<u32>,
 }
@@ -62,8 +64,8 @@ pub struct Lookup {
     /// The level of the key that NaN has among floats.
     nan: u32,
     labels: Dictionary,
-    /// The level of each code in `labels`, unless that is the code itself.
-    levels: Vec<u32>,
+    /// The level of each code in `labels` and its place there, unless the code is the level.
+    levels: Vec<(u32, u32)>,
     /// The index of the first `Has` attribute, if the feature is a set.
     first_item: Option<u32>,
     /// The `Has` attributes of NULL.
@@ -99,18 +101,15 @@ impl Lookup {
             nan: if misses_nan { feature.null_level() } else { cuts.level(NAN_KEY) },
             cuts,
             labels: labels.iter().map(|(label, _)| label).collect(),
-            levels: match feature.axis {
-                Axis::Order(_) => labels.iter().map(|&(_, level)| level).collect(),
+            levels: match &feature.axis {
+                Axis::Order(ranks) => (ranks.iter().zip(0..))
+                    .flat_map(|(rank, level)| (0..rank.len() as u32).map(move |it| (level, it)))
+                    .collect(),
                 _ => Vec::new(),
             },
             first_item: matches!(feature.axis, Axis::Set(_)).then_some(first),
             null_items: feature.typical_items().iter().map(|item| first + item).collect(),
         }
-    }
-
-    #[inline(always)]
-    fn level(&self, label: &[u8]) -> Option<u32> {
-        self.labels.find(label).map(|code| self.levels.get(code as usize).copied().unwrap_or(code))
     }
 
     #[inline(always)]
@@ -134,13 +133,17 @@ impl Lookup {
     #[inline(always)]
     fn read_label(&self, label: &[u8], levels: &mut Levels) {
         levels.of_feature[self.feature] = match self.first_item {
-            None => self.level(label).unwrap_or(self.other),
+            None => self.labels.find(label).map_or(self.other, |code| {
+                let Some(&(level, place)) = self.levels.get(code as usize) else { return code };
+                levels.places[self.feature] = place;
+                level
+            }),
             Some(_) => self.read_items(Cell::Label(label), levels),
         };
     }
 
     fn read_items(&self, cell: Cell, levels: &mut Levels) -> u32 {
-        let mut add = |item| self.add_item(self.level(item), levels);
+        let mut add = |item| self.add_item(self.labels.find(item), levels);
         match cell {
             Cell::Label(item) => add(item),
             Cell::Items(items) => items.iter().for_each(add),
@@ -187,7 +190,8 @@ impl Leveler {
 
     /// The levels of a row of NULLs, to be filled by [`Self::read`].
     pub fn levels(&self) -> Levels {
-        Levels { of_feature: self.null_levels.clone(), items: Vec::new() }
+        let places = vec![0; self.null_levels.len()];
+        Levels { of_feature: self.null_levels.clone(), places, items: Vec::new() }
     }
 
     /// Whether any attribute depends on the column. If none does, it need not be read.

@@ -29,7 +29,12 @@ mirror!(struct Training as learn::Training {
     reason: Option<String>,
 });
 mirror!(enum Census as model::Census { Counts(counts: Counts), Percentages(percentages: Vec<u8>) });
-mirror!(struct Counts as model::Counts { levels: Vec<Vec<u64>>, premises: Vec<u64> });
+mirror!(struct Counts as model::Counts {
+    levels: Vec<Vec<u64>>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    groups: Vec<Vec<u64>>,
+    premises: Vec<u64>,
+});
 mirror!(struct Profile as evaluate::Profile { bins: Bins, counts: Vec<u64>, unknown_share: f64, details: Vec<DetailProfile> });
 mirror!(struct DetailProfile as evaluate::DetailProfile { detail: Detail, profile: Profile });
 mirror!(enum Detail as table::Detail { Position(position: u32), Calendar(unit: Unit), Word(word: String) });

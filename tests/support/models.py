@@ -1,5 +1,9 @@
 """Small sources and models for the tests of a model's life."""
 
+import psycopg
+
+# Such a model also has a scorecard.
+ADDITIVE = ", max_conditions => 1"
 # The arguments that a function of a model needs, by their names.
 ARGUMENTS = {
     "model": "'{model}'",
@@ -21,9 +25,9 @@ def create_customers(db, name="customers", rows=600):
         ) AS v (age, plan)""")
 
 
-def train_churn(db):
+def train_churn(db, options=""):
     create_customers(db)
-    return db.row("SELECT * FROM vkf_train('churn', 'customers', 'churned')")
+    return db.row(f"SELECT * FROM vkf_train('churn', 'customers', 'churned'{options})")
 
 
 def probabilities(db, model="churn", source="customers"):
@@ -67,12 +71,24 @@ def model_queries(db, model="churn", source="customers"):
         FROM pg_proc
         WHERE proname ~ '^vkf_' AND proargnames[1] = 'model' AND provolatile <> 'v'
             AND proargtypes[0] = 'regclass'::regtype
-            AND proname NOT IN ('vkf_predict_value', 'vkf_scorecard')
+            AND proname <> 'vkf_predict_value'
         ORDER BY oid""")
     assert len(functions) >= 11
     calls = [f"{it.name}({', '.join(ARGUMENTS[name] for name in it.required)})" for it in functions]
     return [f"SELECT {call}::text".format(model=model, source=source) for call in calls]
 
 
+def answerable_queries(db, model="churn", source="customers"):
+    """All of them, but for the scorecard of a model that has none."""
+    queries = model_queries(db, model, source)
+    for query in [it for it in queries if "vkf_scorecard" in it]:
+        try:
+            with db.connection.transaction():
+                db.execute(query)
+        except (psycopg.errors.WrongObjectType, psycopg.errors.FeatureNotSupported):
+            queries.remove(query)
+    return queries
+
+
 def answers(db, model="churn", source="customers"):
-    return {query: db.column(query) for query in model_queries(db, model, source)}
+    return {query: db.column(query) for query in answerable_queries(db, model, source)}

@@ -2,7 +2,7 @@
 
 use super::inspect::ModelVersion;
 use super::predict::{class_index, require_probabilities};
-use crate::model::{Answer, Effects, Method, PointScale, Scorecard};
+use crate::model::{Effects, Method, PointScale, Scorecard};
 use crate::pg::errors::*;
 use crate::pg::ffi::{Call, Rows};
 use crate::pg::job::Job;
@@ -92,11 +92,7 @@ fn vkf_scorecard(call: &Call, args: Card) -> Result<Rows> {
     let (base, writer) = (whole(card.base)?, compiled.rule_writer());
     rows.push(|| values![None::<&str>, "true", base]);
     for (effect, answer, points) in &card.lines {
-        let rule = match answer {
-            Answer::Selected(selection) => writer.bin(selection),
-            Answer::Labels { feature, levels } => writer.labels(*feature, levels),
-        };
-        let points = whole(*points)?;
+        let (rule, points) = (writer.bin(answer), whole(*points)?);
         if rule != NO_ROWS {
             rows.push(|| values![effect.name(model), rule, points]);
         }

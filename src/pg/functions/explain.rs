@@ -165,8 +165,9 @@ fn vkf_reasons(call: &Call, args: Reasons) -> Result<Rows> {
                         }
                         _ => part,
                     };
-                    let write = || writer.reason(selection, unforeseen[cause.feature]);
-                    let reason = match unforeseen[cause.feature] {
+                    let is_unforeseen = unforeseen[cause.features.clone()].contains(&true);
+                    let write = || writer.reason(selection, is_unforeseen);
+                    let reason = match is_unforeseen {
                         true => write().into_sql(),
                         false => compiled.reason(selection, write),
                     };

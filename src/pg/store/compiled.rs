@@ -159,7 +159,7 @@ impl Compiled {
             return rule.into_sql();
         }
         let rule = write();
-        self.bytes.update(|bytes| bytes + rule.len() + 128);
+        self.bytes.update(|bytes| bytes + 2 * rule.len() + 128);
         self.reasons.borrow_mut().insert(selection.clone(), rule.clone());
         rule.into_sql()
     }

@@ -3,32 +3,23 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use super::label_effects::by_label;
-use crate::model::{Attribution, Bin, Effect, Effects, Model, Selection};
+use crate::model::{Bin, Effect, Effects, Model, Selection};
 use crate::runtime::checkpoint;
-use crate::scale::{Axis, Feature};
-use crate::table::{Part, Scaling};
-
-#[derive(Clone)]
-pub enum Values<'a> {
-    Selected(Selection),
-    Labels(Vec<&'a str>),
-}
+use crate::scale::Axis;
+use crate::table::Scaling;
 
 #[derive(Clone)]
 pub struct Line<'a> {
-    pub values: Values<'a>,
+    pub selection: Selection,
     /// Of the training rows.
     pub share: f64,
-    pub is_share_estimated: bool,
     /// One for each of [`Effects::classes`].
     pub effects: Cow<'a, [f64]>,
 }
 
 impl<'a> Line<'a> {
     fn of(Bin { selection, share, effects }: &'a Bin) -> Self {
-        let values = Values::Selected(selection.clone());
-        Self { values, share: *share, is_share_estimated: false, effects: effects.into() }
+        Self { selection: selection.clone(), share: *share, effects: effects.into() }
     }
 
     /// The largest of its effects.
@@ -56,15 +47,13 @@ pub struct EffectCharts<'a> {
 }
 
 impl<'a> EffectCharts<'a> {
-    pub fn new(model: &'a Model, attribution: &Attribution, effects: &'a Effects<'a>) -> Self {
+    pub fn new(model: &Model, effects: &'a Effects<'a>) -> Self {
         let mut groups = BTreeMap::<_, Vec<&Effect>>::new();
         for effect in &effects.list {
-            groups.entry((effect.column, Topic::of(model, effect))).or_default().push(effect);
+            groups.entry((effect.column, feature_of(effect))).or_default().push(effect);
         }
         let rows = Vec::from_iter(effects.classes.iter().map(|&it| model.classes[it].rows as f64));
-        let chart = |((_, topic), group): (_, Vec<&'a Effect>)| {
-            Chart::new(model, attribution, topic, &group, &rows)
-        };
+        let chart = |((_, feature), group): (_, Vec<_>)| Chart::new(model, feature, &group, &rows);
         let mut list = Vec::from_iter(groups.into_iter().map(chart));
         list.retain(|chart| chart.strength > 0.0);
         list.sort_by(|a, b| b.strength.total_cmp(&a.strength));
@@ -82,21 +71,11 @@ impl<'a> EffectCharts<'a> {
 
 impl<'a> Chart<'a> {
     /// `rows` are those of each effect's class.
-    fn new(
-        model: &'a Model,
-        attribution: &Attribution,
-        topic: Topic,
-        group: &[&'a Effect],
-        rows: &[f64],
-    ) -> Self {
+    fn new(model: &Model, feature: Option<usize>, group: &[&'a Effect], rows: &[f64]) -> Self {
         let column = group[0].column;
-        let feature = features_of(group[0]).first().copied().filter(|_| topic != Topic::Conditions);
-        let mut lines = match group {
-            _ if topic == Topic::Conditions => {
-                group.iter().filter_map(|it| against_absence(it)).collect()
-            }
-            [only] if !is_condition(only) => only.bins.iter().map(Line::of).collect(),
-            several => by_label(&model.scale, attribution, several),
+        let mut lines: Vec<_> = match feature {
+            Some(_) => group[0].bins.iter().map(Line::of).collect(),
+            None => group.iter().filter_map(|it| against_absence(it)).collect(),
         };
         lines.retain(|line| line.share > 0.0);
         let strength = match feature {
@@ -109,9 +88,8 @@ impl<'a> Chart<'a> {
             matches!(model.scale.features()[it].axis, Axis::Interval(_))
                 || matches!(model.scale.columns()[column].scaling, Scaling::Order(_))
         });
-        let is_range = |line: &Line| {
-            has_ranges && matches!(line.values, Values::Selected(Selection::Levels { .. }))
-        };
+        let is_range =
+            |line: &Line| has_ranges && matches!(line.selection, Selection::Levels { .. });
         let (ranges, labels): (_, Vec<_>) = lines.into_iter().partition(is_range);
         let with_weight = |it: Line<'a>| (it.share.sqrt() * size(&it.effects, rows), it);
         let mut labels = Vec::from_iter(labels.into_iter().map(with_weight));
@@ -137,46 +115,9 @@ fn size(effects: &[f64], rows: &[f64]) -> f64 {
     mean(&|effect| (effect - centre).abs())
 }
 
-/// What effects of one column share if they belong in one chart.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Topic<'a> {
-    /// Training may sort the same labels in several ways, whose effects add up.
-    Labels(&'a Option<Part>),
-    Feature(usize),
-    /// Such as having a word.
-    Conditions,
-}
-
-impl<'a> Topic<'a> {
-    fn of(model: &'a Model, effect: &Effect) -> Self {
-        let (indexes, features) = (features_of(effect), model.scale.features());
-        let Some(&first) = indexes.first() else { return Self::Conditions };
-        let is_of_labels = |&index: &usize| {
-            let Feature { axis, part, .. } = &features[index];
-            matches!(axis, Axis::Nominal(_) | Axis::Order(_)) && *part == features[first].part
-        };
-        match indexes.iter().all(is_of_labels) {
-            true => Self::Labels(&features[first].part),
-            false if is_condition(effect) => Self::Conditions,
-            false => Self::Feature(first),
-        }
-    }
-}
-
-fn is_condition(effect: &Effect) -> bool {
-    matches!(effect.bins[..], [Bin { selection: Selection::Meeting { .. }, .. }, ..])
-}
-
-pub fn features_of(effect: &Effect) -> Vec<usize> {
-    match effect.bins.first().map(|bin| &bin.selection) {
-        Some(
-            Selection::Levels { feature, .. }
-            | Selection::Others { feature, .. }
-            | Selection::Missing { feature },
-        ) => vec![*feature],
-        Some(Selection::Meeting { conditions, .. }) => conditions.iter().map(|it| it.0).collect(),
-        None => Vec::new(),
-    }
+/// The feature that has the effect's ranges, if it has any. A word or item has none.
+fn feature_of(effect: &Effect) -> Option<usize> {
+    effect.cause.filter(|it| it.item.is_none()).map(|it| it.features.end - 1)
 }
 
 fn against_absence<'a>(effect: &'a Effect) -> Option<Line<'a>> {
@@ -191,15 +132,11 @@ pub fn joined<'a>(ranges: &[Line<'a>], most: usize) -> Vec<Line<'a>> {
     let (mut joined, mut passed, mut last) = (Vec::<Line>::new(), 0.0, None);
     for line in ranges {
         let group = Some(((passed + line.share / 2.0) / all * most as f64) as usize);
-        match (joined.last_mut().filter(|_| group == last && ranges.len() > most), &line.values) {
+        match (joined.last_mut().filter(|_| group == last && ranges.len() > most), &line.selection)
+        {
             (
-                Some(Line {
-                    values: Values::Selected(Selection::Levels { levels, .. }),
-                    share,
-                    effects,
-                    ..
-                }),
-                Values::Selected(Selection::Levels { levels: next, .. }),
+                Some(Line { selection: Selection::Levels { levels, .. }, share, effects, .. }),
+                Selection::Levels { levels: next, .. },
             ) => {
                 (levels.end, *share) = (next.end, *share + line.share);
                 for (mean, effect) in effects.to_mut().iter_mut().zip(&*line.effects) {

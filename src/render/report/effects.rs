@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use maud::{Markup, PreEscaped, html};
+use maud::{Markup, html};
 
 use super::chart::{Axis, Plot, Tick, extent};
 use super::classes::shade;
-use super::effect_charts::{Chart, EffectCharts, Line, Values, joined};
+use super::effect_charts::{Chart, EffectCharts, Line, joined};
 use super::numbers::{Change, bound, counted, percent};
 use super::text::{cut, name, omitted, value};
 use super::wording;
@@ -136,10 +136,7 @@ impl Drawer<'_> {
     }
 
     fn label(&self, line: &Line) -> Markup {
-        match &line.values {
-            Values::Selected(selection) => wording::selection(&self.model.scale, selection),
-            Values::Labels(labels) => wording::some_of(labels),
-        }
+        wording::selection(&self.model.scale, &line.selection)
     }
 
     fn bars(&self, lines: &[&Line], reach: f64) -> Markup {
@@ -223,7 +220,7 @@ impl Drawer<'_> {
 
 /// The lower bound of a range.
 fn start_of(scale: &Scale, range: &Line) -> Option<String> {
-    let Values::Selected(Selection::Levels { feature, levels }) = &range.values else {
+    let Selection::Levels { feature, levels } = &range.selection else {
         return None;
     };
     let feature = &scale.features()[*feature];
@@ -237,7 +234,5 @@ fn start_of(scale: &Scale, range: &Line) -> Option<String> {
 }
 
 fn share(line: &Line) -> Markup {
-    html! {
-        small { @if line.is_share_estimated { (PreEscaped("&asymp;")) } (percent(line.share)) }
-    }
+    html! { small { (percent(line.share)) } }
 }

@@ -9,7 +9,6 @@ mod columns;
 mod effect_charts;
 mod effects;
 mod guarantees;
-mod label_effects;
 mod numbers;
 mod quality;
 mod quantities;
@@ -55,10 +54,9 @@ impl Page<'_> {
     }
 
     fn markup(&self) -> Markup {
-        let Numbered { number, version, attribution } = self.subject;
+        let Numbered { number, version, .. } = self.subject;
         let is_active = self.history.iter().any(|it| it.active && it.number == number);
-        let charts =
-            self.effects.map(|effects| EffectCharts::new(&version.model, attribution, effects));
+        let charts = self.effects.map(|effects| EffectCharts::new(&version.model, effects));
         let columns = columns::ranked(self.subject, charts.as_ref());
         let sections = [
             summary::section(self.name, self.subject, is_active, &columns),

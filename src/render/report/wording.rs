@@ -78,7 +78,12 @@ pub fn selection(scale: &Scale, selection: &Selection) -> Markup {
         Selection::Levels { feature, .. } if is_flag(feature) => return html! { "marked" },
         Selection::Missing { feature } if is_flag(feature) => return html! { "not marked" },
         Selection::Missing { .. } => return html! { i { "missing" } },
-        Selection::Others { ref but, .. } if but.is_empty() => return html! { i { "given" } },
+        Selection::Labels { ref labels, .. } => {
+            return some_of(&Vec::from_iter(labels.iter().map(String::as_str)));
+        }
+        Selection::Others { ref but, numbers: None, .. } if but.is_empty() => {
+            return html! { i { "given" } };
+        }
         Selection::Others { .. } => return html! { i { "any other" } },
         Selection::Meeting { ref conditions, .. } => return meeting(scale, conditions),
         Selection::Levels { feature, ref levels } => (feature, levels.clone()),
@@ -99,7 +104,7 @@ pub fn selection(scale: &Scale, selection: &Selection) -> Markup {
     }
 }
 
-pub fn some_of(labels: &[&str]) -> Markup {
+fn some_of(labels: &[&str]) -> Markup {
     const MOST_LABELS: usize = 3;
     listed_up_to(MOST_LABELS, labels.iter().map(|it| label(it)), "or")
 }
