@@ -50,8 +50,7 @@ impl Tuning {
             small_rows: self.small_rows / 3,
             medium_rows: self.medium_rows / 4,
             round_growth: 2.0 * self.round_growth,
-            tried_per_round: self.tried_per_round / 2,
-            rate: 1.5 * self.rate,
+            rate: 1.2 * self.rate,
             patience_rounds: self.patience_rounds + 1,
             quantity_growth_price: 1.15 * self.quantity_growth_price,
             ..self.clone()
