@@ -24,4 +24,4 @@ pub use profile::{Bins, DetailProfile, Labels, Profile, SHARED_BY};
 pub use ranking::{Claim, Cutoff, Ranking};
 pub use residuals::Residuals;
 pub use running::{Classes, Meanings, Part, Running};
-pub use score::Score;
+pub use score::{Score, likely_shares};

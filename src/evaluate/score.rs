@@ -12,6 +12,13 @@ pub struct Score {
     pub baseline: f64,
 }
 
+/// Wilson's interval for a share, which stays between 0 and 1. `pull` is the square of the standard
+/// errors that it reaches, divided by the rows.
+pub fn likely_shares(share: f64, pull: f64) -> [f64; 2] {
+    let reach = (pull * (share * (1.0 - share) + pull / 4.0)).sqrt();
+    [-reach, reach].map(|side| (share + pull / 2.0 + side) / (1.0 + pull))
+}
+
 impl Score {
     pub fn lead(&self) -> f64 {
         self.value - self.baseline

@@ -1,6 +1,7 @@
 //! Counts segments over all rows of a source, of which the search may have seen only some.
 
 use super::{Description, Segments};
+use crate::evaluate::likely_shares;
 use crate::model::{Model, Predictor};
 use crate::runtime::{Control, Result};
 use crate::table::{Column, Table};
@@ -106,15 +107,11 @@ impl<'a> Tally<'a> {
         let finding = |(segment, rows): (&'a Description, &Moments)| {
             let (rate, spread) =
                 (rows.mean(), (REACH * REACH + segment.luck) / (distinct * rows.count));
-            // Wilson's interval, which stays between 0 and 1.
-            let (middle, reach) = match self.is_rate {
-                true => {
-                    let reach = (spread * rate * (1.0 - rate) + spread * spread / 4.0).sqrt();
-                    ((rate + spread / 2.0) / (1.0 + spread), reach / (1.0 + spread))
-                }
-                false => (rate, (spread * rows.variance()).sqrt()),
+            let [low, high] = match self.is_rate {
+                true => likely_shares(rate, spread),
+                false => [-1.0, 1.0].map(|side| rate + side * (spread * rows.variance()).sqrt()),
             };
-            let bounds = [(middle - reach).min(rate), (middle + reach).max(rate)];
+            let bounds = [low.min(rate), high.max(rate)];
             let bounds = bounds.map(|it| if self.is_rate { it.clamp(0.0, 1.0) } else { it });
             let lift = (overall > 0.0).then(|| rate / overall);
             Finding { segment, rows: rows.count as u64, rate, lift, bounds }

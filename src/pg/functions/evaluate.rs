@@ -51,7 +51,6 @@ pub(super) fn predict_all<const N: usize>(
     stride: usize,
     job: &Job,
 ) -> Result<[Outcomes; N]> {
-    const BATCH_BYTES: usize = 16 << 20;
     let (Version { model, training, .. }, _) = versions[0];
     let (is_quantity, weights) = (model.quantity.is_some(), training.options.weights.as_deref());
     let target = Target { name: &model.target, is_quantity, weights };
@@ -63,7 +62,7 @@ pub(super) fn predict_all<const N: usize>(
     let selection = Selection::like(&specs, Some(target), source)?;
     let mut all = versions.map(|(version, _)| Outcomes::new(&version.model));
     let mut memory = job.control.reserve(0)?;
-    let gauge = Gauge::new(BATCH_BYTES.min(job.control.available() / 2));
+    let gauge = Gauge::of_batches(job);
     read_batches(source, &selection, job, gauge, |mut rows, _| {
         if stride > 1 {
             let some = BitSet::from_members(rows.rows, (0..rows.rows).step_by(stride));

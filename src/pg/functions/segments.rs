@@ -104,7 +104,6 @@ fn request(args: Question, has_class: bool) -> Result<Request> {
 
 /// A second scan, of the segments' columns alone, counts the copies and the rows that a sample lacks.
 fn count<'a>(segments: &'a Segments, source: &Relation, job: &Job) -> Result<Tally<'a>> {
-    const BATCH_BYTES: usize = 16 << 20;
     let (model, mut tally) = (&segments.model, job.run(|control| Tally::new(segments, control))?);
     if model.hypotheses.is_empty() {
         return Ok(tally);
@@ -112,7 +111,7 @@ fn count<'a>(segments: &'a Segments, source: &Relation, job: &Job) -> Result<Tal
     let target =
         Target { name: &model.target, is_quantity: model.positive.is_none(), weights: None };
     let selection = Selection::like(model.scale.columns(), Some(target), source)?;
-    let gauge = Gauge::new(BATCH_BYTES.min(job.control.available() / 2));
+    let gauge = Gauge::of_batches(job);
     let classes = model.class_names();
     read_batches(source, &selection, job, gauge, |mut rows, _| {
         selection.spell_classes(&mut rows, &classes);

@@ -101,6 +101,12 @@ impl Gauge {
         Self { limit: available / 2, most_bytes: 0 }
     }
 
+    /// For rows that are predicted a batch at a time, and then dropped.
+    pub fn of_batches(job: &Job) -> Self {
+        const BATCH_BYTES: usize = 16 << 20;
+        Self::new(BATCH_BYTES.min(job.control.available() / 2))
+    }
+
     /// Notes that a table has grown by at most `added` bytes, and checks it against the limit.
     #[inline(always)]
     pub fn check(&mut self, added: usize, measure: impl FnOnce() -> usize) -> runtime::Result<()> {

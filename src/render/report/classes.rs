@@ -7,7 +7,7 @@ use maud::{Markup, PreEscaped, html};
 use super::chart::{Axis, Plot};
 use super::numbers::{ERRORS, grouped, percent, to_unit};
 use super::text::{omitted, value};
-use crate::evaluate::Gain;
+use crate::evaluate::{self, Gain};
 use crate::learn::Quality;
 use crate::model::{Method, Model};
 
@@ -45,11 +45,8 @@ fn has_gains(gains: &[Gain]) -> bool {
     matches!(gains, [_, .., all] if all.precision > 0.0)
 }
 
-/// Wilson's interval for a share of so many rows.
 fn likely_shares(share: f64, rows: u64) -> [f64; 2] {
-    let pull = ERRORS * ERRORS / rows.max(1) as f64;
-    let reach = (pull * (share * (1.0 - share) + pull / 4.0)).sqrt();
-    [-reach, reach].map(|side| (share + pull / 2.0 + side) / (1.0 + pull))
+    evaluate::likely_shares(share, ERRORS * ERRORS / rows.max(1) as f64)
 }
 
 fn calibration(groups: &[(f64, f64, u64)], subject: Option<&Markup>) -> Markup {
