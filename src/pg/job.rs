@@ -84,6 +84,15 @@ impl Job {
         &self,
         work: impl FnOnce(&Control) -> std::result::Result<T, E> + Send,
     ) -> Result<T> {
+        self.run_beside(work, || Ok(()))
+    }
+
+    /// Like [`Self::run`], while the main thread does something else. If that fails, the work stops.
+    pub fn run_beside<T: Send, E: Send + Into<Report>>(
+        &self,
+        work: impl FnOnce(&Control) -> std::result::Result<T, E> + Send,
+        meanwhile: impl FnOnce() -> Result<()>,
+    ) -> Result<T> {
         let (control, mut result) = (&self.control, None);
         pool()?.in_place_scope(|scope| {
             let (running, finished) = mpsc::channel();
@@ -99,10 +108,12 @@ impl Job {
             });
             let watch = Watch { control, finished };
             let _on_exit = ExitHook::register(&watch);
+            meanwhile()?;
             while watch.finished.recv_timeout(POLL_INTERVAL) == Err(RecvTimeoutError::Timeout) {
                 self.poll();
             }
-        });
+            Ok::<_, Report>(())
+        })?;
         result.expect("the scope passes on a panic of the work").map_err(Into::into)
     }
 }

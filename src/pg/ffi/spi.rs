@@ -51,23 +51,40 @@ pub fn with_settings<T>(settings: &[(&CStr, &CStr)], work: impl FnOnce() -> T) -
     // SAFETY: this is how the server applies a function's SET clause.
     unsafe {
         let level = pg_sys::NewGUCNestLevel();
-        for (name, value) in settings {
-            let (context, source) =
-                (pg_sys::GucContext::PGC_USERSET, pg_sys::GucSource::PGC_S_SESSION);
-            pg_sys::set_config_option(
-                name.as_ptr(),
-                value.as_ptr(),
-                context,
-                source,
-                pg_sys::GucAction::GUC_ACTION_SAVE,
-                true,
-                0,
-                false,
-            );
+        for &setting in settings {
+            set(setting, true, pg_sys::PGERROR);
         }
         let result = work();
         pg_sys::AtEOXact_GUC(false, level);
         result
+    }
+}
+
+/// Whether this server allows the value. That can depend on how it was built.
+pub fn is_valid_setting(setting: (&CStr, &CStr)) -> bool {
+    // SAFETY: nothing is changed.
+    unsafe { set(setting, false, pg_sys::DEBUG5) }
+}
+
+/// Tells whether the value is valid, and reports at `level` if not.
+///
+/// # Safety
+/// If it `changes` the setting, the caller has opened a level of settings.
+unsafe fn set((name, value): (&CStr, &CStr), changes: bool, level: u32) -> bool {
+    let (name, value, action) = (name.as_ptr(), value.as_ptr(), pg_sys::GucAction::GUC_ACTION_SAVE);
+    let (context, source) = (pg_sys::GucContext::PGC_USERSET, pg_sys::GucSource::PGC_S_SESSION);
+    // SAFETY: both are C strings.
+    unsafe {
+        pg_sys::set_config_option(
+            name,
+            value,
+            context,
+            source,
+            action,
+            changes,
+            level as i32,
+            false,
+        ) != 0
     }
 }
 

@@ -35,8 +35,9 @@ impl FromSql for BitSet {
 
 impl IntoSql for &BitSet {
     fn into_sql(self) -> Value {
-        let mut content = (self.universe() as i32).to_ne_bytes().to_vec();
-        content.extend(self.iter().flat_map(|word| word.reverse_bits().to_be_bytes()));
+        let mut content = Vec::with_capacity(4 + 8 * self.len());
+        content.extend((self.universe() as i32).to_ne_bytes());
+        self.iter().for_each(|word| content.extend(word.reverse_bits().to_be_bytes()));
         Some(varlena_datum(&content[..4 + self.universe().div_ceil(8)]))
     }
 }

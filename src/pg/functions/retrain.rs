@@ -114,7 +114,7 @@ fn retrain(call: &Call, writer: &ModelWriter, policy: &Policy, job: &Job) -> Res
         loaded => Some(loaded?),
     };
 
-    let mut new = request.train(&pattern.training.options, validation.as_ref(), job)?;
+    let mut new = request.train(&pattern.training.options, validation.as_ref(), job, || Ok(()))?;
     let rival = old.as_ref().filter(|_| old_entry.active);
     let rejection = judge(&guard, rival, &new, &request.relation, validation.as_ref(), job)?;
     if let Some(reason) = &rejection {

@@ -15,7 +15,7 @@ use crate::pg::read::{
     ColumnChoice, Readings, Selection, Target, read_sample, read_table, target_type,
 };
 use crate::pg::relation::Relation;
-use crate::pg::store::ModelWriter;
+use crate::pg::store::{Destination, ModelWriter};
 use crate::scale::ScaleRequest;
 use crate::table::{Column, Table};
 
@@ -42,8 +42,11 @@ fn vkf_train(call: &Call, args: Train) -> Result<Datum> {
     let (name, options) = (args.model.required()?, args.from.training.options()?);
     let request = Request::of(args.from)?;
     let validation = args.validation.get()?.map(Relation::open).transpose()?;
-    let writer = ModelWriter::open_or_create(call, &name)?;
-    let mut version = request.train(&options, validation.as_ref(), &job)?;
+    let (destination, mut writer) = (Destination::new(call, &name)?, None);
+    // Creating a table takes about as long as learning from a small one.
+    let open = || destination.into_writer(call).map(|opened| writer = Some(opened));
+    let mut version = request.train(&options, validation.as_ref(), &job, open)?;
+    let writer = writer.expect("a training that succeeds has opened it");
     store_as_asked(call, args.activate, writer, &mut version, &job)
 }
 
@@ -111,11 +114,13 @@ impl Request {
         Ok((sample, identifiers))
     }
 
+    /// `meanwhile` runs on the main thread while the others learn.
     pub fn train(
         &self,
         options: &Options,
         validation: Option<&Relation>,
         job: &Job,
+        meanwhile: impl FnOnce() -> Result<()>,
     ) -> Result<Version> {
         // Which features it needs is known only after the source has been read.
         if let Some(validation) = validation {
@@ -125,7 +130,7 @@ impl Request {
         let (mut sample, identifiers) = self.read(options, job)?;
         let source = Some(self.source(validation));
         let provenance = Some(Provenance { source, identifiers, ..Provenance::default() });
-        Ok(Version { provenance, ..fit(&mut sample, options, validation, job)? })
+        Ok(Version { provenance, ..fit(&mut sample, options, validation, job, meanwhile)? })
     }
 }
 
@@ -205,6 +210,7 @@ pub(super) fn fit(
     options: &Options,
     validation: Option<&Relation>,
     job: &Job,
+    meanwhile: impl FnOnce() -> Result<()>,
 ) -> Result<Version> {
     let validation =
         validation.map(|relation| read_like(&sample.table, relation, job)).transpose()?;
@@ -215,7 +221,7 @@ pub(super) fn fit(
         started: job.started,
         tuning: &Tuning::DEFAULT,
     };
-    let version = job.run(|control| fit.run(sample, control))?;
+    let version = job.run_beside(|control| fit.run(sample, control), meanwhile)?;
     announce_sampling(sample);
     findings::announce(&version);
     if version.model.hypotheses.is_empty() {

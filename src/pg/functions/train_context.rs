@@ -73,5 +73,5 @@ fn fit_context(args: FromContext, validation: Option<Regclass>, job: &Job) -> Re
     train::settle_target(&mut sample, job)?;
     announce_left_out(&train::prepare(&mut sample, &choice, job)?, &[]);
     let validation = validation.map(Relation::open).transpose()?;
-    train::fit(&mut sample, &options, validation.as_ref(), job)
+    train::fit(&mut sample, &options, validation.as_ref(), job, || Ok(()))
 }

@@ -16,4 +16,4 @@ pub use cache::{exported_model, stored_model};
 pub use compiled::{Compiled, Need, Parts};
 pub use exports::Export;
 pub use table::{Entry, ModelTable, damaged};
-pub use write::ModelWriter;
+pub use write::{Destination, ModelWriter};

@@ -13,7 +13,7 @@ use crate::learn::{RelationName, Version};
 use crate::model::{Hypothesis, Model};
 use crate::pg::compat;
 use crate::pg::errors::*;
-use crate::pg::ffi::encoding::cstring_to_string;
+use crate::pg::ffi::encoding::{cstring_to_string, server_cstring};
 use crate::pg::ffi::jsonb::JsonText;
 use crate::pg::ffi::{Array, Call, IntoSql, OwnedContext, RowType, Value, spi};
 use crate::pg::job::Job;
@@ -24,8 +24,10 @@ use crate::stored::RETIRED_KEY;
 
 /// It lets one writer in at a time, and blocks neither readers nor hand edits.
 const WRITER_LOCK: i32 = pg_sys::ShareUpdateExclusiveLock as i32;
-const BATCH_BYTES: usize = 1 << 20;
+const BATCH_BYTES: usize = 1 << 18;
 const CATALOG_ONLY: &[(&CStr, &CStr)] = &[(c"search_path", c"pg_catalog, pg_temp")];
+/// The server's own method takes longer for a header than all else that a small model stores.
+const FAST_COMPRESSION: (&CStr, &CStr) = (c"default_toast_compression", c"lz4");
 
 /// The right to write a model, held until the transaction ends.
 pub struct ModelWriter {
@@ -34,9 +36,19 @@ pub struct ModelWriter {
     row_type: Oid,
 }
 
-impl ModelWriter {
-    /// Opens the model with this possibly qualified name, or creates its table.
-    pub fn open_or_create(call: &Call, name: &str) -> Result<Self> {
+/// A model that is about to be written.
+pub enum Destination {
+    Open(ModelWriter),
+    /// The name is locked, so the table can be created when there is time for it.
+    Missing {
+        schema: Oid,
+        table: String,
+    },
+}
+
+impl Destination {
+    /// Of the model with this possibly qualified name.
+    pub fn new(call: &Call, name: &str) -> Result<Self> {
         forbid_in_read_only_transaction();
         let name = name.into_sql().unwrap_or(Datum::null()).cast_mut_ptr();
         // SAFETY: the server parses the name, and raises an error if it is malformed.
@@ -59,10 +71,27 @@ impl ModelWriter {
             }
             lock_name(schema, &table);
             if existing() == Oid::INVALID {
-                create_table(call, schema, &table);
+                return Ok(Self::Missing { schema, table });
             }
         }
-        Self::open(call, existing())
+        ModelWriter::open(call, existing()).map(Self::Open)
+    }
+
+    /// Creates the table if it is missing.
+    pub fn into_writer(self, call: &Call) -> Result<ModelWriter> {
+        match self {
+            Self::Open(writer) => Ok(writer),
+            Self::Missing { schema, table } => {
+                ModelWriter::open(call, create_table(call, schema, &table))
+            }
+        }
+    }
+}
+
+impl ModelWriter {
+    /// Opens the model with this possibly qualified name, or creates its table.
+    pub fn open_or_create(call: &Call, name: &str) -> Result<Self> {
+        Destination::new(call, name)?.into_writer(call)
     }
 
     pub fn open(call: &Call, oid: Oid) -> Result<Self> {
@@ -189,7 +218,9 @@ impl ModelWriter {
 
     fn execute(&self, command: &str, rest: &str, parameter: (Oid, Value)) {
         let statement = format!("{command} {} {rest}", self.table.relation.sql_name());
-        self.as_owner(CATALOG_ONLY, || spi::execute(&statement, &[parameter]));
+        let compression = spi::is_valid_setting(FAST_COMPRESSION).then_some(FAST_COMPRESSION);
+        let settings = [CATALOG_ONLY, compression.as_slice()].concat();
+        self.as_owner(&settings, || spi::execute(&statement, &[parameter]));
     }
 
     pub fn as_owner<T>(&self, settings: &[(&CStr, &CStr)], work: impl FnOnce() -> T) -> T {
@@ -213,16 +244,18 @@ fn as_role<T>(role: Oid, settings: &[(&CStr, &CStr)], work: impl FnOnce() -> T) 
 }
 
 /// Giving back the pages of deleted versions would make vacuum lock readers out.
-fn create_table(call: &Call, schema: Oid, name: &str) {
+fn create_table(call: &Call, schema: Oid, name: &str) -> Oid {
     // SAFETY: the schema exists.
-    let schema = unsafe { cstring_to_string(pg_sys::get_namespace_name(schema)) };
-    let table = qualified_name(&RelationName { schema, name: name.into() });
+    let schema_name = unsafe { cstring_to_string(pg_sys::get_namespace_name(schema)) };
+    let table = qualified_name(&RelationName { schema: schema_name, name: name.into() });
     let row_type = call.qualify("vkf_hypothesis");
     let statement = format!(
         "CREATE TABLE {table} OF {row_type} (PRIMARY KEY (version, id)) USING heap \
          WITH (vacuum_truncate = false, toast.vacuum_truncate = false)"
     );
     spi::execute(&statement, &[]);
+    // SAFETY: a catalog look-up.
+    unsafe { pg_sys::get_relname_relid(server_cstring(name), schema) }
 }
 
 fn forbid_in_read_only_transaction() {
