@@ -4,7 +4,7 @@
 //! trains once more without that advantage, for the score alone.
 
 use super::fitter::{Fitter, Tested};
-use super::holdout::{Deal, Groups, Periods, entity_column, has_time_column, overlap, time_column};
+use super::holdout::{Deal, Groups, Periods, has_time_column, overlap, time_column};
 use super::{
     Basis, Error, Evidence, Quality, Repeats, Result, example_digests, is_named_like_a_key,
 };
@@ -35,6 +35,8 @@ pub struct Measurer<'a> {
     pub model: &'a Model,
     pub table: &'a Table,
     pub repeats: Repeats,
+    /// The column that seems to name entities with several rows each.
+    pub entity: Option<&'a Column>,
     /// The model's columns with their shares, largest first.
     pub importance: &'a dyn Fn() -> Vec<(usize, f64)>,
 }
@@ -164,8 +166,7 @@ impl Measurer<'_> {
         }
         let room = || control.reserve(Groups::BYTES_PER_ROW * table.rows);
         let mut suspected = Vec::new();
-        let entity = if table.group.is_none() { entity_column(table, control)? } else { None };
-        if let Some(column) = entity {
+        if let Some(column) = self.entity {
             let groups = room().and_then(|_memory| Groups::by_column(column, control))?;
             suspected.extend(self.on_new(&groups, Basis::NewGroups(name(column)), usual, rows)?);
         } else if table.group.is_none() && self.repeats == Repeats::Doubtful {

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use rayon::prelude::*;
 
 use super::fitter::{Fitter, check_roles};
-use super::holdout::leaking_column;
+use super::holdout::{entity_column, leaking_column};
 use super::measure::Measurer;
 use super::{
     Evidence, Options, Repeats, Result, RowSample, Trained, Training, Tuning, Version, counted_rows,
@@ -52,7 +52,11 @@ impl Pipeline<'_> {
         };
         let has_trial = options.method != Method::Weighted || options.order_by.is_some();
         let share = if has_trial && self.validation.is_none() { SHARE_OF_TIME } else { 1.0 };
-        let (Trained { mut model, chain, out_of_time, .. }, held_out) = fitter(share).fit(rows)?;
+        // What needs no model keeps a thread busy while the training has work for only one.
+        let (fitted, survey) =
+            rayon::join(|| fitter(share).fit(rows), || self.survey(table, rows, control));
+        let ((Trained { mut model, chain, out_of_time, .. }, held_out), (profiles, entity)) =
+            (fitted?, survey?);
         if counted.is_some() {
             model.count_rows_of(table, control)?;
         }
@@ -63,28 +67,23 @@ impl Pipeline<'_> {
             Census::take(&model, table, &variables, &source_weights(table, boosts), control)?
         };
 
-        let profile = |column| control.check().map(|()| Profile::of(column));
-        let profile_all = || table.columns.par_iter().map(profile).collect::<runtime::Result<_>>();
-        let measure = || -> Result<_> {
-            let importance = LazyCell::new(|| Attribution::new(&model, &census).importance(&model));
-            let measurer = Measurer {
-                fitter: &fitter(1.0),
-                model: &model,
-                table: rows,
-                repeats: sample.repeats.unwrap_or_default(),
-                importance: &|| (*importance).clone(),
-            };
-            let (quality, evidence) = measurer.run(held_out, self.validation)?;
-            let score = Metric::main(&model).among(&evidence.scores);
-            let is_suspicious = score.is_some_and(|score| score.value >= SUSPICIOUS_SCORE);
-            let leak = is_suspicious.then(|| leaking_column(rows, &importance)).flatten();
-            let leak = leak.map(|column| column.spec.name.clone());
-            let &RowSample { copies, distinct, .. } = sample;
-            let may_have_copies = sample.repeats == Some(Repeats::Doubtful);
-            Ok((quality, Evidence { leak, copies, may_have_copies, distinct, ..evidence }))
+        let importance = LazyCell::new(|| Attribution::new(&model, &census).importance(&model));
+        let measurer = Measurer {
+            fitter: &fitter(1.0),
+            model: &model,
+            table: rows,
+            repeats: sample.repeats.unwrap_or_default(),
+            entity,
+            importance: &|| (*importance).clone(),
         };
-        let (measured, profiles) = rayon::join(measure, profile_all);
-        let (quality, evidence) = measured?;
+        let (quality, evidence) = measurer.run(held_out, self.validation)?;
+        let score = Metric::main(&model).among(&evidence.scores);
+        let is_suspicious = score.is_some_and(|score| score.value >= SUSPICIOUS_SCORE);
+        let leak = is_suspicious.then(|| leaking_column(rows, &importance)).flatten();
+        let leak = leak.map(|column| column.spec.name.clone());
+        let &RowSample { copies, distinct, .. } = sample;
+        let may_have_copies = sample.repeats == Some(Repeats::Doubtful);
+        let evidence = Evidence { leak, copies, may_have_copies, distinct, ..evidence };
         let training = Training {
             options: options.clone(),
             rows_seen: sample.rows_seen,
@@ -93,11 +92,24 @@ impl Pipeline<'_> {
             chain,
             quality,
             evidence: Some(evidence),
-            profiles: profiles?,
+            profiles,
             census,
             reason: out_of_time.then(|| "max_seconds ended the training".into()),
         };
         Ok(Version::new(model, training))
+    }
+
+    /// The profiles of the table's columns, and the one of the fitted `rows` that may name entities.
+    fn survey<'t>(
+        &self,
+        table: &Table,
+        rows: &'t Table,
+        control: &Control,
+    ) -> runtime::Result<(Vec<Profile>, Option<&'t Column>)> {
+        let profile = |column| control.check().map(|()| Profile::of(column));
+        let profiles = table.columns.par_iter().map(profile).collect::<runtime::Result<_>>()?;
+        let has_roles = rows.group.is_some() || rows.time.is_some();
+        Ok((profiles, if has_roles { None } else { entity_column(rows, control)? }))
     }
 }
 

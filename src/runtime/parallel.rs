@@ -10,6 +10,21 @@ pub fn forbid_global_pool() {
     let _ = rayon::ThreadPoolBuilder::new().num_threads(1).spawn_handler(refuse).build_global();
 }
 
+/// Works on at least one item side by side, and adds up the results in an order that depends only
+/// on their number. A thread keeps meeting the same items, and nothing is allocated.
+pub fn reduce<I: Send, T: Send>(
+    items: &mut [I],
+    work: &(impl Fn(&mut I) -> T + Sync),
+    plus: &(impl Fn(T, T) -> T + Sync),
+) -> T {
+    if items.len() <= 1 {
+        return work(&mut items[0]);
+    }
+    let (first, second) = items.split_at_mut(items.len() / 2);
+    let (first, second) = rayon::join(|| reduce(first, work, plus), || reduce(second, work, plus));
+    plus(first, second)
+}
+
 /// Works on the items side by side, unless the caller kept a small job off its pool.
 pub fn map<I: Send, T: Send, E: Send>(
     items: impl Iterator<Item = I>,

@@ -40,8 +40,7 @@ pub fn binned(setting: Setting, set: &RuleSet) -> Result<RuleSet> {
     learner.reserve(12 * data.layout.len())?;
     for group in rules.chunks(GROUP) {
         control.check()?;
-        learner.scores.focus(0);
-        let mut quadratic = learner.quadratic(group);
+        let mut quadratic = learner.quadratic(0, group);
         group.iter().enumerate().for_each(|(index, rule)| quadratic.change(index, rule.weight));
         learner.take_steps(0, &quadratic);
     }

@@ -205,7 +205,7 @@ impl<'a> Compact<'a> {
         let mut rules = self.learner.propose(&[request], GROUP, self.strategy)?.remove(0);
         let known = &self.learner.set.rules;
         rules.retain(|rule| known.iter().all(|it| it.premise != rule.premise));
-        let mut quadratic = self.learner.quadratic(&rules);
+        let mut quadratic = self.learner.quadratic(residuals.output, &rules);
         let mut waiting: Vec<(usize, Rule)> = rules.into_iter().enumerate().collect();
         let mut chosen = Vec::new();
         loop {
@@ -233,8 +233,7 @@ impl<'a> Compact<'a> {
     pub fn remove(&mut self, index: usize) {
         let rule = self.learner.set.rules.remove(index);
         let output = rule.aim.output;
-        self.learner.scores.focus(output);
-        let mut quadratic = self.learner.quadratic(std::slice::from_ref(&rule));
+        let mut quadratic = self.learner.quadratic(output, std::slice::from_ref(&rule));
         quadratic.change(0, -rule.weight);
         self.learner.take_steps(output, &quadratic);
     }
@@ -267,8 +266,7 @@ impl<'a> Compact<'a> {
 
     fn refit_group(&mut self, output: usize, rules: &mut [Rule]) -> Result<()> {
         self.learner.setting.control.check()?;
-        self.learner.scores.focus(output);
-        let mut quadratic = self.learner.quadratic(rules);
+        let mut quadratic = self.learner.quadratic(output, rules);
         for _ in 0..8 {
             for (index, rule) in rules.iter_mut().enumerate() {
                 let (change, _) = quadratic.best_change(index, rule.weight, self.ridge);

@@ -2,9 +2,9 @@
 
 use rayon::prelude::*;
 
+use super::boosted::Snapshot;
 use super::sweep::{is_full, sweep};
 use super::{Boosted, Learner, Rule, RuleSet, Setting, exact};
-use crate::learn::ChainCounts;
 use crate::learn::weighted::Tuning;
 use crate::learn::weighted::loss::Losses;
 use crate::learn::weighted::plan::{Course, Plan};
@@ -16,7 +16,7 @@ struct Ensemble<'a> {
     learners: Vec<Learner<'a>>,
     course: Course,
     /// The held-out predictions after the best number of tried rules.
-    best: Boosted,
+    best: Vec<Snapshot>,
     best_tried: usize,
     /// Of the held-out rows: with the priors alone, and when they were last measured.
     baseline: Losses,
@@ -39,23 +39,29 @@ pub fn fit(setting: Setting, plan: &Plan) -> Result<Fit> {
     };
     let count = plan.learners + usize::from(!plan.is_averaged);
     let mut learners: Vec<_> = (0..count).into_par_iter().map(learner).collect::<Result<_>>()?;
-    let baseline = Boosted::measured(average(&learners, plan), &mut learners);
-    let best = baseline.clone();
+    let first: Vec<_> = learners.par_iter_mut().map(Snapshot::of).collect();
+    let priors = average(&learners, plan);
     let mut ensemble = Ensemble {
         plan,
         setting,
         learners,
         course: Course { tried: 0, is_stalled: false, caution: 1.0 },
-        best,
+        best: first.clone(),
         best_tried: 0,
-        baseline: baseline.losses,
-        last: baseline.losses,
+        baseline: total(&first),
+        last: total(&first),
         expected: 0.0,
     };
     let exact = ensemble.boost()?;
     let is_exact = exact.is_some();
-    let mut fit = exact.map_or_else(|| ensemble.finish(baseline), Ok)?;
-    ensemble.learners.iter().for_each(|learner| fit.chain += learner.counts);
+    let fit = match exact {
+        Some(mut exact) => {
+            ensemble.learners.iter().for_each(|learner| exact.chain += learner.counts);
+            exact
+        }
+        None if ensemble.is_confirmed() => ensemble.finish()?,
+        None => Boosted::new(priors, &ensemble.learners, &first),
+    };
     let confirmed = ensemble.baseline.loss - ensemble.last.loss;
     Ok(Fit {
         best: fit,
@@ -82,9 +88,10 @@ impl Ensemble<'_> {
             if left == 0 || self.course.tried > 0 && self.setting.is_late() {
                 return Ok(None);
             }
-            let is_settled = self.advance(left.min(1 + self.course.tried / 16))?;
-            self.measure();
-            let errors = self.best.losses.errors as f64;
+            let (is_settled, snapshots) =
+                self.advance(left.min(1 + self.course.tried / 16), Snapshot::of)?;
+            self.measure(snapshots);
+            let errors = total(&self.best).errors as f64;
             let has_classes = self.setting.loss.examples(0).is_some();
             if has_classes
                 && attempts.next_if(|share| errors <= share * self.baseline.errors as f64).is_some()
@@ -100,8 +107,13 @@ impl Ensemble<'_> {
         }
     }
 
-    /// Tries at least so many more rules, and tells whether there was nothing left to learn.
-    fn advance(&mut self, rules: usize) -> Result<bool> {
+    /// Tries at least so many more rules, and tells whether there was nothing left to learn. Each
+    /// learner `then` does something more, without waiting for the others.
+    fn advance<T: Send>(
+        &mut self,
+        rules: usize,
+        then: impl Fn(&mut Learner) -> T + Sync,
+    ) -> Result<(bool, Vec<T>)> {
         let sweeps = self.course.tried / self.plan.least_round;
         self.setting.control.report(Phase::WeighingHypotheses, sweeps as u64, None);
         // However late it is, the first sweep runs, so that there is a model to keep.
@@ -113,9 +125,12 @@ impl Ensemble<'_> {
             rounds.push(round);
         }
         let run = |learner: &mut Learner| {
-            rounds.iter().try_fold(false, |_, round| sweep(learner, self.plan, round, may_stop))
+            let run = |_, round| sweep(learner, self.plan, round, may_stop);
+            Ok((rounds.iter().try_fold(false, run)?, then(learner)))
         };
-        self.learners.par_iter_mut().map(run).try_reduce(|| true, |a, b| Ok(a && b))
+        let results: Vec<(bool, T)> =
+            self.learners.par_iter_mut().map(run).collect::<Result<_>>()?;
+        Ok((results.iter().all(|it| it.0), results.into_iter().map(|it| it.1).collect()))
     }
 
     fn dispersion(&self, losses: Losses) -> f64 {
@@ -149,34 +164,41 @@ impl Ensemble<'_> {
         self.course.caution = (self.course.caution * factor).clamp(1.0, most_caution);
     }
 
-    fn measure(&mut self) {
-        let of_learner = |it: &mut Learner| it.scores.losses(&it.held_out);
-        let losses: Losses = self.learners.iter_mut().map(of_learner).sum();
+    fn measure(&mut self, snapshots: Vec<Snapshot>) {
+        let losses = total(&snapshots);
         self.adjust_caution(losses);
         let price = self.price(losses);
         let is_due = self.has_few_rows() && self.course.tried <= self.setting.tuning.few_rows_rules;
-        if is_due || losses.loss + price < self.best.losses.loss {
-            self.best = Boosted::measured(RuleSet::default(), &mut self.learners);
-            self.best_tried = self.course.tried;
+        if is_due || losses.loss + price < total(&self.best).loss {
+            (self.best, self.best_tried) = (snapshots, self.course.tried);
         }
         self.course.is_stalled = self.course.tried > self.best_tried;
     }
 
-    fn finish(&mut self, baseline: Boosted) -> Result<Boosted> {
-        let dispersion = self.dispersion(baseline.losses);
-        let evidence = (baseline.losses.loss - self.best.losses.loss) / dispersion;
-        let mut fit = baseline;
-        if self.has_few_rows()
-            || evidence > self.setting.tuning.model_evidence.min(fit.losses.loss / dispersion / 8.0)
-        {
-            self.learners.iter_mut().for_each(Learner::fit_all_rows);
-            let rules = self.best_tried as f64 * self.setting.tuning.final_rules;
-            self.course.is_stalled = false;
-            self.advance(rules as usize)?;
-            fit = Boosted { set: average(&self.learners, self.plan), ..self.best.clone() };
-        }
-        Ok(Boosted { chain: ChainCounts::default(), ..fit })
+    /// Whether the held-out rows give evidence for any rule.
+    fn is_confirmed(&self) -> bool {
+        let (baseline, dispersion) = (self.baseline.loss, self.dispersion(self.baseline));
+        let evidence = (baseline - total(&self.best).loss) / dispersion;
+        self.has_few_rows()
+            || evidence > self.setting.tuning.model_evidence.min(baseline / dispersion / 8.0)
     }
+
+    fn finish(&mut self) -> Result<Boosted> {
+        self.learners.iter_mut().for_each(Learner::fit_all_rows);
+        let rules = self.best_tried as f64 * self.setting.tuning.final_rules;
+        self.course.is_stalled = false;
+        self.advance(rules as usize, |_| ())?;
+        let Self { learners, plan, best, .. } = self;
+        let (set, measured) = rayon::join(
+            || average(learners, plan),
+            || Boosted::new(RuleSet::default(), learners, best),
+        );
+        Ok(Boosted { set, ..measured })
+    }
+}
+
+fn total(snapshots: &[Snapshot]) -> Losses {
+    snapshots.iter().map(|it| it.losses).sum()
 }
 
 fn average(learners: &[Learner], plan: &Plan) -> RuleSet {

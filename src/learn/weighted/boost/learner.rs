@@ -13,7 +13,6 @@ use crate::learn::weighted::search::{
 };
 use crate::runtime::random::{self, Generator};
 use crate::runtime::{Reservation, Result};
-use crate::scale::Attribute;
 
 /// Enough for the threads of a large machine.
 const MOST_SAMPLES: usize = 32;
@@ -180,7 +179,7 @@ impl<'a> Learner<'a> {
         mut rng: Generator,
     ) -> Result<(Vec<Rule>, ChainCounts)> {
         let (control, limit_check) = (self.setting.control, self.limit_check(aim));
-        let mut rules = Vec::new();
+        let mut rules = Vec::with_capacity(count);
         for _ in 0..count {
             let proposal = search.propose(limit_check.is_some(), &mut rng, control)?;
             let premise = match (proposal, &limit_check) {
@@ -189,17 +188,17 @@ impl<'a> Learner<'a> {
             };
             rules.extend(premise.map(|premise| Rule { aim, weight: 0.0, premise }));
         }
-        Ok((rules, search.counts()))
+        Ok((rules, search.finish()))
     }
 
-    /// The loss as a function of the weights of a group of rules for the output in focus.
-    pub fn quadratic(&mut self, rules: &[Rule]) -> Quadratic {
-        let premises: Vec<&[Attribute]> = rules.iter().map(|rule| &rule.premise[..]).collect();
-        let mut signs = [1.0; GROUP];
-        for (sign, rule) in signs.iter_mut().zip(rules) {
-            *sign = [1.0, -1.0][rule.aim.side];
+    /// The loss as a function of the weights of a group of rules for an output.
+    pub fn quadratic(&mut self, output: usize, rules: &[Rule]) -> Quadratic {
+        let (mut premises, mut signs) = ([&[][..]; GROUP], [1.0; GROUP]);
+        for (index, rule) in rules.iter().enumerate() {
+            (premises[index], signs[index]) = (&rule.premise, [1.0, -1.0][rule.aim.side]);
         }
-        Quadratic::new(&self.scores.sum_by_rule(&premises), signs, self.setting.loss.longest_step())
+        let sums = self.scores.sum_by_rule(output, &premises[..rules.len()]);
+        Quadratic::new(&sums, signs, self.setting.loss.longest_step())
     }
 
     /// Applies the steps taken on the last [`Self::quadratic`] to the scores.

@@ -8,7 +8,7 @@ use crate::learn::weighted::data::{BLOCK_ROWS, Data};
 use crate::learn::weighted::loss::{Loss, Losses, State};
 use crate::learn::weighted::search::Residuals;
 use crate::runtime::random::{self, Generator};
-use crate::runtime::{Control, Result};
+use crate::runtime::{Control, Result, parallel};
 use crate::scale::Attribute;
 
 /// The squares of smaller residuals are lost to rounding.
@@ -23,8 +23,8 @@ pub struct Scores<'a> {
     pending: Option<Shift>,
     untidy_shifts: usize,
     large_loss: f32,
-    /// Of the output whose derivatives the blocks hold, while those are current.
-    focused: Option<Residuals>,
+    /// The output whose derivatives the blocks hold, while those are current.
+    focused: Option<usize>,
 }
 
 impl<'a> Scores<'a> {
@@ -41,7 +41,9 @@ impl<'a> Scores<'a> {
         control: &Control,
     ) -> Result<Self> {
         let (rows, state) = (data.layout.len(), loss.state(priors));
-        let size = rows.div_ceil(rows.div_ceil(BLOCK_ROWS)).next_multiple_of(256);
+        // An even number of blocks is shared out better.
+        let count = if rows > BLOCK_ROWS { 2 * rows.div_ceil(2 * BLOCK_ROWS) } else { 1 };
+        let size = rows.div_ceil(count).next_multiple_of(64);
         let block = |start: usize| {
             control.check()?;
             Ok(Block::new(State::new(start..rows.min(start + size), &state), &fitted))
@@ -69,43 +71,61 @@ impl<'a> Scores<'a> {
         (self.pending, self.focused) = (Some(shift), None);
     }
 
-    fn update_then(&mut self, pass: impl Fn(&mut Block) + Sync) {
+    /// Brings each block up to date, and adds up what `pass` then finds in it.
+    fn pass<T: Send>(
+        &mut self,
+        pass: impl Fn(&mut Block) -> T + Sync,
+        plus: impl Fn(T, T) -> T + Sync,
+    ) -> T {
         let (pending, loss) = (self.pending.take(), self.loss);
         self.untidy_shifts += usize::from(pending.is_some());
         let tidies = self.untidy_shifts >= loss.outputs();
         if tidies {
             self.untidy_shifts = 0;
         }
-        self.blocks.par_iter_mut().for_each(|block| {
+        let of_block = |block: &mut Block| {
             pending.iter().for_each(|shift| block.apply(loss, shift));
             if tidies {
                 loss.tidy(&mut block.state);
             }
-            pass(block);
-        });
+            pass(block)
+        };
+        parallel::reduce(&mut self.blocks, &of_block, &plus)
     }
 
-    /// Turns to an output. `None` unless it has gradients of both signs left.
-    pub fn focus(&mut self, output: usize) -> Option<Residuals> {
-        if self.focused.is_none_or(|it| it.output != output) {
-            self.focused = self.differentiate(output);
+    /// A [`Self::pass`] that first computes the derivatives by an output, unless they are current.
+    fn pass_in_focus<T: Send>(
+        &mut self,
+        output: usize,
+        pass: impl Fn(&mut Block) -> T + Sync,
+        plus: impl Fn(T, T) -> T + Sync,
+    ) -> T {
+        if self.focused.replace(output) == Some(output) {
+            return self.pass(pass, plus);
         }
-        self.focused
-    }
-
-    fn differentiate(&mut self, output: usize) -> Option<Residuals> {
         let (loss, weights) = (self.loss, &self.data.layout.weights);
         // It may only fall slowly. Where most rows are ties, they are fitted long before the rest.
         let large_loss = loss.large_loss(&mut self.blocks.iter().map(|block| &block.state));
         let large_loss = large_loss.max(0.9 * self.large_loss);
         self.large_loss = large_loss;
-        self.update_then(|block| block.focus(loss, output, weights, large_loss));
+        let of_block = |block: &mut Block| {
+            block.focus(loss, output, weights, large_loss);
+            pass(block)
+        };
+        self.pass(of_block, plus)
+    }
+
+    /// Turns to an output. `None` unless it has gradients of both signs left.
+    pub fn focus(&mut self, output: usize) -> Option<Residuals> {
+        if self.focused != Some(output) {
+            self.pass_in_focus(output, |_| (), |(), ()| ());
+        }
         let [positive, negative, squares, curvature] = self.sums();
         let mass = positive + negative;
         if positive == 0.0 || negative == 0.0 || curvature == 0.0 {
             return None;
         }
-        let reach = loss.reach(mass, curvature);
+        let reach = self.loss.reach(mass, curvature);
         let typical = (squares / mass / reach).max(LEAST_TYPICAL);
         Some(Residuals {
             output,
@@ -148,14 +168,14 @@ impl<'a> Scores<'a> {
         positions
     }
 
-    /// Sums the derivatives by the output in focus under a group of rules.
-    pub fn sum_by_rule(&mut self, premises: &[&[Attribute]]) -> Sums {
+    /// Sums the derivatives by an output under a group of rules.
+    pub fn sum_by_rule(&mut self, output: usize, premises: &[&[Attribute]]) -> Sums {
+        let data = self.data;
         let sum = |block: &mut Block| {
-            self.data.match_premises(premises, block.state.window.start, &mut block.patterns);
+            data.match_premises(premises, block.state.window.start, &mut block.patterns);
             block.sum_patterns()
         };
-        let of_blocks: Vec<Sums> = self.blocks.par_iter_mut().map(sum).collect();
-        of_blocks.into_iter().reduce(Sums::plus).unwrap_or_default()
+        self.pass_in_focus(output, sum, Sums::plus)
     }
 
     /// Each position's gradient and curvature by the output in focus.
@@ -166,25 +186,28 @@ impl<'a> Scores<'a> {
     /// Brings the states up to date.
     pub fn settle(&mut self) {
         if self.pending.is_some() {
-            self.update_then(|_| ());
+            self.pass(|_| (), |(), ()| ());
         }
     }
 
     /// The summed losses of the increasing `positions`.
     pub fn losses(&mut self, positions: &[u32]) -> Losses {
-        self.settle();
-        let of_block = |block: &Block| self.loss.losses(&block.state, in_block(positions, block));
-        self.blocks.par_iter().map(of_block).collect::<Vec<_>>().into_iter().sum()
+        let loss = self.loss;
+        let of_block = |block: &mut Block| loss.losses(&block.state, in_block(positions, block));
+        self.pass(of_block, |a, b| [a, b].into_iter().sum())
     }
 
-    /// Adds the predictions for the increasing `positions`.
-    pub fn predict(&mut self, positions: &[u32], into: &mut Vec<f64>) {
-        self.settle();
-        for block @ Block { state, .. } in &self.blocks {
-            let rows =
-                in_block(positions, block).iter().map(|&it| it as usize - state.window.start);
-            rows.for_each(|row| self.loss.predict(state, row, into));
-        }
+    /// The same, with copies of their states.
+    pub fn select(&mut self, positions: &[u32]) -> (Losses, Vec<State>) {
+        let loss = self.loss;
+        let of_block = |block: &mut Block| {
+            let positions = in_block(positions, block);
+            (loss.losses(&block.state, positions), vec![block.state.select(positions)])
+        };
+        self.pass(of_block, |(losses, mut states), more| {
+            states.extend(more.1);
+            ([losses, more.0].into_iter().sum(), states)
+        })
     }
 }
 

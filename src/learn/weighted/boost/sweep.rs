@@ -25,7 +25,7 @@ pub fn sweep(learner: &mut Learner, plan: &Plan, round: &Round, may_stop: bool) 
             control.check()?;
             // Where a quantile lies at a tie, all gradients may have one sign until the prior moves.
             if loss.examples(output).is_none() && learner.scores.focus(output).is_none() {
-                let prior_alone = learner.quadratic(&[]);
+                let prior_alone = learner.quadratic(output, &[]);
                 learner.take_steps(output, &prior_alone);
             }
             let Some(residuals) = learner.scores.focus(output) else { continue };
@@ -41,7 +41,6 @@ pub fn sweep(learner: &mut Learner, plan: &Plan, round: &Round, may_stop: bool) 
             let (groups, mut rules) = (rules.len().div_ceil(GROUP).max(1), rules.into_iter());
             for _ in 0..groups {
                 control.check()?;
-                learner.scores.focus(request.residuals.output);
                 weigh(
                     learner,
                     rules.by_ref().take(GROUP).collect(),
@@ -68,7 +67,7 @@ fn weigh(
     round: &Round,
 ) -> Result<()> {
     let (mut quadratic, ridge) =
-        (learner.quadratic(&rules), residuals.ridge(learner.setting.tuning));
+        (learner.quadratic(residuals.output, &rules), residuals.ridge(learner.setting.tuning));
     for (index, rule) in rules.into_iter().enumerate() {
         let (change, gain) = quadratic.best_change(index, 0.0, ridge);
         let evidence = gain / residuals.chance_gain;
@@ -98,8 +97,7 @@ fn revisit(learner: &mut Learner, residuals: Residuals, plan: &Plan) {
         }
     }
     let rules = Vec::from_iter(chosen.iter().map(|&index| all[index].clone()));
-    learner.scores.focus(residuals.output);
-    let mut quadratic = learner.quadratic(&rules);
+    let mut quadratic = learner.quadratic(residuals.output, &rules);
     let ridge = tuning.revisit_ridge * residuals.ridge(tuning);
     for (place, index) in chosen.into_iter().enumerate() {
         let weight = &mut learner.set.rules[index].weight;

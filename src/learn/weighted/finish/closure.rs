@@ -15,8 +15,10 @@ use crate::model::Hypothesis;
 use crate::runtime::{Control, Phase, Result, simd};
 use crate::scale::{Attribute, Passing, Test};
 
-/// The hypotheses of a task, which share each block of rows while it is in the cache.
+/// The most hypotheses of a task, which share each block of rows while it is in the cache.
 const AT_ONCE: usize = 8 * GROUP;
+/// Those of a small model are cut into about this many tasks.
+const LEAST_TASKS: usize = 8;
 /// Memory is claimed for this many, so that the claim does not depend on the threads.
 const MOST_TASKS: usize = 32;
 
@@ -68,10 +70,11 @@ pub fn close(
     control: &Control,
 ) -> Result<()> {
     let (attributes, layout) = (&Attributes::new(data, &scale.working), data.layout);
-    let count = hypotheses.len().div_ceil(AT_ONCE);
+    let at_once = (hypotheses.len() / LEAST_TASKS).clamp(GROUP, AT_ONCE).next_multiple_of(GROUP);
+    let count = hypotheses.len().div_ceil(at_once);
     let _memory = control.reserve(attributes.bytes_per_task() * count.min(MOST_TASKS))?;
     let (total, done) = (hypotheses.len() as u64, AtomicU64::new(0));
-    let tasks = hypotheses.par_chunks_mut(AT_ONCE).zip(premises.par_chunks(AT_ONCE));
+    let tasks = hypotheses.par_chunks_mut(at_once).zip(premises.par_chunks(at_once));
     tasks.with_min_len(count.div_ceil(MOST_TASKS)).try_for_each(|(hypotheses, premises)| {
         let done = done.fetch_add(hypotheses.len() as u64, Ordering::Relaxed);
         control.report(Phase::ClosingHypotheses, done, Some(total));
@@ -116,7 +119,8 @@ pub fn close(
                 );
             }
         }
-        for (hypothesis, shared) in hypotheses.iter_mut().zip(shared) {
+        for ((hypothesis, shared), premise) in hypotheses.iter_mut().zip(shared).zip(premises) {
+            hypothesis.premise = scale.attributes(premise);
             hypothesis.intent = attributes.intent(shared.unwrap_or_default());
         }
         Ok(())

@@ -35,7 +35,7 @@ pub fn assemble(
         class: if quantity.is_some() { 0 } else { rule.aim.output + rule.aim.side },
         weight: if quantity.is_some() && rule.aim.side == 1 { -rule.weight } else { rule.weight },
         intent: BitSet::default(),
-        premise: scale.attributes(&rule.premise),
+        premise: BitSet::default(),
         support: 0,
         counter_examples: 0,
     };

@@ -86,6 +86,16 @@ impl State {
         Self { values: values.collect(), window }
     }
 
+    /// The rows at some of its positions, in a window of their own.
+    pub fn select(&self, positions: &[u32]) -> Self {
+        let columns = self.values.chunks_exact(self.window.len());
+        let mut values = Vec::with_capacity(columns.len() * positions.len());
+        for column in columns {
+            values.extend(positions.iter().map(|&it| column[it as usize - self.window.start]));
+        }
+        Self { window: 0..positions.len(), values }
+    }
+
     #[inline(always)]
     fn column(&self, index: usize) -> &[f32] {
         &self.values[index * self.window.len()..][..self.window.len()]

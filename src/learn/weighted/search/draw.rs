@@ -26,6 +26,12 @@ impl SeededChain {
         &self.literals
     }
 
+    /// Leaves it without attributes.
+    pub fn forget(&mut self) {
+        self.literals.clear();
+        self.columns.clear();
+    }
+
     /// Turns to the `objects` of one word of the sample, and to a random seed among them. It takes
     /// one attribute of each probe. With all of them, any two examples would share bounds on every
     /// feature, and hardly any other row would lie within those.
@@ -33,8 +39,7 @@ impl SeededChain {
     pub fn restrict(&mut self, sample: &Sample, word: usize, objects: u64, rng: &mut Generator) {
         let seed = 64 * word + random_one(objects, rng) as usize;
         self.objects = objects;
-        self.literals.clear();
-        self.columns.clear();
+        self.forget();
         for candidates in sample.by_probe() {
             let first = candidates.start + random::below(rng, candidates.len());
             let mut chosen = None;

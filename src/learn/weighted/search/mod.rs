@@ -12,6 +12,7 @@ mod start;
 mod tests;
 mod threshold;
 
+use std::cell::Cell;
 use std::iter::StepBy;
 use std::ops::RangeFrom;
 
@@ -30,7 +31,7 @@ use super::data::{Data, Premise};
 use crate::fca::bits;
 use crate::learn::ChainCounts;
 use crate::runtime::random::Generator;
-use crate::runtime::simd::{self, Aligned};
+use crate::runtime::simd::{self, Aligned, aligned};
 use crate::runtime::{Control, Result};
 use crate::scale::Attribute;
 
@@ -96,6 +97,18 @@ pub struct Proposal {
     pub intent: Vec<Attribute>,
 }
 
+/// What a search leaves to the next one on its thread. Allocating it anew would take a tenth of the
+/// time of a search in a small sample.
+struct Buffers {
+    open: Aligned<u64>,
+    starter: Starter,
+    drafts: [Draft; 2],
+}
+
+thread_local! {
+    static SPARE: Cell<Option<Buffers>> = const { Cell::new(None) };
+}
+
 pub struct Search<'a> {
     data: &'a Data<'a>,
     criterion: Criterion<'a>,
@@ -129,21 +142,23 @@ impl<'a> Search<'a> {
         let relative_cost = strategy.relative_condition_cost;
         let criterion =
             Criterion { sample, side, smoothing, condition_cost, relative_cost, tuning };
-        Self {
-            data,
-            criterion,
-            strategy,
-            open: Aligned::from_iter(64, std::iter::repeat_n(u64::MAX, sample.words)),
-            proposals: 0,
-            anchors,
-            starter: Starter::new(&criterion, &strategy, noise),
-            draft: Draft::new(),
-            best: Draft::new(),
-        }
+        let Buffers { mut open, mut starter, drafts: [draft, best] } =
+            SPARE.take().unwrap_or_else(|| Buffers {
+                open: aligned(0),
+                starter: Starter::new(),
+                drafts: [Draft::new(), Draft::new()],
+            });
+        open.clear();
+        open.resize(sample.words, u64::MAX);
+        starter.prepare(&criterion, &strategy, noise);
+        Self { data, criterion, strategy, open, proposals: 0, anchors, starter, draft, best }
     }
 
-    pub fn counts(&self) -> ChainCounts {
-        self.starter.counts
+    pub fn finish(self) -> ChainCounts {
+        let Self { open, starter, draft, best, .. } = self;
+        let counts = starter.counts;
+        SPARE.set(Some(Buffers { open, starter, drafts: [draft, best] }));
+        counts
     }
 
     pub fn propose(

@@ -24,21 +24,23 @@ pub struct Starter {
 }
 
 impl Starter {
-    /// `noise` is the variance that chance gives each sampled row.
-    pub fn new(criterion: &Criterion, strategy: &Strategy, noise: f64) -> Self {
-        let Strategy { draws, drawn_starts, .. } = *strategy;
+    pub fn new() -> Self {
+        let (chain, intent, best_intent, counts) = Default::default();
+        let (draws, drawn_starts, standing_out) = Default::default();
+        let extent = aligned(0);
+        Self { chain, intent, best_intent, extent, draws, drawn_starts, standing_out, counts }
+    }
+
+    /// For another search. `noise` is the variance that chance gives each sampled row.
+    pub fn prepare(&mut self, criterion: &Criterion, strategy: &Strategy, noise: f64) {
+        Strategy { draws: self.draws, drawn_starts: self.drawn_starts, .. } = *strategy;
         // The best of many draws stands out by chance.
-        let evidence = criterion.tuning.concept_evidence + 2.0 * libm::log(draws.max(1) as f64);
-        Self {
-            chain: SeededChain::default(),
-            intent: Vec::new(),
-            best_intent: Vec::new(),
-            extent: aligned(criterion.sample.words),
-            draws,
-            drawn_starts,
-            standing_out: (evidence * noise.max(1.0) / 2.0).sqrt() as f32,
-            counts: ChainCounts::default(),
-        }
+        let luck = 2.0 * libm::log(self.draws.max(1) as f64);
+        let evidence = criterion.tuning.concept_evidence + luck;
+        self.standing_out = (evidence * noise.max(1.0) / 2.0).sqrt() as f32;
+        self.extent.resize(criterion.sample.words, 0);
+        self.chain.forget();
+        self.counts = ChainCounts::default();
     }
 
     /// Starts `draft` from the best of some concepts of the `open` examples: from as much of its
