@@ -21,6 +21,7 @@ pub use hypotheses::{
     Class, Hypothesis, MAX_TOTAL_WEIGHT, Method, Model, UNITS_PER_WEIGHT, round_weight, to_units,
 };
 pub use monotone::Monotone;
+pub use partition::{level_among, levels_by_label};
 pub use predictor::{Decision, Predictor, Scoring};
 pub use quantity::{Objective, Quantity};
 pub use reasons::{Reason, Reasoner};

@@ -34,15 +34,23 @@ fn has_labels(feature: &Feature) -> bool {
     matches!(feature.axis, Axis::Nominal(_) | Axis::Order(_))
 }
 
-/// The labels that no feature of the run tells apart, by their levels in those that know them.
-fn groups(scale: &Scale, run: Range<usize>) -> BTreeMap<NamedLevels, Vec<String>> {
-    let mut levels = BTreeMap::<&str, NamedLevels>::new();
-    for feature in run {
-        for (label, level) in scale.features()[feature].axis.labels() {
+/// Each label that the features of a run know, with its levels in those that know it.
+pub fn levels_by_label<'a>(
+    run: impl Iterator<Item = (usize, &'a Feature)>,
+) -> BTreeMap<&'a str, NamedLevels> {
+    let mut levels = BTreeMap::<_, NamedLevels>::new();
+    for (index, feature) in run {
+        for (label, level) in feature.axis.labels() {
             checkpoint();
-            levels.entry(label).or_default().push((feature, level));
+            levels.entry(label).or_default().push((index, level));
         }
     }
+    levels
+}
+
+/// The labels that no feature of the run tells apart, by their levels in those that know them.
+fn groups(scale: &Scale, run: Range<usize>) -> BTreeMap<NamedLevels, Vec<String>> {
+    let levels = levels_by_label(run.map(|index| (index, &scale.features()[index])));
     let mut groups = BTreeMap::<_, Vec<String>>::new();
     for (label, levels) in levels {
         checkpoint();
@@ -72,13 +80,18 @@ pub fn foreign_level(feature: &Feature) -> u32 {
     if has_labels(feature) { feature.other_level() } else { feature.null_level() }
 }
 
+/// The level in `feature`, which has this index, of a value with some known `levels`.
+pub fn level_among(levels: &NamedLevels, index: usize, feature: &Feature) -> u32 {
+    let found = levels.binary_search_by_key(&index, |it| it.0);
+    found.map_or(foreign_level(feature), |it| levels[it].1)
+}
+
 impl Block {
     pub fn meets(&self, scale: &Scale, parts: &[(usize, Vec<Test>)]) -> bool {
         checkpoint();
         parts.iter().all(|(index, tests)| {
             let feature = &scale.features()[*index];
-            let found = self.levels.binary_search_by_key(index, |it| it.0);
-            let level = found.map_or(foreign_level(feature), |it| self.levels[it].1);
+            let level = level_among(&self.levels, *index, feature);
             tests.iter().all(|&test| feature.holds(test, feature.scored_level(level)))
         })
     }

@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use super::bins::effects;
 use super::{Rule, RuleSet};
 use crate::learn::weighted::data::{Column, Data, MAX_LEVELS, Values};
+use crate::model::{level_among, levels_by_label};
 use crate::runtime::{Control, Result};
 use crate::scale::{Axis, Feature, Nulls, Test};
 
@@ -58,15 +59,10 @@ fn joined(columns: &[Column], effects: &[Vec<f64>]) -> Option<(Column, Vec<f64>)
     let sum = |level_in: &dyn Fn(usize) -> u32| -> f64 {
         effects.iter().enumerate().map(|(place, own)| own[level_in(place) as usize]).sum()
     };
-    let others = Vec::from_iter(features.iter().map(|it| it.other_level()));
-    let mut labels = BTreeMap::<&str, Vec<u32>>::new();
-    for (place, feature) in features.iter().enumerate() {
-        for (label, level) in feature.axis.labels() {
-            labels.entry(label).or_insert_with(|| others.clone())[place] = level;
-        }
-    }
-    let other = sum(&|place| others[place]);
-    let labels = labels.into_iter().map(|(label, levels)| (label, sum(&|place| levels[place])));
+    let other = sum(&|place| features[place].other_level());
+    let effect = |levels| sum(&|place| level_among(&levels, place, features[place]));
+    let labels = levels_by_label(features.iter().copied().enumerate());
+    let labels = labels.into_iter().map(|(label, levels)| (label, effect(levels)));
     let labels = Vec::from_iter(labels.filter(|it| it.1 != other));
     let [low, high] = [f64::min, f64::max].map(|end| labels.iter().map(|it| it.1).fold(other, end));
     let step = (high - low) / (MAX_LEVELS - 1) as f64;
