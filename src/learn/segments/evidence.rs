@@ -62,11 +62,14 @@ impl<'a> Evidence<'a> {
 
     /// Caps the extremes of a quantity, whose luck can hide a shift of many rows.
     pub fn tame(&mut self) {
+        if self.is_rate {
+            return;
+        }
         let (mut values, last) = (self.values.clone(), self.values.len() - 1);
         let tail = (TAIL * last as f64) as usize;
         let [low, high] =
             [tail, last - tail].map(|rank| *values.select_nth_unstable_by(rank, f32::total_cmp).1);
-        if !self.is_rate && low < high {
+        if low < high {
             self.values.iter_mut().for_each(|value| *value = value.clamp(low, high));
             self.all = self.values.iter().map(|&it| f64::from(it)).collect();
             self.update();
