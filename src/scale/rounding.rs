@@ -10,7 +10,12 @@ impl Ordered {
     /// their neighbours. Where the ends are adjacent round values, such as 29 and 30, it is `high`.
     pub fn round_cut(self, low: i64, high: i64) -> i64 {
         const CLOCK: [i64; 6] = [MICROS_PER_DAY, 3_600_000_000, 60_000_000, 1_000_000, 1000, 1];
-        let decimal = (0..19).rev().map(|power| 10i64.pow(power));
+        let gap = high.abs_diff(low);
+        if gap <= 1 {
+            return high;
+        }
+        // A rounder number in the gap is also the one multiple there of a step that is wider.
+        let decimal = (0..19.min(gap.ilog10() + 2)).rev().map(|power| 10i64.pow(power));
         let cut = match self {
             Self::Real | Self::Double | Self::Numeric => self.round_float(low, high),
             Self::Integer => round_to_steps(low, high, decimal),
