@@ -45,6 +45,21 @@ pub fn execute(statement: &str, parameters: &[(Oid, Value)]) {
     });
 }
 
+/// Plans a statement that writes, and hands `work` a function that runs it with its one parameter.
+pub fn repeat<T>(statement: &str, mut parameter: Oid, work: impl FnOnce(&dyn Fn(Datum)) -> T) -> T {
+    connected(|| {
+        let (text, options) = (server_cstring(statement), pg_sys::CURSOR_OPT_GENERIC_PLAN as i32);
+        // SAFETY: there is one type.
+        let plan = unsafe { pg_sys::SPI_prepare_cursor(text, 1, &mut parameter, options) };
+        work(&|mut value| {
+            // SAFETY: the plan lasts as long as the connection, and has one parameter.
+            let status =
+                unsafe { pg_sys::SPI_execute_plan(plan, &mut value, ptr::null(), false, 0) };
+            assert!(status >= 0, "a statement failed with status {status}");
+        })
+    })
+}
+
 /// Runs `work` with some settings changed, and undoes any change that it makes to settings.
 /// After an error the transaction's abort does that.
 pub fn with_settings<T>(settings: &[(&CStr, &CStr)], work: impl FnOnce() -> T) -> T {

@@ -15,7 +15,7 @@ use crate::pg::compat;
 use crate::pg::errors::*;
 use crate::pg::ffi::encoding::{cstring_to_string, server_cstring};
 use crate::pg::ffi::jsonb::JsonText;
-use crate::pg::ffi::{Array, Call, IntoSql, OwnedContext, RowType, Value, spi};
+use crate::pg::ffi::{Array, Call, IntoSql, OwnedContext, RowType, Value, server, spi};
 use crate::pg::job::Job;
 use crate::pg::relation::{READER_LOCK, Relation, qualified_name};
 use crate::pg::snapshot::{Snapshot, uses_one_snapshot};
@@ -24,7 +24,8 @@ use crate::stored::RETIRED_KEY;
 
 /// It lets one writer in at a time, and blocks neither readers nor hand edits.
 const WRITER_LOCK: i32 = pg_sys::ShareUpdateExclusiveLock as i32;
-const BATCH_BYTES: usize = 1 << 18;
+/// The memory of a larger batch would go back to the system after each.
+const BATCH_BYTES: usize = 1 << 15;
 const CATALOG_ONLY: &[(&CStr, &CStr)] = &[(c"search_path", c"pg_catalog, pg_temp")];
 /// The server's own method takes longer for a header than all else that a small model stores.
 const FAST_COMPRESSION: (&CStr, &CStr) = (c"default_toast_compression", c"lz4");
@@ -136,16 +137,7 @@ impl ModelWriter {
             Report::new(ERRCODE_PROGRAM_LIMIT_EXCEEDED, "model has no version numbers left")
                 .hint("Train into a new model.")
         })?;
-        let header = JsonText(version.header().to_string());
-        // A version that could not be read again must not become active.
-        header.within_budget()?;
-        if activate && number > 1 {
-            self.set_active(number);
-        }
-        let row_type = RowType::named(self.row_type);
-        let mut header_row: [Value; 10] = [None; 10];
-        [header_row[0], header_row[1], header_row[8], header_row[9]] =
-            values![number, 0, activate, header];
+        let (row_type, mut scratch) = (RowType::named(self.row_type), OwnedContext::new());
         let row = |hypothesis: &Hypothesis| {
             let Hypothesis { id, class, weight, intent, premise, support, counter_examples } =
                 hypothesis;
@@ -163,31 +155,48 @@ impl ModelWriter {
                 None::<bool>
             ])
         };
-        let (mut rows, mut scratch) = (vec![row_type.row(&header_row)], OwnedContext::new());
         let Model { classes, scale, hypotheses, .. } = &version.model;
         let longest_class = classes.iter().map(|class| class.name.len()).max().unwrap_or(0);
         let batch_size = 1 + BATCH_BYTES / (100 + longest_class + scale.attributes().len() / 4);
-        for (batch, done) in hypotheses.chunks(batch_size).zip((0..).step_by(batch_size)) {
-            job.control.report(Phase::StoringHypotheses, done, Some(hypotheses.len() as u64));
-            job.poll();
-            scratch.run_and_reset(|| {
-                rows.extend(batch.iter().map(row));
-                self.insert(&mut rows);
-            });
-        }
-        self.insert(&mut rows);
-        Ok(number)
+        self.inserting(|insert| {
+            let insert_hypotheses = || {
+                for (batch, done) in hypotheses.chunks(batch_size).zip((0..).step_by(batch_size)) {
+                    job.control.report(
+                        Phase::StoringHypotheses,
+                        done,
+                        Some(hypotheses.len() as u64),
+                    );
+                    job.poll();
+                    scratch.run_and_reset(|| insert(&mut Vec::from_iter(batch.iter().map(row))));
+                }
+                Ok(())
+            };
+            let header = |_: &_| Ok::<_, Report>(JsonText(version.header().to_string()));
+            let header = job.run_beside(header, insert_hypotheses)?;
+            // A version that could not be read again must not become active.
+            header.within_budget()?;
+            if activate && number > 1 {
+                self.set_active(number);
+            }
+            let mut row: [Value; 10] = [None; 10];
+            [row[0], row[1], row[8], row[9]] = values![number, 0, activate, header];
+            insert(&mut [row_type.row(&row)]);
+            Ok(number)
+        })
     }
 
-    fn insert(&self, rows: &mut Vec<Datum>) {
-        if !rows.is_empty() {
-            // SAFETY: the rows are of the row type, which has an array type.
-            let parameter = unsafe {
-                (pg_sys::get_array_type(self.row_type), Some(Array::of(self.row_type).build(rows)))
-            };
-            self.execute("INSERT INTO", "SELECT * FROM pg_catalog.unnest($1)", parameter);
-            rows.clear();
-        }
+    /// Hands `work` a function that inserts rows of the table's type.
+    fn inserting<T>(&self, work: impl FnOnce(&dyn Fn(&mut [Datum])) -> T) -> T {
+        let table = self.table.relation.sql_name();
+        let statement = format!("INSERT INTO {table} SELECT * FROM pg_catalog.unnest($1)");
+        let compression = spi::is_valid_setting(FAST_COMPRESSION).then_some(FAST_COMPRESSION);
+        let array = Array::of(self.row_type);
+        self.as_owner(&[CATALOG_ONLY, compression.as_slice()].concat(), || {
+            spi::repeat(&statement, server::get_array_type(self.row_type), |execute| {
+                // SAFETY: the rows are of the row type.
+                work(&|rows| execute(unsafe { array.build(rows) }))
+            })
+        })
     }
 
     /// The version that was active keeps the time at which it left production.
@@ -218,9 +227,7 @@ impl ModelWriter {
 
     fn execute(&self, command: &str, rest: &str, parameter: (Oid, Value)) {
         let statement = format!("{command} {} {rest}", self.table.relation.sql_name());
-        let compression = spi::is_valid_setting(FAST_COMPRESSION).then_some(FAST_COMPRESSION);
-        let settings = [CATALOG_ONLY, compression.as_slice()].concat();
-        self.as_owner(&settings, || spi::execute(&statement, &[parameter]));
+        self.as_owner(CATALOG_ONLY, || spi::execute(&statement, &[parameter]));
     }
 
     pub fn as_owner<T>(&self, settings: &[(&CStr, &CStr)], work: impl FnOnce() -> T) -> T {
