@@ -1,6 +1,7 @@
 //! Removes from a model's scale the values and JSON paths of single rows that no rule needs.
 
 use hashbrown::HashSet;
+use rayon::prelude::*;
 
 use crate::evaluate::SHARED_BY;
 use crate::fca::BitSet;
@@ -59,13 +60,13 @@ impl Model {
         }
         let mut renumbered = vec![None; scale.attributes().len()];
         kept.iter().enumerate().for_each(|(new, &old)| renumbered[old] = Some(new));
-        for hypothesis in &mut self.hypotheses {
-            control.check()?;
+        self.hypotheses.par_iter_mut().try_for_each(|hypothesis| {
             for set in [&mut hypothesis.intent, &mut hypothesis.premise] {
                 let members = set.ones().filter_map(|old| renumbered[old]);
                 *set = BitSet::from_members(kept.len(), members);
             }
-        }
+            control.check()
+        })?;
         self.scale = Scale::new(scale.columns().to_vec(), features)?;
         Ok(())
     }

@@ -37,8 +37,8 @@ pub fn train(task: &Task, control: &Control) -> Result<Trained> {
     drop(control.reserve(foreseeable_bytes(task, &plan, loss))?);
     let variables = Variables::of(task.table, control)?.fill_rare_nulls(control)?;
     let data = Data::new(&variables, &target, plan.learners, seed(1), tuning, control)?;
-    let mut data = data.constrained(task);
     drop(variables);
+    let mut data = data.constrained(task).with_quads()?;
     let mut plan = plan.for_columns(&data, loss.outputs(), tuning);
     // The limits hold over all rows, so the model must come from a learner that fits them all.
     plan.is_averaged = !options.has_limits();

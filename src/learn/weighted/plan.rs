@@ -1,7 +1,7 @@
 //! How a table of a given shape is trained.
 
 use super::Tuning;
-use super::data::{Data, GROUP, PACKED_ROWS, Probe};
+use super::data::{Data, GROUP, Probe};
 use super::search::{SampleSize, Strategy};
 use crate::learn::Task;
 use crate::model::Objective;
@@ -71,7 +71,6 @@ impl Plan {
             _ if learners == 4 && rows <= tuning.small_rows => tuning.small_rate,
             _ => tuning.rate,
         };
-        let sampled = (rows as f64 * tuning.sampled_share).min(tuning.sample_growth * root);
         let tests = (rows_per_output as f64).sqrt() * tuning.test_growth;
         Self {
             max_rules: task.options.max_rules.map_or(usize::MAX, |rules| rules as usize),
@@ -80,7 +79,7 @@ impl Plan {
             is_averaged: true,
             held_out_rows: learners * rows.div_ceil(folds),
             sample_size: SampleSize {
-                rows: (sampled as usize).clamp(1, tuning.most_sample).next_multiple_of(PACKED_ROWS),
+                rows: SampleSize::rows_for(rows as f64, tuning),
                 tests: (tests as usize).clamp(tuning.least_tests, tuning.most_tests),
             },
             most_tried: tuning.rules_per_score / learners,

@@ -165,6 +165,10 @@ tuning! {
     sample_growth: f64 = 60.0,
     /// And at most this many.
     most_sample: usize = 32_768,
+    /// For these, a table counts as at most this many times the rows that share its residuals.
+    rows_per_unexplained_row: f64 = 2.5,
+    /// And this many more, since a very small sample saves no more time.
+    least_telling_rows: f64 = 1000.0,
     /// Outputs are searched side by side while their samples have no more rows together.
     sampled_at_once: usize = 65_536,
     /// A feature with more levels is fine: a sample tests only some of them.

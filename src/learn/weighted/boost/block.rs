@@ -201,18 +201,17 @@ impl Block {
 
     /// Systematic sampling: starting at `place`, each row whose gradient has the side's sign moves
     /// on by its size times `stride`, and is drawn once for every whole number that it passes.
-    /// `examples` are the positions of all positive gradients, if they are known.
+    /// `examples` are the positions of all positive gradients, if they are known. `slots` are zeros.
     pub fn draw(
         &self,
         side: usize,
         examples: Option<&Range<usize>>,
-        place: u64,
+        mut place: u64,
         stride: u64,
-    ) -> Vec<u32> {
-        let mut place = place % (1 << PLACE_BITS);
-        let count = (self.end_of_draw(side, place, stride) >> PLACE_BITS) as usize;
-        if count == 0 {
-            return Vec::new();
+        slots: &mut [u32],
+    ) {
+        if slots.is_empty() {
+            return;
         }
         let (all, first) = (0..self.patterns.len(), self.state.window.start);
         let parts = match (examples.map(|it| self.state.within(&all, it)), side) {
@@ -220,12 +219,11 @@ impl Block {
             (Some(examples), 0) => [examples, 0..0],
             (Some(examples), _) => [0..examples.start, examples.end..all.end],
         };
-        // Every row claims the slot in which it starts, without a branch. The last claim holds.
-        let mut slots = vec![0; count + 1];
-        let size = |&packed: &i64| (gradient_of(packed) * [1, -1][side]).max(0) as u32;
+        let sign = [0, -1][side];
+        let size = |&packed: &i64| ((gradient_of(packed) ^ sign) - sign).max(0) as u32;
         let advance = |place: u64, mass: u32| place + u64::from(mass) * stride;
         // Where draws are far apart, most short stretches of rows can be passed in one step.
-        let stretch = if count * 48 < self.patterns.len() { 16 } else { BLOCK_ROWS };
+        let stretch = if slots.len() * 32 < self.patterns.len() { 16 } else { BLOCK_ROWS };
         simd::dispatch(
             #[inline(always)]
             || {
@@ -239,21 +237,22 @@ impl Block {
                                 continue;
                             }
                         }
+                        // Every row claims the slot in which it starts. The last claim holds.
                         for (row, position) in rows.iter().zip(start..) {
-                            slots[(place >> PLACE_BITS) as usize] = position;
+                            if let Some(slot) = slots.get_mut((place >> PLACE_BITS) as usize) {
+                                *slot = position;
+                            }
                             place = advance(place, size(row));
                         }
                     }
                 }
             },
         );
-        slots.pop();
         let mut last = 0;
-        for slot in &mut slots {
+        for slot in slots {
             last = last.max(*slot);
             *slot = last;
         }
-        slots
     }
 
     /// Sums the derivatives by the rules that fire.
@@ -262,19 +261,23 @@ impl Block {
             #[inline(always)]
             || {
                 // Neighbouring rows often share a pattern, and would wait for each other's sum.
-                let mut bins = [[0; 1 << GROUP]; 2];
-                let (fours, rest) = self.patterns.as_chunks::<4>();
-                for (patterns, rows) in fours.iter().zip(self.derivatives.as_chunks::<4>().0) {
-                    for lane in 0..4 {
-                        bins[lane % 2][usize::from(patterns[lane])] += rows[lane];
+                // The padding keeps their bins in different sets of the cache.
+                let mut bins = [[0; (1 << GROUP) + 8]; 4];
+                let (eights, rest) = self.patterns.as_chunks::<8>();
+                for (patterns, rows) in eights.iter().zip(self.derivatives.as_chunks::<8>().0) {
+                    for lane in 0..8 {
+                        bins[lane % 4][usize::from(patterns[lane])] += rows[lane];
                     }
                 }
-                for (&pattern, row) in rest.iter().zip(&self.derivatives[4 * fours.len()..]) {
+                for (&pattern, row) in rest.iter().zip(&self.derivatives[8 * eights.len()..]) {
                     bins[0][usize::from(pattern)] += row;
                 }
-                let [even, odd] = &mut bins;
-                even.iter_mut().zip(odd).for_each(|(sum, more)| *sum += *more);
-                Sums::of_patterns(even, self.units())
+                let mut sums = [0; 1 << GROUP];
+                for (pattern, sum) in sums.iter_mut().enumerate() {
+                    *sum =
+                        bins[0][pattern] + bins[1][pattern] + bins[2][pattern] + bins[3][pattern];
+                }
+                Sums::of_patterns(&mut sums, self.units())
             },
         )
     }

@@ -1,5 +1,7 @@
 //! One list of weighted rules, fitted to the rows outside one fold.
 
+use std::sync::{Mutex, PoisonError};
+
 use rand::Rng;
 use rayon::prelude::*;
 
@@ -9,7 +11,7 @@ use super::{Rule, RuleSet, Scores, Setting};
 use crate::learn::ChainCounts;
 use crate::learn::weighted::data::{GROUP, Probe};
 use crate::learn::weighted::search::{
-    Aim, ColumnChoice, LimitCheck, Residuals, Sample, Search, Strategy,
+    Aim, ColumnChoice, LimitCheck, Residuals, Sample, SampleSize, Search, Strategy,
 };
 use crate::runtime::random::{self, Generator};
 use crate::runtime::{Reservation, Result};
@@ -33,8 +35,10 @@ pub struct Learner<'a> {
     pub gained: f64,
     /// For a single output: the one side that rules are sought for, if not both.
     pub only_side: Option<usize>,
-    /// One for each of the outputs that are searched side by side.
-    samples: Vec<Sample<'a>>,
+    /// The most outputs that are searched side by side.
+    pub width: usize,
+    /// Those that are not in use. The last one is likely still in the cache.
+    samples: Mutex<Vec<Sample<'a>>>,
     column_choice: ColumnChoice<'a>,
     memory: Reservation,
 }
@@ -54,10 +58,9 @@ impl<'a> Learner<'a> {
         let (layout, sample_rows) = (data.layout, 2 * setting.sample_size.rows);
         let width =
             (tuning.sampled_at_once / sample_rows).clamp(1, loss.outputs().min(MOST_SAMPLES));
-        let samples: Vec<Sample> =
-            (0..width).map(|_| Sample::new(data, setting.sample_size, tuning)).collect();
+        let sample = Sample::new(data, setting.sample_size, tuning);
         let scores_bytes = Scores::bytes_for(layout.len(), loss) + layout.len();
-        let memory = control.reserve(scores_bytes + width * samples[0].most_bytes())?;
+        let memory = control.reserve(scores_bytes + width * sample.most_bytes())?;
         let is_fitted = |position: usize| Some(layout.folds[position]) != fold;
         let priors = loss.priors(&is_fitted);
         Ok(Self {
@@ -71,7 +74,8 @@ impl<'a> Learner<'a> {
             largest_mass: 0.0,
             gained: 0.0,
             only_side: None,
-            samples,
+            width,
+            samples: Mutex::new(vec![sample]),
             column_choice: ColumnChoice::new(
                 data,
                 loss.outputs(),
@@ -104,20 +108,16 @@ impl<'a> Learner<'a> {
         Some(LimitCheck { data, limits, examples, fold, control })
     }
 
-    /// The most requests of one [`Self::propose`].
-    pub fn width(&self) -> usize {
-        self.samples.len()
-    }
-
     /// Samples the rows for the output in focus.
     pub fn request(&mut self, residuals: Residuals) -> Request {
+        let Setting { sample_size, tuning, .. } = self.setting;
+        // Where few rows are left to explain, a larger sample would only repeat those.
+        let telling = tuning.rows_per_unexplained_row * residuals.mass / residuals.typical;
+        let rows =
+            SampleSize::rows_for(telling + tuning.least_telling_rows, tuning).min(sample_size.rows);
         Request {
             residuals,
-            positions: self.scores.draw(
-                residuals.output,
-                self.setting.sample_size.rows,
-                &mut self.rng,
-            ),
+            positions: self.scores.draw(residuals.output, rows, &mut self.rng),
             probes: self.column_choice.choose(residuals.output, &mut self.rng),
             seed: self.rng.next_u64(),
         }
@@ -130,10 +130,16 @@ impl<'a> Learner<'a> {
         count: usize,
         strategy: Strategy,
     ) -> Result<Vec<Vec<Rule>>> {
-        let mut samples = std::mem::take(&mut self.samples);
-        let of_request = |(request, sample)| self.search(request, sample, count, strategy);
-        let found: Result<Vec<_>> = requests.par_iter().zip(&mut samples).map(of_request).collect();
-        self.samples = samples;
+        let Setting { data, sample_size, tuning, .. } = self.setting;
+        let samples = || self.samples.lock().unwrap_or_else(PoisonError::into_inner);
+        let of_request = |request| {
+            let mut sample =
+                samples().pop().unwrap_or_else(|| Sample::new(data, sample_size, tuning));
+            let found = self.search(request, &mut sample, count, strategy);
+            samples().push(sample);
+            found
+        };
+        let found: Result<Vec<_>> = requests.par_iter().map(of_request).collect();
         let (rules, counts): (_, Vec<_>) = found?.into_iter().unzip();
         counts.into_iter().for_each(|counts| self.counts += counts);
         Ok(rules)

@@ -1,5 +1,7 @@
 //! Weighted rules, as the boosting makes them.
 
+use rayon::prelude::*;
+
 use crate::learn::weighted::data::Premise;
 use crate::learn::weighted::search::Aim;
 use crate::scale::{Attribute, Test};
@@ -39,7 +41,7 @@ impl RuleSet {
 
 /// One rule for each aim and premise, unless `round` leaves it no weight.
 pub fn merged(mut rules: Vec<Rule>, round: impl Fn(f64) -> f64) -> Vec<Rule> {
-    rules.sort_by(|a, b| (a.aim, &a.premise).cmp(&(b.aim, &b.premise)));
+    rules.par_sort_by(|a, b| (a.aim, &a.premise).cmp(&(b.aim, &b.premise)));
     rules.dedup_by(|repeat, first| {
         let is_same = (repeat.aim, &repeat.premise) == (first.aim, &first.premise);
         first.weight += if is_same { repeat.weight } else { 0.0 };

@@ -146,25 +146,30 @@ impl<'a> Scores<'a> {
         // Rounding must not lose the last draw.
         let densities = [0, 1].map(|side| count as f64 / self.sums()[side] * (1.0 + 1e-9));
         let mut next = [0, 1].map(|_| random::below(rng, 1 << PLACE_BITS) as u64);
-        let mut start_of = |block: &Block| {
-            let start = next;
-            next = [0, 1]
-                .map(|side| block.end_of_draw(side, start[side], block.stride(densities[side])));
-            start
-        };
-        let starts: Vec<[u64; 2]> = self.blocks.iter().map(&mut start_of).collect();
-        let examples = self.loss.examples(output);
-        let draw = |(block, start): (&Block, [u64; 2])| {
+        let mut positions = vec![0; 2 * count];
+        let mut rest: [&mut [u32]; 2] = positions.split_at_mut(count).into();
+        let mut task = |block: &'_ Block| {
             [0, 1].map(|side| {
-                block.draw(side, examples.as_ref(), start[side], block.stride(densities[side]))
+                let (start, stride) =
+                    (next[side] % (1 << PLACE_BITS), block.stride(densities[side]));
+                next[side] = block.end_of_draw(side, start, stride);
+                let drawn = ((next[side] >> PLACE_BITS) as usize).min(rest[side].len());
+                let slots;
+                (slots, rest[side]) = std::mem::take(&mut rest[side]).split_at_mut(drawn);
+                (side, start, stride, slots)
             })
         };
-        let drawn: Vec<[Vec<u32>; 2]> = self.blocks.par_iter().zip(starts).map(draw).collect();
-        let mut positions = Vec::with_capacity(2 * count + 1);
-        for side in 0..2 {
-            drawn.iter().for_each(|block| positions.extend_from_slice(&block[side]));
-            positions.truncate((side + 1) * count);
-        }
+        let mut tasks = Vec::from_iter(self.blocks.iter().map(|block| (block, task(block))));
+        let examples = self.loss.examples(output);
+        parallel::reduce(
+            &mut tasks,
+            &|(block, sides)| {
+                for (side, start, stride, slots) in sides {
+                    block.draw(*side, examples.as_ref(), *start, *stride, slots);
+                }
+            },
+            &|(), ()| (),
+        );
         positions
     }
 

@@ -19,7 +19,7 @@ pub fn sweep(learner: &mut Learner, plan: &Plan, round: &Round, may_stop: bool) 
     let (mut outputs, mut requests) = (0..loss.outputs(), Vec::new());
     while !(outputs.is_empty() || may_stop && learner.setting.is_late() || is_full(learner, plan)) {
         requests.clear();
-        while requests.len() < learner.width()
+        while requests.len() < learner.width
             && let Some(output) = outputs.next()
         {
             control.check()?;

@@ -7,6 +7,7 @@ mod items;
 mod label_order;
 mod layout;
 mod levels;
+mod quads;
 mod rare_items;
 mod rare_paths;
 
@@ -47,7 +48,8 @@ pub struct Data<'a> {
     /// The other attributes that a sample can offer, for each of the table's columns that has any.
     pub rare: Vec<RareItems>,
     pub constraints: Constraints,
-    _memory: Reservation,
+    quads: Vec<Vec<u32>>,
+    memory: Reservation,
 }
 
 pub struct Column {
@@ -86,6 +88,7 @@ pub struct Probe {
     pub item: Option<Test>,
     /// Whether it has too many levels for a sample to test them all.
     pub is_fine: bool,
+    lane: Option<quads::Lane>,
 }
 
 /// How the rows that have an attribute are found.
@@ -151,7 +154,8 @@ impl<'a> Data<'a> {
             probes,
             rare,
             constraints: Constraints::default(),
-            _memory: memory,
+            quads: Vec::new(),
+            memory,
         })
     }
 
@@ -180,6 +184,13 @@ impl<'a> Data<'a> {
                 Extent::Sparse(positions) => Source::Positions(positions),
                 Extent::AllBut(positions) => Source::AllBut(positions),
             },
+        }
+    }
+
+    fn levels_of(&self, Probe { feature, item, .. }: Probe) -> &[u8] {
+        match self.source(Attribute { feature, test: item.unwrap_or(Test::Null) }) {
+            Source::Levels(levels, _) => levels,
+            _ => unreachable!("rare items have no probe"),
         }
     }
 
@@ -307,11 +318,11 @@ impl Column {
             Values::Levels(_) if self.is_complete && self.feature.axis.levels() < 2 => Vec::new(),
             Values::Levels(_) => {
                 let is_fine = self.feature.axis.levels() as usize > tuning.coarse_levels;
-                vec![Probe { feature, item: None, is_fine }]
+                vec![Probe { feature, item: None, is_fine, lane: None }]
             }
             Values::Items(items) => (items.tests.iter().zip(&items.extents))
                 .filter(|(_, extent)| matches!(extent, Extent::Dense(_)))
-                .map(|(&test, _)| Probe { feature, item: Some(test), is_fine: false })
+                .map(|(&test, _)| Probe { feature, item: Some(test), is_fine: false, lane: None })
                 .collect(),
         }
     }

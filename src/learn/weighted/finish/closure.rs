@@ -10,7 +10,9 @@ use rayon::prelude::*;
 
 use super::ModelScale;
 use crate::fca::{BitSet, bits};
-use crate::learn::weighted::data::{BLOCK_ROWS, Data, GROUP, Source, Values, count_flags, within};
+use crate::learn::weighted::data::{
+    BLOCK_ROWS, Data, GROUP, LevelRange, Source, Values, count_flags, within,
+};
 use crate::model::Hypothesis;
 use crate::runtime::{Control, Phase, Result, simd};
 use crate::scale::{Attribute, Passing, Test};
@@ -34,7 +36,8 @@ struct Ranged<'a> {
 /// The scale's attributes, by the way in which they are checked.
 struct Attributes<'a> {
     data: &'a Data<'a>,
-    sources: Vec<Source<'a>>,
+    /// For each attribute, the levels that pass it if it is ranged.
+    ranges: Vec<LevelRange>,
     ranged: Vec<Ranged<'a>>,
     /// The rare items, with their positions.
     rare: Vec<(usize, &'a [u32])>,
@@ -160,7 +163,11 @@ impl<'a> Attributes<'a> {
         for Ranged { reach, .. } in &mut ranged {
             (1..256).for_each(|level| reach[level] = reach[level].max(reach[level - 1]));
         }
-        Self { data, sources, ranged, rare, grouped }
+        let range = |source: &Source| match *source {
+            Source::Levels(_, range) => range,
+            _ => LevelRange::only(0),
+        };
+        Self { data, ranges: sources.iter().map(range).collect(), ranged, rare, grouped }
     }
 
     fn bytes_per_task(&self) -> usize {
@@ -236,20 +243,17 @@ impl<'a> Attributes<'a> {
 
     fn intent(&self, Shared { bounds, rare, groups }: Shared) -> BitSet {
         let rare = rare.into_iter().map(|item| self.rare[item as usize].0);
-        let mut intent = BitSet::from_members(self.sources.len(), rare);
+        let mut intent = BitSet::from_members(self.ranges.len(), rare);
         for (group, common) in groups {
             let group = self.group(group as usize);
             bits::ones(&[common.into()]).for_each(|bit| intent.insert(group[bit].0));
         }
-        for (feature, bounds) in bounds {
-            let holds = |source: &Source| match source {
-                Source::Levels(_, range) => bounds.iter().all(|&level| range.contains(level)),
-                _ => false,
-            };
+        for (feature, [lowest, highest]) in bounds {
+            let holds = |range: &LevelRange| range.contains(lowest) & range.contains(highest);
             for run in &self.ranged[feature as usize].runs {
-                let sources = &self.sources[run.clone()];
-                let first = holds(&sources[0]);
-                let change = run.start + sources.partition_point(|it| holds(it) == first);
+                let ranges = &self.ranges[run.clone()];
+                let first = holds(&ranges[0]);
+                let change = run.start + ranges.partition_point(|it| holds(it) == first);
                 let held = if first { run.start..change } else { change..run.end };
                 bits::insert_range(&mut intent, held);
             }

@@ -72,7 +72,10 @@ impl<'a> ColumnChoice<'a> {
         let most = self.tuning.columns_at_once.max(probes.len() / 8);
         if raced.len() > most {
             raced.sort_by(|a, b| a.0.total_cmp(&b.0));
+            raced.truncate(most);
+            // Neighbours are gathered together.
+            raced.sort_by_key(|(_, probe)| probe.feature);
         }
-        raced.into_iter().take(most).map(|(_, probe)| probe).collect()
+        raced.into_iter().map(|(_, probe)| probe).collect()
     }
 }

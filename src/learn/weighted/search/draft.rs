@@ -155,24 +155,35 @@ impl Draft {
         }
     }
 
-    /// Moves each threshold to the middle of its best levels, given the other conditions.
+    /// Moves each threshold to the middle of its best levels, given the other conditions. Tells
+    /// whether any has moved.
     #[inline(always)]
-    pub fn refine(&mut self, criterion: &Criterion, data: &Data, open: &[u64]) {
+    pub fn refine(&mut self, criterion: &Criterion, data: &Data, open: &[u64]) -> bool {
+        let can_move = |&(Attribute { test, .. }, candidate): &(Attribute, usize)| {
+            criterion.sample.candidates[candidate].is_fine
+                && matches!(test, Test::Below(_) | Test::AtLeast(_))
+        };
+        if !self.conditions.iter().any(can_move) {
+            return false;
+        }
+        let mut has_moved = false;
         self.revise(
             open,
             #[inline(always)]
-            |(attribute, candidate), column, others| {
-                let feature = &data.columns[attribute.feature].feature;
-                let count = feature.axis.levels() as usize;
-                let is_fine = criterion.sample.candidates[*candidate].is_fine;
-                if is_fine && matches!(attribute.test, Test::Below(_) | Test::AtLeast(_)) {
-                    let levels = criterion.sample.levels(*candidate);
-                    attribute.test =
-                        best_threshold(criterion, attribute.test, levels, count, others, column);
-                    LevelRange::passing(feature, attribute.test).pack(levels, column);
+            |condition, column, others| {
+                if can_move(condition) {
+                    let (Attribute { feature, test }, candidate) = condition;
+                    let feature = &data.columns[*feature].feature;
+                    let (levels, count) =
+                        (criterion.sample.levels(*candidate), feature.axis.levels());
+                    let best =
+                        best_threshold(criterion, *test, levels, count as usize, others, column);
+                    has_moved |= std::mem::replace(test, best) != best;
+                    LevelRange::passing(feature, best).pack(levels, column);
                 }
                 true
             },
         );
+        has_moved
     }
 }

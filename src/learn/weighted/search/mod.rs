@@ -190,8 +190,9 @@ impl<'a> Search<'a> {
                     return Ok(None);
                 }
                 self.best.thin(&self.criterion, &self.open);
-                self.best.refine(&self.criterion, self.data, &self.open);
-                self.best.thin(&self.criterion, &self.open);
+                if self.best.refine(&self.criterion, self.data, &self.open) {
+                    self.best.thin(&self.criterion, &self.open);
+                }
                 let intent = if keep_intent { self.intent_of_an_example(rng) } else { Vec::new() };
                 self.close_explained(rng);
                 Ok(Some(Proposal { premise: self.data.simplified(&self.best.premise()), intent }))

@@ -11,14 +11,14 @@ use rayon::prelude::*;
 use super::Tuning;
 use crate::fca::bits;
 use crate::learn::weighted::data::{
-    Column, Data, Probe, RareItems, Source, Values, packed_position,
+    Column, Data, PACKED_ROWS, Probe, RareItems, Source, Values, packed_position,
 };
 use crate::runtime::random::{self, Generator};
 use crate::runtime::simd::{self, Aligned, aligned};
 use crate::scale::{Attribute, Axis, Nulls, Test};
 
-/// The bytes that a thread should gather for it to be worth waking.
-const GATHERED_PER_TASK: usize = 8192;
+/// The rows that a thread should gather for it to be worth waking.
+const GATHERED_PER_TASK: usize = 4096;
 
 #[derive(Clone, Copy)]
 pub struct Candidate {
@@ -68,10 +68,18 @@ pub struct Anchor {
 
 #[derive(Clone, Copy)]
 pub struct SampleSize {
-    /// On either side: whole packed blocks.
+    /// The most on either side: whole packed blocks.
     pub rows: usize,
     /// The thresholds or labels of a fine feature.
     pub tests: usize,
+}
+
+impl SampleSize {
+    /// Those on either side, for a table of so many.
+    pub fn rows_for(rows: f64, tuning: &Tuning) -> usize {
+        let sampled = (rows * tuning.sampled_share).min(tuning.sample_growth * rows.sqrt());
+        (sampled as usize).clamp(1, tuning.most_sample).next_multiple_of(PACKED_ROWS)
+    }
 }
 
 pub struct Sample<'a> {
@@ -174,7 +182,7 @@ impl<'a> Sample<'a> {
             self.choose_tests(data, *probe, &pivots, rng);
             self.ends.push(self.candidates.len());
         }
-        self.gather_and_pack(data, positions);
+        self.gather_and_pack(probes, positions);
         for items in data.rare.iter().filter(|_| with_rare) {
             self.add_sparse_items(items, positions);
         }
@@ -226,23 +234,37 @@ impl<'a> Sample<'a> {
         }
     }
 
-    fn gather_and_pack(&mut self, data: &Data, positions: &[u32]) {
-        let Self { candidates, words, columns, levels, ends, .. } = self;
-        columns.resize(candidates.len() * *words, 0);
-        levels.resize(ends.len() * positions.len(), 0);
-        let (mut rest, mut start) = (&mut columns[..], 0);
-        let mut tasks = Vec::with_capacity(ends.len());
-        for (&end, levels) in ends.iter().zip(levels.chunks_exact_mut(positions.len())) {
-            let columns;
-            (columns, rest) = rest.split_at_mut((end - start) * *words);
-            tasks.push((&candidates[start..end], levels, columns));
-            start = end;
+    fn gather_and_pack(&mut self, probes: &[Probe], positions: &[u32]) {
+        let Self { data, candidates, words, columns, levels, ends, .. } = self;
+        columns.resize(columns.len().max(candidates.len() * *words), 0);
+        levels.resize(levels.len().max(probes.len() * positions.len()), 0);
+        let (mut candidates, mut columns, mut levels) =
+            (&candidates[..], &mut columns[..], &mut levels[..]);
+        let (mut tasks, mut first, mut start) = (Vec::with_capacity(probes.len()), 0, 0);
+        for probes in probes.chunk_by(Probe::shares_quad) {
+            let end = ends[first + probes.len() - 1];
+            let (own_candidates, own_columns, own_levels);
+            (own_candidates, candidates) = candidates.split_at(end - start);
+            (own_columns, columns) = columns.split_at_mut((end - start) * *words);
+            (own_levels, levels) = levels.split_at_mut(probes.len() * positions.len());
+            tasks.push((first, probes, own_candidates, own_levels, own_columns));
+            (first, start) = (first + probes.len(), end);
         }
         let tasks = tasks.into_par_iter().with_min_len(GATHERED_PER_TASK / positions.len());
-        tasks.for_each(|(candidates, sampled, columns)| {
+        tasks.for_each(|(first, probes, candidates, sampled, columns)| {
+            data.gather(probes, positions, sampled);
             simd::dispatch(
                 #[inline(always)]
-                || pack_probe(data, candidates, positions, sampled, columns),
+                || {
+                    for (candidate, column) in
+                        candidates.iter().zip(columns.chunks_exact_mut(*words))
+                    {
+                        let levels = &sampled[(candidate.probe - first) * positions.len()..];
+                        if let Source::Levels(_, range) = data.source(candidate.attribute) {
+                            range.pack(levels, column);
+                        }
+                    }
+                },
             );
         });
     }
@@ -267,7 +289,8 @@ impl<'a> Sample<'a> {
 
         // Items that were not chosen share one spare column, which saves a branch.
         let mut slots = vec![best.len() as u16; items.attributes.len()];
-        let start = self.columns.len();
+        let start = self.candidates.len() * self.words;
+        self.columns.truncate(start);
         for (&(_, item), slot) in best.iter().zip(0..) {
             slots[item as usize] = slot;
             let attribute = items.attributes[item as usize];
@@ -286,7 +309,6 @@ impl<'a> Sample<'a> {
                 bits::insert(&mut self.columns[column..], packed_position(row));
             }
         }
-        self.columns.truncate(start + best.len() * self.words);
     }
 }
 
@@ -310,33 +332,4 @@ fn choose_levels(
         );
     }
     chosen
-}
-
-/// A function of its own, so that the compiler knows that the slices do not overlap.
-#[inline(never)]
-fn gather(levels: &[u8], positions: &[u32], sampled: &mut [u8]) {
-    let sampled = sampled.as_chunks_mut::<8>().0;
-    for (sampled, positions) in sampled.iter_mut().zip(positions.as_chunks::<8>().0) {
-        for lane in 0..8 {
-            sampled[lane] = levels[positions[lane] as usize];
-        }
-    }
-}
-
-#[inline(always)]
-fn pack_probe(
-    data: &Data,
-    candidates: &[Candidate],
-    positions: &[u32],
-    sampled: &mut [u8],
-    columns: &mut [u64],
-) {
-    let columns = columns.chunks_exact_mut(positions.len() / 64);
-    for (index, (candidate, column)) in candidates.iter().zip(columns).enumerate() {
-        let Source::Levels(levels, range) = data.source(candidate.attribute) else { continue };
-        if index == 0 {
-            gather(levels, positions, sampled);
-        }
-        range.pack(sampled, column);
-    }
 }

@@ -65,7 +65,10 @@ fn for_each_case(check: impl Fn(&Case, &mut Generator)) {
         let table = every_scale(seed, 300);
         let target = Target::new(&Task::new(&table, &options, Instant::now()).unwrap(), 4, seed);
         let variables = Variables::of(&table, &control).unwrap();
-        let data = &Data::new(&variables, &target, 1, seed, tuning, &control).unwrap();
+        let data = &Data::new(&variables, &target, 1, seed, tuning, &control)
+            .unwrap()
+            .with_quads()
+            .unwrap();
         on_all_paths(|| {
             let rng = &mut random::generator(seed, 0);
             let size = SampleSize { rows: 256 * (1 + seed as usize % 3), tests: 5 };
