@@ -10,6 +10,8 @@ from .trial import Trial, all_three
 TOO_SMALL_TO_TELL = {"iris", "zoo"}
 CLEAN_CONCEPTS = {"mushroom": 1.0, "tic_tac_toe": 0.99}
 NAMES = ["vkf_pg", "LightGBM", "XGBoost"]
+# By table: the faster peer's training time over ours. The section `real` adds its own.
+SPEEDUPS: dict[str, float] = {}
 
 # For each data set, the mean trial of each of NAMES.
 Results = dict[str, list[Trial]]
@@ -62,12 +64,11 @@ def _accuracy_targets(results: Results) -> None:
 
 def _training_times(results: Results) -> None:
     with Table("Training time per fold", "set", *NAMES, "faster peer / vkf_pg", "target") as table:
-        ratios = []
         for name, trials in results.items():
             ours, *theirs = times = [trial.seconds for trial in trials]
-            ratios.append(min(theirs) / ours)
-            goal = target("at least 1x", ratios[-1] >= 1)
-            table.add(name, *map(duration, times), f"{ratios[-1]:.2f}x", goal)
-        mean = geometric_mean(ratios)
+            ratio = SPEEDUPS[name] = min(theirs) / ours
+            goal = target("at least 1x", ratio >= 1)
+            table.add(name, *map(duration, times), f"{ratio:.2f}x", goal)
+        mean = geometric_mean(SPEEDUPS[name] for name in results)
         goal = target("at least 2x", mean >= 2)
         table.add("**geometric mean**", "", "", "", f"{mean:.2f}x", goal)

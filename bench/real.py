@@ -3,9 +3,10 @@
 from statistics import geometric_mean
 
 from . import peers
+from .accuracy import SPEEDUPS
 from .server import Bench
 from .split import Split
-from .table import Table, duration
+from .table import Table, duration, target
 
 RATIOS = ["loss / LightGBM's", "training: faster peer / vkf_pg", "prediction: the same"]
 
@@ -19,6 +20,9 @@ def run(bench: Bench) -> None:
                     ratios.append(_measure(bench, table, name))
             means = (geometric_mean(column) for column in zip(*ratios, strict=True))
             table.add("**geometric mean**", "", "", "", *_formatted(*means))
+    with Table("Training on all tables of this run", "tables", RATIOS[1], "target") as table:
+        mean = geometric_mean(SPEEDUPS.values())
+        table.add(len(SPEEDUPS), f"{mean:.2f}x", target("at least 4x", mean >= 4))
 
 
 def _measure(bench: Bench, table: Table, name: str) -> list[float]:
@@ -30,6 +34,7 @@ def _measure(bench: Bench, table: Table, name: str) -> list[float]:
         min(peer.seconds for peer in both) / ours.seconds,
         split.prediction_speedup(both, bench.size(2_000_000) // min(scores, 8)),
     ]
+    SPEEDUPS[name] = ratios[1]
     sizes = [f"{ours.loss:.5g}", f"{ours.hypotheses:,}", duration(ours.seconds)]
     table.add(name.split("/")[1], *sizes, *_formatted(*ratios))
     return ratios
