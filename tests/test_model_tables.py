@@ -189,3 +189,20 @@ def test_read_only_transactions_read_and_do_not_write(db):
     for call in ["vkf_retrain('churn')", "vkf_train('new', 'customers', 'churned')"]:
         with expect_error("25006"):
             db.execute(f"SELECT {call}")
+
+
+def test_what_happens_when_the_table_is_created_may_fail_or_train(db):
+    create_customers(db)
+    db.execute("""
+        CREATE FUNCTION on_create() RETURNS event_trigger LANGUAGE plpgsql AS $$ BEGIN
+            IF to_regclass('refused') IS NOT NULL THEN RAISE 'not this one'; END IF;
+            IF to_regclass('inner_model') IS NULL THEN
+                PERFORM vkf_train('inner_model', 'customers', 'churned');
+            END IF;
+        END $$;
+        CREATE EVENT TRIGGER on_create ON ddl_command_end WHEN TAG IN ('CREATE TABLE')
+        EXECUTE FUNCTION on_create()""")
+    with expect_error("P0001", "not this one"):
+        db.execute(TRAIN, ["refused"])
+    assert db.row(TRAIN, ["churn"]).hypotheses > 0
+    assert probabilities(db) == probabilities(db, "inner_model")
