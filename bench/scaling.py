@@ -14,10 +14,11 @@ from .trial import train
 WORDS_PER_TEXT = 40
 # "About ten times", with the margin that the rows get.
 LINEAR = 11
+TWO_PROCESSES = 1.5
 
 
 def run(bench: Bench) -> None:
-    columns = ["table", "rows used", "attributes", "hypotheses", "accuracy", "time", "peak memory"]
+    columns = ["table", "rows used", "attributes", "hypotheses", "score", "time", "peak memory"]
     with Table("Memory, by default", *columns) as memory, Ratios("Ten times as much") as growth:
         with growth.attempt("rows"):
             _rows(bench, growth, memory)
@@ -32,28 +33,55 @@ def run(bench: Bench) -> None:
 
 
 def _train_in_new_backend(bench: Bench, memory: Table, source: str, title: str) -> float:
-    """The peak is the backend's resident size, the shared buffers that it touched included."""
+    """The peak is the backend's resident size, without shared buffers and libraries."""
     bench.reconnect()
-    bench.execute("DROP TABLE IF EXISTS model")
-    query = f"""SELECT rows_used, attributes, hypotheses, accuracy, seconds
+    bench.execute(f"DROP TABLE IF EXISTS model; SELECT count(*) FROM {source}")
+    query = f"""SELECT rows_used, attributes, hypotheses, score, seconds
                 FROM vkf_train('model', '{source}', 'class')"""
-    [(*counts, accuracy, seconds)] = bench.execute(query).fetchall()
+    [(*counts, score, seconds)] = bench.execute(query).fetchall()
     status = Path(f"/proc/{bench.value('SELECT pg_backend_pid()')}/status").read_text()
-    peak = int(re.findall(r"VmHWM:\s*(\d+) kB", status)[0]) // 1024
-    cells = [*(f"{count:,}" for count in counts), f"{accuracy:.2%}", duration(seconds)]
+    size = {name: int(kilobytes) for name, kilobytes in re.findall(r"(\w+):\s*(\d+) kB", status)}
+    peak = (size["VmHWM"] - size["RssShmem"] - size["RssFile"]) // 1024
+    cells = [*(f"{count:,}" for count in counts), f"{score:.4f}", duration(seconds)]
     memory.add(title, *cells, f"{peak:,} MB")
     return float(seconds)
 
 
 def _rows(bench: Bench, growth: Ratios, memory: Table) -> None:
     rows = bench.size(1_000_000)
-    seconds = []
-    for parts in (1, 10):
+    floats = ", ".join(f"random() AS x{index}" for index in range(10))
+
+    def mixed(parts: int) -> None:
         bench.store("tall", *(data.generated(rows, 6, 4, seed=seed) for seed in range(parts)))
-        title = f"{parts * rows:,} rows, 10 columns"
-        seconds.append(_train_in_new_backend(bench, memory, "tall", title))
+
+    def distinct(parts: int) -> None:
+        bench.execute(f"""
+            SELECT setseed(0);
+            CREATE UNLOGGED TABLE tall AS
+            SELECT *, x0 * x1 + (x2 > 0.7)::int * x3 + 0.3 * x4 + 0.2 * random() AS class
+            FROM (SELECT {floats} FROM generate_series(1, {parts * rows})) AS drawn""")
+        bench.execute("VACUUM tall")
+
+    for kind, create in [("6 floats and 4 labels", mixed), ("10 floats, a quantity", distinct)]:
+        seconds = []
+        for parts in (1, 10):
+            bench.execute("DROP TABLE IF EXISTS tall")
+            create(parts)
+            title = f"{parts * rows:,} rows, {kind}"
+            seconds.append(_train_in_new_backend(bench, memory, "tall", title))
+        growth.cost(f"training, {title}", seconds[1], f"{rows:,}", seconds[0], LINEAR)
+        alone, together = (_reading_seconds(bench, workers) for workers in (0, 1))
+        growth.speedup("reading them with 2 processes", together, "1", alone, TWO_PROCESSES)
     bench.execute("DROP TABLE tall")
-    growth.cost(f"training, {10 * rows:,} rows", seconds[1], f"{rows:,}", seconds[0], LINEAR)
+
+
+def _reading_seconds(bench: Bench, workers: int) -> float:
+    """A training that reads every row, and then has next to nothing to fit."""
+    bench.execute(f"SET max_parallel_workers_per_gather = {workers}")
+    query = "SELECT vkf_train('brief', 'tall', 'class', max_rows => 1000, max_rules => 1)"
+    seconds = bench.seconds(query, runs=2)
+    bench.execute("DROP TABLE brief; RESET max_parallel_workers_per_gather")
+    return seconds
 
 
 def _shapes(

@@ -364,3 +364,11 @@ BEGIN
     END LOOP;
 END
 $$;
+
+CREATE FUNCTION vkf_sample_class(orders bytea, "row" record) RETURNS bytea
+AS 'MODULE_PATHNAME' LANGUAGE c IMMUTABLE PARALLEL SAFE;
+COMMENT ON FUNCTION vkf_sample_class IS 'counts the classes of a training on the workers of Citus';
+
+CREATE FUNCTION vkf_sample_priority(orders bytea, "row" record) RETURNS bigint
+AS 'MODULE_PATHNAME' LANGUAGE c VOLATILE;
+COMMENT ON FUNCTION vkf_sample_priority IS 'draws the sample of a training on the workers of Citus';

@@ -8,7 +8,8 @@ from support import expect_error
 from support.processes import cap_memory, cpu_seconds
 
 BUDGET_MB = 128
-# Twice the budget, with room for the stacks of threads and for copies of the largest value.
+# This caps address space, of which a list that grows takes twice its size. It has room for threads'
+# stacks and for copies of the largest value. test_peak_memory.py measures what is resident.
 CAP_MB = 2 * BUDGET_MB + 128
 
 TRAIN = "SELECT * FROM vkf_train('m', 't', 'label'{})"
@@ -218,3 +219,22 @@ def test_a_source_that_calls_itself(db, capped):
         CREATE OR REPLACE VIEW looping AS SELECT t.* FROM t, vkf_evaluate('m', 'looping')""")
     with expect_error("54001"):
         capped.execute("SET max_stack_depth = '200kB'; TABLE looping")
+
+
+def test_counts_stay_exact_when_numbers_are_kept_as_ranges(db):
+    """That happens to a table which takes over a third of the budget."""
+    columns = ", ".join(
+        f"nullif(hashint4(i * 16 + {n}), i) / 7e8::float8 AS x{n}" for n in range(7)
+    )
+    others = """hashint4(-i) AS n, date '2020-01-01' + mod(i, 800) AS day,
+        nullif(mod(i, 9), 0) / 4.0 AS few"""
+    label = "hashint4(i * 16) / 7e8 + hashint4(-i) / 1e9 + mod(i, 9) / 4.0 > mod(i, 800) % 7"
+    create(db, f"{columns}, {others}", 230_000, label)
+    db.execute("SET vkf.max_memory = '52MB'")
+    result = train(db)
+    assert (result.rows_used, result.accuracy > 0.99) == (230_000, True)
+    rules = db.rows("SELECT rule, support + counter_examples FROM vkf_rules('m') LIMIT 50")
+    counts = ", ".join(f"count(*) FILTER (WHERE {rule})" for rule, _ in rules)
+    assert db.value(f"SELECT ARRAY[{counts}] FROM t") == [covered for _, covered in rules]
+    drift = "SELECT max(psi + unseen_share) FROM vkf_drift('m', 't') WHERE column_name !~ 'day'"
+    assert db.value(drift) < 1e-9

@@ -101,7 +101,8 @@ def citus(installation, new_cluster):
     if not installation.has_extension("citus"):
         pytest.skip("needs Citus, which this PostgreSQL installation lacks")
     settings = {
-        "shared_preload_libraries": "citus",
+        "shared_preload_libraries": "citus,pg_stat_statements",
+        "pg_stat_statements.track": "all",
         "citus.node_conninfo": "",
         "citus.shard_count": 4,
     }
@@ -170,3 +171,63 @@ def test_citus_tables_of_one_shard_and_of_columns(citus):
     assert set(expected) == {None, "true", "false"}
     for table in ["columns", "reference"]:
         assert citus.column(joined.format(table)) == expected
+
+
+MANY_ROWS = """
+    SELECT i AS id, mod(i, 64) AS tenant, hashint4(i) / 2e9::float8 AS x, 'k' || mod(i, 7) AS k,
+        ARRAY[mod(i, 5), mod(i, 11)] AS tags, 1 + mod(i, 3) AS weight, mod(i, 3) AS small,
+        CASE WHEN mod(i, 1000) = 0 THEN 'rare' WHEN mod(i, 99) > 0 THEN (hashint4(i) > 0)::text END
+            AS class,
+        nullif(hashint4(i) / 1000 + mod(i, 7), 0) / 1e3 AS amount
+    FROM generate_series(1, 200000) i"""
+
+RARE_ROWS = '$.**.classes[*] ? (@.name == "rare").rows'
+
+
+def train_and_count(db, source, target, options):
+    """The result, the model, and the most rows that one of its queries got from the workers."""
+    db.execute("DROP TABLE IF EXISTS m; SELECT pg_stat_statements_reset()")
+    call = f"vkf_train('m', '{source}', '{target}', max_rules => 8, {options})"
+    result = db.row(f"SELECT rows_seen, rows_used FROM {call}")
+    on_workers = """
+        SELECT sum(result::bigint) FROM run_command_on_workers($$
+            SELECT coalesce(sum(rows), 0) + 0 * count(pg_stat_statements_reset()) FROM
+            (SELECT sum(rows) AS rows FROM pg_stat_statements WHERE query LIKE '%many\\_%') s$$)"""
+    return tuple(result), db.value("SELECT vkf_export('m')"), db.value(on_workers)
+
+
+def test_citus_samples_on_the_workers(citus):
+    citus.execute(f"""
+        CREATE EXTENSION pg_stat_statements;
+        CREATE TABLE here AS {MANY_ROWS};
+        CREATE TABLE many (LIKE here);
+        SELECT create_distributed_table('many', 'tenant');
+        INSERT INTO many TABLE here;
+        CREATE VIEW some_of_many AS SELECT * FROM many WHERE id > 5000;
+        CREATE VIEW some_of_here AS SELECT * FROM here WHERE id > 5000;
+        SET vkf.max_memory = '2MB'""")
+    features = "features => '{x, k, tags}'"
+    train_and_count(citus, "here", "class", "features => '{k}'")
+    for source, target, options in [
+        ("{}", "class", features),
+        ("{}", "amount", features),
+        ("{}", "class", f"{features}, weights => 'weight', seed => 3"),
+        ("{}", "amount", f"{features}, max_rows => 2000"),
+        ("some_of_{}", "class", f"{features}, max_rows => 2000"),
+    ]:
+        *local, _ = train_and_count(citus, source.format("here"), target, options)
+        *distributed, sent = train_and_count(citus, source.format("many"), target, options)
+        assert distributed == local
+        assert distributed[0][1] < sent < 50_000
+
+    # Each of these few kinds of rows must be sampled, and not taken or left as a whole.
+    (seen, used), _, sent = train_and_count(citus, "many", "class", "features => '{k, small}'")
+    assert (seen, used < sent < 120_000) == (200_000, True)
+    assert citus.value("SELECT jsonb_path_query_first(vkf_export('m'), %s)", [RARE_ROWS]) == 200
+    shares = citus.value("""SELECT vkf_predict_proba('m', '{"k": "k1", "small": 1}')""")
+    assert shares == pytest.approx({"true": 0.5, "false": 0.5, "rare": 0.001}, abs=0.03)
+
+    with expect_error("54000", "classes"):
+        citus.execute("SELECT vkf_train('e', 'many', 'id', task => 'classification')")
+    with expect_error("22003", 'weights "x"'):
+        citus.execute("SELECT vkf_train('e', 'many', 'class', weights => 'x')")

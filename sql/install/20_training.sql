@@ -19,3 +19,11 @@ CREATE FUNCTION vkf_sample_size(attributes bigint, epsilon double precision, del
 RETURNS bigint
 AS 'MODULE_PATHNAME' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
 COMMENT ON FUNCTION vkf_sample_size IS 'the number of hypotheses that the sample-size theorem asks for';
+
+CREATE FUNCTION vkf_sample_class(orders bytea, "row" record) RETURNS bytea
+AS 'MODULE_PATHNAME' LANGUAGE c IMMUTABLE PARALLEL SAFE;
+COMMENT ON FUNCTION vkf_sample_class IS 'counts the classes of a training on the workers of Citus';
+
+CREATE FUNCTION vkf_sample_priority(orders bytea, "row" record) RETURNS bigint
+AS 'MODULE_PATHNAME' LANGUAGE c VOLATILE;
+COMMENT ON FUNCTION vkf_sample_priority IS 'draws the sample of a training on the workers of Citus';

@@ -8,7 +8,7 @@ use std::cmp::Reverse;
 use super::digest::digest_label;
 use crate::runtime::{checkpoint, simd};
 use crate::table::json::{self, Tag};
-use crate::table::{Cells, Column, ColumnSpec, Detail, Ordered, Reading};
+use crate::table::{Cells, Column, ColumnSpec, Detail, NullRows, Ordered, Reading};
 use hashbrown::{HashMap, HashSet};
 
 /// A value is recorded as it is only if this many rows have it.
@@ -77,7 +77,7 @@ impl Profile {
     pub fn of(column: &Column) -> Self {
         let bins = match &column.cells {
             Cells::Keys { keys, nulls } => {
-                Bins::Quantiles(quantiles(column.spec.keys(), keys, nulls))
+                Bins::Quantiles(quantiles(column.spec.keys(), &keys.all(), nulls))
             }
             Cells::Vectors { .. } => Bins::default(),
             _ => {
@@ -205,6 +205,7 @@ impl Bins {
         let nulls = cells.null_count() as u64;
         let mut counts = match (self, cells) {
             (Self::Quantiles(marks), Cells::Keys { keys, .. }) => {
+                let keys = &keys.all();
                 let cuts = marks.get(1..marks.len().saturating_sub(1)).unwrap_or_default();
                 // A NULL's key is 0.
                 let below = |&cut: &i64| count_below(keys, cut) - if 0 < cut { nulls } else { 0 };
@@ -233,8 +234,10 @@ impl Bins {
             (Self::Quantiles(marks), Cells::Keys { keys, nulls }) => {
                 // Without marks, no key is within the range.
                 let (least, most) = marks.first().zip(marks.last()).unwrap_or((&1, &0));
-                let is_new = |&(key, null): &(&i64, &bool)| !null & ((key < least) | (key > most));
-                Some(keys.iter().zip(nulls).filter(is_new).count())
+                let is_new = |key: &&i64| (*key < least) | (*key > most);
+                // A NULL's key is 0.
+                let missing = if is_new(&&0) { nulls.count() } else { 0 };
+                Some(keys.all().iter().filter(is_new).count() - missing)
             }
             (Self::Labels(Labels { digests, complete: true }), _) => {
                 let known: HashSet<u32> = digests.iter().copied().collect();
@@ -256,8 +259,8 @@ impl Bins {
     }
 }
 
-fn quantiles(ordered: Ordered, keys: &[i64], nulls: &[bool]) -> Vec<i64> {
-    let present = keys.iter().zip(nulls).filter(|&(_, &null)| !null).map(|(&key, _)| key);
+fn quantiles(ordered: Ordered, keys: &[i64], nulls: &NullRows) -> Vec<i64> {
+    let present = keys.iter().zip(0..).filter(|&(_, row)| !nulls.has(row)).map(|(&key, _)| key);
     // An odd stride does not fall into step with alternating rows.
     let mut sample: Vec<i64> = present.clone().step_by((keys.len() / 512) | 1).collect();
     let (lowest, highest) = (least_few(present.clone()), least_few(present.map(|key| !key)));

@@ -34,6 +34,7 @@ impl CrossValidation<'_> {
         sample.prepare(|_| true, control)?;
         check_roles(&sample.table)?;
         let pilot = self.pilot(sample, control)?;
+        sample.compact(true, control)?;
         let basis = pilot.as_ref().and_then(|it| it.training.evidence.as_ref()).map(|it| &it.basis);
         let folds = sample.within_budget(control, |sample| self.attempt(sample, basis, control))?;
         Ok(CrossValidated { folds, pilot })
@@ -60,7 +61,7 @@ impl CrossValidation<'_> {
         basis: Option<&Basis>,
         control: &Control,
     ) -> Result<Vec<(Metrics, usize)>> {
-        let options = &self.options.with_positive(&sample.table)?;
+        let options = &self.options.with_positive(&sample.table);
         let mut memory = control.reserve(sample.bytes())?;
         let counted = sample.counted_rows(options, control)?;
         let (table, boosts) = (counted.as_ref().unwrap_or(&sample.table), &sample.boosts());

@@ -41,7 +41,7 @@ impl RowSample {
             .into_iter()
             .flat_map(|it| (0..it.len() as u32).map(|code| it.text(code)));
         let boost = |(name, rows): (String, u32)| {
-            let boost = self.seen_of(&name) as f64 / f64::from(rows);
+            let boost = self.classes.of(name.as_bytes()) as f64 / f64::from(rows);
             (name, boost)
         };
         names.zip(cells.code_counts()).map(boost).collect()
@@ -63,7 +63,7 @@ impl Fitter<'_> {
 
     /// Also returns the predictions for the rows that the method held out, if it does that.
     pub fn fit(&self, table: &Table) -> Result<(Trained, Option<Tested>)> {
-        let _memory = self.control.reserve(20 * table.rows)?;
+        let _memory = self.control.reserve(Task::bytes_for(table))?;
         let mut task = Task::new(table, self.options, Instant::now())?;
         (task.deadline, task.tuning, task.deal) = (self.deadline, self.tuning, self.deal(table)?);
         let mut trained = train(&task, self.control)?;

@@ -4,15 +4,14 @@ use std::cell::LazyCell;
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use rayon::prelude::*;
-
 use super::fitter::{Fitter, check_roles};
-use super::holdout::{entity_column, leaking_column};
+use super::holdout::leaking_column;
 use super::measure::Measurer;
 use super::{
-    Evidence, Options, Repeats, Result, RowSample, Trained, Training, Tuning, Version, counted_rows,
+    Evidence, Options, Repeats, Result, RowSample, Survey, Trained, Training, Tuning, Version,
+    counted_rows,
 };
-use crate::evaluate::{Metric, Profile};
+use crate::evaluate::Metric;
 use crate::model::{Attribution, Census, Method};
 use crate::runtime::{self, Control};
 use crate::scale::Variables;
@@ -36,12 +35,13 @@ impl Pipeline<'_> {
     pub fn run(&self, sample: &mut RowSample, control: &Control) -> Result<Version> {
         sample.prepare(|_| true, control)?;
         check_roles(&sample.table)?;
+        sample.compact(self.validation.is_none(), control)?;
         sample.within_budget(control, |sample| self.attempt(sample, control))
     }
 
     fn attempt(&self, sample: &RowSample, control: &Control) -> Result<Version> {
         let (tuning, table) = (self.tuning, &sample.table);
-        let options = &self.options.with_positive(table)?;
+        let options = &self.options.with_positive(table);
         let mut memory = control.reserve(sample.bytes())?;
         let counted = sample.counted_rows(options, control)?;
         memory.grow(counted.as_ref().map_or(0, Table::bytes))?;
@@ -52,11 +52,14 @@ impl Pipeline<'_> {
         };
         let has_trial = options.method != Method::Weighted || options.order_by.is_some();
         let share = if has_trial && self.validation.is_none() { SHARE_OF_TIME } else { 1.0 };
+        let survey = || sample.survey.clone().map_or_else(|| Survey::of(table, rows, control), Ok);
         // What needs no model keeps a thread busy while the training has work for only one.
-        let (fitted, survey) =
-            rayon::join(|| fitter(share).fit(rows), || self.survey(table, rows, control));
-        let ((Trained { mut model, chain, out_of_time, .. }, held_out), (profiles, entity)) =
-            (fitted?, survey?);
+        let (fitted, survey) = rayon::join(|| fitter(share).fit(rows), survey);
+        let (
+            (Trained { mut model, chain, out_of_time, .. }, held_out),
+            Survey { profiles, entity },
+        ) = (fitted?, survey?);
+        memory.grow(model.bytes())?;
         if counted.is_some() {
             model.count_rows_of(table, control)?;
         }
@@ -73,7 +76,7 @@ impl Pipeline<'_> {
             model: &model,
             table: rows,
             repeats: sample.repeats.unwrap_or_default(),
-            entity,
+            entity: entity.map(|index| &rows.columns[index]),
             importance: &|| (*importance).clone(),
         };
         let (quality, evidence) = measurer.run(held_out, self.validation)?;
@@ -97,19 +100,6 @@ impl Pipeline<'_> {
             reason: out_of_time.then(|| "max_seconds ended the training".into()),
         };
         Ok(Version::new(model, training))
-    }
-
-    /// The profiles of the table's columns, and the one of the fitted `rows` that may name entities.
-    fn survey<'t>(
-        &self,
-        table: &Table,
-        rows: &'t Table,
-        control: &Control,
-    ) -> runtime::Result<(Vec<Profile>, Option<&'t Column>)> {
-        let profile = |column| control.check().map(|()| Profile::of(column));
-        let profiles = table.columns.par_iter().map(profile).collect::<runtime::Result<_>>()?;
-        let has_roles = rows.group.is_some() || rows.time.is_some();
-        Ok((profiles, if has_roles { None } else { entity_column(rows, control)? }))
     }
 }
 

@@ -133,10 +133,9 @@ fn add_public_levels(
         // The attributes of a context that was given as sets are its subject, not its rows' values.
         _ if spec.origin != Origin::Column => {}
         (.., Scaling::Cuts(_) | Scaling::Order(_)) => {}
-        (Axis::Interval(cuts), Cells::Keys { keys, nulls }, _) => {
-            let present = keys.iter().zip(nulls).filter(|&(_, &null)| !null);
-            present
-                .filter_map(|(key, _)| cuts.binary_search(key).ok())
+        (Axis::Interval(cuts), Cells::Keys { .. }, _) => {
+            (cells.present_keys())
+                .filter_map(|key| cuts.binary_search(&key).ok())
                 .for_each(|cut| rows[cut + 1] += 1);
         }
         _ => {

@@ -78,6 +78,11 @@ pub struct Model {
 }
 
 impl Class {
+    /// Without a prior or a preference.
+    pub fn new(name: String, rows: u64) -> Self {
+        Self { name, rows, prior: 0.0, preference: 0.0 }
+    }
+
     /// Of two classes: true, 1, or else the rarer one.
     pub fn of_interest(classes: &[Self]) -> Option<usize> {
         let [first, second] = classes else { return None };

@@ -157,6 +157,8 @@ pub mod missing {
 
     unsafe extern "C-unwind" {
         pub static mut bytea_output: std::ffi::c_int;
+        /// Without pgrx's error guard, so for callers that own nothing.
+        pub fn slot_getsomeattrs_int(slot: *mut pg_sys::TupleTableSlot, columns: std::ffi::c_int);
         pub fn PredicateLockRelation(relation: pg_sys::Relation, snapshot: pg_sys::Snapshot);
         pub fn CheckForSerializableConflictOut(
             relation: pg_sys::Relation,

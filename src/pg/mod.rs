@@ -56,6 +56,7 @@ pub extern "C-unwind" fn _PG_init() {
     crate::runtime::on_checkpoint(job::at_checkpoint);
     crate::runtime::parallel::forbid_global_pool();
     settings::define();
+    ffi::packing::register();
     changes::watch();
     snapshot::watch_transactions();
 }

@@ -126,6 +126,12 @@ impl Relation {
             || self.is_heap() && self.blocks() == 0
     }
 
+    /// Whether it is a plain table that the planner would not scan in parallel.
+    pub fn is_too_small_for_workers(&self) -> bool {
+        let is_plain = self.is_heap() && !self.catalog_entry().relhassubclass;
+        is_plain && self.blocks() < super::ffi::server::least_parallel_blocks()
+    }
+
     pub fn description(&self) -> Description<'_> {
         // SAFETY: an open relation's description stays until the transaction ends.
         unsafe { Description::new((*self.0).rd_att) }

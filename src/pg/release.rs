@@ -31,12 +31,22 @@ pub fn require_update() -> Result<()> {
     Ok(())
 }
 
-#[cold]
-fn compare_versions() -> Result<()> {
+fn own_row() -> [(i16, Oid); 1] {
     // SAFETY: a catalog look-up.
     let extension = unsafe { pg_sys::get_extension_oid(c"vkf_pg".as_ptr(), true) };
-    let key = [(pg_sys::Anum_pg_extension_oid as i16, extension)];
-    let versions = catalog::scan(EXTENSIONS, &key, None, |row| {
+    [(pg_sys::Anum_pg_extension_oid as i16, extension)]
+}
+
+/// The extension's schema, quoted for a statement.
+pub fn schema() -> Result<String> {
+    let column = pg_sys::Anum_pg_extension_extnamespace as usize;
+    let schemas = catalog::scan(EXTENSIONS, &own_row(), None, |row| row.oid(column))?;
+    Ok(schemas.into_iter().map(super::ffi::encoding::quoted_schema).collect())
+}
+
+#[cold]
+fn compare_versions() -> Result<()> {
+    let versions = catalog::scan(EXTENSIONS, &own_row(), None, |row| {
         row.get::<String>(pg_sys::Anum_pg_extension_extversion as usize)
     })?;
     match versions.into_iter().flatten().find(|version| version != VERSION) {

@@ -79,7 +79,7 @@ pub fn define() {
             GucContext::Userset,
             GucFlags::UNIT_KB,
             Some(check_max_memory),
-            None,
+            Some(assign_max_memory),
             None,
         );
         GucRegistry::define_bool_guc_with_hooks(
@@ -133,6 +133,11 @@ fn setters(name: &CStr, value: c_int) -> Vec<Oid> {
         Some(all) => all.iter().filter(|it| (it.0, it.1) == (name, value)).map(|it| it.2).collect(),
         None => vec![compat::unguarded::GetUserId()],
     })
+}
+
+extern "C-unwind" fn assign_max_memory(_kilobytes: c_int, _: *mut c_void) {
+    #[cfg(target_os = "linux")]
+    super::ffi::allocator::follow_budget(_kilobytes as usize * 1024);
 }
 
 extern "C-unwind" fn assign_vector_instructions(enabled: bool, _: *mut c_void) {

@@ -77,7 +77,7 @@ fn codes(variable: &Variable, rows: &[usize], control: &Control) -> Result<Vec<u
         Cells::Keys { keys, nulls } => {
             let _sorting = control.reserve(2 * cells.bytes())?;
             let Some(axis) = variable.fixed_axis(control)? else {
-                return number(rows, |row| (nulls[row], keys[row]), control);
+                return number(rows, |row| (nulls.has(row), keys[row]), control);
             };
             let mut levels = vec![0; keys.len()];
             variable.feature(axis, false).for_each_level(cells, |row, level| levels[row] = level);

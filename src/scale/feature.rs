@@ -4,7 +4,7 @@ use std::slice;
 
 use super::cut_index::CutIndex;
 use crate::fca::BitSet;
-use crate::table::{Cells, Dictionary, Part};
+use crate::table::{Cells, Dictionary, KeyList, Part};
 
 /// The ordinary levels of a feature, numbered from 0.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -261,8 +261,19 @@ impl Feature {
         match (cells, &self.axis) {
             (Cells::Keys { keys, nulls }, Axis::Interval(cuts)) => {
                 let cuts = CutIndex::new(cuts);
-                for (row, (&key, &is_null)) in keys.iter().zip(nulls).enumerate() {
-                    visit(row, if is_null { null } else { cuts.level(key) });
+                match keys {
+                    KeyList::Wide(keys) => {
+                        for (row, &key) in keys.iter().enumerate() {
+                            visit(row, if nulls.has(row) { null } else { cuts.level(key) });
+                        }
+                    }
+                    KeyList::Coded(codes, book) => {
+                        let mut levels = Vec::from_iter(book.keys.iter().map(|&it| cuts.level(it)));
+                        levels[0] = null;
+                        for (row, &code) in codes.iter().enumerate() {
+                            visit(row, levels[usize::from(code)]);
+                        }
+                    }
                 }
             }
             (Cells::Labels { codes, .. }, _) => {

@@ -22,6 +22,7 @@ mod typical;
 mod variable;
 
 pub use attributes::{Attribute, MAX_ATTRIBUTES, Scale};
+pub use cut_index::CutIndex;
 pub use discern::Discerned;
 pub use feature::{Axis, Feature, Group, Nulls, Test};
 pub use leveler::{Leveler, Levels};

@@ -30,6 +30,24 @@ impl Ordered {
         cut.filter(|&cut| low < cut && cut <= high).unwrap_or(high)
     }
 
+    /// Like [`Self::round_cut`] for numbers, but a rounder one anywhere in the gap comes first.
+    pub fn roundest(self, low: i64, high: i64) -> i64 {
+        // A gap holds at most one multiple of a step that is as wide.
+        let multiple = if self == Self::Integer {
+            let mut steps = (0..19).map(|power| 10i64.pow(power));
+            let step = steps.find(|&step| step as u64 >= high.abs_diff(low));
+            step.and_then(|step| high.div_euclid(step).checked_mul(step))
+        } else {
+            let (gap, high) = (key_float(high) - key_float(low), key_float(high));
+            let power = libm::log10(gap).ceil();
+            let spelled = format!("{}e{power}", (high / libm::pow(10.0, power) + 1e-9).floor());
+            let narrow = |it: f64| if self == Self::Real { f64::from(it as f32) } else { it };
+            spelled.parse().ok().map(narrow).map(float_key)
+        };
+        let multiple = multiple.filter(|&cut| low < cut && cut <= high);
+        multiple.unwrap_or_else(|| self.round_cut(low, high))
+    }
+
     /// The significant digits of a number beyond its first. A final 5 counts half.
     pub fn digits(self, key: i64) -> f64 {
         let label = if self.is_number() { self.label(key) } else { String::new() };

@@ -93,7 +93,10 @@ impl<'t> Variable<'t> {
         self.spec.kind_of(self.part.as_ref()).ordered().unwrap_or(Ordered::Numeric)
     }
 
-    pub fn feature(&self, axis: Axis, negations: bool) -> Feature {
+    pub fn feature(&self, mut axis: Axis, negations: bool) -> Feature {
+        if let (Axis::Interval(cuts), Cells::Keys { keys, .. }) = (&mut axis, &*self.cells) {
+            keys.align(cuts);
+        }
         // Of the variables that are missing together, only one says so.
         let speaks_of_nulls = match &self.part {
             Some(Part::Json(part)) => part.facet == Facet::Scalar,

@@ -13,8 +13,8 @@ use super::format1::{self, ContextHeader};
 use super::format2;
 use crate::runtime::{Control, Reservation, parallel};
 use crate::table::{
-    Cells, ColumnSpec, Dictionary, Error, MAX_POSITIONS, NULL_CODE, Oddities, Reading, Result,
-    Scaling, Table,
+    Cells, ColumnSpec, Dictionary, Error, KeyList, MAX_POSITIONS, NULL_CODE, NullRows, Oddities,
+    Reading, Result, Scaling, Table,
 };
 
 const MAGIC: &[u8] = b"VKFC";
@@ -176,10 +176,9 @@ impl<'a> Block<'a> {
             dictionary.iter().map(|it| str::from_utf8(it).unwrap_or_default()).collect()
         };
         match cells {
-            Cells::Keys { keys, nulls } => Self::Keys(
-                keys.into(),
-                (0..).zip(nulls).filter(|it| *it.1).map(|it| it.0).collect(),
-            ),
+            Cells::Keys { keys, nulls } => {
+                Self::Keys(keys.all(), nulls.rows().map(|row| row as u32).collect())
+            }
             Cells::Vectors { positions, nulls } => {
                 let keys = |cells| match Self::of(cells) {
                     Self::Keys(keys, null_rows) => (keys, null_rows),
@@ -212,11 +211,13 @@ impl<'a> Block<'a> {
         };
         match self {
             Self::Keys(keys, null_rows) => {
-                let mut nulls = vec![false; keys.len()];
+                let mut nulls = NullRows::default();
                 for row in null_rows {
-                    nulls[row as usize] = *keys.get(row as usize)? == 0;
+                    if *keys.get(row as usize)? == 0 {
+                        nulls.insert(row as usize);
+                    }
                 }
-                Some(Cells::Keys { keys: keys.into_owned(), nulls })
+                Some(Cells::Keys { keys: KeyList::Wide(keys.into_owned()), nulls })
             }
             Self::Vectors(positions, nulls) => {
                 let cells = |(keys, null_rows)| {

@@ -2,7 +2,7 @@
 
 use std::iter::repeat;
 
-use super::{ColumnSpec, Dictionary, Scaling, Texts};
+use super::{ColumnSpec, Dictionary, KeyList, NullRows, Scaling, Texts};
 use crate::fca::BitSet;
 use crate::runtime::checkpoint;
 
@@ -50,10 +50,9 @@ pub struct CellBuffer {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Cells {
-    /// A NULL's key is 0.
     Keys {
-        keys: Vec<i64>,
-        nulls: Vec<bool>,
+        keys: KeyList,
+        nulls: NullRows,
     },
     Labels {
         dictionary: Dictionary,
@@ -85,7 +84,7 @@ impl Cells {
     }
 
     pub fn keys() -> Self {
-        Self::Keys { keys: Vec::new(), nulls: Vec::new() }
+        Self::Keys { keys: KeyList::default(), nulls: NullRows::default() }
     }
 
     pub fn labels() -> Self {
@@ -109,9 +108,8 @@ impl Cells {
 
     pub fn rows(&self) -> usize {
         match self {
-            Self::Keys { nulls, .. } | Self::Sets { nulls, .. } | Self::Vectors { nulls, .. } => {
-                nulls.len()
-            }
+            Self::Keys { keys, .. } => keys.len(),
+            Self::Sets { nulls, .. } | Self::Vectors { nulls, .. } => nulls.len(),
             Self::Labels { codes, .. } => codes.len(),
         }
     }
@@ -119,7 +117,8 @@ impl Cells {
     /// The bytes in use, apart from spare capacity, which is address space that was never touched.
     pub fn bytes(&self) -> usize {
         match self {
-            Self::Keys { keys, .. } => 9 * keys.len(),
+            Self::Keys { keys, nulls } if nulls.is_empty() => keys.bytes(),
+            Self::Keys { keys, .. } => keys.bytes() + keys.len() / 8,
             Self::Labels { dictionary, codes } => dictionary.bytes() + 4 * codes.len(),
             Self::Sets { dictionary, codes, ends, .. } => {
                 dictionary.bytes() + 4 * codes.len() + 9 * ends.len()
@@ -148,10 +147,7 @@ impl Cells {
     #[inline(always)]
     pub fn push(&mut self, cell: Cell) {
         match (self, cell) {
-            (Self::Keys { keys, nulls }, Cell::Key(key)) => {
-                keys.push(key);
-                nulls.push(false);
-            }
+            (Self::Keys { keys, .. }, Cell::Key(key)) => keys.wide_mut().push(key),
             (Self::Labels { dictionary, codes }, Cell::Label(label)) => {
                 codes.push(dictionary.intern(label));
             }
@@ -165,8 +161,8 @@ impl Cells {
     fn push_null_or_set(&mut self, cell: Cell) {
         match self {
             Self::Keys { keys, nulls } => {
-                keys.push(0);
-                nulls.push(true);
+                nulls.insert(keys.len());
+                keys.wide_mut().push(0);
             }
             Self::Labels { codes, .. } => codes.push(NULL_CODE),
             Self::Sets { dictionary, codes, ends, nulls } => {
@@ -192,10 +188,13 @@ impl Cells {
         }
     }
 
-    /// Gives a row the key or label of another.
+    /// Gives a row the key or label of another, which is not NULL.
     pub fn copy_row(&mut self, from: usize, to: usize) {
         match self {
-            Self::Keys { keys, nulls } => (keys[to], nulls[to]) = (keys[from], nulls[from]),
+            Self::Keys { keys, nulls } => {
+                keys.copy_row(from, to);
+                nulls.remove(to);
+            }
             Self::Labels { codes, .. } => codes[to] = codes[from],
             Self::Sets { .. } | Self::Vectors { .. } => unreachable!("these have no single value"),
         }
@@ -204,25 +203,24 @@ impl Cells {
     #[inline]
     pub fn is_null(&self, row: usize) -> bool {
         match self {
-            Self::Keys { nulls, .. } | Self::Sets { nulls, .. } | Self::Vectors { nulls, .. } => {
-                nulls[row]
-            }
+            Self::Keys { nulls, .. } => nulls.has(row),
+            Self::Sets { nulls, .. } | Self::Vectors { nulls, .. } => nulls[row],
             Self::Labels { codes, .. } => codes[row] == NULL_CODE,
         }
     }
 
     pub fn has_nulls(&self) -> bool {
         match self {
-            Self::Keys { nulls, .. } | Self::Sets { nulls, .. } | Self::Vectors { nulls, .. } => {
-                nulls.contains(&true)
-            }
+            Self::Keys { nulls, .. } => !nulls.is_empty(),
+            Self::Sets { nulls, .. } | Self::Vectors { nulls, .. } => nulls.contains(&true),
             Self::Labels { codes, .. } => codes.contains(&NULL_CODE),
         }
     }
 
     pub fn null_count(&self) -> usize {
         match self {
-            Self::Keys { nulls, .. } | Self::Sets { nulls, .. } | Self::Vectors { nulls, .. } => {
+            Self::Keys { nulls, .. } => nulls.count(),
+            Self::Sets { nulls, .. } | Self::Vectors { nulls, .. } => {
                 nulls.iter().filter(|&&null| null).count()
             }
             Self::Labels { codes, .. } => codes.iter().filter(|&&code| code == NULL_CODE).count(),
@@ -239,7 +237,16 @@ impl Cells {
     /// A row's key; none unless these are keys.
     #[inline]
     pub fn key(&self, row: usize) -> Option<i64> {
-        if let Self::Keys { keys, nulls } = self { (!nulls[row]).then(|| keys[row]) } else { None }
+        if let Self::Keys { keys, nulls } = self {
+            (!nulls.has(row)).then(|| keys[row])
+        } else {
+            None
+        }
+    }
+
+    /// The keys of the rows that have one.
+    pub fn present_keys(&self) -> impl Iterator<Item = i64> + Clone {
+        (0..self.rows()).filter_map(|row| self.key(row))
     }
 
     /// The keys of each position; none unless these are vectors.
@@ -336,11 +343,46 @@ impl Cells {
         if let (Self::Keys { keys, nulls }, Self::Keys { keys: from, nulls: missing }) =
             (self, other)
         {
-            keys.reserve(rows.size_hint().0);
-            for row in rows {
-                keys.push(from[row]);
-                nulls.push(missing[row]);
+            if missing.is_empty() {
+                return keys.extend(from, rows);
             }
+            let note = |(row, place)| {
+                if missing.has(row) {
+                    nulls.insert(place);
+                }
+                row
+            };
+            keys.extend(from, rows.zip(keys.len()..).map(note));
+        }
+    }
+
+    /// Keeps only `rows`, and only the values that they have. Keys and codes stay in their place.
+    pub(super) fn retain(&mut self, rows: &BitSet) {
+        fn keep<T: Copy>(list: &mut Vec<T>, rows: &BitSet) {
+            rows.ones().enumerate().for_each(|(place, row)| list[place] = list[row]);
+            list.truncate(rows.count());
+            list.shrink_to_fit();
+        }
+        match self {
+            Self::Keys { keys, nulls } => {
+                *nulls = nulls.among(rows.ones());
+                match keys {
+                    KeyList::Wide(keys) => keep(keys, rows),
+                    KeyList::Coded(codes, _) => keep(codes, rows),
+                }
+            }
+            Self::Labels { dictionary, codes } => {
+                keep(codes, rows);
+                renumber(dictionary, codes);
+            }
+            Self::Vectors { positions, nulls } => {
+                for cells in positions {
+                    checkpoint();
+                    cells.retain(rows);
+                }
+                keep(nulls, rows);
+            }
+            Self::Sets { .. } => unreachable!("sets are copied"),
         }
     }
 
@@ -359,9 +401,22 @@ impl Cells {
     }
 }
 
+/// Leaves the labels that `codes` have, numbered in the order in which they first come.
+pub fn renumber(dictionary: &mut Dictionary, codes: &mut [u32]) {
+    let old = std::mem::take(dictionary);
+    let mut new = vec![NULL_CODE; old.len()];
+    for code in codes {
+        let Some(known) = new.get_mut(*code as usize) else { continue };
+        if *known == NULL_CODE {
+            *known = dictionary.intern(old.get(*code));
+        }
+        *code = *known;
+    }
+}
+
 /// Gives `rows` vectors at least `length` positions.
 fn widen(positions: &mut Vec<Cells>, length: usize, rows: usize) {
-    let missing = || Cells::Keys { keys: vec![0; rows], nulls: vec![true; rows] };
+    let missing = || Cells::Keys { keys: KeyList::Wide(vec![0; rows]), nulls: (0..rows).collect() };
     positions.resize_with(length.max(positions.len()), missing);
 }
 

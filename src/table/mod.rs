@@ -6,8 +6,10 @@ mod detail;
 mod dictionary;
 mod error;
 pub mod json;
+mod keys;
 mod oddities;
 pub mod ordered;
+mod parcel;
 pub mod parsed;
 mod part;
 mod reading;
@@ -17,13 +19,15 @@ mod spec;
 #[cfg(test)]
 pub(crate) mod testing;
 
-pub use cells::{Cell, CellBuffer, Cells, NULL_CODE};
+pub use cells::{Cell, CellBuffer, Cells, NULL_CODE, renumber};
 pub use detail::Detail;
 pub use dictionary::{Dictionary, Texts};
 pub use error::{Error, Result};
+pub use keys::{Codebook, KeyList, NullRows};
 pub use ordered::{
     NAN_KEY, Ordered, decimal_floor, decimal_key, float_key, interval_label, key_float,
 };
+pub use parcel::{ParcelReader, ParcelWriter};
 pub use part::{MAX_POSITIONS, Part, Unit};
 pub use reading::{CatalogName, Collated, Oddities, Reading, WORDS_CHARACTERS};
 pub use rows::{Column, Table};

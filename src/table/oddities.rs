@@ -16,9 +16,12 @@ impl Cells {
     /// Makes NULL of NaN, and says whether there was any.
     fn hide_nan(&mut self) -> bool {
         match self {
-            Self::Keys { keys, nulls } if keys.contains(&NAN_KEY) => {
-                let cells = keys.iter_mut().zip(nulls).filter(|(key, _)| **key == NAN_KEY);
-                cells.for_each(|(key, null)| (*key, *null) = (0, true));
+            Self::Keys { keys, nulls } if keys.all().contains(&NAN_KEY) => {
+                for (key, row) in keys.wide_mut().iter_mut().zip(0..).filter(|it| *it.0 == NAN_KEY)
+                {
+                    *key = 0;
+                    nulls.insert(row);
+                }
                 true
             }
             Self::Vectors { positions, .. } => {

@@ -1,7 +1,7 @@
 //! The parts of a column that are variables of their own.
 
 use super::ordered::{MICROS_PER_DAY, civil_date};
-use super::{Cells, Ordered, json};
+use super::{Cells, Codebook, KeyList, Ordered, json};
 
 /// Later positions of a vector are not read. pgvector has no more.
 pub const MAX_POSITIONS: usize = 16_000;
@@ -52,10 +52,18 @@ impl Unit {
     /// This part of each row.
     pub fn cells(self, ordered: Ordered, moments: &Cells) -> Cells {
         let Cells::Keys { keys, nulls } = moments else { return Cells::keys() };
-        let part = |(&key, &null): (&i64, &bool)| self.of(ordered, key).filter(|_| !null);
-        let (keys, nulls) =
-            keys.iter().zip(nulls).map(part).map(|it| (it.unwrap_or(0), it.is_none())).unzip();
-        Cells::Keys { keys, nulls }
+        let code = |key: i64| self.of(ordered, key).map_or(0, |part| part as u16 + 1);
+        let mut codes: Vec<u16> = match keys {
+            KeyList::Wide(keys) => keys.iter().map(|&key| code(key)).collect(),
+            KeyList::Coded(codes, book) => {
+                let new = Vec::from_iter(book.keys.iter().map(|&key| code(key)));
+                codes.iter().map(|&old| new[usize::from(old)]).collect()
+            }
+        };
+        nulls.rows().for_each(|row| codes[row] = 0);
+        let nulls = (0..codes.len()).filter(|&row| codes[row] == 0).collect();
+        let book = Codebook::of_range(0, 31).expect("a month has few days");
+        Cells::Keys { keys: KeyList::Coded(codes, book.into()), nulls }
     }
 }
 

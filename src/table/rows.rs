@@ -1,6 +1,8 @@
 //! Rows held as unscaled columns: what training reads, and what a `vkf_context` contains.
 
-use super::{Cells, ColumnSpec, Error, Kind, NULL_CODE, Ordered, Result, float_key, key_float};
+use super::{
+    Cells, ColumnSpec, Error, KeyList, Kind, NULL_CODE, Ordered, Result, float_key, key_float,
+};
 use crate::fca::BitSet;
 use crate::runtime::{self, Control, checkpoint, parallel};
 
@@ -39,9 +41,12 @@ impl Column {
         codes.into_iter().map(|code| dictionary.text(code)).collect()
     }
 
-    /// The values of a column of floats; none for any other.
+    /// The values of a quantity or of weights, which are never coded; none for labels.
     pub fn numbers(&self) -> impl Iterator<Item = f64> {
-        let keys = if let Cells::Keys { keys, .. } = &self.cells { &keys[..] } else { &[] };
+        let keys = match &self.cells {
+            Cells::Keys { keys: KeyList::Wide(keys), .. } => &keys[..],
+            _ => &[],
+        };
         keys.iter().copied().map(key_float)
     }
 
@@ -119,7 +124,7 @@ impl Table {
         let ordered = column.spec.kind.ordered().filter(|it| it.is_number())?;
         let Cells::Keys { mut keys, nulls } = column.cells else { return None };
         if ordered == Ordered::Integer {
-            keys.iter_mut().for_each(|key| *key = float_key(*key as f64));
+            keys.wide_mut().iter_mut().for_each(|key| *key = float_key(*key as f64));
         }
         self.weights =
             Some(Column { spec: ColumnSpec::numbers(name), cells: Cells::Keys { keys, nulls } });
@@ -144,11 +149,14 @@ impl Table {
         self.all_columns().map(|column| column.cells.bytes()).sum()
     }
 
-    /// Keeps only `rows`, and only the values that they have. It copies one column at a time.
+    /// Keeps only `rows`, and only the values that they have. Sets are copied, one at a time.
     pub fn retain(&mut self, rows: &BitSet, control: &Control) -> runtime::Result<()> {
         for column in self.all_columns_mut() {
             control.check()?;
-            *column = column.select(rows);
+            match column.cells {
+                Cells::Sets { .. } => *column = column.select(rows),
+                _ => column.cells.retain(rows),
+            }
         }
         self.rows = rows.count();
         Ok(())

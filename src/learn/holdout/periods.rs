@@ -15,10 +15,10 @@ pub struct Periods(pub Groups);
 impl Periods {
     /// The rows are arranged. There are fewer periods than `wanted` if there are fewer times.
     pub fn new(time: &Column, wanted: usize, control: &Control) -> Result<Self> {
-        let Cells::Keys { keys, nulls } = &time.cells else {
+        let Cells::Keys { keys, .. } = &time.cells else {
             return Ok(Self(Groups { of_row: vec![0; time.cells.rows()], count: 1 }));
         };
-        let times = || keys.iter().zip(nulls).map(|(&key, &is_null)| (!is_null).then_some(key));
+        let times = || (0..keys.len()).map(|row| time.cells.key(row));
         let mut sample: Vec<Option<i64>> = times().take(SAMPLED_ROWS).collect();
         sample.sort_unstable();
         let mut starts: Vec<Option<i64>> = sample.first().copied().into_iter().collect();

@@ -187,7 +187,7 @@ impl Contrast {
 /// nothing.
 fn distance(column: &Column, [a, b]: Pair) -> f64 {
     match &column.cells {
-        Cells::Keys { nulls, .. } if nulls[a] || nulls[b] => 0.0,
+        Cells::Keys { nulls, .. } if nulls.has(a) || nulls.has(b) => 0.0,
         Cells::Keys { keys, .. } if is_float(column) => {
             (key_float(keys[a]) - key_float(keys[b])).abs()
         }
@@ -203,13 +203,7 @@ fn distance(column: &Column, [a, b]: Pair) -> f64 {
 /// Equal values keep their order, which is random.
 fn sorted(column: &Column, rows: impl Iterator<Item = usize>) -> Vec<usize> {
     let value = |row: usize| match &column.cells {
-        Cells::Keys { keys, nulls } => {
-            if nulls[row] {
-                i64::MIN
-            } else {
-                keys[row]
-            }
-        }
+        cells @ Cells::Keys { .. } => cells.key(row).unwrap_or(i64::MIN),
         // Common labels have low codes, and may be alike for that.
         Cells::Labels { codes, .. } => random::hash(0, codes[row].into()) as i64,
         Cells::Sets { nulls, .. } | Cells::Vectors { nulls, .. } => nulls[row].into(),
@@ -232,15 +226,14 @@ fn is_event(column: &Column) -> bool {
 /// Dates and timestamps, and the numbers that stand in for them.
 fn is_time(column: &Column) -> bool {
     use Ordered::{Date, Timestamp, TimestampTz};
-    let Cells::Keys { keys, nulls } = &column.cells else { return false };
+    let cells @ Cells::Keys { .. } = &column.cells else { return false };
     match column.spec.kind.ordered() {
         Some(Date | Timestamp | TimestampTz) => true,
         Some(ordered) if ordered.is_number() => {
             let number = |key| if is_float(column) { key_float(key) } else { key as f64 };
-            let present =
-                keys.iter().zip(nulls).take(SAMPLED_ROWS).filter(|(_, is_null)| !**is_null);
+            let mut present = (0..cells.rows().min(SAMPLED_ROWS)).filter_map(|row| cells.key(row));
             longest_cycle(&column.spec.name)
-                .is_some_and(|cycle| present.into_iter().any(|(&key, _)| number(key) > cycle))
+                .is_some_and(|cycle| present.any(|key| number(key) > cycle))
         }
         _ => false,
     }

@@ -7,7 +7,7 @@ use std::ops::Range;
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::runtime::{Control, Result, checkpoint, parallel, random};
-use crate::table::{Cells, Column, Table};
+use crate::table::{Cell, Cells, Column, ColumnSpec, NULL_CODE, Table};
 
 /// The terms of one column.
 pub struct Terms<'t> {
@@ -24,9 +24,26 @@ impl<'t> Terms<'t> {
         Self::with_labels(column, place, xxh3_64)
     }
 
+    /// Hashes each label when it is asked for, if there are more labels than so many `rows` have.
+    pub fn for_rows(column: &'t Column, place: usize, rows: usize) -> Self {
+        let (cells, salt) = (&column.cells, place as u64);
+        let (Cells::Labels { dictionary, codes } | Cells::Sets { dictionary, codes, .. }) = cells
+        else {
+            return Self::new(column, place);
+        };
+        match dictionary.len() > rows * codes.len().div_ceil(cells.rows().max(1)) {
+            true => Self { cells, salt, by_code: Vec::new(), positions: Vec::new() },
+            false => Self::new(column, place),
+        }
+    }
+
     /// A label has the term of the key that `key_of` gives it.
     pub fn with_labels(column: &'t Column, place: usize, key_of: impl Fn(&[u8]) -> u64) -> Self {
-        let (cells, salt) = (&column.cells, place as u64);
+        Self::of_cells(&column.cells, place, key_of)
+    }
+
+    fn of_cells(cells: &'t Cells, place: usize, key_of: impl Fn(&[u8]) -> u64) -> Self {
+        let salt = place as u64;
         let labels = cells.dictionary().into_iter().flat_map(|it| it.iter());
         let term = |label| random::hash(salt, key_of(label));
         let by_code = labels.inspect(|_| checkpoint()).map(term).collect();
@@ -44,8 +61,28 @@ impl<'t> Terms<'t> {
         }
     }
 
+    /// The term that a cell would have in a column of this description.
+    pub fn of_cell(place: usize, spec: &ColumnSpec, cell: Cell) -> u64 {
+        match cell {
+            Cell::Null => 0,
+            Cell::Key(key) if spec.scaling.uses_keys() => random::hash(place as u64, key as u64),
+            Cell::Label(label) => random::hash(place as u64, xxh3_64(label)),
+            _ => {
+                let mut cells = Cells::for_column(spec);
+                cells.push(cell);
+                Terms::of_cells(&cells, place, xxh3_64).of(0)
+            }
+        }
+    }
+
+    #[inline(always)]
     pub fn of_code(&self, code: u32) -> u64 {
-        self.by_code.get(code as usize).copied().unwrap_or(0)
+        self.by_code.get(code as usize).copied().unwrap_or_else(|| self.of_unlisted(code))
+    }
+
+    fn of_unlisted(&self, code: u32) -> u64 {
+        let labels = self.cells.dictionary().filter(|_| code != NULL_CODE);
+        labels.map_or(0, |labels| random::hash(self.salt, xxh3_64(labels.get(code))))
     }
 
     #[inline(always)]
@@ -58,7 +95,7 @@ impl<'t> Terms<'t> {
     pub fn of(&self, row: usize) -> u64 {
         match self.cells {
             Cells::Labels { codes, .. } => self.of_code(codes[row]),
-            Cells::Keys { keys, nulls } => self.of_key(keys[row], nulls[row]),
+            Cells::Keys { keys, nulls } => self.of_key(keys[row], nulls.has(row)),
             Cells::Sets { nulls, .. } if nulls[row] => 0,
             Cells::Sets { .. } => {
                 let items = self.cells.items(row).iter().map(|&code| self.of_code(code));
@@ -74,7 +111,7 @@ impl<'t> Terms<'t> {
     }
 
     /// Adds the terms of the rows from `first` on.
-    fn add_to(&self, digests: &mut [u64], first: usize) {
+    pub fn add_to(&self, digests: &mut [u64], first: usize) {
         fn add(digests: &mut [u64], terms: impl Iterator<Item = u64>) {
             digests.iter_mut().zip(terms).for_each(|(sum, term)| *sum = sum.wrapping_add(term));
         }
@@ -83,8 +120,14 @@ impl<'t> Terms<'t> {
                 add(digests, codes[first..].iter().map(|&code| self.of_code(code)));
             }
             Cells::Keys { keys, nulls } => {
-                let cells = keys[first..].iter().zip(&nulls[first..]);
-                add(digests, cells.map(|(&key, &is_null)| self.of_key(key, is_null)));
+                let keys = keys.wide(first..first + digests.len());
+                match nulls.is_empty() {
+                    true => add(digests, keys.iter().map(|&key| self.of_key(key, false))),
+                    false => {
+                        let term = |(&key, row)| self.of_key(key, nulls.has(row));
+                        add(digests, keys.iter().zip(first..).map(term))
+                    }
+                }
             }
             Cells::Sets { nulls, .. } => add(digests, (first..nulls.len()).map(|row| self.of(row))),
             Cells::Vectors { .. } => self.positions.iter().for_each(|it| it.add_to(digests, first)),

@@ -11,12 +11,12 @@ pub fn is_identifier(column: &Column, rows_seen: u64) -> bool {
     match (&column.cells, column.spec.kind) {
         (_, Kind::Scalar(Scalar::Ordered(Ordered::Integer))) if column.cells.has_nulls() => false,
         (Cells::Keys { keys, .. }, Kind::Scalar(Scalar::Ordered(Ordered::Integer))) => {
-            keys.len() >= ENOUGH_VALUES && is_counter(keys, rows_seen, &column.spec.name)
+            keys.len() >= ENOUGH_VALUES && is_counter(&keys.all(), rows_seen, &column.spec.name)
         }
         (Cells::Keys { keys, nulls }, Kind::Scalar(Scalar::Ordered(Ordered::Numeric)))
-            if column.spec.reading == Reading::Parsed && !nulls.contains(&true) =>
+            if column.spec.reading == Reading::Parsed && nulls.is_empty() =>
         {
-            let whole = |&key: &i64| Some(key_float(key)).filter(|it| it.fract() == 0.0);
+            let whole = |key: i64| Some(key_float(key)).filter(|it| it.fract() == 0.0);
             let keys: Option<Vec<i64>> = keys.iter().map(|key| Some(whole(key)? as i64)).collect();
             keys.is_some_and(|keys| {
                 keys.len() >= ENOUGH_VALUES && is_counter(&keys, rows_seen, &column.spec.name)
@@ -45,6 +45,12 @@ fn is_counter(keys: &[i64], rows_seen: u64, name: &str) -> bool {
         keys.len() >= 5 * ENOUGH_VALUES || is_named_like_a_key(name) || range < rows_seen;
     if range >= 2 * rows_seen || !is_telling {
         return false;
+    }
+    // The bits of the range of a small sample would take more room than its keys.
+    if range / 64 > keys.len() as u64 {
+        let mut sorted = keys.to_vec();
+        sorted.sort_unstable();
+        return sorted.is_sorted_by(|a, b| a < b);
     }
     let mut seen = BitSet::empty(range as usize + 1);
     keys.iter().all(|key| {

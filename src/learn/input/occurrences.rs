@@ -28,7 +28,7 @@ pub struct Occurrences {
 
 impl Occurrences {
     pub fn new(control: &Control) -> Result<Self> {
-        let room = (control.available() / 8 / BYTES_PER_ENTRY).clamp(16, MOST_ENTRIES);
+        let room = Self::bytes_within(control.available()) / BYTES_PER_ENTRY;
         Ok(Self {
             counts: HashMap::new(),
             room,
@@ -40,6 +40,10 @@ impl Occurrences {
         })
     }
 
+    pub fn bytes_within(budget: usize) -> usize {
+        (budget / 8 / BYTES_PER_ENTRY).clamp(16, MOST_ENTRIES) * BYTES_PER_ENTRY
+    }
+
     /// The numbers of the next rows, which have these digests.
     pub fn number(&mut self, digests: &[u64], control: &Control) -> Result<Vec<u32>> {
         let count = |&digest: &u64| control.check().map(|()| self.count(digest));
@@ -48,6 +52,11 @@ impl Occurrences {
         numbers.iter_mut().filter(|number| **number < shared).for_each(|number| *number = 0);
         self.has_numbered |= numbers.iter().any(|&number| number > 0);
         Ok(numbers)
+    }
+
+    /// For a stream that cannot be read again.
+    pub fn number_one(&mut self, digest: u64) -> u32 {
+        Some(self.count(digest)).filter(|&number| number >= self.shared_so_far()).unwrap_or(0)
     }
 
     /// Whether the rows must be numbered once more, from the first. It then gets ready for that.
@@ -88,10 +97,9 @@ impl Occurrences {
     fn forget_half(&mut self) {
         let mut counts: Vec<u32> = self.counts.values().copied().collect();
         let median = *counts.select_nth_unstable(self.room / 2).1;
-        self.counts.retain(|_, count| {
-            *count = count.saturating_sub(median);
-            *count > 0
-        });
+        // Removing entries one by one would leave marks that make the table grow.
+        let left = Vec::from_iter(self.counts.drain().filter(|&(_, count)| count > median));
+        self.counts.extend(left.into_iter().map(|(digest, count)| (digest, count - median)));
         self.forgotten = self.forgotten.saturating_add(median);
     }
 }

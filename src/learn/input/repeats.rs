@@ -3,6 +3,7 @@
 use hashbrown::HashMap;
 
 use super::digest::{Terms, agreement};
+use super::entries::{Entry, runs};
 use super::identifiers::is_named_like_a_key;
 use crate::fca::BitSet;
 use crate::runtime::{Control, Result};
@@ -22,7 +23,7 @@ const EXCESS_IF_REGULAR: [f64; 2] = [1.5, 30.0];
 const NEAR_MISSES: f64 = 1.0 / 3.0;
 /// With this many rows of each kind, a table may well be a lookup or a design.
 const ROWS_PER_KIND: usize = 10;
-const SAMPLED_ROWS: usize = 2048;
+pub const SAMPLED_ROWS: usize = 2048;
 /// They tell a rate above `COMMON` well enough.
 const FIRST_ROWS: usize = 256;
 const COMMON: f64 = 0.02;
@@ -38,24 +39,15 @@ pub enum Repeats {
     Copies(usize),
 }
 
-/// A row's digest, which includes its terms of the table's columns, and its index.
-pub type Entry = (u64, u32);
-
 impl Repeats {
-    /// `sorted` has an entry for every row, and `shuffled` lists the rows in no order.
-    pub fn of(
-        table: &Table,
-        sorted: &[Entry],
-        shuffled: &[u32],
-        control: &Control,
-    ) -> Result<Self> {
+    /// `sorted` has an entry for every row, and `sample` lists some rows in no order.
+    pub fn of(table: &Table, sorted: &[Entry], sample: &[u32], control: &Control) -> Result<Self> {
         let sizes = || runs(sorted).map(<[Entry]>::len);
         let distinct = sizes().count();
         let surplus = 1.0 - distinct as f64 / table.rows as f64;
         if distinct < LEAST_DISTINCT || surplus < HARMLESS_SHARE {
             return Ok(Self::Natural);
         }
-        let sample = &shuffled[..table.rows.min(SAMPLED_ROWS)];
         let excess = Excess::of(table, agreement(sizes(), table.rows), sample, control)?;
         let is_dense = table.rows >= ROWS_PER_KIND * distinct;
         let is_regular = !is_dense && has_peak(sizes(), table.rows);
@@ -74,10 +66,6 @@ impl Repeats {
             Self::Doubtful
         })
     }
-}
-
-pub fn runs(sorted: &[Entry]) -> impl Iterator<Item = &[Entry]> {
-    sorted.chunk_by(|a, b| a.0 == b.0)
 }
 
 /// How many times as often rows are equal as they would be if their columns were independent.
@@ -138,15 +126,15 @@ fn has_near_misses(table: &Table, sorted: &[Entry], control: &Control) -> Result
     let mut left: Vec<Entry> =
         runs(sorted).filter(|run| run.len() > 1).map(|run| run[0]).take(TRIED).collect();
     let allowed = (1.0 - NEAR_MISSES) * left.len() as f64;
-    let distinct: Vec<Entry> = runs(sorted).map(|run| run[0]).collect();
     for (place, column) in table.columns.iter().enumerate() {
         control.check()?;
         let terms = Terms::new(column, place);
-        let rest = |&(digest, row): &Entry| digest.wrapping_sub(terms.of(row as usize));
+        let rest = |&Entry { digest, row }: &Entry| digest.wrapping_sub(terms.of(row as usize));
         let mut alike: HashMap<u64, u32> = left.iter().map(|it| (rest(it), 0)).collect();
         // Most rows are alike to none, which a few bits show sooner than the map.
         let sieve = BitSet::from_members(1 << 16, alike.keys().map(|&it| usize::from(it as u16)));
-        for rest in distinct.iter().map(rest).filter(|&it| sieve.has(usize::from(it as u16))) {
+        let rests = runs(sorted).map(|run| rest(&run[0]));
+        for rest in rests.filter(|&it| sieve.has(usize::from(it as u16))) {
             alike.get_mut(&rest).into_iter().for_each(|count| *count += 1);
         }
         left.retain(|it| alike[&rest(it)] == 1);

@@ -15,7 +15,7 @@ const FEW_VALUES: usize = 20;
 const MANY_VALUES: usize = 100;
 
 /// What a target's type says about it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum TargetType {
     Other,
     Time,
@@ -128,7 +128,7 @@ impl RowSample {
     #[inline]
     pub fn has_outgrown_classes(&self) -> bool {
         let is_asked = self.rule.task == Some(TaskKind::Regression);
-        (is_asked || self.classes().len() > MANY_VALUES && self.rule.may_be_quantity())
+        (is_asked || self.classes.names().len() > MANY_VALUES && self.rule.may_be_quantity())
             && !self.table.has_quantity()
     }
 
@@ -150,14 +150,17 @@ impl RowSample {
             target.cells.push(cell);
         }
         self.table.target = Some(target);
-        Ok(self.merge_classes(&present, control)?)
+        self.classes = self.classes.renamed(|class| (!parsed::is_missing(class)).then_some(b""));
+        self.rows_skipped = self.rows_seen - self.classes.total();
+        self.retain(&present, control)?;
+        Ok(self.trim(control)?)
     }
 
     /// Decides what the target is, once all rows have been read.
     pub fn settle_target(&mut self, control: &Control) -> Result<Option<Remark>> {
         self.trim(control)?;
         let target = self.table.target_name().ok_or(InputError::NoTarget)?.to_owned();
-        let (rule, distinct) = (self.rule, self.classes().len());
+        let (rule, distinct) = (self.rule, self.classes.names().len());
         if !self.table.has_quantity() {
             if self.has_outgrown_classes() || rule.may_be_quantity() && self.is_continuous() {
                 self.become_quantity(control)?;
@@ -174,7 +177,7 @@ impl RowSample {
                 // Text is how 0.1.0 asked for classes, but an import leaves prices as text too.
                 let spells_numbers = || {
                     (rule.task, rule.given) == (None, TargetType::Other)
-                        && spelled_type(self.classes()) == Some(Ordered::Numeric)
+                        && spelled_type(self.classes.names()) == Some(Ordered::Numeric)
                 };
                 let are_many =
                     distinct > FEW_VALUES && (rule.may_be_quantity() || spells_numbers());
@@ -185,6 +188,7 @@ impl RowSample {
         else {
             return Err(InputError::NoTarget.into());
         };
+        let keys = &*keys.all();
         if rule.task.is_none() && rule.given == TargetType::Exact {
             check_unambiguous(keys, target)?;
         }
@@ -197,7 +201,7 @@ impl RowSample {
         }
         let mut wild = 0;
         if let Some(Column { cells: Cells::Keys { keys, .. }, .. }) = &mut self.table.target {
-            for key in keys {
+            for key in keys.wide_mut() {
                 let tame = (*key).clamp(float_key(lowest), float_key(highest));
                 wild += usize::from(std::mem::replace(key, tame) != tame);
             }
@@ -208,11 +212,11 @@ impl RowSample {
     /// Whether the labels are measurements or identifiers.
     fn is_continuous(&self) -> bool {
         let (distinct, rows) =
-            (self.classes().len(), (self.rows_seen - self.rows_skipped) as usize);
+            (self.classes.names().len(), (self.rows_seen - self.rows_skipped) as usize);
         let is_fraction = |label| number(label).is_some_and(|it| it.fract().abs() > 0.0);
         match self.rule.given {
             TargetType::Other => distinct > FEW_VALUES && distinct == rows,
-            _ if self.classes().iter().any(is_fraction) => {
+            _ if self.classes.names().iter().any(is_fraction) => {
                 distinct > FEW_VALUES || distinct > 2 && distinct == rows
             }
             _ => distinct > FEW_VALUES && 2 * distinct > rows,

@@ -82,12 +82,7 @@ impl<'t> Task<'t> {
             table,
             options,
             target: column.spec.name.clone(),
-            classes: vec![Class {
-                name: String::new(),
-                rows: table.rows as u64,
-                prior: 0.0,
-                preference: 0.0,
-            }],
+            classes: vec![Class::new(String::new(), table.rows as u64)],
             labels: Vec::new(),
             objective: table.has_quantity().then(|| options.objective()),
             values: column.numbers().collect(),
@@ -105,6 +100,13 @@ impl<'t> Task<'t> {
             task.constrain(directions)?;
         }
         if table.columns.is_empty() { Err(InputError::NoUsableColumn) } else { Ok(task) }
+    }
+
+    /// Of its labels or values, weights and deal, and of the values as `weighted` keeps them.
+    pub fn bytes_for(table: &Table) -> usize {
+        let is_dealt = table.group.is_some() || table.time.is_some();
+        let lists = if table.has_quantity() { 3 } else { 1 };
+        4 * (lists + usize::from(table.weights.is_some()) + usize::from(is_dealt)) * table.rows
     }
 
     fn constrain(&mut self, directions: &BTreeMap<String, i8>) -> Result<(), InputError> {
@@ -144,9 +146,8 @@ impl<'t> Task<'t> {
         };
         self.positive =
             options.positive.as_ref().map(|class| index("positive", class)).transpose()?;
-        let new_class =
-            |name: &String| Class { name: name.clone(), rows: 0, prior: 0.0, preference: 0.0 };
-        let mut classes: Vec<Class> = names.iter().map(new_class).collect();
+        let mut classes: Vec<Class> =
+            names.iter().map(|name| Class::new(name.clone(), 0)).collect();
         labels.iter().for_each(|&label| classes[label as usize].rows += 1);
         match &options.class_weight {
             Some(ClassWeight::Balanced) => {
@@ -206,12 +207,17 @@ impl<'t> Task<'t> {
 impl Options {
     /// With the class that `monotone` speaks of in `table`. The rarer class of a fold or of a
     /// retraining may be the other one, which would turn every direction round.
-    pub fn with_positive(&self, table: &Table) -> Result<Self, InputError> {
+    pub fn with_positive(&self, table: &Table) -> Self {
         let mut options = self.clone();
-        if self.monotone.is_some() {
-            let task = Task::new(table, self, Instant::now())?;
-            options.positive = task.positive.map(|class| task.classes[class].name.clone());
+        if let (Some(_), None, Some(target)) = (&self.monotone, &self.positive, &table.target)
+            && let Some(names) = target.cells.dictionary()
+        {
+            let class = |(rows, code): (u32, u32)| Class::new(names.text(code), rows.into());
+            let counts = target.cells.code_counts();
+            let mut classes = Vec::from_iter(counts.into_iter().zip(0..).map(class));
+            classes.sort_by(|a, b| a.name.cmp(&b.name));
+            options.positive = Class::of_interest(&classes).map(|it| classes.swap_remove(it).name);
         }
-        Ok(options)
+        options
     }
 }

@@ -56,10 +56,10 @@ fn is_segment(rows: &[usize], table: &Table) -> bool {
 /// The narrowest range or the one label that all of `rows` have.
 fn shared_test<'a>(cells: &'a Cells, rows: &[usize]) -> Option<Box<dyn Fn(usize) -> bool + 'a>> {
     match cells {
-        Cells::Keys { keys, nulls } if rows.iter().all(|&row| !nulls[row]) => {
+        Cells::Keys { keys, nulls } if rows.iter().all(|&row| !nulls.has(row)) => {
             let own = || rows.iter().map(|&row| keys[row]);
             let range = own().min()?..=own().max()?;
-            Some(Box::new(move |row| !nulls[row] && range.contains(&keys[row])))
+            Some(Box::new(move |row| !nulls.has(row) && range.contains(&keys[row])))
         }
         Cells::Labels { codes, .. } if rows.iter().all(|&row| codes[row] == codes[rows[0]]) => {
             let code = codes[rows[0]];

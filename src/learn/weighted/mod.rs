@@ -25,6 +25,7 @@ pub use self::tuning::Tuning;
 use super::{Result, Task, Trained};
 use crate::runtime::{Control, Phase, random};
 use crate::scale::Variables;
+use crate::table::{self, Cells};
 
 pub fn train(task: &Task, control: &Control) -> Result<Trained> {
     control.report(Phase::ScalingColumns, 0, None);
@@ -38,7 +39,7 @@ pub fn train(task: &Task, control: &Control) -> Result<Trained> {
     let variables = Variables::of(task.table, control)?.fill_rare_nulls(control)?;
     let data = Data::new(&variables, &target, plan.learners, seed(1), tuning, control)?;
     drop(variables);
-    let mut data = data.constrained(task).with_quads()?;
+    let mut data = data.constrained(task).with_quads(control.available())?;
     let mut plan = plan.for_columns(&data, loss.outputs(), tuning);
     // The limits hold over all rows, so the model must come from a learner that fits them all.
     plan.is_averaged = !options.has_limits();
@@ -66,9 +67,14 @@ fn held_out_bytes(plan: &Plan, loss: &dyn Loss) -> usize {
 fn foreseeable_bytes(task: &Task, plan: &Plan, loss: &dyn Loss) -> usize {
     const SWEEPS: usize = 16;
     const BYTES_PER_RULE: usize = 256;
+    let levels = |it: &table::Column| match &it.cells {
+        Cells::Sets { .. } => 0,
+        cells => cells.positions().len().max(1),
+    };
     let sweeps = if task.deadline.is_some() { 1 } else { SWEEPS };
     let rules = (sweeps * plan.least_round * loss.outputs()).min(plan.max_rules);
     plan.learners * Scores::bytes_for(task.table.rows, loss)
+        + task.table.rows * task.table.columns.iter().map(levels).sum::<usize>()
         + held_out_bytes(plan, loss)
         + rules * BYTES_PER_RULE
 }

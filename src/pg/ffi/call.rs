@@ -2,7 +2,7 @@
 
 use pgrx::{PgMemoryContexts, pg_sys};
 
-use super::encoding::{cstring_to_string, quote_identifier};
+use super::encoding::quoted_schema;
 use super::{IntoSql, Node, Value, server, varlena_bytes};
 use crate::pg::errors::{Report, Result};
 
@@ -147,9 +147,7 @@ impl Call {
 
     /// The name of one of the extension's objects, qualified for a statement.
     pub fn qualify(&self, name: &str) -> String {
-        // SAFETY: the schema exists.
-        let schema = unsafe { cstring_to_string(pg_sys::get_namespace_name(self.schema())) };
-        format!("{}.{name}", quote_identifier(&schema))
+        format!("{}.{name}", quoted_schema(self.schema()))
     }
 
     /// State that lasts as long as the call site: a statement, or in PL/pgSQL a transaction.

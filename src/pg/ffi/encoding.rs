@@ -101,3 +101,9 @@ pub fn quote_identifier(name: &str) -> String {
     // SAFETY: it takes and returns C strings.
     unsafe { cstring_to_string(pg_sys::quote_identifier(server_cstring(name))) }
 }
+
+/// The name of a schema that exists, for a statement.
+pub fn quoted_schema(schema: pg_sys::Oid) -> String {
+    // SAFETY: a catalog look-up.
+    quote_identifier(&unsafe { cstring_to_string(pg_sys::get_namespace_name(schema)) })
+}

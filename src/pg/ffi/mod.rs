@@ -4,6 +4,8 @@
 //! because pgrx's conversions assume a UTF-8 database and know neither `"any"` nor `varbit`.
 
 pub mod aggregate;
+#[cfg(target_os = "linux")]
+pub mod allocator;
 #[macro_use]
 mod arguments;
 #[macro_use]
@@ -13,6 +15,7 @@ pub mod encoding;
 pub mod jsonb;
 mod memory;
 mod node;
+pub mod packing;
 mod plain_row;
 mod results;
 pub mod server;

@@ -23,6 +23,7 @@ safe_functions! {
     TransactionIdIsCurrentTransactionId(id: TransactionId) -> bool;
     TransactionIdPrecedes(a: TransactionId, b: TransactionId) -> bool;
     check_stack_depth();
+    func_parallel(function: Oid) -> std::ffi::c_char;
     getBaseType(type_oid: Oid) -> Oid;
     get_array_type(element: Oid) -> Oid;
     get_collation_isdeterministic(collation: Oid) -> bool;
@@ -31,4 +32,16 @@ safe_functions! {
     get_opcode(operator: Oid) -> Oid;
     get_typ_typrelid(type_oid: Oid) -> Oid;
     get_typtype(type_oid: Oid) -> std::ffi::c_char;
+}
+
+/// `max_parallel_workers_per_gather`
+pub fn most_parallel_workers() -> usize {
+    // SAFETY: only the main thread uses the variable.
+    unsafe { pg_sys::max_parallel_workers_per_gather as usize }
+}
+
+/// `min_parallel_table_scan_size`
+pub fn least_parallel_blocks() -> u32 {
+    // SAFETY: only the main thread uses the variable.
+    unsafe { pg_sys::min_parallel_table_scan_size as u32 }
 }

@@ -1,12 +1,12 @@
 //! Running our own statements.
 
-use std::ffi::CStr;
+use std::ffi::{CStr, CString};
 use std::ptr;
 
 use pgrx::pg_sys::{self, Datum, Oid};
 
 use super::encoding::server_cstring;
-use super::{Node, Value};
+use super::{Node, Value, packing, varlena_bytes};
 use crate::pg::compat;
 use crate::pg::errors::{ERRCODE_T_R_SERIALIZATION_FAILURE, Report, Result};
 use crate::pg::snapshot::Snapshot;
@@ -111,6 +111,118 @@ pub fn stream(
     types: &[Oid],
     receive: &mut dyn FnMut(&[Datum], &[bool]) -> bool,
 ) -> Result<()> {
+    connected(|| Prepared::new(query, 0).run(types, receive))
+}
+
+/// Like [`stream`], for a query of a `bytea` and a `bigint` that is not NULL.
+pub fn stream_counts(query: &str, receive: &mut dyn FnMut(Option<&[u8]>, u64)) -> Result<()> {
+    stream(query, &[pg_sys::BYTEAOID, pg_sys::INT8OID], &mut |values, nulls| {
+        // SAFETY: the types have been checked.
+        receive((!nulls[0]).then(|| unsafe { varlena_bytes(values[0]) }), values[1].value() as u64);
+        true
+    })
+}
+
+/// Like [`stream`], but each process of a parallel plan packs its rows by these `orders`, and
+/// `receive` gets the parcels. It returns false, having run nothing, if there is no such plan.
+pub fn stream_packed(
+    query: &str,
+    types: &[Oid],
+    most_workers: usize,
+    orders: &[u8],
+    receive: &mut dyn FnMut(&[u8]) -> bool,
+) -> Result<bool> {
+    let workers = CString::new(most_workers.to_string()).expect("digits are not NUL");
+    let settings =
+        [(c"max_parallel_workers_per_gather", &*workers), (c"parallel_tuple_cost", c"0")];
+    connected(|| {
+        let query =
+            with_settings(&settings, || Prepared::new(query, pg_sys::CURSOR_OPT_PARALLEL_OK));
+        // SAFETY: the plan is not saved, so it is ours and ends with the connection.
+        if !unsafe { packing::insert(query.statement, types, orders) } {
+            return Ok(false);
+        }
+        let mut unpack = |values: &[Datum], nulls: &[bool]| {
+            // SAFETY: `run` checks the type.
+            nulls[0] || receive(unsafe { varlena_bytes(values[0]) })
+        };
+        query.run(&[pg_sys::BYTEAOID], &mut unpack).map(|()| true)
+    })
+}
+
+/// Whether all of a query is left to a custom scan whose name starts like this.
+pub fn is_planned_by(query: &str, provider: &[u8]) -> bool {
+    // SAFETY: a statement has a plan, and a custom scan has methods with a name.
+    connected(|| unsafe {
+        let top = Prepared::new(query, 0).statement.planTree;
+        let name = || CStr::from_ptr((*(*top.cast::<pg_sys::CustomScan>()).methods).CustomName);
+        (*top).type_ == pg_sys::NodeTag::T_CustomScan && name().to_bytes().starts_with(provider)
+    })
+}
+
+/// The values of a slot's row, and which of them are NULL.
+///
+/// # Safety
+/// The slot has a row, which outlives the result, and the caller owns nothing that needs dropping.
+#[inline(always)]
+pub(super) unsafe fn slot_values<'a>(
+    slot: *mut pg_sys::TupleTableSlot,
+) -> (&'a [Datum], &'a [bool]) {
+    // SAFETY: the slot has `columns` values once deformed.
+    unsafe {
+        let columns = (*(*slot).tts_tupleDescriptor).natts;
+        if i32::from((*slot).tts_nvalid) < columns {
+            compat::missing::slot_getsomeattrs_int(slot, columns);
+        }
+        (
+            std::slice::from_raw_parts((*slot).tts_values, columns as usize),
+            std::slice::from_raw_parts((*slot).tts_isnull, columns as usize),
+        )
+    }
+}
+
+/// One planned query without parameters, which runs with this very plan. It must not outlive the
+/// connection that it was made in.
+struct Prepared {
+    handle: pg_sys::SPIPlanPtr,
+    statement: Node<'static, pg_sys::PlannedStmt>,
+}
+
+impl Prepared {
+    /// Planning locks the views, tables and partitions that the query reads.
+    fn new(query: &str, options: u32) -> Self {
+        // SAFETY: the handle keeps its plan, which holds one planned statement.
+        unsafe {
+            let text = server_cstring(query);
+            let handle = pg_sys::SPI_prepare_cursor(text, 0, ptr::null_mut(), options as i32);
+            let plan = pg_sys::SPI_plan_get_cached_plan(handle);
+            let statement = Node::list((*plan).stmt_list)[0];
+            pg_sys::ReleaseCachedPlan(plan, ptr::null_mut());
+            Self { handle, statement }
+        }
+    }
+
+    fn relations(&self) -> Vec<Oid> {
+        // SAFETY: it is a list of OIDs.
+        unsafe {
+            let list = self.statement.relationOids.as_ref().into_iter();
+            let cells =
+                list.flat_map(|it| std::slice::from_raw_parts(it.elements, it.length as usize));
+            cells.map(|cell| cell.oid_value).collect()
+        }
+    }
+
+    fn run(&self, types: &[Oid], receive: &mut dyn FnMut(&[Datum], &[bool]) -> bool) -> Result<()> {
+        let snapshot = Snapshot::for_reading(&self.relations())?;
+        snapshot.run(|| send_rows(self, types, receive))
+    }
+}
+
+fn send_rows(
+    query: &Prepared,
+    types: &[Oid],
+    receive: &mut dyn FnMut(&[Datum], &[bool]) -> bool,
+) -> Result<()> {
     #[repr(C)]
     struct Receiver<'a> {
         base: pg_sys::DestReceiver,
@@ -123,15 +235,10 @@ pub fn stream(
         slot: *mut pg_sys::TupleTableSlot,
         receiver: *mut pg_sys::DestReceiver,
     ) -> bool {
-        // SAFETY: the receiver is the one below, and the slot has `columns` values once deformed.
+        // SAFETY: the receiver is the one below, and the slot has a row.
         unsafe {
-            let columns = (*(*slot).tts_tupleDescriptor).natts;
+            let (values, nulls) = slot_values(slot);
             pg_sys::submodules::panic::pgrx_extern_c_guard(|| {
-                if i32::from((*slot).tts_nvalid) < columns {
-                    pg_sys::slot_getsomeattrs_int(slot, columns);
-                }
-                let values = std::slice::from_raw_parts((*slot).tts_values, columns as usize);
-                let nulls = std::slice::from_raw_parts((*slot).tts_isnull, columns as usize);
                 let receiver = &mut *receiver.cast::<Receiver>();
                 receiver.has_types && (receiver.receive)(values, nulls)
             })
@@ -162,33 +269,11 @@ pub fn stream(
         dest: ptr::from_mut(&mut receiver).cast(),
         ..Default::default()
     };
-    // SAFETY: the receiver outlives the query, and the plan the connection.
-    let status = connected(|| unsafe {
-        let plan = pg_sys::SPI_prepare(server_cstring(query), 0, ptr::null_mut());
-        let snapshot = Snapshot::for_reading(&lock_relations(plan))?;
-        Ok::<_, Report>(snapshot.run(|| pg_sys::SPI_execute_plan_extended(plan, &options)))
-    })?;
+    // SAFETY: the receiver outlives the query.
+    let status = unsafe { pg_sys::SPI_execute_plan_extended(query.handle, &options) };
     assert!(status >= 0, "a query failed with status {status}");
     receiver.has_types.then_some(()).ok_or_else(|| {
         Report::new(ERRCODE_T_R_SERIALIZATION_FAILURE, "relation was replaced concurrently")
             .hint("Retry the transaction.")
     })
-}
-
-/// Plans a query, which locks the views, tables and partitions that it reads, and returns them.
-///
-/// # Safety
-/// `query` is one prepared statement without parameters, so that it runs with this very plan.
-unsafe fn lock_relations(query: pg_sys::SPIPlanPtr) -> Vec<Oid> {
-    // SAFETY: a plan holds planned statements, each with a list of OIDs.
-    unsafe {
-        let plan = pg_sys::SPI_plan_get_cached_plan(query);
-        let statements = Node::<pg_sys::PlannedStmt>::list((*plan).stmt_list);
-        let lists = statements.iter().filter_map(|statement| statement.relationOids.as_ref());
-        let cells =
-            lists.flat_map(|it| std::slice::from_raw_parts(it.elements, it.length as usize));
-        let relations = cells.map(|cell| cell.oid_value).collect();
-        pg_sys::ReleaseCachedPlan(plan, ptr::null_mut());
-        relations
-    }
 }

@@ -15,11 +15,20 @@ const METHOD: usize = 2;
 const COLOCATION: usize = 4;
 const REPLICATION: usize = 5;
 
-/// Refuses a row that comes from a distributed table.
-pub fn refuse_distributed(row: Node, survey: Option<&Survey>) -> Result<()> {
+/// `pg_dist_partition`, if there is one.
+fn partitions() -> Oid {
     let (name, schema) = (c"pg_dist_partition".as_ptr(), pg_sys::PG_CATALOG_NAMESPACE.into());
     // SAFETY: a catalog look-up.
-    let table = unsafe { pg_sys::get_relname_relid(name, schema) };
+    unsafe { pg_sys::get_relname_relid(name, schema) }
+}
+
+pub fn has_citus() -> bool {
+    partitions() != Oid::INVALID
+}
+
+/// Refuses a row that comes from a distributed table.
+pub fn refuse_distributed(row: Node, survey: Option<&Survey>) -> Result<()> {
+    let table = partitions();
     if table == Oid::INVALID {
         return Ok(());
     }

@@ -11,6 +11,7 @@ mod survey;
 
 use pgrx::pg_sys::{self, Datum, Oid};
 
+pub use self::citus::has_citus;
 pub use self::fixed_model::is_marked_as_fixed;
 use self::survey::Survey;
 use super::errors::Result;

@@ -22,7 +22,7 @@ impl Selection {
         former.iter().for_each(|class| spellings.learn(class.as_bytes(), true));
         let mut spellings = spellings.learning(cells);
         // A class may have lost all its rows to the sampling.
-        sample.class_names().for_each(|class| spellings.learn(class, true));
+        sample.classes.names().iter().for_each(|class| spellings.learn(class, true));
         sample.rename_classes(|class| spellings.of_learned(class));
     }
 

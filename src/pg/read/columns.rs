@@ -252,6 +252,12 @@ impl Selection {
         table
     }
 
+    /// The features, the target, the key and the weights.
+    pub fn fields(&self) -> Vec<&Field> {
+        let roles = [&self.target, &self.key, &self.weights].into_iter().flatten();
+        self.features.iter().map(|(field, _)| field).chain(roles).collect()
+    }
+
     /// A field and its reader for each feature, then the target and the key as labels.
     pub fn readers(&self) -> Vec<(&Field, Reader)> {
         let features =

@@ -40,7 +40,11 @@ impl Readings<'_> {
             };
             self.job.poll();
             if let Some(spec) = self.choose(field, &sample.table.columns[index])? {
-                self.convert_within_budget(sample, index, &spec)?;
+                sample.table.columns[index] = sample.retry(
+                    |sample| self.convert(&sample.table, index, spec.clone()),
+                    |error| error.code() == ERRCODE_CONFIGURATION_LIMIT_EXCEEDED,
+                    |sample| self.job.run(|control| sample.shrink(control)),
+                )?;
             }
             // The other methods cannot tell the parts that help, and would use them all.
             let column = &mut sample.table.columns[index];
@@ -119,27 +123,6 @@ impl Readings<'_> {
         let collated = |collation| Reading::Collated(Collated { collation, labels });
         let reading = Catalog::Collations.name_of(field.collation).map(collated);
         Ok(reading.map(|reading| spec.read_as(spec.kind, reading)))
-    }
-
-    /// Where the memory budget is too small, `weighted` shrinks the sample until it fits.
-    fn convert_within_budget(
-        &self,
-        sample: &mut RowSample,
-        index: usize,
-        spec: &ColumnSpec,
-    ) -> Result<()> {
-        loop {
-            match self.convert(&sample.table, index, spec.clone()) {
-                Ok(column) => {
-                    sample.table.columns[index] = column;
-                    return Ok(());
-                }
-                Err(error) if error.code() == ERRCODE_CONFIGURATION_LIMIT_EXCEEDED => {
-                    self.job.run(|control| sample.shrink(control))?.then_some(()).ok_or(error)?
-                }
-                Err(error) => return Err(error),
-            }
-        }
     }
 
     fn convert(&self, table: &Table, index: usize, mut spec: ColumnSpec) -> Result<Column> {

@@ -2,15 +2,17 @@
 
 use std::ffi::CStr;
 
+use pgrx::pg_sys::{self, Datum};
+
 use super::size::push_counted;
 use super::target::TargetReader;
 use super::{Reader, Selection};
-use crate::learn::{Options, RowSample, TargetRule, class_of};
+use crate::learn::{RowSample, Sieve, Terms, class_of};
 use crate::pg::errors::{ERRCODE_WRONG_OBJECT_TYPE, Report, Result};
 use crate::pg::ffi::encoding::quote_identifier;
-use crate::pg::ffi::{OwnedContext, spi};
+use crate::pg::ffi::{OwnedContext, Value, spi};
 use crate::pg::job::Job;
-use crate::pg::relation::Relation;
+use crate::pg::relation::{Field, Relation};
 use crate::runtime::{self, Phase};
 use crate::table::{Cell, Column, Oddities, Table};
 
@@ -23,75 +25,147 @@ pub(super) const STEADY_ORDER: &[(&CStr, &CStr)] = &[
     (c"jit", c"off"),
 ];
 
+/// The readers of the fields of a selection.
+pub struct RowReaders {
+    columns: Vec<Reader>,
+    target: TargetReader,
+}
+
+impl RowReaders {
+    pub fn new(selection: &Selection) -> Result<Self> {
+        let columns = selection.readers().into_iter().map(|(_, reader)| reader).collect();
+        Ok(Self { columns, target: TargetReader::new(selection)? })
+    }
+
+    /// # Safety
+    /// The values are of the types of [`Selection::fields`].
+    #[inline(always)]
+    pub unsafe fn row<'a>(&'a mut self, values: &'a [Datum], nulls: &'a [bool]) -> ScannedRow<'a> {
+        ScannedRow { readers: self, values, nulls, priority: None }
+    }
+
+    /// Marks the columns in which odd values have been read.
+    pub fn note_oddities(&mut self, table: &mut Table) {
+        for (column, reader) in table.columns.iter_mut().zip(&mut self.columns) {
+            if reader.take_oddity() {
+                column.spec.oddities = Oddities::Seen;
+            }
+        }
+    }
+}
+
 /// The cells of one row, read on demand.
 pub struct ScannedRow<'a> {
-    readers: &'a mut [Reader],
-    target: &'a mut TargetReader,
-    values: &'a [pgrx::pg_sys::Datum],
+    readers: &'a mut RowReaders,
+    values: &'a [Datum],
     nulls: &'a [bool],
+    /// What the server that sampled it gave it.
+    priority: Option<u32>,
 }
 
 impl ScannedRow<'_> {
     #[inline(always)]
+    fn value(&self, index: usize) -> Value {
+        (!*self.nulls.get(index)?).then(|| self.values[index])
+    }
+
+    #[inline(always)]
     fn target_and_weight(&mut self, table: &Table) -> Result<[Cell<'_>; 2]> {
-        let value = |index: usize| (!*self.nulls.get(index)?).then(|| self.values[index]);
+        let values = [0, 1].map(|it| self.value(table.columns.len() + it));
         // SAFETY: each reader was made for the type of its column in the query.
-        unsafe { self.target.read([0, 1].map(|it| value(table.columns.len() + it)), table) }
+        unsafe { self.readers.target.read(values, table) }
     }
 
     /// Adds the first cells to `columns`, and returns roughly how many bytes they take.
     #[inline(always)]
     fn push_to(&mut self, columns: &mut [Column]) -> Result<usize> {
         let mut bytes = 0;
-        let inputs = self.readers.iter_mut().zip(self.values).zip(self.nulls);
+        let inputs = self.readers.columns.iter_mut().zip(self.values).zip(self.nulls);
         for (column, ((reader, &value), &null)) in columns.iter_mut().zip(inputs) {
             // SAFETY: as above.
             unsafe { reader.push_to(&mut column.cells, (!null).then_some(value), &mut bytes) }?;
         }
         Ok(bytes)
     }
+
+    /// Returns about the most bytes that this adds to the sample.
+    #[inline(always)]
+    pub fn add_to(&mut self, sample: &mut RowSample) -> Result<usize> {
+        let [target, weight] = self.target_and_weight(&sample.table)?;
+        let bytes = target.most_bytes();
+        if !sample.admit(target, weight)? {
+            return Ok(bytes);
+        }
+        self.priority.into_iter().for_each(|priority| sample.set_priority(priority));
+        Ok(bytes + self.push_to(&mut sample.table.columns)?)
+    }
+
+    /// See [`class_of`].
+    pub fn class(&mut self, table: &Table) -> Result<Option<&[u8]>> {
+        let [target, weight] = self.target_and_weight(table)?;
+        Ok(class_of(table, target, weight)?)
+    }
+
+    /// The priority that the row would have in a sample, if it passes the sieve.
+    pub fn priority(&mut self, empty: &RowSample, sieve: &mut Sieve) -> Result<Option<u32>> {
+        let (table, mut digest) = (&empty.table, 0u64);
+        if self.class(table)?.is_none() {
+            return Ok(None);
+        }
+        for (place, column) in table.columns.iter().enumerate() {
+            let value = self.value(place);
+            // SAFETY: as above.
+            let cell = unsafe { self.readers.columns[place].read(value) }?;
+            digest = digest.wrapping_add(Terms::of_cell(place, &column.spec, cell));
+        }
+        let cells @ [target, weight] = self.target_and_weight(table)?;
+        let class = class_of(table, target, weight)?.unwrap_or_default();
+        Ok(sieve.pass(class, digest.wrapping_add(empty.term_of(cells))))
+    }
 }
 
-/// Calls `visit` for each row until it returns false. Rows always come in the same order, so that
-/// sums over them come out the same. Returns the readers of the columns.
-fn scan(
-    source: &Relation,
-    selection: &Selection,
-    job: &Job,
-    mut visit: impl FnMut(&mut ScannedRow) -> Result<bool>,
-) -> Result<Vec<Reader>> {
-    if !b"rvmfp".contains(&(source.catalog_entry().relkind as u8)) {
-        return Err(Report::new(
-            ERRCODE_WRONG_OBJECT_TYPE,
-            format!("\"{}\" is not a table or view", source.name()),
-        ));
+pub fn check_is_readable(source: &Relation) -> Result<()> {
+    if b"rvmfp".contains(&(source.catalog_entry().relkind as u8)) {
+        return Ok(());
     }
-    let (mut fields, mut readers): (Vec<_>, Vec<Reader>) = selection.readers().into_iter().unzip();
-    fields.extend(&selection.weights);
-    let target = &mut TargetReader::new(selection)?;
-    let (names, types): (Vec<_>, Vec<_>) =
-        fields.iter().map(|field| (quote_identifier(&field.name), field.type_oid)).unzip();
-    let query = format!("SELECT {} FROM {}", names.join(", "), source.sql_name());
-    let estimate = source.catalog_entry().reltuples as u64;
-    let (mut scratch, mut rows, mut outcome) = (OwnedContext::new(), 0, Ok(true));
-    let mut receive = |values: &[_], nulls: &[_]| {
-        if rows % 256 == 0 {
-            job.control.report(Phase::ReadingRows, rows, (estimate > rows).then_some(estimate));
-            job.poll();
-        }
-        rows += 1;
-        outcome = scratch.run_and_reset(|| {
-            visit(&mut ScannedRow { readers: &mut readers, target, values, nulls })
-        });
+    let message = format!("\"{}\" is not a table or view", source.name());
+    Err(Report::new(ERRCODE_WRONG_OBJECT_TYPE, message))
+}
+
+pub fn column_list(fields: &[&Field]) -> String {
+    Vec::from_iter(fields.iter().map(|field| quote_identifier(&field.name))).join(", ")
+}
+
+pub fn query(fields: &[&Field], source: &Relation) -> String {
+    format!("SELECT {} FROM {}", column_list(fields), source.sql_name())
+}
+
+/// Calls `visit` for each row of a query of the selection's fields, and perhaps of a priority, until
+/// it returns false. Rows always come in the same order, so that sums over them come out the same.
+pub fn scan(
+    query: &str,
+    selection: &Selection,
+    has_priorities: bool,
+    mut visit: impl FnMut(&mut ScannedRow) -> Result<bool>,
+) -> Result<RowReaders> {
+    let mut types = Vec::from_iter(selection.fields().iter().map(|field| field.type_oid));
+    let (mut readers, fields) = (RowReaders::new(selection)?, types.len());
+    types.extend(has_priorities.then_some(pg_sys::INT8OID));
+    let (mut scratch, mut outcome) = (OwnedContext::new(), Ok(true));
+    let mut receive = |values: &[Datum], nulls: &[bool]| {
+        let priority = values.get(fields).map(|datum| datum.value() as u32);
+        let mut row =
+            ScannedRow { readers: &mut readers, values, nulls: &nulls[..fields], priority };
+        outcome = scratch.run_and_reset(|| visit(&mut row));
         matches!(outcome, Ok(true))
     };
-    spi::with_settings(STEADY_ORDER, || spi::stream(&query, &types, &mut receive))?;
+    spi::with_settings(STEADY_ORDER, || spi::stream(query, &types, &mut receive))?;
     outcome.map(|_| readers)
 }
 
 /// Adding up a table's size takes time, so it is done only when the table may have passed a limit.
 pub struct Gauge {
-    pub limit: usize,
+    limit: usize,
     most_bytes: usize,
 }
 
@@ -124,68 +198,6 @@ impl Gauge {
     }
 }
 
-/// Reads the rows to train on. Past the memory budget, the `weighted` method keeps a sample.
-pub fn read_sample(
-    source: &Relation,
-    selection: &Selection,
-    rule: TargetRule,
-    options: &Options,
-    job: &Job,
-) -> Result<RowSample> {
-    let new_sample = || RowSample::new(selection.empty_table(), rule, options);
-    let (mut sample, available) = (new_sample(), job.control.available());
-    loop {
-        stream_into(&mut sample, Gauge::new(available), source, selection, job)?;
-        let (mut next, is_small) = (new_sample(), sample.table.rows < 10_000);
-        if sample.has_too_many_classes()
-            || job.run_unless(is_small, |control| sample.complete(&mut next, control))?
-        {
-            return Ok(sample);
-        }
-        sample = next;
-    }
-}
-
-fn stream_into(
-    sample: &mut RowSample,
-    mut gauge: Gauge,
-    source: &Relation,
-    selection: &Selection,
-    job: &Job,
-) -> Result<()> {
-    let mut was_full = false;
-    let readers = scan(source, selection, job, |row| {
-        if sample.has_outgrown_classes() {
-            let is_small = sample.table.rows < 10_000;
-            job.run_unless(is_small, |control| sample.become_quantity(control))?;
-        }
-        let [target, weight] = row.target_and_weight(&sample.table)?;
-        let mut bytes = 2 * target.most_bytes() + weight.most_bytes();
-        if sample.admit(target, weight)? {
-            bytes += row.push_to(&mut sample.table.columns)?;
-        }
-        if let Err(error) = gauge.check(bytes, || sample.bytes()) {
-            was_full = true;
-            if !job.run(|control| sample.make_room(gauge.limit, control))? {
-                return Err(error.into());
-            }
-        } else if sample.is_overfull() {
-            job.run(|control| sample.trim(control))?;
-        }
-        Ok(!sample.has_too_many_classes())
-    })?;
-    for (column, mut reader) in sample.table.columns.iter_mut().zip(readers) {
-        if reader.take_oddity() {
-            column.spec.oddities = Oddities::Seen;
-        }
-    }
-    if was_full {
-        // How much room is left must not depend on which rows came last.
-        job.run(|control| sample.make_room(gauge.limit, control))?;
-    }
-    Ok(())
-}
-
 /// Reads rows in batches that fit `gauge`, and passes each batch to `receive`. If the selection has
 /// a target, rows without one, or of weight 0, are skipped.
 pub fn read_batches(
@@ -195,8 +207,15 @@ pub fn read_batches(
     mut gauge: Gauge,
     mut receive: impl FnMut(Table, runtime::Result<()>) -> Result<()>,
 ) -> Result<()> {
-    let mut table = selection.empty_table();
-    scan(source, selection, job, |row| {
+    check_is_readable(source)?;
+    let (mut table, mut rows) = (selection.empty_table(), 0);
+    let estimate = source.catalog_entry().reltuples as u64;
+    scan(&query(&selection.fields(), source), selection, false, |row| {
+        if rows % 256 == 0 {
+            job.control.report(Phase::ReadingRows, rows, (estimate > rows).then_some(estimate));
+            job.poll();
+        }
+        rows += 1;
         let mut bytes = 0;
         if table.target.is_some() {
             let cells @ [target, weight] = row.target_and_weight(&table)?;

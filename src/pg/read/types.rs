@@ -74,6 +74,13 @@ impl SqlType {
         self.cast_to(pg_sys::TEXTOID).filter(|&it| unsafe { pg_sys::get_func_nargs(it) } == 1)
     }
 
+    /// Whether parallel workers may call the casts that reading a value may need.
+    pub fn is_read_in_parallel(self) -> bool {
+        let of_element = self.element().and_then(|element| Self::of(element).text_cast());
+        let mut casts = [self.text_cast(), self.floats_cast(), of_element].into_iter().flatten();
+        casts.all(|cast| server::func_parallel(cast) as u8 == pg_sys::PROPARALLEL_SAFE)
+    }
+
     /// The function by which a type of an extension, such as pgvector's, becomes a `real[]`.
     pub fn floats_cast(self) -> Option<Oid> {
         (self.is_of_extension() && self.element().is_none())

@@ -9,9 +9,7 @@ use crate::runtime::{Control, Reservation};
 use crate::scale::leveler::{CellReader, Lookup};
 use crate::scale::request::{argument, invalid};
 use crate::scale::{Feature, Levels, ValueParser};
-use crate::table::{
-    Calendar, Cell, Cells, Column, ColumnSpec, Ordered, Part, Result, Scaling, Unit,
-};
+use crate::table::{Calendar, Cell, Column, ColumnSpec, Ordered, Part, Result, Scaling, Unit};
 
 pub const CALENDAR: ScaleType = ScaleType {
     check_argument: Some(|column, zone| argument::<String>(column, zone).map(drop)),
@@ -43,8 +41,7 @@ fn units_of(ordered: Ordered) -> impl Iterator<Item = Unit> {
 /// say only what the date says, and would carry that over to the same days of a later period.
 pub fn recurring(Column { spec, cells }: &Column) -> Option<Scaling> {
     let ordered = spec.kind.ordered().filter(|it| it.has_calendar())?;
-    let Cells::Keys { keys, nulls } = cells else { return None };
-    let days = keys.iter().zip(nulls).filter(|it| !it.1).filter_map(|it| ordered.day(*it.0));
+    let days = cells.present_keys().filter_map(|key| ordered.day(key));
     let (first, last) =
         days.fold((i64::MAX, i64::MIN), |(first, last), day| (first.min(day), last.max(day)));
     let least_days = |unit: &Unit| match unit {
@@ -71,7 +68,7 @@ fn split<'t>(column: &'t Column, memory: &mut Reservation, control: &Control) ->
     )));
     for &unit in spec.scaling.units() {
         control.check()?;
-        memory.grow(cells.bytes())?;
+        memory.grow(cells.rows() * 17 / 8)?;
         parts.push((Some(Part::Calendar(unit)), Cow::Owned(unit.cells(spec.keys(), cells)), None));
     }
     Ok(parts)

@@ -8,7 +8,7 @@ use super::ScaleType;
 use crate::runtime::{Control, sorting};
 use crate::scale::request::{argument, check_list, invalid, texts};
 use crate::scale::{Axis, ValueParser, Variable};
-use crate::table::{Cells, ColumnSpec, Error, Ordered, Result, Scaling, float_key};
+use crate::table::{ColumnSpec, Error, Ordered, Result, Scaling, float_key};
 
 const MAX_BINS: usize = 10_000;
 
@@ -83,9 +83,7 @@ fn axis(variable: &Variable, control: &Control) -> Result<Axis> {
 
 /// Every distinct key but the least, or round cuts between `bins` groups of equal size.
 pub fn cuts(variable: &Variable, bins: usize, control: &Control) -> Result<Vec<i64>> {
-    let Cells::Keys { keys, nulls } = &*variable.cells else { return Ok(Vec::new()) };
-    let present = keys.iter().zip(nulls).filter(|&(_, &null)| !null);
-    let mut sorted: Vec<i64> = present.map(|(&key, _)| key).collect();
+    let mut sorted: Vec<i64> = variable.cells.present_keys().collect();
     sorting::sort_by_key(&mut sorted, |&key| key, control)?;
     let steps = || (1..sorted.len()).filter(|&index| sorted[index - 1] < sorted[index]);
     if steps().count() < bins {

@@ -19,7 +19,7 @@ pub fn feature_for(
     let axis = match (variable.fixed_axis(control)?, &*variable.cells) {
         (Some(axis), _) => coarsened(axis),
         (None, Cells::Keys { keys, nulls }) => {
-            let present = sample.iter().filter(|&&(row, _)| !nulls[row as usize]);
+            let present = sample.iter().filter(|&&(row, _)| !nulls.has(row as usize));
             let pairs = present.map(|&(row, stratum)| (keys[row as usize], stratum)).collect();
             Axis::Interval(cuts::choose(variable.ordered(), pairs, strata, tuning))
         }

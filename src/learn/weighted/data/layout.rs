@@ -23,8 +23,6 @@ pub struct Layout {
 }
 
 impl Layout {
-    pub const BYTES_PER_ROW: usize = 9;
-
     pub fn new(labels: &[u32], strata: usize, weights: &[f32], folds: usize, seed: u64) -> Self {
         let mut starts = vec![0; strata + 1];
         labels.iter().for_each(|&label| starts[label as usize + 1] += 1);
@@ -52,6 +50,10 @@ impl Layout {
     /// The rows of the first `folds` folds.
     pub fn held_out(&self, folds: usize) -> usize {
         self.folds.iter().filter(|&&fold| usize::from(fold) < folds).count()
+    }
+
+    pub fn bytes(&self) -> usize {
+        5 * self.len() + 4 * self.weights.len()
     }
 
     pub fn len(&self) -> usize {

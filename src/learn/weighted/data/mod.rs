@@ -107,7 +107,7 @@ impl<'a> Data<'a> {
         tuning: &Tuning,
         control: &Control,
     ) -> Result<Self> {
-        let memory = Mutex::new(control.reserve(Layout::BYTES_PER_ROW * layout.len())?);
+        let memory = Mutex::new(control.reserve(layout.bytes())?);
         let reserve = |bytes| memory.lock().unwrap_or_else(PoisonError::into_inner).grow(bytes);
         let members: Vec<_> =
             (0..layout.strata()).map(|stratum| &layout.rows[layout.positions(stratum)]).collect();

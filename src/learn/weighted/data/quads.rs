@@ -25,7 +25,7 @@ impl Probe {
 
 impl Data<'_> {
     /// Copies the columns that the samples of all learners and outputs have.
-    pub fn with_quads(mut self) -> Result<Self> {
+    pub fn with_quads(mut self, budget: usize) -> Result<Self> {
         let Self { probes, columns, layout, memory, .. } = &mut self;
         let with_levels = |probe: &Probe| match &columns[probe.feature] {
             column if column.learned.is_some() => None,
@@ -37,7 +37,7 @@ impl Data<'_> {
         let mut shared =
             Vec::from_iter(probes.iter_mut().filter_map(|it| with_levels(it).zip(Some(it))));
         let bytes = shared.len().next_multiple_of(4) * layout.len();
-        if bytes > MOST_BYTES {
+        if bytes > MOST_BYTES.min(budget / 8) {
             return Ok(self);
         }
         memory.grow(bytes)?;

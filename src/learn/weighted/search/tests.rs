@@ -67,7 +67,7 @@ fn for_each_case(check: impl Fn(&Case, &mut Generator)) {
         let variables = Variables::of(&table, &control).unwrap();
         let data = &Data::new(&variables, &target, 1, seed, tuning, &control)
             .unwrap()
-            .with_quads()
+            .with_quads(usize::MAX)
             .unwrap();
         on_all_paths(|| {
             let rng = &mut random::generator(seed, 0);
