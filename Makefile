@@ -24,8 +24,8 @@ BUILD = $(CARGO_TARGET_DIR)/$(PROFILE_FOLDER)/vkf_pg-pg$(PG_MAJOR)
 RELEASED = $(CARGO_TARGET_DIR)/released/pg$(PG_MAJOR)
 THROWAWAY = VKF_BUILD=$(BUILD) PYTHONPATH=scripts
 
-.PHONY: all build build-if-stale build-released setup install uninstall package demo psql test \
-	test-engine test-sql test-install bench lint clean
+.PHONY: all build build-if-stale build-released build-released-optimised setup install uninstall \
+	package demo psql test test-engine test-sql test-install bench lint clean
 .NOTPARALLEL:
 .SECONDARY: $(VENV)/.pip
 
@@ -50,6 +50,12 @@ build-if-stale:
 build-released: setup
 	@[ -e $(RELEASED)/vkf_pg.so ] || CARGO_TARGET_DIR=$(CARGO_TARGET_DIR) $(PGRX) \
 		scripts/build-release.sh bf23b28 $(RELEASED) --profile $(PROFILE) $(FEATURES)
+
+# The same at full speed, for the benchmarks.
+build-released-optimised: setup
+	@[ -e $(RELEASED)-optimised/vkf_pg.so ] || CARGO_TARGET_DIR=$(CARGO_TARGET_DIR) $(PGRX) \
+		scripts/build-release.sh --optimised bf23b28 $(RELEASED)-optimised --profile $(PROFILE) \
+		$(FEATURES)
 
 # PGXN's client runs `make all` and then `sudo make install`, where the user's cargo is hidden.
 install: $(if $(SUDO_USER),build-if-stale,build)
@@ -85,14 +91,14 @@ test-install: build $(VENV)/.test
 	$(THROWAWAY) PROFILE=$(PROFILE) $(VENV)/bin/python -m pytest -m packaging $(ARGS)
 
 # The benchmarks in Rust have their own target folder: their build of the library would replace ours.
-bench: build $(VENV)/.bench
+bench: build build-released-optimised $(VENV)/.bench
 	@# It asks for NumPy 1, and works with 2.
 	$(VENV)/bin/python -m pip install --quiet --no-deps 'pysubgroup~=0.9'
 	cargo build --no-default-features --profile $(PROFILE) --features peers --examples \
 		--target-dir $(CARGO_TARGET_DIR)/engine
 	@$(THROWAWAY) VKF_CHAIN=$(CARGO_TARGET_DIR)/engine/$(PROFILE_FOLDER)/examples/chain \
 		VKF_FCARS=$(CARGO_TARGET_DIR)/engine/$(PROFILE_FOLDER)/examples/fcars_count \
-		$(VENV)/bin/python -m bench $(ARGS)
+		VKF_RELEASED=$(RELEASED)-optimised $(VENV)/bin/python -m bench $(ARGS)
 
 lint: $(VENV)/.lint
 	@scripts/setup.sh shellcheck

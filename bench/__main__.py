@@ -31,6 +31,7 @@ SECTIONS = [
     "metrics",
     "scaling",
     "chain",
+    "classic",
     "fca",
     "baskets",
     "segments",

@@ -1,9 +1,16 @@
 #!/usr/bin/env bash
 # Builds an earlier commit into a folder, as `make build` does the current one:
 #
-#     scripts/build-release.sh COMMIT FOLDER CARGO_OPTION...
+#     scripts/build-release.sh [--optimised] COMMIT FOLDER CARGO_OPTION...
+#
+# Only a benchmark needs the optimisation, which takes minutes.
 set -euo pipefail
 
+flags=(-C opt-level=0 -C lto=off)
+if [ "$1" = --optimised ]; then
+    flags=()
+    shift
+fi
 commit=$1 folder=$2
 shift 2
 if ! git cat-file -e "$commit^{commit}" 2>/dev/null; then
@@ -17,7 +24,7 @@ git archive "$commit" | tar -x -m -C "$source"
 # It shares the compiled dependencies. Under its own name it would replace the current library.
 sed -i 's/^\[lib\]$/&\nname = "released"/' "$source/Cargo.toml"
 library=$(cargo rustc --manifest-path "$source/Cargo.toml" --lib --crate-type cdylib "$@" \
-    --message-format json-render-diagnostics -- -C opt-level=0 -C lto=off |
+    --message-format json-render-diagnostics -- "${flags[@]}" |
     grep -o '[^"]*/libreleased\.so')
 
 version=$(sed -n 's/^version = "\(.*\)"/\1/p' "$source/Cargo.toml")

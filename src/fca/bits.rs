@@ -70,12 +70,57 @@ pub fn is_subset(a: &[u64], b: &[u64]) -> bool {
     all_zero(a, b, |a, b| a & !b)
 }
 
-pub fn insert_range(words: &mut [u64], Range { mut start, end }: Range<usize>) {
+/// The least member of `a` that `b` lacks.
+#[inline(always)]
+pub fn first_outside(a: &[u64], b: &[u64]) -> Option<usize> {
+    let mut start = 0;
+    for (a, b) in a.as_chunks::<8>().0.iter().zip(b.as_chunks::<8>().0) {
+        let mut outside = 0;
+        for lane in 0..8 {
+            outside |= a[lane] & !b[lane];
+        }
+        if outside != 0 {
+            break;
+        }
+        start += 8;
+    }
+    for word in start..a.len() {
+        let outside = a[word] & !b[word];
+        if outside != 0 {
+            return Some(64 * word + outside.trailing_zeros() as usize);
+        }
+    }
+    None
+}
+
+#[inline(always)]
+pub fn insert_range(set: &mut [u64], range: Range<usize>) {
+    change_range(set, range, |word, members| word | members);
+}
+
+#[inline(always)]
+pub fn remove_range(set: &mut [u64], range: Range<usize>) {
+    change_range(set, range, |word, members| word & !members);
+}
+
+#[inline(always)]
+fn change_range(set: &mut [u64], range: Range<usize>, change: impl Fn(u64, u64) -> u64) {
+    let Range { mut start, end } = range;
     while start < end {
         let length = (end - start).min(64 - start % 64);
-        words[start / 64] |= u64::MAX >> (64 - length) << (start % 64);
+        set[start / 64] = change(set[start / 64], u64::MAX >> (64 - length) << (start % 64));
         start += length;
     }
+}
+
+/// A set of at most `WORDS` words, with zeros after it.
+#[inline(always)]
+pub fn padded<const WORDS: usize>(set: &[u64]) -> [u64; WORDS] {
+    let mut words = [0; WORDS];
+    for (word, &given) in words.iter_mut().zip(set) {
+        *word = given;
+    }
+    words
 }
 
 /// Tests a vector's worth of words at a time, so that it both vectorises and exits early.
@@ -143,6 +188,7 @@ mod tests {
                 assert_eq!(count_common(a, b), (&naive_a & &naive_b).len());
                 assert_eq!(is_empty(a), naive_a.is_empty());
                 assert_eq!(is_subset(a, b), naive_a.is_subset(&naive_b));
+                assert_eq!(first_outside(a, b), (&naive_a - &naive_b).first().copied());
                 let [mut common, mut either, mut only] = [a.clone(), a.clone(), a.clone()];
                 intersect(&mut common, b);
                 unite(&mut either, b);

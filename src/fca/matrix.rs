@@ -3,17 +3,26 @@
 use super::bits;
 use crate::runtime::{Control, Result, simd};
 
+/// Zeros after the last row, so that a block of fixed size fits anywhere.
+const SPARE_WORDS: usize = 16;
+
 /// `height` rows, each a subset of `0..width`.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct BitMatrix {
     words: Vec<u64>,
     height: usize,
     width: usize,
 }
 
+impl Default for BitMatrix {
+    fn default() -> Self {
+        Self::new(0, 0)
+    }
+}
+
 impl BitMatrix {
     pub fn new(height: usize, width: usize) -> Self {
-        Self { words: vec![0; height * bits::words_for(width)], height, width }
+        Self { words: vec![0; height * bits::words_for(width) + SPARE_WORDS], height, width }
     }
 
     /// What a matrix of this shape allocates, for reserving it first.
@@ -43,20 +52,64 @@ impl BitMatrix {
         &mut self.words[row * stride..][..stride]
     }
 
+    /// The rows, which must have `WORDS` words.
+    #[inline(always)]
+    pub fn as_arrays<const WORDS: usize>(&self) -> &[[u64; WORDS]] {
+        assert_eq!(bits::words_for(self.width), WORDS);
+        &self.words.as_chunks().0[..self.height]
+    }
+
+    /// Intersects a part of a set, from its word `first` on, with some rows.
+    #[inline(always)]
+    pub fn intersect(&self, part: &mut [u64], first: usize, rows: &[usize]) {
+        let (blocks, rest) = part.as_chunks_mut::<16>();
+        for (index, block) in blocks.iter_mut().enumerate() {
+            bits::intersect(block, &self.common::<16>(first + 16 * index, rows));
+        }
+        let first = first + 16 * blocks.len();
+        match rest.len() {
+            0 => {}
+            1..=4 => bits::intersect(rest, &self.common::<4>(first, rows)),
+            5..=8 => bits::intersect(rest, &self.common::<8>(first, rows)),
+            9..=12 => bits::intersect(rest, &self.common::<12>(first, rows)),
+            _ => bits::intersect(rest, &self.common::<16>(first, rows)),
+        }
+    }
+
+    /// It stays in registers, so each word of a row is loaded once and nothing is stored.
+    #[inline(always)]
+    fn common<const WORDS: usize>(&self, first: usize, rows: &[usize]) -> [u64; WORDS] {
+        let (mut common, stride) = ([u64::MAX; WORDS], bits::words_for(self.width));
+        for row in rows {
+            let words = self.words_from::<WORDS>(row * stride + first);
+            for word in 0..WORDS {
+                common[word] &= words[word];
+            }
+        }
+        common
+    }
+
+    #[inline(always)]
+    fn words_from<const WORDS: usize>(&self, start: usize) -> &[u64; WORDS] {
+        const { assert!(WORDS <= SPARE_WORDS) };
+        self.words[start..][..WORDS].try_into().expect("it has that length")
+    }
+
     pub fn rows(&self) -> impl ExactSizeIterator<Item = &[u64]> + Clone {
         (0..self.height).map(|row| self.row(row))
     }
 
     pub fn push(&mut self, row: &[u64]) {
         assert_eq!(row.len(), bits::words_for(self.width));
-        self.words.extend_from_slice(row);
+        self.words.resize(self.words.len() + row.len(), 0);
         self.height += 1;
+        self.row_mut(self.height - 1).copy_from_slice(row);
     }
 
     /// The matrix of the given rows, in the given order.
-    pub fn select(&self, rows: impl IntoIterator<Item = usize>) -> Self {
-        let mut selected = Self::new(0, self.width);
-        rows.into_iter().for_each(|row| selected.push(self.row(row)));
+    pub fn select(&self, rows: impl Iterator<Item = usize> + Clone) -> Self {
+        let mut selected = Self::new(rows.clone().count(), self.width);
+        rows.enumerate().for_each(|(to, row)| selected.row_mut(to).copy_from_slice(self.row(row)));
         selected
     }
 

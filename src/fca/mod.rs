@@ -13,6 +13,7 @@ mod lists;
 mod matrix;
 #[cfg(test)]
 pub(crate) mod naive;
+mod nesting;
 mod selection;
 #[cfg(test)]
 pub(crate) mod testing;

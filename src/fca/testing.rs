@@ -24,6 +24,23 @@ pub fn random_context(
     Context::from_rows(rows, &Control::unlimited()).unwrap()
 }
 
+/// Columns of random levels, some of them rare. Each is nominal, or has thresholds both ways.
+pub fn scaled_context(rng: &mut Generator, objects: usize, columns: &[(usize, bool)]) -> Context {
+    let mut extents = BitMatrix::new(0, objects);
+    for &(levels, is_ordered) in columns {
+        let level = |_| (random::unit(rng).powi(2) * levels as f64) as usize;
+        let values = Vec::from_iter((0..objects).map(level));
+        let tests: &[fn(&usize, &usize) -> bool] =
+            if is_ordered { &[usize::lt, usize::ge] } else { &[usize::eq] };
+        for (passes, level) in tests.iter().flat_map(|it| (0..levels).map(move |level| (it, level)))
+        {
+            let passing = (0..objects).filter(|&object| passes(&values[object], &level));
+            extents.push(&BitSet::from_members(objects, passing));
+        }
+    }
+    Context::from_columns(extents, &Control::unlimited()).unwrap()
+}
+
 /// As bits and as lists, in which the attributes come in an order of their own.
 pub fn in_both_layouts(context: &Context) -> [Incidence; 2] {
     let control = &Control::unlimited();

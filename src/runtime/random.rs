@@ -21,7 +21,7 @@ pub fn hash(seed: u64, index: u64) -> u64 {
 
 /// Uniform in `0..bound`, to within `bound` / 2⁶⁴.
 #[inline(always)]
-pub fn below(rng: &mut Generator, bound: usize) -> usize {
+pub fn below(rng: &mut impl Rng, bound: usize) -> usize {
     ((u128::from(rng.next_u64()) * bound as u128) >> 64) as usize
 }
 

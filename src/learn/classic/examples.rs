@@ -1,8 +1,8 @@
 //! The examples and counter-examples of one class, and which intents they admit.
 
-use crate::fca::{BitSet, Context, bits};
+use crate::fca::{BitSet, Context};
 use crate::learn::Limits;
-use crate::runtime::{Control, Reservation, Result, simd};
+use crate::runtime::{Control, Reservation, Result};
 
 pub struct Examples<'a> {
     pub(super) class: &'a str,
@@ -12,6 +12,8 @@ pub struct Examples<'a> {
     /// Objects of `everything`.
     negatives: BitSet,
     all_positives: BitSet,
+    /// The intents of the top and the bottom, where most draws end, and whether each is admitted.
+    ends: Vec<(BitSet, bool)>,
     _memory: Reservation,
 }
 
@@ -24,28 +26,38 @@ impl<'a> Examples<'a> {
         limits: Limits,
         control: &Control,
     ) -> Result<Self> {
-        Ok(Self {
-            _memory: control
-                .reserve(2 * Context::bytes_for(members.count(), context.attributes()))?,
+        let mut examples = Self {
+            _memory: control.reserve(Context::bytes_for(members.count(), context.attributes()))?,
             class,
             positives: context.restricted_to(members, control)?,
             limits,
             everything: context,
             negatives: members.complement(),
             all_positives: BitSet::full(members.count()),
-        })
+            ends: Vec::new(),
+        };
+        let ends = [examples.top(), BitSet::full(context.attributes())];
+        examples.ends = ends.map(|end| (end.clone(), examples.admit(&end))).into();
+        Ok(examples)
+    }
+
+    pub(super) fn top(&self) -> BitSet {
+        self.positives.intent(&self.all_positives)
     }
 
     pub(super) fn admit(&self, intent: &[u64]) -> bool {
-        self.has_support(intent) && self.is_consistent(intent)
+        match self.ends.iter().find(|(end, _)| end.iter().zip(intent).all(|(a, b)| a == b)) {
+            Some(&(_, is_admitted)) => is_admitted,
+            None => self.is_consistent(intent) && self.has_support(intent),
+        }
     }
 
     pub(super) fn has_support(&self, intent: &[u64]) -> bool {
-        exceeds(&self.positives, &self.all_positives, intent, self.limits.min_support - 1)
+        self.positives.extent_exceeds(intent, &self.all_positives, self.limits.min_support - 1)
     }
 
     pub(super) fn is_consistent(&self, intent: &[u64]) -> bool {
-        !exceeds(self.everything, &self.negatives, intent, self.limits.max_counter_examples)
+        !self.everything.extent_exceeds(intent, &self.negatives, self.limits.max_counter_examples)
     }
 
     /// An intent is part of each of its examples, so one of those must itself be consistent.
@@ -61,33 +73,4 @@ impl<'a> Examples<'a> {
         }
         Ok(false)
     }
-}
-
-/// Whether more than `limit` of `objects` have `intent`.
-///
-/// It works through the objects in blocks: most intents are settled by the first one.
-fn exceeds(context: &Context, objects: &[u64], intent: &[u64], limit: usize) -> bool {
-    const BLOCK_WORDS: usize = 32;
-    simd::dispatch(
-        #[inline(always)]
-        || {
-            let mut found = 0;
-            let mut buffer = [0; BLOCK_WORDS];
-            for (index, block) in objects.chunks(BLOCK_WORDS).enumerate() {
-                let extent = &mut buffer[..block.len()];
-                extent.copy_from_slice(block);
-                for attribute in bits::ones(intent) {
-                    bits::intersect(extent, &context.column(attribute)[index * BLOCK_WORDS..]);
-                    if bits::is_empty(extent) {
-                        break;
-                    }
-                }
-                found += bits::count(extent);
-                if found > limit {
-                    return true;
-                }
-            }
-            false
-        },
-    )
 }

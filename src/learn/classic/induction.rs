@@ -1,12 +1,16 @@
 //! Induction: run the chain until enough draws are accepted.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::{Mutex, PoisonError};
 use std::time::Instant;
 
 use rayon::prelude::*;
 
 use super::Examples;
 use super::abduction::explain_the_rest;
+use super::effort::Effort;
+use super::shortcut::Shortcut;
 use crate::fca::chain::Chain;
 use crate::fca::{self, BitSet};
 use crate::learn::{ChainCounts, Error, Result};
@@ -15,13 +19,16 @@ use crate::runtime::{self, Control, Phase, Reservation, random};
 /// Each batch of draws has its own random stream, and batches count in order. So neither the
 /// number of threads nor the batches that they run past the end change the result.
 const BATCH_DRAWS: u64 = 128;
-const MAX_BATCHES_AT_ONCE: u64 = 1024;
+/// So many batches run the chain as it is, before draws that cannot be accepted are passed over.
+const PLAIN_BATCHES: u64 = 64;
+/// The most attempts between two looks at the prospects.
+const WAVE_ATTEMPTS: f64 = 1e6;
 
-/// Without a deadline, induction gives up once `TRIAL_DRAWS` draws show that fewer than one in
-/// `RARE` is accepted and that it would need more than `MAX_DRAWS`.
-const TRIAL_DRAWS: u64 = 2_000_000;
+/// Without a deadline, induction gives up once `TRIAL_ATTEMPTS` show that fewer than one in `RARE`
+/// is accepted and that it would need more than `MAX_ATTEMPTS`.
+const TRIAL_ATTEMPTS: u64 = 2_000_000;
 const RARE: u64 = 1000;
-const MAX_DRAWS: u64 = 100_000_000;
+const MAX_ATTEMPTS: f64 = 1e8;
 
 /// The number of accepted draws that predict every ε-important object with probability over 1 − δ.
 ///
@@ -50,17 +57,11 @@ pub struct Induced {
     memory: Reservation,
 }
 
-/// The accepted draws of a batch, each with the batch's draws and steps up to it.
+/// The accepted draws of a batch, each with the batch's effort up to it.
 #[derive(Default)]
 struct Batch {
     accepted: Vec<(BitSet, Effort)>,
     effort: Effort,
-}
-
-#[derive(Clone, Copy, Default)]
-struct Effort {
-    draws: u64,
-    steps: u64,
 }
 
 impl Induction {
@@ -81,50 +82,83 @@ impl Induction {
 
     fn draw_enough(&self, examples: &Examples, control: &Control) -> Result<Induced> {
         let mut induced = Induced::new(control)?;
-        let batch_bytes = BATCH_DRAWS as usize * intent_bytes(examples.positives.attributes());
-        let affordable = (control.available() / 4 / batch_bytes) as u64;
-        let start = Chain::new(&examples.positives);
-        let mut done = 0;
-        while induced.counts.accepted < self.hypotheses && !induced.out_of_time {
-            control.report(
-                Phase::DrawingHypotheses,
-                induced.counts.accepted,
-                Some(self.hypotheses),
-            );
-            let batches = self.batches_to_run(&induced).min(affordable).max(1);
-            let _memory = control.reserve(batches as usize * batch_bytes)?;
-            let wave = (done..done + batches).into_par_iter();
-            let wave = wave.map(|batch| self.draw_batch(examples, start.clone(), batch, control));
-            for batch in wave.collect::<runtime::Result<Vec<_>>>()? {
-                induced.absorb(batch, self.hypotheses)?;
-                self.check_prospects(examples, &induced)?;
-            }
-            done += batches;
-            induced.out_of_time = induced.counts.accepted < self.hypotheses && self.is_late();
+        let plain = self.draw(
+            examples,
+            &Shortcut::none(examples),
+            0..PLAIN_BATCHES,
+            &mut induced,
+            control,
+        )?;
+        (induced.counts.draws, induced.counts.steps) = (plain.draws, plain.steps);
+        if induced.counts.accepted < self.hypotheses && !induced.out_of_time {
+            let shortcut = Shortcut::find(examples, control)?;
+            let batches = PLAIN_BATCHES..u64::MAX;
+            let rest = self.draw(examples, &shortcut, batches, &mut induced, control)?;
+            induced.counts += rest.as_plain(shortcut.runs, plain);
         }
         Ok(induced)
     }
 
-    /// As many as the acceptance so far asks for, while that estimate is still rough.
-    fn batches_to_run(&self, induced: &Induced) -> u64 {
-        let missing = self.expected_draws(induced).saturating_sub(induced.counts.draws);
-        (missing.min(8 * induced.counts.draws) / BATCH_DRAWS + 2).min(MAX_BATCHES_AT_ONCE)
+    /// Adds the draws of these batches until there are enough.
+    pub(super) fn draw(
+        &self,
+        examples: &Examples,
+        shortcut: &Shortcut,
+        mut batches: Range<u64>,
+        induced: &mut Induced,
+        control: &Control,
+    ) -> Result<Effort> {
+        let batch_bytes = BATCH_DRAWS as usize * intent_bytes(examples.positives.attributes());
+        // Each thread keeps its chain, with the closures that it has met.
+        let threads = rayon::current_num_threads();
+        let _chains = control.reserve(threads * Chain::bytes_for(&examples.positives))?;
+        let chains = Vec::from_iter((0..threads).map(|_| Mutex::new(None)));
+        let draw_batch = |index| {
+            let own = chains[rayon::current_thread_index().unwrap_or(0)].lock();
+            let mut own = own.unwrap_or_else(PoisonError::into_inner);
+            let (chain, shortcut) =
+                own.get_or_insert_with(|| (Chain::new(&examples.positives), shortcut.clone()));
+            self.draw_batch(examples, chain, shortcut, index, control)
+        };
+        let (mut spent, accepted_before) = (Effort::default(), induced.counts.accepted);
+        while induced.counts.accepted < self.hypotheses && !batches.is_empty() {
+            let accepted = induced.counts.accepted;
+            control.report(Phase::DrawingHypotheses, accepted, Some(self.hypotheses));
+            let count =
+                batches_to_run(spent, accepted - accepted_before, self.hypotheses - accepted)
+                    .min((control.available() / 4 / batch_bytes).max(1) as u64)
+                    .min(batches.end - batches.start);
+            let _memory = control.reserve(count as usize * batch_bytes)?;
+            let wave = (batches.start..batches.start + count).into_par_iter().map(draw_batch);
+            for batch in wave.collect::<runtime::Result<Vec<_>>>()? {
+                spent += induced.absorb(batch, self.hypotheses)?;
+                self.check_prospects(examples, induced.counts, spent, shortcut.runs)?;
+            }
+            batches.start += count;
+            if induced.counts.accepted < self.hypotheses && self.is_late() {
+                induced.out_of_time = true;
+                break;
+            }
+        }
+        Ok(spent)
     }
 
-    fn expected_draws(&self, induced: &Induced) -> u64 {
-        (self.hypotheses as f64 * induced.counts.draws as f64
-            / induced.counts.accepted.max(1) as f64) as u64
-    }
-
-    fn check_prospects(&self, examples: &Examples, induced: &Induced) -> Result<()> {
-        let ChainCounts { accepted, draws, .. } = induced.counts;
+    /// `counts` lacks the draws that `spent` stands for.
+    fn check_prospects(
+        &self,
+        examples: &Examples,
+        ChainCounts { accepted, draws, .. }: ChainCounts,
+        spent: Effort,
+        runs: usize,
+    ) -> Result<()> {
+        let attempts = draws + spent.attempts();
         let hopeless = self.deadline.is_none()
             && accepted < self.hypotheses
-            && draws >= TRIAL_DRAWS
-            && accepted < draws / RARE
-            && self.expected_draws(induced) > MAX_DRAWS;
+            && attempts >= TRIAL_ATTEMPTS
+            && accepted < attempts / RARE
+            && attempts as f64 * self.hypotheses as f64 / accepted.max(1) as f64 > MAX_ATTEMPTS;
         if hopeless {
-            let class = examples.class.to_owned();
+            let (class, draws) = (examples.class.to_owned(), draws + spent.plain_draws(runs));
             return Err(Error::RarelyAccepted { class, accepted, draws, wanted: self.hypotheses });
         }
         Ok(())
@@ -133,14 +167,16 @@ impl Induction {
     fn draw_batch(
         &self,
         examples: &Examples,
-        mut chain: Chain,
+        chain: &mut Chain,
+        Shortcut { opening, runs }: &mut Shortcut,
         index: u64,
         control: &Control,
     ) -> runtime::Result<Batch> {
         let mut rng = random::generator(self.seed, index);
         let mut batch = Batch::default();
         while batch.effort.draws < BATCH_DRAWS && !self.is_late() {
-            batch.effort.steps += chain.draw(&mut rng, control)?;
+            batch.effort.passed_over += opening.draw(*runs, &mut rng);
+            batch.effort.steps += chain.draw_after(opening.steps(), &mut rng, control)?;
             batch.effort.draws += 1;
             control.check()?;
             if examples.admit(chain.intent()) {
@@ -151,15 +187,22 @@ impl Induction {
     }
 }
 
+/// As many as the acceptance so far asks for, while that estimate is still rough.
+fn batches_to_run(spent: Effort, accepted: u64, missing: u64) -> u64 {
+    let attempts = spent.attempts().max(1) as f64;
+    let share = (missing as f64 / accepted.max(1) as f64).min(8.0).min(WAVE_ATTEMPTS / attempts);
+    (share * spent.draws as f64) as u64 / BATCH_DRAWS + 2
+}
+
 impl Induced {
-    fn new(control: &Control) -> runtime::Result<Self> {
+    pub(super) fn new(control: &Control) -> runtime::Result<Self> {
         let memory = control.reserve(0)?;
         let intents = BTreeMap::new();
         Ok(Self { intents, counts: ChainCounts::default(), out_of_time: false, memory })
     }
 
-    /// Counts the batch up to the draw that makes `wanted` accepted ones.
-    fn absorb(&mut self, batch: Batch, wanted: u64) -> runtime::Result<()> {
+    /// Takes the batch up to the draw that makes `wanted` accepted ones, and returns that effort.
+    fn absorb(&mut self, batch: Batch, wanted: u64) -> runtime::Result<Effort> {
         let mut spent = Effort::default();
         for (intent, effort) in
             batch.accepted.into_iter().take((wanted - self.counts.accepted) as usize)
@@ -168,12 +211,7 @@ impl Induced {
             self.counts.accepted += 1;
             spent = effort;
         }
-        if self.counts.accepted < wanted {
-            spent = batch.effort;
-        }
-        self.counts.draws += spent.draws;
-        self.counts.steps += spent.steps;
-        Ok(())
+        Ok(if self.counts.accepted < wanted { batch.effort } else { spent })
     }
 
     pub(super) fn add(&mut self, intent: BitSet) -> runtime::Result<()> {
@@ -186,6 +224,6 @@ impl Induced {
 }
 
 /// An intent with its share of the collection that holds it.
-fn intent_bytes(attributes: usize) -> usize {
+pub(super) fn intent_bytes(attributes: usize) -> usize {
     8 * fca::bits::words_for(attributes) + 96
 }

@@ -1,8 +1,10 @@
 //! The published VKF method: keep the chain's draws that no counter-example contains.
 
 mod abduction;
+mod effort;
 mod examples;
 mod induction;
+mod shortcut;
 #[cfg(test)]
 mod tests;
 

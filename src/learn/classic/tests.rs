@@ -1,7 +1,10 @@
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Instant;
 
+use super::shortcut::{Shortcut, fewest_attribute_steps};
 use super::*;
-use crate::fca::testing::{random_context, random_set};
+use crate::fca::chain::Chain;
+use crate::fca::testing::{random_context, random_set, scaled_context};
 use crate::fca::{BitMatrix, BitSet, Context, bits};
 use crate::learn::{Error, Limits, Result};
 use crate::runtime::testing::{on_all_paths, on_threads};
@@ -50,11 +53,13 @@ fn hypotheses_are_closed_and_within_the_limits() {
 
 #[test]
 fn the_result_depends_on_the_seed_alone() {
-    let data = random_classes(4, 150, 30);
+    let tables = [random_classes(4, 150, 30), parity(1, 200, &[(2, false); 4], 3)];
     let result = |seed| {
-        let induction = Induction { abduction: true, ..drawing(500, seed) };
-        let induced = induce(&data, STRICT, induction).unwrap();
-        (induced.intents, induced.counts.draws, induced.counts.steps)
+        tables.each_ref().map(|data| {
+            let induction = Induction { abduction: true, ..drawing(500, seed) };
+            let induced = induce(data, STRICT, induction).unwrap();
+            (induced.intents, induced.counts.draws, induced.counts.steps)
+        })
     };
     let expected = result(1);
     assert_ne!(result(2), expected);
@@ -63,6 +68,84 @@ fn the_result_depends_on_the_seed_alone() {
             assert_eq!(on_threads(threads, || result(1)), expected);
         }
     });
+}
+
+/// Nominal columns, and the class of the objects whose first `depth` levels have an even sum.
+fn parity(seed: u64, objects: usize, columns: &[(usize, bool)], depth: usize) -> (Context, BitSet) {
+    let context = scaled_context(&mut random::generator(seed, 0), objects, columns);
+    let level_sum = |object| bits::ones(context.row(object)).take(depth).sum::<usize>();
+    let members = BitSet::from_members(objects, (0..objects).filter(|&it| level_sum(it) % 2 == 0));
+    (context, members)
+}
+
+#[test]
+fn passing_over_draws_changes_neither_the_distribution_nor_the_counts() {
+    const ACCEPTED: u64 = 4000;
+    let control = Control::unlimited();
+    let cases = [
+        (parity(1, 200, &[(2, false); 4], 3), 2),
+        (parity(2, 200, &[(2, false); 5], 4), 3),
+        (parity(3, 200, &[(90, false); 4], 2), 1),
+        (parity(4, 300, &[(150, false); 4], 2), 1),
+        (parity(5, 16, &[(9, false); 5], 2), 1),
+    ];
+    for (data, runs) in cases {
+        let examples = Examples::new(&data.0, "yes", &data.1, STRICT, &control).unwrap();
+        assert_eq!(Shortcut::find(&examples, &control).unwrap().runs, runs);
+        let (mut chain, mut rng) = (Chain::new(&examples.positives), random::generator(0, 0));
+        let (mut plain, mut accepted, mut draws, mut steps) = (BTreeMap::new(), 0, 0_u64, 0);
+        while accepted < ACCEPTED {
+            steps += chain.draw(&mut rng, &control).unwrap();
+            draws += 1;
+            if examples.has_support(chain.intent()) && examples.is_consistent(chain.intent()) {
+                *plain.entry(chain.intent().clone()).or_insert(0_u64) += 1;
+                accepted += 1;
+            }
+        }
+        let fast = induce(&data, STRICT, drawing(ACCEPTED, 7)).unwrap();
+        assert!(fast.counts.draws > 30_000, "most draws must come after the plain ones");
+        // Each has a relative standard error of 1 / √4000.
+        for (ours, theirs) in [(fast.counts.draws, draws), (fast.counts.steps, steps)] {
+            assert!((ours as f64 / theirs as f64 - 1.0).abs() < 0.08, "{ours} against {theirs}");
+        }
+        let intents = BTreeSet::from_iter(plain.keys().chain(fast.intents.keys()));
+        let term = |intent: &&BitSet| {
+            let [a, b] = [&plain, &fast.intents].map(|it| *it.get(*intent).unwrap_or(&0) as f64);
+            (a - b).powi(2) / (a + b)
+        };
+        let (chi_square, freedom) = (intents.iter().map(term).sum::<f64>(), intents.len() as f64);
+        assert!(chi_square < freedom + 4.0 * (2.0 * freedom).sqrt(), "{chi_square} of {freedom}");
+    }
+}
+
+#[test]
+fn no_consistent_concept_is_nearer_than_the_fewest_attribute_steps() {
+    let (control, mut bounds) = (Control::unlimited(), BTreeSet::new());
+    for seed in 0..150 {
+        let columns = [(2, false), (3, false), (2, false), (3, seed % 2 == 0), (2, false)];
+        let data = parity(seed, 10 + 3 * seed as usize, &columns, 1 + seed as usize % 4);
+        let examples = Examples::new(&data.0, "yes", &data.1, STRICT, &control).unwrap();
+        let (context, bound) =
+            (&examples.positives, fewest_attribute_steps(&examples, &control).unwrap());
+        let mut reached = BTreeSet::from([examples.top()]);
+        for _ in 0..bound {
+            for row in context.rows().rows() {
+                for mut intent in reached.clone() {
+                    bits::intersect(&mut intent, row);
+                    reached.insert(intent);
+                }
+            }
+            assert!(!reached.iter().any(|intent| examples.is_consistent(intent)));
+            for intent in reached.clone() {
+                let with =
+                    |it| BitSet::from_members(context.attributes(), intent.ones().chain([it]));
+                let lower = (0..context.attributes()).map(|it| context.closure(&with(it)));
+                reached.extend(lower.filter(|it| examples.has_support(it)));
+            }
+        }
+        bounds.insert(bound);
+    }
+    assert!(bounds.is_superset(&[1, 2, 3].into()));
 }
 
 #[test]

@@ -51,9 +51,11 @@ pub struct ChainCounts {
 
 impl std::ops::AddAssign for ChainCounts {
     fn add_assign(&mut self, other: Self) {
-        self.draws += other.draws;
+        // Draws that are passed over can be more than a `bigint` holds.
+        let sum = |a: u64, b: u64| a.saturating_add(b).min(i64::MAX as u64);
+        self.draws = sum(self.draws, other.draws);
         self.accepted += other.accepted;
-        self.steps += other.steps;
+        self.steps = sum(self.steps, other.steps);
     }
 }
 

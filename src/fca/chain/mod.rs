@@ -3,7 +3,15 @@
 //! One concept starts at the bottom of the lattice and one at the top. Each step applies the same
 //! Close-by-One operation to both, and the draw is the concept in which they meet.
 
-use super::context::keep_common;
+mod narrow;
+mod opening;
+mod premise;
+mod wide;
+
+use narrow::NarrowPair;
+pub use opening::Opening;
+use wide::WidePair;
+
 use super::{BitSet, Context, bits};
 use crate::runtime::random::{self, Generator};
 use crate::runtime::{Control, Result, simd};
@@ -43,111 +51,92 @@ pub fn couple(
 }
 
 /// The published chain on a context, whose steps are uniform over objects and attributes.
-///
-/// It is lazy: a run of object steps needs only the intents, and a run of attribute steps only
-/// the extents, so a derivation is due only where the kind of step changes.
 #[derive(Clone)]
 pub struct Chain<'a> {
     context: &'a Context,
-    top_intent: BitSet,
-    /// Of the lower and the upper concept, as are `extents`.
-    intents: [BitSet; 2],
-    extents: [BitSet; 2],
-    /// Whether the extents are up to date; otherwise the intents are.
-    by_extent: bool,
+    pair: Pair<'a>,
+    intent: BitSet,
+}
+
+#[derive(Clone)]
+enum Pair<'a> {
+    OneWord(Box<NarrowPair<'a, 1>>),
+    TwoWords(Box<NarrowPair<'a, 2>>),
+    Wide(Box<WidePair<'a>>),
 }
 
 impl<'a> Chain<'a> {
     pub fn new(context: &'a Context) -> Self {
-        let top_intent = context.intent(&BitSet::full(context.objects()));
-        Self {
-            context,
-            intents: [top_intent.clone(), top_intent.clone()],
-            extents: [0, 1].map(|_| BitSet::empty(context.objects())),
-            top_intent,
-            by_extent: false,
-        }
+        let top = context.intent(&BitSet::full(context.objects()));
+        let pair = match top.len() {
+            1 => Pair::OneWord(Box::new(NarrowPair::new(context, &top))),
+            2 => Pair::TwoWords(Box::new(NarrowPair::new(context, &top))),
+            _ => Pair::Wide(Box::new(WidePair::new(context, top.clone()))),
+        };
+        Self { context, pair, intent: top }
+    }
+
+    /// About the most that one allocates.
+    pub fn bytes_for(context: &Context) -> usize {
+        let closures = match bits::words_for(context.attributes()) {
+            1 => NarrowPair::<1>::BYTES,
+            2 => NarrowPair::<2>::BYTES,
+            _ => 0,
+        };
+        closures + 2 * context.attributes() + context.objects() / 2
     }
 
     /// Draws a concept, whose intent is then [`Self::intent`], and returns the number of steps.
     pub fn draw(&mut self, rng: &mut Generator, control: &Control) -> Result<u64> {
+        self.draw_after(&[], rng, control)
+    }
+
+    /// A draw that begins with the steps of an [`Opening`].
+    pub fn draw_after(
+        &mut self,
+        opening: &[u32],
+        rng: &mut Generator,
+        control: &Control,
+    ) -> Result<u64> {
         let (objects, attributes) = (self.context.objects(), self.context.attributes());
-        simd::dispatch(
-            #[inline(always)]
-            || {
-                let uniform_step = || match random::below(rng, objects + attributes) {
-                    object if object < objects => Step::Object(object),
-                    other => Step::Attribute(other - objects),
-                };
-                let steps = couple(self, uniform_step, control)?;
-                if self.by_extent {
-                    bits::fill(&mut self.intents[0], attributes);
-                    self.narrow_intent(0);
-                }
-                Ok(steps)
-            },
-        )
+        let mut steps = Steps { opening, rng: rng.clone(), taken: 0, objects, attributes };
+        let intent = &mut self.intent;
+        match &mut self.pair {
+            Pair::OneWord(pair) => pair.couple(&mut steps, intent, control)?,
+            Pair::TwoWords(pair) => pair.couple(&mut steps, intent, control)?,
+            Pair::Wide(pair) => simd::dispatch(
+                #[inline(always)]
+                || pair.couple(&mut steps, control).map(|met| intent.copy_from_slice(met)),
+            )?,
+        }
+        *rng = steps.rng;
+        Ok(steps.taken as u64)
     }
 
     /// The intent of the last draw.
     pub fn intent(&self) -> &BitSet {
-        &self.intents[0]
-    }
-
-    #[inline(always)]
-    fn narrow_intent(&mut self, concept: usize) {
-        let (rows, columns) = (self.context.rows(), self.context.columns());
-        keep_common(&mut self.intents[concept], &self.extents[concept], rows, columns);
-    }
-
-    #[inline(always)]
-    fn narrow_extent(&mut self, concept: usize) {
-        let (rows, columns) = (self.context.rows(), self.context.columns());
-        // Attributes that every object has exclude nothing.
-        bits::subtract(&mut self.intents[concept], &self.top_intent);
-        keep_common(&mut self.extents[concept], &self.intents[concept], columns, rows);
+        &self.intent
     }
 }
 
-impl Coupling for Chain<'_> {
-    #[inline(always)]
-    fn restart(&mut self) {
-        bits::fill(&mut self.intents[0], self.context.attributes());
-        self.intents[1].copy_from_slice(&self.top_intent);
-        self.by_extent = false;
-    }
+#[derive(Clone)]
+struct Steps<'a> {
+    opening: &'a [u32],
+    rng: Generator,
+    taken: usize,
+    objects: usize,
+    attributes: usize,
+}
 
+impl Steps<'_> {
     #[inline(always)]
-    fn apply(&mut self, step: Step) {
-        for concept in 0..2 {
-            match (step, self.by_extent) {
-                (Step::Object(g), false) => {
-                    bits::intersect(&mut self.intents[concept], self.context.row(g));
-                }
-                (Step::Object(g), true) => {
-                    self.intents[concept].copy_from_slice(self.context.row(g));
-                    self.narrow_intent(concept);
-                }
-                (Step::Attribute(m), true) => {
-                    bits::intersect(&mut self.extents[concept], self.context.column(m));
-                }
-                (Step::Attribute(m), false) => {
-                    self.extents[concept].copy_from_slice(self.context.column(m));
-                    self.narrow_extent(concept);
-                }
-            }
-        }
-        self.by_extent = matches!(step, Step::Attribute(_));
-    }
-
-    /// The lower concept never passes the upper one, so one inclusion means equality.
-    #[inline(always)]
-    fn has_met(&self) -> bool {
-        if self.by_extent {
-            bits::is_subset(&self.extents[1], &self.extents[0])
-        } else {
-            bits::is_subset(&self.intents[0], &self.intents[1])
-        }
+    fn next(&mut self) -> Step {
+        let element = match self.opening.get(self.taken) {
+            Some(&element) => element as usize,
+            None => random::below(&mut self.rng, self.objects + self.attributes),
+        };
+        self.taken += 1;
+        element.checked_sub(self.objects).map_or(Step::Object(element), Step::Attribute)
     }
 }
 
@@ -156,7 +145,7 @@ mod tests {
     use std::collections::BTreeMap;
 
     use super::*;
-    use crate::fca::testing::random_context;
+    use crate::fca::testing::{random_context, scaled_context};
     use crate::runtime::testing::on_all_paths;
 
     /// The intent after a step, by the definition.
@@ -216,24 +205,35 @@ mod tests {
         }
     }
 
+    fn check_draws(context: &Context, rng: &mut Generator) {
+        let (mut chain, elements) = (Chain::new(context), context.objects() + context.attributes());
+        for _ in 0..20 {
+            let (mut replay, mut pair) = (rng.clone(), bottom_and_top(context));
+            for _ in 0..chain.draw(rng, &Control::unlimited()).unwrap() {
+                assert_ne!(pair[0], pair[1]);
+                let element = random::below(&mut replay, elements);
+                pair = pair.map(|intent| close_by_one(context, &intent, element));
+            }
+            assert_eq!(pair.each_ref(), [chain.intent(); 2]);
+            assert_eq!(*rng, replay);
+        }
+    }
+
     #[test]
     fn laziness_changes_neither_the_draw_nor_its_steps() {
-        let shapes = [(0, 0), (0, 3), (3, 0), (1, 1), (63, 65), (64, 64), (400, 30), (20, 300)];
+        let shapes =
+            [(0, 0), (0, 3), (3, 0), (1, 1), (63, 65), (64, 64), (400, 30), (20, 300), (700, 130)];
         on_all_paths(|| {
             let mut rng = random::generator(11, 0);
             for (objects, attributes) in shapes {
                 for density in [0.1, 0.6, 0.95] {
-                    let context = random_context(&mut rng, objects, attributes, density);
-                    let mut chain = Chain::new(&context);
-                    for _ in 0..20 {
-                        let (mut replay, mut pair) = (rng.clone(), bottom_and_top(&context));
-                        for _ in 0..chain.draw(&mut rng, &Control::unlimited()).unwrap() {
-                            assert_ne!(pair[0], pair[1]);
-                            let element = random::below(&mut replay, objects + attributes);
-                            pair = pair.map(|intent| close_by_one(&context, &intent, element));
-                        }
-                        assert_eq!(pair.each_ref(), [chain.intent(); 2]);
-                    }
+                    check_draws(&random_context(&mut rng, objects, attributes, density), &mut rng);
+                }
+            }
+            for objects in [5, 200, 1500, 5000] {
+                for levels in [3, 20, 70] {
+                    let columns = [(levels, true), (9, false), (levels, true), (levels, false)];
+                    check_draws(&scaled_context(&mut rng, objects, &columns), &mut rng);
                 }
             }
         });
