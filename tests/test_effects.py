@@ -157,6 +157,22 @@ def test_a_scorecard_gives_the_score_within_rounding(db, arguments, bad, points,
     assert max(totals) - min(totals) > 2 * doubling
 
 
+@pytest.mark.parametrize("sql_type", ["real", "float8", "numeric"])
+@pytest.mark.parametrize("gap", ["NULL", "'NaN'", "50"])
+def test_a_scorecard_reads_nan_as_the_model_does(db, sql_type, gap):
+    db.execute(f"""
+        CREATE TABLE t AS
+        SELECT x, ARRAY[0, (i * 7 % 100)::{sql_type}] AS v, i % 100 + i * 7 % 100 > 130 AS y
+        FROM generate_series(1, 2000) i,
+            CAST(CASE WHEN i % 13 = 0 THEN {gap} ELSE i % 100 * 1.0 END AS {sql_type}) x;
+        SELECT vkf_train('m', 't', 'y', max_conditions => 1);
+        CREATE TABLE later AS SELECT x, ARRAY[0, z] AS v
+        FROM CAST('{{NaN, NULL, 1, 99, Infinity}}' AS {sql_type}[]) a, unnest(a) x, unnest(a) z""")
+    card = db.rows("SELECT rule, points FROM vkf_scorecard('m', 0, 1, 100)")
+    exact = [-100 * it / math.log(2) for it in of.log_odds(db, "later", "true")]
+    assert of.summed(db, card, "later") == pytest.approx(exact, abs=1.5)
+
+
 def test_ranges_with_equal_points_share_a_line(db):
     create_loans(db)
     db.execute("SELECT vkf_train('m', 'loans', 'bad', features => '{debt}')")

@@ -54,9 +54,14 @@ impl<'s> RuleWriter<'s> {
         if terms.is_empty() { "true".into() } else { terms.join(" AND ") }
     }
 
-    /// The rows of a bin. It spells out NULL even if training met none, so that each row has a bin.
+    /// The rows of a bin. It spells out NULL and NaN even if training met none, so that any row
+    /// is in the bin that the model gives it.
     pub fn bin(&self, selection: &Selection) -> String {
-        self.selection(selection, |&it| Subject { speaks_of_null: true, ..self.subject(it, false) })
+        self.selection(selection, |&it| Subject {
+            speaks_of_null: true,
+            is_bin: true,
+            ..self.subject(it, false)
+        })
     }
 
     /// A reason as it is listed or, if it `is_exact`, for any value.
@@ -162,6 +167,7 @@ impl<'s> RuleWriter<'s> {
             column,
             strays: &self.strays[index],
             is_exact,
+            is_bin: false,
             speaks_of_null,
         }
     }
@@ -176,6 +182,8 @@ struct Subject<'a> {
     column: Cow<'a, str>,
     strays: &'a BTreeSet<&'a str>,
     is_exact: bool,
+    /// People read bins on a scorecard, so those name NaN in plain comparisons.
+    is_bin: bool,
     speaks_of_null: bool,
 }
 
@@ -206,6 +214,7 @@ impl Subject<'_> {
             Term::Null => self.is_missing(),
             Term::NotNull => match self.json_type() {
                 Some(json_type) => format!("{json_type} = 'number'"),
+                None if self.names_nan() => format!("{} <> 'NaN'", self.column),
                 None => format!("{} IS NOT NULL", self.nullable()),
             },
         }
@@ -221,8 +230,13 @@ impl Subject<'_> {
         match self.json_type() {
             _ if self.spec.scaling == Scaling::Flag => format!("({}) IS NOT TRUE", self.cross()),
             Some(json_type) => format!("{json_type} IS DISTINCT FROM 'number'"),
+            None if self.names_nan() => format!("({0} IS NULL OR {0} = 'NaN')", self.column),
             None => format!("{} IS NULL", self.nullable()),
         }
+    }
+
+    fn names_nan(&self) -> bool {
+        self.is_bin && self.spec.misses_nan()
     }
 
     /// The type of what stands at the path, if the feature sorts the numbers there.
@@ -314,6 +328,9 @@ impl Subject<'_> {
 
     fn bounds(&self, low: Option<String>, high: Option<String>) -> String {
         // NaN is below no bound, so only a lower one alone has to keep it out.
+        if let (Some(low), None, true) = (&low, &high, self.names_nan()) {
+            return format!("{0} >= {1} AND {0} <> 'NaN'", self.column, self.literal(low));
+        }
         let number = if high.is_none() { self.nullable() } else { self.column.to_string() };
         let bounds =
             [(">=", low), ("<", high)].into_iter().filter_map(|(sign, label)| Some((sign, label?)));
