@@ -28,7 +28,8 @@ struct Records<'a> {
 impl<'a> Records<'a> {
     fn new(text: &'a str, separator: u8) -> Self {
         let reader = ReaderBuilder::new().delimiter(separator).build();
-        Self { reader, text, span: 0..0, cells: Buffer::default(), ends: Buffer::default() }
+        let start = separator_line(text).map_or(0, |(_, length)| length);
+        Self { reader, text, span: start..start, cells: Buffer::default(), ends: Buffer::default() }
     }
 
     /// Moves to the next record, and returns the number of its cells: none at the end.
@@ -64,12 +65,24 @@ impl<'a> Records<'a> {
     }
 }
 
+/// The separator that a first line such as `sep=;` names for Excel, and that line's length.
+fn separator_line(text: &str) -> Option<(u8, usize)> {
+    let line = text.split(['\r', '\n']).next()?;
+    let bare = line.strip_prefix('"').and_then(|it| it.strip_suffix('"')).unwrap_or(line);
+    let (key, &[separator, ref rest @ ..]) = bare.as_bytes().split_at_checked(4)? else {
+        return None;
+    };
+    // A spreadsheet that saves such a line again fills it up with empty cells.
+    let is_padding = rest.iter().all(|&it| it == separator || it.is_ascii_whitespace());
+    (key.eq_ignore_ascii_case(b"sep=") && is_padding).then_some((separator, line.len()))
+}
+
 /// Spreadsheets choose the separator by their language. Names may hold the other ones, so it is
 /// the one with which the whole file makes sense.
 pub fn read_csv(text: &str, control: &Control) -> Result<Table> {
     let text = without_mark(text);
     let mut separators = Vec::new();
-    for separator in [b',', b';', b'\t'] {
+    for separator in separator_line(text).map_or(b",;\t".to_vec(), |(named, _)| vec![named]) {
         separators.push((Records::new(text, separator).advance(control)?, separator));
     }
     separators.sort_by_key(|&(width, _)| std::cmp::Reverse(width));
