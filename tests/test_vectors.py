@@ -90,6 +90,19 @@ def test_vectors_are_told_from_sets(db, value, scale):
     assert scales(db) == {"v": scale}
 
 
+@pytest.mark.parametrize(
+    ("first", "rest", "scale"),
+    [
+        ("ARRAY[i % 2, 9.5]", "(ARRAY[i % 2, 9.5, 4.25])[:1 + i % 3]", "set"),
+        ("ARRAY[i % 2, 7]", "ARRAY[i % 2, i % 2]", "vector"),
+    ],
+)
+def test_the_first_rows_do_not_decide(db, first, rest, scale):
+    create(db, f"CASE WHEN i <= 1000 THEN {first} ELSE {rest} END", "i % 2 = 0")
+    train(db)
+    assert scales(db) == {"v": scale}
+
+
 def test_a_scale_overrides_the_default(db):
     create(db, "ARRAY[i % 2, 10 + i % 7]", "i % 2 = 0")
     for scale in ["vector", "interval"]:

@@ -3,7 +3,6 @@
 //! Text is judged by its distinct values, so the order of the rows has no say. Most columns are
 //! told from numbers and dates by the first few.
 
-use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
 use xxhash_rust::xxh3::xxh3_64;
@@ -104,33 +103,37 @@ fn is_sentence(text: &[u8]) -> bool {
     }
 }
 
-/// Whether some arrays of numbers are vectors, and not sets.
-#[derive(Default)]
-pub struct ArraySurvey {
-    /// How many have each length.
-    lengths: BTreeMap<usize, usize>,
-    with_repeats: usize,
+/// Whether arrays have the lengths of vectors, given how many have each. Sets often have one
+/// element nearly always.
+pub fn have_one_length(counts: &[(usize, usize)]) -> bool {
+    let arrays: usize = counts.iter().map(|&(_, count)| count).sum();
+    counts.iter().any(|&(length, count)| {
+        count == arrays || length > 1 && arrays - count <= arrays / ARRAYS_PER_SLIP
+    })
 }
 
-impl ArraySurvey {
-    pub fn add(&mut self, keys: &[Option<i64>], elements: Ordered) {
-        *self.lengths.entry(keys.len()).or_default() += 1;
+/// Whole numbers may be so many codes, unless they repeat within arrays as flags and counts do.
+#[derive(Default)]
+pub struct RepeatSurvey {
+    arrays: usize,
+    with_repeats: usize,
+    sorted: Vec<i64>,
+}
+
+impl RepeatSurvey {
+    pub fn add(&mut self, keys: &[Option<i64>]) {
+        self.arrays += 1;
         // Those that may be longer than a vector can be stay sets, of which all is read.
-        if elements == Ordered::Integer && keys.len() < MAX_POSITIONS {
-            let mut sorted = Vec::from_iter(keys.iter().flatten());
-            sorted.sort_unstable();
-            self.with_repeats += usize::from(!sorted.is_sorted_by(|a, b| a < b));
+        if keys.len() < MAX_POSITIONS {
+            self.sorted.clear();
+            self.sorted.extend(keys.iter().flatten());
+            self.sorted.sort_unstable();
+            self.with_repeats += usize::from(!self.sorted.is_sorted_by(|a, b| a < b));
         }
     }
 
-    /// Whole numbers may be so many codes, unless they repeat within arrays as flags and counts do.
-    pub fn shows_vectors(&self, elements: Ordered) -> bool {
-        let arrays: usize = self.lengths.values().sum();
-        let usual = self.lengths.iter().max_by_key(|&(_, &count)| count);
-        // Sets often have one element nearly always.
-        usual.is_some_and(|(&length, &count)| {
-            count == arrays || length > 1 && arrays - count <= arrays / ARRAYS_PER_SLIP
-        }) && (elements != Ordered::Integer || 4 * self.with_repeats >= arrays)
+    pub fn shows_vectors(&self) -> bool {
+        4 * self.with_repeats >= self.arrays
     }
 }
 

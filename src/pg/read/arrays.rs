@@ -1,16 +1,17 @@
 //! Tells vectors from sets. That must be known before the rows are read: a set keeps no positions.
+//!
+//! All arrays have a say, so that the order of the rows has none.
 
-use super::scan::STEADY_ORDER;
+use pgrx::pg_sys::{INT4OID, INT8OID};
+
 use super::{Reader, Selection};
 use crate::pg::errors::Result;
 use crate::pg::ffi::encoding::quote_identifier;
 use crate::pg::ffi::{OwnedContext, spi};
 use crate::pg::relation::{Field, Relation};
 use crate::scale::ScaleRequest;
-use crate::scale::by_value::ArraySurvey;
-use crate::table::{Cell, ColumnSpec, Oddities, Scaling};
-
-const SURVEYED_ARRAYS: usize = 1000;
+use crate::scale::by_value::{RepeatSurvey, have_one_length};
+use crate::table::{Cell, ColumnSpec, MAX_POSITIONS, Oddities, Ordered, Scaling};
 
 impl Selection {
     /// Gives the vector scale to the arrays of numbers that have none on request, and look like it.
@@ -23,7 +24,8 @@ impl Selection {
             if spec.scaling == Scaling::Vector
                 || is_open
                     && Scaling::Vector.fits(spec.kind)
-                    && survey(field, &vectors, source)?.shows_vectors(spec.keys())
+                    && have_one_length(&lengths(field, source)?)
+                    && (spec.keys() != Ordered::Integer || repeat_values(field, &vectors, source)?)
             {
                 *spec = vectors;
             }
@@ -32,23 +34,34 @@ impl Selection {
     }
 }
 
-/// Looks at the first arrays of a column, which `spec` reads as vectors.
-fn survey(field: &Field, spec: &ColumnSpec, source: &Relation) -> Result<ArraySurvey> {
+/// Each length of the column's arrays, as far as a vector is read, and how many have it.
+fn lengths(field: &Field, source: &Relation) -> Result<Vec<(usize, usize)>> {
     let (column, source) = (quote_identifier(&field.name), source.sql_name());
     let query = format!(
-        "SELECT {column} FROM {source} \
-         WHERE pg_catalog.cardinality({column}) OPERATOR(pg_catalog.>) 0 LIMIT {SURVEYED_ARRAYS}"
+        "SELECT LEAST(pg_catalog.cardinality({column}), {MAX_POSITIONS}), pg_catalog.count(*) \
+         FROM {source} WHERE pg_catalog.array_ndims({column}) OPERATOR(pg_catalog.=) 1 GROUP BY 1"
     );
-    let (mut survey, mut scratch) = (ArraySurvey::default(), OwnedContext::new());
+    let mut counts = Vec::new();
+    spi::stream(&query, &[INT4OID, INT8OID], &mut |values, _| {
+        counts.push((values[0].value(), values[1].value()));
+        true
+    })?;
+    Ok(counts)
+}
+
+/// Of a column that `spec` reads as vectors.
+fn repeat_values(field: &Field, spec: &ColumnSpec, source: &Relation) -> Result<bool> {
+    let query = format!("SELECT {} FROM {}", quote_identifier(&field.name), source.sql_name());
+    let (mut survey, mut scratch) = (RepeatSurvey::default(), OwnedContext::new());
     let mut reader = Reader::new(spec, field.type_oid);
     let mut receive = |values: &[_], nulls: &[bool]| {
         // SAFETY: the reader was made for the type of the query's column.
         scratch.run_and_reset(|| match unsafe { reader.read((!nulls[0]).then_some(values[0])) } {
-            Ok(Cell::Vector(keys)) if !keys.is_empty() => survey.add(keys, spec.keys()),
+            Ok(Cell::Vector(keys)) if !keys.is_empty() => survey.add(keys),
             _ => {}
         });
         true
     };
-    spi::with_settings(STEADY_ORDER, || spi::stream(&query, &[field.type_oid], &mut receive))?;
-    Ok(survey)
+    spi::stream(&query, &[field.type_oid], &mut receive)?;
+    Ok(survey.shows_vectors())
 }
