@@ -73,6 +73,19 @@ def test_a_model_per_group(db, storage):
     assert db.value(query) == 120
 
 
+@pytest.mark.parametrize("method", ["weighted", "classic"])
+def test_a_group_without_two_classes_has_no_model(db, method):
+    models = db.rows(f"""
+        SELECT vkf_predict_with(
+            vkf_fit(vkf_context_agg(g.*, 'y'), '{method}', features => '{{x}}'), '{{"x": 1}}')
+        FROM (SELECT part, mod(i, 2) AS x, (ARRAY[mod(i, 2), 7, NULL, 7])[part] AS y
+            FROM generate_series(1, 4) part, generate_series(1, 40) i WHERE part < 4 OR i = 1) g
+        GROUP BY part ORDER BY part""")
+    assert models == [("1",), (None,), (None,), (None,)]
+    one_class = 'target "y" has only one class'
+    assert db.notices == [one_class, "there are no rows to train on", one_class]
+
+
 def test_an_export_that_cannot_fit_a_jsonb_is_refused(db):
     db.execute("""
         CREATE TABLE wide AS

@@ -5,15 +5,16 @@ use pgrx::pg_sys::Datum;
 use super::options::Training;
 use super::train::{self, announce_left_out};
 use super::versions::export;
-use crate::learn::{RowSample, TargetRule, TargetType, TimeUse, Version};
+use crate::learn::{InputError, Options, RowSample, TargetRule, TargetType, TimeUse, Version};
 use crate::pg::context::{ContextValue, EncodedContext};
-use crate::pg::errors::{Result, out_of_range};
+use crate::pg::errors::{Report, Result, out_of_range};
 use crate::pg::job::Job;
 
 use crate::pg::ffi::{Call, Regclass};
-use crate::pg::read::merge_equal_numbers;
+use crate::pg::read::{ColumnChoice, merge_equal_numbers};
 use crate::pg::relation::{Field, Relation};
 use crate::pg::store::ModelWriter;
+use crate::table::{Cells, Column, Table};
 
 sql_functions!(vkf_train_context, vkf_fit);
 
@@ -34,19 +35,40 @@ arguments! {
 fn vkf_train_context(call: &Call, args: TrainContext) -> Result<Datum> {
     let job = Job::start();
     let writer = ModelWriter::open_or_create(call, &args.model.required()?)?;
-    let mut version = fit_context(args.from, args.validation.get()?, &job)?;
+    let (sample, choice, options) = sample_of(args.from, &job)?;
+    let mut version = fit(sample, &choice, &options, args.validation.get()?, &job)?;
     train::store_as_asked(call, args.activate, writer, &mut version, &job)
 }
 
+/// It is called for each group of a query, and one without a model must not undo the others.
 fn vkf_fit(_: &Call, args: FromContext) -> Result<Option<serde_json::Value>> {
-    args.context.datum().map(|_| export(&fit_context(args, None, &Job::start())?)).transpose()
+    if args.context.datum().is_none() {
+        return Ok(None);
+    }
+    let job = Job::start();
+    let (sample, choice, options) = sample_of(args, &job)?;
+    if let Some(lack) = lack_of_classes(&sample.table) {
+        Report::from(lack).hint("There is nothing to learn, so vkf_fit() returns NULL.").warn();
+        return Ok(None);
+    }
+    export(&fit(sample, &choice, &options, None, &job)?).map(Some)
 }
 
-fn fit_context(args: FromContext, validation: Option<Regclass>, job: &Job) -> Result<Version> {
+fn lack_of_classes(table: &Table) -> Option<InputError> {
+    let Column { spec, cells } = table.target.as_ref()?;
+    if table.rows == 0 {
+        return Some(InputError::NoRows);
+    }
+    let Cells::Labels { dictionary, codes } = cells else { return None };
+    let (target, class) = (spec.name.clone(), dictionary.text(codes[0]));
+    codes.iter().all(|&code| code == codes[0]).then_some(InputError::OneClass { target, class })
+}
+
+fn sample_of(args: FromContext, job: &Job) -> Result<(RowSample, ColumnChoice, Options)> {
     let options = args.training.options()?;
     let mut table = ContextValue::of(args.context, job)?.table;
     let choice = args.training.columns()?;
-    let field = |(position, column): (usize, &crate::table::Column)| Field {
+    let field = |(position, column): (usize, &Column)| Field {
         name: column.spec.name.clone(),
         position,
         ..Field::default()
@@ -71,7 +93,17 @@ fn fit_context(args: FromContext, validation: Option<Regclass>, job: &Job) -> Re
         RowSample::of_table(table, rule, &options, control)
     })?;
     train::settle_target(&mut sample, job)?;
-    announce_left_out(&train::prepare(&mut sample, &choice, job)?, &[]);
+    Ok((sample, choice, options))
+}
+
+fn fit(
+    mut sample: RowSample,
+    choice: &ColumnChoice,
+    options: &Options,
+    validation: Option<Regclass>,
+    job: &Job,
+) -> Result<Version> {
+    announce_left_out(&train::prepare(&mut sample, choice, job)?, &[]);
     let validation = validation.map(Relation::open).transpose()?;
-    train::fit(&mut sample, &options, validation.as_ref(), job, || Ok(()))
+    train::fit(&mut sample, options, validation.as_ref(), job, || Ok(()))
 }
