@@ -2,13 +2,13 @@
 
 use serde_json::Value;
 
-use super::{ChainCounts, Evidence, Options};
-use crate::evaluate::{Charts, Headline, Metrics, Profile, digest32};
-use crate::model::{Census, Hypothesis, MAX_TOTAL_WEIGHT, Method, Model, Quantity};
+use super::{ChainCounts, Evidence, Inspection, Options, Seal};
+use crate::evaluate::{Charts, Headline, Metrics, Profile};
+use crate::model::{Census, Hypothesis, Method, Model, Quantity};
 use crate::stored::FormatError;
 
 /// Far more than any table has, and few enough for sums over the classes not to overflow.
-const MAX_ROWS: u64 = 1 << 48;
+pub(super) const MAX_ROWS: u64 = 1 << 48;
 const REJECTED: &str = "rejected: ";
 
 /// A relation by name, since OIDs change when a database is restored.
@@ -77,14 +77,6 @@ pub struct Provenance {
     pub seconds: f64,
 }
 
-/// Tells the edits that are supported from those that damage a model.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Seal {
-    /// Of everything but the weight, by id.
-    pub hypotheses: Vec<u32>,
-    pub weights: u32,
-}
-
 #[derive(Clone, Debug, PartialEq)]
 pub struct Version {
     pub model: Model,
@@ -100,8 +92,7 @@ pub struct Version {
 impl Version {
     /// The hypotheses' ids are 1, 2, 3 and so on.
     pub fn new(model: Model, training: Training) -> Self {
-        let hypotheses = model.hypotheses.iter().map(digest_structure).collect();
-        let seal = Seal { hypotheses, weights: digest_weights(&model.hypotheses) };
+        let seal = Seal::of(&model.hypotheses);
         Self { model, training, provenance: None, seal, retired_at: None, header_bytes: 0 }
     }
 
@@ -128,34 +119,15 @@ impl Version {
     /// Adds stored hypotheses, which may have been deleted from or reweighted, but no more.
     pub fn attach(&mut self, mut hypotheses: Vec<Hypothesis>) -> Result<(), FormatError> {
         hypotheses.sort_unstable_by_key(|hypothesis| hypothesis.id);
-        let attributes = self.model.scale.attributes().len();
-        let (mut last_id, mut total_weight, factor) = (0, 0.0, self.model.weight_factor());
-        for hypothesis in &hypotheses {
-            let Hypothesis { id, class, intent, premise, .. } = hypothesis;
-            let is_original = *id > last_id
-                && self.seal.hypotheses.get(*id as usize - 1)
-                    == Some(&digest_structure(hypothesis))
-                && *class < self.model.classes.len()
-                && hypothesis.support.max(hypothesis.counter_examples) <= MAX_ROWS
-                && [intent.universe(), premise.universe()] == [attributes; 2];
-            if !is_original {
-                return Err(FormatError::altered(*id));
-            }
-            total_weight += hypothesis.weight.abs() * factor;
-            if total_weight.is_nan() || total_weight > MAX_TOTAL_WEIGHT {
-                return Err(FormatError::Damaged(format!(
-                    "The weight of hypothesis {id} is out of range."
-                )));
-            }
-            last_id = *id;
-        }
+        let mut inspection = Inspection::new(self);
+        hypotheses.iter().try_for_each(|hypothesis| inspection.check(hypothesis))?;
         self.model.hypotheses = hypotheses;
         Ok(())
     }
 
     /// Whether hypotheses were deleted or reweighted after training.
     pub fn is_edited(&self) -> bool {
-        digest_weights(&self.model.hypotheses) != self.seal.weights
+        !self.seal.has_weights_of(&self.model.hypotheses)
     }
 
     /// The options, without the directions of `monotone` that a hand edit has broken.
@@ -176,16 +148,4 @@ impl Version {
     pub fn metrics(&self) -> Option<&Metrics> {
         self.training.quality.as_ref().map(|quality| &quality.metrics)
     }
-}
-
-fn digest_structure(hypothesis: &Hypothesis) -> u32 {
-    let Hypothesis { class, intent, premise, support, counter_examples, .. } = hypothesis;
-    let counts = [*class as u64, *support, *counter_examples];
-    let words = counts.iter().chain(intent.iter()).chain(premise.iter());
-    digest32(&words.flat_map(|word| word.to_le_bytes()).collect::<Vec<u8>>())
-}
-
-fn digest_weights(hypotheses: &[Hypothesis]) -> u32 {
-    let weights = hypotheses.iter().flat_map(|hypothesis| (hypothesis.weight + 0.0).to_le_bytes());
-    digest32(&weights.collect::<Vec<u8>>())
 }

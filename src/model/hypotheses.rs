@@ -38,7 +38,7 @@ impl Method {
     }
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Hypothesis {
     /// From 1, and unique within a model.
     pub id: i32,

@@ -4,6 +4,8 @@ mod attribution;
 mod census;
 mod effects;
 mod hypotheses;
+mod item_index;
+mod masks;
 mod monotone;
 mod partition;
 mod predictor;
@@ -22,7 +24,7 @@ pub use hypotheses::{
 };
 pub use monotone::Monotone;
 pub use partition::{level_among, levels_by_label};
-pub use predictor::{Decision, Predictor, Scoring};
+pub use predictor::{Compiler, Decision, Predictor, Scoring};
 pub use quantity::{Objective, Quantity};
 pub use reasons::{Reason, Reasoner};
 pub use scorecard::{PointScale, Scorecard};

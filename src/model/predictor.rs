@@ -1,22 +1,14 @@
 //! A model compiled for scoring rows.
-//!
-//! Each level of each feature has a mask of the hypotheses that it leaves standing, so a row
-//! costs one look-up and one AND per feature, however long the premises are.
 
 use super::hypotheses::UNITS_PER_WEIGHT;
+use super::item_index::{ItemIndex, Tally};
+use super::masks::{BLOCK_SLOTS, Masks, Switches};
 use super::weights::ClassWeights;
-use super::{Method, Model, Quantity, to_units};
-use crate::fca::{BitMatrix, BitSet, bits};
-use crate::runtime::{Control, Result, simd};
-use crate::scale::{Leveler, Levels, Passing};
+use super::{Hypothesis, Method, Model, Quantity, to_units};
+use crate::fca::BitSet;
+use crate::runtime::{Control, Reservation, Result, simd};
+use crate::scale::{Leveler, Levels, Test};
 use crate::table::{CellBuffer, Table};
-
-const BLOCK_WORDS: usize = 8;
-
-/// A part of a mask. It is one cache line, and blocks are combined in registers.
-#[derive(Clone, Copy)]
-#[repr(align(64))]
-struct Block([u64; BLOCK_WORDS]);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Decision {
@@ -45,20 +37,8 @@ pub struct Predictor {
     /// Per class, in units.
     weights: Vec<ClassWeights>,
     preferences: Vec<i64>,
-    /// Each feature that a premise tests, with the first block of its level 0.
-    tested: Vec<(usize, usize)>,
-    /// The blocks of one mask after another.
-    masks: Vec<Block>,
+    masks: Masks,
     items: ItemIndex,
-}
-
-/// Finds the slots whose `Has` attributes a row has, in time that follows the row's items.
-struct ItemIndex {
-    needing_none: BitSet,
-    /// How many items each slot needs.
-    needed: Vec<u32>,
-    /// Pairs of an attribute and a slot that needs it, sorted.
-    needs: Vec<(u32, u32)>,
 }
 
 /// The working memory of one caller.
@@ -67,106 +47,104 @@ pub struct Scoring {
     fired: BitSet,
     /// Per class, in units.
     scores: Vec<i64>,
-    mask_starts: Vec<usize>,
-    found: Vec<u32>,
+    tally: Tally,
     buffer: CellBuffer,
+}
+
+/// Takes a model's hypotheses one by one, so that they need not be in memory together.
+pub struct Compiler<'m> {
+    model: &'m Model,
+    weight_factor: f64,
+    /// Each hypothesis's class, and its weight in units.
+    votes: Vec<(usize, i64)>,
+    switches: Switches,
+    /// Pairs of a `Has` attribute and the index of a hypothesis that needs it.
+    needs: Vec<(u32, u32)>,
+    tests: Vec<Test>,
+    memory: Reservation,
+}
+
+impl<'m> Compiler<'m> {
+    /// With room for so many hypotheses. It does not look at those that the model holds.
+    pub fn new(model: &'m Model, count: usize, control: &Control) -> Result<Self> {
+        let memory = control.reserve(80 * count)?;
+        let (votes, needs, tests) = (Vec::with_capacity(count), Vec::new(), Vec::new());
+        let (weight_factor, switches) = (model.weight_factor(), Switches::new(&model.scale, count));
+        Ok(Self { model, weight_factor, votes, switches, needs, tests, memory })
+    }
+
+    pub fn add(&mut self, hypothesis: &Hypothesis) -> Result<()> {
+        let (scale, index) = (&self.model.scale, self.votes.len() as u32);
+        scale.for_each_condition(&hypothesis.premise, &mut self.tests, |feature, tests| {
+            self.switches.add_condition(feature, &scale.features()[feature], tests);
+            for test in tests {
+                if let Test::Has(item) = test {
+                    self.needs.push((scale.attributes_of(feature).start as u32 + item, index));
+                }
+            }
+        });
+        self.switches.end_premise();
+        self.votes
+            .push((hypothesis.class, self.units(hypothesis.weight * self.weight_factor, 1e-4)));
+        let bytes = self.switches.bytes() + 8 * self.needs.capacity() + 48 * self.votes.capacity();
+        self.memory.resize(bytes)
+    }
+
+    /// The other methods only ask whether anything fired.
+    fn units(&self, if_weighted: f64, otherwise: f64) -> i64 {
+        to_units(if self.model.method == Method::Weighted { if_weighted } else { otherwise })
+    }
+
+    /// Roughly the memory that [`Self::finish`] fills, and so its time.
+    pub fn bytes(&self) -> usize {
+        self.switches.mask_bytes(self.votes.len()) + self.switches.bytes() + 64 * self.needs.len()
+    }
+
+    pub fn finish(mut self, control: &Control) -> Result<Predictor> {
+        let model = self.model;
+        let mut by_class = vec![Vec::new(); model.classes.len()];
+        self.votes.iter().enumerate().for_each(|(index, &(class, _))| by_class[class].push(index));
+        let (mut hypothesis_in, mut weights) = (Vec::new(), Vec::new());
+        let mut slot_of = vec![0; self.votes.len()];
+        for (class, members) in model.classes.iter().zip(by_class) {
+            let own = Vec::from_iter(members.iter().map(|&index| self.votes[index].1));
+            let prior = if model.quantity.is_some() { 0 } else { self.units(class.prior, 0.0) };
+            weights.push(ClassWeights::new(prior, hypothesis_in.len(), &own));
+            members.iter().zip(hypothesis_in.len()..).for_each(|(&it, slot)| slot_of[it] = slot);
+            hypothesis_in.extend(members);
+            hypothesis_in.resize(hypothesis_in.len().next_multiple_of(64), usize::MAX);
+        }
+        let slots = hypothesis_in.len().next_multiple_of(BLOCK_SLOTS);
+        self.needs.iter_mut().for_each(|(_, index)| *index = slot_of[*index as usize] as u32);
+        let masks =
+            Masks::new(&model.scale, &self.switches, (&slot_of, slots), &mut self.memory, control)?;
+        Ok(Predictor {
+            leveler: Leveler::new(&model.scale),
+            weights,
+            preferences: model.classes.iter().map(|class| to_units(class.preference)).collect(),
+            masks,
+            items: ItemIndex::new(BitSet::from_members(slots, slot_of), self.needs),
+            hypothesis_in,
+            is_weighted: model.method == Method::Weighted,
+            fallback: model.fallback_class(),
+            quantity: model.quantity.map(|it| (it, model.classes[0].prior, it.steps(1.0))),
+        })
+    }
 }
 
 impl Predictor {
     pub fn new(model: &Model, control: &Control) -> Result<Self> {
-        let mut by_class = vec![Vec::new(); model.classes.len()];
-        model.hypotheses.iter().enumerate().for_each(|(index, it)| by_class[it.class].push(index));
-        let is_weighted = model.method == Method::Weighted;
-        let factor = model.weight_factor();
-        // The other methods only ask whether anything fired.
-        let units = |weight: f64, otherwise: f64| {
-            to_units(if is_weighted { weight * factor } else { otherwise })
-        };
-        let (mut hypothesis_in, mut weights) = (Vec::new(), Vec::new());
-        for (class, members) in model.classes.iter().zip(by_class) {
-            let own: Vec<i64> =
-                members.iter().map(|&it| units(model.hypotheses[it].weight, 1e-4)).collect();
-            let prior = if model.quantity.is_some() { 0 } else { units(class.prior, 0.0) };
-            weights.push(ClassWeights::new(prior, hypothesis_in.len(), &own));
-            hypothesis_in.extend(members);
-            hypothesis_in.resize(hypothesis_in.len().next_multiple_of(64), usize::MAX);
-        }
-        hypothesis_in.resize(hypothesis_in.len().next_multiple_of(64 * BLOCK_WORDS), usize::MAX);
-        let mut predictor = Self {
-            leveler: Leveler::new(&model.scale),
-            weights,
-            preferences: model.classes.iter().map(|class| to_units(class.preference)).collect(),
-            items: ItemIndex {
-                needing_none: BitSet::empty(hypothesis_in.len()),
-                needed: vec![0; hypothesis_in.len()],
-                needs: Vec::new(),
-            },
-            tested: Vec::new(),
-            masks: Vec::new(),
-            hypothesis_in,
-            is_weighted,
-            fallback: model.fallback_class(),
-            quantity: model.quantity.map(|it| (it, model.classes[0].prior, it.steps(1.0))),
-        };
-        predictor.compile_premises(model, control)?;
-        Ok(predictor)
-    }
-
-    fn compile_premises(&mut self, model: &Model, control: &Control) -> Result<()> {
-        let (scale, slots) = (&model.scale, self.hypothesis_in.len());
-        let mut memory = control.reserve(0)?;
-        let mut conditions = vec![Vec::new(); scale.features().len()];
-        for (slot, &index) in self.hypothesis_in.iter().enumerate() {
-            let Some(hypothesis) = model.hypotheses.get(index) else { continue };
+        let mut compiler = Compiler::new(model, model.hypotheses.len(), control)?;
+        for hypothesis in &model.hypotheses {
             control.check()?;
-            for (feature, mut tests) in scale.conditions(&hypothesis.premise) {
-                memory.grow(64 + 8 * tests.len())?;
-                let first = scale.attributes_of(feature).start as u32;
-                tests.retain(|&test| {
-                    let Passing::Item(item) = scale.features()[feature].passing(test) else {
-                        return true;
-                    };
-                    self.items.needs.push((first + item, slot as u32));
-                    self.items.needed[slot] += 1;
-                    false
-                });
-                if !tests.is_empty() {
-                    conditions[feature].push((slot, tests));
-                }
-            }
-            if self.items.needed[slot] == 0 {
-                self.items.needing_none.insert(slot);
-            }
+            compiler.add(hypothesis)?;
         }
-        self.items.needs.sort_unstable();
-
-        let blocks = slots / 64 / BLOCK_WORDS;
-        for (index, conditions) in conditions.iter().enumerate().filter(|(_, it)| !it.is_empty()) {
-            let (feature, first) = (&scale.features()[index], self.masks.len());
-            let levels = feature.null_level() + 1;
-            memory.grow(BitMatrix::bytes_for(levels as usize, slots))?;
-            let untested =
-                BitSet::from_members(slots, conditions.iter().map(|&(slot, _)| slot)).complement();
-            let untested = untested.as_chunks().0.iter().map(|&words| Block(words));
-            self.masks.extend(untested.cycle().take(blocks * levels as usize));
-            for (slot, tests) in conditions {
-                control.check()?;
-                for level in feature.levels_passing(tests) {
-                    let block = first + level as usize * blocks + slot / 64 / BLOCK_WORDS;
-                    bits::insert(&mut self.masks[block].0, slot % (64 * BLOCK_WORDS));
-                }
-            }
-            let [typical, null] = [feature.scored_level(levels - 1), levels - 1]
-                .map(|level| first + level as usize * blocks);
-            self.masks.copy_within(typical..typical + blocks, null);
-            self.tested.push((index, first));
-        }
-        Ok(())
+        compiler.finish(control)
     }
 
     /// Apart from the labels, which are as large as the model's.
     pub fn bytes(&self) -> usize {
-        size_of_val(&*self.masks) + 20 * self.hypothesis_in.len()
+        self.masks.bytes() + 20 * self.hypothesis_in.len()
     }
 
     pub fn scoring(&self) -> Scoring {
@@ -174,47 +152,35 @@ impl Predictor {
             levels: self.leveler.levels(),
             fired: self.items.needing_none.clone(),
             scores: vec![0; self.weights.len()],
-            mask_starts: vec![0; self.tested.len()],
-            found: vec![0; if self.items.needs.is_empty() { 0 } else { self.items.needed.len() }],
+            tally: self.items.tally(),
             buffer: CellBuffer::default(),
         }
     }
 
-    /// Fires the hypotheses on the row in `scoring.levels`, and adds up each class's score.
-    #[inline]
+    /// Fires the hypotheses on the row in `scoring.levels`, and adds up each class's score. It is a
+    /// kernel, for `simd::dispatch`.
+    #[inline(always)]
     pub fn score(&self, scoring: &mut Scoring) {
-        let Scoring { levels, fired, scores, mask_starts, found, .. } = scoring;
-        let has_items = !levels.items.is_empty();
-        if has_items {
-            fired.copy_from_slice(&self.items.needing_none);
-            self.items.add_satisfied(&mut levels.items, found, fired);
+        let Scoring { levels, fired, scores, tally, .. } = scoring;
+        let candidates = match levels.items.is_empty() {
+            true => &self.items.needing_none,
+            false => self.items.satisfied(&mut levels.items, tally),
+        };
+        self.masks.intersect(&levels.of_feature, candidates, fired);
+        for (score, weights) in scores.iter_mut().zip(&self.weights) {
+            *score = weights.score(fired);
         }
-        simd::dispatch(
-            #[inline(always)]
-            || {
-                let (blocks, _) = fired.as_chunks_mut::<BLOCK_WORDS>();
-                let (needing_none, _) = self.items.needing_none.as_chunks::<BLOCK_WORDS>();
-                for (start, &(feature, first)) in mask_starts.iter_mut().zip(&self.tested) {
-                    *start = first + levels.of_feature[feature] as usize * blocks.len();
-                }
-                for (index, block) in blocks.iter_mut().enumerate() {
-                    let mut standing = if has_items { *block } else { needing_none[index] };
-                    for start in mask_starts.iter() {
-                        bits::intersect(&mut standing, &self.masks[start + index].0);
-                    }
-                    *block = standing;
-                }
-                for (score, weights) in scores.iter_mut().zip(&self.weights) {
-                    *score = weights.score(fired);
-                }
-            },
-        );
     }
 
     /// Scores a row of a table that has the model's columns.
     pub fn score_row(&self, table: &Table, row: usize, scoring: &mut Scoring) {
-        self.leveler.read_row(table, row, &mut scoring.buffer, &mut scoring.levels);
-        self.score(scoring);
+        simd::dispatch(
+            #[inline(always)]
+            || {
+                self.leveler.read_row(table, row, &mut scoring.buffer, &mut scoring.levels);
+                self.score(scoring);
+            },
+        );
     }
 
     /// Of equal scores the first class wins.
@@ -268,31 +234,11 @@ impl Scoring {
     }
 }
 
-impl ItemIndex {
-    /// `found` holds a zero per slot, before and after.
-    fn add_satisfied(&self, items: &mut Vec<u32>, found: &mut [u32], satisfied: &mut BitSet) {
-        items.sort_unstable();
-        items.dedup();
-        let slots_needing = |&item: &u32| {
-            let rest = &self.needs[self.needs.partition_point(|&(needed, _)| needed < item)..];
-            rest.iter()
-                .take_while(move |&&(needed, _)| needed == item)
-                .map(|&(_, slot)| slot as usize)
-        };
-        for slot in items.iter().flat_map(slots_needing) {
-            found[slot] += 1;
-            if found[slot] == self.needed[slot] {
-                satisfied.insert(slot);
-            }
-        }
-        items.iter().flat_map(slots_needing).for_each(|slot| found[slot] = 0);
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::{Class, Hypothesis, round_weight};
+    use crate::fca::bits;
+    use crate::model::{Class, round_weight};
     use crate::runtime::random;
     use crate::runtime::testing::on_all_paths;
     use crate::scale::{Scale, Variables};

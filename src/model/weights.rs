@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use crate::fca::bits;
+use crate::runtime::simd::{self, Aligned};
 
 /// Training rounds weights to this many units, so they fit 32-bit lanes.
 pub const UNITS_PER_STEP: i64 = 100_000;
@@ -11,7 +12,7 @@ pub const UNITS_PER_STEP: i64 = 100_000;
 pub(super) struct ClassWeights {
     prior: i64,
     words: Range<usize>,
-    steps: Vec<i32>,
+    steps: Aligned<i32>,
     /// The slots whose weights were edited to something finer or larger, with their units.
     exceptions: Vec<(usize, i64)>,
 }
@@ -20,7 +21,8 @@ impl ClassWeights {
     /// All in units. `first_slot` starts a word.
     pub fn new(prior: i64, first_slot: usize, weights: &[i64]) -> Self {
         let most_steps = i64::from(i32::MAX) / weights.len().max(1) as i64;
-        let (mut steps, mut exceptions) = (vec![0; weights.len().next_multiple_of(64)], Vec::new());
+        let mut steps = simd::aligned(weights.len().next_multiple_of(64));
+        let mut exceptions = Vec::new();
         for (index, &units) in weights.iter().enumerate() {
             if units % UNITS_PER_STEP == 0 && (units / UNITS_PER_STEP).abs() <= most_steps {
                 steps[index] = (units / UNITS_PER_STEP) as i32;

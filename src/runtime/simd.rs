@@ -3,7 +3,6 @@
 //! Kernels are plain loops marked `#[inline(always)]`. [`dispatch`] compiles its closure, with all
 //! that is inlined into it, once per instruction set. All copies give identical results.
 
-use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU8, Ordering};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -14,12 +13,18 @@ pub enum Level {
     Avx512,
 }
 
-static DETECTED: LazyLock<Level> = LazyLock::new(detect);
-static HIGHEST: AtomicU8 = AtomicU8::new(Level::Avx512 as u8);
+/// The level in use, once it is known.
+static CHOSEN: AtomicU8 = AtomicU8::new(u8::MAX);
 
 /// Keeps the whole process to at most these instructions.
 pub fn set_highest(level: Level) {
-    HIGHEST.store(level as u8, Ordering::Relaxed);
+    CHOSEN.store(level.min(detect()) as u8, Ordering::Relaxed);
+}
+
+#[cold]
+fn choose() -> u8 {
+    let best = detect() as u8;
+    CHOSEN.fetch_min(best, Ordering::Relaxed).min(best)
 }
 
 macro_rules! x86_levels {
@@ -46,7 +51,10 @@ macro_rules! x86_levels {
         /// inlined keeps the baseline instructions, which on x86-64 lack even `popcnt`.
         #[inline(always)]
         pub fn dispatch<R>(work: impl FnOnce() -> R) -> R {
-            let level = HIGHEST.load(Ordering::Relaxed).min(*DETECTED as u8);
+            let level = match CHOSEN.load(Ordering::Relaxed) {
+                u8::MAX => choose(),
+                level => level,
+            };
             $(
                 #[cfg(target_arch = "x86_64")]
                 if level == Level::$level as u8 {
@@ -69,6 +77,48 @@ x86_levels! {
 #[inline(never)]
 fn portable<R>(work: impl FnOnce() -> R) -> R {
     work()
+}
+
+/// How many of `values` exceed `key`. Outside [`dispatch`] it costs a call.
+#[inline(always)]
+pub fn count_above(values: &[i64; 16], key: i64) -> usize {
+    // Of the plain loop, the compiler counts a mask register's bits one by one.
+    #[cfg(target_arch = "x86_64")]
+    #[target_feature(enable = "avx512f,popcnt")]
+    #[inline]
+    fn in_masks(values: &[i64; 16], key: i64) -> usize {
+        use std::arch::x86_64::{__m512i, _mm512_cmpgt_epi64_mask, _mm512_set1_epi64};
+        let [low, high]: [__m512i; 2] = bytemuck::cast(*values);
+        let key = _mm512_set1_epi64(key);
+        let (low, high) = (_mm512_cmpgt_epi64_mask(low, key), _mm512_cmpgt_epi64_mask(high, key));
+        (low.count_ones() + high.count_ones()) as usize
+    }
+
+    #[inline(always)]
+    fn plainly(values: &[i64; 16], key: i64) -> usize {
+        let mut count = 0;
+        for &value in values {
+            count += usize::from(value > key);
+        }
+        count
+    }
+
+    #[cfg(target_arch = "x86_64")]
+    #[target_feature(enable = "avx2,popcnt")]
+    #[inline]
+    fn in_vectors(values: &[i64; 16], key: i64) -> usize {
+        plainly(values, key)
+    }
+
+    #[cfg(target_arch = "x86_64")]
+    match CHOSEN.load(Ordering::Relaxed) {
+        // SAFETY: the processor has the chosen level's features.
+        level if level == Level::Avx512 as u8 => return unsafe { in_masks(values, key) },
+        // SAFETY: likewise.
+        level if level == Level::Avx2 as u8 => return unsafe { in_vectors(values, key) },
+        _ => {}
+    }
+    plainly(values, key)
 }
 
 /// Starts at a cache line, since a vector that straddles two loads at half the speed.

@@ -157,19 +157,33 @@ impl Scale {
     /// A set of attributes by feature, without the tests that others of the feature imply.
     pub fn conditions(&self, attributes: &[u64]) -> Vec<(usize, Vec<Test>)> {
         checkpoint();
-        let mut conditions: Vec<(usize, Vec<Test>)> = Vec::new();
-        for Attribute { feature, test } in
-            bits::ones(attributes).map(|index| self.attributes[index])
-        {
-            match conditions.last_mut() {
-                Some((last, tests)) if *last == feature => tests.push(test),
-                _ => conditions.push((feature, vec![test])),
-            }
-        }
-        for (feature, tests) in &mut conditions {
-            self.features[*feature].drop_implied(tests);
-        }
+        let mut conditions = Vec::new();
+        self.for_each_condition(attributes, &mut Vec::new(), |feature, tests| {
+            conditions.push((feature, tests.to_vec()))
+        });
         conditions
+    }
+
+    /// Visits those conditions, with `tests` as working memory.
+    #[inline]
+    pub fn for_each_condition(
+        &self,
+        attributes: &[u64],
+        tests: &mut Vec<Test>,
+        mut visit: impl FnMut(usize, &[Test]),
+    ) {
+        let mut rest = bits::ones(attributes).map(|index| self.attributes[index]).peekable();
+        while let Some(Attribute { feature, test }) = rest.next() {
+            tests.clear();
+            tests.push(test);
+            while let Some(next) = rest.next_if(|next| next.feature == feature) {
+                tests.push(next.test);
+            }
+            if tests.len() > 1 {
+                self.features[feature].drop_implied(tests);
+            }
+            visit(feature, tests);
+        }
     }
 
     /// The columns that a set of attributes speaks of, in increasing order.

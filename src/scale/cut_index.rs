@@ -1,73 +1,64 @@
-//! Finds a key's level among cuts in a few steps, without branching on the key.
+//! Finds a key's level among cuts in a step or two, without branching on the key.
 
-/// The range of the cuts is divided into at most 2 to this power parts.
-const PART_BITS: u32 = 4;
-/// And the range of the cuts in a part into buckets: about 2 to this power for each cut.
-const BUCKET_BITS: u32 = 2;
+use crate::runtime::simd;
 
-/// Only a window of cuts as wide as the fullest bucket is searched, which for small integers is a
-/// single cut. Floats need the parts: their keys lie in a cluster for each sign, and 0 far from both.
-pub struct CutIndex {
-    cuts: Vec<i64>,
-    whole: Grid,
-    parts: Vec<Grid>,
-    /// Per bucket, the first cut of its window.
-    starts: Vec<u32>,
-    window: usize,
-}
+pub const WIDTH: usize = 16;
+const CHILDREN: usize = WIDTH + 1;
 
-/// Cells of equal width. The first and the last also take all keys beyond them.
+/// Decreasing cuts, which vector instructions compare with a key all at once.
 #[derive(Clone, Copy)]
-struct Grid {
-    least: i64,
-    /// A cell spans 2 to this power keys.
-    shift: u32,
-    /// The number of the first cell, and how many follow it.
-    first: u32,
-    further: u32,
-}
+#[repr(align(64))]
+struct Node([i64; WIDTH]);
 
-impl Grid {
-    /// At most `2^bits` cells from the first of `cuts` to the last.
-    fn over(cuts: &[i64], bits: u32, first: usize) -> Self {
-        let (least, most) = (cuts.first().copied().unwrap_or(0), cuts.last().copied().unwrap_or(0));
-        let shift = (u64::BITS - most.abs_diff(least).leading_zeros()).saturating_sub(bits);
-        Self { least, shift, first: first as u32, further: (most.abs_diff(least) >> shift) as u32 }
-    }
-
-    #[inline(always)]
-    fn cell(&self, key: i64) -> usize {
-        let offset = key.max(self.least).wrapping_sub(self.least) as u64 >> self.shift;
-        self.first as usize + offset.min(self.further.into()) as usize
-    }
+/// A search tree, stored layer by layer. It is filled up with `i64::MIN`, which exceeds no key.
+pub struct CutIndex {
+    nodes: Box<[Node]>,
+    /// Where the search for a key below all cuts ends, were there a further layer.
+    lowest: usize,
 }
 
 impl CutIndex {
     /// `cuts` are increasing.
     pub fn new(cuts: &[i64]) -> Self {
-        let (whole, mut parts, mut sizes) =
-            (Grid::over(cuts, PART_BITS, 0), Vec::new(), Vec::new());
-        let mut rest = cuts;
-        for part in 0..=whole.further as usize {
-            let own;
-            (own, rest) = rest.split_at(rest.partition_point(|&cut| whole.cell(cut) == part));
-            let grid = Grid::over(own, own.len().max(1).ilog2() + 1 + BUCKET_BITS, sizes.len());
-            sizes.resize(sizes.len() + grid.further as usize + 1, 0);
-            own.iter().for_each(|&cut| sizes[grid.cell(cut)] += 1);
-            parts.push(grid);
+        // How many levels lie under each child of a layer's nodes.
+        let mut span = CHILDREN.pow(cuts.len().max(1).ilog(CHILDREN));
+        let (mut nodes, mut layer_start) = (Vec::new(), 0);
+        while span > 0 {
+            nodes.resize(layer_start, Node([i64::MIN; WIDTH]));
+            nodes.extend((0..=cuts.len() / (span * CHILDREN)).map(|node| {
+                Node(std::array::from_fn(|child| {
+                    let higher_levels = (node * CHILDREN + child + 1) * span;
+                    cuts.len().checked_sub(higher_levels).map_or(i64::MIN, |cut| cuts[cut])
+                }))
+            }));
+            (span, layer_start) = (span / CHILDREN, layer_start * CHILDREN + 1);
         }
-        let window = sizes.iter().copied().max().unwrap_or(0);
-        let starts =
-            sizes.iter().scan(0, |before, size| Some(std::mem::replace(before, *before + size)));
-        let starts = starts.map(|start: usize| start.min(cuts.len() - window) as u32).collect();
-        Self { cuts: cuts.to_vec(), whole, parts, starts, window }
+        Self { nodes: nodes.into(), lowest: layer_start + cuts.len() }
     }
 
     /// The number of cuts that do not exceed `key`.
     #[inline(always)]
     pub fn level(&self, key: i64) -> u32 {
-        let start = self.starts[self.parts[self.whole.cell(key)].cell(key)];
-        start + self.cuts[start as usize..][..self.window].partition_point(|&cut| cut <= key) as u32
+        self.search_from(0, key)
+    }
+
+    /// The decreasing cuts that a search meets first. Up to [`WIDTH`] cuts are all among them.
+    pub fn pivots(&self) -> &[i64; WIDTH] {
+        &self.nodes[0].0
+    }
+
+    /// The level of a key that so many pivots exceed.
+    #[inline(always)]
+    pub fn level_under(&self, pivots: usize, key: i64) -> u32 {
+        self.search_from(1 + pivots, key)
+    }
+
+    #[inline(always)]
+    fn search_from(&self, mut place: usize, key: i64) -> u32 {
+        while let Some(Node(cuts)) = self.nodes.get(place) {
+            place = place * CHILDREN + 1 + simd::count_above(cuts, key);
+        }
+        (self.lowest - place) as u32
     }
 }
 
@@ -77,25 +68,27 @@ mod tests {
 
     use super::*;
     use crate::runtime::random;
+    use crate::runtime::testing::on_all_paths;
 
     #[test]
     fn a_level_counts_the_cuts_up_to_the_key() {
-        let mut rng = random::generator(1, 0);
-        for size in [0, 1, 2, 30, 700] {
-            for spread in [0, 20, 52, 60] {
-                let mut key = || rng.next_u64() as i64 >> (spread + random::below(&mut rng, 4));
-                let mut cuts: Vec<i64> = (0..size).map(|_| key()).collect();
-                cuts.sort_unstable();
-                cuts.dedup();
-                let index = CutIndex::new(&cuts);
-                let near = cuts.iter().flat_map(|cut| [cut - 1, *cut, cut + 1]);
-                for key in near.chain([i64::MIN, 0, i64::MAX]) {
-                    assert_eq!(
-                        index.level(key) as usize,
-                        cuts.iter().filter(|&&cut| cut <= key).count()
-                    );
+        on_all_paths(|| {
+            let mut rng = random::generator(1, 0);
+            for size in (0..36).chain(287..291).chain([700, 4912, 4913]) {
+                for ends in [&[][..], &[i64::MIN, i64::MAX]] {
+                    let drawn = std::iter::repeat_with(|| rng.next_u64() as i64);
+                    let mut cuts = Vec::from_iter(ends.iter().copied().chain(drawn).take(size));
+                    cuts.sort_unstable();
+                    let index = CutIndex::new(&cuts);
+                    let near = |&cut: &i64| [cut.wrapping_sub(1), cut, cut.wrapping_add(1)];
+                    for key in cuts.iter().flat_map(near).chain([i64::MIN, 0, i64::MAX]) {
+                        assert_eq!(
+                            index.level(key) as usize,
+                            cuts.partition_point(|&it| it <= key)
+                        );
+                    }
                 }
             }
-        }
+        });
     }
 }

@@ -4,6 +4,7 @@ use std::slice;
 
 use super::cut_index::CutIndex;
 use crate::fca::BitSet;
+use crate::runtime::simd;
 use crate::table::{Cells, Dictionary, KeyList, Part};
 
 /// The ordinary levels of a feature, numbered from 0.
@@ -262,11 +263,14 @@ impl Feature {
             (Cells::Keys { keys, nulls }, Axis::Interval(cuts)) => {
                 let cuts = CutIndex::new(cuts);
                 match keys {
-                    KeyList::Wide(keys) => {
-                        for (row, &key) in keys.iter().enumerate() {
-                            visit(row, if nulls.has(row) { null } else { cuts.level(key) });
-                        }
-                    }
+                    KeyList::Wide(keys) => simd::dispatch(
+                        #[inline(always)]
+                        || {
+                            for (row, &key) in keys.iter().enumerate() {
+                                visit(row, if nulls.has(row) { null } else { cuts.level(key) });
+                            }
+                        },
+                    ),
                     KeyList::Coded(codes, book) => {
                         let mut levels = Vec::from_iter(book.keys.iter().map(|&it| cuts.level(it)));
                         levels[0] = null;

@@ -1,16 +1,22 @@
 //! Finds the levels of one row at a time, for prediction.
 
-use super::cut_index::CutIndex;
+use std::ops::Range;
+
+use super::intervals::{Intervals, LANES};
+use super::lookup::{Lookup, Sort};
 use super::types::ScaleType;
 use super::{Attribute, Axis, Scale};
 use crate::fca::{BitSet, bits};
-use crate::table::{Cell, CellBuffer, Dictionary, NAN_KEY, Table};
+use crate::runtime::simd::{self, Aligned};
+use crate::table::{Cell, CellBuffer, Table};
 
 /// One row as a scale sees it.
 #[derive(Clone, Debug)]
 pub struct Levels {
-    /// A level per feature.
+    /// A level per feature, and some spare ones.
     pub of_feature: Vec<u32>,
+    /// Per feature with cuts, the key that [`Leveler::finish`] finds its level from.
+    keys: Aligned<i64>,
     /// For each order that knows the row's label, its place among the labels of its level.
     pub places: Vec<u32>,
     /// The row's `Has` attributes, in any order and perhaps repeated.
@@ -22,6 +28,16 @@ impl Levels {
     #[inline]
     pub fn start_row(&mut self) {
         self.items.clear();
+    }
+
+    /// What takes the key of a feature with cuts, and whether it is NULL instead.
+    #[inline(always)]
+    pub fn key_setter(&mut self) -> impl FnMut(usize, i64, bool) {
+        let keys = &mut *self.keys;
+        let levels = &mut self.of_feature[..keys.len()];
+        move |feature, key, is_null| {
+            (keys[feature], levels[feature]) = (key, u32::from(is_null).wrapping_neg());
+        }
     }
 
     /// The row's attributes.
@@ -56,22 +72,6 @@ impl Levels {
     }
 }
 
-/// One feature's way from a value to a level.
-pub struct Lookup {
-    feature: usize,
-    other: u32,
-    cuts: CutIndex,
-    /// The level of the key that NaN has among floats.
-    nan: u32,
-    labels: Dictionary,
-    /// The level of each code in `labels` and its place there, unless the code is the level.
-    levels: Vec<(u32, u32)>,
-    /// The index of the first `Has` attribute, if the feature is a set.
-    first_item: Option<u32>,
-    /// The `Has` attributes of NULL.
-    null_items: Vec<u32>,
-}
-
 /// Hands a cell, or its parts, to the lookups of its column's features. Each must get something,
 /// if only NULL, or it keeps the level of the row before.
 pub trait CellReader: Send + Sync {
@@ -79,119 +79,44 @@ pub trait CellReader: Send + Sync {
 }
 
 struct ColumnLookups {
-    lookups: Vec<Lookup>,
+    lookups: Range<usize>,
     reader: Option<Box<dyn CellReader>>,
 }
 
 pub struct Leveler {
+    /// Column by column.
+    lookups: Vec<Lookup>,
     columns: Vec<ColumnLookups>,
+    intervals: Intervals,
     null_levels: Vec<u32>,
-}
-
-impl Lookup {
-    fn new(scale: &Scale, index: usize) -> Self {
-        let feature = &scale.features()[index];
-        let labels = feature.axis.labels();
-        let cuts = CutIndex::new(if let Axis::Interval(cuts) = &feature.axis { cuts } else { &[] });
-        let misses_nan = scale.columns()[feature.column].misses_nan();
-        let first = scale.attributes_of(index).start as u32;
-        Self {
-            feature: index,
-            other: feature.other_level(),
-            nan: if misses_nan { feature.null_level() } else { cuts.level(NAN_KEY) },
-            cuts,
-            labels: labels.iter().map(|(label, _)| label).collect(),
-            levels: match &feature.axis {
-                Axis::Order(ranks) => (ranks.iter().zip(0..))
-                    .flat_map(|(rank, level)| (0..rank.len() as u32).map(move |it| (level, it)))
-                    .collect(),
-                _ => Vec::new(),
-            },
-            first_item: matches!(feature.axis, Axis::Set(_)).then_some(first),
-            null_items: feature.typical_items().iter().map(|item| first + item).collect(),
-        }
-    }
-
-    #[inline(always)]
-    pub fn read(&self, cell: Cell, levels: &mut Levels) {
-        match cell {
-            Cell::Key(key) => self.read_key(key, levels),
-            Cell::Label(label) => self.read_label(label, levels),
-            Cell::Null if self.first_item.is_none() => {
-                levels.of_feature[self.feature] = self.other + 1
-            }
-            _ => levels.of_feature[self.feature] = self.read_items(cell, levels),
-        }
-    }
-
-    #[inline(always)]
-    fn read_key(&self, key: i64, levels: &mut Levels) {
-        levels.of_feature[self.feature] =
-            if key == NAN_KEY { self.nan } else { self.cuts.level(key) };
-    }
-
-    #[inline(always)]
-    fn read_label(&self, label: &[u8], levels: &mut Levels) {
-        levels.of_feature[self.feature] = match self.first_item {
-            None => self.labels.find(label).map_or(self.other, |code| {
-                let Some(&(level, place)) = self.levels.get(code as usize) else { return code };
-                levels.places[self.feature] = place;
-                level
-            }),
-            Some(_) => self.read_items(Cell::Label(label), levels),
-        };
-    }
-
-    fn read_items(&self, cell: Cell, levels: &mut Levels) -> u32 {
-        let mut add = |item| self.add_item(self.labels.find(item), levels);
-        match cell {
-            Cell::Label(item) => add(item),
-            Cell::Items(items) => items.iter().for_each(add),
-            Cell::Null => levels.items.extend(&self.null_items),
-            Cell::Key(_) | Cell::Bits(..) | Cell::Vector(_) => {}
-        }
-        self.other + u32::from(matches!(cell, Cell::Null))
-    }
-
-    #[inline(always)]
-    pub fn add_item(&self, level: Option<u32>, levels: &mut Levels) {
-        levels.items.extend(level.map(|level| self.first_item.unwrap_or_default() + level));
-    }
-}
-
-impl ColumnLookups {
-    #[inline(never)]
-    fn read(&self, cell: Cell, levels: &mut Levels) {
-        match &self.reader {
-            Some(reader) => reader.read(cell, &self.lookups, levels),
-            None => self.lookups.iter().for_each(|lookup| lookup.read(cell, levels)),
-        }
-    }
 }
 
 impl Leveler {
     pub fn new(scale: &Scale) -> Self {
-        let mut columns = Vec::from_iter(scale.columns().iter().map(|_| (Vec::new(), Vec::new())));
-        for (index, feature) in scale.features().iter().enumerate() {
-            let (features, lookups) = &mut columns[feature.column];
-            features.push(feature);
-            lookups.push(Lookup::new(scale, index));
-        }
-        let columns =
-            columns.into_iter().zip(scale.columns()).map(|((features, lookups), spec)| {
-                ColumnLookups {
-                    lookups,
-                    reader: ScaleType::of(spec).reader.map(|new| new(spec, &features)),
-                }
-            });
-        let null_levels = scale.features().iter().map(|it| it.null_level()).collect();
-        Self { columns: columns.collect(), null_levels }
+        let mut of_column = vec![Vec::new(); scale.columns().len()];
+        scale.features().iter().enumerate().for_each(|(at, it)| of_column[it.column].push(at));
+        let mut lookups = Vec::with_capacity(scale.features().len());
+        let column = |(indexes, spec): (Vec<usize>, _)| {
+            let features = Vec::from_iter(indexes.iter().map(|&index| &scale.features()[index]));
+            let reader = ScaleType::of(spec).reader.map(|new| new(spec, &features));
+            let (first, is_label) =
+                (lookups.len(), |it: usize| Sort::of(&scale.features()[it]) == Sort::Label);
+            // A label is looked up once for all the orders that were learned for it.
+            let shared = indexes.chunk_by(|&a, &b| reader.is_none() && is_label(a) && is_label(b));
+            lookups.extend(shared.map(|indexes| Lookup::new(scale, indexes)));
+            ColumnLookups { lookups: first..lookups.len(), reader }
+        };
+        let columns = of_column.into_iter().zip(scale.columns()).map(column).collect();
+        let mut null_levels = Vec::from_iter(scale.features().iter().map(|it| it.null_level()));
+        null_levels.resize(null_levels.len().next_multiple_of(LANES), 0);
+        Self { lookups, columns, intervals: Intervals::new(scale), null_levels }
     }
 
     /// The levels of a row of NULLs, to be filled by [`Self::read`].
     pub fn levels(&self) -> Levels {
-        let places = vec![0; self.null_levels.len()];
-        Levels { of_feature: self.null_levels.clone(), places, items: Vec::new() }
+        let (keys, places) =
+            (simd::aligned(self.null_levels.len()), vec![0; self.null_levels.len()]);
+        Levels { of_feature: self.null_levels.clone(), keys, places, items: Vec::new() }
     }
 
     /// Whether any attribute depends on the column. If none does, it need not be read.
@@ -199,27 +124,40 @@ impl Leveler {
         !self.columns[column].lookups.is_empty()
     }
 
+    /// The numbers of a column's lookups, if all take its cell as it is and are of this sort.
+    pub fn direct_lookups(&self, column: usize, sort: Sort) -> Option<Range<usize>> {
+        let ColumnLookups { lookups, reader } = &self.columns[column];
+        let are_of_sort = self.lookups[lookups.clone()].iter().all(|it| it.sort == sort);
+        (reader.is_none() && are_of_sort).then(|| lookups.clone())
+    }
+
+    #[inline(always)]
+    pub fn lookups(&self) -> &[Lookup] {
+        &self.lookups
+    }
+
     #[inline(always)]
     pub fn read(&self, column: usize, cell: Cell, levels: &mut Levels) {
         let column = &self.columns[column];
-        // Copying a whole cell just after its parts were written stalls the processor for longer
-        // than a lookup takes, so the common ones are taken apart first.
-        match (&column.reader, cell) {
-            (None, Cell::Key(key)) => {
-                for lookup in &column.lookups {
-                    lookup.read_key(key, levels);
+        let lookups = &self.lookups[column.lookups.clone()];
+        match &column.reader {
+            Some(reader) => reader.read(cell, lookups, levels),
+            None => {
+                for lookup in lookups {
+                    lookup.read(cell, levels);
                 }
             }
-            (None, Cell::Label(label)) => {
-                for lookup in &column.lookups {
-                    lookup.read_label(label, levels);
-                }
-            }
-            _ => column.read(cell, levels),
         }
     }
 
+    /// Call this after the columns of each row are read. It is a kernel, for `simd::dispatch`.
+    #[inline(always)]
+    pub fn finish(&self, levels: &mut Levels) {
+        self.intervals.resolve(&levels.keys, &mut levels.of_feature);
+    }
+
     /// Reads a row of a table that has the scale's columns.
+    #[inline(always)]
     pub fn read_row(
         &self,
         table: &Table,
@@ -228,10 +166,75 @@ impl Leveler {
         levels: &mut Levels,
     ) {
         levels.start_row();
-        for (index, column) in
-            table.columns.iter().enumerate().filter(|&(index, _)| self.uses(index))
-        {
-            self.read(index, column.cells.get(row, buffer), levels);
+        for (index, column) in table.columns.iter().enumerate() {
+            if self.uses(index) {
+                self.read(index, column.cells.get(row, buffer), levels);
+            }
         }
+        self.finish(levels);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::seq::SliceRandom;
+
+    use super::*;
+    use crate::runtime::testing::on_all_paths;
+    use crate::runtime::{random, simd};
+    use crate::scale::Feature;
+    use crate::table::{ColumnSpec, Kind, Ordered, Scalar};
+
+    #[test]
+    fn each_of_a_columns_features_gets_the_level_that_its_axis_defines() {
+        let mut rng = random::generator(1, 0);
+        let labels = Vec::from_iter((0..40).map(|it| "x".repeat(it) + &it.to_string()));
+        let mut features = Vec::new();
+        for size in [0, 1, 15, 16, 17, 33, 288, 289, 700] {
+            let cuts = (0..size).map(|cut| if cut == 0 { i64::MIN } else { 3 * cut - size });
+            let mut known = labels.clone();
+            known.shuffle(&mut rng);
+            known.truncate(size as usize % 37);
+            let ranks = known.chunks(3).map(<[_]>::to_vec).collect();
+            let axes = [Axis::Interval(cuts.collect()), Axis::Nominal(known), Axis::Order(ranks)];
+            let feature = |(axis, column)| Feature { column, ..Feature::with_every_test(axis) };
+            features.extend(axes.into_iter().zip([0, 1, 1]).map(feature));
+        }
+        let integer = Kind::Scalar(Scalar::Ordered(Ordered::Integer));
+        let columns = vec![ColumnSpec::new("n", integer, "bigint"), ColumnSpec::labels("text")];
+        let scale = Scale::new(columns, features).unwrap();
+        let keys = (-710..1410).chain([i64::MIN, i64::MAX]).map(Some).chain([None]);
+        let rows = keys.zip(labels.iter().map(Some).chain([None]).cycle());
+        on_all_paths(|| {
+            let leveler = Leveler::new(&scale);
+            let mut levels = leveler.levels();
+            for (key, label) in rows.clone() {
+                leveler.read(0, key.map_or(Cell::Null, Cell::Key), &mut levels);
+                leveler.read(
+                    1,
+                    label.map_or(Cell::Null, |it| Cell::Label(it.as_bytes())),
+                    &mut levels,
+                );
+                simd::dispatch(
+                    #[inline(always)]
+                    || leveler.finish(&mut levels),
+                );
+                for (index, feature) in scale.features().iter().enumerate() {
+                    let expected = match &feature.axis {
+                        Axis::Interval(cuts) => {
+                            key.map(|key| cuts.iter().filter(|&&it| it <= key).count() as u32)
+                        }
+                        axis => label.map(|label| {
+                            let holds = |&level: &u32| axis.labels_at(level).contains(label);
+                            let level = (0..axis.levels()).find(holds);
+                            let place = levels.places[index] as usize;
+                            assert!(level.is_none_or(|it| axis.labels_at(it)[place] == *label));
+                            level.unwrap_or(feature.other_level())
+                        }),
+                    };
+                    assert_eq!(levels.of_feature[index], expected.unwrap_or(feature.null_level()));
+                }
+            }
+        });
     }
 }

@@ -41,6 +41,20 @@ impl<'a> Passing<'a> {
         ranges.into_iter().chain(members.iter().map(|&level| level..level + 1))
     }
 
+    /// Visits the levels below `end` that do not pass, in increasing ranges that are not empty.
+    #[inline(always)]
+    pub fn for_each_gap(self, end: u32, mut visit: impl FnMut(Range<u32>)) {
+        let mut start = 0;
+        let mut close = |next: Range<u32>| {
+            if start < next.start {
+                visit(start..next.start);
+            }
+            start = next.end;
+        };
+        self.ranges().filter(|range| !range.is_empty()).for_each(&mut close);
+        close(end..end);
+    }
+
     #[inline(always)]
     fn covers(&self, levels: Range<u32>) -> bool {
         match *self {

@@ -4,7 +4,7 @@ use std::hash::BuildHasher;
 
 use hashbrown::HashTable;
 
-use super::short_form::ShortForm;
+use super::shortcuts::Shortcuts;
 use crate::runtime::checkpoint;
 
 /// A pass over a dictionary of more strings takes long enough to need checkpoints.
@@ -69,16 +69,7 @@ pub struct Dictionary {
     texts: Texts,
     codes: HashTable<u32>,
     hasher: foldhash::fast::RandomState,
-    /// While there are few strings: most of the short ones, each in the slot of its form.
-    shortcuts: Vec<Shortcut>,
-}
-
-#[derive(Clone, Copy, Debug)]
-struct Shortcut {
-    form: ShortForm,
-    code: u32,
-    /// Whether a later string has the same slot.
-    is_contested: bool,
+    shortcuts: Shortcuts,
 }
 
 impl Dictionary {
@@ -92,17 +83,16 @@ impl Dictionary {
 
     #[inline(always)]
     pub fn find(&self, text: &[u8]) -> Option<u32> {
-        if !self.shortcuts.is_empty()
-            && let Some(form) = ShortForm::of(text)
-        {
-            let shortcut = &self.shortcuts[form.slot(self.shortcuts.len())];
-            if form.equals(shortcut.form) {
-                return Some(shortcut.code);
-            } else if !shortcut.is_contested {
-                return None;
-            }
+        Some(self.code_or(text, u32::MAX)).filter(|&code| code != u32::MAX)
+    }
+
+    /// Unlike [`Self::find`], it is as quick where the next string's absence cannot be foreseen.
+    #[inline(always)]
+    pub fn code_or(&self, text: &[u8], absent: u32) -> u32 {
+        match self.shortcuts.code_or(text, absent) {
+            Some(code) => code,
+            None => self.find_by_hash(text).unwrap_or(absent),
         }
-        self.find_by_hash(text)
     }
 
     fn find_by_hash(&self, text: &[u8]) -> Option<u32> {
@@ -127,29 +117,8 @@ impl Dictionary {
         texts.push(text);
         let hash = |&code: &u32| hasher.hash_one(texts.get(code as usize));
         codes.insert_unique(hash(&code), code, hash);
-        self.update_shortcuts();
+        self.shortcuts.add_last(&self.texts);
         code
-    }
-
-    /// Of two strings with one slot the earlier keeps it, as it is probably the commoner.
-    fn update_shortcuts(&mut self) {
-        const MOST_STRINGS: usize = 256;
-        let slots =
-            if self.len() <= MOST_STRINGS { (4 * self.len()).next_power_of_two() } else { 0 };
-        let first = if slots == self.shortcuts.len() { self.len() - 1 } else { 0 };
-        if first == 0 {
-            self.shortcuts =
-                vec![Shortcut { form: ShortForm::NONE, code: 0, is_contested: false }; slots];
-        }
-        for code in (first..self.len()).filter(|_| slots > 0) {
-            let Some(form) = ShortForm::of(self.texts.get(code)) else { continue };
-            let shortcut = &mut self.shortcuts[form.slot(slots)];
-            if shortcut.form.equals(ShortForm::NONE) {
-                (shortcut.form, shortcut.code) = (form, code as u32);
-            } else {
-                shortcut.is_contested = true;
-            }
-        }
     }
 
     #[inline(always)]
@@ -176,7 +145,7 @@ impl Dictionary {
     }
 
     pub fn bytes(&self) -> usize {
-        self.texts.bytes() + self.codes.allocation_size() + size_of_val(&*self.shortcuts)
+        self.texts.bytes() + self.codes.allocation_size() + self.shortcuts.bytes()
     }
 }
 
@@ -210,7 +179,7 @@ mod tests {
             );
         }
         // Small dictionaries have shortcuts, and large ones do not.
-        for known in texts.chunks(50).chain([&texts[..]]) {
+        for known in [3, 20, 50, texts.len()].into_iter().flat_map(|size| texts.chunks(size)) {
             let dictionary: Dictionary = known.iter().collect();
             for text in &texts {
                 let position = known.iter().position(|it| it == text);

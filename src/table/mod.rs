@@ -15,6 +15,7 @@ mod part;
 mod reading;
 mod rows;
 mod short_form;
+mod shortcuts;
 mod spec;
 #[cfg(test)]
 pub(crate) mod testing;

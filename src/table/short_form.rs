@@ -1,51 +1,87 @@
 //! The length and overlapping words that identify a string of up to 32 bytes.
 //!
 //! A column's labels differ in length from row to row, so the length-dependent branches of hashing
-//! and comparing bytes are mispredicted. Here the length only moves the words' offsets.
+//! and comparing bytes are mispredicted. Here the length only moves the words' addresses.
+
+use std::hint::select_unpredictable;
+
+use bytemuck::pod_read_unaligned;
 
 #[derive(Clone, Copy, Debug)]
-pub struct ShortForm(u64, [u64; 4]);
+pub struct ShortForm([u64; 6]);
 
-impl ShortForm {
-    pub const NONE: Self = Self(u64::MAX, [0; 4]);
+/// Up to which length forms tell strings apart. A shorter reach reads fewer words.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Reach {
+    #[default]
+    Tiny = 3,
+    Short = 8,
+    Medium = 16,
+    Long = 32,
+}
 
-    #[inline(always)]
+impl Reach {
     pub fn of(text: &[u8]) -> Option<Self> {
-        let length = text.len() as u64;
-        let words = match *text {
-            [] => [0; 4],
-            [a] => [a.into(), 0, 0, 0],
-            [a, .., b] if length < 4 => [u32::from_le_bytes([a, text[1], b, 0]).into(), 0, 0, 0],
-            _ if (4..=32).contains(&length) => {
-                [pair(text, 0), pair(text, 8), pair(text, 16), pair(text, 24)]
-            }
-            _ => return None,
-        };
-        Some(Self(length, words))
+        let all = [Self::Tiny, Self::Short, Self::Medium, Self::Long];
+        all.into_iter().find(|&reach| text.len() <= reach as usize)
     }
 
-    /// `slots` is a power of two.
-    #[inline(always)]
-    pub fn slot(self, slots: usize) -> usize {
-        let Self(length, [a, b, c, d]) = self;
-        let mixed = (a ^ length).wrapping_add(b.rotate_left(13))
-            ^ c.rotate_left(27).wrapping_add(d.rotate_left(41));
-        let product = u128::from(mixed) * 0x9e37_79b9_7f4a_7c15;
-        ((product >> 64) as usize ^ (product >> 40) as usize) & (slots - 1)
-    }
-
-    #[inline(always)]
-    pub fn equals(self, other: Self) -> bool {
-        let ([a, b, c, d], [e, f, g, h]) = (self.1, other.1);
-        (self.0 ^ other.0) | (a ^ e) | (b ^ f) | (c ^ g) | (d ^ h) == 0
+    fn words(self) -> usize {
+        match self {
+            Self::Tiny => 1,
+            Self::Short => 2,
+            Self::Medium => 4,
+            Self::Long => 6,
+        }
     }
 }
 
-/// Two words of four bytes from `offset` on, moved back where they would pass the end.
+impl ShortForm {
+    pub const NONE: Self = Self([u64::MAX; 6]);
+
+    /// It equals the form of a string within `reach` only if the strings are equal.
+    #[inline(always)]
+    pub fn of(text: &[u8], reach: Reach) -> Self {
+        let mut form = [(text.len() as u64) << 24, 0, 0, 0, 0, 0];
+        if let (Some(&first), Some(&last)) = (text.first(), text.last()) {
+            form[0] |=
+                u64::from(first) | u64::from(text[text.len() / 2]) << 8 | u64::from(last) << 16;
+        }
+        if reach >= Reach::Short {
+            let [first, last] = ends::<4>(text).map(u32::from_le_bytes);
+            form[1] = u64::from(first) | u64::from(last) << 32;
+        }
+        if reach >= Reach::Medium {
+            [form[2], form[3]] = ends::<8>(text).map(u64::from_le_bytes);
+        }
+        if reach >= Reach::Long {
+            let [first, last] = ends::<16>(text);
+            (form[4], form[5]) = (pod_read_unaligned(&first[8..]), pod_read_unaligned(&last[..8]));
+        }
+        Self(form)
+    }
+
+    /// Its highest bits are the best.
+    #[inline(always)]
+    pub fn hash(self) -> u64 {
+        let [a, b, c, d, e, f] = self.0;
+        let mixed = (a ^ c.rotate_left(27) ^ e).wrapping_add(b.rotate_left(13) ^ f.rotate_left(7));
+        mixed.wrapping_add(d.rotate_left(41)).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+    }
+
+    #[inline(always)]
+    pub fn equals(self, other: &Self, reach: Reach) -> bool {
+        let mut difference = 0;
+        for word in 0..reach.words() {
+            difference |= self.0[word] ^ other.0[word];
+        }
+        difference == 0
+    }
+}
+
+/// The first and the last bytes, or zeros if there are too few.
 #[inline(always)]
-fn pair(text: &[u8], offset: usize) -> u64 {
-    let (low, high) = (offset.min(text.len() - 4), (offset + 4).min(text.len() - 4));
-    let words = [&text[low..low + 4], &text[high..high + 4]];
-    u64::from(bytemuck::pod_read_unaligned::<u32>(words[0]))
-        | u64::from(bytemuck::pod_read_unaligned::<u32>(words[1])) << 32
+fn ends<const COUNT: usize>(text: &[u8]) -> [[u8; COUNT]; 2] {
+    let text = select_unpredictable(text.len() >= COUNT, text, const { &[0; COUNT] });
+    [pod_read_unaligned(&text[..COUNT]), pod_read_unaligned(&text[text.len() - COUNT..])]
 }

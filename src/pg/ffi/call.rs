@@ -1,5 +1,7 @@
 //! One call of an SQL function.
 
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+
 use pgrx::{PgMemoryContexts, pg_sys};
 
 use super::encoding::quoted_schema;
@@ -61,11 +63,14 @@ impl Call {
         unsafe {
             let call = Self { info, memory: pg_sys::CurrentMemoryContext };
             let run = || body(&call).map(IntoSql::into_sql).map_err(Report::encode);
-            let value =
-                pg_sys::submodules::panic::pgrx_extern_c_guard(run).unwrap_or_else(|error| {
-                    error.report(pg_sys::PGERROR);
-                    None
-                });
+            // The guard is a call of its own, so it is entered only when there is a panic.
+            let outcome = catch_unwind(AssertUnwindSafe(run)).unwrap_or_else(|panic| {
+                pg_sys::submodules::panic::pgrx_extern_c_guard(|| resume_unwind(panic))
+            });
+            let value = outcome.unwrap_or_else(|error| {
+                error.report(pg_sys::PGERROR);
+                None
+            });
             (*info).isnull = value.is_none();
             value.unwrap_or(pg_sys::Datum::null())
         }

@@ -6,6 +6,7 @@ use std::ptr;
 use pgrx::pg_sys::{self, Datum, Oid};
 
 use super::encoding;
+use crate::pg::compat::unguarded;
 use crate::pg::errors::{ERRCODE_NULL_VALUE_NOT_ALLOWED, Report, Result};
 use crate::runtime::checkpoint;
 
@@ -92,6 +93,10 @@ pub unsafe fn varlena_bytes<'a>(datum: Datum) -> &'a [u8] {
     let mut value = datum.cast_mut_ptr::<pg_sys::varlena>();
     // SAFETY: the header says which form the value has.
     unsafe {
+        if pgrx::varatt_is_1b(value) && !pgrx::varatt_is_1b_e(value) {
+            let length = pgrx::varsize_1b(value) - 1;
+            return std::slice::from_raw_parts(pgrx::vardata_1b(value).cast(), length);
+        }
         if pgrx::varatt_is_1b_e(value) || pgrx::varatt_is_4b_c(value) {
             value = pg_sys::pg_detoast_datum_packed(value);
         }
@@ -100,14 +105,28 @@ pub unsafe fn varlena_bytes<'a>(datum: Datum) -> &'a [u8] {
 }
 
 /// A variable-length datum with this content. The server refuses 1 GB and more.
+#[inline]
 pub fn varlena_datum(content: &[u8]) -> Datum {
     let size = content.len() + pg_sys::VARHDRSZ;
     // SAFETY: the allocation has room for the header and the content.
     unsafe {
-        let value = pg_sys::palloc(size).cast::<u8>();
+        let value = allocate(size);
         pgrx::set_varsize_4b(value.cast(), size as i32);
         ptr::copy_nonoverlapping(content.as_ptr(), value.add(pg_sys::VARHDRSZ), content.len());
         value.into()
+    }
+}
+
+/// Like `palloc`, whose error guard costs more than a small allocation.
+#[inline(always)]
+fn allocate(size: usize) -> *mut u8 {
+    // SAFETY: with this flag, only a size near 1 GB raises an error.
+    unsafe {
+        let memory = match size {
+            ..1024 => unguarded::palloc_extended(size, pg_sys::MCXT_ALLOC_NO_OOM as i32),
+            _ => ptr::null_mut(),
+        };
+        if memory.is_null() { pg_sys::palloc(size) } else { memory }.cast()
     }
 }
 

@@ -48,12 +48,13 @@ pub struct JsonText(pub String);
 impl JsonText {
     /// The text, if its tree of values fits `vkf.max_memory`. A tree can be a hundred times larger.
     pub fn within_budget(&self) -> Result<&str> {
-        let tree_bytes = |byte| match byte {
-            b'{' => 700,
-            b'[' | b',' | b':' => 100,
-            _ => 3,
+        let tree_bytes = |byte: &u8| {
+            let is_mark = (*byte == b'[') | (*byte == b',') | (*byte == b':');
+            3 + 97 * u16::from(is_mark) + 697 * u16::from(*byte == b'{')
         };
-        let _fits = settings::reserve(self.0.bytes().map(tree_bytes).sum())?;
+        // Narrow sums of short parts take few vector instructions.
+        let part_bytes = |part: &[u8]| usize::from(part.iter().map(tree_bytes).sum::<u16>());
+        let _fits = settings::reserve(self.0.as_bytes().chunks(64).map(part_bytes).sum())?;
         pgrx::check_for_interrupts!();
         Ok(&self.0)
     }

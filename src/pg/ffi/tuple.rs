@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 
 use pgrx::pg_sys::{self, Datum, Oid};
 
-use super::{FromSql, OwnedContext, Value};
+use super::{FromSql, OwnedContext, Value, varlena_bytes};
 use crate::pg::compat;
 
 #[derive(Clone, Copy)]
@@ -38,6 +38,18 @@ impl OwnedDescription {
         // SAFETY: a look-up in the type cache.
         let copy = || unsafe { pg_sys::lookup_rowtype_tupdesc_copy(row_type, modifier) };
         Self { description: memory.run(copy), _memory: memory }
+    }
+
+    /// That of a row's first columns, with which taking it apart ends there.
+    pub fn of_first(whole: Description, columns: usize) -> Self {
+        let (memory, columns) = (OwnedContext::new(), columns.min(whole.attributes().len()) as i16);
+        // SAFETY: both have each of these columns.
+        let description = memory.run(|| unsafe {
+            let first = pg_sys::CreateTemplateTupleDesc(columns.into());
+            (1..=columns).for_each(|at| pg_sys::TupleDescCopyEntry(first, at, whole.0, at));
+            first
+        });
+        Self { description, _memory: memory }
     }
 
     pub fn get(&self) -> Description<'_> {
@@ -87,7 +99,27 @@ impl Tuple<'_> {
         (!*self.nulls.get(position)?).then(|| self.values[position])
     }
 
+    #[inline(always)]
+    pub fn nullable_datums(&self) -> impl Iterator<Item = pg_sys::NullableDatum> {
+        let pairs = self.values.iter().zip(self.nulls);
+        pairs.map(|(&value, &isnull)| pg_sys::NullableDatum { value, isnull })
+    }
+
+    /// The content of a column of variable length, which may be detoasted into the current memory
+    /// context. It panics if the column has another type.
+    #[inline(always)]
+    pub fn bytes(&self, position: usize, type_oid: Oid) -> Option<&[u8]> {
+        let column = &self.description.attributes()[position];
+        assert!(
+            column.atttypid == type_oid && column.attlen == -1,
+            "a column is read as another type"
+        );
+        // SAFETY: the length is variable.
+        self.datum(position).map(|datum| unsafe { varlena_bytes(datum) })
+    }
+
     /// `None` for NULL, and if the conversion fails. It panics if the column has another type.
+    #[inline(always)]
     pub fn get<T: FromSql>(&self, position: usize) -> Option<T> {
         let column = &self.description.attributes()[position];
         assert_eq!(column.atttypid, T::TYPE, "a column is read as another type");

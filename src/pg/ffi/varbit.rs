@@ -1,6 +1,6 @@
 //! `bit varying`: a length, then the bits from the most significant of the first byte on.
 
-use bitvec::prelude::{BitSlice, Lsb0, Msb0};
+use bitvec::prelude::{BitSlice, Msb0};
 use bitvec::view::BitView;
 use pgrx::pg_sys::{self, Datum, Oid};
 
@@ -18,18 +18,30 @@ impl FromSql for BitSet {
     const TYPE: Oid = pg_sys::VARBITOID;
 
     unsafe fn from_sql(datum: Datum) -> Result<Self> {
+        let mut set = Self::default();
         // SAFETY: the type has variable length.
-        let content = unsafe { varlena_bytes(datum) };
-        let (bytes, length) = (&content[4..], bits(content).len());
-        let mut set = Self::empty(length);
-        for (word, bytes) in set.iter_mut().zip(bytes.chunks(8)) {
-            let mut padded = [0; 8];
-            padded[..bytes.len()].copy_from_slice(bytes);
-            *word = u64::from_be_bytes(padded).reverse_bits();
-        }
-        // A set has no members past its universe, whatever the padding held.
-        set.view_bits_mut::<Lsb0>()[length..].fill(false);
+        read_into(&mut set, unsafe { varlena_bytes(datum) });
         Ok(set)
+    }
+}
+
+/// Reads a value's content, into the set's memory if that has the right size.
+#[inline(always)]
+pub fn read_into(set: &mut BitSet, content: &[u8]) {
+    let (length, (whole, rest)) = (bits(content).len(), content[4..].as_chunks::<8>());
+    if set.universe() != length {
+        *set = BitSet::empty(length);
+    }
+    for (word, bytes) in set.iter_mut().zip(whole) {
+        *word = u64::from_be_bytes(*bytes).reverse_bits();
+    }
+    if let Some(word) = set.get_mut(whole.len()) {
+        *word =
+            rest.iter().rfold(0, |word, &byte| word >> 8 | u64::from(byte) << 56).reverse_bits();
+    }
+    // A set has no members past its universe, whatever the padding held.
+    if let Some(word) = set.get_mut(length / 64) {
+        *word &= (1 << (length % 64)) - 1;
     }
 }
 

@@ -95,19 +95,10 @@ pub fn with_scored_row<T>(
     // SAFETY: the source suits this argument.
     let row = unsafe { source.row(args.row) }?;
     if let Some(row) = &row {
-        let leveler = &compiled.predictor.leveler;
-        scoring.levels.start_row();
-        reader.read(
-            row,
-            compiled.model().scale.columns(),
-            missing,
-            |column| leveler.uses(column),
-            #[inline(always)]
-            |column, cell| leveler.read(column, cell, &mut scoring.levels),
-        )?;
-        compiled.predictor.score(scoring);
+        compiled.score(row, reader, missing, scoring)?;
     }
     site.is_reading = false;
+    let reader = &mut reader.others;
     row.map(|row| answer(Scorer { compiled, scoring, probabilities, reader }, &row)).transpose()
 }
 

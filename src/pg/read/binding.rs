@@ -2,6 +2,7 @@
 
 use super::Reader;
 use super::json_row::MemberReader;
+use super::reader::Shortcut;
 use super::row::Row;
 use crate::pg::errors::*;
 use crate::pg::ffi::jsonb::Item;
@@ -65,7 +66,7 @@ impl RowReader {
         if let Some(object) = row.json() {
             return self.read_json(object, columns, missing, &is_used, &mut receive);
         }
-        if self.shape != row.shape {
+        if !self.suits(row) {
             self.bind(row, columns, missing, &is_used)?;
         }
         self.absent.iter().for_each(|&column| receive(column, Cell::Null));
@@ -89,8 +90,25 @@ impl RowReader {
             .filter_map(|(column, _, reader)| reader.take_oddity().then_some(*column))
     }
 
+    #[inline(always)]
+    pub(super) fn suits(&self, row: &Row) -> bool {
+        self.shape == row.shape
+    }
+
+    /// Whether no column is left for it to read.
+    #[inline(always)]
+    pub(super) fn is_idle(&self) -> bool {
+        self.fields.is_empty() && self.absent.is_empty()
+    }
+
+    /// Stops reading the fields that `takes`, given their column, position and shortcut.
+    pub(super) fn give_up(&mut self, mut takes: impl FnMut(usize, usize, Shortcut) -> bool) {
+        self.fields
+            .retain(|(column, position, reader)| !takes(*column, *position, reader.shortcut));
+    }
+
     #[cold]
-    fn bind(
+    pub(super) fn bind(
         &mut self,
         row: &Row,
         columns: &[ColumnSpec],

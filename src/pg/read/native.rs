@@ -68,11 +68,7 @@ impl Native {
     #[inline(always)]
     pub unsafe fn key(self, datum: Datum, column: Ordered) -> i64 {
         let (word, as_integer) = (datum.value() as i64, column == Ordered::Integer);
-        let of_integer = |value: i64| match column {
-            Ordered::Integer => value,
-            _ if value.unsigned_abs() < 1 << 53 => float_key(value as f64),
-            _ => decimal_key(&value.to_string()).unwrap_or_default(),
-        };
+        let of_integer = |value: i64| if as_integer { value } else { integer_among_floats(value) };
         let of_float = |value: f64| match as_integer {
             true if value.is_nan() => i64::MAX,
             true => value.floor() as i64,
@@ -104,7 +100,7 @@ impl Native {
         unsafe {
             match self {
                 Self::Text => to_utf8(varlena_bytes(datum)),
-                Self::Boolean => Cow::Borrowed(if datum.value() != 0 { b"true" } else { b"false" }),
+                Self::Boolean => boolean_label(datum).into(),
                 _ => self.rarer_label(datum),
             }
         }
@@ -133,6 +129,20 @@ impl Native {
             }
         }
     }
+}
+
+#[inline]
+fn integer_among_floats(value: i64) -> i64 {
+    #[cold]
+    fn rounded_down(value: i64) -> i64 {
+        decimal_key(&value.to_string()).unwrap_or_default()
+    }
+    if value.unsigned_abs() < 1 << 53 { float_key(value as f64) } else { rounded_down(value) }
+}
+
+#[inline(always)]
+pub fn boolean_label(datum: Datum) -> &'static [u8] {
+    std::hint::select_unpredictable(datum.value() != 0, b"true", b"false")
 }
 
 /// The length by which the server compares intervals, with months of 30 days.

@@ -8,14 +8,13 @@
 //! Only a function that finds the call in its own expression looks there. The planner never
 //! evaluates a function early if it returns a record.
 
-use std::marker::PhantomData;
 use std::ptr;
 
-use pgrx::pg_sys::{self, Datum, Oid};
+use pgrx::pg_sys::{self, Datum, NullableDatum, Oid};
 
 use crate::pg::catalog;
 use crate::pg::errors::{ERRCODE_INVALID_PARAMETER_VALUE, Report, Result};
-use crate::pg::ffi::{Call, Node, Value, varlena_bytes};
+use crate::pg::ffi::{Call, Node, varlena_bytes};
 use crate::pg::relation::Field;
 
 const FIRST_COLUMN: usize = 1;
@@ -120,39 +119,27 @@ fn malformed() -> Report {
     .hint("Pass the row itself; the planner adds this call.")
 }
 
-/// A row whose expression [`Pack`] has accepted.
-#[derive(Clone, Copy)]
-pub struct PackedRow<'call>(pg_sys::FunctionCallInfo, PhantomData<&'call Call>);
-
-impl PackedRow<'_> {
-    /// # Safety
-    /// `datum` is what that expression has returned for the running call.
-    #[inline(always)]
-    pub unsafe fn new(datum: Datum) -> Self {
-        // SAFETY: as the caller promises.
-        Self(unsafe { (*datum.cast_mut_ptr::<Carrier>()).call }, PhantomData)
+/// The columns of a row whose expression [`Pack`] has accepted. Those of several calls are joined
+/// in `buffer`.
+///
+/// # Safety
+/// `datum` is what that expression has returned for the running call, which outlasts the result.
+#[inline(always)]
+pub unsafe fn columns(datum: Datum, buffer: &mut Vec<NullableDatum>) -> &[NullableDatum] {
+    // SAFETY: as the caller promises; `Pack::of` has followed the same calls.
+    let arguments = |datum: Datum| unsafe {
+        let call = (*datum.cast_mut_ptr::<Carrier>()).call;
+        &(*call).args.as_slice((*call).nargs as usize)[FIRST_COLUMN..]
+    };
+    let mut columns = arguments(datum);
+    if columns.len() <= COLUMNS_PER_CALL {
+        return columns;
     }
-
-    /// # Safety
-    /// `position` is that of one of the row's fields.
-    #[inline(always)]
-    pub unsafe fn get(mut self, mut position: usize) -> Value {
-        // SAFETY: `Pack::of` has followed the same calls.
-        unsafe {
-            while position >= COLUMNS_PER_CALL {
-                self = Self::new(self.argument(FIRST_COLUMN + COLUMNS_PER_CALL)?);
-                position -= COLUMNS_PER_CALL;
-            }
-            self.argument(FIRST_COLUMN + position)
-        }
+    buffer.clear();
+    while let Some(rest) = columns.get(COLUMNS_PER_CALL) {
+        buffer.extend_from_slice(&columns[..COLUMNS_PER_CALL]);
+        columns = arguments(rest.value);
     }
-
-    /// # Safety
-    /// The call has this argument.
-    #[inline(always)]
-    unsafe fn argument(self, index: usize) -> Value {
-        // SAFETY: as the caller promises.
-        let argument = unsafe { *(*self.0).args.as_ptr().add(index) };
-        (!argument.isnull).then_some(argument.value)
-    }
+    buffer.extend_from_slice(columns);
+    buffer
 }

@@ -6,7 +6,7 @@ use pgrx::pg_sys::{self, Oid};
 
 use super::converter::Converter;
 use super::decoder::{Decoder, Form};
-use super::native::Native;
+use super::native::{Native, boolean_label};
 use super::numbers::Keys;
 use super::size::push_counted;
 use super::speller::Speller;
@@ -16,16 +16,18 @@ use crate::pg::ffi::encoding::is_utf8;
 use crate::pg::ffi::{Value, varlena_bytes};
 use crate::table::{Cell, Cells, ColumnSpec, Ordered};
 
-#[derive(Clone, Copy)]
-enum Shortcut {
+/// The quick ways from a datum to its cell.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Shortcut {
     Key(Native, Ordered),
     /// Text that needs no conversion.
     Utf8,
+    Boolean,
     None,
 }
 
 pub struct Reader {
-    shortcut: Shortcut,
+    pub(super) shortcut: Shortcut,
     decoder: Decoder,
     pub(super) converter: Option<Box<Converter>>,
 }
@@ -69,6 +71,7 @@ impl Reader {
             _ if converter.is_some() => Shortcut::None,
             Form::Key(Keys { native, column, is_by_value: false }) => Shortcut::Key(native, column),
             Form::Label(Speller::Native(Native::Text)) if is_utf8() => Shortcut::Utf8,
+            Form::Label(Speller::Native(Native::Boolean)) => Shortcut::Boolean,
             _ => Shortcut::None,
         };
         Self { shortcut, decoder: Decoder::new(form), converter: converter.map(Box::new) }
@@ -88,6 +91,7 @@ impl Reader {
                     receive(Cell::Key(native.key(datum, ordered)))
                 }
                 (Some(datum), Shortcut::Utf8) => receive(Cell::Label(varlena_bytes(datum))),
+                (Some(datum), Shortcut::Boolean) => receive(Cell::Label(boolean_label(datum))),
                 _ => receive(self.read(value)?),
             }
         }

@@ -1,8 +1,8 @@
 //! Reads a function's `row` argument: a table's row, any record or a JSON object.
 
-use pgrx::pg_sys::{self, Datum, Oid};
+use pgrx::pg_sys::{self, Datum, NullableDatum, Oid};
 
-use super::packed::{Pack, PackedRow};
+use super::packed::{self, Pack};
 use super::{Reader, SqlType};
 use crate::pg::errors::*;
 use crate::pg::ffi::jsonb::{Content, Item};
@@ -15,6 +15,7 @@ pub struct RowSource {
     fields: Vec<Field>,
     /// Changes whenever `fields` do, as they can from one anonymous record to the next.
     shape: u64,
+    values: Vec<NullableDatum>,
 }
 
 enum Form {
@@ -31,16 +32,11 @@ struct Record {
     buffer: TupleBuffer,
 }
 
-#[derive(Clone, Copy)]
-enum Values<'a> {
-    Packed(PackedRow<'a>),
-    Record(Tuple<'a>),
-    Json(Item<'a>),
-}
-
 /// One row, valid during one call.
 pub struct Row<'a> {
-    values: Values<'a>,
+    /// By position, unless the row is JSON.
+    pub values: &'a [NullableDatum],
+    json: Option<Item<'a>>,
     pub fields: &'a [Field],
     pub shape: u64,
 }
@@ -52,6 +48,7 @@ impl RowSource {
                 form: Form::Packed(pack.name_bytes().to_vec()),
                 fields: pack.fields()?,
                 shape: 1,
+                values: Vec::new(),
             });
         }
         let given = SqlType::of(argument.actual_type());
@@ -64,7 +61,7 @@ impl RowSource {
             _ if given.is_row() => Form::Record(Record::default()),
             _ => return Err(not_a_row(&format!("It has type {}.", given.name()))),
         };
-        Ok(Self { form, fields: Vec::new(), shape: 1 })
+        Ok(Self { form, fields: Vec::new(), shape: 1, values: Vec::new() })
     }
 
     /// Whether a source that was made for another call site can serve this one, provided that
@@ -91,16 +88,24 @@ impl RowSource {
     pub unsafe fn row<'a>(&'a mut self, argument: Arg<'a, Any>) -> Result<Option<Row<'a>>> {
         let Some(datum) = argument.datum() else { return Ok(None) };
         // SAFETY: the form was chosen for the argument's type and expression.
-        let values = unsafe {
+        let (values, json) = unsafe {
             match &mut self.form {
-                Form::Packed(_) => Some(Values::Packed(PackedRow::new(datum))),
-                Form::Json(given) => json_object(Item::root(datum, *given))?.map(Values::Json),
-                Form::Record(record) => Some(Values::Record(record.deform(datum, |description| {
-                    (self.fields, self.shape) = (Field::all_of(description), self.shape + 1);
-                }))),
+                Form::Packed(_) => (packed::columns(datum, &mut self.values), None),
+                Form::Json(given) => match json_object(Item::root(datum, *given))? {
+                    None => return Ok(None),
+                    object => (&[][..], object),
+                },
+                Form::Record(record) => {
+                    let tuple = record.deform(datum, |description| {
+                        (self.fields, self.shape) = (Field::all_of(description), self.shape + 1);
+                    });
+                    self.values.clear();
+                    self.values.extend(tuple.nullable_datums());
+                    (&self.values[..], None)
+                }
             }
         };
-        Ok(values.map(|values| Row { values, fields: &self.fields, shape: self.shape }))
+        Ok(Some(Row { values, json, fields: &self.fields, shape: self.shape }))
     }
 }
 
@@ -154,17 +159,12 @@ impl Row<'_> {
     /// The value of one of the row's `fields`, by its position.
     #[inline(always)]
     pub fn get(&self, position: usize) -> Value {
-        match self.values {
-            // SAFETY: a packed row has the positions of all its fields.
-            Values::Packed(row) if position < self.fields.len() => unsafe { row.get(position) },
-            Values::Record(tuple) => tuple.datum(position),
-            _ => None,
-        }
+        self.values.get(position).filter(|it| !it.isnull).map(|it| it.value)
     }
 
     #[inline(always)]
     pub fn json(&self) -> Option<Item<'_>> {
-        if let Values::Json(object) = self.values { Some(object) } else { None }
+        self.json
     }
 
     /// A column's value as text, for people to read.

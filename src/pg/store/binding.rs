@@ -8,14 +8,15 @@ use crate::model::Scoring;
 use crate::pg::changes;
 use crate::pg::errors::Result;
 use crate::pg::ffi::{Any, Arg};
-use crate::pg::read::{Missing, RowReader, RowSource};
+use crate::pg::read::{LevelReader, Missing, Row, RowSource};
+use crate::runtime::simd;
 
 /// Enough for the call sites of one statement.
 const MOST_IDLE: usize = 4;
 
 pub struct Binding {
     pub source: RowSource,
-    pub reader: RowReader,
+    pub reader: LevelReader,
     pub scoring: Scoring,
     pub probabilities: Vec<f64>,
     pub missing: Missing,
@@ -41,7 +42,7 @@ impl Compiled {
             }
             None => Box::new(Binding {
                 source: RowSource::new(row)?,
-                reader: RowReader::default(),
+                reader: LevelReader::default(),
                 scoring: self.predictor.scoring(),
                 probabilities: Vec::new(),
                 missing,
@@ -49,6 +50,25 @@ impl Compiled {
                 catalog_changes,
             }),
         })
+    }
+
+    /// Reads a row and scores it.
+    pub fn score(
+        &self,
+        row: &Row,
+        reader: &mut LevelReader,
+        missing: Missing,
+        scoring: &mut Scoring,
+    ) -> Result<()> {
+        simd::dispatch(
+            #[inline(always)]
+            || {
+                let scale = (self.model().scale.columns(), &self.predictor.leveler);
+                reader.read(row, scale, missing, &mut scoring.levels)?;
+                self.predictor.score(scoring);
+                Ok(())
+            },
+        )
     }
 
     pub fn release(&self, binding: Box<Binding>) {

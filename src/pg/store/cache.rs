@@ -108,14 +108,18 @@ pub fn stored_model(
     // Open twice, it would pass for one that is being written.
     drop(relation);
     let table = ModelTable::open(call, oid)?;
-    if let Some(mut entry) = cached
-        && entry.stamp.refresh(call, &table)
-    {
-        (entry.statement, entry.definition) = (statement, definition);
-        return Ok(put(key, entry));
-    }
-    let (stamp, number) = (Stamp::of(call, &table), table.find(number)?.number);
-    let compiled = Rc::new(Compiled::new(table.load(number)?, Some(number), need)?);
+    let stamp = match cached {
+        Some(mut entry) => {
+            if entry.stamp.refresh(call, &table)? {
+                (entry.statement, entry.definition) = (statement, definition);
+                return Ok(put(key, entry));
+            }
+            entry.stamp
+        }
+        None => Stamp::of(call, &table)?,
+    };
+    let number = table.find(number)?.number;
+    let compiled = Rc::new(Compiled::load(&table, number, need)?);
     Ok(put(key, Box::new(Entry { compiled, statement, definition, stamp, bytes: 0 })))
 }
 

@@ -4,9 +4,9 @@ use std::cell::{Cell, OnceCell, RefCell};
 
 use hashbrown::HashMap;
 
-use super::Binding;
+use super::{Binding, ModelTable};
 use crate::learn::Version;
-use crate::model::{Attribution, Model, Predictor, Reasoner, Selection};
+use crate::model::{Attribution, Compiler, Model, Predictor, Reasoner, Selection};
 use crate::pg::errors::Result;
 use crate::pg::ffi::encoding::from_utf8;
 use crate::pg::ffi::{IntoSql, KeptRows, Value};
@@ -15,6 +15,9 @@ use crate::render::RuleWriter;
 
 /// Handing a small model to the threads would take longer than compiling it.
 const SMALL_BYTES: usize = 1 << 20;
+
+/// So much memory is filled too quickly to need cancelling.
+const BRIEF_BYTES: usize = 32 << 20;
 
 /// What a caller needs of a model.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -52,11 +55,28 @@ pub struct Compiled {
 }
 
 impl Compiled {
-    pub fn new(mut version: Version, number: Option<i32>, need: Need) -> Result<Self> {
-        let (job, model_bytes) = (Job::start(), version.model.bytes());
-        let predictor = job.run_unless(model_bytes < SMALL_BYTES, |control| {
-            Predictor::new(&version.model, control)
-        })?;
+    pub fn load(table: &ModelTable, number: i32, need: Need) -> Result<Self> {
+        if need == Need::Hypotheses {
+            return Self::new(table.load(number)?, Some(number), need);
+        }
+        let (job, header) = (Job::start(), table.header(number)?);
+        let mut compiler =
+            Compiler::new(&header.model, header.seal.hypotheses.len(), &job.control)?;
+        table.for_each_hypothesis(number, &header, |hypothesis| Ok(compiler.add(hypothesis)?))?;
+        let is_brief = compiler.bytes() + 16 * header.model.bytes() < BRIEF_BYTES;
+        let predictor = job.run_unless(is_brief, |control| compiler.finish(control))?;
+        Ok(Self::with(header, predictor, Some(number), need))
+    }
+
+    pub fn new(version: Version, number: Option<i32>, need: Need) -> Result<Self> {
+        let predictor = Job::start()
+            .run_unless(version.model.bytes() < SMALL_BYTES, |control| {
+                Predictor::new(&version.model, control)
+            })?;
+        Ok(Self::with(version, predictor, number, need))
+    }
+
+    fn with(mut version: Version, predictor: Predictor, number: Option<i32>, need: Need) -> Self {
         let class_names =
             version.model.classes.iter().map(|class| from_utf8(&class.name).into_owned()).collect();
         if need == Need::Scores {
@@ -65,7 +85,7 @@ impl Compiled {
         // The predictor repeats the header's labels, and each binding has a reader per column.
         let readers = 2048 * (1 + version.model.scale.columns().len());
         let bytes = version.model.bytes() + 2 * version.header_bytes + predictor.bytes() + readers;
-        Ok(Self {
+        Self {
             number,
             version,
             predictor,
@@ -78,7 +98,7 @@ impl Compiled {
             idle: Cell::default(),
             need,
             bytes: Cell::new(bytes),
-        })
+        }
     }
 
     pub fn serves(&self, need: Need) -> bool {

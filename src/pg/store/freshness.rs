@@ -5,10 +5,11 @@
 
 use pgrx::pg_sys::{self, Oid, TransactionId, XLogRecPtr};
 
-use super::pages::{Buffer, Page, Sight, Writers};
+use super::pages::{self, Buffer, Page, Writers};
 use super::{ModelTable, edits};
 use crate::pg::changes;
-use crate::pg::compat::{self, missing};
+use crate::pg::compat;
+use crate::pg::errors::Result;
 use crate::pg::ffi::{Call, server};
 use crate::pg::relation::Relation;
 use crate::pg::snapshot::{Commits, Snapshot, is_serializable};
@@ -38,10 +39,10 @@ struct Announcement {
 }
 
 impl Stamp {
-    pub fn of(call: &Call, table: &ModelTable) -> Self {
+    pub fn of(call: &Call, table: &ModelTable) -> Result<Self> {
         let mut stamp = Self::default();
-        stamp.refresh(call, table);
-        stamp
+        stamp.refresh(call, table)?;
+        Ok(stamp)
     }
 
     /// Whether the running statement is sure to see the same rows. It takes the least time, and
@@ -78,17 +79,13 @@ impl Stamp {
         is_quiet
     }
 
-    /// Brings the stamp up to the table's snapshot, and returns whether that sees the same rows.
-    pub fn refresh(&mut self, call: &Call, table: &ModelTable) -> bool {
-        let (relation, snapshot) = (table.relation.raw(), table.snapshot.raw());
-        // A serializable reader leaves its trace for later writers, and must meet all earlier ones,
-        // even those that have yet to announce their rows.
+    /// Brings the stamp up to the table's snapshot, and returns whether that sees the same rows. The
+    /// table's directory has not been read yet, or it could be older than the announcement.
+    pub fn refresh(&mut self, call: &Call, table: &ModelTable) -> Result<bool> {
+        // Even writers that have yet to announce their rows count.
         let must_meet_writers = is_serializable();
         if must_meet_writers {
-            // SAFETY: the relation is open.
-            let lock = || unsafe { missing::PredicateLockRelation(relation, snapshot) };
-            // SAFETY: the closure owns nothing.
-            unsafe { pg_sys::ffi::pg_guard_ffi_boundary(lock) };
+            pages::lock_for_serializable(&table.relation, &table.snapshot);
         }
         let announcement = self.last_announcement(&table.relation);
         let is_quiet = self.is_quiet(announcement, &table.relation, &table.snapshot)
@@ -98,23 +95,15 @@ impl Stamp {
                 announcement.filter(|_| edits::are_announced(call, &table.relation));
             self.trigger_writers = edits::trigger_writers(&table.relation, &table.snapshot);
             self.commits = commits_of(&table.snapshot);
-            self.check_pages(table)
+            self.check_pages(table)?
         };
-        for writer in
-            self.writers.0.iter().filter(|it| must_meet_writers && it.sight == Sight::Running)
-        {
-            // SAFETY: the writer is no older than the snapshot, and the closure owns nothing.
-            unsafe {
-                let top = pg_sys::SubTransGetTopmostTransaction(writer.id);
-                pg_sys::ffi::pg_guard_ffi_boundary(|| {
-                    missing::CheckForSerializableConflictOut(relation, top, snapshot)
-                });
-            }
+        if must_meet_writers {
+            self.writers.meet(&table.relation, &table.snapshot);
         }
-        is_same
+        Ok(is_same)
     }
 
-    fn check_pages(&mut self, table: &ModelTable) -> bool {
+    fn check_pages(&mut self, table: &ModelTable) -> Result<bool> {
         let ModelTable { relation, snapshot, .. } = table;
         let (file, is_logged) = (relation.catalog_entry().relfilenode, logs_writes(relation));
         let is_same_file = std::mem::replace(&mut self.file, file) == file;
@@ -122,23 +111,24 @@ impl Stamp {
             pages.iter().map(|page| page.rows).filter(|&rows| rows != 0).collect()
         };
         let before = visible(&self.pages);
-        let mut known = std::mem::take(&mut self.pages).into_iter();
-        for block in 0..relation.blocks() {
-            let buffer = Buffer::read(relation, block);
-            let is_current = |page: &Page| {
-                is_same_file
-                    && is_logged
-                    && page.position.is_some_and(|then| Some(then) == buffer.position())
-                    && page.writers.are_seen_alike_by(snapshot)
-            };
-            self.pages.push(known.next().filter(is_current).unwrap_or_else(|| {
-                let page = Page::read(&buffer, relation, snapshot);
-                Page { position: page.position.filter(|_| is_logged), ..page }
-            }));
+        if is_same_file && is_logged {
+            let mut known = std::mem::take(&mut self.pages).into_iter();
+            for block in 0..relation.blocks() {
+                let buffer = Buffer::read(relation, block);
+                let is_current = |page: &Page| {
+                    page.position.is_some_and(|then| Some(then) == buffer.position())
+                        && page.writers.are_seen_alike_by(snapshot)
+                };
+                let read = || Page::read(&buffer, relation, snapshot, &mut Vec::new());
+                self.pages.push(known.next().filter(is_current).unwrap_or_else(read));
+            }
+        } else {
+            self.pages.clone_from(&table.directory()?.pages);
+            self.pages.iter_mut().filter(|_| !is_logged).for_each(|page| page.position = None);
         }
         self.writers = self.pages.iter().flat_map(|page| &page.writers.0).copied().collect();
         self.transaction = compat::local_transaction_id();
-        is_same_file && before == visible(&self.pages)
+        Ok(is_same_file && before == visible(&self.pages))
     }
 
     /// It must be read before the pages are counted, or it could cover a page that they lack.

@@ -3,6 +3,7 @@
 mod binding;
 mod cache;
 mod compiled;
+mod directory;
 mod edits;
 mod exports;
 mod freshness;

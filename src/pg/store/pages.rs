@@ -1,10 +1,10 @@
 //! What a snapshot sees on the pages of a model table, and which transactions that depends on.
 
 use hashbrown::HashSet;
-use pgrx::pg_sys::{self, TransactionId, XLogRecPtr};
+use pgrx::pg_sys::{self, HeapTupleData, ItemPointerData, TransactionId, XLogRecPtr};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use crate::pg::compat;
+use crate::pg::compat::{self, missing};
 use crate::pg::ffi::server::{
     TransactionIdIsCurrentTransactionId as is_own, TransactionIdPrecedes,
 };
@@ -49,6 +49,22 @@ impl Buffer {
                 pg_sys::GenericXLogFinish(record);
             });
         }
+    }
+
+    /// Sets `rows` to those at these increasing addresses on the page.
+    pub fn find_rows(
+        &self,
+        table: &Relation,
+        addresses: &[ItemPointerData],
+        rows: &mut Vec<HeapTupleData>,
+    ) {
+        let mut wanted = addresses.iter().map(|address| address.ip_posid).peekable();
+        rows.clear();
+        // SAFETY: the buffer is pinned and locked.
+        self.while_locked(pg_sys::BUFFER_LOCK_SHARE, || unsafe {
+            let all = compat::rows_on_page(self.0, self.1, table.oid());
+            rows.extend(all.filter(|row| wanted.next_if_eq(&row.t_self.ip_posid).is_some()));
+        });
     }
 
     fn while_locked(&self, mode: u32, work: impl FnOnce()) {
@@ -123,6 +139,29 @@ impl Writers {
             (then, now) => then == now,
         })
     }
+
+    /// A serializable reader must meet all earlier writers that it does not see.
+    pub fn meet(&self, table: &Relation, snapshot: &Snapshot) {
+        for writer in self.0.iter().filter(|it| it.sight == Sight::Running) {
+            // SAFETY: the writer is no older than the snapshot, and the closure owns nothing.
+            unsafe {
+                let top = pg_sys::SubTransGetTopmostTransaction(writer.id);
+                pg_sys::ffi::pg_guard_ffi_boundary(|| {
+                    missing::CheckForSerializableConflictOut(table.raw(), top, snapshot.raw())
+                });
+            }
+        }
+    }
+}
+
+/// A serializable reader leaves its trace for later writers, before it reads.
+pub fn lock_for_serializable(table: &Relation, snapshot: &Snapshot) {
+    // SAFETY: the relation is open, and the closure owns nothing.
+    unsafe {
+        pg_sys::ffi::pg_guard_ffi_boundary(|| {
+            missing::PredicateLockRelation(table.raw(), snapshot.raw())
+        });
+    }
 }
 
 /// The last writer of the past stands for all of them, so a long history costs nothing.
@@ -149,33 +188,42 @@ pub struct Page {
 }
 
 impl Page {
-    pub fn read(buffer: &Buffer, table: &Relation, snapshot: &Snapshot) -> Self {
+    /// Sets `visible` to the rows that the snapshot sees, which are valid while the buffer is pinned.
+    pub fn read(
+        buffer: &Buffer,
+        table: &Relation,
+        snapshot: &Snapshot,
+        visible: &mut Vec<HeapTupleData>,
+    ) -> Self {
         let (position, mut writers, mut rows) = (buffer.position(), Vec::new(), 0);
-        let mut note = |writer: Writer| {
-            if !writers.iter().rev().take(2).any(|known| *known == writer) {
-                writers.push(writer);
-            }
-        };
+        let (mut last_history, mut is_visible, mut inserter) = (None, false, None);
+        visible.clear();
         // SAFETY: the buffer is pinned and locked, and each tuple is on its page.
         buffer.while_locked(pg_sys::BUFFER_LOCK_SHARE, || unsafe {
             for mut tuple in compat::rows_on_page(buffer.0, buffer.1, table.oid()) {
                 let header = tuple.t_data;
-                let is_visible =
-                    pg_sys::HeapTupleSatisfiesVisibility(&mut tuple, snapshot.raw(), buffer.0);
-                let inserter = compat::inserter(&*header)
-                    .map(|id| Writer::new(id, || pg_sys::HeapTupleHeaderGetCmin(header), snapshot));
-                let deleter = deleter(header)
-                    .map(|id| Writer::new(id, || pg_sys::HeapTupleHeaderGetCmax(header), snapshot));
-                inserter.into_iter().chain(deleter).for_each(&mut note);
+                let pg_sys::HeapTupleFields { t_xmin, t_xmax, t_field3 } =
+                    (*header).t_choice.t_heap;
+                // One statement has written most neighbours, and a snapshot sees those alike.
+                let history = Some((t_xmin, t_xmax, t_field3.t_cid, (*header).t_infomask));
+                if std::mem::replace(&mut last_history, history) != history {
+                    is_visible =
+                        pg_sys::HeapTupleSatisfiesVisibility(&mut tuple, snapshot.raw(), buffer.0);
+                    inserter = compat::inserter(&*header).map(|id| {
+                        Writer::new(id, || pg_sys::HeapTupleHeaderGetCmin(header), snapshot)
+                    });
+                    let deleter = deleter(header).map(|id| {
+                        Writer::new(id, || pg_sys::HeapTupleHeaderGetCmax(header), snapshot)
+                    });
+                    writers.extend(inserter.into_iter().chain(deleter));
+                }
                 if is_visible {
                     // The command matters, since a transaction truncates its own new table in place.
-                    let identity = [
-                        buffer.1,
-                        tuple.t_self.ip_posid.into(),
-                        (*header).t_choice.t_heap.t_xmin.into_inner(),
-                        inserter.map_or(0, |writer| writer.end),
-                    ];
+                    let command = inserter.map_or(0, |writer: Writer| writer.end);
+                    let identity =
+                        [buffer.1, tuple.t_self.ip_posid.into(), t_xmin.into_inner(), command];
                     rows = xxh3_64_with_seed(bytemuck::bytes_of(&identity), rows);
+                    visible.push(tuple);
                 }
             }
         });
@@ -187,7 +235,7 @@ impl Page {
 pub fn generations(table: &Relation, later: &Snapshot) -> usize {
     let (statement, mut had_rows, mut commits) = (Snapshot::of_statement(), false, HashSet::new());
     for block in 0..table.blocks() {
-        let page = Page::read(&Buffer::read(table, block), table, &statement);
+        let page = Page::read(&Buffer::read(table, block), table, &statement, &mut Vec::new());
         had_rows |= page.rows != 0;
         for Writer { id, sight, .. } in page.writers.0 {
             // SAFETY: the writer is no older than the statement's snapshot.

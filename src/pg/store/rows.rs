@@ -3,8 +3,10 @@
 use pgrx::pg_sys::{self, ItemPointerData, Oid};
 
 use super::ModelTable;
+use super::pages::Buffer;
+use crate::fca::BitSet;
 use crate::pg::errors::Result;
-use crate::pg::ffi::{FromSql, OwnedContext, Tuple, TupleBuffer};
+use crate::pg::ffi::{FromSql, OwnedContext, Tuple, TupleBuffer, varbit};
 
 /// The columns of `vkf_hypothesis`.
 #[derive(Clone, Copy)]
@@ -34,42 +36,50 @@ pub struct StoredRow<'a>(&'a ModelTable, Tuple<'a>);
 
 impl StoredRow<'_> {
     /// `T` is the column's type, and one whose conversion does not fail.
+    #[inline(always)]
     pub fn get<T: FromSql>(&self, column: Column) -> Option<T> {
         self.1.get(self.0.positions[column as usize])
+    }
+
+    /// In the database's encoding.
+    #[inline(always)]
+    pub fn text(&self, column: Column) -> Option<&[u8]> {
+        self.1.bytes(self.0.positions[column as usize], pg_sys::TEXTOID)
+    }
+
+    /// `None` for NULL.
+    #[inline(always)]
+    pub fn read_bits(&self, column: Column, set: &mut BitSet) -> Option<()> {
+        let content = self.1.bytes(self.0.positions[column as usize], pg_sys::VARBITOID)?;
+        varbit::read_into(set, content);
+        Some(())
     }
 }
 
 impl ModelTable {
-    /// Visits each visible row, with its address.
-    pub(super) fn scan(
-        &self,
-        mut visit: impl FnMut(&StoredRow, ItemPointerData) -> Result<()>,
-    ) -> Result<()> {
-        self.relation.scan((Oid::INVALID, &[]), Some(&self.snapshot), |columns, tuple| {
-            visit(&StoredRow(self, columns), tuple.t_self)
-        })
-    }
-
-    /// Visits the rows at addresses that [`Self::scan`] gave, and frees what each visit detoasts.
+    /// Visits the rows at addresses from the directory, and frees what the visits detoast.
+    #[inline(always)]
     pub(super) fn fetch(
         &self,
         addresses: &[ItemPointerData],
         mut visit: impl FnMut(&StoredRow) -> Result<()>,
     ) -> Result<()> {
-        let (mut buffer, mut scratch) = (TupleBuffer::default(), OwnedContext::new());
-        for &t_self in addresses {
-            pgrx::check_for_interrupts!();
-            let (mut tuple, mut page) = (pg_sys::HeapTupleData { t_self, ..Default::default() }, 0);
-            // SAFETY: the page of a row that is found stays pinned until it is released.
-            unsafe {
-                let relation = self.relation.raw();
-                if pg_sys::heap_fetch(relation, self.snapshot.raw(), &mut tuple, &mut page, false) {
-                    let row =
-                        StoredRow(self, buffer.deform(&mut tuple, self.relation.description()));
-                    let outcome = scratch.run_and_reset(|| visit(&row));
-                    pg_sys::ReleaseBuffer(page);
-                    outcome?;
-                }
+        let (mut columns, mut scratch) = (TupleBuffer::default(), OwnedContext::new());
+        let block = |it: &ItemPointerData| {
+            u32::from(it.ip_blkid.bi_hi) << 16 | u32::from(it.ip_blkid.bi_lo)
+        };
+        let mut tuples = Vec::new();
+        for addresses in addresses.chunk_by(|a, b| block(a) == block(b)) {
+            let buffer = Buffer::read(&self.relation, block(&addresses[0]));
+            buffer.find_rows(&self.relation, addresses, &mut tuples);
+            for tuple in &mut tuples {
+                // SAFETY: the snapshot sees the row, so it stays, and does not move while the page is pinned.
+                let row =
+                    StoredRow(self, unsafe { columns.deform(tuple, self.relation.description()) });
+                scratch.run_and_reset(
+                    #[inline(always)]
+                    || visit(&row),
+                )?;
             }
         }
         Ok(())

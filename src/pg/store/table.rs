@@ -3,45 +3,37 @@
 //! A version is a header row, whose id is 0, and a row per hypothesis.
 
 use std::cell::OnceCell;
-use std::collections::BTreeMap;
 
-use pgrx::pg_sys::{self, ItemPointerData, Oid};
+use pgrx::pg_sys::{self, Oid};
 
+use super::directory::{Addresses, Directory};
 use super::pages;
 use super::rows::{COLUMN_TYPES, Column};
-use crate::fca::BitSet;
-use crate::learn::Version;
+use crate::learn::{Inspection, Version};
 use crate::model::Hypothesis;
 use crate::pg::errors::*;
+use crate::pg::ffi::encoding::{self, to_utf8};
 use crate::pg::ffi::jsonb::JsonText;
 use crate::pg::ffi::{Call, server};
 use crate::pg::relation::Relation;
 use crate::pg::snapshot::{self, Snapshot};
 use crate::pg::{catalog, compat, former_names, settings};
+use crate::runtime::simd;
 use crate::stored::{FORMAT, FormatError};
+use crate::table::Dictionary;
 
 pub struct ModelTable {
     pub relation: Relation,
     /// The position of each [`Column`]; a table that became typed later may have dropped others.
     pub(super) positions: Vec<usize>,
     pub(super) snapshot: Snapshot,
-    /// One scan finds all versions, so listing a long history takes linear time.
-    directory: OnceCell<BTreeMap<i32, Addresses>>,
+    directory: OnceCell<Directory>,
 }
 
 #[derive(Clone, Copy, Debug)]
 pub struct Entry {
     pub number: i32,
     pub active: bool,
-}
-
-/// Where the rows of one version are.
-#[derive(Default)]
-struct Addresses {
-    /// Exactly one, unless the table is damaged.
-    headers: Vec<ItemPointerData>,
-    hypotheses: Vec<ItemPointerData>,
-    active: bool,
 }
 
 /// The row type of models, in the extension's schema.
@@ -123,36 +115,28 @@ impl ModelTable {
         })
     }
 
-    fn directory(&self) -> Result<&BTreeMap<i32, Addresses>> {
+    pub(super) fn look_with(&mut self, snapshot: Snapshot) {
+        (self.snapshot, self.directory) = (snapshot, OnceCell::new());
+    }
+
+    pub(super) fn directory(&self) -> Result<&Directory> {
         if let Some(directory) = self.directory.get() {
             return Ok(directory);
         }
-        let mut memory = settings::reserve(0)?;
-        let mut directory = BTreeMap::<i32, Addresses>::new();
-        self.scan(|row, address| {
-            let Some(number) = row.get(Column::Version) else { return Ok(()) };
-            let version = directory.entry(number).or_default();
-            memory.grow(if version.hypotheses.is_empty() { 200 } else { 12 })?;
-            if row.get(Column::Id) == Some(0) {
-                version.headers.push(address);
-                version.active |= row.get(Column::Active) == Some(true);
-            } else {
-                version.hypotheses.push(address);
-            }
-            Ok(())
-        })?;
+        let directory = Directory::read(self)?;
         Ok(self.directory.get_or_init(|| directory))
     }
 
     /// The versions, oldest first.
     pub fn entries(&self) -> Result<Vec<Entry>> {
-        let versions = self.directory()?.iter().filter(|(_, rows)| !rows.headers.is_empty());
+        let versions =
+            self.directory()?.versions.iter().filter(|(_, rows)| !rows.headers.is_empty());
         Ok(versions.map(|(&number, rows)| Entry { number, active: rows.active }).collect())
     }
 
     /// The highest version number of any row, even one whose header was deleted.
     pub(super) fn last_number(&self) -> Result<i32> {
-        Ok(self.directory()?.last_key_value().map_or(0, |(&number, _)| number.max(0)))
+        Ok(self.directory()?.versions.last_key_value().map_or(0, |(&number, _)| number.max(0)))
     }
 
     /// The version with this number, or else the active one.
@@ -178,9 +162,13 @@ impl ModelTable {
     }
 
     fn addresses(&self, number: i32) -> Result<&Addresses> {
-        self.directory()?.get(&number).filter(|rows| rows.headers.len() == 1).ok_or_else(|| {
-            self.damaged(FormatError::Damaged(format!("Version {number} has no single header.")))
-        })
+        self.directory()?.versions.get(&number).filter(|rows| rows.headers.len() == 1).ok_or_else(
+            || {
+                self.damaged(FormatError::Damaged(format!(
+                    "Version {number} has no single header."
+                )))
+            },
+        )
     }
 
     /// A version without its hypotheses.
@@ -197,32 +185,53 @@ impl ModelTable {
 
     pub fn load(&self, number: i32) -> Result<Version> {
         let mut version = self.header(number)?;
-        let mut memory = settings::reserve(0)?;
-        let mut hypotheses = Vec::new();
-        self.fetch(&self.addresses(number)?.hypotheses, |row| {
-            let id = row.get(Column::Id).unwrap_or(-1);
-            let read = || {
-                Some(Hypothesis {
-                    id,
-                    class: match (row.get::<String>(Column::Class), version.model.quantity) {
-                        (Some(name), None) => version.model.class_index(&name)?,
-                        (None, Some(_)) => 0,
-                        _ => return None,
-                    },
-                    weight: row.get(Column::Weight)?,
-                    intent: row.get::<BitSet>(Column::Intent)?,
-                    premise: row.get::<BitSet>(Column::Premise)?,
-                    support: row.get::<i64>(Column::Support)? as u64,
-                    counter_examples: row.get::<i64>(Column::CounterExamples)? as u64,
-                })
-            };
-            let hypothesis = read().ok_or_else(|| self.damaged(FormatError::altered(id)))?;
+        let (mut memory, mut hypotheses) = (settings::reserve(0)?, Vec::new());
+        self.for_each_hypothesis(number, &version, |hypothesis| {
             memory.grow(128 + 8 * (hypothesis.intent.len() + hypothesis.premise.len()))?;
-            hypotheses.push(hypothesis);
+            hypotheses.push(hypothesis.clone());
             Ok(())
         })?;
-        version.attach(hypotheses).map_err(|error| self.damaged(error))?;
+        hypotheses.sort_unstable_by_key(|hypothesis| hypothesis.id);
+        version.model.hypotheses = hypotheses;
         Ok(version)
+    }
+
+    /// Visits the hypotheses of the version with this header, checked and in any order.
+    pub(super) fn for_each_hypothesis(
+        &self,
+        number: i32,
+        header: &Version,
+        mut visit: impl FnMut(&Hypothesis) -> Result<()>,
+    ) -> Result<()> {
+        let (model, addresses) = (&header.model, &self.addresses(number)?.hypotheses);
+        let names: Dictionary = model.classes.iter().map(|class| &class.name).collect();
+        let (mut inspection, mut hypothesis) = (Inspection::new(header), Hypothesis::default());
+        let class_index = |name: &[u8]| {
+            let found = names.find(&to_utf8(name)).map(|code| code as usize);
+            found.or_else(|| model.class_index(&encoding::string(name)))
+        };
+        self.fetch(addresses, |row| {
+            hypothesis.id = row.get(Column::Id).unwrap_or(-1);
+            let read = simd::dispatch(
+                #[inline(always)]
+                || {
+                    hypothesis.class = match (row.text(Column::Class), model.quantity) {
+                        (Some(name), None) => class_index(name)?,
+                        (None, Some(_)) => 0,
+                        _ => return None,
+                    };
+                    hypothesis.weight = row.get(Column::Weight)?;
+                    hypothesis.support = row.get::<i64>(Column::Support)? as u64;
+                    hypothesis.counter_examples = row.get::<i64>(Column::CounterExamples)? as u64;
+                    row.read_bits(Column::Intent, &mut hypothesis.intent)?;
+                    row.read_bits(Column::Premise, &mut hypothesis.premise)
+                },
+            );
+            read.ok_or_else(|| FormatError::altered(hypothesis.id))
+                .and_then(|()| inspection.check(&hypothesis))
+                .map_err(|error| self.damaged(error))?;
+            visit(&hypothesis)
+        })
     }
 
     fn damaged(&self, error: FormatError) -> Report {

@@ -118,9 +118,9 @@ impl ModelWriter {
         if !uses_one_snapshot() {
             return Ok(());
         }
-        let mut seen = Stamp::of(call, &self.table);
-        self.table.snapshot = Snapshot::latest();
-        if !seen.refresh(call, &self.table) {
+        let mut seen = Stamp::of(call, &self.table)?;
+        self.table.look_with(Snapshot::latest());
+        if !seen.refresh(call, &self.table)? {
             let message = format!(
                 "could not serialize access due to a concurrent change of model \"{}\"",
                 self.table.relation.name()

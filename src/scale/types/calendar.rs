@@ -6,7 +6,8 @@ use serde_json::Value;
 
 use super::{Parts, ScaleType};
 use crate::runtime::{Control, Reservation};
-use crate::scale::leveler::{CellReader, Lookup};
+use crate::scale::leveler::CellReader;
+use crate::scale::lookup::Lookup;
 use crate::scale::request::{argument, invalid};
 use crate::scale::{Feature, Levels, ValueParser};
 use crate::table::{Calendar, Cell, Column, ColumnSpec, Ordered, Part, Result, Scaling, Unit};

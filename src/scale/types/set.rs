@@ -1,7 +1,8 @@
 //! Values that are sets: of elements, of lexemes, or of the positions of a bit string's ones.
 
 use super::ScaleType;
-use crate::scale::leveler::{CellReader, Lookup};
+use crate::scale::leveler::CellReader;
+use crate::scale::lookup::Lookup;
 use crate::scale::{Feature, Levels};
 use crate::table::{Cell, Kind, Reading};
 

@@ -4,7 +4,8 @@ use std::borrow::Cow;
 
 use super::{Parts, ScaleType};
 use crate::runtime::{Control, Reservation};
-use crate::scale::leveler::{CellReader, Lookup};
+use crate::scale::leveler::CellReader;
+use crate::scale::lookup::Lookup;
 use crate::scale::{Feature, Levels};
 use crate::table::{Cell, Column, ColumnSpec, Part, Result, Scaling};
 

@@ -1,0 +1,170 @@
+//! Reads rows into a model's levels, with a tight loop for each common type of column.
+
+use pgrx::pg_sys::{Datum, NullableDatum};
+
+use super::native::{Native, boolean_label};
+use super::reader::Shortcut;
+use super::{Missing, Row, RowReader};
+use crate::pg::errors::Result;
+use crate::pg::ffi::varlena_bytes;
+use crate::scale::{Leveler, Levels, Lookup, Sort};
+use crate::table::{ColumnSpec, Ordered};
+
+#[derive(Default)]
+pub struct LevelReader {
+    runs: Vec<Run>,
+    /// For the columns that are in no run.
+    pub others: RowReader,
+}
+
+/// The fields of one type that lookups take as they are.
+struct Run {
+    shortcut: Shortcut,
+    /// A field's position, and the number of a lookup or, for keys, of a feature.
+    pairs: Vec<(u32, u32)>,
+}
+
+impl LevelReader {
+    /// It is a kernel, for `simd::dispatch`.
+    #[inline(always)]
+    pub fn read(
+        &mut self,
+        row: &Row,
+        (columns, leveler): (&[ColumnSpec], &Leveler),
+        missing: Missing,
+        levels: &mut Levels,
+    ) -> Result<()> {
+        if row.json().is_none() && !self.others.suits(row) {
+            self.bind(row, (columns, leveler), missing)?;
+        }
+        levels.start_row();
+        for run in &self.runs {
+            // SAFETY: the run was made for the types of the row's fields.
+            unsafe { run.read(row.values, leveler.lookups(), levels) };
+        }
+        if row.json().is_some() || !self.others.is_idle() {
+            self.read_others(row, (columns, leveler), missing, levels)?;
+        }
+        leveler.finish(levels);
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn read_others(
+        &mut self,
+        row: &Row,
+        (columns, leveler): (&[ColumnSpec], &Leveler),
+        missing: Missing,
+        levels: &mut Levels,
+    ) -> Result<()> {
+        self.others.read(
+            row,
+            columns,
+            missing,
+            |column| leveler.uses(column),
+            #[inline(always)]
+            |column, cell| leveler.read(column, cell, levels),
+        )
+    }
+
+    #[cold]
+    fn bind(
+        &mut self,
+        row: &Row,
+        (columns, leveler): (&[ColumnSpec], &Leveler),
+        missing: Missing,
+    ) -> Result<()> {
+        let Self { runs, others } = self;
+        runs.clear();
+        others.bind(row, columns, missing, &|column| leveler.uses(column))?;
+        others.give_up(|column, position, shortcut| {
+            let sort = match shortcut {
+                Shortcut::Key(..) => Sort::Key,
+                Shortcut::Utf8 | Shortcut::Boolean => Sort::Label,
+                Shortcut::None => return false,
+            };
+            let Some(lookups) = leveler.direct_lookups(column, sort) else { return false };
+            let numbers = lookups
+                .map(|it| if sort == Sort::Key { leveler.lookups()[it].feature } else { it });
+            let run = runs.iter().position(|it| it.shortcut == shortcut).unwrap_or_else(|| {
+                runs.push(Run { shortcut, pairs: Vec::new() });
+                runs.len() - 1
+            });
+            runs[run].pairs.extend(numbers.map(|number| (position as u32, number as u32)));
+            true
+        });
+        Ok(())
+    }
+}
+
+impl Run {
+    /// # Safety
+    /// The values at the run's positions are of its type.
+    #[inline(always)]
+    unsafe fn read(&self, values: &[NullableDatum], lookups: &[Lookup], levels: &mut Levels) {
+        use {Native as N, Ordered as O};
+        // SAFETY: as the caller promises.
+        unsafe {
+            match self.shortcut {
+                // Constant types leave nothing to decide for each value.
+                Shortcut::Key(N::Int, O::Integer) => {
+                    self.read_keys(N::Int, O::Integer, values, levels)
+                }
+                Shortcut::Key(N::Double, O::Double) => {
+                    self.read_keys(N::Double, O::Double, values, levels)
+                }
+                Shortcut::Key(native, ordered) => self.read_keys(native, ordered, values, levels),
+                Shortcut::Utf8 => self.read_labels(
+                    #[inline(always)]
+                    |it| varlena_bytes(it),
+                    values,
+                    lookups,
+                    levels,
+                ),
+                Shortcut::Boolean => self.read_labels(
+                    #[inline(always)]
+                    |it| boolean_label(it),
+                    values,
+                    lookups,
+                    levels,
+                ),
+                Shortcut::None => unreachable!("such fields are in no run"),
+            }
+        }
+    }
+
+    /// # Safety
+    /// The values at the run's positions are of this type.
+    #[inline(always)]
+    unsafe fn read_keys(
+        &self,
+        native: Native,
+        ordered: Ordered,
+        values: &[NullableDatum],
+        levels: &mut Levels,
+    ) {
+        let (mut set_key, is_pointer) =
+            (levels.key_setter(), matches!(native, Native::Numeric | Native::Interval));
+        for &(position, feature) in &self.pairs {
+            let NullableDatum { value, isnull } = values[position as usize];
+            // SAFETY: as the caller promises. Any bits are a value of the other types.
+            let key = if isnull && is_pointer { 0 } else { unsafe { native.key(value, ordered) } };
+            set_key(feature as usize, key, isnull);
+        }
+    }
+
+    #[inline(always)]
+    fn read_labels<'a>(
+        &self,
+        label: impl Fn(Datum) -> &'a [u8],
+        values: &[NullableDatum],
+        lookups: &[Lookup],
+        levels: &mut Levels,
+    ) {
+        for &(position, lookup) in &self.pairs {
+            let (value, lookup) = (values[position as usize], &lookups[lookup as usize]);
+            let label = if value.isnull { None } else { Some(label(value.value)) };
+            lookup.read_label(label, levels);
+        }
+    }
+}

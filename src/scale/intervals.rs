@@ -1,0 +1,105 @@
+//! Turns all the keys of a row into levels at once.
+//!
+//! A search is a chain of steps that wait for each other. So the first step is taken for several
+//! features in one vector, and the few that need more take theirs side by side afterwards.
+
+use std::array::from_fn;
+use std::hint::{black_box, select_unpredictable};
+
+use super::cut_index::{CutIndex, WIDTH};
+use super::{Axis, Scale};
+use crate::table::NAN_KEY;
+
+pub const LANES: usize = 8;
+
+/// A number for each feature of a group.
+#[derive(Clone, Copy, Default)]
+#[repr(align(64))]
+struct Lanes([i64; LANES]);
+
+pub struct Intervals {
+    groups: Vec<Group>,
+    deep: Vec<Deep>,
+}
+
+/// Features that follow each other, of which some have cuts.
+struct Group {
+    index: usize,
+    /// The first pivot of each feature, then the second, and so on.
+    pivots: Vec<Lanes>,
+    /// The number of cuts, up to [`WIDTH`].
+    tops: Lanes,
+    null_levels: Lanes,
+    /// All ones where NaN counts as NULL.
+    misses_nan: Lanes,
+}
+
+/// A feature with more cuts than pivots.
+struct Deep {
+    feature: usize,
+    null_level: u32,
+    cuts: CutIndex,
+}
+
+impl Intervals {
+    pub fn new(scale: &Scale) -> Self {
+        let (mut groups, mut deep) = (Vec::new(), Vec::new());
+        for (index, features) in scale.features().chunks(LANES).enumerate() {
+            let null_levels =
+                Lanes(from_fn(|lane| features.get(lane).map_or(0, |it| it.null_level().into())));
+            let (tops, misses_nan) = Default::default();
+            let mut group = Group { index, pivots: Vec::new(), tops, null_levels, misses_nan };
+            for (lane, feature) in features.iter().enumerate() {
+                let Axis::Interval(listed) = &feature.axis else { continue };
+                let cuts = CutIndex::new(listed);
+                for (row, &pivot) in
+                    cuts.pivots().iter().take_while(|&&it| it > i64::MIN).enumerate()
+                {
+                    group.pivots.resize(group.pivots.len().max(row + 1), Lanes([i64::MIN; LANES]));
+                    group.pivots[row].0[lane] = pivot;
+                }
+                group.tops.0[lane] = listed.len().min(WIDTH) as i64;
+                group.misses_nan.0[lane] = -i64::from(scale.columns()[feature.column].misses_nan());
+                if listed.len() > WIDTH {
+                    let null_level = feature.null_level();
+                    deep.push(Deep { feature: index * LANES + lane, null_level, cuts });
+                }
+            }
+            if features.iter().any(|it| matches!(it.axis, Axis::Interval(_))) {
+                groups.push(group);
+            }
+        }
+        Self { groups, deep }
+    }
+
+    /// Gives each feature with cuts the level of its key if its level is 0, and that of NULL if it
+    /// is that or higher. Both lists are filled up to whole vectors. It is a kernel, for `simd::dispatch`.
+    #[inline(always)]
+    pub fn resolve(&self, keys: &[i64], levels: &mut [u32]) {
+        let vectors = levels.as_chunks_mut::<LANES>().0;
+        for group in &self.groups {
+            let (keys, levels) =
+                (keys.as_chunks::<LANES>().0[group.index], &mut vectors[group.index]);
+            let mut found = group.tops.0;
+            for Lanes(pivots) in &group.pivots {
+                for lane in 0..LANES {
+                    found[lane] -= i64::from(pivots[lane] > keys[lane]);
+                }
+                // Or else the compiler makes vectors of several pivots of one feature.
+                black_box(());
+            }
+            let mut resolved = *levels;
+            for lane in 0..LANES {
+                let missing = -i64::from(keys[lane] == NAN_KEY) & group.misses_nan.0[lane];
+                let level = resolved[lane] | (found[lane] | missing) as u32;
+                resolved[lane] = level.min(group.null_levels.0[lane] as u32);
+            }
+            *levels = resolved;
+        }
+        for &Deep { feature, null_level, ref cuts } in &self.deep {
+            let (key, level) = (keys[feature], &mut levels[feature]);
+            let found = cuts.level_under(WIDTH.saturating_sub(*level as usize), key);
+            *level = select_unpredictable(*level == null_level, null_level, found);
+        }
+    }
+}
