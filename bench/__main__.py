@@ -24,6 +24,7 @@ SECTIONS = [
     "rules",
     "large",
     "columns",
+    "throughput",
     "predict",
     "busy",
     "functions",

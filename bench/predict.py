@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
+from statistics import median
 
 import polars as pl
 
@@ -30,8 +32,9 @@ def run(bench: Bench) -> None:
     with Ratios("One prediction") as table:
         with table.attempt("by primary key"):
             _by_key(bench, table)
-        with table.attempt("first call"):
-            _first_call(bench, table)
+        for name in ["adult"] if bench.quick else ["adult", "letter"]:
+            with table.attempt("first call"):
+                _first_call(bench, table, name)
 
 
 @contextmanager
@@ -60,7 +63,7 @@ def _bulk(bench: Bench, table: Ratios, adult: pl.DataFrame, rows: pl.DataFrame) 
         for peer in peers.fit_both(adult, bench.threads)
     )
     ours = bench.seconds(PREDICT, runs=3)
-    table.speedup("`vkf_predict`, 1 backend", ours, f"{name}, 1 thread", seconds, at_least=5)
+    table.speedup("`vkf_predict`, 1 backend", ours, f"{name}, 1 thread", seconds, at_least=8)
     _alone_and_parallel(bench, table, "vkf_predict", PREDICT, goal=1.7)
 
 
@@ -77,29 +80,44 @@ def _by_key(bench: Bench, table: Ratios) -> None:
     bench.execute("ALTER TABLE keyed ADD PRIMARY KEY (id)")
     bench.execute("VACUUM ANALYZE keyed")
     # Taking turns spreads the machine's drift over both.
-    turns = [
-        [_latency(bench, output) for output in ("vkf_predict('model', r.*)", "class")]
-        for _ in range(1 if bench.quick else 3)
-    ]
-    ours, plain = map(min, zip(*turns, strict=True))
-    work = "by primary key, prepared, under pgbench"
-    table.speedup(work, ours, "the lookup alone", plain, at_least=0.7)
+    for load, writers in [("read only", 0), ("while two clients update rows", 2)]:
+        turns = [
+            [_latency(bench, output, writers) for output in ("vkf_predict('model', r.*)", "class")]
+            for _ in range(1 if bench.quick else 5)
+        ]
+        ours, plain = map(median, zip(*turns, strict=True))
+        work = f"by primary key, prepared, under pgbench, {load}"
+        table.speedup(work, ours, "the lookup alone", plain, at_least=0.8)
 
 
-def _latency(bench: Bench, output: str) -> float:
-    last = bench.value("SELECT max(id) FROM keyed")
-    script = f"\\set id random(1, {last})\nSELECT {output} FROM keyed r WHERE id = :id\n"
-    options = ["--no-vacuum", "--protocol=prepared", "--time=1", "--file=-"]
-    clients = [f"--client={2 * bench.threads}", f"--jobs={bench.threads}"]
-    report = bench.cluster.run("pgbench", *options, *clients, bench.database, input=script).stdout
-    return 1 / float(re.findall(r"tps = ([\d.]+)", report)[0])
+def _latency(bench: Bench, output: str, writers: int) -> float:
+    choice = f"\\set id random(1, {bench.value('SELECT max(id) FROM keyed')})\n"
+
+    def per_second(statement: str, clients: int) -> float:
+        options = ["--no-vacuum", "--protocol=prepared", "--time=1", "--file=-"]
+        options += [f"--client={clients}", f"--jobs={min(clients, bench.threads)}"]
+        ended = bench.cluster.run("pgbench", *options, bench.database, input=choice + statement)
+        return float(re.findall(r"tps = ([\d.]+)", ended.stdout)[0])
+
+    with ThreadPoolExecutor() as pool:
+        update = "UPDATE keyed SET age = age WHERE id = :id"
+        writing = pool.submit(per_second, update, writers) if writers else None
+        rate = per_second(f"SELECT {output} FROM keyed r WHERE id = :id", 2 * bench.threads)
+        if writing:
+            writing.result()
+    return 1 / rate
 
 
-def _first_call(bench: Bench, table: Ratios) -> None:
+def _first_call(bench: Bench, table: Ratios, name: str) -> None:
+    bench.store("training", data.real(name).drop("fold"))
+    _, rules = train(bench, "training")
+
     def connect_and_ask(output: str) -> None:
         bench.reconnect()
-        bench.execute(f"SELECT {output} FROM adult r LIMIT 1")
+        bench.execute(f"SELECT {output} FROM training r LIMIT 1")
 
-    ours = timed(partial(connect_and_ask, "vkf_predict('model', r.*)"), runs=10)
-    plain = timed(partial(connect_and_ask, "class"), runs=10)
-    table.cost("connecting, and the first call", ours, "connecting, and reading the row", plain)
+    outputs = ("vkf_predict('model', r.*)", "class", "class, (SELECT count(*) FROM model)")
+    ours, plain, counting = (timed(partial(connect_and_ask, it), runs=20) for it in outputs)
+    work = f"connecting, and the first call: {name}, {rules:,} rules"
+    table.cost(work, ours, "connecting, and reading the row", plain, at_most=3)
+    table.cost("the same", ours, "that, and counting the model's rows", counting)

@@ -1,4 +1,4 @@
-"""Loss, training and prediction on the real tables, beside the peers with their defaults."""
+"""Loss and training on the real tables, beside the peers with their defaults."""
 
 from statistics import geometric_mean
 
@@ -8,7 +8,7 @@ from .server import Bench
 from .split import Split
 from .table import Table, duration, target
 
-RATIOS = ["loss / LightGBM's", "training: faster peer / vkf_pg", "prediction: the same"]
+RATIOS = ["loss / LightGBM's", "training: faster peer / vkf_pg"]
 
 
 def run(bench: Bench) -> None:
@@ -28,11 +28,9 @@ def run(bench: Bench) -> None:
 def _measure(bench: Bench, table: Table, name: str) -> list[float]:
     split = Split(bench, name)
     ours, both = split.ours(), peers.fit_both(split.training, bench.threads)
-    scores = len(both[0].encoding.classes) if len(both[0].encoding.classes) > 2 else 1
     ratios = [
         ours.loss / split.theirs(both[0]).loss,
         min(peer.seconds for peer in both) / ours.seconds,
-        split.prediction_speedup(both, bench.size(2_000_000) // min(scores, 8)),
     ]
     SPEEDUPS[name] = ratios[1]
     sizes = [f"{ours.loss:.5g}", f"{ours.hypotheses:,}", duration(ours.seconds)]

@@ -2,16 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
 from . import data, trial
 from .peers import Peer
-from .server import Bench, timed
+from .server import Bench
 
 Values = NDArray[np.float64]
 # Of the true and the predicted values.
@@ -57,11 +55,3 @@ class Split:
             return Fit(peer.seconds, trial.Trial.of(0, peer.guesses(self.test)).log_loss)
         predicted = peer.predict(peer.encoding.features(self.test))
         return Fit(peer.seconds, float(loss(peer.encoding.labels(self.test), predicted)))
-
-    def prediction_speedup(self, peers: list[Peer], cells: int) -> float:
-        """Of the last model in one backend, scan included, over the fastest peer on one thread."""
-        rows: pl.DataFrame = data.repeated(self.test, cells // self.test.width)
-        self._bench.store("many", rows)
-        function = "vkf_predict" if self.has_classes else "vkf_predict_value"
-        ours = self._bench.seconds(f"SELECT count({function}('model', r.*)) FROM many r", runs=3)
-        return min(timed(partial(it.predict, it.encoding.features(rows))) for it in peers) / ours
