@@ -1,5 +1,7 @@
 //! A model compiled for scoring rows.
 
+use std::hint::select_unpredictable;
+
 use super::hypotheses::UNITS_PER_WEIGHT;
 use super::item_index::{ItemIndex, Tally};
 use super::masks::{BLOCK_SLOTS, Masks, Switches};
@@ -216,7 +218,13 @@ impl Predictor {
         let top = scoring.scores.iter().max().unwrap_or(&0);
         let odds = |score: &i64| libm::exp((score - top) as f64 / UNITS_PER_WEIGHT);
         probabilities.clear();
-        probabilities.extend(scoring.scores.iter().map(odds));
+        if let [first, second] = scoring.scores[..] {
+            // The higher score's odds are 1, and which that is cannot be foreseen.
+            let lower = odds(&first.min(second));
+            probabilities.extend(select_unpredictable(first < second, [lower, 1.0], [1.0, lower]));
+        } else {
+            probabilities.extend(scoring.scores.iter().map(odds));
+        }
         let total: f64 = probabilities.iter().sum();
         probabilities.iter_mut().for_each(|probability| *probability /= total);
     }

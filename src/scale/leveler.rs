@@ -91,6 +91,16 @@ pub struct Leveler {
     null_levels: Vec<u32>,
 }
 
+impl ColumnLookups {
+    #[inline(never)]
+    fn read(&self, cell: Cell, lookups: &[Lookup], levels: &mut Levels) {
+        match &self.reader {
+            Some(reader) => reader.read(cell, lookups, levels),
+            None => lookups.iter().for_each(|lookup| lookup.read(cell, levels)),
+        }
+    }
+}
+
 impl Leveler {
     pub fn new(scale: &Scale) -> Self {
         let mut of_column = vec![Vec::new(); scale.columns().len()];
@@ -140,13 +150,17 @@ impl Leveler {
     pub fn read(&self, column: usize, cell: Cell, levels: &mut Levels) {
         let column = &self.columns[column];
         let lookups = &self.lookups[column.lookups.clone()];
-        match &column.reader {
-            Some(reader) => reader.read(cell, lookups, levels),
-            None => {
-                for lookup in lookups {
-                    lookup.read(cell, levels);
-                }
+        // Copying a whole cell just after its parts were written stalls the processor for longer
+        // than a lookup takes, so the common ones are taken apart first.
+        match (&column.reader, lookups, cell) {
+            (None, [lookup], Cell::Key(key)) if lookup.sort == Sort::Key => {
+                levels.key_setter()(lookup.feature, key, false)
             }
+            (None, [lookup], Cell::Label(label)) if lookup.sort == Sort::Label => {
+                lookup.read_label(Some(label), levels)
+            }
+            (Some(reader), _, Cell::Key(key)) => reader.read(Cell::Key(key), lookups, levels),
+            _ => column.read(cell, lookups, levels),
         }
     }
 

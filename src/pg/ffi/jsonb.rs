@@ -110,7 +110,7 @@ unsafe fn parse(text: *const std::ffi::c_char) -> Datum {
 
 /// A value inside a `jsonb` datum. It points into the datum.
 #[derive(Clone, Copy)]
-pub struct Item<'a>(pg_sys::JsonbValue, PhantomData<&'a [u8]>);
+pub struct Item<'a>(pub(super) pg_sys::JsonbValue, pub(super) PhantomData<&'a [u8]>);
 
 pub enum Content<'a> {
     Null,
@@ -165,45 +165,6 @@ impl<'a> Item<'a> {
                 _ => Content::Null,
             }
         }
-    }
-
-    /// An object's member, by a key in the database's encoding.
-    #[inline]
-    pub fn member(&self, key: &[u8]) -> Option<Self> {
-        let mut value = pg_sys::JsonbValue::default();
-        // SAFETY: the container is an object.
-        let found = matches!(self.content(), Content::Object)
-            && unsafe {
-                !pg_sys::getKeyJsonValueFromContainer(
-                    self.0.val.binary.data,
-                    key.as_ptr().cast(),
-                    key.len() as i32,
-                    &mut value,
-                )
-                .is_null()
-            };
-        found.then_some(Self(value, PhantomData))
-    }
-
-    /// An array's elements, or an object's keys and values in turn.
-    pub fn children(&self) -> impl Iterator<Item = Self> + use<'a> {
-        let is_container = self.0.type_ == jbvType::jbvBinary;
-        // SAFETY: only a container is iterated.
-        let start = || unsafe { pg_sys::JsonbIteratorInit(self.0.val.binary.data) };
-        let mut iterator = if is_container { start() } else { ptr::null_mut() };
-        std::iter::from_fn(move || {
-            let mut value = pg_sys::JsonbValue::default();
-            loop {
-                // SAFETY: a null iterator is done.
-                match unsafe { pg_sys::JsonbIteratorNext(&mut iterator, &mut value, true) } {
-                    Token::WJB_DONE => return None,
-                    Token::WJB_KEY | Token::WJB_VALUE | Token::WJB_ELEM => {
-                        return Some(Self(value, PhantomData));
-                    }
-                    _ => {}
-                }
-            }
-        })
     }
 
     pub fn json_text(mut self) -> String {

@@ -13,6 +13,7 @@ mod call;
 mod datum;
 pub mod encoding;
 pub mod jsonb;
+mod jsonb_children;
 mod memory;
 mod node;
 pub mod packing;

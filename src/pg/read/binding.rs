@@ -50,6 +50,7 @@ pub struct RowReader {
     /// The model's columns that the rows lack.
     absent: Vec<usize>,
     members: Vec<MemberReader>,
+    member_starts: Vec<u32>,
 }
 
 impl RowReader {
@@ -64,7 +65,7 @@ impl RowReader {
         mut receive: impl FnMut(usize, Cell),
     ) -> Result<()> {
         if let Some(object) = row.json() {
-            return self.read_json(object, columns, missing, &is_used, &mut receive);
+            return self.read_json(object, columns, missing, &is_used, receive);
         }
         if !self.suits(row) {
             self.bind(row, columns, missing, &is_used)?;
@@ -132,27 +133,32 @@ impl RowReader {
         Ok(())
     }
 
+    #[inline(always)]
     fn read_json(
         &mut self,
         object: Item,
         columns: &[ColumnSpec],
         missing: Missing,
-        is_used: &dyn Fn(usize) -> bool,
-        receive: &mut dyn FnMut(usize, Cell),
+        is_used: impl Fn(usize) -> bool,
+        mut receive: impl FnMut(usize, Cell),
     ) -> Result<()> {
         if self.members.is_empty() {
             self.members = columns.iter().map(MemberReader::new).collect();
         }
+        let members = object.members(&mut self.member_starts);
         for (column, (spec, reader)) in columns.iter().zip(&mut self.members).enumerate() {
             // Other columns are checked even if no rule uses them.
             let is_free_form = matches!(
                 spec.kind,
                 Kind::Json | Kind::Jsonb | Kind::Scalar(Scalar::Other) | Kind::Array(Scalar::Other)
             );
-            match object.member(&reader.key) {
-                Some(member) if is_used(column) || !is_free_form => {
-                    receive(column, reader.read(spec, member)?)
-                }
+            match members.get(&reader.key, &mut reader.place) {
+                Some(member) if is_used(column) || !is_free_form => reader.read_into(
+                    spec,
+                    member,
+                    #[inline(always)]
+                    |cell| receive(column, cell),
+                )?,
                 Some(_) => {}
                 None => {
                     missing.check(&spec.name)?;

@@ -4,6 +4,8 @@ use pgrx::pg_sys::{self, Datum};
 
 use super::decoder::mismatch;
 use super::json_leaves::read_leaves;
+use super::native::{Native, boolean_label};
+use super::reader::Shortcut;
 use super::size::check_room_for_item;
 use super::{Reader, SqlType, money, numeric};
 use crate::pg::errors::*;
@@ -11,11 +13,14 @@ use crate::pg::ffi::encoding::{from_utf8, string, to_utf8};
 use crate::pg::ffi::jsonb::{Content, Item};
 use crate::table::{
     Cell, ColumnSpec, Kind, MAX_POSITIONS, Oddities, Ordered, Reading, Scalar, Scaling, Texts,
+    float_key,
 };
 
 pub struct MemberReader {
     /// The column's name in the database's encoding.
     pub key: Vec<u8>,
+    /// Where the last object had it.
+    pub place: usize,
     /// Of the column or, for an array, of the text that holds a whole array.
     whole: ScalarReader,
     element: Option<ScalarReader>,
@@ -208,6 +213,7 @@ impl MemberReader {
         };
         Self {
             key: from_utf8(&spec.name).into_owned(),
+            place: 0,
             whole: ScalarReader::new(spec, input),
             element,
             items: Texts::default(),
@@ -217,7 +223,36 @@ impl MemberReader {
         }
     }
 
-    pub fn read(&mut self, spec: &ColumnSpec, member: Item) -> Result<Cell<'_>> {
+    /// Passes a member's cell to `receive`, as [`Reader::read_into`] does.
+    #[inline(always)]
+    pub fn read_into(
+        &mut self,
+        spec: &ColumnSpec,
+        member: Item,
+        mut receive: impl FnMut(Cell),
+    ) -> Result<()> {
+        match (member.content(), self.whole.parsed.shortcut) {
+            (Content::String(text), Shortcut::Utf8) => receive(Cell::Label(text)),
+            (Content::Boolean(truth), Shortcut::Boolean) => {
+                receive(Cell::Label(boolean_label(truth.into())))
+            }
+            (Content::Number(number), _) if let Some(keys) = self.whole.parsed.numeric_keys() => {
+                // SAFETY: the keys are for a `numeric`.
+                let key = unsafe { keys.key(number.datum()) };
+                if let Some(key) = key { receive(Cell::Key(key)) } else { receive(Cell::Null) }
+            }
+            (Content::Number(number), Shortcut::Key(Native::Double, Ordered::Double))
+                if let Some(value) = number.with_bytes(numeric::short_value) =>
+            {
+                receive(Cell::Key(float_key(value)))
+            }
+            _ => receive(self.read(spec, member)?),
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn read(&mut self, spec: &ColumnSpec, member: Item) -> Result<Cell<'_>> {
         match (member.content(), &mut self.element) {
             (Content::Null, _) => return Ok(Cell::Null),
             _ if spec.kind.is_json() => read_leaves(member, &mut self.items)?,

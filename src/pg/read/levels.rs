@@ -81,7 +81,7 @@ impl LevelReader {
             let sort = match shortcut {
                 Shortcut::Key(..) => Sort::Key,
                 Shortcut::Utf8 | Shortcut::Boolean => Sort::Label,
-                Shortcut::None => return false,
+                Shortcut::Label | Shortcut::None => return false,
             };
             let Some(lookups) = leveler.direct_lookups(column, sort) else { return false };
             let numbers = lookups
@@ -128,7 +128,7 @@ impl Run {
                     lookups,
                     levels,
                 ),
-                Shortcut::None => unreachable!("such fields are in no run"),
+                Shortcut::Label | Shortcut::None => unreachable!("such fields are in no run"),
             }
         }
     }

@@ -8,7 +8,8 @@ use crate::table::{decimal_floor, decimal_key, float_key};
 /// The key among integers if `as_integer`, and among floats otherwise.
 pub fn key(number: Numeric, as_integer: bool) -> i64 {
     match (number.with_bytes(short_value), as_integer) {
-        (Some(value), true) => value.floor() as i64,
+        // On the baseline processor, `floor` is a call.
+        (Some(value), true) => value as i64 - i64::from((value as i64) as f64 > value),
         (Some(value), false) => float_key(value),
         (None, true) => decimal_floor(&number.text()),
         (None, false) => decimal_key(&number.text()).unwrap_or(i64::MAX),
@@ -33,7 +34,8 @@ pub fn to_float(number: Numeric, float_type: Oid) -> Option<Datum> {
 ///
 /// The stored form, fixed since PostgreSQL 9.1, is a header of two flag bits, a sign, a display
 /// scale and a signed 7-bit weight, then digits in base 10,000.
-fn short_value(bytes: &[u8]) -> Option<f64> {
+#[inline]
+pub fn short_value(bytes: &[u8]) -> Option<f64> {
     const POWERS: [f64; 6] = [1.0, 1e4, 1e8, 1e12, 1e16, 1e20];
     let (&header, digits) = bytes.as_chunks::<2>().0.split_first()?;
     let header = u16::from_ne_bytes(header);

@@ -23,6 +23,8 @@ pub(super) enum Shortcut {
     /// Text that needs no conversion.
     Utf8,
     Boolean,
+    /// Any other label that needs no conversion.
+    Label,
     None,
 }
 
@@ -53,6 +55,13 @@ impl Reader {
         }
     }
 
+    /// Those of a reader that does nothing but give a `numeric` its key.
+    #[inline(always)]
+    pub(super) fn numeric_keys(&self) -> Option<Keys> {
+        let Form::Key(keys) = self.decoder.form else { return None };
+        (keys.native == Native::Numeric && self.converter.is_none()).then_some(keys)
+    }
+
     pub fn is_mismatch(&self) -> bool {
         matches!(self.decoder.form, Form::Mismatch(_))
     }
@@ -72,6 +81,7 @@ impl Reader {
             Form::Key(Keys { native, column, is_by_value: false }) => Shortcut::Key(native, column),
             Form::Label(Speller::Native(Native::Text)) if is_utf8() => Shortcut::Utf8,
             Form::Label(Speller::Native(Native::Boolean)) => Shortcut::Boolean,
+            Form::Label(_) => Shortcut::Label,
             _ => Shortcut::None,
         };
         Self { shortcut, decoder: Decoder::new(form), converter: converter.map(Box::new) }
@@ -92,6 +102,13 @@ impl Reader {
                 }
                 (Some(datum), Shortcut::Utf8) => receive(Cell::Label(varlena_bytes(datum))),
                 (Some(datum), Shortcut::Boolean) => receive(Cell::Label(boolean_label(datum))),
+                (_, Shortcut::Label) if let Some(label) = self.read_label(value) => {
+                    receive(Cell::Label(label))
+                }
+                (_, Shortcut::Label)
+                | (None, Shortcut::Key(..) | Shortcut::Utf8 | Shortcut::Boolean) => {
+                    receive(Cell::Null)
+                }
                 _ => receive(self.read(value)?),
             }
         }

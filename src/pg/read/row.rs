@@ -5,6 +5,7 @@ use pgrx::pg_sys::{self, Datum, NullableDatum, Oid};
 use super::packed::{self, Pack};
 use super::{Reader, SqlType};
 use crate::pg::errors::*;
+use crate::pg::ffi::encoding::from_utf8;
 use crate::pg::ffi::jsonb::{Content, Item};
 use crate::pg::ffi::{Any, Arg, Description, OwnedDescription, Tuple, TupleBuffer, Value};
 use crate::pg::relation::Field;
@@ -170,7 +171,7 @@ impl Row<'_> {
     /// A column's value as text, for people to read.
     pub fn text(&self, column: &str) -> Option<String> {
         if let Some(object) = self.json() {
-            return object.member(&crate::pg::ffi::encoding::from_utf8(column))?.text();
+            return object.members(&mut Vec::new()).get(&from_utf8(column), &mut 0)?.text();
         }
         let field = self.fields.iter().find(|field| field.name == column)?;
         let mut reader = Reader::as_text(field.type_oid);
