@@ -72,7 +72,12 @@ fn code_keys(column: &mut Column, sample: &[usize], control: &Control) -> runtim
             let start = |&[low, high]: &[i64; 2]| ordered.roundest(low, high);
             let mut starts = Vec::from_iter(values.array_windows().map(start));
             let index = CutIndex::new(&starts);
-            let codes = coded(keys, |key| index.level(key) as u16 + 1, control)?;
+            let codes = coded(
+                keys,
+                #[inline(always)]
+                |key| index.level(key) as u16 + 1,
+                control,
+            )?;
             values.insert(0, 0);
             let is_kept = |row: usize| values[usize::from(codes[row])] == keys[row];
             if (0..keys.len()).all(|row| is_kept(row) || nulls.has(row)) {
@@ -95,7 +100,14 @@ fn coded(
     let mut codes = vec![0; keys.len()];
     let tasks = codes.chunks_mut(ROWS_PER_TASK).zip(keys.chunks(ROWS_PER_TASK));
     parallel::map(tasks, |(codes, keys)| {
-        codes.iter_mut().zip(keys).for_each(|(slot, &key)| *slot = code(key));
+        runtime::simd::dispatch(
+            #[inline(always)]
+            || {
+                for (slot, &key) in codes.iter_mut().zip(keys) {
+                    *slot = code(key);
+                }
+            },
+        );
         control.check()
     })?;
     Ok(codes)
