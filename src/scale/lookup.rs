@@ -73,11 +73,20 @@ impl Lookup {
     /// For a lookup of that sort. `None` is NULL.
     #[inline(always)]
     pub fn read_label(&self, label: Option<&[u8]>, levels: &mut Levels) {
+        self.read_code(self.code(label), levels);
+    }
+
+    #[inline(always)]
+    pub fn code(&self, label: Option<&[u8]>) -> u32 {
         let unknown = self.labels.len() as u32;
-        let code = match label {
+        match label {
             Some(label) => self.labels.code_or(label, unknown),
             None => unknown + 1,
-        };
+        }
+    }
+
+    #[inline(always)]
+    pub fn read_code(&self, code: u32, levels: &mut Levels) {
         levels.of_feature[self.feature] = code;
         for Translation { feature, levels: translated } in &self.translations {
             (levels.of_feature[*feature], levels.places[*feature]) = translated[code as usize];

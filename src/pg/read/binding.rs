@@ -2,7 +2,6 @@
 
 use super::Reader;
 use super::json_row::MemberReader;
-use super::reader::Shortcut;
 use super::row::Row;
 use crate::pg::errors::*;
 use crate::pg::ffi::jsonb::Item;
@@ -102,10 +101,14 @@ impl RowReader {
         self.fields.is_empty() && self.absent.is_empty()
     }
 
-    /// Stops reading the fields that `takes`, given their column, position and shortcut.
-    pub(super) fn give_up(&mut self, mut takes: impl FnMut(usize, usize, Shortcut) -> bool) {
-        self.fields
-            .retain(|(column, position, reader)| !takes(*column, *position, reader.shortcut));
+    /// Offers each field's column, position and reader, and keeps the readers that come back.
+    pub(super) fn give_up(
+        &mut self,
+        mut offer: impl FnMut(usize, usize, Reader) -> Option<Reader>,
+    ) {
+        let kept =
+            |(column, position, reader)| Some((column, position, offer(column, position, reader)?));
+        self.fields = std::mem::take(&mut self.fields).into_iter().filter_map(kept).collect();
     }
 
     #[cold]

@@ -1,8 +1,9 @@
 //! Reads rows into a model's levels, with a tight loop for each common type of column.
 
-use pgrx::pg_sys::{Datum, NullableDatum};
+use pgrx::pg_sys::NullableDatum;
 
-use super::native::{Native, boolean_label};
+use super::coded::CodedField;
+use super::native::Native;
 use super::reader::Shortcut;
 use super::{Missing, Row, RowReader};
 use crate::pg::errors::Result;
@@ -13,7 +14,8 @@ use crate::table::{ColumnSpec, Ordered};
 #[derive(Default)]
 pub struct LevelReader {
     runs: Vec<Run>,
-    /// For the columns that are in no run.
+    coded: Vec<CodedField>,
+    /// For the remaining columns.
     pub others: RowReader,
 }
 
@@ -41,6 +43,10 @@ impl LevelReader {
         for run in &self.runs {
             // SAFETY: the run was made for the types of the row's fields.
             unsafe { run.read(row.values, leveler.lookups(), levels) };
+        }
+        for field in &mut self.coded {
+            // SAFETY: likewise.
+            unsafe { field.read(row.values, leveler.lookups(), levels) };
         }
         if row.json().is_some() || !self.others.is_idle() {
             self.read_others(row, (columns, leveler), missing, levels)?;
@@ -74,16 +80,19 @@ impl LevelReader {
         (columns, leveler): (&[ColumnSpec], &Leveler),
         missing: Missing,
     ) -> Result<()> {
-        let Self { runs, others } = self;
-        runs.clear();
+        *self = Self::default();
+        let Self { runs, coded, others } = self;
         others.bind(row, columns, missing, &|column| leveler.uses(column))?;
-        others.give_up(|column, position, shortcut| {
-            let sort = match shortcut {
-                Shortcut::Key(..) => Sort::Key,
-                Shortcut::Utf8 | Shortcut::Boolean => Sort::Label,
-                Shortcut::Label | Shortcut::None => return false,
-            };
-            let Some(lookups) = leveler.direct_lookups(column, sort) else { return false };
+        others.give_up(|column, position, reader| {
+            let shortcut = reader.shortcut;
+            let sort = if let Shortcut::Key(..) = shortcut { Sort::Key } else { Sort::Label };
+            let Some(lookups) = leveler.direct_lookups(column, sort) else { return Some(reader) };
+            if reader.spells_bits() && lookups.len() == 1 {
+                coded.push(CodedField::new(position, lookups.start, reader));
+                return None;
+            } else if !matches!(shortcut, Shortcut::Key(..) | Shortcut::Utf8) {
+                return Some(reader);
+            }
             let numbers = lookups
                 .map(|it| if sort == Sort::Key { leveler.lookups()[it].feature } else { it });
             let run = runs.iter().position(|it| it.shortcut == shortcut).unwrap_or_else(|| {
@@ -91,7 +100,7 @@ impl LevelReader {
                 runs.len() - 1
             });
             runs[run].pairs.extend(numbers.map(|number| (position as u32, number as u32)));
-            true
+            None
         });
         Ok(())
     }
@@ -114,21 +123,8 @@ impl Run {
                     self.read_keys(N::Double, O::Double, values, levels)
                 }
                 Shortcut::Key(native, ordered) => self.read_keys(native, ordered, values, levels),
-                Shortcut::Utf8 => self.read_labels(
-                    #[inline(always)]
-                    |it| varlena_bytes(it),
-                    values,
-                    lookups,
-                    levels,
-                ),
-                Shortcut::Boolean => self.read_labels(
-                    #[inline(always)]
-                    |it| boolean_label(it),
-                    values,
-                    lookups,
-                    levels,
-                ),
-                Shortcut::Label | Shortcut::None => unreachable!("such fields are in no run"),
+                Shortcut::Utf8 => self.read_texts(values, lookups, levels),
+                _ => unreachable!("such fields are in no run"),
             }
         }
     }
@@ -153,17 +149,15 @@ impl Run {
         }
     }
 
+    /// # Safety
+    /// The values at the run's positions are text in UTF-8.
     #[inline(always)]
-    fn read_labels<'a>(
-        &self,
-        label: impl Fn(Datum) -> &'a [u8],
-        values: &[NullableDatum],
-        lookups: &[Lookup],
-        levels: &mut Levels,
-    ) {
+    unsafe fn read_texts(&self, values: &[NullableDatum], lookups: &[Lookup], levels: &mut Levels) {
         for &(position, lookup) in &self.pairs {
             let (value, lookup) = (values[position as usize], &lookups[lookup as usize]);
-            let label = if value.isnull { None } else { Some(label(value.value)) };
+            // SAFETY: as the caller promises.
+            let label =
+                if value.isnull { None } else { Some(unsafe { varlena_bytes(value.value) }) };
             lookup.read_label(label, levels);
         }
     }

@@ -3,6 +3,7 @@
 mod arrays;
 mod binding;
 mod classes;
+mod coded;
 mod columns;
 mod converter;
 mod decoder;

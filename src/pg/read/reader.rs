@@ -62,6 +62,12 @@ impl Reader {
         (keys.native == Native::Numeric && self.converter.is_none()).then_some(keys)
     }
 
+    /// Whether it gives labels that depend on nothing but a datum's bits.
+    pub(super) fn spells_bits(&self) -> bool {
+        self.converter.is_none()
+            && matches!(&self.decoder.form, Form::Label(it) if it.spells_bits())
+    }
+
     pub fn is_mismatch(&self) -> bool {
         matches!(self.decoder.form, Form::Mismatch(_))
     }

@@ -75,6 +75,17 @@ impl Speller {
         }))
     }
 
+    /// Whether its type is passed by value, and each value keeps its label while the catalogs do.
+    pub fn spells_bits(&self) -> bool {
+        match self {
+            Self::Native(native) | Self::Number(native, _) => {
+                matches!(native, Native::Boolean | Native::SmallInt | Native::Int | Native::BigInt)
+            }
+            Self::Money(_) => false,
+            Self::Cast(cast) => cast.known.is_some(),
+        }
+    }
+
     /// `None` where a cast gives NULL.
     ///
     /// # Safety
