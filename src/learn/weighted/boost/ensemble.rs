@@ -23,6 +23,8 @@ struct Ensemble<'a> {
     last: Losses,
     /// What they would have gained by then if they were like the fitted rows.
     expected: f64,
+    /// Whether there was nothing left to learn.
+    is_settled: bool,
 }
 
 pub struct Fit {
@@ -34,24 +36,8 @@ pub struct Fit {
 }
 
 pub fn fit(setting: Setting, plan: &Plan) -> Result<Fit> {
-    let learner = |index: usize| {
-        Learner::new(setting, (index < plan.learners).then_some(index as u8), index as u64)
-    };
-    let count = plan.learners + usize::from(!plan.is_averaged);
-    let mut learners: Vec<_> = (0..count).into_par_iter().map(learner).collect::<Result<_>>()?;
-    let first: Vec<_> = learners.par_iter_mut().map(Snapshot::of).collect();
-    let priors = average(&learners, plan);
-    let mut ensemble = Ensemble {
-        plan,
-        setting,
-        learners,
-        course: Course { tried: 0, is_stalled: false, caution: 1.0 },
-        best: first.clone(),
-        best_tried: 0,
-        baseline: total(&first),
-        last: total(&first),
-        expected: 0.0,
-    };
+    let mut ensemble = Ensemble::new(setting, plan)?;
+    let (priors, first) = (average(&ensemble.learners, plan), ensemble.best.clone());
     let exact = ensemble.boost()?;
     let is_exact = exact.is_some();
     let fit = match exact {
@@ -70,7 +56,36 @@ pub fn fit(setting: Setting, plan: &Plan) -> Result<Fit> {
     })
 }
 
-impl Ensemble<'_> {
+/// Whether [`fit`] would keep any rule. It boosts only until that is certain.
+pub fn finds_signal(setting: Setting, plan: &Plan) -> Result<bool> {
+    let mut ensemble = Ensemble::new(setting, plan)?;
+    while ensemble.step()? && !ensemble.is_confirmed() {}
+    Ok(ensemble.is_confirmed())
+}
+
+impl<'a> Ensemble<'a> {
+    fn new(setting: Setting<'a>, plan: &'a Plan) -> Result<Self> {
+        let learner = |index: usize| {
+            Learner::new(setting, (index < plan.learners).then_some(index as u8), index as u64)
+        };
+        let count = plan.learners + usize::from(!plan.is_averaged);
+        let mut learners: Vec<_> =
+            (0..count).into_par_iter().map(learner).collect::<Result<_>>()?;
+        let best: Vec<_> = learners.par_iter_mut().map(Snapshot::of).collect();
+        Ok(Self {
+            plan,
+            setting,
+            learners,
+            course: Course { tried: 0, is_stalled: false, caution: 1.0 },
+            baseline: total(&best),
+            last: total(&best),
+            best,
+            best_tried: 0,
+            expected: 0.0,
+            is_settled: false,
+        })
+    }
+
     fn has_few_rows(&self) -> bool {
         self.setting.data.layout.len() < self.setting.tuning.few_rows
     }
@@ -80,17 +95,7 @@ impl Ensemble<'_> {
         let tuning = self.setting.tuning;
         // Two attempts, the second with far fewer errors left.
         let mut attempts = [tuning.exact_start, tuning.exact_start / 8.0].into_iter().peekable();
-        loop {
-            let patience = (self.best_tried as f64 * tuning.patience) as usize
-                + tuning.patience_rounds * self.plan.least_round;
-            let patience = patience.max(tuning.least_rounds * self.plan.least_round);
-            let left = patience.min(self.plan.most_tried).saturating_sub(self.course.tried);
-            if left == 0 || self.course.tried > 0 && self.setting.is_late() {
-                return Ok(None);
-            }
-            let (is_settled, snapshots) =
-                self.advance(left.min(1 + self.course.tried / 16), Snapshot::of)?;
-            self.measure(snapshots);
+        while self.step()? {
             let errors = total(&self.best).errors as f64;
             let has_classes = self.setting.loss.examples(0).is_some();
             if has_classes
@@ -101,10 +106,24 @@ impl Ensemble<'_> {
                     return Ok(Some(exact));
                 }
             }
-            if is_settled {
-                return Ok(None);
-            }
         }
+        Ok(None)
+    }
+
+    /// Tries some more rules and measures them, unless the boosting is over.
+    fn step(&mut self) -> Result<bool> {
+        let (tuning, tried) = (self.setting.tuning, self.course.tried);
+        let patience = (self.best_tried as f64 * tuning.patience) as usize
+            + tuning.patience_rounds * self.plan.least_round;
+        let patience = patience.max(tuning.least_rounds * self.plan.least_round);
+        let left = patience.min(self.plan.most_tried).saturating_sub(tried);
+        if left == 0 || self.is_settled || tried > 0 && self.setting.is_late() {
+            return Ok(false);
+        }
+        let snapshots;
+        (self.is_settled, snapshots) = self.advance(left.min(1 + tried / 16), Snapshot::of)?;
+        self.measure(snapshots);
+        Ok(true)
     }
 
     /// Tries at least so many more rules, and tells whether there was nothing left to learn. Each

@@ -90,7 +90,7 @@ pub fn boost(mut setting: Setting, plan: &Plan) -> Result<Boosted> {
             best = best.or_better(ensemble::fit(setting, &plan.frugal(setting.tuning))?.best);
         }
         best = compact::best_of_size(setting, plan.learners, plan.max_rules)?.or_better(best);
-        if best.set.rules.is_empty() {
+        if best.set.rules.is_empty() && ensemble::finds_signal(setting, &plan.unlimited())? {
             best = fewer_rules(setting, plan)?.unwrap_or(best);
         }
     }
@@ -103,14 +103,13 @@ pub fn boost(mut setting: Setting, plan: &Plan) -> Result<Boosted> {
 }
 
 /// A faint signal may take more than `max_rules` small steps to show, while as many whole steps fit
-/// too much luck. If the usual model finds one, this is the best with half as many, or fewer.
+/// too much luck. This is the best with half as many, or fewer.
 fn fewer_rules(setting: Setting, plan: &Plan) -> Result<Option<Boosted>> {
-    let Fit { best: usual, .. } = ensemble::fit(setting, &plan.unlimited())?;
     let sizes = std::iter::successors(Some(plan.max_rules.div_ceil(2)), |&size| {
         (size > 1).then_some(size / 2)
     });
     let mut best: Option<Boosted> = None;
-    for size in sizes.filter(|_| !usual.set.rules.is_empty()) {
+    for size in sizes {
         let fit = compact::best_of_size(setting, plan.learners, size)?;
         if !fit.set.rules.is_empty() {
             best = Some(best.into_iter().fold(fit, Boosted::or_better));
