@@ -66,7 +66,13 @@ impl Census {
                 });
             Ok(Vec::from_iter(sums.into_iter().flatten().map(|sum| (sum * unit).round() as u64)))
         };
-        let levels = model.scale.features().par_iter().map(count).collect::<runtime::Result<_>>();
+        let levels = model
+            .scale
+            .features()
+            .par_iter()
+            .with_max_len(1)
+            .map(count)
+            .collect::<runtime::Result<_>>();
         let groups = Vec::from_iter(counted_runs(&model.scale))
             .into_par_iter()
             .map(|run| count(&feature_of_groups(&model.scale, run)))

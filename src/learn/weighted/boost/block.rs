@@ -3,12 +3,15 @@
 use std::ops::Range;
 
 use super::newton::{Sums, gradient_of, pack_row};
-use crate::learn::weighted::data::{BLOCK_ROWS, GROUP};
+use crate::learn::weighted::data::GROUP;
 use crate::learn::weighted::loss::{Derivatives, Loss, State};
 use crate::runtime::simd;
 
 /// The rows whose intermediate values stay in the nearest cache.
 const PIECE: usize = 512;
+
+/// The rows that a draw may pass at once.
+const STRETCH: usize = 16;
 
 /// A block sums its gradients and its curvatures as whole numbers of at most this many bits.
 const VALUE_BITS: u32 = 18;
@@ -221,28 +224,24 @@ impl Block {
         };
         let sign = [0, -1][side];
         let size = |&packed: &i64| ((gradient_of(packed) ^ sign) - sign).max(0) as u32;
-        let advance = |place: u64, mass: u32| place + u64::from(mass) * stride;
         // Where draws are far apart, most short stretches of rows can be passed in one step.
-        let stretch = if slots.len() * 32 < self.patterns.len() { 16 } else { BLOCK_ROWS };
+        let is_sparse = slots.len() * 48 < self.patterns.len();
         simd::dispatch(
             #[inline(always)]
             || {
+                let mut moves = [0; PIECE];
                 for rows in parts {
-                    let starts = ((first + rows.start) as u32..).step_by(stretch);
-                    for (rows, start) in self.derivatives[rows].chunks(stretch).zip(starts) {
-                        if let Ok(short) = <&[i64; 16]>::try_from(rows) {
-                            let end = advance(place, short.iter().map(size).sum());
-                            if end >> PLACE_BITS == place >> PLACE_BITS {
-                                place = end;
-                                continue;
-                            }
+                    let mut position = (first + rows.start) as u32;
+                    for rows in self.derivatives[rows].chunks(PIECE) {
+                        for (length, row) in moves.iter_mut().zip(rows) {
+                            *length = u64::from(size(row)) * stride;
                         }
-                        // Every row claims the slot in which it starts. The last claim holds.
-                        for (row, position) in rows.iter().zip(start..) {
-                            if let Some(slot) = slots.get_mut((place >> PLACE_BITS) as usize) {
-                                *slot = position;
-                            }
-                            place = advance(place, size(row));
+                        // Rows that do not move are never drawn.
+                        let padded = rows.len().next_multiple_of(STRETCH);
+                        moves[rows.len()..padded].fill(0);
+                        for moves in moves[..padded].as_chunks::<STRETCH>().0 {
+                            claim(slots, &mut place, position, moves, is_sparse);
+                            position += STRETCH as u32;
                         }
                     }
                 }
@@ -280,5 +279,26 @@ impl Block {
                 Sums::of_patterns(&mut sums, self.units())
             },
         )
+    }
+}
+
+/// Each row from `first` on claims the slot in which its move starts. The last claim holds.
+#[inline(always)]
+fn claim(slots: &mut [u32], place: &mut u64, first: u32, moves: &[u64; STRETCH], may_pass: bool) {
+    if may_pass {
+        let mut end = *place;
+        for length in moves {
+            end += length;
+        }
+        if end >> PLACE_BITS == *place >> PLACE_BITS {
+            *place = end;
+            return;
+        }
+    }
+    for (row, length) in moves.iter().enumerate() {
+        if let Some(slot) = slots.get_mut((*place >> PLACE_BITS) as usize) {
+            *slot = first + row as u32;
+        }
+        *place += length;
     }
 }

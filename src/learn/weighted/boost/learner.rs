@@ -139,7 +139,7 @@ impl<'a> Learner<'a> {
             samples().push(sample);
             found
         };
-        let found: Result<Vec<_>> = requests.par_iter().map(of_request).collect();
+        let found: Result<Vec<_>> = requests.par_iter().with_max_len(1).map(of_request).collect();
         let (rules, counts): (_, Vec<_>) = found?.into_iter().unzip();
         counts.into_iter().for_each(|counts| self.counts += counts);
         Ok(rules)
@@ -169,10 +169,10 @@ impl<'a> Learner<'a> {
             let aim = Aim { output: residuals.output, side };
             self.run(search, aim, count.div_ceil(searches), random::generator(seed, index as u64))
         };
-        let found: Vec<_> = (0..searches).into_par_iter().map(run).collect::<Result<_>>()?;
+        let found: Vec<_> =
+            (0..searches).into_par_iter().with_max_len(1).map(run).collect::<Result<_>>()?;
         let mut counts = ChainCounts::default();
         found.iter().for_each(|(_, own)| counts += *own);
-        // The searches take turns, since earlier rules have the first claim on the residuals.
         let mut found: Vec<_> = found.into_iter().map(|(rules, _)| rules.into_iter()).collect();
         Ok(((0..count).filter_map(|turn| found[turn % searches].next()).collect(), counts))
     }

@@ -141,7 +141,7 @@ impl<'a> Data<'a> {
         };
         // Collected in two steps, so that the error of the first bad column is the one reported.
         let columns: Vec<Result<Vec<Column>>> =
-            variables.list.par_iter().enumerate().map(of_variable).collect();
+            variables.list.par_iter().with_max_len(1).enumerate().map(of_variable).collect();
         let columns = columns.into_iter().collect::<Result<Vec<_>>>()?;
         let columns: Vec<Column> = columns.into_iter().flatten().collect();
         let probes =

@@ -78,56 +78,60 @@ pub fn close(
     let _memory = control.reserve(attributes.bytes_per_task() * count.min(MOST_TASKS))?;
     let (total, done) = (hypotheses.len() as u64, AtomicU64::new(0));
     let tasks = hypotheses.par_chunks_mut(at_once).zip(premises.par_chunks(at_once));
-    tasks.with_min_len(count.div_ceil(MOST_TASKS)).try_for_each(|(hypotheses, premises)| {
-        let done = done.fetch_add(hypotheses.len() as u64, Ordering::Relaxed);
-        control.report(Phase::ClosingHypotheses, done, Some(total));
-        let mut shared: Vec<Option<Shared>> = hypotheses.iter().map(|_| None).collect();
-        let (mut patterns, mut flags) = ([0; BLOCK_ROWS], [0; BLOCK_ROWS]);
-        let mut block = Block {
-            window: 0..0,
-            of_group: vec![Vec::new(); attributes.grouped.len().div_ceil(GROUP)],
-        };
-        for start in (0..layout.len()).step_by(BLOCK_ROWS) {
-            control.check()?;
-            let window = start..layout.len().min(start + BLOCK_ROWS);
-            block.window = window.clone();
-            block.of_group.iter_mut().for_each(Vec::clear);
-            let (patterns, flags) = (&mut patterns[..window.len()], &mut flags[..window.len()]);
-            for (index, (hypothesis, shared)) in hypotheses.iter_mut().zip(&mut shared).enumerate()
-            {
-                if index % GROUP == 0 {
-                    let group = &premises[index..premises.len().min(index + GROUP)];
-                    data.match_premises(group, start, patterns);
+    tasks.with_min_len(count.div_ceil(MOST_TASKS)).with_max_len(1).try_for_each(
+        |(hypotheses, premises)| {
+            let done = done.fetch_add(hypotheses.len() as u64, Ordering::Relaxed);
+            control.report(Phase::ClosingHypotheses, done, Some(total));
+            let mut shared: Vec<Option<Shared>> = hypotheses.iter().map(|_| None).collect();
+            let (mut patterns, mut flags) = ([0; BLOCK_ROWS], [0; BLOCK_ROWS]);
+            let mut block = Block {
+                window: 0..0,
+                of_group: vec![Vec::new(); attributes.grouped.len().div_ceil(GROUP)],
+            };
+            for start in (0..layout.len()).step_by(BLOCK_ROWS) {
+                control.check()?;
+                let window = start..layout.len().min(start + BLOCK_ROWS);
+                block.window = window.clone();
+                block.of_group.iter_mut().for_each(Vec::clear);
+                let (patterns, flags) = (&mut patterns[..window.len()], &mut flags[..window.len()]);
+                for (index, (hypothesis, shared)) in
+                    hypotheses.iter_mut().zip(&mut shared).enumerate()
+                {
+                    if index % GROUP == 0 {
+                        let group = &premises[index..premises.len().min(index + GROUP)];
+                        data.match_premises(group, start, patterns);
+                    }
+                    let members = match has_classes {
+                        true => layout.positions_in(hypothesis.class, &window),
+                        false => 0..window.len(),
+                    };
+                    simd::dispatch(
+                        #[inline(always)]
+                        || {
+                            for (flag, pattern) in flags.iter_mut().zip(&*patterns) {
+                                *flag =
+                                    u8::from(pattern & 1 << (index % GROUP) != 0).wrapping_neg();
+                            }
+                            let support = count_flags(&flags[members.clone()]);
+                            hypothesis.support += support as u64;
+                            hypothesis.counter_examples += (count_flags(&flags[..members.start])
+                                + count_flags(&flags[members.end..]))
+                                as u64;
+                            if support > 0 {
+                                let shared = shared.get_or_insert_with(|| attributes.all());
+                                attributes.narrow(shared, &mut block, members, flags, support);
+                            }
+                        },
+                    );
                 }
-                let members = match has_classes {
-                    true => layout.positions_in(hypothesis.class, &window),
-                    false => 0..window.len(),
-                };
-                simd::dispatch(
-                    #[inline(always)]
-                    || {
-                        for (flag, pattern) in flags.iter_mut().zip(&*patterns) {
-                            *flag = u8::from(pattern & 1 << (index % GROUP) != 0).wrapping_neg();
-                        }
-                        let support = count_flags(&flags[members.clone()]);
-                        hypothesis.support += support as u64;
-                        hypothesis.counter_examples += (count_flags(&flags[..members.start])
-                            + count_flags(&flags[members.end..]))
-                            as u64;
-                        if support > 0 {
-                            let shared = shared.get_or_insert_with(|| attributes.all());
-                            attributes.narrow(shared, &mut block, members, flags, support);
-                        }
-                    },
-                );
             }
-        }
-        for ((hypothesis, shared), premise) in hypotheses.iter_mut().zip(shared).zip(premises) {
-            hypothesis.premise = scale.attributes(premise);
-            hypothesis.intent = attributes.intent(shared.unwrap_or_default());
-        }
-        Ok(())
-    })
+            for ((hypothesis, shared), premise) in hypotheses.iter_mut().zip(shared).zip(premises) {
+                hypothesis.premise = scale.attributes(premise);
+                hypothesis.intent = attributes.intent(shared.unwrap_or_default());
+            }
+            Ok(())
+        },
+    )
 }
 
 impl<'a> Attributes<'a> {

@@ -251,7 +251,7 @@ impl<'a> Sample<'a> {
             (first, start) = (first + probes.len(), end);
         }
         let tasks = tasks.into_par_iter().with_min_len(GATHERED_PER_TASK / positions.len());
-        tasks.for_each(|(first, probes, candidates, sampled, columns)| {
+        tasks.with_max_len(1).for_each(|(first, probes, candidates, sampled, columns)| {
             data.gather(probes, positions, sampled);
             simd::dispatch(
                 #[inline(always)]
