@@ -21,6 +21,8 @@ use crate::scale::{Attribute, Passing, Test};
 const AT_ONCE: usize = 8 * GROUP;
 /// Those of a small model are cut into about this many tasks.
 const LEAST_TASKS: usize = 8;
+/// The bytes of the widest one.
+const VECTOR: usize = 64;
 /// Memory is claimed for this many, so that the claim does not depend on the threads.
 const MOST_TASKS: usize = 32;
 
@@ -93,7 +95,7 @@ pub fn close(
                 let window = start..layout.len().min(start + BLOCK_ROWS);
                 block.window = window.clone();
                 block.of_group.iter_mut().for_each(Vec::clear);
-                let (patterns, flags) = (&mut patterns[..window.len()], &mut flags[..window.len()]);
+                let patterns = &mut patterns[..window.len()];
                 for (index, (hypothesis, shared)) in
                     hypotheses.iter_mut().zip(&mut shared).enumerate()
                 {
@@ -108,6 +110,8 @@ pub fn close(
                     simd::dispatch(
                         #[inline(always)]
                         || {
+                            let (all_flags, rows) = (&mut flags, window.len());
+                            let flags = &mut all_flags[..rows];
                             for (flag, pattern) in flags.iter_mut().zip(&*patterns) {
                                 *flag =
                                     u8::from(pattern & 1 << (index % GROUP) != 0).wrapping_neg();
@@ -119,7 +123,7 @@ pub fn close(
                                 as u64;
                             if support > 0 {
                                 let shared = shared.get_or_insert_with(|| attributes.all());
-                                attributes.narrow(shared, &mut block, members, flags, support);
+                                attributes.narrow(shared, &mut block, members, all_flags, support);
                             }
                         },
                     );
@@ -196,22 +200,25 @@ impl<'a> Attributes<'a> {
         shared: &mut Shared,
         block: &mut Block,
         members: Range<usize>,
-        flags: &[u8],
+        flags: &mut [u8; BLOCK_ROWS],
         count: usize,
     ) {
-        let (start, flags) = (block.window.start, &flags[members.clone()]);
-        let window = start + members.start..start + members.end;
-        let mut kept = 0;
+        // Whole vectors leave no rows over that would be taken one by one.
+        let whole = members.start / VECTOR * VECTOR..members.end.next_multiple_of(VECTOR);
+        flags[whole.start..members.start].fill(0);
+        flags[members.end..whole.end].fill(0);
+        let (start, mut kept) = (block.window.start, 0);
         for index in 0..shared.bounds.len() {
             let (feature, [mut lowest, mut highest]) = shared.bounds[index];
             let Ranged { levels, reach, .. } = &self.ranged[feature as usize];
-            for (&level, &flag) in levels[window.clone()].iter().zip(flags) {
+            for (&level, &flag) in levels[start + whole.start..].iter().zip(&flags[whole.clone()]) {
                 (lowest, highest) = (lowest.min(level | !flag), highest.max(level & flag));
             }
             shared.bounds[kept] = (feature, [lowest, highest]);
             kept += usize::from(highest <= reach[usize::from(lowest)]);
         }
         shared.bounds.truncate(kept);
+        let (window, flags) = (start + members.start..start + members.end, &flags[members.clone()]);
         kept = 0;
         for index in 0..shared.groups.len() {
             let (group, mut common) = shared.groups[index];
