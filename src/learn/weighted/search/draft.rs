@@ -78,6 +78,9 @@ impl Draft {
                 self.confine(criterion.sample);
             }
             let to_beat = if self.len() == 0 { f32::MIN } else { criterion.lead_to_beat(covered) };
+            if criterion.lead([covered[0], 0]) <= to_beat {
+                break;
+            }
             let Some(best) = self.ranking.best(criterion, &self.cover, covered, to_beat) else {
                 break;
             };
