@@ -217,3 +217,16 @@ def test_one_statement_does_not_inherit_the_columns_of_the_last(db):
             assert db.value(query) == "false"
             db.execute("ALTER TABLE pair ALTER age TYPE float8 USING 19.5")
             assert db.value(query) == "true"
+
+
+def test_a_class_outlasts_the_next_row_and_the_next_model(db):
+    with db.connection.transaction(force_rollback=True):
+        db.execute("""
+            CREATE VIEW worded AS SELECT age, plan, 'is ' || churned AS churned FROM customers;
+            SELECT vkf_train('worded_model', 'worded', 'churned')""")
+        chosen = "CASE WHEN id % 3 = 0 THEN 'm' ELSE 'worded_model' END::regclass"
+        expected = "CASE WHEN id % 3 = 0 THEN '' ELSE 'is ' END || churned"
+        for summary in ["array_agg({} ORDER BY id)", "min({})", "lag({}) OVER (ORDER BY id)"]:
+            query = f"SELECT {summary} FROM customers c"
+            predicted = db.column(query.format(f"vkf_predict({chosen}, c.*)"))
+            assert predicted == db.column(query.format(expected))

@@ -175,7 +175,6 @@ pub mod unguarded {
     unsafe extern "C" {
         pub safe fn ActiveSnapshotSet() -> bool;
         pub fn GetActiveSnapshot() -> pg_sys::Snapshot;
-        pub fn palloc_extended(size: usize, flags: i32) -> *mut std::ffi::c_void;
         pub safe fn GetUserId() -> pg_sys::Oid;
         pub safe fn GetCurrentSubTransactionId() -> pg_sys::SubTransactionId;
     }

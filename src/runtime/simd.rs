@@ -91,7 +91,7 @@ pub fn count_above(values: &[i64; 16], key: i64) -> usize {
         let [low, high]: [__m512i; 2] = bytemuck::cast(*values);
         let key = _mm512_set1_epi64(key);
         let (low, high) = (_mm512_cmpgt_epi64_mask(low, key), _mm512_cmpgt_epi64_mask(high, key));
-        (low.count_ones() + high.count_ones()) as usize
+        (u16::from(low) | u16::from(high) << 8).count_ones() as usize
     }
 
     #[inline(always)]

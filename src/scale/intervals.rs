@@ -96,6 +96,7 @@ impl Intervals {
             }
             *levels = resolved;
         }
+        let levels = &mut levels[..keys.len()];
         for &Deep { feature, null_level, ref cuts } in &self.deep {
             let (key, level) = (keys[feature], &mut levels[feature]);
             let found = cuts.level_under(WIDTH.saturating_sub(*level as usize), key);

@@ -84,6 +84,13 @@ impl Call {
         self.memory
     }
 
+    /// Whether the call site's state lasts at least as long as a result that is allocated now.
+    #[inline(always)]
+    pub fn site_outlasts_result(&self) -> bool {
+        // SAFETY: the context exists, and goes no later than its parent.
+        unsafe { (*self.memory).parent == self.function().fn_mcxt }
+    }
+
     #[inline(always)]
     pub(super) fn function(&self) -> &pg_sys::FmgrInfo {
         // SAFETY: the function manager always sets `flinfo`.

@@ -6,7 +6,6 @@ use std::ptr;
 use pgrx::pg_sys::{self, Datum, Oid};
 
 use super::encoding;
-use crate::pg::compat::unguarded;
 use crate::pg::errors::{ERRCODE_NULL_VALUE_NOT_ALLOWED, Report, Result};
 use crate::runtime::checkpoint;
 
@@ -105,28 +104,38 @@ pub unsafe fn varlena_bytes<'a>(datum: Datum) -> &'a [u8] {
 }
 
 /// A variable-length datum with this content. The server refuses 1 GB and more.
-#[inline]
 pub fn varlena_datum(content: &[u8]) -> Datum {
     let size = content.len() + pg_sys::VARHDRSZ;
     // SAFETY: the allocation has room for the header and the content.
     unsafe {
-        let value = allocate(size);
+        let value = pg_sys::palloc(size).cast::<u8>();
         pgrx::set_varsize_4b(value.cast(), size as i32);
         ptr::copy_nonoverlapping(content.as_ptr(), value.add(pg_sys::VARHDRSZ), content.len());
         value.into()
     }
 }
 
-/// Like `palloc`, whose error guard costs more than a small allocation.
-#[inline(always)]
-fn allocate(size: usize) -> *mut u8 {
-    // SAFETY: with this flag, only a size near 1 GB raises an error.
-    unsafe {
-        let memory = match size {
-            ..1024 => unguarded::palloc_extended(size, pg_sys::MCXT_ALLOC_NO_OOM as i32),
-            _ => ptr::null_mut(),
-        };
-        if memory.is_null() { pg_sys::palloc(size) } else { memory }.cast()
+/// A variable-length value in memory of our own.
+pub struct OwnedVarlena(Box<[u32]>, usize);
+
+impl OwnedVarlena {
+    pub fn new(content: &[u8]) -> Self {
+        let size = pg_sys::VARHDRSZ + content.len();
+        let mut words: Box<[u32]> = vec![0; size.div_ceil(4)].into();
+        bytemuck::cast_slice_mut(&mut words[1..])[..content.len()].copy_from_slice(content);
+        // SAFETY: the first word is the header.
+        unsafe { pgrx::set_varsize_4b(words.as_mut_ptr().cast(), size as i32) };
+        Self(words, content.len())
+    }
+
+    pub fn content(&self) -> &[u8] {
+        &bytemuck::cast_slice(&self.0[1..])[..self.1]
+    }
+
+    /// It points into this value.
+    #[inline(always)]
+    pub fn datum(&self) -> Datum {
+        self.0.as_ptr().into()
     }
 }
 

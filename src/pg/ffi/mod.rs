@@ -27,7 +27,7 @@ pub mod varbit;
 pub use arguments::*;
 pub use call::Call;
 pub use datum::{
-    Array, FromSql, IntoSql, Numeric, Value, text_array, varlena_bytes, varlena_datum,
+    Array, FromSql, IntoSql, Numeric, OwnedVarlena, Value, text_array, varlena_bytes, varlena_datum,
 };
 pub use memory::OwnedContext;
 pub use node::Node;

@@ -7,7 +7,7 @@ use crate::fca::BitSet;
 use crate::model::{Method, Model};
 use crate::pg::errors::*;
 use crate::pg::ffi::jsonb::{self, Jsonb};
-use crate::pg::ffi::{Call, Regclass, varlena_datum};
+use crate::pg::ffi::{Call, OwnedVarlena, Regclass, varlena_datum};
 use crate::pg::store::Need;
 
 sql_functions!(
@@ -59,11 +59,21 @@ fn vkf_predict_with(call: &Call, args: PredictWith) -> Result<Option<Datum>> {
 
 #[inline(always)]
 fn predict(call: &Call, args: (Source, RowArguments)) -> Result<Option<Datum>> {
-    let class = with_scored_row(call, args, Need::Scores, |scorer, _| {
-        require_classes(scorer.compiled.model())?;
-        let class = scorer.compiled.predictor.decide(scorer.scoring).class();
-        Ok(class.map(|class| varlena_datum(&scorer.compiled.class_names[class])))
-    })?;
+    let class = with_scored_row(
+        call,
+        args,
+        Need::Scores,
+        #[inline(always)]
+        |scorer, _| {
+            require_classes(scorer.compiled.model())?;
+            let class = scorer.compiled.predictor.decide(scorer.scoring).class();
+            let Some(class) = class else { return Ok(None) };
+            let name = &scorer.compiled.class_names[class];
+            // Like a constant's value, it need not be copied, which spares the server a reset too.
+            let may_lend = scorer.is_kept && call.site_outlasts_result();
+            Ok(Some(if may_lend { name.datum() } else { varlena_datum(name.content()) }))
+        },
+    )?;
     Ok(class.flatten())
 }
 
@@ -95,7 +105,7 @@ fn vkf_predict_proba(call: &Call, args: Probabilities) -> Result<Option<Datum>> 
     let model = Source::Stored(args.model.get()?, version);
     with_scored_row(call, (model, args.row), Need::Scores, |mut scorer, _| {
         compute_probabilities(&mut scorer)?;
-        let names = scorer.compiled.class_names.iter().map(Vec::as_slice);
+        let names = scorer.compiled.class_names.iter().map(OwnedVarlena::content);
         Ok(jsonb::probability_object(names.zip(scorer.probabilities.iter().copied())))
     })
 }

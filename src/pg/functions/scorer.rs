@@ -50,6 +50,8 @@ enum Which {
 /// A model, with the scores of one row.
 pub struct Scorer<'a> {
     pub compiled: &'a Compiled,
+    /// Whether the model lasts as long as the call site.
+    pub is_kept: bool,
     pub scoring: &'a Scoring,
     pub probabilities: &'a mut Vec<f64>,
     pub reader: &'a mut RowReader,
@@ -61,6 +63,8 @@ struct Site {
     /// The exported model, if it cannot differ from row to row.
     fixed: Option<Export>,
     current: Option<(Which, Rc<Compiled>, Box<Binding>)>,
+    /// The first model. Most sites have no other.
+    kept: Option<Rc<Compiled>>,
     /// It stays set after an error, which may have left the binding half changed.
     is_reading: bool,
 }
@@ -98,8 +102,10 @@ pub fn with_scored_row<T>(
         compiled.score(row, reader, missing, scoring)?;
     }
     site.is_reading = false;
-    let reader = &mut reader.others;
-    row.map(|row| answer(Scorer { compiled, scoring, probabilities, reader }, &row)).transpose()
+    let Some(row) = row else { return Ok(None) };
+    let is_kept = site.kept.as_ref().is_some_and(|kept| Rc::ptr_eq(kept, compiled));
+    answer(Scorer { compiled, is_kept, scoring, probabilities, reader: &mut reader.others }, &row)
+        .map(Some)
 }
 
 impl Site {
@@ -125,6 +131,7 @@ impl Site {
             Which::Exported(export) => exported_model(export, model.expect("it was given"), need)?,
         };
         let binding = compiled.bind(self.number, row, missing)?;
+        self.kept.get_or_insert_with(|| compiled.clone());
         self.current = Some((which, compiled, binding));
         Ok(())
     }
@@ -145,6 +152,7 @@ impl Default for Site {
             statement: StatementKey::default(),
             fixed: None,
             current: None,
+            kept: None,
             is_reading: false,
         }
     }

@@ -155,10 +155,12 @@ impl Run {
     unsafe fn read_texts(&self, values: &[NullableDatum], lookups: &[Lookup], levels: &mut Levels) {
         for &(position, lookup) in &self.pairs {
             let (value, lookup) = (values[position as usize], &lookups[lookup as usize]);
-            // SAFETY: as the caller promises.
-            let label =
-                if value.isnull { None } else { Some(unsafe { varlena_bytes(value.value) }) };
-            lookup.read_label(label, levels);
+            if value.isnull {
+                lookup.read_label(None, levels);
+            } else {
+                // SAFETY: as the caller promises.
+                lookup.read_label(Some(unsafe { varlena_bytes(value.value) }), levels);
+            }
         }
     }
 }

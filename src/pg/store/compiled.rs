@@ -9,7 +9,7 @@ use crate::learn::Version;
 use crate::model::{Attribution, Compiler, Model, Predictor, Reasoner, Selection};
 use crate::pg::errors::Result;
 use crate::pg::ffi::encoding::from_utf8;
-use crate::pg::ffi::{IntoSql, KeptRows, Value};
+use crate::pg::ffi::{IntoSql, KeptRows, OwnedVarlena, Value};
 use crate::pg::job::Job;
 use crate::render::RuleWriter;
 
@@ -42,7 +42,7 @@ pub struct Compiled {
     pub version: Version,
     pub predictor: Predictor,
     /// The classes' names in the database's encoding.
-    pub class_names: Vec<Vec<u8>>,
+    pub class_names: Vec<OwnedVarlena>,
     rules: OnceCell<Vec<String>>,
     parts: OnceCell<Parts>,
     attribution: OnceCell<Attribution>,
@@ -77,8 +77,12 @@ impl Compiled {
     }
 
     fn with(mut version: Version, predictor: Predictor, number: Option<i32>, need: Need) -> Self {
-        let class_names =
-            version.model.classes.iter().map(|class| from_utf8(&class.name).into_owned()).collect();
+        let class_names = version
+            .model
+            .classes
+            .iter()
+            .map(|class| OwnedVarlena::new(&from_utf8(&class.name)))
+            .collect();
         if need == Need::Scores {
             version.model.hypotheses = Vec::new();
         }
