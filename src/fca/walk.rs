@@ -14,6 +14,8 @@ use crate::runtime::{Control, Result, simd};
 /// The work of one walker in one round, in words read: well under a millisecond.
 const WORK_PER_ROUND: usize = 1 << 19;
 const MAX_WALKERS: usize = 32;
+/// About the most that one walker finds in a round, with the copies that it is passed on in.
+const FOUND_BYTES: usize = 1 << 20;
 /// Searches with large nodes have fewer walkers, so that one node of each fits in this many bytes.
 const BYTES_FOR_WALKERS: usize = 32 << 20;
 
@@ -144,15 +146,21 @@ fn share_out<Node: Default>(walkers: &mut Vec<Walker<Node>>, wanted: usize) {
     }
 }
 
-/// What each walker found, round by round.
+/// As many walkers as memory allows run at once. That changes the batches, but not their items.
+pub fn affordable(control: &Control) -> usize {
+    (control.available() / FOUND_BYTES).max(2)
+}
+
+/// What each walker found, round by round. A round comes in parts of `at_once` walkers.
 pub fn rounds<T: Tree>(
     tree: T,
+    at_once: fn(&Control) -> usize,
     control: &Control,
 ) -> impl Iterator<Item = Result<Vec<T::Found>>> + Send + use<T> {
     let control = control.clone();
     let wanted = (BYTES_FOR_WALKERS / tree.node_bytes().max(1)).clamp(2, MAX_WALKERS);
     let mut started = false;
-    let mut walkers = Vec::new();
+    let (mut walkers, mut done) = (Vec::new(), 0);
     iter::from_fn(move || {
         if !started {
             started = true;
@@ -166,7 +174,11 @@ pub fn rounds<T: Tree>(
                 vec![visit.found]
             }));
         }
-        share_out(&mut walkers, wanted);
+        if done == 0 {
+            share_out(&mut walkers, wanted);
+        }
+        let part = done..walkers.len().min(done + at_once(&control));
+        done = if part.end < walkers.len() { part.end } else { 0 };
         let run = |walker: &mut Walker<T::Node>| {
             walker.run(
                 &control,
@@ -174,16 +186,24 @@ pub fn rounds<T: Tree>(
                 |parent, child, visit| tree.advance(parent, child, visit),
             )
         };
-        (!walkers.is_empty()).then(|| walkers.par_iter_mut().with_max_len(1).map(run).collect())
+        (!part.is_empty()).then(|| walkers[part].par_iter_mut().with_max_len(1).map(run).collect())
     })
 }
 
 /// The items that the search of `tree` emits.
 pub fn batches<Item, T: Tree<Found = Vec<Item>>>(tree: T, control: &Control) -> Batches<Item> {
+    batches_by(tree, affordable, control)
+}
+
+pub fn batches_by<Item, T: Tree<Found = Vec<Item>>>(
+    tree: T,
+    at_once: fn(&Control) -> usize,
+    control: &Control,
+) -> Batches<Item> {
     let join = |parts: Vec<Vec<Item>>| {
         let mut items = Vec::with_capacity(parts.iter().map(Vec::len).sum());
         parts.into_iter().for_each(|mut part| items.append(&mut part));
         items
     };
-    Box::new(rounds(tree, control).map(move |round| round.map(join)))
+    Box::new(rounds(tree, at_once, control).map(move |round| round.map(join)))
 }

@@ -63,16 +63,19 @@ pub fn flat_map<T: Send + 'static, U: 'static>(
 pub fn par_flat_map<T: Send + 'static, U: Send>(
     mut source: Batches<T>,
     cost: usize,
+    control: &Control,
     expand: impl Fn(T) -> Result<Vec<U>> + Send + Sync + 'static,
 ) -> Batches<U> {
     const BYTES_PER_STEP: usize = 64 << 20;
-    let items_per_step = (BYTES_PER_STEP / cost.max(1)).clamp(2, 1024);
-    let mut pending = VecDeque::new();
+    let (mut pending, control) = (VecDeque::new(), control.clone());
     from_fn(move || {
         if pending.is_empty() {
             let Some(batch) = source.next() else { return Ok(None) };
             pending = batch?.into();
         }
+        // The answers are held twice while they are joined, and the source needs room too.
+        let bytes = BYTES_PER_STEP.min(control.available() / 8);
+        let items_per_step = (bytes / cost.max(1)).clamp(2, 1024);
         let items: Vec<T> = pending.drain(..items_per_step.min(pending.len())).collect();
         let answers = items.into_par_iter().map(&expand).collect::<Result<Vec<_>>>()?;
         Ok(Some(answers.into_iter().flatten().collect()))

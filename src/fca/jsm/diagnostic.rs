@@ -135,7 +135,8 @@ impl Refinement {
             within: all,
             max_length: self.max_length,
         };
-        self.search = walk::batches(tree, &self.control);
+        // What is learned follows the batches, so those must not follow the free memory.
+        self.search = walk::batches_by(tree, |_| 4, &self.control);
         Ok(())
     }
 

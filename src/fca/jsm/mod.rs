@@ -172,11 +172,16 @@ impl Class {
             return Ok(Box::new(boundaries));
         }
         let (class, cost) = (self.clone(), self.examples.negatives.bytes());
-        let middle = batches::par_flat_map(self.tests_within(intent.clone()), cost, move |test| {
-            let on_boundary = test.attributes == intent
-                || class.examples.is_irredundant(&test.attributes, &class.control)?;
-            Ok(Vec::from_iter((!on_boundary).then_some((Boundary::Mid, test))))
-        });
+        let middle = batches::par_flat_map(
+            self.tests_within(intent.clone()),
+            cost,
+            &self.control,
+            move |test| {
+                let on_boundary = test.attributes == intent
+                    || class.examples.is_irredundant(&test.attributes, &class.control)?;
+                Ok(Vec::from_iter((!on_boundary).then_some((Boundary::Mid, test))))
+            },
+        );
         Ok(Box::new(boundaries.chain(middle)))
     }
 

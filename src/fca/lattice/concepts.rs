@@ -31,7 +31,8 @@ pub fn concepts(
 
 pub fn concept_count(context: &Incidence, min_support: usize, control: &Control) -> Result<u64> {
     let (search, rest) = plan::<u64>(context, min_support, min_support.max(1), control)?;
-    let searched = walk::rounds(search, control).map(|round| Ok(round?.iter().sum()));
+    let searched =
+        walk::rounds(search, |_| usize::MAX, control).map(|round| Ok(round?.iter().sum()));
     let mut count = 0;
     for found in searched.chain(rest.map(|batch| Ok(batch?.len() as u64))) {
         count += found?;

@@ -92,21 +92,33 @@ fn with_neighbours<T: Send + 'static>(
     if let (Layout::Lists(crosses), true) = (context.layout(), is_sparse) {
         let crosses = crosses.clone();
         crosses.index(&control)?;
-        return Ok(batches::par_flat_map(concepts, answer_bytes, move |concept| {
-            let is_frequent = |attribute| context.supports()[attribute as usize] >= floor as u64;
-            let neighbours = neighbours_in_lists(&crosses, &concept, floor, is_frequent, &control)?;
-            Ok(convert(concept, neighbours))
-        }));
+        return Ok(batches::par_flat_map(
+            concepts,
+            answer_bytes,
+            &control.clone(),
+            move |concept| {
+                let is_frequent =
+                    |attribute| context.supports()[attribute as usize] >= floor as u64;
+                let neighbours =
+                    neighbours_in_lists(&crosses, &concept, floor, is_frequent, &control)?;
+                Ok(convert(concept, neighbours))
+            },
+        ));
     }
     let matrix = context.matrix(floor, &control)?;
     let bits = Clarified::of(&matrix.context, &control)?;
-    Ok(batches::par_flat_map(concepts, bits.bytes() + answer_bytes, move |concept| {
-        let neighbours = simd::dispatch(
-            #[inline(always)]
-            || neighbours_in_bits((&bits, &matrix), &concept.intent, floor, &control),
-        )?;
-        Ok(convert(concept, neighbours))
-    }))
+    Ok(batches::par_flat_map(
+        concepts,
+        bits.bytes() + answer_bytes,
+        &control.clone(),
+        move |concept| {
+            let neighbours = simd::dispatch(
+                #[inline(always)]
+                || neighbours_in_bits((&bits, &matrix), &concept.intent, floor, &control),
+            )?;
+            Ok(convert(concept, neighbours))
+        },
+    ))
 }
 
 /// The largest of the extents that one more attribute leaves.

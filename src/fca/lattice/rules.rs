@@ -72,17 +72,28 @@ pub fn rule_basis(
     let edges = edges(context, limits.min_support.max(1), control)?;
     let (context, control) = (context.clone(), control.clone());
     let cost = context.objects() / 8;
-    Ok(batches::par_flat_map(edges, cost, move |Edge { upper, added, support }| {
-        let (support, premise_support) = (support as u64, upper.support as u64);
-        if confidence(support, premise_support) < limits.min_confidence
-            || upper.intent.len() + added.len() > limits.max_length
-        {
-            return Ok(Vec::new());
-        }
-        let (premise, conclusion_support) =
-            (upper.intent.clone(), context.support(&added, &control)?);
-        Ok(vec![Rule { premise, conclusion: added, support, premise_support, conclusion_support }])
-    }))
+    Ok(batches::par_flat_map(
+        edges,
+        cost,
+        &control.clone(),
+        move |Edge { upper, added, support }| {
+            let (support, premise_support) = (support as u64, upper.support as u64);
+            if confidence(support, premise_support) < limits.min_confidence
+                || upper.intent.len() + added.len() > limits.max_length
+            {
+                return Ok(Vec::new());
+            }
+            let (premise, conclusion_support) =
+                (upper.intent.clone(), context.support(&added, &control)?);
+            Ok(vec![Rule {
+                premise,
+                conclusion: added,
+                support,
+                premise_support,
+                conclusion_support,
+            }])
+        },
+    ))
 }
 
 struct Premises {

@@ -22,7 +22,7 @@ pub fn samples(
     let cost =
         DRAWS_PER_TASK * Context::bytes_for(matrix.context.objects(), matrix.context.attributes());
     let control = control.clone();
-    batches::par_flat_map(tasks, cost, move |task| {
+    batches::par_flat_map(tasks, cost, &control.clone(), move |task| {
         let context = &matrix.context;
         let (mut chain, mut rng) = (Chain::new(context), random::generator(seed, task as u64));
         let draw = |_| {
