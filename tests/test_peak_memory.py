@@ -9,11 +9,10 @@ import os
 import psycopg
 import pytest
 
-from support import Session, create_database
+from support import Session
+from support.peaks import ALLOWANCE, lean_database, private_peak
 from support.processes import status
-from throwaway import Cluster
 
-ALLOWANCE = 1.25
 NOISE = "(hashint4(i * 31 + {}) / 2147483648.0::float8)"
 X, Y = NOISE.format(0), NOISE.format(1)
 CLASS = f"{X} + {Y} * {NOISE.format(2)} > 0.2"
@@ -75,12 +74,8 @@ CASES = list(itertools.product(BUDGETS, TABLES, CALLS)) or [
 
 @pytest.fixture(scope="module")
 def db(installation):
-    """Few shared buffers, so that all are resident before a peak is measured."""
-    settings = {"shared_buffers": "1MB", "wal_buffers": "64kB", "jit": "off", "autovacuum": "off"}
-    cluster = Cluster(installation).init(settings).start()
-    with create_database(cluster) as session:
+    with lean_database(installation) as session:
         yield session
-    cluster.stop("immediate")
 
 
 def peak(db, budget, query):
@@ -95,8 +90,7 @@ def peak(db, budget, query):
             session.execute(query)
         except psycopg.errors.ConfigurationLimitExceeded:
             has_run = False
-        shared = status(session, "RssFile") + status(session, "RssShmem")
-        return (status(session, "VmHWM") - shared - before) / 1024 / budget, has_run
+        return (private_peak(session) - before) / 1024 / budget, has_run
 
 
 @pytest.mark.parametrize(("budget", "table", "call"), CASES)

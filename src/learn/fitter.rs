@@ -130,7 +130,8 @@ impl Fitter<'_> {
     /// A model of the rows to fit, and its outcomes on the others.
     pub fn trial(&self, table: &Table, split: &Split) -> Result<(Model, Outcomes)> {
         let model = self.fit_part(table, &split.fitted)?;
-        let (tested, _memory) = self.part(table, &split.tested)?;
+        let (tested, mut memory) = self.part(table, &split.tested)?;
+        memory.grow(model.bytes())?;
         let mut outcomes = self.predict(&model, &tested)?;
         if !self.boosts.is_empty() {
             let weight = |(row, &class): (usize, &u32)| {

@@ -60,6 +60,10 @@ impl Pipeline<'_> {
             Survey { profiles, entity },
         ) = (fitted?, survey?);
         memory.grow(model.bytes())?;
+        if options.method != Method::Weighted {
+            // Whole intents can fill the budget, and the trials build more beside them.
+            memory.grow(model.bytes())?;
+        }
         if counted.is_some() {
             model.count_rows_of(table, control)?;
         }

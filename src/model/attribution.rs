@@ -9,7 +9,7 @@ use hashbrown::HashMap;
 
 use super::partition::{Block, partition, runs};
 use super::{Census, Hypothesis, Model};
-use crate::runtime::checkpoint;
+use crate::runtime::{Control, Result, checkpoint};
 use crate::scale::{Axis, Feature, Scale, Test};
 use crate::table::{Detail, Part, Reading};
 
@@ -73,12 +73,20 @@ pub struct Attribution {
 }
 
 impl Attribution {
+    /// For a model that was just trained, in the room that its training has left.
     pub fn new(model: &Model, census: &Census) -> Self {
+        Self::within(model, census, &Control::unlimited()).expect("nothing stops it")
+    }
+
+    pub fn within(model: &Model, census: &Census, control: &Control) -> Result<Self> {
+        /// A distinct condition, while it is in the map and in the list.
+        const CONDITION_BYTES: usize = 256;
+        let mut memory = control.reserve(24 * model.scale.attributes().len())?;
         let (scale, rows, shares) = (&model.scale, model.rows(), census.shares(model));
         let run_of = Vec::from_iter(runs(scale).flat_map(|run| vec![run.clone(); run.len()]));
         let mut found = BTreeMap::new();
         let mut premise = |hypothesis: &Hypothesis| {
-            let mut conditions = Vec::new();
+            let (mut conditions, known) = (Vec::new(), found.len());
             let mut add = |item, parts: Vec<(usize, Vec<Test>)>| {
                 let (key, next) = ((run_of[parts[0].0].start, item, parts), found.len());
                 conditions.push(*found.entry(key).or_insert(next as u32));
@@ -93,9 +101,11 @@ impl Attribution {
                     add(item_of(tests[0]), vec![(*feature, tests.to_vec())]);
                 }
             }
-            Premise { conditions, coverage: census.coverage(hypothesis, rows) }
+            memory
+                .grow(64 + 4 * conditions.capacity() + CONDITION_BYTES * (found.len() - known))?;
+            Ok(Premise { conditions, coverage: census.coverage(hypothesis, rows) })
         };
-        let mut premises = Vec::from_iter(model.hypotheses.iter().map(&mut premise));
+        let mut premises = model.hypotheses.iter().map(&mut premise).collect::<Result<Vec<_>>>()?;
 
         let (mut causes, mut conditions) = (Vec::<Cause>::new(), Vec::new());
         let mut numbers = vec![0; found.len()];
@@ -125,7 +135,7 @@ impl Attribution {
                 *coverage = conditions[only as usize].share;
             }
         }
-        Self { causes, conditions, premises, shares, groups }
+        Ok(Self { causes, conditions, premises, shares, groups })
     }
 
     /// Of a cause that has several features.
@@ -136,10 +146,10 @@ impl Attribution {
 
     /// Roughly its memory.
     pub fn bytes(&self) -> usize {
-        let of_premises = self.premises.iter().map(|it| 48 + 4 * it.conditions.len());
+        let of_premises = self.premises.iter().map(|it| 48 + 4 * it.conditions.capacity());
         let of_shares = self.shares.iter().map(|it| 40 + 8 * it.len());
         let of_groups = self.groups.values().map(|it| 40 + 8 * it.len());
-        128 * (self.causes.len() + self.conditions.len())
+        160 * (self.causes.len() + self.conditions.len())
             + of_premises.chain(of_shares).chain(of_groups).sum::<usize>()
     }
 

@@ -133,9 +133,13 @@ impl Model {
 
     /// Roughly the memory that the model occupies.
     pub fn bytes(&self) -> usize {
+        self.bytes_with(self.hypotheses.len())
+    }
+
+    pub fn bytes_with(&self, hypotheses: usize) -> usize {
         let attributes = self.scale.attributes().len();
         let labels = self.scale.features().iter().flat_map(|feature| feature.axis.labels());
         let label_bytes: usize = labels.map(|(label, _)| label.len() + 32).sum();
-        label_bytes + 32 * attributes + self.hypotheses.len() * (attributes / 4 + 128)
+        label_bytes + 32 * attributes + hypotheses * (attributes / 4 + 128)
     }
 }

@@ -33,7 +33,9 @@ pub struct Reasoner {
 
 impl Reasoner {
     pub fn new(model: &Model, attribution: &Attribution, control: &Control) -> Result<Self> {
-        let mut memory = control.reserve(8 * attribution.bytes())?;
+        let of_premises = attribution.premises.iter().map(|it| 128 + 48 * it.conditions.len());
+        let bytes = of_premises.sum::<usize>() + 32 * attribution.conditions.len();
+        let mut memory = control.reserve(bytes)?;
         let (mut by_level, mut items) = (Vec::new(), Vec::new());
         for cause in &attribution.causes {
             let (features, first) = (model.scale.features(), cause.features.start);

@@ -5,7 +5,6 @@ use super::predict::{class_index, require_probabilities};
 use crate::model::{Effects, Method, PointScale, Scorecard};
 use crate::pg::errors::*;
 use crate::pg::ffi::{Call, Rows};
-use crate::pg::job::Job;
 use crate::pg::store::Compiled;
 
 sql_functions!(vkf_effects, vkf_scorecard);
@@ -29,13 +28,14 @@ arguments! {
 const NO_ROWS: &str = "false";
 
 fn effects(compiled: &Compiled) -> Result<Effects<'_>> {
-    let (model, attribution) = (compiled.model(), compiled.attribution());
+    let (model, attribution) = (compiled.model(), compiled.attribution()?);
     if model.method != Method::Weighted {
         let message = format!("method \"{}\" gives no effects", model.method.name());
         return Err(Report::new(ERRCODE_FEATURE_NOT_SUPPORTED, message)
             .hint("Use vkf_rules() and vkf_importance(), or train with the method \"weighted\"."));
     }
-    Job::start().run(|control| attribution.effects(model, control))
+    let (job, _held) = compiled.job()?;
+    job.run(|control| attribution.effects(model, control))
 }
 
 fn vkf_effects(call: &Call, args: OfColumn) -> Result<Rows> {
@@ -112,7 +112,7 @@ fn require_scorecard(compiled: &Compiled) -> Result<()> {
             format!("The model predicts the quantity {}.", quoted(&model.target)),
             use_effects,
         ),
-        2 if model.method != Method::Weighted || compiled.attribution().is_additive() => {
+        2 if model.method != Method::Weighted || compiled.attribution()?.is_additive() => {
             require_probabilities(model)
         }
         2 => refusal(

@@ -61,6 +61,8 @@ fn vkf_explain(call: &Call, args: StoredAndRow) -> Result<Rows> {
 
 fn parts(compiled: &Compiled, rows: &mut Rows) -> Result<Parts> {
     let (model, rules) = (compiled.model(), compiled.rules()?);
+    // A kept row holds a rule and the names of its columns, in a chunk up to twice as large.
+    compiled.job()?.1.grow(rules.iter().map(|rule| 3 * rule.len() + 400).sum())?;
     let priors = model.classes.iter().filter(|_| model.method == Method::Weighted);
     let weights = model.hypotheses.iter().map(|it| it.weight).chain(priors.map(|it| it.prior));
     let sizes = Vec::from_iter(weights.map(f64::abs));
@@ -152,7 +154,7 @@ fn vkf_reasons(call: &Call, args: Reasons) -> Result<Rows> {
                 return Ok(());
             };
             let reasons =
-                compiled.reasoner()?.reasons(model, compiled.attribution(), scoring, class, top);
+                compiled.reasoner()?.reasons(model, compiled.attribution()?, scoring, class, top);
             let unforeseen = unforeseen(scale, &scoring.levels, row, reader);
             let writer = LazyCell::new(|| compiled.rule_writer());
             for (reason, part) in reasons.iter().zip(values_of(&reasons, scale, row)?) {
@@ -188,7 +190,7 @@ fn vkf_reasons(call: &Call, args: Reasons) -> Result<Rows> {
 
 fn vkf_importance(call: &Call, args: ModelVersion) -> Result<Rows> {
     let (compiled, mut rows) = (args.compiled(call)?, Rows::new(call));
-    for (column, share) in compiled.attribution().importance(compiled.model()) {
+    for (column, share) in compiled.attribution()?.importance(compiled.model()) {
         rows.push(|| values![&compiled.model().scale.columns()[column].name, share]);
     }
     Ok(rows)
@@ -197,6 +199,8 @@ fn vkf_importance(call: &Call, args: ModelVersion) -> Result<Rows> {
 fn vkf_to_sql(call: &Call, args: ToSql) -> Result<String> {
     let compiled = args.model.compiled(call)?;
     let (model, rules) = (compiled.model(), compiled.write_rules(true)?);
+    // The rules, the expression as it grows, and the value that is returned.
+    compiled.job()?.1.grow(rules.iter().map(|rule| 4 * rule.len() + 200).sum())?;
     let expression = match args.class.get()? {
         Some(class) => {
             require_probabilities(model)?;

@@ -12,6 +12,7 @@ use crate::pg::ffi::encoding::from_utf8;
 use crate::pg::ffi::{IntoSql, KeptRows, OwnedVarlena, Value};
 use crate::pg::job::Job;
 use crate::render::RuleWriter;
+use crate::runtime::Reservation;
 
 /// Handing a small model to the threads would take longer than compiling it.
 const SMALL_BYTES: usize = 1 << 20;
@@ -69,10 +70,11 @@ impl Compiled {
     }
 
     pub fn new(version: Version, number: Option<i32>, need: Need) -> Result<Self> {
-        let predictor = Job::start()
-            .run_unless(version.model.bytes() < SMALL_BYTES, |control| {
-                Predictor::new(&version.model, control)
-            })?;
+        let (job, model_bytes) = (Job::start(), version.model.bytes());
+        let _model = job.control.reserve(model_bytes)?;
+        let predictor = job.run_unless(model_bytes < SMALL_BYTES, |control| {
+            Predictor::new(&version.model, control)
+        })?;
         Ok(Self::with(version, predictor, number, need))
     }
 
@@ -118,6 +120,13 @@ impl Compiled {
         &self.version.model
     }
 
+    /// A job whose budget this already has its share of.
+    pub fn job(&self) -> Result<(Job, Reservation)> {
+        let job = Job::start();
+        let held = job.control.reserve(self.bytes())?;
+        Ok((job, held))
+    }
+
     pub fn rule_writer(&self) -> RuleWriter<'_> {
         crate::pg::read::rule_writer(&self.model().scale)
     }
@@ -126,7 +135,7 @@ impl Compiled {
     pub fn rules(&self) -> Result<&[String]> {
         if self.rules.get().is_none() {
             let rules = self.write_rules(false)?;
-            let rule_bytes: usize = rules.iter().map(|rule| rule.len() + 48).sum();
+            let rule_bytes: usize = rules.iter().map(|rule| rule.capacity() + 48).sum();
             self.bytes.update(|bytes| bytes + rule_bytes);
             self.rules.get_or_init(|| rules);
         }
@@ -135,13 +144,12 @@ impl Compiled {
 
     /// With `is_exact`, they also spell out the values that training never met.
     pub fn write_rules(&self, is_exact: bool) -> Result<Vec<String>> {
-        let (writer, job) = (self.rule_writer(), Job::start());
-        let mut memory = job.control.reserve(0)?;
+        let (writer, (job, mut memory)) = (self.rule_writer(), self.job()?);
         let mut rules = Vec::new();
         for hypothesis in &self.model().hypotheses {
             job.poll();
             let rule = writer.exact_rule(&hypothesis.premise, |_| is_exact);
-            memory.grow(rule.len())?;
+            memory.grow(rule.capacity() + 64)?;
             rules.push(rule);
         }
         Ok(rules)
@@ -157,20 +165,23 @@ impl Compiled {
         Ok(self.parts.get_or_init(|| parts))
     }
 
-    pub fn attribution(&self) -> &Attribution {
-        self.attribution.get_or_init(|| {
-            let attribution = Attribution::new(self.model(), &self.version.training.census);
-            self.bytes.update(|bytes| bytes + attribution.bytes());
-            attribution
-        })
+    pub fn attribution(&self) -> Result<&Attribution> {
+        if let Some(attribution) = self.attribution.get() {
+            return Ok(attribution);
+        }
+        let ((job, _held), census) = (self.job()?, &self.version.training.census);
+        let attribution = Attribution::within(self.model(), census, &job.control)?;
+        self.bytes.update(|bytes| bytes + attribution.bytes());
+        Ok(self.attribution.get_or_init(|| attribution))
     }
 
     pub fn reasoner(&self) -> Result<&Reasoner> {
         if let Some(reasoner) = self.reasoner.get() {
             return Ok(reasoner);
         }
-        let (model, attribution) = (self.model(), self.attribution());
-        let reasoner = Job::start().run_unless(self.bytes() < SMALL_BYTES, |control| {
+        let (model, attribution) = (self.model(), self.attribution()?);
+        let (job, _held) = self.job()?;
+        let reasoner = job.run_unless(self.bytes() < SMALL_BYTES, |control| {
             Reasoner::new(model, attribution, control)
         })?;
         self.bytes.update(|bytes| bytes + reasoner.bytes());

@@ -185,7 +185,9 @@ impl ModelTable {
 
     pub fn load(&self, number: i32) -> Result<Version> {
         let mut version = self.header(number)?;
-        let (mut memory, mut hypotheses) = (settings::reserve(0)?, Vec::new());
+        let rows: usize = self.directory()?.versions.values().map(|it| it.hypotheses.len()).sum();
+        let held = 12 * rows + version.model.bytes() + 2 * version.header_bytes;
+        let (mut memory, mut hypotheses) = (settings::reserve(held)?, Vec::new());
         self.for_each_hypothesis(number, &version, |hypothesis| {
             memory.grow(128 + 8 * (hypothesis.intent.len() + hypothesis.premise.len()))?;
             hypotheses.push(hypothesis.clone());
