@@ -22,7 +22,7 @@ def test_rare_keys_are_learned_from_all_rows_in_little_memory(db):
     db.execute(UNIFORM)
     db.execute(DOCUMENTS % 20_000)
     db.execute("SET vkf.max_memory = '100MB'")
-    trained = train(db, options="max_rules => 40")
+    trained = train(db)
     assert trained.rows_used == 20_000
     assert trained.score > 0.85
     assert all(any(key in rule for rule in rules(db)) for key in ["k1'", "k3'", "k4'", "k5'"])
