@@ -4,6 +4,7 @@ mod arrange;
 mod class_counts;
 mod compact;
 mod digest;
+mod digest_counts;
 mod entries;
 mod error;
 mod frequencies;

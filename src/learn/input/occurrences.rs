@@ -5,8 +5,7 @@
 //! sampled together, which is still fair. If other numbers have been given or may be due, they
 //! depend on the order of the rows. A second pass mends that, by counting only the remembered rows.
 
-use hashbrown::HashMap;
-
+use super::digest_counts::DigestCounts;
 use crate::runtime::{Control, Reservation, Result};
 
 /// With the room that a hash table leaves free, and needs to grow.
@@ -14,7 +13,7 @@ const BYTES_PER_ENTRY: usize = 64;
 const MOST_ENTRIES: usize = 1 << 20;
 
 pub struct Occurrences {
-    counts: HashMap<u64, u32>,
+    counts: DigestCounts,
     room: usize,
     rows: u64,
     /// No count is lower than the truth by more than this.
@@ -30,7 +29,7 @@ impl Occurrences {
     pub fn new(control: &Control) -> Result<Self> {
         let room = Self::bytes_within(control.available()) / BYTES_PER_ENTRY;
         Ok(Self {
-            counts: HashMap::new(),
+            counts: DigestCounts::default(),
             room,
             rows: 0,
             forgotten: 0,
@@ -46,8 +45,12 @@ impl Occurrences {
 
     /// The numbers of the next rows, which have these digests.
     pub fn number(&mut self, digests: &[u64], control: &Control) -> Result<Vec<u32>> {
-        let count = |&digest: &u64| control.check().map(|()| self.count(digest));
-        let mut numbers = digests.iter().map(count).collect::<Result<Vec<u32>>>()?;
+        let mut numbers = Vec::with_capacity(digests.len());
+        for some in digests.chunks(64) {
+            control.check()?;
+            self.counts.fetch(some);
+            numbers.extend(some.iter().map(|&digest| self.count(digest)));
+        }
         let shared = self.shared.unwrap_or(self.shared_so_far());
         numbers.iter_mut().filter(|number| **number < shared).for_each(|number| *number = 0);
         self.has_numbered |= numbers.iter().any(|&number| number > 0);
@@ -62,13 +65,13 @@ impl Occurrences {
     /// Whether the rows must be numbered once more, from the first. It then gets ready for that.
     pub fn restart(&mut self) -> bool {
         let shared = self.shared_so_far();
-        let may_be_common = |&count: &u32| count.saturating_add(self.forgotten) > shared;
+        let may_be_common = |count: u32| count.saturating_add(self.forgotten) > shared;
         let is_needed = self.shared.is_none()
             && self.forgotten > 0
             && (self.has_numbered || self.counts.values().any(may_be_common));
         if is_needed {
             self.shared = Some(shared);
-            self.counts.values_mut().for_each(|count| *count = 0);
+            self.counts.change(|_| Some(0));
         }
         is_needed
     }
@@ -82,8 +85,8 @@ impl Occurrences {
     /// The equal rows that are known to have come before.
     fn count(&mut self, digest: u64) -> u32 {
         self.rows += 1;
-        if let Some(count) = self.counts.get_mut(&digest) {
-            return std::mem::replace(count, count.saturating_add(1));
+        if let Some(count) = self.counts.increment(digest) {
+            return count;
         }
         if self.shared.is_none() {
             if self.counts.len() == self.room {
@@ -95,11 +98,11 @@ impl Occurrences {
     }
 
     fn forget_half(&mut self) {
-        let mut counts: Vec<u32> = self.counts.values().copied().collect();
-        let median = *counts.select_nth_unstable(self.room / 2).1;
-        // Removing entries one by one would leave marks that make the table grow.
-        let left = Vec::from_iter(self.counts.drain().filter(|&(_, count)| count > median));
-        self.counts.extend(left.into_iter().map(|(digest, count)| (digest, count - median)));
+        // Most rows come once, and then that is the median.
+        let mut repeated = Vec::from_iter(self.counts.values().filter(|&count| count > 1));
+        let place = (self.room / 2).checked_sub(self.room - repeated.len());
+        let median = place.map_or(1, |place| *repeated.select_nth_unstable(place).1);
+        self.counts.change(|count| (count > median).then(|| count - median));
         self.forgotten = self.forgotten.saturating_add(median);
     }
 }
