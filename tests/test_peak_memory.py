@@ -65,6 +65,8 @@ CALLS = {
 BUDGETS = [int(it) for it in os.environ.get("VKF_BUDGETS", "").split(",") if it]
 CASES = list(itertools.product(BUDGETS, TABLES, CALLS)) or [
     (16, "floats", "short"),
+    (16, "classes", "fit"),
+    (16, "mixed", "aggregate"),
     (16, "mixed", "folds"),
     (16, "labels", "segments"),
     (16, "arrays", "aggregate"),

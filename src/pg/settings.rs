@@ -51,6 +51,10 @@ pub fn budget_of_aggregates() -> Control {
     })
 }
 
+pub fn claimed_by_aggregates() -> usize {
+    max_memory() - budget_of_aggregates().available()
+}
+
 pub fn define() {
     let limits = [(MAX_THREADS_NAME, 0), (MAX_MEMORY_NAME, pg_sys::GUC_UNIT_KB as c_int)];
     EARLIER.set(Some(limits.into_iter().flat_map(|(name, unit)| earlier(name, unit)).collect()));

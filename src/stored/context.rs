@@ -5,6 +5,7 @@
 
 use std::borrow::Cow;
 
+use postcard::ser_flavors::Size;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -36,15 +37,40 @@ enum Block<'a> {
     Vectors(Vec<(Cow<'a, [i64]>, Vec<u32>)>, Cow<'a, [bool]>),
 }
 
-/// Bytes that are encoded as one run, and not one by one.
-struct Run<'a>(&'a [u8]);
+/// A table that has been measured, so that its value can be written where it is to stay.
+pub struct Encoding<'t> {
+    table: &'t Table,
+    /// All that precedes the blocks.
+    start: Vec<u8>,
+    sizes: Vec<usize>,
+}
 
-impl Serialize for Run<'_> {
-    fn serialize<S: serde::Serializer>(
-        &self,
-        serializer: S,
-    ) -> std::result::Result<S::Ok, S::Error> {
-        serializer.serialize_bytes(self.0)
+fn size_of_encoded(value: &impl Serialize) -> usize {
+    postcard::serialize_with_flavor(value, Size::default()).expect("counting cannot fail")
+}
+
+impl Encoding<'_> {
+    /// Each block follows its size.
+    fn spans(&self) -> impl Iterator<Item = usize> {
+        self.sizes.iter().map(|size| size_of_encoded(size) + size)
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.start.len() + self.spans().sum::<usize>()
+    }
+
+    /// `value` has [`Self::bytes`] bytes.
+    pub fn write(&self, value: &mut [u8], control: &Control) -> Result<()> {
+        let (start, mut rest) = value.split_at_mut(self.start.len());
+        start.copy_from_slice(&self.start);
+        let places = self.spans().filter_map(|span| rest.split_off_mut(..span));
+        let blocks = self.table.all_columns().zip(&self.sizes).zip(places);
+        parallel::map(blocks, |((column, size), place)| {
+            control.check()?;
+            postcard::to_slice(&(size, Block::of(&column.cells)), place).expect("it was measured");
+            Ok(())
+        })
+        .map(drop)
     }
 }
 
@@ -58,6 +84,12 @@ impl Table {
     }
 
     pub fn encode(&self, control: &Control) -> Result<Vec<u8>> {
+        let encoding = self.encoding(control)?;
+        let mut value = vec![0; encoding.bytes()];
+        encoding.write(&mut value, control).map(|()| value)
+    }
+
+    pub fn encoding(&self, control: &Control) -> Result<Encoding<'_>> {
         let header = ContextHeader::<format2::Column> {
             rows: self.rows,
             columns: self.specs().convert(),
@@ -65,18 +97,17 @@ impl Table {
             key: self.key_name().map(str::to_owned),
         };
         let header = serde_json::to_string(&header).expect("a header has only string keys");
-        let blocks = parallel::map(self.all_columns(), |column| {
-            control.check()?;
-            Result::Ok(postcard::to_allocvec(&Block::of(&column.cells)).expect("a vector can grow"))
+        let sizes = parallel::map(self.all_columns(), |column| {
+            control.check().map(|()| size_of_encoded(&Block::of(&column.cells)))
         })?;
-        let size = header.len() + blocks.iter().map(|block| block.len() + 5).sum::<usize>() + 16;
-        if size > MAX_CONTEXT_BYTES {
-            return Err(Error::ContextTooLarge);
+        let start = [MAGIC, &self.context_format().to_le_bytes()].concat();
+        let start = postcard::to_extend(&(header, sizes.len()), start).expect("a vector can grow");
+        let encoding = Encoding { table: self, start, sizes };
+        if encoding.bytes() > MAX_CONTEXT_BYTES {
+            Err(Error::ContextTooLarge)
+        } else {
+            Ok(encoding)
         }
-        let mut bytes = Vec::with_capacity(size);
-        bytes.extend([MAGIC, &self.context_format().to_le_bytes()].concat());
-        let runs: Vec<Run> = blocks.iter().map(|block| Run(block)).collect();
-        Ok(postcard::to_extend(&(header, runs), bytes).expect("a vector can grow"))
     }
 
     /// The reservation covers the table.

@@ -5,8 +5,9 @@ use pgrx::pg_sys::{self, Datum};
 use super::collation::argument_collation;
 use super::state::State;
 use crate::pg::errors::Result;
+use crate::pg::ffi::aggregate::Group;
 use crate::pg::ffi::jsonb::Jsonb;
-use crate::pg::ffi::{Any, Arg, Call, Internal, Text, Value, encoding};
+use crate::pg::ffi::{Any, Arg, Call, Text, Value, encoding};
 use crate::pg::read::{ColumnChoice, Reader, RowSource, SqlType, push_counted};
 use crate::pg::relation::Field;
 use crate::scale::ScaleRequest;
@@ -16,7 +17,7 @@ sql_functions!(vkf_context_step, vkf_itemset_step, vkf_incidence_step);
 
 arguments! {
     struct RowStep {
-        state: Internal,
+        state: Group<'call, State>,
         row: Any,
         target: Text<'call> = Optional,
         scales: Jsonb<'call> = Optional,
@@ -24,7 +25,7 @@ arguments! {
 
     /// Each aggregate has either `items` or `bits`.
     struct ItemsetStep {
-        state: Internal,
+        state: Group<'call, State>,
         items: Any = Optional,
         bits: Any = Optional,
         label: Any = Optional,
@@ -32,7 +33,7 @@ arguments! {
     }
 
     struct IncidenceStep {
-        state: Internal,
+        state: Group<'call, State>,
         object: Any,
         attribute: Any,
         label: Any = Optional,
@@ -52,14 +53,15 @@ struct Layout {
 impl Layout {
     /// Adds a row to the current group. With `as_set`, the first value becomes a set of one item.
     #[inline(always)]
-    fn add_row(
+    fn add_row<'call>(
         &mut self,
-        call: &Call,
-        state: Arg<Internal>,
+        call: &'call Call,
+        state: Arg<'call, Group<'call, State>>,
         value_at: impl Fn(usize) -> Value,
         mut as_set: Option<&mut Texts>,
     ) -> Result<Datum> {
-        let state = State::of(call, state)?;
+        let group = State::of(call, state)?;
+        let mut state = group.state();
         if state.layout != self.number {
             state.append(self.empty.clone())?;
             state.layout = self.number;
@@ -81,7 +83,7 @@ impl Layout {
         }
         state.table.rows += 1;
         state.account(bytes)?;
-        Ok(state.datum())
+        Ok(group.datum())
     }
 }
 
@@ -94,7 +96,7 @@ struct RowSite {
     options: [Option<Vec<u8>>; 2],
 }
 
-fn vkf_context_step(call: &Call, args: RowStep) -> Result<Option<Datum>> {
+fn vkf_context_step<'call>(call: &'call Call, args: RowStep<'call>) -> Result<Option<Datum>> {
     // SAFETY: this is the function's only state.
     let site = unsafe { call.site_state::<RowSite>() };
     let source = match &mut site.source {
@@ -166,7 +168,7 @@ fn text_reader(argument: Arg<Any>) -> (usize, Reader) {
 }
 
 /// The step of `vkf_itemset_agg` and of `vkf_bits_agg`.
-fn vkf_itemset_step(call: &Call, args: ItemsetStep) -> Result<Datum> {
+fn vkf_itemset_step<'call>(call: &'call Call, args: ItemsetStep<'call>) -> Result<Datum> {
     // SAFETY: this is the function's only state.
     let layout = unsafe { call.site_state::<Layout>() };
     if layout.number == 0 {
@@ -183,7 +185,7 @@ fn vkf_itemset_step(call: &Call, args: ItemsetStep) -> Result<Datum> {
     layout.add_row(call, args.state, |index| call.datum(index), None)
 }
 
-fn vkf_incidence_step(call: &Call, args: IncidenceStep) -> Result<Datum> {
+fn vkf_incidence_step<'call>(call: &'call Call, args: IncidenceStep<'call>) -> Result<Datum> {
     // SAFETY: this is the function's only state.
     let (layout, items) = unsafe { call.site_state::<(Layout, Texts)>() };
     if layout.number == 0 {

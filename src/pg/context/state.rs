@@ -1,11 +1,12 @@
 //! The state that all the aggregates share, and its way between parallel workers.
 
 use pgrx::pg_sys::Datum;
-use pgrx::{PgMemoryContexts, pg_sys};
 
+use super::value::encoded_datum;
 use super::{ContextValue, EncodedContext, context_datum};
-use crate::pg::errors::{ERRCODE_FEATURE_NOT_SUPPORTED, Report, Result};
-use crate::pg::ffi::{Arg, Bytea, Call, Internal, varlena_datum};
+use crate::pg::errors::Result;
+use crate::pg::ffi::aggregate::{Group, is_last_call};
+use crate::pg::ffi::{Arg, Bytea, Call, Internal};
 use crate::pg::job::Job;
 use crate::pg::settings;
 use crate::runtime::Reservation;
@@ -21,17 +22,17 @@ sql_functions!(
 
 arguments! {
     struct OneState {
-        state: Internal,
+        state: Group<'call, State>,
     }
 
     struct Merge {
-        state: Internal,
+        state: Group<'call, State>,
         context: EncodedContext<'call>,
     }
 
     struct Combine {
-        state: Internal,
-        other: Internal,
+        state: Group<'call, State>,
+        other: Group<'call, State>,
     }
 
     #[expect(dead_code, reason = "the server asks for an argument of type internal")]
@@ -41,7 +42,7 @@ arguments! {
     }
 }
 
-/// The rows of one group. It lives until the memory context that was given to it is reset.
+/// The rows of one group.
 pub struct State {
     pub table: Table,
     /// Which of its call site's layouts the table was last checked against.
@@ -52,41 +53,24 @@ pub struct State {
 }
 
 impl State {
-    fn create<'a>(mut context: PgMemoryContexts) -> Result<&'a mut Self> {
-        let state = Self {
-            table: Table::default(),
-            layout: 0,
-            headroom: 0,
-            memory: settings::budget_of_aggregates().reserve(0)?,
-        };
-        // SAFETY: the state stays until the context is reset, and the aggregate is its only user.
-        Ok(unsafe { &mut *context.leak_and_drop_on_delete(state) })
-    }
-
-    fn at<'a>(argument: Arg<'a, Internal>) -> Option<&'a mut Self> {
-        // SAFETY: our aggregates pass nothing else there.
-        argument.datum().map(|datum| unsafe { &mut *datum.cast_mut_ptr() })
+    fn new(table: Table) -> Result<Self> {
+        let memory = settings::budget_of_aggregates().reserve(0)?;
+        Ok(Self { table, layout: 0, headroom: 0, memory })
     }
 
     /// The state of the current group, which is new on its first row.
     #[inline(always)]
-    pub fn of<'a>(call: &Call, argument: Arg<'a, Internal>) -> Result<&'a mut Self> {
-        if let Some(state) = Self::at(argument) {
-            return Ok(state);
-        }
-        let mut context = std::ptr::null_mut();
-        // SAFETY: it fills in the aggregate's memory context, or returns 0.
-        if unsafe { pg_sys::AggCheckCallContext(call.info(), &mut context) } == 0 {
-            return Err(Report::new(
-                ERRCODE_FEATURE_NOT_SUPPORTED,
-                "function can only be called by an aggregate",
-            ));
-        }
-        Self::create(PgMemoryContexts::For(context))
+    pub fn of<'a>(call: &'a Call, argument: Arg<'a, Group<'a, Self>>) -> Result<Group<'a, Self>> {
+        argument.get()?.map_or_else(|| Group::lasting(call, Self::new(Table::default())?), Ok)
     }
 
-    pub fn datum(&mut self) -> Datum {
-        std::ptr::from_mut(self).into()
+    /// Unless the server may ask again, the rows make way for what it does with their value.
+    fn finish(&mut self, call: &Call, encode: fn(&Table, &Job) -> Result<Datum>) -> Result<Datum> {
+        let value = encode(&self.table, &Job::start())?;
+        if is_last_call(call) {
+            self.table = Table::default();
+        }
+        Ok(value)
     }
 
     /// Notes that the table has grown, or is about to, by at most `bytes`.
@@ -96,9 +80,9 @@ impl State {
         if bytes >= self.headroom {
             let size =
                 self.table.bytes() + BYTES_PER_COLUMN * (self.table.columns.len() + 2) + bytes;
-            // Columns grow by doubling, and the finished value is a second copy.
+            // The finished value is a second copy.
             self.memory.resize(2 * size)?;
-            self.headroom = bytes + size / 8;
+            self.headroom = bytes + size / 32;
         }
         self.headroom -= bytes;
         Ok(())
@@ -117,39 +101,37 @@ impl State {
     }
 }
 
-fn vkf_context_merge_step(call: &Call, args: Merge) -> Result<Datum> {
-    let state = State::of(call, args.state)?;
+fn vkf_context_merge_step<'call>(call: &'call Call, args: Merge<'call>) -> Result<Datum> {
+    let group = State::of(call, args.state)?;
     if !args.context.is_null() {
-        state.append(ContextValue::of(args.context, &Job::start())?.table)?;
+        group.state().append(ContextValue::of(args.context, &Job::start())?.table)?;
     }
-    Ok(state.datum())
+    Ok(group.datum())
 }
 
-fn vkf_context_combine(call: &Call, args: Combine) -> Result<Datum> {
-    let state = State::of(call, args.state)?;
-    if let Some(other) = State::at(args.other) {
+fn vkf_context_combine<'call>(call: &'call Call, args: Combine<'call>) -> Result<Datum> {
+    let group = State::of(call, args.state)?;
+    if let Some(other) = args.other.get()? {
         // It has just been deserialised for this call alone.
-        state.append(std::mem::take(&mut other.table))?;
+        let rows = std::mem::take(&mut other.state().table);
+        group.state().append(rows)?;
     }
-    Ok(state.datum())
+    Ok(group.datum())
 }
 
-fn vkf_context_serialize(_: &Call, args: OneState) -> Result<Option<Datum>> {
+fn vkf_context_serialize(call: &Call, args: OneState) -> Result<Option<Datum>> {
     // Crosses stay apart until the end, since an object's may be spread over the workers.
-    let Some(state) = State::at(args.state) else { return Ok(None) };
-    let (table, is_small) = (&state.table, state.table.rows < 10_000);
-    Ok(Some(varlena_datum(&Job::start().run_unless(is_small, |control| table.encode(control))?)))
+    args.state.get()?.map(|group| group.state().finish(call, encoded_datum)).transpose()
 }
 
-fn vkf_context_deserialize(_: &Call, args: Deserialize) -> Result<Datum> {
-    let state = State::create(PgMemoryContexts::CurrentMemoryContext)?;
-    state.table = ContextValue::decode(args.bytes.required()?.0, &Job::start())?.table;
-    Ok(state.datum())
+fn vkf_context_deserialize(call: &Call, args: Deserialize) -> Result<Datum> {
+    let rows = ContextValue::decode(args.bytes.required()?.0, &Job::start())?.table;
+    Ok(Group::passing(call, State::new(rows)?).datum())
 }
 
-fn vkf_context_final(_: &Call, args: OneState) -> Result<Datum> {
-    context_datum(
-        State::at(args.state).map_or(&Table::default(), |state| &state.table),
-        &Job::start(),
-    )
+fn vkf_context_final(call: &Call, args: OneState) -> Result<Datum> {
+    match args.state.get()? {
+        Some(group) => group.state().finish(call, context_datum),
+        None => context_datum(&Table::default(), &Job::start()),
+    }
 }

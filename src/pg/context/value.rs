@@ -7,7 +7,7 @@ use pgrx::pg_sys::{self, Datum};
 
 use crate::pg::errors::Result;
 use crate::pg::ffi::encoding::server_cstring;
-use crate::pg::ffi::{Arg, Call, Internal, Type, varlena_datum};
+use crate::pg::ffi::{Arg, Call, Internal, Type, filled_varlena, varlena_datum};
 use crate::pg::job::Job;
 use crate::runtime::Reservation;
 use crate::stored::MAX_CONTEXT_BYTES;
@@ -33,7 +33,7 @@ arguments! {
     }
 }
 
-pub struct EncodedContext<'call>(&'call [u8]);
+pub struct EncodedContext<'call>(pub &'call [u8]);
 
 argument_types! {
     EncodedContext<'call>: Type::Own(c"vkf_context"), |call, datum| Ok(Self(call.bytes(datum)));
@@ -60,12 +60,20 @@ impl ContextValue {
 }
 
 pub fn context_datum(table: &Table, job: &Job) -> Result<Datum> {
-    let bytes =
-        job.run_unless(table.bytes() < SMALL_BYTES, |control| match table.is_made_of_crosses() {
-            true => table.united_by_key(control)?.encode(control),
-            false => table.encode(control),
-        })?;
-    Ok(varlena_datum(&bytes))
+    if !table.is_made_of_crosses() {
+        return encoded_datum(table, job);
+    }
+    let is_small = table.bytes() < SMALL_BYTES;
+    encoded_datum(&job.run_unless(is_small, |control| table.united_by_key(control))?, job)
+}
+
+/// The rows as they are.
+pub(super) fn encoded_datum(table: &Table, job: &Job) -> Result<Datum> {
+    let is_small = table.bytes() < SMALL_BYTES;
+    let encoding = job.run_unless(is_small, |control| table.encoding(control))?;
+    filled_varlena(encoding.bytes(), |value| {
+        job.run_unless(is_small, |control| encoding.write(value, control))
+    })
 }
 
 /// Checks bytes from outside. A context that was built under the default `vkf.max_memory` must

@@ -7,7 +7,7 @@ use std::ptr;
 
 use pgrx::pg_sys::{self, Datum};
 
-use super::{Any, Arg, Argument, Call, Type, Value};
+use super::{Any, Arg, Argument, Call, Node, Type, Value};
 use crate::pg::errors::{ERRCODE_FEATURE_NOT_SUPPORTED, Report, Result};
 use crate::pg::read::Reader;
 use crate::table::Cell;
@@ -90,6 +90,16 @@ impl<'call, T: 'static> Argument<'call> for Group<'call, T> {
             }
         }
     }
+}
+
+/// Whether this final function is the last to see its state. A window asks again for each row, a
+/// hash table for each scan, and other aggregates may share the state.
+pub fn is_last_call(call: &Call) -> bool {
+    use pg_sys::AggStrategy::{AGG_PLAIN, AGG_SORTED};
+    let aggregation = call.caller().and_then(Node::cast::<pg_sys::AggState>);
+    aggregation.is_some_and(|it| matches!(it.aggstrategy, AGG_PLAIN | AGG_SORTED))
+        // SAFETY: it only looks at the caller's state.
+        && !unsafe { pg_sys::AggStateIsShared(call.info()) }
 }
 
 fn not_in_an_aggregate() -> Report {

@@ -103,6 +103,18 @@ pub unsafe fn varlena_bytes<'a>(datum: Datum) -> &'a [u8] {
     }
 }
 
+/// A variable-length datum of so many bytes, which `fill` writes in place.
+pub fn filled_varlena(bytes: usize, fill: impl FnOnce(&mut [u8]) -> Result<()>) -> Result<Datum> {
+    let size = bytes + pg_sys::VARHDRSZ;
+    // SAFETY: the allocation has room for the header and the content, and is all zeros.
+    unsafe {
+        let value = pg_sys::palloc0(size).cast::<u8>();
+        pgrx::set_varsize_4b(value.cast(), size as i32);
+        fill(std::slice::from_raw_parts_mut(value.add(pg_sys::VARHDRSZ), bytes))?;
+        Ok(value.into())
+    }
+}
+
 /// A variable-length datum with this content. The server refuses 1 GB and more.
 pub fn varlena_datum(content: &[u8]) -> Datum {
     let size = content.len() + pg_sys::VARHDRSZ;

@@ -27,7 +27,8 @@ pub mod varbit;
 pub use arguments::*;
 pub use call::Call;
 pub use datum::{
-    Array, FromSql, IntoSql, Numeric, OwnedVarlena, Value, text_array, varlena_bytes, varlena_datum,
+    Array, FromSql, IntoSql, Numeric, OwnedVarlena, Value, filled_varlena, text_array,
+    varlena_bytes, varlena_datum,
 };
 pub use memory::OwnedContext;
 pub use node::Node;

@@ -76,6 +76,7 @@ macro_rules! tags {
 }
 
 tags! {
+    AggState = T_AggState, Aggref = T_Aggref,
     Const = T_Const, FromExpr = T_FromExpr, FuncExpr = T_FuncExpr, JoinExpr = T_JoinExpr,
     Param = T_Param, Query = T_Query, RangeTblRef = T_RangeTblRef, RelabelType = T_RelabelType,
     RowExpr = T_RowExpr, SubLink = T_SubLink, SupportRequestSimplify = T_SupportRequestSimplify,

@@ -108,13 +108,12 @@ fn retrain(call: &Call, writer: &ModelWriter, policy: &Policy, job: &Job) -> Res
     let pattern = table.header(old_entry.number)?;
     let (request, validation) = remembered(&pattern, &name)?;
     let guard = policy.guard(&pattern.model)?;
+    let mut new = request.train(&pattern.training.options, validation.as_ref(), job, || Ok(()))?;
     // A version with damaged hypotheses predicts nothing, so retraining it is a repair.
     let old = match table.load(old_entry.number) {
         Err(error) if error.code() == ERRCODE_DATA_EXCEPTION => None,
         loaded => Some(loaded?),
     };
-
-    let mut new = request.train(&pattern.training.options, validation.as_ref(), job, || Ok(()))?;
     let rival = old.as_ref().filter(|_| old_entry.active);
     let rejection = judge(&guard, rival, &new, &request.relation, validation.as_ref(), job)?;
     if let Some(reason) = &rejection {

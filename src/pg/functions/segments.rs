@@ -46,7 +46,8 @@ fn vkf_segments(call: &Call, args: Question) -> Result<Rows> {
     let least = options.min_support.map_or(LEAST_ROWS.min(rows / 10).max(1), |it| it as u64);
     let segments = job.run(|control| {
         sample.within_budget(control, |sample| -> learn::Result<Segments> {
-            let (_memory, table) = (control.reserve(sample.bytes())?, &sample.table);
+            let (_memory, table) =
+                (control.reserve(sample.bytes() + Task::bytes_for(&sample.table))?, &sample.table);
             let task = Task::new(table, &options, Instant::now())?;
             let min_support = (least.min(rows) as f64 / rows as f64 * table.rows as f64) as usize;
             let class = class.as_deref();

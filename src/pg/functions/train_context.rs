@@ -1,6 +1,6 @@
 //! Training from a context.
 
-use pgrx::pg_sys::Datum;
+use pgrx::pg_sys::{Aggref, Datum};
 
 use super::options::Training;
 use super::train::{self, announce_left_out};
@@ -10,9 +10,10 @@ use crate::pg::context::{ContextValue, EncodedContext};
 use crate::pg::errors::{Report, Result, out_of_range};
 use crate::pg::job::Job;
 
-use crate::pg::ffi::{Call, Regclass};
+use crate::pg::ffi::{Call, Node, Regclass};
 use crate::pg::read::{ColumnChoice, merge_equal_numbers};
 use crate::pg::relation::{Field, Relation};
+use crate::pg::settings;
 use crate::pg::store::ModelWriter;
 use crate::table::{Cells, Column, Table};
 
@@ -35,6 +36,7 @@ arguments! {
 fn vkf_train_context(call: &Call, args: TrainContext) -> Result<Datum> {
     let job = Job::start();
     let writer = ModelWriter::open_or_create(call, &args.model.required()?)?;
+    let _held = job.control.reserve(held_bytes(&args.from)?)?;
     let (sample, choice, options) = sample_of(args.from, &job)?;
     let mut version = fit(sample, &choice, &options, args.validation.get()?, &job)?;
     train::store_as_asked(call, args.activate, writer, &mut version, &job)
@@ -46,12 +48,21 @@ fn vkf_fit(_: &Call, args: FromContext) -> Result<Option<serde_json::Value>> {
         return Ok(None);
     }
     let job = Job::start();
+    let _held = job.control.reserve(held_bytes(&args)?)?;
     let (sample, choice, options) = sample_of(args, &job)?;
     if let Some(lack) = lack_of_classes(&sample.table) {
         Report::from(lack).hint("There is nothing to learn, so vkf_fit() returns NULL.").warn();
         return Ok(None);
     }
     export(&fit(sample, &choice, &options, None, &job)?).map(Some)
+}
+
+/// The value, and the aggregates that may have made it, stay in memory during a training.
+fn held_bytes(args: &FromContext) -> Result<usize> {
+    let is_of_aggregate = args.context.expression().and_then(Node::cast::<Aggref>).is_some();
+    let value = if is_of_aggregate { 0 } else { args.context.required()?.0.len() };
+    // They claim room for their rows and for their values, and hold one or the other.
+    Ok(settings::claimed_by_aggregates() / 2 + value)
 }
 
 fn lack_of_classes(table: &Table) -> Option<InputError> {
