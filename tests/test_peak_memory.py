@@ -71,6 +71,7 @@ CASES = list(itertools.product(BUDGETS, TABLES, CALLS)) or [
     (16, "labels", "segments"),
     (16, "arrays", "aggregate"),
     (16, "json", "short"),
+    (48, "wide", "segments"),
 ]
 
 

@@ -18,6 +18,9 @@ const GROWING_HUGE_BYTES: usize = 32 << 20;
 static IDLE: AtomicUsize = AtomicUsize::new(0);
 static MOST_IDLE: AtomicUsize = AtomicUsize::new(usize::MAX);
 
+/// The bytes of the counted blocks that are in use.
+static HELD: AtomicUsize = AtomicUsize::new(0);
+
 pub fn follow_budget(bytes: usize) {
     MOST_IDLE.store(bytes / 32, Relaxed);
 }
@@ -55,15 +58,19 @@ fn map(size: usize, is_huge: bool) -> *mut u8 {
 #[inline(always)]
 fn note_taken(size: usize) {
     if size >= COUNTED_BYTES {
+        HELD.fetch_add(size, Relaxed);
         let _ = IDLE.fetch_update(Relaxed, Relaxed, |idle| Some(idle.saturating_sub(size)));
     }
 }
 
 /// # Safety
 /// The bytes are the caller's, and are not read again.
-unsafe fn note_freed(block: *mut u8, size: usize) {
-    let within = |idle: usize| Some(idle + size).filter(|&idle| idle <= MOST_IDLE.load(Relaxed));
-    if IDLE.fetch_update(Relaxed, Relaxed, within).is_ok() {
+unsafe fn note_freed(block: *mut u8, size: usize, has_moved: bool) {
+    let (held, most) = (HELD.fetch_sub(size, Relaxed), MOST_IDLE.load(Relaxed));
+    // When many lists grow, the pages that one leaves become the unused end of the next.
+    let is_wasted = has_moved && held / 4 > most;
+    let within = |idle: usize| Some(idle + size).filter(|&idle| idle <= most);
+    if !is_wasted && IDLE.fetch_update(Relaxed, Relaxed, within).is_ok() {
         return;
     }
     // SAFETY: only pages that lie wholly within the block lose their content.
@@ -75,6 +82,22 @@ unsafe fn note_freed(block: *mut u8, size: usize) {
             (size - skipped) / page * page,
             libc::MADV_DONTNEED,
         );
+    }
+}
+
+/// # Safety
+/// As for `dealloc`.
+#[inline(always)]
+unsafe fn free(block: *mut u8, layout: Layout, has_moved: bool) {
+    // SAFETY: as the caller promises.
+    unsafe {
+        if is_mapped(layout) {
+            libc::munmap(block.cast(), layout.size());
+            return;
+        } else if layout.size() >= COUNTED_BYTES {
+            note_freed(block, layout.size(), has_moved);
+        }
+        System.dealloc(block, layout);
     }
 }
 
@@ -103,15 +126,7 @@ unsafe impl GlobalAlloc for Allocator {
     #[inline]
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
         // SAFETY: as the caller promises.
-        unsafe {
-            if is_mapped(layout) {
-                libc::munmap(block.cast(), layout.size());
-                return;
-            } else if layout.size() >= COUNTED_BYTES {
-                note_freed(block, layout.size());
-            }
-            System.dealloc(block, layout);
-        }
+        unsafe { free(block, layout, false) }
     }
 
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
@@ -122,13 +137,13 @@ unsafe impl GlobalAlloc for Allocator {
             if is_mapped(layout) && is_mapped(new) {
                 let moved = libc::mremap(block.cast(), layout.size(), size, libc::MREMAP_MAYMOVE);
                 return checked(moved, size, is_huge);
-            } else if layout.size() < COUNTED_BYTES && !is_mapped(new) {
+            } else if layout.size().max(size) < COUNTED_BYTES {
                 return System.realloc(block, layout, size);
             }
             let moved = if is_mapped(new) { map(size, is_huge) } else { self.alloc(new) };
             if !moved.is_null() {
                 ptr::copy_nonoverlapping(block, moved, layout.size().min(size));
-                self.dealloc(block, layout);
+                free(block, layout, true);
             }
             moved
         }
