@@ -175,7 +175,8 @@ def test_citus_tables_of_one_shard_and_of_columns(citus):
 
 MANY_ROWS = """
     SELECT i AS id, mod(i, 64) AS tenant, hashint4(i) / 2e9::float8 AS x, 'k' || mod(i, 7) AS k,
-        ARRAY[mod(i, 5), mod(i, 11)] AS tags, 1 + mod(i, 3) AS weight, mod(i, 3) AS small,
+        ARRAY['a' || mod(i, 5), 'b' || mod(i, 11)] AS tags,
+        1 + mod(i, 3) AS weight, mod(i, 3) AS small,
         CASE WHEN mod(i, 1000) = 0 THEN 'rare' WHEN mod(i, 99) > 0 THEN (hashint4(i) > 0)::text END
             AS class,
         nullif(hashint4(i) / 1000 + mod(i, 7), 0) / 1e3 AS amount
