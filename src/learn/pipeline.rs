@@ -59,11 +59,8 @@ impl Pipeline<'_> {
             (Trained { mut model, chain, out_of_time, .. }, held_out),
             Survey { profiles, entity },
         ) = (fitted?, survey?);
+        // Intents can fill the budget, and the trials build more beside them.
         memory.grow(model.bytes())?;
-        if options.method != Method::Weighted {
-            // Whole intents can fill the budget, and the trials build more beside them.
-            memory.grow(model.bytes())?;
-        }
         if counted.is_some() {
             model.count_rows_of(table, control)?;
         }
