@@ -79,14 +79,20 @@ impl DigestCounts {
         old.into_iter().filter(|it| it.successor != 0).for_each(|it| *self.slot(it.digest) = it);
     }
 
-    pub fn values(&self) -> impl Iterator<Item = u32> {
-        self.slots.iter().filter_map(|slot| slot.successor.checked_sub(1))
+    /// One comparison, which nearly always fails, keeps this pass short: other readers wait for it.
+    fn slots_from(&self, least: u32) -> impl Iterator<Item = &Slot> {
+        self.slots.iter().filter(move |slot| slot.successor > least)
     }
 
-    /// Gives each digest another count, or removes it.
-    pub fn change(&mut self, change: impl Fn(u32) -> Option<u32>) {
-        let changed = |it: &Slot| Some((it.digest, change(it.successor.checked_sub(1)?)?));
-        let kept = Vec::from_iter(self.slots.iter().filter_map(changed));
+    /// The counts from `least` on.
+    pub fn values_from(&self, least: u32) -> impl Iterator<Item = u32> {
+        self.slots_from(least).map(|slot| slot.successor - 1)
+    }
+
+    /// Changes the counts from `least` on, and removes the other digests.
+    pub fn change_from(&mut self, least: u32, change: impl Fn(u32) -> u32) {
+        let changed = |slot: &Slot| (slot.digest, change(slot.successor - 1));
+        let kept = Vec::from_iter(self.slots_from(least).map(changed));
         self.slots.fill(Slot::default());
         self.len = 0;
         kept.into_iter().for_each(|(digest, count)| self.insert(digest, count));

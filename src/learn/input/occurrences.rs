@@ -68,10 +68,10 @@ impl Occurrences {
         let may_be_common = |count: u32| count.saturating_add(self.forgotten) > shared;
         let is_needed = self.shared.is_none()
             && self.forgotten > 0
-            && (self.has_numbered || self.counts.values().any(may_be_common));
+            && (self.has_numbered || self.counts.values_from(0).any(may_be_common));
         if is_needed {
             self.shared = Some(shared);
-            self.counts.change(|_| Some(0));
+            self.counts.change_from(0, |_| 0);
         }
         is_needed
     }
@@ -99,10 +99,10 @@ impl Occurrences {
 
     fn forget_half(&mut self) {
         // Most rows come once, and then that is the median.
-        let mut repeated = Vec::from_iter(self.counts.values().filter(|&count| count > 1));
+        let mut repeated = Vec::from_iter(self.counts.values_from(2));
         let place = (self.room / 2).checked_sub(self.room - repeated.len());
         let median = place.map_or(1, |place| *repeated.select_nth_unstable(place).1);
-        self.counts.change(|count| (count > median).then(|| count - median));
+        self.counts.change_from(median + 1, |count| count - median);
         self.forgotten = self.forgotten.saturating_add(median);
     }
 }

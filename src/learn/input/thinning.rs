@@ -149,9 +149,12 @@ impl Thinning {
             _ => (&[][..], 1),
         };
         let class = |row: usize| classes.get(row).map_or(0, |&code| code as usize);
-        let (limits, priorities) = (self.limits(count, class, control)?, &self.priorities);
-        let staying = || (0..table.rows).filter(|&row| priorities[row] <= limits[class(row)]);
-        let kept = BitSet::from_members(table.rows, staying());
+        let (mut kept, priorities) = (BitSet::full(table.rows), &self.priorities);
+        if self.step != Step::default() {
+            let limits = self.limits(count, class, control)?;
+            let staying = (0..table.rows).filter(|&row| priorities[row] <= limits[class(row)]);
+            kept = BitSet::from_members(table.rows, staying);
+        }
         if kept.count() <= self.max_rows {
             return Ok(kept);
         }
