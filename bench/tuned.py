@@ -13,8 +13,8 @@ from .server import Bench
 from .split import Split
 from .table import Table
 
-# In rows times classes. CatBoost already takes minutes below this.
-MOST_CATBOOST_SCORES = 400_000
+# CatBoost takes minutes for more, or for more than two classes.
+MOST_CATBOOST_ROWS = 210_000
 COLUMNS = ["default / tuned", "high / tuned", "high / CatBoost"]
 
 
@@ -36,9 +36,7 @@ def _ratios(bench: Bench, split: Split) -> list[tuple[float, float] | None]:
     """For each column: our loss over the peer's, and its time over ours."""
     normal, high = split.ours(), split.ours("effort => 'high'")
     tuned = peers.fit_tuned_lightgbm(split.training, bench.threads)
-    is_small = (
-        split.training.height * max(1, len(tuned.encoding.classes) - 1) <= MOST_CATBOOST_SCORES
-    )
+    is_small = split.training.height <= MOST_CATBOOST_ROWS and len(tuned.encoding.classes) <= 2
     cat = split.theirs(_fit_catboost(split.training, bench.threads)) if is_small else None
     pairs = [(normal, split.theirs(tuned)), (high, split.theirs(tuned)), (high, cat)]
     return [(own.loss / it.loss, it.seconds / own.seconds) if it else None for own, it in pairs]
