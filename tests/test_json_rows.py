@@ -132,3 +132,13 @@ def test_a_composite_value_has_to_come_as_text(db):
         db.execute("SELECT vkf_predict('m', to_jsonb(t)) FROM t")
     as_text = "vkf_encode('m', jsonb_build_object('x', x::text))"
     assert db.value(f"SELECT bool_and(vkf_encode('m', t.*) = {as_text}) FROM t")
+
+
+def test_a_subnormal_numeric_is_its_nearest_double(db):
+    db.execute("""
+        CREATE TABLE tiny AS SELECT x, x > 0 AS y
+        FROM unnest('{-1,0,1e-320,1}'::float8[]) x, generate_series(1, 50);
+        SELECT vkf_train('of_tiny', 'tiny', 'y')""")
+    assert db.row("""
+        SELECT vkf_predict('of_tiny', r) AS of_row, vkf_predict('of_tiny', to_jsonb(r)) AS of_json
+        FROM (SELECT 1e-320 AS x) r""") == ("true", "true")

@@ -59,7 +59,10 @@ impl<'v> Inspection<'v> {
         self.seen.insert(index);
         self.total_weight += hypothesis.weight.abs() * self.weight_factor;
         if self.total_weight.is_nan() || self.total_weight > MAX_TOTAL_WEIGHT {
-            let problem = format!("The weight of hypothesis {id} is out of range.");
+            let problem = format!(
+                "With hypothesis {id}, the weights' sizes add up to more than {:.0e}.",
+                MAX_TOTAL_WEIGHT / self.weight_factor
+            );
             return Err(FormatError::Damaged(problem));
         }
         Ok(())

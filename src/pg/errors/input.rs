@@ -28,7 +28,7 @@ impl From<InputError> for Report {
             }
             InputError::AmbiguousTarget { target, distinct } => {
                 invalid(format!("target \"{target}\" may hold classes or a quantity"))
-                    .detail(format!("It has {distinct} distinct whole numbers."))
+                    .detail(format!("It has at least {distinct} distinct whole numbers."))
                     .hint("Give task => 'regression' for amounts, or task => 'classification' for codes.")
             }
             InputError::NotAQuantity { target } => {

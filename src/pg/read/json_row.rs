@@ -121,9 +121,15 @@ fn parse(input: SqlType, column: &str, node: Item) -> Result<Option<Datum>> {
 
 /// The server's own message names neither the column nor, for integers, its type.
 fn invalid(code: PgSqlErrorCode, text: &str, column: &str) -> Report {
-    Report::new(code, format!("invalid value {} for column \"{column}\"", quoted(text))).hint(
-        "Write it as PostgreSQL prints a value of the column's type, with dates as in 2024-12-31.",
-    )
+    let hint = match code {
+        ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE => {
+            "Keep it within the range of the type that the column had in training."
+        }
+        _ => {
+            "Write it as PostgreSQL prints a value of the column's type, with dates as in 2024-12-31."
+        }
+    };
+    Report::new(code, format!("invalid value {} for column \"{column}\"", quoted(text))).hint(hint)
 }
 
 /// Whether text has a word that is neither quoted nor placed. A `tsvector` prints none.

@@ -57,8 +57,7 @@ impl Keys {
             (Native::Real, _) => float_key((wide() as f32).to_string().parse().ok()?),
             (Native::Numeric, Ordered::Double) => {
                 // SAFETY: as the caller promises.
-                let nearest = numeric::to_float(unsafe { Numeric::new(datum) }, pg_sys::FLOAT8OID);
-                float_key(nearest.map_or_else(wide, |it| f64::from_bits(it.value() as u64)))
+                float_key(numeric::nearest_double(unsafe { Numeric::new(datum) }))
             }
             (_, Ordered::Real) => float_key((wide() as f32).into()),
             _ => key(self.column),

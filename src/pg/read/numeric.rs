@@ -19,15 +19,18 @@ pub fn key(number: Numeric, as_integer: bool) -> i64 {
 /// The `real` or `double precision` datum that the type's input function makes of the value's text,
 /// unless it is at an end of that type's range, where the function has to decide.
 pub fn to_float(number: Numeric, float_type: Oid) -> Option<Datum> {
-    let short = number.with_bytes(short_value);
     if float_type == pg_sys::FLOAT4OID {
+        let is_zero = number.with_bytes(short_value) == Some(0.0);
         // Rounding twice, by way of a double, can give the wrong neighbour.
-        let value =
-            number.text().parse().ok().filter(|it: &f32| it.is_normal() || short == Some(0.0))?;
+        let value = number.text().parse().ok().filter(|it: &f32| it.is_normal() || is_zero)?;
         return Some(value.to_bits().into());
     }
-    let value = short.or_else(|| number.text().parse().ok().filter(|it: &f64| it.is_normal()))?;
-    Some(value.to_bits().into())
+    let value = nearest_double(number);
+    (value.is_normal() || number.with_bytes(short_value).is_some()).then(|| value.to_bits().into())
+}
+
+pub fn nearest_double(number: Numeric) -> f64 {
+    number.with_bytes(short_value).unwrap_or_else(|| number.text().parse().unwrap_or(f64::NAN))
 }
 
 /// A value below 10¹⁵ with at most 15 digits, which is the shortest spelling of its nearest float.
