@@ -14,6 +14,7 @@ from support.mixed import SCALES_SQL, create_mixed
 CURRENT = ROOT / "tests/formats/2"
 FOLDERS = sorted({CURRENT, *CURRENT.parent.glob("*")})
 CONTEXT = f"SELECT vkf_context_agg(m.*, 'label', {SCALES_SQL}) FROM mixed m WHERE id <= 12"
+OBJECTS = "SELECT o::text FROM vkf_context_objects(%s::text::vkf_context) o"
 MEANING = """
     SELECT jsonb_build_object(
         'premises', (SELECT array_agg(premise::text) FROM vkf_rules('m')),
@@ -22,6 +23,24 @@ MEANING = """
 
 MEANING_OF_READINGS = """
     SELECT array_agg(vkf_predict_proba('m', r.*, 'true')) FROM (TABLE kept LIMIT 60) r"""
+CONTEXT_OF_READINGS = """
+    SELECT vkf_context_agg(k.*, 'y', '{"note": "words", "v": "vector", "at": "calendar"}')
+    FROM (TABLE kept LIMIT 12) k"""
+
+COUNTS = """
+    CREATE TABLE counts AS
+    SELECT mod(i, 19) AS x, 'kind ' || mod(i, 3) AS kind, i / 4 AS shop, i AS moment,
+        1 + mod(i, 2) AS w, mod(i, 19) / 3 + 2 * mod(i, 3) + mod(i * i, 7) / 5 AS n
+    FROM generate_series(1, 360) i"""
+QUANTITIES = [
+    "max_rules => 6, weights => 'w', group_by => 'shop', exclude => '{moment}'",
+    "max_rules => 6, loss => 'poisson', order_by => 'moment', effort => 'high'",
+    """max_rules => 6, quantile => 0.8, monotone => '{"x": 1}', max_conditions => 1""",
+]
+MEANING_OF_QUANTITIES = """
+    SELECT jsonb_agg(jsonb_build_array(metric, score, rows_used, options, ARRAY(
+        SELECT vkf_predict_value('m', c.*, version)::real FROM counts c WHERE moment <= 30
+    )) ORDER BY version) FROM vkf_versions('m')"""
 
 
 @pytest.fixture(autouse=True)
@@ -39,7 +58,19 @@ def samples(db, pytestconfig):
     db.execute(f"SELECT vkf_train('m', 'kept', 'y', {KEPT_SCALES}, max_rules => 16)")
     readings = [db.value("SELECT vkf_export('m')"), db.value(MEANING_OF_READINGS)]
     (CURRENT / "readings.json").write_text(json.dumps(readings) + "\n")
-    db.execute("DROP TABLE m, kept")
+    (CURRENT / "context_of_readings.txt").write_text(db.value(CONTEXT_OF_READINGS) + "\n")
+    db.execute(f"DROP TABLE m; {COUNTS}")
+    for options in QUANTITIES:
+        db.execute(f"SELECT vkf_train('m', 'counts', 'n', task => 'regression', {options})")
+    (CURRENT / "quantities.tsv").write_text(db.cluster.psql("COPY m TO STDOUT", database=db.name))
+    (CURRENT / "quantities.json").write_text(json.dumps(db.value(MEANING_OF_QUANTITIES)) + "\n")
+    db.execute("DROP TABLE m, kept, counts")
+
+
+def restore(db, file):
+    db.execute("CREATE TABLE m OF vkf_hypothesis (PRIMARY KEY (version, id))")
+    with db.connection.cursor().copy("COPY m FROM STDIN") as copy:
+        copy.write(file.read_text())
 
 
 def meaning(folder):
@@ -49,9 +80,7 @@ def meaning(folder):
 @pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
 class TestReading:
     def test_a_model_table(self, db, folder):
-        db.execute("CREATE TABLE m OF vkf_hypothesis (PRIMARY KEY (version, id))")
-        with db.connection.cursor().copy("COPY m FROM STDIN") as copy:
-            copy.write((folder / "model_table.tsv").read_text())
+        restore(db, folder / "model_table.tsv")
         assert db.value(MEANING) == meaning(folder)
         assert db.row("SELECT source, edited FROM vkf_models") == ("public.mixed", False)
         assert db.value("SELECT max(psi + unseen_share) FROM vkf_drift('m', 'mixed')") == 0
@@ -62,9 +91,8 @@ class TestReading:
         assert db.value(MEANING) == meaning(folder)
 
     def test_a_context(self, db, folder):
-        objects = "SELECT o::text FROM vkf_context_objects(%s::text::vkf_context) o"
-        stored = db.column(objects, [(folder / "context.txt").read_text()])
-        assert len(stored) == 12 and stored == db.column(objects, [db.value(CONTEXT)])
+        stored = db.column(OBJECTS, [(folder / "context.txt").read_text()])
+        assert len(stored) == 12 and stored == db.column(OBJECTS, [db.value(CONTEXT)])
 
 
 def test_a_model_with_readings(db):
@@ -72,6 +100,22 @@ def test_a_model_with_readings(db):
     db.execute(KEPT)
     db.execute("SELECT vkf_import('m', %s)", [json.dumps(exported)])
     assert db.value(MEANING_OF_READINGS) == chances
+
+
+def test_a_context_with_readings(db):
+    db.execute(KEPT)
+    stored = (ROOT / "tests/formats/2/context_of_readings.txt").read_text()
+    assert db.value("SELECT format FROM vkf_context_info(%s::text::vkf_context)", [stored]) == 2
+    objects = db.column(OBJECTS, [stored])
+    assert len(objects) == 12 and objects == db.column(OBJECTS, [db.value(CONTEXT_OF_READINGS)])
+
+
+def test_models_of_a_quantity(db):
+    db.execute(COUNTS)
+    restore(db, ROOT / "tests/formats/2/quantities.tsv")
+    expected = json.loads((ROOT / "tests/formats/2/quantities.json").read_text())
+    assert db.value(MEANING_OF_QUANTITIES) == expected
+    assert db.row("SELECT version, rows_used FROM vkf_retrain('m')") == (4, 360)
 
 
 def test_what_is_written_has_the_current_format(db):
