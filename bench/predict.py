@@ -91,12 +91,13 @@ def _by_key(bench: Bench, table: Ratios) -> None:
 
 
 def _latency(bench: Bench, output: str, writers: int) -> float:
-    choice = f"\\set id random(1, {bench.value('SELECT max(id) FROM keyed')})\n"
+    choice = f"\\set id random(1, {bench.value('SELECT max(id) FROM keyed')})"
 
     def per_second(statement: str, clients: int) -> float:
         options = ["--no-vacuum", "--protocol=prepared", "--time=1", "--file=-"]
         options += [f"--client={clients}", f"--jobs={min(clients, bench.threads)}"]
-        ended = bench.cluster.run("pgbench", *options, bench.database, input=choice + statement)
+        script = f"{choice}\n{statement}\n"
+        ended = bench.cluster.run("pgbench", *options, bench.database, input=script)
         return float(re.findall(r"tps = ([\d.]+)", ended.stdout)[0])
 
     with ThreadPoolExecutor() as pool:
