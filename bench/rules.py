@@ -8,6 +8,7 @@ from throwaway import datasets
 
 from . import data, peers
 from .server import Bench
+from .split import Split
 from .table import Table, target
 from .trial import Trial, ours
 
@@ -19,6 +20,18 @@ def run(bench: Bench) -> None:
         with table.attempt("1% positives"):
             _rare_class(bench, table)
     _against_ripper(bench)
+    _curves(bench)
+
+
+def _curves(bench: Bench) -> None:
+    limits = [5, 20, 50, 100, 256, 257, 500, 1000, 2000, 5000]
+    chosen = bench.sets + bench.sets_in("quantities")
+    with Table("Loss by max_rules", "table", *(f"{limit:,}" for limit in limits)) as table:
+        for name in ["adult", "letter", "magic", "quantities/computers"]:
+            if name in chosen:
+                split = Split(bench, name)
+                losses = (split.ours(f"max_rules => {limit}").loss for limit in limits)
+                table.add(name.split("/")[-1], *(f"{loss:.3g}" for loss in losses))
 
 
 def _noise(bench: Bench, table: Table) -> None:
