@@ -1,7 +1,7 @@
 use super::*;
 use crate::learn::Error;
 
-const NOISY_DATA_HINT: &str = "Allow some with max_counter_examples, learn one class with positive, or use the method \"weighted\".";
+const NOISY_DATA_HINT: &str = "Raise max_counter_examples, lower min_support, learn one class with positive, or use the method \"weighted\".";
 
 impl From<Error> for Report {
     fn from(error: Error) -> Self {
@@ -20,7 +20,7 @@ impl From<Error> for Report {
             }
             Error::RarelyAccepted { class, accepted, draws, wanted } => {
                 Self::new(ERRCODE_PROGRAM_LIMIT_EXCEEDED, format!("too few draws are accepted for class {}", quoted(&class)))
-                    .detail(format!("Of {draws} draws, {accepted} were free of counter-examples, and {wanted} are wanted."))
+                    .detail(format!("Of {draws} draws, {accepted} had enough support and few enough counter-examples, and {wanted} are wanted."))
                     .hint(format!("{NOISY_DATA_HINT} Or ask for fewer hypotheses, or set max_seconds."))
             }
         }
