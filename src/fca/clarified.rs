@@ -10,7 +10,7 @@ use hashbrown::hash_table::Entry;
 
 use super::selection::{self, Selection, Word};
 use super::{BitMatrix, BitSet, Context, bits};
-use crate::runtime::{Buffer, Control, Reservation, Result};
+use crate::runtime::{Buffer, Control, Reservation, Result, random};
 
 const TABLE_BYTES_PER_ROW: usize = 32;
 
@@ -50,7 +50,7 @@ impl<T: Copy + Default + Eq + Hash> Repeats<T> {
             memory.resize(table.len() * TABLE_BYTES_PER_ROW)?;
         }
         let hash = foldhash::fast::FixedState::default().hash_one(row) as u32;
-        let spread = |hash: u32| u64::from(hash).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        let spread = |hash: u32| random::spread(hash.into());
         let is_same = |&(other, known): &(u32, u32)| {
             other == hash && distinct.row(known as usize).iter().eq(row)
         };

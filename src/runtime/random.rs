@@ -30,3 +30,9 @@ pub fn below(rng: &mut impl Rng, bound: usize) -> usize {
 pub fn unit(rng: &mut Generator) -> f64 {
     (rng.next_u64() >> 11) as f64 / (1u64 << 53) as f64
 }
+
+/// The cheapest hash. Its highest bits are the best, and spread consecutive integers evenly.
+#[inline(always)]
+pub fn spread(word: u64) -> u64 {
+    word.wrapping_mul(0x9e37_79b9_7f4a_7c15)
+}

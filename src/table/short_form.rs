@@ -7,6 +7,8 @@ use std::hint::select_unpredictable;
 
 use bytemuck::pod_read_unaligned;
 
+use crate::runtime::random::spread;
+
 #[derive(Clone, Copy, Debug)]
 pub struct ShortForm([u64; 6]);
 
@@ -66,7 +68,7 @@ impl ShortForm {
     pub fn hash(self) -> u64 {
         let [a, b, c, d, e, f] = self.0;
         let mixed = (a ^ c.rotate_left(27) ^ e).wrapping_add(b.rotate_left(13) ^ f.rotate_left(7));
-        mixed.wrapping_add(d.rotate_left(41)).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+        spread(mixed.wrapping_add(d.rotate_left(41)))
     }
 
     #[inline(always)]

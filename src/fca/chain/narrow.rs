@@ -3,6 +3,7 @@
 use super::premise::Premise;
 use super::{Step, Steps};
 use crate::fca::{BitSet, Context, bits};
+use crate::runtime::random::spread;
 use crate::runtime::{Control, Result};
 
 const MAX_CLOSURES: usize = 1 << 14;
@@ -71,9 +72,7 @@ impl<'a, const WORDS: usize> NarrowPair<'a, WORDS> {
 
     #[inline(always)]
     fn slot(&self, set: [u64; WORDS]) -> usize {
-        const ODD: u64 = 0x9E37_79B9_7F4A_7C15;
-        let hash =
-            set.iter().fold(0_u64, |hash, word| (hash.rotate_left(32) ^ word).wrapping_mul(ODD));
+        let hash = set.iter().fold(0_u64, |hash, word| spread(hash.rotate_left(32) ^ word));
         (hash >> (64 - self.closures.len().trailing_zeros())) as usize
     }
 

@@ -45,6 +45,26 @@ macro_rules! values {
     ($($value:expr),* $(,)?) => { [$($crate::pg::ffi::IntoSql::into_sql($value)),*] };
 }
 
+/// Raises what `work` fails or panics with, once all that it owned has been dropped.
+///
+/// # Safety
+/// The caller owns nothing that needs dropping.
+#[inline(always)]
+pub(super) unsafe fn guarded<T: Default>(work: impl FnOnce() -> Result<T>) -> T {
+    let run = || work().map_err(Report::encode);
+    // SAFETY: as the caller promises.
+    unsafe {
+        // The guard of pgrx is a call of its own, so it is entered only when there is a panic.
+        let outcome = catch_unwind(AssertUnwindSafe(run)).unwrap_or_else(|panic| {
+            pg_sys::submodules::panic::pgrx_extern_c_guard(|| resume_unwind(panic))
+        });
+        outcome.unwrap_or_else(|error| {
+            error.report(pg_sys::PGERROR);
+            T::default()
+        })
+    }
+}
+
 pub struct Call {
     info: pg_sys::FunctionCallInfo,
     /// The context that was current at the start, which outlasts the call.
@@ -59,18 +79,13 @@ impl Call {
         info: pg_sys::FunctionCallInfo,
         body: impl FnOnce(&Self) -> Result<T>,
     ) -> pg_sys::Datum {
-        // SAFETY: the guard turns panics into errors, and everything is dropped before `report`.
+        // SAFETY: as the caller promises.
         unsafe {
             let call = Self { info, memory: pg_sys::CurrentMemoryContext };
-            let run = || body(&call).map(IntoSql::into_sql).map_err(Report::encode);
-            // The guard is a call of its own, so it is entered only when there is a panic.
-            let outcome = catch_unwind(AssertUnwindSafe(run)).unwrap_or_else(|panic| {
-                pg_sys::submodules::panic::pgrx_extern_c_guard(|| resume_unwind(panic))
-            });
-            let value = outcome.unwrap_or_else(|error| {
-                error.report(pg_sys::PGERROR);
-                None
-            });
+            let value = guarded(
+                #[inline(always)]
+                || body(&call).map(IntoSql::into_sql),
+            );
             (*info).isnull = value.is_none();
             value.unwrap_or(pg_sys::Datum::null())
         }

@@ -7,14 +7,13 @@
 use std::ffi::{CStr, c_int};
 use std::ptr;
 
-use pgrx::pg_sys::submodules::panic::pgrx_extern_c_guard;
 use pgrx::pg_sys::{self, CustomScanState, NodeTag, TupleTableSlot};
 use pgrx::{PgMemoryContexts, pg_guard};
 
+use super::call::guarded;
 use super::spi::slot_values;
 use super::{Node, Value, varlena_bytes, varlena_datum};
 use crate::pg::compat;
-use crate::pg::errors::{Report, Result};
 use crate::pg::read::Packer;
 
 const NAME: &CStr = c"vkf_pg packing";
@@ -111,21 +110,6 @@ unsafe extern "C-unwind" fn create(_plan: *mut pg_sys::CustomScan) -> *mut pg_sy
         (*state).base.ss.ps.type_ = NodeTag::T_CustomScanState;
         (*state).base.methods = &METHODS.1;
         state.cast()
-    }
-}
-
-/// Raises what `work` fails with, once all that it owned has been dropped.
-///
-/// # Safety
-/// The caller owns nothing that needs dropping.
-#[inline(always)]
-unsafe fn guarded<T: Default>(work: impl FnOnce() -> Result<T>) -> T {
-    // SAFETY: as the caller promises.
-    unsafe {
-        pgrx_extern_c_guard(|| work().map_err(Report::encode)).unwrap_or_else(|error| {
-            error.report(pg_sys::PGERROR);
-            T::default()
-        })
     }
 }
 

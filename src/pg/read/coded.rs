@@ -3,6 +3,7 @@
 use pgrx::pg_sys::{Datum, NullableDatum};
 
 use super::Reader;
+use crate::runtime::random::spread;
 use crate::scale::{Levels, Lookup};
 
 const SLOT_BITS: u32 = 7;
@@ -41,8 +42,7 @@ impl CodedField {
         if isnull {
             return lookup.read_label(None, levels);
         }
-        // Integers that follow each other, as the numbers of an enum's values do, spread evenly.
-        let slot = (value.value() as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - SLOT_BITS);
+        let slot = spread(value.value() as u64) >> (64 - SLOT_BITS);
         let known = &mut self.known[slot as usize];
         if known.0 != value || known.1 == UNUSED {
             // SAFETY: as the caller promises.
