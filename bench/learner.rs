@@ -16,10 +16,13 @@ use cpu_time::ThreadTime;
 use serde_json::{Map, Value};
 use vkf_pg::evaluate::Metrics;
 use vkf_pg::fca::BitSet;
-use vkf_pg::learn::{Options, Pipeline, RowSample, TargetRule, Tuning};
+use vkf_pg::intake::{RowSample, TargetRule};
+use vkf_pg::learn::Tuning;
+use vkf_pg::lifecycle::Pipeline;
 use vkf_pg::runtime::Control;
 use vkf_pg::runtime::simd::{self, Level};
 use vkf_pg::table::{Cell, Column, ColumnSpec, Kind, Ordered, Scalar, Table, float_key};
+use vkf_pg::task::Options;
 
 type Result<T> = std::result::Result<T, Box<dyn Error + Send + Sync>>;
 type Variant = Map<String, Value>;

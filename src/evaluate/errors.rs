@@ -2,39 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Metric, Metrics, Outcomes, Score};
-use crate::model::Objective;
+use super::{Metrics, Outcomes, Score};
+use crate::objective::{Estimate, Measure, Metric, Objective, weighted_quantile};
 
 /// The groups of rows, by predicted value, that a calibration chart shows.
 const CALIBRATION_GROUPS: usize = 10;
 /// With fewer rows, a group's mean would give their values away.
 const LEAST_GROUP: usize = 5;
-
-pub fn poisson_deviance(actual: f64, predicted: f64) -> f64 {
-    let surprise = if actual > 0.0 { actual * libm::log(actual / predicted) } else { 0.0 };
-    2.0 * (surprise - actual + predicted)
-}
-
-#[inline(always)]
-pub fn pinball_loss(quantile: f64, residual: f64) -> f64 {
-    residual * if residual > 0.0 { quantile } else { quantile - 1.0 }
-}
-
-/// The least value that has this share of the weight at or below it, or 0 if there is none.
-pub fn weighted_quantile(mut rows: Vec<(f64, f64)>, quantile: f64) -> f64 {
-    let weight = |rows: &[(f64, f64)]| rows.iter().map(|&(_, weight)| weight).sum::<f64>();
-    let (mut left, mut rest) = (quantile * weight(&rows), &mut rows[..]);
-    while rest.len() > 1 {
-        let middle = rest.len() / 2;
-        rest.select_nth_unstable_by(middle, |a, b| a.0.total_cmp(&b.0));
-        let (lower, upper) = rest.split_at_mut(middle);
-        (left, rest) = match weight(lower) {
-            below if below >= left => (left, lower),
-            below => (left - below, upper),
-        };
-    }
-    rest.first().map_or(0.0, |&(value, _)| value)
-}
 
 /// Weighted sums, which stay precise where the values are large and their spread is small.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
@@ -94,41 +68,39 @@ impl Outcomes {
         sum / rows().map(|(row, _)| self.weight(row)).sum::<f64>()
     }
 
-    fn average(&self) -> f64 {
+    /// The best prediction that is the same for all rows.
+    fn guess(&self, objective: Objective) -> f64 {
         let origin = self.values.first().map_or(0.0, |&[actual, _]| actual);
-        origin + self.mean(|actual, _| actual - origin)
-    }
-
-    fn quantile(&self, quantile: f64) -> f64 {
-        let rows = self.values.iter().zip(0..).map(|(it, row)| (it[0], self.weight(row)));
-        weighted_quantile(rows.collect(), quantile)
+        match objective.estimate() {
+            Estimate::Mean => origin + self.mean(|actual, _| actual - origin),
+            Estimate::Quantile(share) => {
+                let rows = self.values.iter().zip(0..).map(|(it, row)| (it[0], self.weight(row)));
+                weighted_quantile(rows.collect(), share)
+            }
+        }
     }
 
     pub(super) fn errors(&self, objective: Objective) -> Metrics {
-        // The mean loss, and the share of a constant guess's loss that the predictions save.
-        let judge = |loss: &dyn Fn(f64, f64) -> f64, guess: f64| {
-            let own = self.mean(loss);
-            (defined(own), defined(1.0 - own / self.mean(|actual, _| loss(actual, guess))))
-        };
         let mut sums = ErrorSums::default();
         for (row, &[actual, predicted]) in self.values.iter().enumerate() {
             sums.add(actual, predicted, self.weight(row));
         }
         let mut metrics = Metrics { rows: self.values.len() as u64, ..Metrics::default() };
         sums.fill(&mut metrics);
-        match objective {
-            Objective::Squared => {}
-            Objective::Poisson if self.values.iter().any(|&[actual, _]| actual < 0.0) => {
-                metrics.d2 = None
-            }
-            Objective::Poisson => {
-                (metrics.deviance, metrics.d2) = judge(&poisson_deviance, self.average())
-            }
-            Objective::Quantile(quantile) => {
-                let loss = |actual, predicted| pinball_loss(quantile, actual - predicted);
-                (metrics.pinball_loss, metrics.d2) = judge(&loss, self.quantile(quantile));
-                metrics.coverage = defined(self.mean(|actual, it| f64::from(actual <= it)));
-            }
+        let reported = match objective.measure() {
+            Measure::SquaredError => return metrics,
+            Measure::Deviance => &mut metrics.deviance,
+            Measure::PinballLoss => &mut metrics.pinball_loss,
+        };
+        metrics.d2 = None;
+        if self.values.iter().all(|&[actual, _]| objective.accepts(actual)) {
+            let (own, guess) =
+                (self.mean(|actual, it| objective.loss(actual, it)), self.guess(objective));
+            *reported = defined(own);
+            metrics.d2 = defined(1.0 - own / self.mean(|actual, _| objective.loss(actual, guess)));
+        }
+        if objective.estimate() != Estimate::Mean {
+            metrics.coverage = defined(self.mean(|actual, it| f64::from(actual <= it)));
         }
         metrics
     }
@@ -137,16 +109,8 @@ impl Outcomes {
     pub(super) fn scores_of_values(&self, metrics: &Metrics, objective: Objective) -> Vec<Score> {
         let score = |(metric, objective): (Metric, Objective)| {
             let value = metric.of(metrics)?;
-            let loss = |actual: f64, predicted: f64| match objective {
-                Objective::Squared => (actual - predicted) * (actual - predicted),
-                Objective::Poisson => poisson_deviance(actual, predicted),
-                Objective::Quantile(quantile) => pinball_loss(quantile, actual - predicted),
-            };
-            let guess = match objective {
-                Objective::Quantile(quantile) => self.quantile(quantile),
-                _ => self.average(),
-            };
-            let rows = self.values.len();
+            let loss = |actual, predicted| objective.loss(actual, predicted);
+            let (guess, rows) = (self.guess(objective), self.values.len());
             let total = self.mean(|actual, _| loss(actual, guess))
                 * (0..rows).map(|row| self.weight(row)).sum::<f64>();
             let [_, variance] = self.variances(rows, |row| {
@@ -178,39 +142,17 @@ impl Outcomes {
             let mean = |side: usize| {
                 own.iter().map(|(it, weight)| it[side] * weight).sum::<f64>() / weight
             };
-            let actual = match objective {
-                Objective::Quantile(quantile) => {
+            let actual = match objective.estimate() {
+                Estimate::Quantile(quantile) => {
                     let residuals = own
                         .iter()
                         .map(|&([actual, predicted], weight)| (actual - predicted, weight));
                     mean(1) + weighted_quantile(residuals.collect(), quantile)
                 }
-                _ => mean(0),
+                Estimate::Mean => mean(0),
             };
             (mean(1), actual, size as u64)
         };
         (1..=groups).rev().map(group).collect()
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::runtime::random;
-
-    #[test]
-    fn a_weighted_quantile_is_that_of_so_many_copies() {
-        let mut rng = random::generator(1, 0);
-        for rows in 1..60 {
-            let mut draw = |bound| random::below(&mut rng, bound);
-            let rows: Vec<(usize, usize)> = (0..rows).map(|_| (draw(20), 1 + draw(4))).collect();
-            let mut copies: Vec<_> = rows.iter().flat_map(|&(it, count)| vec![it; count]).collect();
-            copies.sort_unstable();
-            for quantile in [0.0625, 0.5, 0.875] {
-                let expected = copies[(quantile * copies.len() as f64).ceil() as usize - 1];
-                let rows = rows.iter().map(|&(it, count)| (it as f64, count as f64)).collect();
-                assert_eq!(weighted_quantile(rows, quantile), expected as f64);
-            }
-        }
     }
 }

@@ -1,36 +1,14 @@
-//! The metrics by which models are judged: higher is better, and guessing scores badly however
-//! common one class is.
+//! The metric by which a model is judged, and its quality in one number.
 
 use super::Metrics;
-use crate::model::{Method, Model, Objective};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Metric {
-    BalancedAccuracy,
-    F1,
-    Auc,
-    AveragePrecision,
-    R2,
-    D2,
-}
+use crate::model::{Method, Model};
+use crate::objective::Metric;
 
 impl Metric {
-    pub const ALL: [Self; 6] =
-        [Self::BalancedAccuracy, Self::F1, Self::Auc, Self::AveragePrecision, Self::R2, Self::D2];
-
-    pub fn named(name: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|it| it.name() == name)
-    }
-
-    pub fn name(self) -> &'static str {
-        ["balanced_accuracy", "f1", "auc", "average_precision", "r2", "d2"][self as usize]
-    }
-
     /// The one that a training reports.
     pub fn main(model: &Model) -> Self {
-        match model.quantity.map(|quantity| quantity.objective) {
-            Some(Objective::Squared) => Self::R2,
-            Some(_) => Self::D2,
+        match model.quantity {
+            Some(quantity) => quantity.objective.metric(),
             None if model.method == Method::Weighted => Self::Auc,
             None => Self::BalancedAccuracy,
         }

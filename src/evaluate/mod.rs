@@ -16,8 +16,8 @@ mod score;
 pub use charts::{Charts, Gain};
 pub use comparison::Comparison;
 pub use digest::{digest_text, digest32};
-pub use errors::{pinball_loss, poisson_deviance, weighted_quantile};
-pub use headline::{Headline, Metric};
+
+pub use headline::Headline;
 pub use metrics::Metrics;
 pub use outcomes::{HeldOut, Outcomes};
 pub use profile::{Bins, DetailProfile, Labels, Profile, SHARED_BY};

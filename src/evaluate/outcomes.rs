@@ -2,7 +2,8 @@
 
 use rayon::prelude::*;
 
-use crate::model::{Decision, Method, Model, Objective, Predictor};
+use crate::model::{Decision, Method, Model, Predictor};
+use crate::objective::Objective;
 use crate::runtime::{Control, Result};
 use crate::table::{Column, Dictionary, Table};
 

@@ -1,6 +1,7 @@
 //! How the errors of a predicted quantity are spread.
 
-use super::{Outcomes, weighted_quantile};
+use super::Outcomes;
+use crate::objective::weighted_quantile;
 
 const QUANTILES: [f64; 5] = [0.1, 0.25, 0.5, 0.75, 0.9];
 const MOST_GROUPS: usize = 10;

@@ -1,6 +1,7 @@
 //! A metric's value with its sampling noise.
 
-use super::{Metric, Metrics, Outcomes};
+use super::{Metrics, Outcomes};
+use crate::objective::Metric;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Score {

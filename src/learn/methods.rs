@@ -1,22 +1,21 @@
 //! The one way in to the three training methods.
 
 use super::classic::{Examples, Induction, sample_size};
-use super::{ChainCounts, Error, Limits, Result, Task, Trained, weighted};
+use super::{ChainCounts, Trained, Tuning, weighted};
 use crate::fca::{self, BitSet, Context, bits};
 use crate::model::{Hypothesis, Method};
 use crate::runtime::{Control, Phase, random};
 use crate::scale::Scale;
+use crate::task::{Error, Limits, MAX_DRAWS, Result, Task};
 
 /// The levels of an ordered column in `classic` and `jsm`, unless its scale says otherwise.
 const PLAIN_BINS: usize = 64;
 /// The accepted draws per class when neither their number nor ε and δ are given.
 const DEFAULT_DRAWS: u64 = 1000;
-/// The most accepted draws per class.
-pub(super) const MAX_DRAWS: u64 = 1_000_000_000;
 
-pub fn train(task: &Task, control: &Control) -> Result<Trained> {
+pub fn train(task: &Task, tuning: &Tuning, control: &Control) -> Result<Trained> {
     match task.options.method {
-        Method::Weighted => weighted::train(task, control),
+        Method::Weighted => weighted::train(task, tuning, control),
         Method::Classic | Method::Jsm => train_on_context(task, control),
     }
 }

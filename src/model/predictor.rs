@@ -8,6 +8,7 @@ use super::masks::{BLOCK_SLOTS, Masks, Switches};
 use super::weights::ClassWeights;
 use super::{Hypothesis, Method, Model, Quantity, to_units};
 use crate::fca::BitSet;
+use crate::objective::Link;
 use crate::runtime::{Control, Reservation, Result, simd};
 use crate::scale::{Leveler, Levels, Test};
 use crate::table::{CellBuffer, Table};
@@ -31,8 +32,8 @@ impl Decision {
 pub struct Predictor {
     is_weighted: bool,
     fallback: Option<usize>,
-    /// With its prior and the size of a step.
-    quantity: Option<(Quantity, f64, f64)>,
+    /// With its link, its prior and the size of a step.
+    quantity: Option<(Quantity, Link, f64, f64)>,
     pub leveler: Leveler,
     /// The index of the hypothesis in each slot.
     hypothesis_in: Vec<usize>,
@@ -129,7 +130,9 @@ impl<'m> Compiler<'m> {
             hypothesis_in,
             is_weighted: model.method == Method::Weighted,
             fallback: model.fallback_class(),
-            quantity: model.quantity.map(|it| (it, model.classes[0].prior, it.steps(1.0))),
+            quantity: model
+                .quantity
+                .map(|it| (it, it.objective.link(), model.classes[0].prior, it.steps(1.0))),
         })
     }
 }
@@ -210,7 +213,8 @@ impl Predictor {
     /// `None` for a model of classes.
     #[inline]
     pub fn value(&self, scoring: &Scoring) -> Option<f64> {
-        self.quantity.map(|(quantity, prior, step)| quantity.value(prior, scoring.scores[0], step))
+        let (quantity, link, prior, step) = self.quantity?;
+        Some(link.prediction(quantity.score(prior, scoring.scores[0], step)))
     }
 
     /// The softmax of the scores. It has a meaning for the `weighted` method only.
@@ -237,7 +241,7 @@ impl Predictor {
 
 impl Scoring {
     /// Per class, in units.
-    pub(super) fn scores(&self) -> &[i64] {
+    pub fn scores(&self) -> &[i64] {
         &self.scores
     }
 }

@@ -1,16 +1,7 @@
 //! What a model of a quantity has beyond one of classes.
 
 use super::UNITS_PER_STEP;
-
-/// What the prediction estimates, and so the loss that training minimised.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Objective {
-    /// The mean.
-    Squared,
-    /// The mean, as the exponential of the score.
-    Poisson,
-    Quantile(f64),
-}
+use crate::objective::{Estimate, Objective};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Quantity {
@@ -25,7 +16,7 @@ impl Quantity {
 
     pub fn is_valid(&self) -> bool {
         (-110..=110).contains(&self.exponent)
-            && !matches!(self.objective, Objective::Quantile(it) if !(0.0 < it && it < 1.0))
+            && !matches!(self.objective.estimate(), Estimate::Quantile(it) if !(0.0 < it && it < 1.0))
     }
 
     /// The nearest float to so many steps.
@@ -33,26 +24,11 @@ impl Quantity {
         format!("{count}e{}", self.exponent).parse().unwrap_or_default()
     }
 
-    /// The prediction from the prior and the units of the rules that fire. `step` is one step.
+    /// The score from the prior and the units of the rules that fire. `step` is one step.
     ///
-    /// The server's own functions in the same order give the same bits.
+    /// The server's own operators in the same order give the same bits.
     #[inline(always)]
-    pub fn value(&self, prior: f64, units: i64, step: f64) -> f64 {
-        let score = self.score(prior, units, step);
-        match self.objective {
-            Objective::Poisson => {
-                score.clamp(-Self::LONGEST_LOGARITHM, Self::LONGEST_LOGARITHM).exp()
-            }
-            _ => score,
-        }
-    }
-
-    /// The value, or with the Poisson loss its logarithm.
-    #[inline(always)]
-    pub(super) fn score(&self, prior: f64, units: i64, step: f64) -> f64 {
+    pub fn score(&self, prior: f64, units: i64, step: f64) -> f64 {
         prior + units as f64 / UNITS_PER_STEP as f64 * step
     }
-
-    /// Beyond this the server's `exp` raises an error.
-    pub const LONGEST_LOGARITHM: f64 = 700.0;
 }

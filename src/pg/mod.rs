@@ -17,12 +17,15 @@ mod job;
 mod planner;
 mod progress;
 mod queries;
-mod read;
+
 mod relation;
 mod release;
+mod score;
 mod settings;
 mod snapshot;
+mod source;
 mod store;
+mod value;
 
 pgrx::pg_module_magic!();
 

@@ -8,7 +8,7 @@ use super::ffi::encoding::{self, cstring_to_string, quote_identifier, server_cst
 use super::ffi::{Description, Node, Tuple, TupleBuffer, server};
 use super::former_names;
 use super::snapshot::Snapshot;
-use crate::learn::RelationName;
+use crate::lifecycle::RelationName;
 
 pub const READER_LOCK: i32 = pg_sys::AccessShareLock as i32;
 

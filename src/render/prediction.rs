@@ -3,9 +3,8 @@
 //! Scores are sums of integers, as they are in the predictor, so the two agree even on ties.
 
 use super::quote_literal;
-use crate::model::{
-    Class, Method, Model, Objective, Quantity, UNITS_PER_STEP, UNITS_PER_WEIGHT, to_units,
-};
+use crate::model::{Class, Method, Model, Quantity, UNITS_PER_STEP, UNITS_PER_WEIGHT, to_units};
+use crate::objective::{LONGEST_LOGARITHM, Link};
 use crate::runtime::{Control, Result, checkpoint};
 
 /// From about this length, just-in-time compilation of an expression takes over a second. It
@@ -41,7 +40,7 @@ pub fn probability_sql(
     control: &Control,
 ) -> Result<String> {
     /// Within this distance of 0, the best rival keeps all its digits beside those that are cut off.
-    const REACH: f64 = Quantity::LONGEST_LOGARITHM - 50.0;
+    const REACH: f64 = LONGEST_LOGARITHM - 50.0;
     let mut rivals = scores(model, rules, |it| to_units(it.prior));
     let per_weight = UNITS_PER_WEIGHT / drop_common_zeros(&mut rivals);
     let (own, mut memory) = (rivals.remove(class), control.reserve(0)?);
@@ -50,7 +49,7 @@ pub fn probability_sql(
         format!("({})::float8 / {per_weight:e}", score.less(from).sql())
     };
     let mut odds_against = |score: &Score| {
-        let odds = rivals.iter().map(|rival| bounded_exp(&gap(rival, score)));
+        let odds = rivals.iter().map(|rival| Link::Log.sql(&gap(rival, score)));
         let odds = odds.map(|odds| memory.grow(4 * odds.len()).map(|()| odds));
         odds.collect::<Result<_>>().map(sum)
     };
@@ -60,7 +59,7 @@ pub fn probability_sql(
         .map(|side| rivals.iter().map(|it| it.extreme(side)).max().unwrap_or(0));
     let odds = if rivals.len() > 1 && (most - least) as f64 / per_weight < 2.0 * REACH {
         let middle = Score { base: least.midpoint(most), terms: Vec::new() };
-        bounded_exp(&format!("ln({})\n- {}", odds_against(&middle)?, gap(&own, &middle)))
+        Link::Log.sql(&format!("ln({})\n- {}", odds_against(&middle)?, gap(&own, &middle)))
     } else {
         odds_against(&own)?
     };
@@ -74,10 +73,6 @@ pub fn uncompiled(expression: &str) -> String {
         "(SELECT max(column1) FROM (VALUES (NULL), (CASE WHEN true IN (SELECT true) THEN\n\
          {expression}\nEND)) AS without_jit)"
     )
-}
-
-fn bounded_exp(logarithm: &str) -> String {
-    format!("exp(GREATEST(-{0}, LEAST({0}, {logarithm})))", Quantity::LONGEST_LOGARITHM)
 }
 
 /// Each class's score, in units.
@@ -102,7 +97,7 @@ fn drop_common_zeros(scores: &mut [Score]) -> f64 {
     divisor
 }
 
-/// The operations of [`Quantity::value`], in its order.
+/// The operations of [`Quantity::score`], in its order.
 fn value_sql(model: &Model, quantity: Quantity, rules: &[String]) -> String {
     let factor = model.weight_factor();
     let units = model.hypotheses.iter().map(|it| i128::from(to_units(it.weight * factor)));
@@ -116,7 +111,7 @@ fn value_sql(model: &Model, quantity: Quantity, rules: &[String]) -> String {
     let (prior, step) = (model.classes[0].prior, quantity.steps(1.0));
     let sum =
         format!("'{prior:?}'::float8 + ({})::float8{in_steps} * '{step:?}'::float8", score.sql());
-    if quantity.objective == Objective::Poisson { bounded_exp(&sum) } else { format!("({sum})") }
+    quantity.objective.link().sql(&sum)
 }
 
 struct Score<'a> {

@@ -10,7 +10,7 @@ use super::identifier::quote_identifier;
 use super::literal::{is_plain_number, quote_literal, typed_literal};
 use super::term::{Term, at_levels, spell_out_null, terms};
 use super::value::read_value;
-use crate::model::Selection;
+use crate::explain::Selection;
 use crate::runtime::{self, Control, checkpoint};
 use crate::scale::{Attribute, Axis, CROSSES, Feature, Nulls, Scale, Test};
 use crate::table::json::{self, Facet};

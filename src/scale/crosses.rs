@@ -39,7 +39,7 @@ impl Scale {
     }
 
     /// Each row's attributes, which are `crosses` in all.
-    pub(super) fn lists(
+    pub(crate) fn lists(
         &self,
         variables: &Variables,
         crosses: usize,

@@ -5,8 +5,6 @@
 //! a [`Test`] of a feature's level. A [`Scale`] numbers all the attributes.
 //! What is particular to one scale is in `types`.
 
-#[cfg(test)]
-mod agreement;
 mod attributes;
 pub mod by_value;
 mod crosses;

@@ -7,7 +7,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
 
 use super::convert::Convert;
-use crate::{evaluate, learn, model, scale, table};
+use crate::{evaluate, explain, learn, lifecycle, model, scale, table, task, validate};
 
 /// The header of a version. An exported model adds [`Row`]s.
 #[derive(Serialize, Deserialize)]
@@ -46,7 +46,7 @@ pub struct Scale<Column, Feature> {
     pub features: Vec<Feature>,
 }
 
-mirror!(read struct Training as learn::Training {
+mirror!(read struct Training as lifecycle::Training {
     options: Options,
     rows_seen: u64,
     rows_skipped: u64,
@@ -59,9 +59,9 @@ mirror!(read struct Training as learn::Training {
     reason: Option<String>,
 } ..Default::default());
 
-impl Convert<model::Census> for Vec<u8> {
-    fn convert(self) -> model::Census {
-        model::Census::Percentages(self)
+impl Convert<explain::Census> for Vec<u8> {
+    fn convert(self) -> explain::Census {
+        explain::Census::Percentages(self)
     }
 }
 
@@ -69,12 +69,12 @@ impl Convert<model::Census> for Vec<u8> {
 mirror!(struct Profile as evaluate::Profile { bins: Bins, counts: Vec<u64> } ..Default::default());
 mirror!(enum Bins as evaluate::Bins { Quantiles(marks: Vec<Key>), Labels(labels: Labels) });
 mirror!(struct Labels as evaluate::Labels { digests: Digests, complete: bool });
-mirror!(struct Seal as learn::Seal { hypotheses: Digests, weights: u32 });
+mirror!(struct Seal as lifecycle::Seal { hypotheses: Digests, weights: u32 });
 mirror!(struct ChainCounts as learn::ChainCounts { draws: u64, accepted: u64, steps: u64 });
 mirror!(enum Method as model::Method { Weighted, Classic, Jsm });
 mirror!(struct Class as model::Class { name: String, rows: u64, prior: f64, preference: f64 });
-mirror!(enum ClassWeight as learn::ClassWeight { Balanced, Given(weights: BTreeMap<String, f64>) });
-mirror!(struct Options as learn::Options {
+mirror!(enum ClassWeight as task::ClassWeight { Balanced, Given(weights: BTreeMap<String, f64>) });
+mirror!(struct Options as task::Options {
     method: Method,
     max_rules: Option<i64>,
     class_weight: Option<ClassWeight>,
@@ -89,18 +89,18 @@ mirror!(struct Options as learn::Options {
     max_seconds: Option<f64>,
     seed: i64,
 } ..Default::default());
-mirror!(struct RelationName as learn::RelationName { schema: String, name: String });
-mirror!(struct Source as learn::Source {
+mirror!(struct RelationName as lifecycle::RelationName { schema: String, name: String });
+mirror!(struct Source as lifecycle::Source {
     relation: RelationName,
     validation: Option<RelationName>,
     scales: Option<Value>,
 });
-mirror!(struct Provenance as learn::Provenance {
+mirror!(struct Provenance as lifecycle::Provenance {
     source: Option<Source>,
     created_at: i64,
     seconds: f64,
 } ..Default::default());
-mirror!(struct Quality as learn::Quality {
+mirror!(struct Quality as validate::Quality {
     metrics: Metrics,
     #[serde(flatten)]
     charts: Charts,

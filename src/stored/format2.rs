@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::convert::Convert;
 use super::format1::{self, Axis, Bins, ChainCounts, ClassWeight, Key, Kind, Method, Origin};
-use crate::{evaluate, learn, model, scale, table};
+use crate::{evaluate, explain, lifecycle, model, objective, scale, table, task, validate};
 
 pub type Header = format1::Header<Training, Column, Feature>;
 /// The member of a header's `model` that holds a [`Quantity`], unless the model has classes.
@@ -15,8 +15,21 @@ pub const QUANTITY_KEY: &str = "quantity";
 pub const IDENTIFIERS_KEY: &str = "identifiers";
 
 mirror!(struct Quantity as model::Quantity { objective: Objective, exponent: i32 });
-mirror!(enum Objective as model::Objective { Squared, Poisson, Quantile(quantile: f64) });
-mirror!(struct Training as learn::Training {
+mirror!(enum Objective as objective::Objective { Squared, Poisson, Quantile(quantile: f64) });
+
+impl Convert<objective::Pinball> for f64 {
+    fn convert(self) -> objective::Pinball {
+        objective::Pinball(self)
+    }
+}
+
+impl Convert<f64> for objective::Pinball {
+    fn convert(self) -> f64 {
+        self.0
+    }
+}
+
+mirror!(struct Training as lifecycle::Training {
     options: Options,
     rows_seen: u64,
     rows_skipped: u64,
@@ -28,8 +41,8 @@ mirror!(struct Training as learn::Training {
     census: Census,
     reason: Option<String>,
 });
-mirror!(enum Census as model::Census { Counts(counts: Counts), Percentages(percentages: Vec<u8>) });
-mirror!(struct Counts as model::Counts {
+mirror!(enum Census as explain::Census { Counts(counts: Counts), Percentages(percentages: Vec<u8>) });
+mirror!(struct Counts as explain::Counts {
     levels: Vec<Vec<u64>>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     groups: Vec<Vec<u64>>,
@@ -38,7 +51,7 @@ mirror!(struct Counts as model::Counts {
 mirror!(struct Profile as evaluate::Profile { bins: Bins, counts: Vec<u64>, unknown_share: f64, details: Vec<DetailProfile> });
 mirror!(struct DetailProfile as evaluate::DetailProfile { detail: Detail, profile: Profile });
 mirror!(enum Detail as table::Detail { Position(position: u32), Calendar(unit: Unit), Word(word: String) });
-mirror!(struct Options as learn::Options {
+mirror!(struct Options as task::Options {
     method: Method,
     max_rules: Option<i64>,
     class_weight: Option<ClassWeight>,
@@ -53,7 +66,7 @@ mirror!(struct Options as learn::Options {
     max_seconds: Option<f64>,
     seed: i64,
     task: Option<TaskKind>,
-    loss: Option<LossName>,
+    loss: Option<Objective>,
     quantile: Option<f64>,
     weights: Option<String>,
     group_by: Option<String>,
@@ -114,10 +127,10 @@ mirror!(enum Part as table::Part {
     Json(part: format1::Part), Position(position: u32), Calendar(unit: Unit),
 });
 mirror!(enum Nulls as scale::Nulls { Absent, Unseen, Rare, Value });
-mirror!(enum TaskKind as learn::TaskKind { Classification, Regression });
-mirror!(enum Effort as learn::Effort { Normal, High });
-mirror!(enum LossName as learn::LossName { Squared, Poisson });
-mirror!(struct Quality as learn::Quality {
+mirror!(enum TaskKind as task::TaskKind { Classification, Regression });
+mirror!(enum Effort as task::Effort { Normal, High });
+
+mirror!(struct Quality as validate::Quality {
     metrics: Metrics,
     #[serde(flatten)]
     charts: Charts,
@@ -151,7 +164,7 @@ mirror!(struct Metrics as evaluate::Metrics {
     pinball_loss: Option<f64>,
     coverage: Option<f64>,
 });
-mirror!(struct Evidence as learn::Evidence {
+mirror!(struct Evidence as validate::Evidence {
     basis: Basis,
     scores: Vec<Score>,
     held_out: Vec<Score>,
@@ -161,11 +174,11 @@ mirror!(struct Evidence as learn::Evidence {
     overlap: u64,
     leak: Option<String>,
 });
-mirror!(enum Basis as learn::Basis {
+mirror!(enum Basis as validate::Basis {
     HeldOut, Validation, NewRows, NewGroups(column: String), Latest(column: String),
 });
 mirror!(struct Score as evaluate::Score { metric: Metric, value: f64, error: f64, baseline: f64 });
-mirror!(enum Metric as evaluate::Metric { BalancedAccuracy, F1, Auc, AveragePrecision, R2, D2 });
+mirror!(enum Metric as objective::Metric { BalancedAccuracy, F1, Auc, AveragePrecision, R2, D2 });
 
 impl Reading {
     fn plain() -> Self {

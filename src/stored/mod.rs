@@ -15,7 +15,8 @@ mod model;
 pub use context::{CONTEXT_FORMAT, MAX_CONTEXT_BYTES};
 pub use model::{FORMAT, RETIRED_KEY, given_options};
 
-use crate::render::excerpt;
+use crate::lifecycle::Damage;
+use crate::table::excerpt;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum FormatError {
@@ -25,11 +26,20 @@ pub enum FormatError {
     Damaged(String),
 }
 
-impl FormatError {
-    pub fn altered(id: i32) -> Self {
-        Self::Damaged(format!("Hypothesis {id} was added, or changed in more than its weight."))
+impl From<Damage> for FormatError {
+    fn from(damage: Damage) -> Self {
+        Self::Damaged(match damage {
+            Damage::Altered(id) => {
+                format!("Hypothesis {id} was added, or changed in more than its weight.")
+            }
+            Damage::TooHeavy { id, limit } => {
+                format!("With hypothesis {id}, the weights' sizes add up to more than {limit:.0e}.")
+            }
+        })
     }
+}
 
+impl FormatError {
     fn unreadable(problem: impl ToString) -> Self {
         // Positions refer to a text that the user never saw, and a quoted value can be huge.
         let message = problem.to_string();

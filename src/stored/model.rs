@@ -8,11 +8,12 @@ use super::convert::Convert;
 use super::format1::{self, Header, Row};
 use super::{FormatError, checksum, format2};
 use crate::fca::BitSet;
-use crate::learn::{Options, Provenance, Training, Version};
+use crate::lifecycle::{Damage, Provenance, Training, Version};
 use crate::model::{Hypothesis, Model};
 use crate::runtime::checkpoint;
 use crate::scale::{Feature, Scale};
 use crate::table::ColumnSpec;
+use crate::task::Options;
 
 /// The format of headers and exported models that this release writes.
 pub const FORMAT: u64 = 2;
@@ -60,12 +61,12 @@ impl Version {
             checkpoint();
             hypothesis_bytes += intent.len() + premise.len();
             let set =
-                |digits: &str| from_hex(digits, attributes).ok_or_else(|| FormatError::altered(id));
+                |digits: &str| from_hex(digits, attributes).ok_or_else(|| Damage::Altered(id));
             let (intent, premise) = (set(&intent)?, set(&premise)?);
             Ok(Hypothesis { id, class, weight, intent, premise, support, counter_examples })
         };
         let rows = rows.map_err(FormatError::unreadable)?;
-        version.attach(rows.into_iter().map(hypothesis).collect::<Result<_, _>>()?)?;
+        version.attach(rows.into_iter().map(hypothesis).collect::<Result<_, Damage>>()?)?;
         Ok(Self { provenance: None, header_bytes: json.len() - hypothesis_bytes, ..version })
     }
 

@@ -4,7 +4,9 @@ mod cells;
 mod crosses;
 mod detail;
 mod dictionary;
+pub mod digest;
 mod error;
+mod excerpt;
 pub mod json;
 mod keys;
 mod oddities;
@@ -23,7 +25,9 @@ pub(crate) mod testing;
 pub use cells::{Cell, CellBuffer, Cells, NULL_CODE, renumber};
 pub use detail::Detail;
 pub use dictionary::{Dictionary, Texts};
+pub use digest::{Terms, digests, example_digests};
 pub use error::{Error, Result};
+pub use excerpt::excerpt;
 pub use keys::{Codebook, KeyList, NullRows};
 pub use ordered::{
     NAN_KEY, Ordered, decimal_floor, decimal_key, float_key, interval_label, key_float,

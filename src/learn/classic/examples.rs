@@ -1,8 +1,8 @@
 //! The examples and counter-examples of one class, and which intents they admit.
 
 use crate::fca::{BitSet, Context};
-use crate::learn::Limits;
 use crate::runtime::{Control, Reservation, Result};
+use crate::task::Limits;
 
 pub struct Examples<'a> {
     pub(super) class: &'a str,

@@ -13,8 +13,9 @@ use super::effort::Effort;
 use super::shortcut::Shortcut;
 use crate::fca::chain::Chain;
 use crate::fca::{self, BitSet};
-use crate::learn::{ChainCounts, Error, Result};
+use crate::learn::ChainCounts;
 use crate::runtime::{self, Control, Phase, Reservation, random};
+use crate::task::{Error, Result};
 
 /// Each batch of draws has its own random stream, and batches count in order. So neither the
 /// number of threads nor the batches that they run past the end change the result.

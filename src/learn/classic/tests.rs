@@ -6,9 +6,9 @@ use super::*;
 use crate::fca::chain::Chain;
 use crate::fca::testing::{random_context, random_set, scaled_context};
 use crate::fca::{BitMatrix, BitSet, Context, bits};
-use crate::learn::{Error, Limits, Result};
 use crate::runtime::testing::{on_all_paths, on_threads};
 use crate::runtime::{Control, random};
+use crate::task::{Error, Limits, Result};
 
 const STRICT: Limits = Limits { min_support: 1, max_counter_examples: 0 };
 

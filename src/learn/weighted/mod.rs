@@ -17,24 +17,26 @@ mod tests;
 mod tuning;
 
 use self::boost::{Scores, Setting};
-pub(super) use self::data::{Column, Data, RareItems, Source, Values};
 use self::loss::Loss;
 use self::plan::Plan;
-pub(super) use self::target::Target;
-pub use self::tuning::Tuning;
-use super::{Result, Task, Trained};
+use super::Trained;
 use crate::runtime::{Control, Phase, random};
 use crate::scale::Variables;
 use crate::table::{self, Cells};
+use crate::task::{Result, Task};
 
-pub fn train(task: &Task, control: &Control) -> Result<Trained> {
+pub(crate) use self::data::{Column, Data, RareItems, Source, Values};
+pub(crate) use self::target::Target;
+pub use self::tuning::Tuning;
+
+pub fn train(task: &Task, tuning: &Tuning, control: &Control) -> Result<Trained> {
     control.report(Phase::ScalingColumns, 0, None);
-    let (options, tuning) = (task.options, &task.tuning.for_task(task));
+    let (options, tuning) = (task.options, &tuning.for_task(task));
     let seed = |purpose| random::hash(task.seed(), purpose);
     let mut plan = Plan::new(task, tuning);
-    let target = Target::new(task, plan.folds, seed(0));
+    let target = Target::new(task, plan.folds, seed(0), tuning);
     plan.held_out_rows = target.layout.held_out(plan.learners);
-    let loss = &*target.loss(task, tuning);
+    let loss = &*target.loss(task);
     drop(control.reserve(foreseeable_bytes(task, &plan, loss))?);
     let variables = Variables::of(task.table, control)?.fill_rare_nulls(control)?;
     let data = Data::new(&variables, &target, plan.learners, seed(1), tuning, control)?;

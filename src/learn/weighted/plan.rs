@@ -3,8 +3,8 @@
 use super::Tuning;
 use super::data::{Data, GROUP, Probe};
 use super::search::{SampleSize, Strategy};
-use crate::learn::Task;
-use crate::model::Objective;
+use crate::objective::Estimate;
+use crate::task::Task;
 
 #[derive(Clone)]
 pub struct Plan {
@@ -160,8 +160,8 @@ impl Plan {
 
 /// The share of the rows on the rarer side of a prediction.
 fn tail(task: &Task) -> f64 {
-    match task.objective {
-        Some(Objective::Quantile(quantile)) => quantile.min(1.0 - quantile),
+    match task.objective.map(|it| it.estimate()) {
+        Some(Estimate::Quantile(quantile)) => quantile.min(1.0 - quantile),
         _ => 0.5,
     }
 }

@@ -2,9 +2,10 @@
 
 use super::Tuning;
 use super::data::Layout;
-use super::loss::{Loss, Pinball, Poisson, Regression, Softmax, Squared, Standard, large_value};
-use crate::learn::Task;
-use crate::model::{Objective, Quantity};
+use super::loss::{Loss, Regression, Softmax};
+use crate::model::Quantity;
+use crate::objective::{Link, Objective, Standard};
+use crate::task::Task;
 
 /// The rows from which the bounds of strata are taken.
 const SAMPLED_ROWS: usize = 1000;
@@ -19,7 +20,7 @@ pub struct Target {
 }
 
 impl Target {
-    pub fn new(task: &Task, folds: usize, seed: u64) -> Self {
+    pub fn new(task: &Task, folds: usize, seed: u64, tuning: &Tuning) -> Self {
         let layout = |strata: &[u32], count| {
             Layout::new(strata, count, &task.weights, folds, seed).dealt(task.deal.as_ref(), folds)
         };
@@ -31,7 +32,7 @@ impl Target {
                 standard: Standard { center: 0.0, spread: 1.0 },
             };
         };
-        let (strata, count) = strata(&task.values, task.tuning.strata);
+        let (strata, count) = strata(&task.values, tuning.strata);
         let layout = layout(&strata, count);
         let standard @ Standard { center, spread } = standard(&task.values, objective);
         let standardised = |&row: &u32| {
@@ -40,41 +41,31 @@ impl Target {
         Self { values: layout.rows.iter().map(standardised).collect(), layout, standard }
     }
 
-    pub fn loss<'a>(&'a self, task: &Task, tuning: &'a Tuning) -> Box<dyn Loss + 'a> {
+    pub fn loss(&self, task: &Task) -> Box<dyn Loss + '_> {
         let (layout, targets, standard) = (&self.layout, &self.values[..], self.standard);
         match task.objective {
             None => Box::new(Softmax { layout }),
-            Some(Objective::Squared) => {
-                Box::new(Regression { row: Squared, layout, targets, standard })
-            }
-            Some(Objective::Poisson) => {
-                Box::new(Regression { row: Poisson, layout, targets, standard })
-            }
-            Some(Objective::Quantile(quantile)) => {
-                let row =
-                    Pinball { quantile: quantile as f32, smoothing: tuning.pinball_smoothing };
-                Box::new(Regression { row, layout, targets, standard })
-            }
+            Some(row) => Box::new(Regression { row, layout, targets, standard }),
         }
     }
 
     /// A score of training is `offset + factor * score` in the model, as `[offset, factor]`.
     pub fn unstandardise(&self, objective: Option<Objective>) -> [f64; 2] {
-        match objective {
-            Some(Objective::Poisson) => [libm::log(self.standard.spread), 1.0],
+        match objective.map(|it| it.link()) {
+            Some(Link::Log) => [libm::log(self.standard.spread), 1.0],
             _ => [self.standard.center, self.standard.spread],
         }
     }
 
     /// Weights are kept to four or five digits of the scores' spread.
     pub fn quantity(&self, objective: Objective) -> Quantity {
-        let spread = match objective {
+        let spread = match objective.link() {
             // The logarithms of values that are nearly equal differ as little.
-            Objective::Poisson => {
+            Link::Log => {
                 let deviations = self.values.iter().map(|&it| f64::from((it - 1.0).abs()));
                 deviations.fold(1e-7, f64::max).min(1.0)
             }
-            _ => self.standard.spread,
+            Link::Identity => self.standard.spread,
         };
         Quantity { objective, exponent: libm::log10(spread).floor() as i32 - 4 }
     }
@@ -94,18 +85,8 @@ fn strata(values: &[f64], wanted: usize) -> (Vec<u32>, usize) {
 
 fn standard(values: &[f64], objective: Objective) -> Standard {
     // Sums of differences from one value lose nothing to a large offset.
-    let mean = |of: &dyn Fn(f64) -> f64| {
-        values.iter().map(|&it| of(it)).sum::<f64>() / values.len() as f64
-    };
-    let center = values[0] + mean(&|value| value - values[0]);
-    let (center, spread) = match objective {
-        Objective::Poisson => (0.0, center),
-        Objective::Squared => (center, mean(&|value| (value - center) * (value - center)).sqrt()),
-        Objective::Quantile(_) => {
-            let median =
-                *values.to_vec().select_nth_unstable_by(values.len() / 2, f64::total_cmp).1;
-            (median, large_value(values.iter().map(|it| (it - median).abs())).unwrap_or(1.0))
-        }
-    };
+    let mean =
+        values[0] + values.iter().map(|it| it - values[0]).sum::<f64>() / values.len() as f64;
+    let Standard { center, spread } = objective.standard(values, mean);
     Standard { center, spread: if spread > 1.0 / Quantity::LARGEST { spread } else { 1.0 } }
 }

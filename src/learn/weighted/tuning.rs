@@ -2,8 +2,8 @@
 
 use serde::Deserialize;
 
-use crate::learn::{Effort, Options, Task};
-use crate::model::Objective;
+use crate::objective::{Estimate, Objective};
+use crate::task::{Effort, Options, Task};
 
 macro_rules! tuning {
     ($($(#[$doc:meta])+ $name:ident: $type:ty = $value:expr,)+) => {
@@ -34,12 +34,12 @@ impl Tuning {
             (false, true) => self.additive(options),
             (true, true) => Self { bin_evidence: 0.0, ..self.additive(options) },
         };
-        match (task.objective, options.monotone.is_some()) {
+        match (task.objective.map(|it| it.estimate()), options.monotone.is_some()) {
             _ if is_mean => tuning,
             // The other losses gain nothing from them.
             (_, false) => Self { revisits: 0, ..tuning },
             // A row's gradient is bounded, so a few rows could not hold up a large weight.
-            (Some(Objective::Quantile(_)), true) => Self { revisit_pull: 0.0, ..tuning },
+            (Some(Estimate::Quantile(_)), true) => Self { revisit_pull: 0.0, ..tuning },
             (_, true) => Self { revisit_rise: 0.0, ..tuning },
         }
     }
@@ -275,8 +275,7 @@ tuning! {
     revisit_pull: f64 = 1.0,
     /// A weight falls by its whole Newton step, and rises by this multiple of the rate.
     revisit_rise: f64 = 1.0,
-    /// Half the width over which the pinball loss is rounded, per large residual.
-    pinball_smoothing: f32 = 0.28,
+
     /// A score whose residuals add up to less has nothing left to learn.
     settled_mass: f64 = 0.1,
     /// A class sits a sweep out while its residuals are this small beside the largest.

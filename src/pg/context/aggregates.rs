@@ -8,8 +8,10 @@ use crate::pg::errors::Result;
 use crate::pg::ffi::aggregate::Group;
 use crate::pg::ffi::jsonb::Jsonb;
 use crate::pg::ffi::{Any, Arg, Call, Text, Value, encoding};
-use crate::pg::read::{ColumnChoice, Reader, RowSource, SqlType, push_counted};
 use crate::pg::relation::Field;
+use crate::pg::score::RowSource;
+use crate::pg::source::ColumnChoice;
+use crate::pg::value::{Reader, SqlType, push_counted};
 use crate::scale::ScaleRequest;
 use crate::table::{Cell, ColumnSpec, Kind, Origin, Scalar, Table, Texts};
 

@@ -7,7 +7,7 @@ use crate::fca::Incidence;
 use crate::pg::errors::*;
 use crate::pg::ffi::Call;
 use crate::pg::job::Job;
-use crate::pg::read::rule_writer;
+use crate::pg::value::rule_writer;
 use crate::render::exchange::{self, ExchangeError};
 use crate::runtime::Control;
 use crate::scale::Scale;

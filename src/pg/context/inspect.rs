@@ -8,7 +8,7 @@ use crate::pg::errors::Result;
 use crate::pg::ffi::{Call, RowType, Rows, text_array, varbit};
 use crate::pg::functions::attribute_values;
 use crate::pg::job::Job;
-use crate::pg::read::rule_writer;
+use crate::pg::value::rule_writer;
 use crate::runtime::Control;
 use crate::scale::{Leveler, Scale, Variables};
 use crate::table::{self, CellBuffer, Column, Table};

@@ -1,6 +1,7 @@
 use super::*;
-use crate::learn::{InputError, MAX_CLASSES};
+use crate::objective::Objective;
 use crate::table::{Ordered, float_key};
+use crate::task::{InputError, MAX_CLASSES};
 
 fn spelled(value: f64) -> String {
     Ordered::Double.label(float_key(value))
@@ -12,6 +13,10 @@ impl From<InputError> for Report {
         match error {
             InputError::UnknownMethod(name) => invalid(format!("unknown method {}", quoted(&name)))
                 .hint("The methods are \"weighted\", \"classic\" and \"jsm\"."),
+            InputError::UnknownLoss(name) => {
+                let names = Objective::NAMED.map(|(name, _)| name);
+                out_of_range("loss", &format!("one of {}", listed(&names))).detail(format!("It is {}.", quoted(&name)))
+            }
             InputError::OutOfRange { option, range } => out_of_range(option, range),
             InputError::OverLimit { option, limit } => over_limit(option, limit),
             InputError::ForAnotherMethod { option, method } => {

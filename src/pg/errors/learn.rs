@@ -1,5 +1,5 @@
 use super::*;
-use crate::learn::Error;
+use crate::task::Error;
 
 const NOISY_DATA_HINT: &str = "Raise max_counter_examples, lower min_support, learn one class with positive, or use the method \"weighted\".";
 

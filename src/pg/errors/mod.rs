@@ -7,11 +7,12 @@ mod table;
 
 use std::ffi::{c_char, c_int};
 
-pub use pgrx::PgSqlErrorCode::{self, *};
 use pgrx::pg_sys;
 
 use super::ffi::encoding::server_cstring;
-use crate::render::excerpt;
+use crate::table::excerpt;
+
+pub use pgrx::PgSqlErrorCode::{self, *};
 
 pub type Result<T> = std::result::Result<T, Report>;
 

@@ -9,7 +9,7 @@ use pgrx::pg_sys::{self, Datum};
 
 use super::{Any, Arg, Argument, Call, Node, Type, Value};
 use crate::pg::errors::{ERRCODE_FEATURE_NOT_SUPPORTED, Report, Result};
-use crate::pg::read::Reader;
+use crate::pg::value::Reader;
 use crate::table::Cell;
 
 /// A group's state, as an argument or result of the type `internal`.

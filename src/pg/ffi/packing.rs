@@ -14,7 +14,7 @@ use super::call::guarded;
 use super::spi::slot_values;
 use super::{Node, Value, varlena_bytes, varlena_datum};
 use crate::pg::compat;
-use crate::pg::read::Packer;
+use crate::pg::source::Packer;
 
 const NAME: &CStr = c"vkf_pg packing";
 /// The server's own nodes count from 0.

@@ -2,7 +2,8 @@
 
 use super::inspect::ModelVersion;
 use super::predict::{class_index, require_probabilities};
-use crate::model::{Effects, Method, PointScale, Scorecard};
+use crate::explain::{Effects, PointScale, Scorecard};
+use crate::model::Method;
 use crate::pg::errors::*;
 use crate::pg::ffi::{Call, Rows};
 use crate::pg::store::Compiled;

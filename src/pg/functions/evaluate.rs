@@ -8,13 +8,13 @@ use super::predict::{class_index, require_classes, require_probabilities};
 use super::train::{self, FromRelation, Request};
 use crate::evaluate::{Cutoff, Metrics, Outcomes, Ranking};
 use crate::fca::BitSet;
-use crate::learn::{CrossValidated, CrossValidation, Version};
+use crate::lifecycle::{CrossValidated, CrossValidation, Version};
 use crate::model::{Model, Predictor};
 use crate::pg::errors::*;
 use crate::pg::ffi::{Arg, Call, Regclass, RowType, Rows, Value};
 use crate::pg::job::Job;
-use crate::pg::read::{Gauge, Selection, Target, read_batches};
 use crate::pg::relation::Relation;
+use crate::pg::source::{Gauge, Selection, Target, read_batches};
 use crate::pg::store::Compiled;
 
 sql_functions!(vkf_evaluate, vkf_confusion, vkf_gains, vkf_cross_validate, vkf_drift);

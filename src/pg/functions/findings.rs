@@ -1,8 +1,10 @@
 //! Notices about what would have made a training's score too good.
 
-use crate::evaluate::Metric;
-use crate::learn::{Basis, Evidence, RowSample, Version};
+use crate::intake::RowSample;
+use crate::lifecycle::Version;
+use crate::objective::Metric;
 use crate::pg::errors::{ERRCODE_SUCCESSFUL_COMPLETION, Report, quoted};
+use crate::validate::{Basis, Evidence};
 
 fn notice(message: impl Into<String>) -> Report {
     Report::new(ERRCODE_SUCCESSFUL_COMPLETION, message)

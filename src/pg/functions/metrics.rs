@@ -5,15 +5,17 @@ use serde::{Deserialize, Serialize};
 
 use super::evaluate::metrics_row;
 use crate::evaluate::{Classes, Meanings, Metrics, Part, Running};
-use crate::learn::{MAX_CLASSES, has_weight};
+use crate::intake::has_weight;
 use crate::pg::errors::*;
 use crate::pg::ffi::aggregate::{ArgumentReader, Group, with_site};
 use crate::pg::ffi::{Any, Arg, Bytea, Call, Internal, RowType, varlena_datum};
 use crate::pg::job::Job;
-use crate::pg::read::{Reader, SqlType, equal_spellings};
 use crate::pg::settings;
+use crate::pg::source::equal_spellings;
+use crate::pg::value::{Reader, SqlType};
 use crate::runtime::{self, Control};
 use crate::table::{ColumnSpec, Kind, Ordered, Scalar, key_float, parsed};
+use crate::task::MAX_CLASSES;
 
 sql_functions!(
     vkf_metrics_step,

@@ -5,9 +5,9 @@ use std::str::FromStr;
 
 use serde_json::Value;
 
-use crate::learn::Options;
 use crate::pg::errors::{Report, Result};
-use crate::pg::read::ColumnChoice;
+use crate::pg::source::ColumnChoice;
+use crate::task::Options;
 
 /// Each line is an argument and the field of [`Options`] that it fills, through a function if the
 /// two differ in type.

@@ -1,8 +1,9 @@
 //! Gathers what a model's report shows.
 
 use super::inspect::ModelVersion;
-use crate::learn::Version;
-use crate::model::{Attribution, Method};
+use crate::explain::Attribution;
+use crate::lifecycle::Version;
+use crate::model::Method;
 use crate::pg::errors::Result;
 use crate::pg::ffi::Call;
 use crate::pg::ffi::encoding::readable;

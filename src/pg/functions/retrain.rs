@@ -4,17 +4,21 @@ use pgrx::pg_sys::Datum;
 
 use super::evaluate::predict_all;
 use super::train::{self, Request};
-use crate::evaluate::{Comparison, Metric, Outcomes};
-use crate::learn::{Contest, Guard, RelationName, Rows, Standing, TaskKind, Version, expired};
+use crate::evaluate::{Comparison, Outcomes};
+use crate::lifecycle::{
+    Guard, Objection, RelationName, Retraining, Rows, Standing, Version, expired,
+};
 use crate::model::{Model, Predictor};
+use crate::objective::Metric;
 use crate::pg::errors::*;
 use crate::pg::ffi::{Arg, Call, Regclass};
 use crate::pg::job::Job;
-use crate::pg::read::ColumnChoice;
 use crate::pg::relation::Relation;
+use crate::pg::source::ColumnChoice;
 use crate::pg::store::{Entry, ModelTable, ModelWriter};
 use crate::scale::ScaleRequest;
 use crate::table::ColumnSpec;
+use crate::task::TaskKind;
 
 sql_functions!(vkf_retrain);
 
@@ -89,9 +93,9 @@ impl Policy {
         Ok(Guard { metric, min_score: self.min_score, max_drop: self.max_drop })
     }
 
-    fn reject(&self, model: &str, reason: &str) -> Result<()> {
+    fn reject(&self, model: &str, objection: &Objection) -> Result<()> {
         let message = format!("new version of model \"{model}\" was rejected");
-        let report = |code| Report::new(code, message).detail(format!("Its {reason}."));
+        let report = |code| Report::new(code, message).detail(format!("Its {objection}."));
         if self.fail_on_reject {
             return Err(report(ERRCODE_CHECK_VIOLATION).hint("The model stays as it was."));
         }
@@ -116,9 +120,9 @@ fn retrain(call: &Call, writer: &ModelWriter, policy: &Policy, job: &Job) -> Res
     };
     let rival = old.as_ref().filter(|_| old_entry.active);
     let rejection = judge(&guard, rival, &new, &request.relation, validation.as_ref(), job)?;
-    if let Some(reason) = &rejection {
-        policy.reject(&name, reason)?;
-        new.training.reject(reason);
+    if let Some(objection) = &rejection {
+        policy.reject(&name, objection)?;
+        new.training.reject(&objection.to_string());
     } else if old.is_none_or(|old| old.is_edited()) {
         let message =
             format!("hand edits of model \"{name}\" do not carry over to the new version");
@@ -228,7 +232,7 @@ fn judge(
     source: &Relation,
     validation: Option<&Relation>,
     job: &Job,
-) -> Result<Option<String>> {
+) -> Result<Option<Objection>> {
     /// So many rows of a source tell a score well enough.
     const ENOUGH_ROWS: usize = 100_000;
     let positive = new.model.class_of_interest().map(|class| &*new.model.classes[class].name);
@@ -246,5 +250,5 @@ fn judge(
         let [new, old] = predict_all(versions, relation, stride, job)?;
         job.run(|control| Comparison::of(old, &new, positive, control))
     };
-    guard.objection(&Contest { old, new, compare: &compare })
+    guard.objection(&Retraining { old, new, compare: &compare })
 }

@@ -11,7 +11,7 @@ use crate::pg::errors::Result;
 use crate::pg::ffi::jsonb::Jsonb;
 use crate::pg::ffi::{Any, Arg, Call, Text};
 use crate::pg::planner::is_marked_as_fixed;
-use crate::pg::read::{Missing, Row, RowReader};
+use crate::pg::score::{Missing, Row, RowReader};
 use crate::pg::snapshot::StatementKey;
 use crate::pg::store::{Binding, Compiled, Export, Need, exported_model, stored_model};
 

@@ -3,15 +3,15 @@
 use std::time::Instant;
 
 use super::train::{self, Request};
-use crate::learn::segments::{Finding, SegmentSearch, Segments, Tally};
-use crate::learn::{self, Options, TargetType, Task, TaskKind};
+use crate::intake::TargetType;
 use crate::pg::errors::*;
 use crate::pg::ffi::{Arg, Call, Regclass, Rows};
 use crate::pg::job::Job;
-use crate::pg::read::{
-    ColumnChoice, Gauge, Selection, Target, read_batches, rule_writer, target_type,
-};
 use crate::pg::relation::Relation;
+use crate::pg::source::{ColumnChoice, Gauge, Selection, Target, read_batches, target_type};
+use crate::pg::value::rule_writer;
+use crate::segments::{Finding, SegmentSearch, Segments, Tally};
+use crate::task::{self, Options, Task, TaskKind};
 
 sql_functions!(vkf_segments);
 
@@ -45,7 +45,7 @@ fn vkf_segments(call: &Call, args: Question) -> Result<Rows> {
     let rows = sample.rows_seen - sample.rows_skipped;
     let least = options.min_support.map_or(LEAST_ROWS.min(rows / 10).max(1), |it| it as u64);
     let segments = job.run(|control| {
-        sample.within_budget(control, |sample| -> learn::Result<Segments> {
+        sample.within_budget(control, |sample| -> task::Result<Segments> {
             let (_memory, table) =
                 (control.reserve(sample.bytes() + Task::bytes_for(&sample.table))?, &sample.table);
             let task = Task::new(table, &options, Instant::now())?;

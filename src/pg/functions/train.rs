@@ -4,20 +4,20 @@ use pgrx::pg_sys::{self, Datum};
 
 use super::findings;
 use super::options::Training;
-use crate::learn::{
-    Options, Pipeline, Provenance, Remark, RowSample, Source, TargetRule, TargetType, TaskKind,
-    Tuning, Version,
-};
+use crate::intake::{Remark, RowSample, TargetRule, TargetType};
+use crate::learn::Tuning;
+use crate::lifecycle::{Pipeline, Provenance, Source, Version};
 use crate::pg::errors::*;
 use crate::pg::ffi::{Arg, Call, Regclass, RowType};
 use crate::pg::job::Job;
-use crate::pg::read::{
+use crate::pg::relation::Relation;
+use crate::pg::source::{
     ColumnChoice, Readings, Selection, Target, read_sample, read_table, target_type,
 };
-use crate::pg::relation::Relation;
 use crate::pg::store::{Destination, ModelWriter};
 use crate::scale::ScaleRequest;
 use crate::table::{Column, Table};
+use crate::task::{Options, TaskKind};
 
 sql_functions!(vkf_train);
 

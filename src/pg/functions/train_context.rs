@@ -5,17 +5,18 @@ use pgrx::pg_sys::{Aggref, Datum};
 use super::options::Training;
 use super::train::{self, announce_left_out};
 use super::versions::export;
-use crate::learn::{InputError, Options, RowSample, TargetRule, TargetType, TimeUse, Version};
+use crate::intake::{RowSample, TargetRule, TargetType, TimeUse};
+use crate::lifecycle::Version;
 use crate::pg::context::{ContextValue, EncodedContext};
 use crate::pg::errors::{Report, Result, out_of_range};
-use crate::pg::job::Job;
-
 use crate::pg::ffi::{Call, Node, Regclass};
-use crate::pg::read::{ColumnChoice, merge_equal_numbers};
+use crate::pg::job::Job;
 use crate::pg::relation::{Field, Relation};
 use crate::pg::settings;
+use crate::pg::source::{ColumnChoice, merge_equal_numbers};
 use crate::pg::store::ModelWriter;
 use crate::table::{Cells, Column, Table};
+use crate::task::{InputError, Options};
 
 sql_functions!(vkf_train_context, vkf_fit);
 

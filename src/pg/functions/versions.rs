@@ -4,7 +4,7 @@ use pgrx::pg_sys::Datum;
 
 use super::inspect::ModelVersion;
 use super::train;
-use crate::learn::Version;
+use crate::lifecycle::Version;
 use crate::pg::errors::{ERRCODE_PROGRAM_LIMIT_EXCEEDED, ERRCODE_UNDEFINED_TABLE, Report, Result};
 use crate::pg::ffi::jsonb::Jsonb;
 use crate::pg::ffi::{Call, Regclass, Rows, Value};

@@ -1,4 +1,4 @@
-//! Rewrites a row argument into the form of [`crate::pg::read::packed`].
+//! Rewrites a row argument into the form of [`crate::pg::score::packed`].
 //!
 //! The columns come from the argument and its type alone, so they cannot be another table's.
 
@@ -10,8 +10,8 @@ use super::Survey;
 use crate::pg::compat;
 
 use crate::pg::ffi::{Call, IntoSql, Node, OwnedDescription, server};
-use crate::pg::read::packed::{self, COLUMNS_PER_CALL};
 use crate::pg::relation::Field;
+use crate::pg::score::packed::{self, COLUMNS_PER_CALL};
 
 type Columns<'a> = Vec<(String, Node<'a>)>;
 

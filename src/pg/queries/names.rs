@@ -11,7 +11,7 @@ use crate::fca::{BitSet, Members};
 use crate::pg::errors::{ERRCODE_INVALID_PARAMETER_VALUE, Report, Result, quoted};
 use crate::pg::ffi::{Value, text_array, varbit};
 use crate::pg::job::Job;
-use crate::pg::read::rule_writer;
+use crate::pg::value::rule_writer;
 use crate::render::RuleWriter;
 use crate::runtime::{Control, Reservation};
 use crate::scale::{Scale, Test};

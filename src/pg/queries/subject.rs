@@ -4,14 +4,13 @@ use std::sync::Arc;
 
 use super::Query;
 use crate::fca::{BitSet, Incidence, Matrix};
-use crate::learn::InputError;
 use crate::pg::context::ContextValue;
 use crate::pg::errors::{Result, unknown_class};
 use crate::pg::job::Job;
-
 use crate::runtime::{self, Reservation};
 use crate::scale::Scale;
 use crate::table::{NULL_CODE, Table};
+use crate::task::InputError;
 
 /// The classes of a context's objects.
 #[derive(Default)]

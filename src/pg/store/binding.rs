@@ -8,7 +8,7 @@ use crate::model::Scoring;
 use crate::pg::changes;
 use crate::pg::errors::Result;
 use crate::pg::ffi::{Any, Arg};
-use crate::pg::read::{LevelReader, Missing, Row, RowSource};
+use crate::pg::score::{LevelReader, Missing, Row, RowSource};
 use crate::runtime::simd;
 
 /// Enough for the call sites of one statement.

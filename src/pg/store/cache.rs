@@ -9,7 +9,7 @@ use pgrx::pg_sys::Oid;
 
 use super::freshness::Stamp;
 use super::{Compiled, Export, ModelTable, Need, damaged, edits};
-use crate::learn::Version;
+use crate::lifecycle::Version;
 use crate::pg::errors::{ERRCODE_INVALID_PARAMETER_VALUE, Result};
 use crate::pg::ffi::jsonb::Jsonb;
 use crate::pg::ffi::{Call, server};

@@ -5,8 +5,9 @@ use std::cell::{Cell, OnceCell, RefCell};
 use hashbrown::HashMap;
 
 use super::{Binding, ModelTable};
-use crate::learn::Version;
-use crate::model::{Attribution, Compiler, Model, Predictor, Reasoner, Selection};
+use crate::explain::{Attribution, Reasoner, Selection};
+use crate::lifecycle::Version;
+use crate::model::{Compiler, Model, Predictor};
 use crate::pg::errors::Result;
 use crate::pg::ffi::encoding::from_utf8;
 use crate::pg::ffi::{IntoSql, KeptRows, OwnedVarlena, Value};
@@ -128,7 +129,7 @@ impl Compiled {
     }
 
     pub fn rule_writer(&self) -> RuleWriter<'_> {
-        crate::pg::read::rule_writer(&self.model().scale)
+        crate::pg::value::rule_writer(&self.model().scale)
     }
 
     /// Each hypothesis's premise as SQL, as it is listed.

@@ -9,7 +9,7 @@ use pgrx::pg_sys::{self, Oid};
 use super::directory::{Addresses, Directory};
 use super::pages;
 use super::rows::{COLUMN_TYPES, Column};
-use crate::learn::{Inspection, Version};
+use crate::lifecycle::{Damage, Inspection, Version};
 use crate::model::Hypothesis;
 use crate::pg::errors::*;
 use crate::pg::ffi::encoding::{self, to_utf8};
@@ -229,16 +229,21 @@ impl ModelTable {
                     row.read_bits(Column::Premise, &mut hypothesis.premise)
                 },
             );
-            read.ok_or_else(|| FormatError::altered(hypothesis.id))
+            read.ok_or(Damage::Altered(hypothesis.id))
                 .and_then(|()| inspection.check(&hypothesis))
                 .map_err(|error| self.damaged(error))?;
             visit(&hypothesis)
         })
     }
 
-    fn damaged(&self, error: FormatError) -> Report {
+    fn damaged(&self, error: impl Into<FormatError>) -> Report {
         let hint = "Only deleting a hypothesis and changing its weight are supported. Activate another version, or train again.";
-        damaged(&format!("model \"{}\"", self.relation.name()), error, ERRCODE_DATA_EXCEPTION, hint)
+        damaged(
+            &format!("model \"{}\"", self.relation.name()),
+            error.into(),
+            ERRCODE_DATA_EXCEPTION,
+            hint,
+        )
     }
 }
 

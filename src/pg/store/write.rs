@@ -9,7 +9,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::freshness::Stamp;
 use super::table::{hypothesis_type, temporary_model};
 use super::{ModelTable, edits};
-use crate::learn::{RelationName, Version};
+use crate::lifecycle::{RelationName, Version};
 use crate::model::{Hypothesis, Model};
 use crate::pg::compat;
 use crate::pg::errors::*;

@@ -5,10 +5,9 @@ use std::ops::Range;
 use csv_core::{ReadFieldResult, Reader, ReaderBuilder};
 
 use super::{ExchangeError, Result, TableBuilder, lines, repeated, without_mark};
-use crate::render::excerpt;
 use crate::runtime::{Buffer, Control};
 use crate::scale::CROSSES;
-use crate::table::Table;
+use crate::table::{Table, excerpt};
 
 const BLANKS: [&str; 6] = ["", "0", ".", "false", "FALSE", "False"];
 

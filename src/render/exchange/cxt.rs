@@ -7,9 +7,8 @@ use hashbrown::{HashMap, HashSet};
 
 use super::{ExchangeError, Result, TableBuilder, lines, repeated, without_mark};
 use crate::fca::Incidence;
-use crate::render::excerpt;
 use crate::runtime::{Control, checkpoint};
-use crate::table::Table;
+use crate::table::{Table, excerpt};
 
 pub fn read_cxt(text: &str, control: &Control) -> Result<Table> {
     let _memory = control.reserve(96 * lines(text).count())?;

@@ -2,9 +2,8 @@
 
 use super::{ExchangeError, Result, lines, memory_for, without_mark};
 use crate::fca::Incidence;
-use crate::render::excerpt;
 use crate::runtime::Control;
-use crate::table::{Cell, ColumnSpec, Kind, Ordered, Origin, Scalar, Table, Texts};
+use crate::table::{Cell, ColumnSpec, Kind, Ordered, Origin, Scalar, Table, Texts, excerpt};
 
 /// Each line is an object. Empty lines at the very end are left by editors, and are not objects.
 pub fn read_fimi(text: &str, control: &Control) -> Result<Table> {

@@ -7,9 +7,9 @@ mod fimi;
 pub use self::cross_table::read_csv;
 pub use self::cxt::{read_cxt, write_cxt};
 pub use self::fimi::{read_fimi, write_fimi};
-use super::excerpt;
+
 use crate::runtime::{self, Control, Reservation, checkpoint};
-use crate::table::{Cell, Cells, ColumnSpec, Kind, Origin, Scalar, Table};
+use crate::table::{Cell, Cells, ColumnSpec, Kind, Origin, Scalar, Table, excerpt};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum ExchangeError {

@@ -8,7 +8,7 @@ use super::numbers::{ERRORS, counted, grouped, moment, percent};
 use super::text::{cut, listed, name, value};
 use super::{Numbered, quality, source};
 use crate::evaluate::Headline;
-use crate::learn::Version;
+use crate::lifecycle::Version;
 
 /// A column is named if its share of the influence has moved by this much.
 const CLEAR_SHIFT: f64 = 0.02;

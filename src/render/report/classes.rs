@@ -8,8 +8,8 @@ use super::chart::{Axis, Plot};
 use super::numbers::{ERRORS, grouped, percent, to_unit};
 use super::text::{omitted, value};
 use crate::evaluate::{self, Gain};
-use crate::learn::Quality;
 use crate::model::{Method, Model};
+use crate::validate::Quality;
 
 /// A larger confusion matrix is shown as a list of its commonest mistakes.
 const MOST_CLASSES: usize = 7;

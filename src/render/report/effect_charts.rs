@@ -3,7 +3,8 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use crate::model::{Bin, Effect, Effects, Model, Selection};
+use crate::explain::{Bin, Effect, Effects, Selection};
+use crate::model::Model;
 use crate::runtime::checkpoint;
 use crate::scale::Axis;
 use crate::table::Scaling;

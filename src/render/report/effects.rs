@@ -10,8 +10,9 @@ use super::effect_charts::{Chart, EffectCharts, Line, joined};
 use super::numbers::{Change, bound, counted, percent};
 use super::text::{cut, name, omitted, value};
 use super::wording;
-use crate::learn::Version;
-use crate::model::{Census, Effects, Method, Model, Selection};
+use crate::explain::{Census, Effects, Selection};
+use crate::lifecycle::Version;
+use crate::model::{Method, Model};
 use crate::render::term::{Term, at_levels};
 use crate::scale::{self, Scale};
 

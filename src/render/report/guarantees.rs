@@ -4,8 +4,8 @@ use maud::{Markup, html};
 
 use super::numbers::counted;
 use super::text::{listed, name, value};
-use crate::learn::Options;
 use crate::model::Model;
+use crate::task::Options;
 
 /// `kept` are the options without the directions that an edit has broken.
 pub fn section(model: &Model, kept: &Options) -> Markup {

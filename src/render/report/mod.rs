@@ -20,11 +20,12 @@ mod wording;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-pub use self::change::HistoryEntry;
 use self::effect_charts::EffectCharts;
 use super::markup::in_ascii;
-use crate::learn::Version;
-use crate::model::{Attribution, Effects};
+use crate::explain::{Attribution, Effects};
+use crate::lifecycle::Version;
+
+pub use self::change::HistoryEntry;
 
 const STYLE: &str = include_str!("style.css");
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'";

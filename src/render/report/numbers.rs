@@ -2,7 +2,8 @@
 
 use maud::{Markup, PreEscaped, html};
 
-use crate::model::{Model, Objective};
+use crate::model::Model;
+use crate::objective::Link;
 use crate::table::Ordered;
 
 /// A range of so many standard errors on either side holds the truth 19 times in 20.
@@ -78,9 +79,9 @@ pub enum Change {
 
 impl Change {
     pub fn of(model: &Model) -> Self {
-        match model.quantity.map(|quantity| quantity.objective) {
-            None | Some(Objective::Poisson) => Self::Factor,
-            Some(_) => Self::Amount,
+        match model.quantity.map(|quantity| quantity.objective.link()) {
+            None | Some(Link::Log) => Self::Factor,
+            Some(Link::Identity) => Self::Amount,
         }
     }
 

@@ -6,9 +6,11 @@ use super::numbers::{ERRORS, counted};
 use super::source::relation;
 use super::text::{name, value};
 use super::{classes, quantities};
-use crate::evaluate::{Metric, Score};
-use crate::learn::{Basis, Evidence, Version};
+use crate::evaluate::Score;
+use crate::lifecycle::Version;
 use crate::model::Model;
+use crate::objective::Metric;
+use crate::validate::{Basis, Evidence};
 
 pub fn section(version: &Version) -> Markup {
     let Version { model, training, .. } = version;

@@ -5,12 +5,13 @@ use maud::{Markup, html};
 use super::chart::{Axis, Plot};
 use super::numbers::signed;
 use crate::evaluate::{Charts, Residuals};
-use crate::model::{Objective, Quantity};
+use crate::model::Quantity;
+use crate::objective::Estimate;
 
 const HEIGHT: f64 = 200.0;
 
 pub fn charts(quantity: Quantity, charts: &Charts) -> Markup {
-    let is_mean = !matches!(quantity.objective, Objective::Quantile(_));
+    let is_mean = quantity.objective.estimate() == Estimate::Mean;
     html! {
         div.figures {
             @if charts.calibration.len() > 1 { (calibration(&charts.calibration, is_mean)) }

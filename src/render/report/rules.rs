@@ -60,7 +60,7 @@ fn subject(model: &Model) -> Option<usize> {
 fn working(model: &Model) -> Markup {
     html! {
         @if let Some(quantity) = model.quantity {
-            "A prediction starts at " (amount(quantity.value(model.classes[0].prior, 0, 0.0)))
+            "A prediction starts at " (amount(quantity.objective.link().prediction(model.classes[0].prior)))
             ", and each rule that a row meets "
             @match Change::of(model) {
                 Change::Factor => { "multiplies it." },

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::Numbered;
 use super::numbers::{counted, grouped, percent};
 use super::text::{listed, name, text, value};
-use crate::learn::{RelationName, Training, Version};
+use crate::lifecycle::{RelationName, Training, Version};
 use crate::model::{Class, Model};
 use crate::stored::given_options;
 

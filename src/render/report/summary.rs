@@ -7,8 +7,9 @@ use super::numbers::{ERRORS, amount, counted, moment, percent};
 use super::text::{listed, name, text, value};
 use super::{Numbered, change, guarantees, quality};
 use crate::evaluate::Gain;
-use crate::learn::Version;
-use crate::model::{Method, Model, Objective};
+use crate::lifecycle::Version;
+use crate::model::{Method, Model};
+use crate::objective::Estimate;
 
 const LEADING_COLUMNS: usize = 3;
 
@@ -42,8 +43,8 @@ pub fn section(title: &str, subject: Numbered, is_active: bool, columns: &[Ranke
 fn prediction(model: &Model) -> Markup {
     let target = name(&model.target);
     html! {
-        @match (model.quantity.map(|it| it.objective), model.class_of_interest()) {
-            (Some(Objective::Quantile(share)), _) => {
+        @match (model.quantity.map(|it| it.objective.estimate()), model.class_of_interest()) {
+            (Some(Estimate::Quantile(share)), _) => {
                 "a bound on " (target) " that " (percent(share)) " of such rows should not exceed,"
             },
             (Some(_), _) => { "the expected value of " (target) },

@@ -3,8 +3,8 @@
 use maud::{Markup, PreEscaped, html};
 
 use super::numbers::counted;
-use crate::render::excerpt;
 use crate::runtime::checkpoint;
+use crate::table::excerpt;
 
 const LONGEST: usize = 120;
 /// A longer list ends with the number of the others.

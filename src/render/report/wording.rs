@@ -4,7 +4,7 @@ use maud::{Markup, PreEscaped, html};
 
 use super::numbers::bound;
 use super::text::{listed, listed_up_to, name, text, value};
-use crate::model::Selection;
+use crate::explain::Selection;
 use crate::render::term::{Term, at_levels, terms};
 use crate::scale::{Scale, Test};
 use crate::table::{Kind, Ordered, Part, Reading, Scaling, Unit};

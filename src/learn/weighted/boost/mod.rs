@@ -15,21 +15,21 @@ mod sweep;
 
 use std::time::Instant;
 
-pub use bins::binned;
-pub use boosted::Boosted;
-use ensemble::Fit;
-use learner::Learner;
-pub use one_order::join_orders;
-pub use rules::{Rule, RuleSet, merged};
-pub use scores::Scores;
-
 use super::Tuning;
 use super::data::{Data, GROUP};
 use super::loss::Loss;
 use super::plan::Plan;
 use super::search::SampleSize;
-use crate::learn::{Limits, Task};
 use crate::runtime::{Control, Result, random};
+use crate::task::{Limits, Task};
+use ensemble::Fit;
+use learner::Learner;
+
+pub use bins::binned;
+pub use boosted::Boosted;
+pub use one_order::join_orders;
+pub use rules::{Rule, RuleSet, merged};
+pub use scores::Scores;
 
 /// What all the learners of one training share.
 #[derive(Clone, Copy)]

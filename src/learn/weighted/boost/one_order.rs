@@ -6,8 +6,8 @@ use std::collections::BTreeMap;
 
 use super::bins::effects;
 use super::{Rule, RuleSet};
+use crate::explain::{level_among, levels_by_label};
 use crate::learn::weighted::data::{Column, Data, MAX_LEVELS, Values};
-use crate::model::{level_among, levels_by_label};
 use crate::runtime::{Control, Result};
 use crate::scale::{Axis, Feature, Nulls, Test};
 

@@ -1,9 +1,9 @@
 //! What `monotone` and `max_conditions` let a premise say.
 
 use super::Data;
-use crate::learn::Task;
 use crate::model::Monotone;
 use crate::scale::{Attribute, Test};
+use crate::task::Task;
 
 pub struct Constraints {
     pub monotone: Monotone,

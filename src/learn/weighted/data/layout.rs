@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use crate::learn::holdout::Deal;
 use crate::runtime::random;
+use crate::split::Deal;
 
 /// With more folds than enough, each must get so many groups.
 const GROUPS_PER_FOLD: usize = 20;

@@ -18,19 +18,20 @@ use rayon::prelude::*;
 
 use self::constraints::Constraints;
 use self::items::Extent;
+use self::levels::{common_levels, levels_of};
+use super::{Target, Tuning};
+use crate::runtime::simd::{self, Aligned, aligned};
+use crate::runtime::{self, Control, Reservation};
+use crate::scale::{Attribute, Axis, Feature, Test, Variable, Variables};
+use crate::table::Ordered;
+use crate::task::Result;
+
 pub use self::items::Items;
 pub use self::layout::Layout;
 pub use self::levels::{
     LevelRange, MAX_LEVELS, PACKED_ROWS, count_flags, packed_position, unpacked_row,
 };
-use self::levels::{common_levels, levels_of};
 pub use self::rare_items::RareItems;
-use super::{Target, Tuning};
-use crate::learn::Result;
-use crate::runtime::simd::{self, Aligned, aligned};
-use crate::runtime::{self, Control, Reservation};
-use crate::scale::{Attribute, Axis, Feature, Test, Variable, Variables};
-use crate::table::Ordered;
 
 /// Attributes of the working features, in increasing order.
 pub type Premise = Vec<Attribute>;

@@ -8,9 +8,10 @@ use super::Target;
 use super::boost::{Boosted, Rule, merged};
 use super::data::Data;
 use crate::fca::BitSet;
-use crate::learn::{Result, Task, Trained};
+use crate::learn::Trained;
 use crate::model::{Hypothesis, round_weight};
 use crate::runtime::Control;
+use crate::task::{Result, Task};
 
 pub fn assemble(
     task: &Task,

@@ -1,18 +1,12 @@
 //! What training minimises. The search and the boosting see only gradients and curvatures.
 
-mod pinball;
-mod poisson;
 mod regression;
 mod softmax;
-mod squared;
 
 use std::ops::Range;
 
-pub use pinball::Pinball;
-pub use poisson::Poisson;
-pub use regression::{Regression, Standard, large_value};
+pub use regression::Regression;
 pub use softmax::Softmax;
-pub use squared::Squared;
 
 use crate::evaluate::HeldOut;
 

@@ -6,10 +6,10 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::Proposal;
-use crate::learn::Limits;
 use crate::learn::weighted::data::{BLOCK_ROWS, Data, GROUP, Premise, count_flags};
 use crate::runtime::{Control, Result};
 use crate::scale::Attribute;
+use crate::task::Limits;
 
 /// The most conditions that may be added to shed counter-examples.
 const MAX_REPAIRS: usize = 12;

@@ -8,10 +8,10 @@ use crate::fca::chain::{Coupling, Step};
 use crate::learn::weighted::Target;
 use crate::learn::weighted::data::{Source, packed_position, unpacked_row};
 use crate::learn::weighted::tests::every_scale;
-use crate::learn::{Options, Task};
 use crate::runtime::random;
 use crate::runtime::testing::on_all_paths;
 use crate::scale::{Test, Variables};
+use crate::task::{Options, Task};
 
 struct Case<'a> {
     data: &'a Data<'a>,
@@ -63,7 +63,12 @@ fn for_each_case(check: impl Fn(&Case, &mut Generator)) {
     let (control, tuning, options) = (Control::unlimited(), &Tuning::DEFAULT, Options::default());
     for seed in 0..12 {
         let table = every_scale(seed, 300);
-        let target = Target::new(&Task::new(&table, &options, Instant::now()).unwrap(), 4, seed);
+        let target = Target::new(
+            &Task::new(&table, &options, Instant::now()).unwrap(),
+            4,
+            seed,
+            &Tuning::DEFAULT,
+        );
         let variables = Variables::of(&table, &control).unwrap();
         let data = &Data::new(&variables, &target, 1, seed, tuning, &control)
             .unwrap()

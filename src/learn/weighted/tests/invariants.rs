@@ -2,12 +2,13 @@
 
 use super::*;
 use crate::fca::{BitSet, Context, bits};
-use crate::learn::Error;
+use crate::learn::Tuning;
 use crate::runtime;
 use crate::runtime::testing::{on_all_paths, on_threads};
 use crate::scale::{Axis, Scale, Variables};
 use crate::table::testing::mixed_table;
 use crate::table::{Column, Scaling};
+use crate::task::Error;
 
 fn context_of(scale: &Scale, table: &Table) -> Context {
     let control = Control::unlimited();
@@ -186,13 +187,16 @@ fn training_obeys_its_control() {
     let (table, options) = (generate(14, 3000, noisy), Options::default());
     let mut task = Task::new(&table, &options, Instant::now()).unwrap();
     let small = Control::new(50_000);
-    let error = train(&task, &small).err();
+    let error = train(&task, &Tuning::DEFAULT, &small).err();
     assert!(matches!(error, Some(Error::Stopped(runtime::Error::OverBudget { .. }))));
     assert_eq!(small.available(), 50_000);
     let cancelled = Control::unlimited();
     cancelled.cancel();
-    assert_eq!(train(&task, &cancelled).err(), Some(Error::Stopped(runtime::Error::Cancelled)));
+    assert_eq!(
+        train(&task, &Tuning::DEFAULT, &cancelled).err(),
+        Some(Error::Stopped(runtime::Error::Cancelled))
+    );
     task.deadline = Some(Instant::now());
-    let late = train(&task, &Control::unlimited()).unwrap();
+    let late = train(&task, &Tuning::DEFAULT, &Control::unlimited()).unwrap();
     assert!(late.out_of_time && (1..=32).contains(&late.model.hypotheses.len()));
 }

@@ -5,12 +5,14 @@ mod quality;
 
 use std::time::Instant;
 
-pub(super) use self::invariants::every_scale;
-use crate::learn::{Options, Task, Trained, train};
+use crate::learn::{Trained, Tuning, train};
 use crate::model::Predictor;
 use crate::runtime::Control;
 use crate::runtime::random::{self, Generator};
 use crate::table::{Cell, ColumnSpec, Kind, Ordered, Scalar, Table, Texts, float_key};
+use crate::task::{Options, Task};
+
+pub(super) use self::invariants::every_scale;
 
 /// The values of one generated row.
 #[derive(Default)]
@@ -64,7 +66,12 @@ fn noisy(rng: &mut Generator) -> Row {
 }
 
 fn trained(table: &Table, options: &Options) -> Trained {
-    train(&Task::new(table, options, Instant::now()).unwrap(), &Control::unlimited()).unwrap()
+    train(
+        &Task::new(table, options, Instant::now()).unwrap(),
+        &Tuning::DEFAULT,
+        &Control::unlimited(),
+    )
+    .unwrap()
 }
 
 /// Each row's class and the predicted one.

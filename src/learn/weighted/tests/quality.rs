@@ -1,7 +1,7 @@
 //! Floors on how well models predict rows that they have not seen.
 
 use super::*;
-use crate::learn::ClassWeight;
+use crate::task::ClassWeight;
 
 /// A model of `rows` rows, and its accuracy on others.
 fn tried(rows: usize, options: Options, row: impl Fn(&mut Generator) -> Row) -> (Trained, f64) {

@@ -1,0 +1,29 @@
+//! What a method gives back.
+
+use crate::evaluate::HeldOut;
+use crate::model::Model;
+
+pub struct Trained {
+    pub model: Model,
+    pub held_out: Option<HeldOut>,
+    pub chain: ChainCounts,
+    /// Whether `max_seconds` ended the training.
+    pub out_of_time: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct ChainCounts {
+    pub draws: u64,
+    pub accepted: u64,
+    pub steps: u64,
+}
+
+impl std::ops::AddAssign for ChainCounts {
+    fn add_assign(&mut self, other: Self) {
+        // Draws that are passed over can be more than a `bigint` holds.
+        let sum = |a: u64, b: u64| a.saturating_add(b).min(i64::MAX as u64);
+        self.draws = sum(self.draws, other.draws);
+        self.accepted += other.accepted;
+        self.steps = sum(self.steps, other.steps);
+    }
+}

@@ -1,0 +1,138 @@
+//! Trains on all folds but one and measures on that one, for each fold. In time, it walks forward.
+
+use std::time::{Duration, Instant};
+
+use super::{Pipeline, Version};
+use crate::evaluate::Metrics;
+use crate::intake::{Repeats, RowSample, entity_column, has_time_column};
+use crate::learn::Tuning;
+use crate::runtime::Control;
+use crate::split::{Deal, Groups, Periods, Split};
+use crate::table::{Column, Table, example_digests};
+use crate::task::{Error, InputError, Options, Result};
+use crate::validate::{Basis, Fitter, check_roles};
+
+pub struct CrossValidation<'a> {
+    pub options: &'a Options,
+    pub folds: usize,
+}
+
+pub struct CrossValidated {
+    /// The metrics and the number of hypotheses of each fold.
+    pub folds: Vec<(Metrics, usize)>,
+    /// A training on all rows, if one was needed to tell how to make the folds.
+    pub pilot: Option<Version>,
+}
+
+enum Folds {
+    Dealt(Deal),
+    Forward(Periods, Option<Groups>),
+}
+
+impl CrossValidation<'_> {
+    pub fn run(&self, sample: &mut RowSample, control: &Control) -> Result<CrossValidated> {
+        sample.prepare(|_| true, control)?;
+        check_roles(&sample.table)?;
+        let pilot = self.pilot(sample, control)?;
+        sample.compact(true, control)?;
+        let basis = pilot.as_ref().and_then(|it| it.training.evidence.as_ref()).map(|it| &it.basis);
+        let folds = sample.within_budget(control, |sample| self.attempt(sample, basis, control))?;
+        Ok(CrossValidated { folds, pilot })
+    }
+
+    /// Folds heed the same causes that a training would report.
+    fn pilot(&self, sample: &mut RowSample, control: &Control) -> Result<Option<Version>> {
+        let table = &sample.table;
+        let may_have_groups = table.group.is_none()
+            && (sample.repeats == Some(Repeats::Doubtful)
+                || entity_column(table, control)?.is_some());
+        if table.time.is_some() || !(may_have_groups || has_time_column(table)) {
+            return Ok(None);
+        }
+        let (options, tuning) = (self.options, &Tuning::DEFAULT);
+        Pipeline { options, validation: None, started: Instant::now(), tuning }
+            .run(sample, control)
+            .map(Some)
+    }
+
+    fn attempt(
+        &self,
+        sample: &RowSample,
+        basis: Option<&Basis>,
+        control: &Control,
+    ) -> Result<Vec<(Metrics, usize)>> {
+        let options = &self.options.with_positive(&sample.table);
+        let mut memory = control.reserve(sample.bytes())?;
+        let counted = sample.counted_rows(options, control)?;
+        let (table, boosts) = (counted.as_ref().unwrap_or(&sample.table), &sample.boosts());
+        memory.grow(counted.as_ref().map_or(0, Table::bytes) + 8 * table.rows)?;
+        // A cause that no option names must not lead to an error about its column.
+        let folds = self.make_folds(table, basis, control).or_else(|error| match error {
+            Error::Input(_) if basis.is_some() => self.make_folds(table, None, control),
+            error => Err(error),
+        })?;
+        let measure = |fold: usize| {
+            let deadline =
+                options.max_seconds.map(|it| Instant::now() + Duration::from_secs_f64(it));
+            let fitter = Fitter { options, tuning: &Tuning::DEFAULT, deadline, boosts, control };
+            let split: Split = match &folds {
+                Folds::Dealt(deal) => deal.split(fold, self.folds),
+                Folds::Forward(periods, groups) => {
+                    periods.split(fold + 1, groups.as_ref(), fitter.seed())
+                }
+            };
+            // The first periods may be unfit for training, as when they have one class.
+            let may_be_unfit = matches!(folds, Folds::Forward(..)) && fold + 1 < self.folds;
+            let (model, outcomes) = match fitter.trial(table, &split) {
+                Err(error) if may_be_unfit && !matches!(error, Error::Stopped(_)) => {
+                    return Ok(Default::default());
+                }
+                trial => trial?,
+            };
+            Ok((outcomes.metrics(model.class_of_interest(), control)?, model.hypotheses.len()))
+        };
+        (0..self.folds).map(measure).collect()
+    }
+
+    fn make_folds(&self, table: &Table, basis: Option<&Basis>, control: &Control) -> Result<Folds> {
+        if table.rows == 0 {
+            return Err(InputError::NoRows.into());
+        }
+        let _memory = control.reserve(Groups::BYTES_PER_ROW * table.rows)?;
+        let named = |name: &String| table.columns.iter().find(|column| column.spec.name == *name);
+        let (group, time) = match basis {
+            Some(Basis::NewGroups(name)) => (table.group.as_ref().or(named(name)), None),
+            Some(Basis::Latest(name)) => (table.group.as_ref(), named(name)),
+            _ => (table.group.as_ref(), table.time.as_ref()),
+        };
+        let groups = group.map(|column| Groups::by_column(column, control)).transpose()?;
+        let too_few = |option, column: &Column, needed| {
+            Err(InputError::TooFewValues { option, column: column.spec.name.clone(), needed }
+                .into())
+        };
+        if let Some(time) = time {
+            let periods = Periods::new(time, self.folds + 1, control)?;
+            return match periods.count() > self.folds {
+                true => Ok(Folds::Forward(periods, groups)),
+                false => too_few("order_by", time, self.folds + 1),
+            };
+        }
+        let groups = match groups {
+            Some(groups) => groups,
+            None if basis == Some(&Basis::NewRows) => {
+                Groups::by_digest(example_digests(table, control)?, control)?
+            }
+            None => Groups::of_single_rows(table.rows),
+        };
+        match group {
+            _ if groups.count >= self.folds => {
+                Ok(Folds::Dealt(Deal::new(table, &groups, self.options.seed as u64, control)?))
+            }
+            Some(column) => too_few("group_by", column, self.folds),
+            None => {
+                Err(InputError::OutOfRange { option: "folds", range: "at most the number of rows" }
+                    .into())
+            }
+        }
+    }
+}

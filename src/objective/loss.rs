@@ -1,0 +1,106 @@
+//! All that training, measuring and predicting need to know about a loss.
+
+use super::{Link, Metric};
+use crate::runtime::simd;
+
+/// What a prediction is meant to be, among the rows that get it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Estimate {
+    Mean,
+    Quantile(f64),
+}
+
+/// The name under which the metrics report the mean of a loss.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Measure {
+    SquaredError,
+    Deviance,
+    PinballLoss,
+}
+
+/// A target is `center + spread * standardised`. Training sees only standardised ones.
+#[derive(Clone, Copy)]
+pub struct Standard {
+    pub center: f64,
+    pub spread: f64,
+}
+
+pub trait RowLoss: Sync {
+    fn link(&self) -> Link {
+        Link::Identity
+    }
+
+    fn estimate(&self) -> Estimate {
+        Estimate::Mean
+    }
+
+    fn measure(&self) -> Measure;
+
+    /// The metric that a training reports.
+    fn metric(&self) -> Metric {
+        Metric::D2
+    }
+
+    /// Whether the loss is defined for this target.
+    fn accepts(&self, _target: f64) -> bool {
+        true
+    }
+
+    /// `mean` is that of the `targets`.
+    fn standard(&self, targets: &[f64], mean: f64) -> Standard;
+
+    /// The loss of one row, as it is reported.
+    fn loss(&self, target: f64, prediction: f64) -> f64;
+
+    /// What training minimises: the multiple of the loss whose derivatives have no further factor.
+    fn minimised(&self, target: f32, prediction: f32) -> f64 {
+        self.loss(target.into(), prediction.into()) / 2.0
+    }
+
+    /// About the variance of a residual, given the mean of what training minimises.
+    fn dispersion(&self, mean_loss: f64) -> f64 {
+        2.0 * mean_loss
+    }
+
+    /// Whether the derivatives depend on `large_loss`.
+    fn is_rounded(&self) -> bool {
+        false
+    }
+
+    /// Minus the first derivative by the score, and about the second. `large_loss` is the loss of a
+    /// badly predicted row.
+    fn derivatives(&self, target: f32, prediction: f32, large_loss: f32) -> [f32; 2];
+
+    /// [`Self::derivatives`] of many rows. It is compiled anew for each loss, as a kernel.
+    fn differentiate(
+        &self,
+        [targets, predictions]: [&[f32]; 2],
+        large_loss: f32,
+        [gradients, curvatures]: [&mut [f32]; 2],
+    ) {
+        let rows = gradients.iter_mut().zip(curvatures).zip(targets.iter().zip(predictions));
+        simd::dispatch(
+            #[inline(always)]
+            || {
+                for ((gradient, curvature), (&target, &prediction)) in rows {
+                    [*gradient, *curvature] = self.derivatives(target, prediction, large_loss);
+                }
+            },
+        );
+    }
+
+    /// What training minimises, summed over some `places` in the lists, which count from `first`.
+    /// Without weights, all rows count alike.
+    fn total(
+        &self,
+        [targets, predictions, weights]: [&[f32]; 3],
+        places: &[u32],
+        first: usize,
+    ) -> f64 {
+        let loss = |at: usize| {
+            let weight = weights.get(at).map_or(1.0, |&weight| f64::from(weight));
+            weight * self.minimised(targets[at], predictions[at])
+        };
+        places.iter().map(|&place| loss(place as usize - first)).sum()
+    }
+}

@@ -1,0 +1,20 @@
+//! Reads the rows of a relation: in one process, with parallel workers, or on Citus's shards.
+
+mod arrays;
+mod classes;
+mod columns;
+mod orders;
+mod parallel;
+mod readings;
+mod sample;
+mod scan;
+mod shards;
+mod target;
+
+pub use classes::{equal_spellings, merge_equal_numbers};
+pub use columns::{ColumnChoice, Selection, Target};
+pub use parallel::Packer;
+pub use readings::Readings;
+pub use sample::read_sample;
+pub use scan::{Gauge, read_batches, read_table};
+pub use target::target_type;

@@ -1,0 +1,82 @@
+//! What another process needs to know to read rows for a training.
+
+use pgrx::pg_sys::Oid;
+use serde::{Deserialize, Serialize};
+
+use super::Selection;
+use crate::intake::{PriorityLimits, RowSample, TargetRule, TargetType};
+use crate::pg::errors::{ERRCODE_INVALID_PARAMETER_VALUE, Report, Result};
+use crate::pg::relation::Field;
+use crate::runtime::Control;
+use crate::table::{ColumnSpec, Oddities, Scaling, Table};
+use crate::task::{Options, TaskKind};
+
+#[derive(Serialize, Deserialize)]
+pub struct Orders {
+    /// The features and the target, as a context without rows.
+    shape: Vec<u8>,
+    weights: Option<String>,
+    is_quantity: bool,
+    given: TargetType,
+    task: Option<TaskKind>,
+    pub limits: PriorityLimits,
+}
+
+impl Orders {
+    /// For rows as `sample` takes them, of which only `features` are read.
+    pub fn new(
+        sample: &RowSample,
+        features: &[(Field, ColumnSpec)],
+        control: &Control,
+    ) -> Result<Self> {
+        let plain = |(_, spec): &(Field, ColumnSpec)| ColumnSpec {
+            oddities: Oddities::AsInSql,
+            ..spec.clone()
+        };
+        let (table, TargetRule { given, task, .. }) = (&sample.table, sample.rule);
+        let shape = Table::new(features.iter().map(plain).collect(), table.target_name(), None);
+        Ok(Self {
+            shape: shape.encode(control)?,
+            weights: table.weights.as_ref().map(|it| it.spec.name.clone()),
+            is_quantity: table.has_quantity(),
+            given,
+            task,
+            limits: PriorityLimits::default(),
+        })
+    }
+
+    pub fn encode(&self) -> Vec<u8> {
+        postcard::to_allocvec(self).expect("a vector can grow")
+    }
+
+    pub fn decode(bytes: &[u8]) -> Result<Self> {
+        postcard::from_bytes(bytes).map_err(|_| malformed())
+    }
+
+    /// The selection of columns of these `types`, and an empty sample for its rows.
+    pub fn open(&self, types: &[Oid], control: &Control) -> Result<(Selection, RowSample)> {
+        let (shape, _memory) = Table::decode(&self.shape, control)?;
+        let mut types = types.iter().enumerate();
+        let mut field = |name: &str| {
+            let (position, &type_oid) = types.next().ok_or_else(malformed)?;
+            Result::Ok(Field { name: name.into(), position, type_oid, ..Field::default() })
+        };
+        let mut selection = Selection { is_quantity: self.is_quantity, ..Selection::default() };
+        for mut spec in shape.specs() {
+            if spec.scaling == Scaling::Vector {
+                spec.oddities = Oddities::Unseen;
+            }
+            selection.features.push((field(&spec.name)?, spec));
+        }
+        selection.target = Some(field(shape.target_name().ok_or_else(malformed)?)?);
+        selection.weights = self.weights.as_deref().map(field).transpose()?;
+        let rule = TargetRule { given: self.given, task: self.task, ..TargetRule::SETTLED };
+        let sample = RowSample::new(selection.empty_table(), rule, &Options::default());
+        types.next().map_or(Ok((selection, sample)), |_| Err(malformed()))
+    }
+}
+
+fn malformed() -> Report {
+    Report::new(ERRCODE_INVALID_PARAMETER_VALUE, "orders do not fit the row")
+        .hint("This function serves trainings. Install the same version of vkf_pg on every server.")
+}

@@ -1,0 +1,112 @@
+//! Reads the rows of a training with the server's parallel workers.
+
+use pgrx::pg_sys::{Datum, Oid};
+
+use super::Selection;
+use super::orders::Orders;
+use super::sample::Intake;
+use super::scan::{RowReaders, STEADY_ORDER, query};
+use crate::intake::{Inbox, RowSample};
+use crate::pg::errors::Result;
+use crate::pg::ffi::{OwnedContext, server, spi};
+use crate::pg::relation::Relation;
+use crate::pg::settings;
+use crate::pg::value::SqlType;
+use crate::runtime::Control;
+use crate::table::ParcelWriter;
+
+/// A parcel should fit half of the 64 kB that a worker can send without waiting for its leader.
+const PARCEL_BYTES: usize = 32 << 10;
+/// Each column of a parcel has a cost of its own, so wide rows make larger ones.
+const PARCEL_ROWS: usize = 32;
+/// There is a worker for each such part of the budget, at most: a process has a size of its own.
+const BUDGET_PER_WORKER: usize = 24 << 20;
+
+/// What each process of the query does with its rows.
+pub struct Packer {
+    readers: RowReaders,
+    rows: RowSample,
+    parcel: ParcelWriter,
+    /// The bytes of the rows, roughly, and those at which the leader next gets its turn.
+    bytes: usize,
+    pause: usize,
+    most_bytes: usize,
+    scratch: OwnedContext,
+    control: Control,
+}
+
+impl Packer {
+    pub fn new(orders: &[u8], types: &[Oid]) -> Result<Self> {
+        let control = Control::new(settings::max_memory());
+        let (selection, rows) = Orders::decode(orders)?.open(types, &control)?;
+        Ok(Self {
+            readers: RowReaders::new(&selection)?,
+            rows,
+            parcel: ParcelWriter::default(),
+            bytes: 0,
+            pause: PARCEL_BYTES,
+            most_bytes: control.available() / 256,
+            scratch: OwnedContext::new(),
+            control,
+        })
+    }
+
+    /// Returns whether it is time for [`Self::take`].
+    ///
+    /// # Safety
+    /// The values are of the types that the packer was made for.
+    #[inline(always)]
+    pub unsafe fn add(&mut self, values: &[Datum], nulls: &[bool]) -> Result<bool> {
+        // SAFETY: as the caller promises.
+        let mut row = unsafe { self.readers.row(values, nulls) };
+        self.bytes += self.scratch.run_and_reset(|| row.add_to(&mut self.rows))?;
+        Ok(self.bytes >= self.pause)
+    }
+
+    /// A parcel, if there are enough rows for one.
+    pub fn take(&mut self, is_last: bool) -> Result<Option<&[u8]>> {
+        let is_short = (1..PARCEL_ROWS).contains(&self.rows.table.rows);
+        if is_short && !is_last && self.bytes < self.most_bytes {
+            self.pause = self.bytes + PARCEL_BYTES / 2;
+            return Ok(None);
+        }
+        (self.bytes, self.pause) = (0, PARCEL_BYTES);
+        self.readers.note_oddities(&mut self.rows.table);
+        self.rows.send(std::process::id() as usize, &mut self.parcel);
+        if self.rows.has_outgrown_classes() {
+            self.rows.become_quantity(&self.control)?;
+            self.rows.rows_skipped = 0;
+        }
+        Ok(Some(&self.parcel.bytes))
+    }
+}
+
+/// Returns false, having read nothing, unless the planner finds workers worth their cost.
+pub fn read_in_parallel(
+    intake: &mut Intake,
+    source: &Relation,
+    selection: &Selection,
+) -> Result<bool> {
+    let workers = server::most_parallel_workers().min(intake.budget / BUDGET_PER_WORKER);
+    let fields = selection.fields();
+    if workers == 0
+        || source.is_too_small_for_workers()
+        || !fields.iter().all(|field| SqlType::of(field.type_oid).is_read_in_parallel())
+    {
+        return Ok(false);
+    }
+    let (control, types) =
+        (&intake.job.control, Vec::from_iter(fields.iter().map(|it| it.type_oid)));
+    let orders = Orders::new(&intake.sample, &selection.features, control)?.encode();
+    let (mut inbox, mut outcome) = (Inbox::new(selection.empty_table()), Ok(true));
+    let mut receive = |parcel: &[u8]| {
+        let delivered = inbox.deliver(parcel, &mut intake.sample, control);
+        outcome = delivered.map_err(Into::into).and_then(|()| intake.tend());
+        matches!(outcome, Ok(true))
+    };
+    let query = query(&fields, source);
+    let has_run = spi::with_settings(STEADY_ORDER, || {
+        spi::stream_packed(&query, &types, workers, &orders, &mut receive)
+    })?;
+    outcome.map(|_| has_run)
+}

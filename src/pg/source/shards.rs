@@ -1,0 +1,179 @@
+//! Takes the sample of a table that Citus has distributed on the workers that hold its rows.
+//!
+//! One query counts the classes, and a second sends the rows that [`Sieve`] lets through. Both are
+//! ordinary queries of the source, so they have the caller's rights.
+
+use pgrx::pg_sys::Datum;
+
+use super::Selection;
+use super::orders::Orders;
+use super::sample::Intake;
+use super::scan::{RowReaders, STEADY_ORDER, ScannedRow, column_list, query};
+use crate::intake::{ClassCounts, Presample, RowSample, Sieve};
+use crate::pg::errors::Result;
+use crate::pg::ffi::aggregate::with_site;
+use crate::pg::ffi::{Any, Bytea, Call, spi, varlena_datum};
+use crate::pg::planner::has_citus;
+use crate::pg::relation::{Field, Relation};
+use crate::pg::score::RowSource;
+use crate::pg::{release, settings};
+use crate::runtime::Control;
+use crate::task::MAX_CLASSES;
+
+/// They tell how large a row is.
+const PILOT_ROWS: u64 = 250;
+
+sql_functions!(vkf_sample_class, vkf_sample_priority);
+
+arguments! {
+    struct Sampled {
+        orders: Bytea<'call>,
+        row: Any,
+    }
+}
+
+/// `None` unless the source is distributed, and only some of its rows are needed.
+pub fn sample_on_shards<'j>(
+    source: &Relation,
+    selection: &Selection,
+    new_intake: &dyn Fn() -> Intake<'j>,
+) -> Result<Option<RowSample>> {
+    let all_rows = || query(&selection.fields(), source);
+    if !(has_citus() && spi::is_planned_by(&all_rows(), b"Citus")) {
+        return Ok(None);
+    }
+    let mut pilot = new_intake();
+    pilot.read(&format!("{} LIMIT {PILOT_ROWS}", all_rows()), selection, false)?;
+    if pilot.sample.rows_seen < PILOT_ROWS {
+        return Ok(None);
+    }
+    let (classes, skipped) = loop {
+        let counts = count_classes(source, selection, &pilot)?;
+        pilot.sample.stand_for(&counts.0, counts.1);
+        if !pilot.sample.has_outgrown_classes() {
+            break counts;
+        }
+        pilot.become_quantity()?;
+    };
+    if pilot.sample.has_too_many_classes() {
+        return Ok(Some(pilot.sample));
+    }
+    let (budget, control) = (pilot.budget, &pilot.job.control);
+    let mut orders = Orders::new(&pilot.sample, &selection.features, control)?;
+    let mut next = Presample::new(&pilot.sample, classes.total(), budget);
+    while let Some(presample) = next {
+        let mut intake = new_intake();
+        if pilot.sample.table.has_quantity() {
+            intake.become_quantity()?;
+        }
+        presample.start(&mut intake.sample);
+        orders.limits = presample.limits(&intake.sample, &classes);
+        intake.read(&sampling_query(source, selection, &orders)?, selection, true)?;
+        intake.was_full |= matches!(presample, Presample::Ladder(_));
+        let mut sample = intake.finish()?;
+        let Err(larger) = presample.check(&sample, budget) else {
+            sample.stand_for(&classes, skipped);
+            return Ok(Some(sample));
+        };
+        next = larger;
+    }
+    Ok(None)
+}
+
+fn call_on(function: &str, orders: &Orders, fields: &[&Field]) -> Result<String> {
+    let hexadecimal = String::from_iter(orders.encode().iter().map(|byte| format!("{byte:02x}")));
+    let (schema, columns) = (release::schema()?, column_list(fields));
+    Ok(format!("{schema}.{function}(E'\\\\x{hexadecimal}'::pg_catalog.bytea, ROW({columns}))"))
+}
+
+/// The rows of each class, and those that do not count. It gives up on too many classes.
+fn count_classes(
+    source: &Relation,
+    selection: &Selection,
+    pilot: &Intake,
+) -> Result<(ClassCounts, u64)> {
+    let orders = Orders::new(&pilot.sample, &[], &pilot.job.control)?;
+    let class =
+        call_on("vkf_sample_class", &orders, &selection.fields()[selection.features.len()..])?;
+    let (source, most) = (source.sql_name(), MAX_CLASSES + 2);
+    let query =
+        format!("SELECT {class}, pg_catalog.count(*) FROM {source} GROUP BY 1 LIMIT {most}");
+    let (mut classes, mut skipped) = (ClassCounts::default(), 0);
+    let mut receive = |class: Option<&[u8]>, rows: u64| match class {
+        Some(class) => classes.add(class, rows),
+        None => skipped += rows,
+    };
+    spi::with_settings(STEADY_ORDER, || spi::stream_counts(&query, &mut receive))?;
+    Ok((classes, skipped))
+}
+
+/// The function is volatile, so the planner does not copy it into the condition.
+fn sampling_query(source: &Relation, selection: &Selection, orders: &Orders) -> Result<String> {
+    let fields = selection.fields();
+    let (priority, columns) =
+        (call_on("vkf_sample_priority", orders, &fields)?, column_list(&fields));
+    let names = String::from_iter((0..fields.len()).map(|index| format!("c{index}, ")));
+    let source = source.sql_name();
+    Ok(format!(
+        "SELECT * FROM (SELECT {columns}, {priority} FROM {source}) sampled ({names}priority) \
+         WHERE priority IS NOT NULL"
+    ))
+}
+
+/// What a worker keeps while it reads one shard.
+struct Shard {
+    /// The bytes of the orders, and the shape of the rows, that it was made for.
+    made_for: (Vec<u8>, u64),
+    readers: RowReaders,
+    empty: RowSample,
+    sieve: Sieve,
+}
+
+#[derive(Default)]
+struct Buffers(Vec<Datum>, Vec<bool>);
+
+/// Calls `work` on the readers, unless an argument is NULL.
+fn with_row<T>(
+    call: &Call,
+    args: Sampled,
+    work: impl FnOnce(&mut ScannedRow, &RowSample, &mut Sieve) -> Result<Option<T>>,
+) -> Result<Option<T>> {
+    let Some(Bytea(given)) = args.orders.get()? else { return Ok(None) };
+    let prepare = || Ok((RowSource::new(args.row)?, None::<Shard>, Buffers::default()));
+    with_site(call, prepare, |(source, shard, Buffers(values, nulls))| {
+        // SAFETY: the source was made for this argument.
+        let Some(row) = unsafe { source.row(args.row) }? else { return Ok(None) };
+        let shard = match shard {
+            Some(known) if (&*known.made_for.0, known.made_for.1) == (given, row.shape) => known,
+            other => {
+                *other = None;
+                let (orders, control) =
+                    (Orders::decode(given)?, Control::new(settings::max_memory()));
+                let types = Vec::from_iter(row.fields.iter().map(|field| field.type_oid));
+                let (selection, empty) = orders.open(&types, &control)?;
+                other.insert(Shard {
+                    made_for: (given.to_vec(), row.shape),
+                    readers: RowReaders::new(&selection)?,
+                    empty,
+                    sieve: Sieve::new(orders.limits, &control)?,
+                })
+            }
+        };
+        values.clear();
+        nulls.clear();
+        for value in row.fields.iter().map(|field| row.get(field.position)) {
+            values.push(value.unwrap_or(Datum::null()));
+            nulls.push(value.is_none());
+        }
+        // SAFETY: the readers were made for the types of these fields.
+        work(&mut unsafe { shard.readers.row(values, nulls) }, &shard.empty, &mut shard.sieve)
+    })
+}
+
+fn vkf_sample_class(call: &Call, args: Sampled) -> Result<Option<Datum>> {
+    with_row(call, args, |row, empty, _| Ok(row.class(&empty.table)?.map(varlena_datum)))
+}
+
+fn vkf_sample_priority(call: &Call, args: Sampled) -> Result<Option<i64>> {
+    with_row(call, args, |row, empty, sieve| Ok(row.priority(empty, sieve)?.map(i64::from)))
+}

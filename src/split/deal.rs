@@ -1,0 +1,110 @@
+//! Deals groups of rows to folds, so that each fold gets the same shares of the target.
+
+use hashbrown::HashMap;
+
+use super::Split;
+use crate::fca::BitSet;
+use crate::runtime::{Control, Result, random, sorting};
+use crate::table::{Cells, Column, Table, digests};
+
+/// The turn of a group that has most of the rows. It goes to the last fold, which stays fitted.
+const GIANT: u32 = u32::MAX;
+
+/// Rows that are held out together.
+#[derive(Clone)]
+pub struct Groups {
+    /// Numbered from 0, without gaps.
+    pub of_row: Vec<u32>,
+    pub count: usize,
+}
+
+impl Groups {
+    /// With a [`Deal`], and while either is being made.
+    pub const BYTES_PER_ROW: usize = 56;
+
+    pub fn of_single_rows(rows: usize) -> Self {
+        Self { of_row: (0..rows as u32).collect(), count: rows }
+    }
+
+    /// A row where the column is NULL is a group of its own.
+    pub fn by_column(column: &Column, control: &Control) -> Result<Self> {
+        let mut digests = digests([column], 0..column.cells.rows(), control)?;
+        for (row, digest) in digests.iter_mut().enumerate().filter(|it| column.cells.is_null(it.0))
+        {
+            *digest = row as u64;
+        }
+        Self::by_digest(digests, control)
+    }
+
+    pub fn by_digest(digests: Vec<u64>, control: &Control) -> Result<Self> {
+        let mut numbers = HashMap::with_capacity(digests.len());
+        let number = |digest| {
+            let next = numbers.len() as u32;
+            control.check().map(|()| *numbers.entry(digest).or_insert(next))
+        };
+        let of_row = digests.into_iter().map(number).collect::<Result<_>>()?;
+        Ok(Self { of_row, count: numbers.len() })
+    }
+
+    pub fn sizes(&self) -> Vec<u32> {
+        let mut sizes = vec![0; self.count];
+        self.of_row.iter().for_each(|&group| sizes[group as usize] += 1);
+        sizes
+    }
+}
+
+pub struct Deal {
+    /// The place of each row's group in the order of dealing.
+    pub turns: Vec<u32>,
+    /// Without a giant.
+    groups: usize,
+    seed: u64,
+}
+
+impl Deal {
+    pub fn new(table: &Table, groups: &Groups, seed: u64, control: &Control) -> Result<Self> {
+        // A group counts as its rarest class, or as its least value.
+        let mut ranks = vec![i64::MAX; groups.count];
+        let mut lower = |row: usize, rank: i64| {
+            let least = &mut ranks[groups.of_row[row] as usize];
+            *least = rank.min(*least);
+        };
+        match table.target.as_ref().map(|target| &target.cells) {
+            Some(Cells::Keys { keys, .. }) => (0..table.rows).for_each(|row| lower(row, keys[row])),
+            Some(cells @ Cells::Labels { codes, .. }) => {
+                let counts = cells.code_counts();
+                let rank = |code: u32| i64::from(counts[code as usize]) << 16 | i64::from(code);
+                (0..table.rows).for_each(|row| lower(row, rank(codes[row])));
+            }
+            _ => {}
+        }
+        let sizes = groups.sizes();
+        let is_dealt = |&group: &u32| sizes[group as usize] as usize <= table.rows / 2;
+        let mut order: Vec<u32> = (0..groups.count as u32).filter(is_dealt).collect();
+        let place = |&group: &u32| (ranks[group as usize], random::hash(seed, group.into()));
+        sorting::sort_by_key(&mut order, place, control)?;
+        let mut turns = vec![GIANT; groups.count];
+        order.iter().zip(0..).for_each(|(&group, turn)| turns[group as usize] = turn);
+        let turns = groups.of_row.iter().map(|&group| turns[group as usize]).collect();
+        Ok(Self { turns, groups: order.len(), seed })
+    }
+
+    pub fn groups(&self) -> usize {
+        self.groups
+    }
+
+    /// Each round of dealing starts at a random fold. The first folds are the last to stay empty.
+    pub fn fold(&self, row: usize, folds: usize) -> usize {
+        if self.turns[row] == GIANT {
+            return folds - 1;
+        }
+        let (round, place) = (self.turns[row] as usize / folds, self.turns[row] as usize % folds);
+        let start = (random::hash(!self.seed, round as u64) >> 32) as usize;
+        (start + place) % folds.min(self.groups - round * folds)
+    }
+
+    pub fn split(&self, fold: usize, folds: usize) -> Split {
+        let rows = (0..self.turns.len()).filter(|&row| self.fold(row, folds) == fold);
+        Split::holding_out(BitSet::from_members(self.turns.len(), rows))
+    }
+}

@@ -1,0 +1,89 @@
+//! Why a training could not start.
+
+use crate::model::Method;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum InputError {
+    UnknownMethod(String),
+    UnknownLoss(String),
+    /// `range` completes the sentence "It must be …".
+    OutOfRange {
+        option: &'static str,
+        range: &'static str,
+    },
+    OverLimit {
+        option: &'static str,
+        limit: u64,
+    },
+    ForAnotherMethod {
+        option: &'static str,
+        method: Method,
+    },
+    /// One option is for classes and the other for a quantity, or both name a loss.
+    Conflicting([&'static str; 2]),
+    /// Both `hypotheses` and the theorem's pair, or half of the pair.
+    AmbiguousSampleSize,
+    UnknownClass {
+        option: &'static str,
+        class: String,
+        classes: Vec<String>,
+    },
+    /// There are more than two, so none goes without saying.
+    NoClassNamed {
+        target: String,
+        classes: Vec<String>,
+    },
+    NoTarget,
+    NoRows,
+    OneClass {
+        target: String,
+        class: String,
+    },
+    ContinuousTarget {
+        target: String,
+        distinct: usize,
+        /// The option that needs classes, if one does.
+        option: Option<&'static str>,
+    },
+    TooManyClasses {
+        target: String,
+    },
+    /// Whole numbers that may be classes or a quantity.
+    AmbiguousTarget {
+        target: String,
+        distinct: usize,
+    },
+    NotAQuantity {
+        target: String,
+    },
+    /// It is infinite or huge, or negative where the loss needs positive values.
+    UnusableTarget {
+        target: String,
+        value: f64,
+    },
+    UnusableWeight {
+        column: String,
+        weight: Option<f64>,
+    },
+    NoUsableColumn,
+    /// `monotone` names a column that is no feature, or one whose values have no order.
+    NotMonotone {
+        column: String,
+        is_feature: bool,
+    },
+    /// `monotone` needs two classes or a quantity.
+    MonotoneClasses {
+        target: String,
+        classes: usize,
+    },
+    /// The column of `order_by` is not read as numbers or times.
+    Unordered {
+        column: String,
+    },
+    /// The column of `group_by` or `order_by` cannot split the rows into `needed` parts.
+    TooFewValues {
+        option: &'static str,
+        column: String,
+        needed: usize,
+    },
+}

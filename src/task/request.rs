@@ -1,0 +1,198 @@
+//! A checked request to train.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use super::{ClassWeight, InputError, Options};
+use crate::model::{Class, Hypothesis, Model, Monotone, round_weight};
+use crate::objective::Objective;
+use crate::scale::Scale;
+use crate::split::Deal;
+use crate::table::{Column, NULL_CODE, Table};
+
+pub const MAX_CLASSES: usize = 10_000;
+
+pub struct Task<'t> {
+    /// Every row has a target.
+    pub table: &'t Table,
+    pub options: &'t Options,
+    pub target: String,
+    /// In byte order, with their preferences and with priors of 0. A quantity has one.
+    pub classes: Vec<Class>,
+    /// For classes: each row's index into them.
+    pub labels: Vec<u32>,
+    /// For a quantity: what to predict, and each row's value.
+    pub objective: Option<Objective>,
+    pub values: Vec<f64>,
+    /// Each row's weight, with a mean of 1. Empty if all count alike.
+    pub weights: Vec<f32>,
+    /// Which rows must be held out together, if any must.
+    pub deal: Option<Deal>,
+    pub positive: Option<usize>,
+    pub monotone: Monotone,
+    pub deadline: Option<Instant>,
+}
+
+/// What every hypothesis has to meet.
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    /// At least 1, which rejects the concept with an empty extent.
+    pub min_support: usize,
+    pub max_counter_examples: usize,
+}
+
+impl<'t> Task<'t> {
+    /// `options` have passed their own check, and `max_seconds` counts from `started`.
+    pub fn new(
+        table: &'t Table,
+        options: &'t Options,
+        started: Instant,
+    ) -> Result<Self, InputError> {
+        let column = table.target.as_ref().ok_or(InputError::NoTarget)?;
+        if table.rows == 0 {
+            return Err(InputError::NoRows);
+        }
+        let weights = || table.weights.iter().flat_map(Column::numbers);
+        let mean_weight = weights().sum::<f64>() / table.rows as f64;
+        let mut task = Self {
+            table,
+            options,
+            target: column.spec.name.clone(),
+            classes: vec![Class::new(String::new(), table.rows as u64)],
+            labels: Vec::new(),
+            objective: table.has_quantity().then(|| options.objective()),
+            values: column.numbers().collect(),
+            weights: weights().map(|weight| (weight / mean_weight) as f32).collect(),
+            deal: None,
+            positive: None,
+            monotone: Monotone::default(),
+            deadline: options.max_seconds.map(|seconds| started + Duration::from_secs_f64(seconds)),
+        };
+        if task.objective.is_none() {
+            task.find_classes(column)?;
+        }
+        if let Some(directions) = &options.monotone {
+            task.constrain(directions)?;
+        }
+        if table.columns.is_empty() { Err(InputError::NoUsableColumn) } else { Ok(task) }
+    }
+
+    /// Of its labels or values, weights and deal, and of the values as `weighted` keeps them.
+    pub fn bytes_for(table: &Table) -> usize {
+        let is_dealt = table.group.is_some() || table.time.is_some();
+        let lists = if table.has_quantity() { 3 } else { 1 };
+        4 * (lists + usize::from(table.weights.is_some()) + usize::from(is_dealt)) * table.rows
+    }
+
+    fn constrain(&mut self, directions: &BTreeMap<String, i8>) -> Result<(), InputError> {
+        if let classes @ 3.. = self.classes.len() {
+            return Err(InputError::MonotoneClasses { target: self.target.clone(), classes });
+        }
+        let specs = || self.table.columns.iter().map(|column| &column.spec);
+        for column in directions.keys() {
+            let spec = specs().find(|spec| spec.name == *column);
+            if !spec.is_some_and(Monotone::fits) {
+                let is_time = self.options.order_by.as_ref() == Some(column);
+                let is_feature = spec.is_some() && !is_time;
+                return Err(InputError::NotMonotone { column: column.clone(), is_feature });
+            }
+        }
+        self.positive = self.positive.or(Class::of_interest(&self.classes));
+        self.monotone = Monotone::new(directions, specs(), self.positive);
+        Ok(())
+    }
+
+    fn find_classes(&mut self, column: &Column) -> Result<(), InputError> {
+        let (options, target, (names, labels)) =
+            (self.options, self.target.clone(), column.sorted_labels());
+        debug_assert!(!labels.contains(&NULL_CODE));
+        match &names[..] {
+            [class] => return Err(InputError::OneClass { target, class: class.clone() }),
+            _ if names.len() > MAX_CLASSES => return Err(InputError::TooManyClasses { target }),
+            _ => {}
+        }
+        let index = |option, class: &String| {
+            let unknown = |_| InputError::UnknownClass {
+                option,
+                class: class.clone(),
+                classes: names.clone(),
+            };
+            names.binary_search(class).map_err(unknown)
+        };
+        self.positive =
+            options.positive.as_ref().map(|class| index("positive", class)).transpose()?;
+        let mut classes: Vec<Class> =
+            names.iter().map(|name| Class::new(name.clone(), 0)).collect();
+        labels.iter().for_each(|&label| classes[label as usize].rows += 1);
+        match &options.class_weight {
+            Some(ClassWeight::Balanced) => {
+                let mut totals = vec![0.0; classes.len()];
+                for (row, &label) in labels.iter().enumerate() {
+                    totals[label as usize] += self.weights.get(row).copied().map_or(1.0, f64::from);
+                }
+                let even_share = labels.len() as f64 / classes.len() as f64;
+                for (class, total) in classes.iter_mut().zip(totals) {
+                    class.preference = round_weight(libm::log(even_share / total.max(1e-30)));
+                }
+            }
+            Some(ClassWeight::Given(weights)) => {
+                for (class, &weight) in weights {
+                    classes[index("class_weight", class)?].preference =
+                        round_weight(libm::log(weight));
+                }
+            }
+            None => {}
+        }
+        (self.classes, self.labels) = (classes, labels);
+        Ok(())
+    }
+
+    pub fn seed(&self) -> u64 {
+        self.options.seed as u64
+    }
+
+    pub fn is_late(&self) -> bool {
+        self.deadline.is_some_and(|deadline| Instant::now() >= deadline)
+    }
+
+    /// `counter_examples` is the method's default for the most that a hypothesis may have.
+    pub fn limits(&self, counter_examples: usize) -> Limits {
+        let Options { min_support, max_counter_examples, .. } = *self.options;
+        Limits {
+            min_support: min_support.map_or(1, |least| least as usize),
+            max_counter_examples: max_counter_examples
+                .map_or(counter_examples, |most| most as usize),
+        }
+    }
+
+    /// Numbers the hypotheses by class, and within a class from the strongest.
+    pub fn model(&self, scale: Scale, mut hypotheses: Vec<Hypothesis>) -> Model {
+        hypotheses.sort_by(|a, b| {
+            let by_strength =
+                b.weight.abs().total_cmp(&a.weight.abs()).then(b.support.cmp(&a.support));
+            a.class.cmp(&b.class).then(by_strength)
+        });
+        hypotheses.iter_mut().zip(1..).for_each(|(hypothesis, id)| hypothesis.id = id);
+        let (target, classes) = (self.target.clone(), self.classes.clone());
+        let (method, positive) = (self.options.method, self.positive);
+        Model { method, target, classes, positive, quantity: None, scale, hypotheses }
+    }
+}
+
+impl Options {
+    /// With the class that `monotone` speaks of in `table`. The rarer class of a fold or of a
+    /// retraining may be the other one, which would turn every direction round.
+    pub fn with_positive(&self, table: &Table) -> Self {
+        let mut options = self.clone();
+        if let (Some(_), None, Some(target)) = (&self.monotone, &self.positive, &table.target)
+            && let Some(names) = target.cells.dictionary()
+        {
+            let class = |(rows, code): (u32, u32)| Class::new(names.text(code), rows.into());
+            let counts = target.cells.code_counts();
+            let mut classes = Vec::from_iter(counts.into_iter().zip(0..).map(class));
+            classes.sort_by(|a, b| a.name.cmp(&b.name));
+            options.positive = Class::of_interest(&classes).map(|it| classes.swap_remove(it).name);
+        }
+        options
+    }
+}

@@ -1,0 +1,171 @@
+//! One training on given rows, and trials that train on some rows to measure on others.
+
+use std::collections::BTreeMap;
+use std::time::Instant;
+
+use crate::evaluate::Outcomes;
+use crate::fca::BitSet;
+use crate::intake::RowSample;
+use crate::learn::{Trained, Tuning, train};
+use crate::model::{Model, Predictor, round_weight};
+use crate::runtime::{self, Control};
+use crate::split::{Deal, Groups, Periods, Split};
+use crate::table::{Column, Table, Terms};
+use crate::task::{ClassWeight, InputError, Options, Result, Task};
+
+/// With `order_by`, folds are made of periods of at most so many rows, and of at least so many.
+const ROWS_PER_PERIOD: usize = 2000;
+const LEAST_PERIODS: usize = 128;
+
+#[derive(Clone)]
+pub struct Fitter<'a> {
+    pub options: &'a Options,
+    pub tuning: &'a Tuning,
+    pub deadline: Option<Instant>,
+    /// By class: the source's rows that one of the sample stands for, if shrinking spared some.
+    pub boosts: &'a BTreeMap<String, f64>,
+    pub control: &'a Control,
+}
+
+/// Outcomes, and the row of the table that each is about.
+pub struct Tested {
+    pub outcomes: Outcomes,
+    pub rows: Vec<u32>,
+}
+
+impl RowSample {
+    pub(crate) fn boosts(&self) -> BTreeMap<String, f64> {
+        let Some(Column { cells, .. }) = self.table.target.as_ref().filter(|_| self.shrunk) else {
+            return BTreeMap::new();
+        };
+        let names = cells
+            .dictionary()
+            .into_iter()
+            .flat_map(|it| (0..it.len() as u32).map(|code| it.text(code)));
+        let boost = |(name, rows): (String, u32)| {
+            let boost = self.classes.of(name.as_bytes()) as f64 / f64::from(rows);
+            (name, boost)
+        };
+        names.zip(cells.code_counts()).map(boost).collect()
+    }
+}
+
+impl Fitter<'_> {
+    pub fn seed(&self) -> u64 {
+        self.options.seed as u64
+    }
+
+    pub fn is_late(&self) -> bool {
+        self.deadline.is_some_and(|deadline| Instant::now() >= deadline)
+    }
+
+    fn boost(&self, class: &str) -> f64 {
+        self.boosts.get(class).copied().unwrap_or(1.0)
+    }
+
+    /// Also returns the predictions for the rows that the method held out, if it does that.
+    pub fn fit(&self, table: &Table) -> Result<(Trained, Option<Tested>)> {
+        let _memory = self.control.reserve(Task::bytes_for(table))?;
+        let mut task = Task::new(table, self.options, Instant::now())?;
+        (task.deadline, task.deal) = (self.deadline, self.deal(table)?);
+        let mut trained = train(&task, self.tuning, self.control)?;
+        let model = &mut trained.model;
+        let boosts: Vec<f64> = model.classes.iter().map(|it| self.boost(&it.name)).collect();
+        for (class, &boost) in model.classes.iter_mut().zip(&boosts).filter(|it| *it.1 != 1.0) {
+            class.prior = round_weight(class.prior + libm::log(boost));
+            if self.options.class_weight == Some(ClassWeight::Balanced) {
+                class.preference = round_weight(class.preference - libm::log(boost));
+            }
+        }
+        let tested = trained.held_out.take().map(|held_out| {
+            let mut outcomes =
+                Outcomes::of_held_out(model, &held_out, table, &task.labels, &boosts);
+            if let Some(deal) = &task.deal {
+                outcomes.groups = held_out.rows.iter().map(|&it| deal.turns[it as usize]).collect();
+            }
+            Tested { outcomes, rows: held_out.rows }
+        });
+        Ok((trained, tested))
+    }
+
+    /// What `group_by` keeps together.
+    pub fn groups(&self, table: &Table) -> Result<Option<Groups>> {
+        let Some(column) = &table.group else { return Ok(None) };
+        let _memory = self.control.reserve(Groups::BYTES_PER_ROW * table.rows)?;
+        Ok(Some(Groups::by_column(column, self.control)?))
+    }
+
+    /// The periods of `order_by`: neighbours in time share luck that later rows will not have.
+    fn periods(&self, table: &Table) -> Result<Option<Groups>> {
+        let Some(column) = &table.time else { return Ok(None) };
+        let _memory = self.control.reserve(Groups::BYTES_PER_ROW * table.rows)?;
+        let periods = (table.rows / ROWS_PER_PERIOD).max(LEAST_PERIODS);
+        Ok(Some(Periods::new(column, periods, self.control)?.0))
+    }
+
+    /// A few periods, such as years, would each be too much to hold out.
+    fn deal(&self, table: &Table) -> Result<Option<Deal>> {
+        let (groups, least) = match self.groups(table)? {
+            None => (self.periods(table)?, LEAST_PERIODS / 4),
+            groups => (groups, 2),
+        };
+        let groups = groups.filter(|groups| groups.count >= least);
+        Ok(groups.map(|it| Deal::new(table, &it, self.seed(), self.control)).transpose()?)
+    }
+
+    /// Trains on some of the arranged rows: on fewer, if memory is short.
+    pub fn fit_part(&self, table: &Table, rows: &BitSet) -> Result<Model> {
+        let (mut count, least) = (rows.count(), rows.count() / 8);
+        loop {
+            let first = BitSet::from_members(table.rows, rows.ones().take(count));
+            let attempt = || -> Result<Model> {
+                let (part, _memory) = self.part(table, &first)?;
+                Ok(self.fit(&part)?.0.model)
+            };
+            match attempt() {
+                Err(error) if error.is_over_budget() && count / 2 > least => count = count * 2 / 3,
+                result => return result,
+            }
+        }
+    }
+
+    /// A model of the rows to fit, and its outcomes on the others.
+    pub fn trial(&self, table: &Table, split: &Split) -> Result<(Model, Outcomes)> {
+        let model = self.fit_part(table, &split.fitted)?;
+        let (tested, mut memory) = self.part(table, &split.tested)?;
+        memory.grow(model.bytes())?;
+        let mut outcomes = self.predict(&model, &tested)?;
+        if !self.boosts.is_empty() {
+            let weight = |(row, &class): (usize, &u32)| {
+                outcomes.weight(row) * self.boost(&outcomes.classes[class as usize])
+            };
+            outcomes.weights = outcomes.actual.iter().enumerate().map(weight).collect();
+        }
+        Ok((model, outcomes))
+    }
+
+    pub fn predict(&self, model: &Model, table: &Table) -> runtime::Result<Outcomes> {
+        let _memory = self.control.reserve(table.rows * Outcomes::bytes_per_row(model))?;
+        let mut outcomes = Outcomes::new(model);
+        outcomes.add(model, &Predictor::new(model, self.control)?, table, self.control)?;
+        Ok(outcomes)
+    }
+
+    fn part(&self, table: &Table, rows: &BitSet) -> runtime::Result<(Table, runtime::Reservation)> {
+        let memory = self.control.reserve(table.bytes().div_ceil(table.rows) * rows.count())?;
+        Ok((table.select(rows, self.control)?, memory))
+    }
+}
+
+/// Refuses a `group_by` or `order_by` whose column has only one value.
+pub fn check_roles(table: &Table) -> std::result::Result<(), InputError> {
+    for (option, role) in [("group_by", &table.group), ("order_by", &table.time)] {
+        let Some(column) = role.as_ref().filter(|_| table.rows > 1) else { continue };
+        let terms = Terms::new(column, 0);
+        if (1..table.rows).all(|row| terms.of(row) == terms.of(0)) {
+            let column = column.spec.name.clone();
+            return Err(InputError::TooFewValues { option, column, needed: 2 });
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,241 @@
+//! Measures a trained model on rows that stand for new ones.
+//!
+//! Held-out rows do that for free. Where something makes them easier than new rows will be, a trial
+//! trains once more without that advantage, for the score alone.
+
+use super::overlap::overlap;
+use super::{Basis, Evidence, Fitter, Quality, Tested};
+use crate::evaluate::{Charts, Metrics, Outcomes, Score};
+use crate::intake::{Repeats, has_time_column, is_named_like_a_key, time_column};
+use crate::model::Model;
+use crate::objective::Metric;
+use crate::split::{Deal, Groups, Periods};
+use crate::table::{Column, Table, example_digests};
+use crate::task::{Error, Result};
+
+/// A trial holds out one part in so many.
+const PARTS: usize = 5;
+/// Trials go on until they have measured so many groups, or fitted so many rows.
+const ENOUGH_GROUPS: usize = 300;
+const ENOUGH_WORK: usize = 20_000;
+/// So many rows without another of their group can show that groups do no harm.
+const ENOUGH_ALONE: usize = 100;
+/// Fewer rows cannot spare any for a trial.
+const LEAST_ROWS: usize = 20;
+/// A suspicion holds if the score falls by this much,
+const CLEAR_FALL: f64 = 0.015;
+/// and by this many standard errors.
+const ERRORS: f64 = 2.5;
+/// Groups show in the columns beyond chance, so their effect needs less proof, and a key's none.
+const ERRORS_FOR_GROUPS: f64 = 1.0;
+/// Near a perfect score, it is enough that they hide this share of what is missing from it.
+const SHARE_OF_MISSES: f64 = 0.25;
+
+pub struct Measurer<'a> {
+    pub fitter: &'a Fitter<'a>,
+    pub model: &'a Model,
+    pub table: &'a Table,
+    pub repeats: Repeats,
+    /// The column that seems to name entities with several rows each.
+    pub entity: Option<&'a Column>,
+    /// The model's columns with their shares, largest first.
+    pub importance: &'a dyn Fn() -> Vec<(usize, f64)>,
+}
+
+struct Measured {
+    basis: Basis,
+    outcomes: Outcomes,
+    metrics: Metrics,
+    scores: Vec<Score>,
+}
+
+impl Measurer<'_> {
+    /// `held_out` is what the method held out itself, if it does that.
+    pub fn run(
+        &self,
+        held_out: Option<Tested>,
+        validation: Option<&Table>,
+    ) -> Result<(Option<Quality>, Evidence)> {
+        let (mut evidence, control) = (Evidence::default(), self.fitter.control);
+        let mut reported = match validation {
+            Some(validation) => self.on_validation(validation, &mut evidence.overlap)?,
+            None => None,
+        };
+        let held_out = match held_out {
+            None if reported.is_none() || evidence.overlap > 0 => self.hold_out()?,
+            given => given,
+        };
+        let mut usual = None;
+        if let Some(Tested { outcomes, rows }) = held_out {
+            let group = self.table.group.as_ref().map(name);
+            let measured =
+                self.measured(group.map_or(Basis::HeldOut, Basis::NewGroups), outcomes)?;
+            if reported.is_none() && self.table.time.is_none() {
+                reported = self.cautious(&measured, &rows)?;
+            }
+            evidence.held_out.clone_from(&measured.scores);
+            usual = Some(measured);
+        }
+        if let Some(time) = self.table.time.as_ref().filter(|_| reported.is_none()) {
+            reported = self.on_latest(time)?;
+        }
+        let Some(Measured { basis, outcomes, metrics, scores }) = reported.or(usual) else {
+            return Ok((None, evidence));
+        };
+        let (classes, positive) = (self.model.classes.len(), self.model.class_of_interest());
+        let charts = Charts::of(&outcomes, classes, positive, control)?;
+        let quality = (metrics.rows > 0).then_some(Quality { metrics, charts });
+        Ok((quality, Evidence { basis, scores, ..evidence }))
+    }
+
+    fn measured(&self, basis: Basis, outcomes: Outcomes) -> Result<Measured> {
+        let metrics = outcomes.metrics(self.model.class_of_interest(), self.fitter.control)?;
+        let scores = outcomes.scores(&metrics, self.model.class_of_interest());
+        Ok(Measured { basis, outcomes, metrics, scores })
+    }
+
+    /// `None` if too little of the source is left without the validation rows.
+    fn on_validation(&self, validation: &Table, shared_rows: &mut u64) -> Result<Option<Measured>> {
+        let (fitter, mut outcomes) = (self.fitter, Outcomes::new(self.model));
+        let Some(shared) = overlap(self.table, self.repeats, validation, fitter.control)? else {
+            return self
+                .measured(Basis::Validation, fitter.predict(self.model, validation)?)
+                .map(Some);
+        };
+        *shared_rows = shared.count() as u64;
+        if 3 * shared.count() > 2 * self.table.rows {
+            return Ok(None);
+        }
+        let Some(model) = if_possible(fitter.fit_part(self.table, &shared.complement()))? else {
+            return Ok(None);
+        };
+        outcomes.absorb(fitter.predict(&model, validation)?, self.model.classes.len());
+        self.measured(Basis::Validation, outcomes).map(Some)
+    }
+
+    /// For the methods that hold out nothing themselves.
+    fn hold_out(&self) -> Result<Option<Tested>> {
+        let groups = self.fitter.groups(self.table)?;
+        self.trials(&groups.unwrap_or_else(|| Groups::of_single_rows(self.table.rows)))
+    }
+
+    fn trials(&self, groups: &Groups) -> Result<Option<Tested>> {
+        let (Self { fitter, table, model, .. }, control) = (self, self.fitter.control);
+        if table.rows < LEAST_ROWS {
+            return Ok(None);
+        }
+        let deal = Deal::new(table, groups, fitter.seed(), control)?;
+        let mut all = Tested { outcomes: Outcomes::new(model), rows: Vec::new() };
+        let mut memory = control.reserve(0)?;
+        for part in 0..PARTS.min(deal.groups()) {
+            let split = deal.split(part, PARTS);
+            let Some((_, outcomes)) = if_possible(fitter.trial(table, &split))? else { break };
+            memory.grow(split.tested.count() * Outcomes::bytes_per_row(model))?;
+            all.outcomes.absorb(outcomes, model.classes.len());
+            all.rows.extend(split.tested.ones().map(|row| row as u32));
+            let is_enough = (part + 1) * groups.count >= PARTS * ENOUGH_GROUPS;
+            if is_enough || (part + 1) * table.rows >= ENOUGH_WORK || fitter.is_late() {
+                break;
+            }
+        }
+        all.outcomes.groups = all.rows.iter().map(|&row| groups.of_row[row as usize]).collect();
+        Ok((!all.rows.is_empty()).then_some(all))
+    }
+
+    /// `None` if the earlier rows give no model, or the latest no score.
+    fn on_latest(&self, time: &Column) -> Result<Option<Measured>> {
+        let (Self { fitter, table, model, .. }, control) = (self, self.fitter.control);
+        let periods = Periods::new(time, PARTS, control)?;
+        let groups = fitter.groups(table)?;
+        let split = periods.split(periods.count() - 1, groups.as_ref(), fitter.seed());
+        let trial = if_possible(fitter.trial(table, &split))?.filter(|_| split.tested.count() > 0);
+        let Some((_, tested)) = trial else { return Ok(None) };
+        let mut outcomes = Outcomes::new(model);
+        outcomes.absorb(tested, model.classes.len());
+        outcomes.groups =
+            groups.iter().flat_map(|it| split.tested.ones().map(|row| it.of_row[row])).collect();
+        let measured = self.measured(Basis::Latest(name(time)), outcomes)?;
+        Ok(Some(measured).filter(|it| !it.scores.is_empty()))
+    }
+
+    /// The lowest score that a suspected cause clearly brings about. `rows` are those of `usual`.
+    fn cautious(&self, usual: &Measured, rows: &[u32]) -> Result<Option<Measured>> {
+        let (table, control) = (self.table, self.fitter.control);
+        let Some(score) = Metric::main(self.model).among(&usual.scores) else { return Ok(None) };
+        if self.model.hypotheses.is_empty() {
+            return Ok(None);
+        }
+        let room = || control.reserve(Groups::BYTES_PER_ROW * table.rows);
+        let mut suspected = Vec::new();
+        if let Some(column) = self.entity {
+            let groups = room().and_then(|_memory| Groups::by_column(column, control))?;
+            suspected.extend(self.on_new(&groups, Basis::NewGroups(name(column)), usual, rows)?);
+        } else if table.group.is_none() && self.repeats == Repeats::Doubtful {
+            let digests = example_digests(table, control)?;
+            let groups = room().and_then(|_memory| Groups::by_digest(digests, control))?;
+            suspected.extend(self.on_new(&groups, Basis::NewRows, usual, rows)?);
+        }
+        if has_time_column(table)
+            && !self.fitter.is_late()
+            && let Some(time) = time_column(table, &(self.importance)())
+        {
+            let fitter = &Fitter { tuning: &self.fitter.tuning.hasty(), ..self.fitter.clone() };
+            suspected.extend(Measurer { fitter, ..*self }.on_latest(time)?.map(|it| (it, false)));
+        }
+        let with_fall = |(measured, is_subset): (Measured, bool)| {
+            let own = score.metric.among(&measured.scores)?;
+            let (fall, sign) = (score.value - own.value, if is_subset { -1.0 } else { 1.0 });
+            let error = (own.error.powi(2) + sign * score.error.powi(2)).max(0.0).sqrt();
+            let (errors, least) = match &measured.basis {
+                Basis::NewGroups(column) => (
+                    if is_named_like_a_key(column) && !is_subset { 0.0 } else { ERRORS_FOR_GROUPS },
+                    CLEAR_FALL.min(SHARE_OF_MISSES * (1.0 - own.value)),
+                ),
+                _ => (ERRORS, CLEAR_FALL),
+            };
+            (fall > least.max(errors * error)).then_some((measured, fall))
+        };
+        let worst = suspected.into_iter().filter_map(with_fall).max_by(|a, b| a.1.total_cmp(&b.1));
+        Ok(worst.map(|(measured, _)| measured))
+    }
+
+    /// The outcomes on groups that are new, and whether they are a part of the usual ones.
+    fn on_new(
+        &self,
+        groups: &Groups,
+        basis: Basis,
+        usual: &Measured,
+        rows: &[u32],
+    ) -> Result<Option<(Measured, bool)>> {
+        let sizes = groups.sizes();
+        let is_alone = |&at: &usize| sizes[groups.of_row[rows[at] as usize] as usize] == 1;
+        let alone: Vec<usize> = (0..rows.len()).filter(is_alone).collect();
+        let on_alone = self.measured(basis.clone(), usual.outcomes.select(&alone))?;
+        if 2 * alone.len() >= rows.len() {
+            return Ok(Some((on_alone, true)));
+        }
+        // Fewer such rows do not stand for all new groups, but they can spare a trial.
+        let [own, all] = [&on_alone, usual].map(|it| Metric::main(self.model).among(&it.scores));
+        let is_harmless = alone.len() >= ENOUGH_ALONE
+            && own
+                .zip(all)
+                .is_some_and(|(own, all)| all.value - own.value + own.error < CLEAR_FALL);
+        if is_harmless || self.fitter.is_late() {
+            return Ok(None);
+        }
+        self.trials(groups)?.map(|it| Ok((self.measured(basis, it.outcomes)?, false))).transpose()
+    }
+}
+
+fn name(column: &Column) -> String {
+    column.spec.name.clone()
+}
+
+/// A part of the rows may be unfit for a training that all of them allow, as when it has one class.
+/// And a trial must not make the model itself learn from fewer rows to save memory.
+fn if_possible<T>(result: Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(error @ Error::Stopped(_)) if !error.is_over_budget() => Err(error),
+        result => Ok(result.ok()),
+    }
+}

@@ -1,0 +1,10 @@
+//! Measures a model on rows that stand for new ones.
+
+mod evidence;
+mod fitter;
+mod measure;
+mod overlap;
+
+pub use evidence::{Basis, Evidence, Quality};
+pub use fitter::{Fitter, Tested, check_roles};
+pub use measure::Measurer;

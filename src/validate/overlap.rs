@@ -1,0 +1,54 @@
+//! Finds the rows of a source that are also among the validation rows.
+
+use hashbrown::HashMap;
+
+use crate::fca::BitSet;
+use crate::intake::Repeats;
+use crate::runtime::{Control, Result, sorting};
+use crate::table::{Table, example_digests};
+
+/// So small a share of the validation rows cannot move a score.
+const HARMLESS_SHARE: f64 = 0.002;
+
+#[derive(Default)]
+struct Counts {
+    source: u32,
+    validation: u32,
+}
+
+/// `None` unless the two share more rows than any two samples of such rows would.
+pub fn overlap(
+    source: &Table,
+    repeats: Repeats,
+    validation: &Table,
+    control: &Control,
+) -> Result<Option<BitSet>> {
+    let _memory = control.reserve(8 * source.rows + 48 * validation.rows)?;
+    let mut counts: HashMap<u64, Counts> = HashMap::with_capacity(validation.rows);
+    for digest in example_digests(validation, control)? {
+        control.check()?;
+        counts.entry(digest).or_default().validation += 1;
+    }
+    let (mut shared, mut digests) = (BitSet::empty(source.rows), example_digests(source, control)?);
+    for (row, digest) in digests.iter().enumerate() {
+        control.check()?;
+        if let Some(counts) = counts.get_mut(digest) {
+            counts.source += 1;
+            // Where repeats are natural, the source's further equal rows are other events.
+            if counts.source <= counts.validation || repeats != Repeats::Natural {
+                shared.insert(row);
+            }
+        }
+    }
+    let found: u32 = counts.values().filter(|it| it.source > 0).map(|it| it.validation).sum();
+    if found == 0 {
+        return Ok(None);
+    }
+    // A new row has an equal in the source as often as a row of the source has (Good and Turing).
+    sorting::sort_by_key(&mut digests, |&digest| digest, control)?;
+    let alone = digests.chunk_by(u64::eq).filter(|run| run.len() == 1).count();
+    let (chance, rows) = (1.0 - alone as f64 / source.rows as f64, validation.rows as f64);
+    let variance = chance * (1.0 - chance) * (1.0 / rows + 2.0 / source.rows as f64);
+    let is_real = f64::from(found) / rows > chance + 3.0 * variance.sqrt() + HARMLESS_SHARE;
+    Ok(is_real.then_some(shared))
+}
