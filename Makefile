@@ -4,6 +4,8 @@ PROFILE ?= release
 CARGO_TARGET_DIR ?= target
 DIST ?= $(CARGO_TARGET_DIR)/dist
 VKF_UNPACKED ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/vkf_pg/unpacked
+# The commits of 0.1.0 and 0.2.0.
+RELEASES ?= bf23b28 44f6878
 export PG_CONFIG VKF_UNPACKED
 
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
@@ -46,12 +48,13 @@ build-if-stale:
 	@changed=$$(find Cargo.toml Cargo.lock vkf_pg.control sql src \
 		-newer $(BUILD)/vkf_pg--$(VERSION).sql 2>&1) && [ -z "$$changed" ] || $(MAKE) build
 
-# Release 0.1.0, for the test of the upgrade.
+# Earlier releases, for the test of the upgrade.
 build-released: setup
-	@[ -e $(RELEASED)/vkf_pg.so ] || CARGO_TARGET_DIR=$(CARGO_TARGET_DIR) $(PGRX) \
-		scripts/build-release.sh bf23b28 $(RELEASED) --profile $(PROFILE) $(FEATURES)
+	@for commit in $(RELEASES); do [ -e $(RELEASED)/$$commit/vkf_pg.so ] || \
+		CARGO_TARGET_DIR=$(CARGO_TARGET_DIR) $(PGRX) scripts/build-release.sh $$commit \
+		$(RELEASED)/$$commit --profile $(PROFILE) $(FEATURES) || exit; done
 
-# The same at full speed, for the benchmarks.
+# Release 0.1.0 at full speed, for the benchmarks.
 build-released-optimised: setup
 	@[ -e $(RELEASED)-optimised/vkf_pg.so ] || CARGO_TARGET_DIR=$(CARGO_TARGET_DIR) $(PGRX) \
 		scripts/build-release.sh --optimised bf23b28 $(RELEASED)-optimised --profile $(PROFILE) \
@@ -81,7 +84,7 @@ psql: build
 test: test-engine test-sql
 
 test-engine: setup
-	cargo test --no-default-features --lib
+	cargo test --no-default-features --lib --test engine
 
 test-sql: build build-released $(VENV)/.test
 	$(THROWAWAY) VKF_RELEASED=$(RELEASED) $(VENV)/bin/python -m pytest -m 'not packaging' $(ARGS)

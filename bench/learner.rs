@@ -16,13 +16,13 @@ use cpu_time::ThreadTime;
 use serde_json::{Map, Value};
 use vkf_pg::evaluate::Metrics;
 use vkf_pg::fca::BitSet;
-use vkf_pg::intake::{RowSample, TargetRule};
+use vkf_pg::intake::Sample;
 use vkf_pg::learn::Tuning;
-use vkf_pg::lifecycle::Pipeline;
 use vkf_pg::runtime::Control;
 use vkf_pg::runtime::simd::{self, Level};
 use vkf_pg::table::{Cell, Column, ColumnSpec, Kind, Ordered, Scalar, Table, float_key};
 use vkf_pg::task::Options;
+use vkf_pg::training::Pipeline;
 
 type Result<T> = std::result::Result<T, Box<dyn Error + Send + Sync>>;
 type Variant = Map<String, Value>;
@@ -123,9 +123,9 @@ fn measure(set: &Set, variant: &Variant) -> Result<Score> {
         (0..seeds).flat_map(|seed| splits.iter().map(move |it| (seed, it)))
     {
         let options = Options { seed, ..options.clone() };
-        let mut sample =
-            RowSample::of_table(training.clone(), TargetRule::SETTLED, &options, &control)
-                .map_err(debug)?;
+        let mut sample = pool
+            .install(|| Sample::arranged(training.clone(), &options, &control))
+            .map_err(debug)?;
         let started = Instant::now();
         let pipeline = Pipeline { options: &options, validation: None, started, tuning };
         // The processor's time of a single thread does not depend on what else the machine runs.

@@ -3,6 +3,7 @@
 //! Data flows one way: rows → intake → diagnosis → learning → model → explanation.
 //! Only `pg` knows the server; the other modules build and test without it.
 
+pub mod diagnose;
 pub mod evaluate;
 pub mod explain;
 pub mod fca;
@@ -21,4 +22,5 @@ pub mod split;
 pub mod stored;
 pub mod table;
 pub mod task;
+pub mod training;
 pub mod validate;

@@ -30,7 +30,8 @@ DECLARE
         ['all', 'order_by text DEFAULT NULL'],
         ['all', 'effort text DEFAULT NULL'],
         ['all', 'monotone jsonb DEFAULT NULL'],
-        ['all', 'max_conditions bigint DEFAULT NULL']
+        ['all', 'max_conditions bigint DEFAULT NULL'],
+        ['all', 'unseen text DEFAULT NULL']
     ];
     f record;
     entry text[];

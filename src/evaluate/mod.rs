@@ -20,7 +20,7 @@ pub use digest::{digest_text, digest32};
 pub use headline::Headline;
 pub use metrics::Metrics;
 pub use outcomes::{HeldOut, Outcomes};
-pub use profile::{Bins, DetailProfile, Labels, Profile, SHARED_BY};
+pub use profile::{Bins, DetailProfile, Labels, Profile};
 pub use ranking::{Claim, Cutoff, Ranking};
 pub use residuals::Residuals;
 pub use running::{Classes, Meanings, Part, Running};

@@ -5,14 +5,14 @@
 
 use std::cmp::Reverse;
 
-use super::digest::digest_label;
-use crate::runtime::{checkpoint, simd};
-use crate::table::json::{self, Tag};
-use crate::table::{Cells, Column, ColumnSpec, Detail, NullRows, Ordered, Reading};
 use hashbrown::{HashMap, HashSet};
 
-/// A value is recorded as it is only if this many rows have it.
-pub const SHARED_BY: usize = 3;
+use super::digest::digest_label;
+use crate::runtime::{checkpoint, simd};
+use crate::scale::SHARED_BY;
+use crate::table::json::{self, Tag};
+use crate::table::{Cells, Column, ColumnSpec, Detail, NullRows, Ordered};
+
 const QUANTILES: usize = 10;
 /// The most frequent labels get a bin each, and the others share one.
 const LABEL_BINS: usize = 20;
@@ -114,7 +114,7 @@ impl Profile {
 }
 
 fn details(Column { spec, cells }: &Column) -> Vec<Detail> {
-    if let (Reading::Words(_), Some(words)) = (&spec.reading, cells.dictionary()) {
+    if let Some(words) = cells.dictionary().filter(|_| spec.reading.has_words()) {
         let mut common =
             Vec::from_iter(cells.code_counts().into_iter().map(Reverse).zip(words.iter()));
         common.retain(|&(Reverse(rows), _)| rows >= SHARED_BY as u32);
@@ -124,7 +124,7 @@ fn details(Column { spec, cells }: &Column) -> Vec<Detail> {
             .map(|(_, word)| Detail::Word(String::from_utf8_lossy(word).into()))
             .collect();
     }
-    let positions = (0..cells.positions().len() as u32).map(Detail::Position);
+    let positions = (0..cells.lengths().max().unwrap_or(0) as u32).map(Detail::Position);
     positions.chain(spec.scaling.units().iter().copied().map(Detail::Calendar)).collect()
 }
 
@@ -160,7 +160,12 @@ impl Tally<'_> {
         drifts.sort_by(|a, b| b.1.psi.unwrap_or(0.0).total_cmp(&a.1.psi.unwrap_or(0.0)));
         // What a model knows only by its parts has moved as far as any of them.
         if let Some((_, most)) = drifts.first().filter(|_| spec.scaling.has_parts_only()) {
-            whole = Drift { null_share: whole.null_share, ..*most };
+            // A vector of another length is unseen, whatever its elements.
+            let unseen_share = whole
+                .unseen_share
+                .filter(|&it| Some(it) > most.unseen_share && it > 0.0)
+                .or(most.unseen_share);
+            whole = Drift { psi: most.psi, unseen_share, ..whole };
         }
         drifts.truncate(DETAILS_SHOWN);
         drifts.insert(0, (column.to_owned(), whole));
@@ -238,6 +243,15 @@ impl Bins {
                 // A NULL's key is 0.
                 let missing = if is_new(&&0) { nulls.count() } else { 0 };
                 Some(keys.all().iter().filter(is_new).count() - missing)
+            }
+            (_, Cells::Vectors { .. }) => {
+                let [least, most] = column.spec.lengths?;
+                Some(
+                    cells
+                        .lengths()
+                        .filter(|&it| it > 0 && !(least..=most).contains(&(it as u32)))
+                        .count(),
+                )
             }
             (Self::Labels(Labels { digests, complete: true }), _) => {
                 let known: HashSet<u32> = digests.iter().copied().collect();

@@ -12,7 +12,7 @@ use super::partition::{Block, partition, runs};
 use crate::model::{Hypothesis, Model};
 use crate::runtime::{Control, Result, checkpoint};
 use crate::scale::{Axis, Feature, Scale, Test};
-use crate::table::{Detail, Part, Reading};
+use crate::table::{Detail, Part};
 
 /// What an explanation speaks of: the value of a column or of a part of it, or whether a set has
 /// one item.
@@ -30,7 +30,7 @@ impl Cause {
     fn new(scale: &Scale, features: Range<usize>, item: Option<u32>, first: usize) -> Self {
         let Feature { column, part, axis, .. } = &scale.features()[features.start];
         let detail = match (&scale.columns()[*column].reading, axis, item) {
-            (Reading::Words(_), Axis::Set(words), Some(word)) => {
+            (reading, Axis::Set(words), Some(word)) if reading.has_words() => {
                 Some(Detail::Word(words[word as usize].clone()))
             }
             _ => part.as_ref().and_then(Part::detail),
@@ -206,15 +206,16 @@ fn item_of(test: Test) -> Option<u32> {
     if let Test::Has(item) = test { Some(item) } else { None }
 }
 
-/// The levels of the rows that pass `tests`, where NULL is scored as it is in a prediction.
+/// The levels of the rows that pass `tests`, where NULL and new labels are scored as they are in a prediction.
 pub(super) fn levels_meeting<'a>(
     feature: &'a Feature,
     tests: &'a [Test],
 ) -> impl Iterator<Item = usize> + 'a {
-    let null = feature.null_level();
-    let null_passes = tests.iter().all(|&test| feature.holds(test, feature.scored_level(null)));
-    let levels = feature.levels_passing(tests).filter(move |&level| level != null);
-    levels.chain(null_passes.then_some(null)).map(|level| level as usize)
+    let (other, null) = (feature.other_level(), feature.null_level());
+    let passes =
+        |&level: &u32| tests.iter().all(|&it| feature.holds(it, feature.scored_level(level)));
+    let levels = feature.levels_passing(tests).filter(move |&level| level < other);
+    levels.chain([other, null].into_iter().filter(passes)).map(|level| level as usize)
 }
 
 fn share_passing(feature: &Feature, tests: &[Test], shares: &[f64]) -> f64 {

@@ -63,7 +63,7 @@ fn groups(scale: &Scale, run: Range<usize>) -> BTreeMap<NamedLevels, Vec<String>
 pub fn feature_of_groups(scale: &Scale, run: Range<usize>) -> Feature {
     let first = &scale.features()[run.start];
     let axis = Axis::Order(groups(scale, run).into_values().collect());
-    Feature { axis, typical: Vec::new(), part: first.part.clone(), ..*first }
+    Feature { axis, typical: Vec::new(), stand_in: None, part: first.part.clone(), ..*first }
 }
 
 /// Rows that are at the same level in each feature of a run.

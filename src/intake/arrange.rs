@@ -1,185 +1,250 @@
-//! Puts rows into an order that only their values decide, and drops copies.
+//! The last stage: leaves out identifiers, finds copies and groups, and puts the rows in order.
 //!
-//! The order is as good as random, so the first rows of an arranged table are a uniform sample.
+//! Only their values decide that order. It is as good as random, so the first rows of an arranged
+//! table are a uniform sample. A row's copies follow it.
 
-use super::entries::{Entry, runs, sort};
-use super::repeats::{Repeats, SAMPLED_ROWS};
-use crate::runtime::{Control, Result, parallel, random, sorting};
-use crate::table::digest::{Terms, terms};
-use crate::table::{Cells, Column, KeyList, Kind, Origin, Table, key_float, renumber};
+use crate::diagnose::key_columns;
+use std::collections::BTreeMap;
 
-/// An entry, or else a place in the order and a key on its way there.
-pub const BYTES_PER_ROW: usize = size_of::<Entry>();
-/// Each needs room for a copy.
-const COLUMNS_AT_ONCE: usize = 4;
-const ROWS_PER_TASK: usize = 1 << 15;
+use super::sampler::{Sampler, priority_limit};
+use super::{Sample, Settled, Stage, TimeUse};
+use crate::diagnose::{
+    Copies, Doubt, Finding, Identity, TargetRule, TargetType, doubt_about_items, entity_column,
+    identity, usual_lengths,
+};
+use crate::evaluate::Profile;
+use crate::fca::BitSet;
+use crate::runtime::{self, Control, parallel, random};
+use crate::table::entries::{self, Entry, numbered, runs};
+use crate::table::{Cells, Column, ColumnSpec, Reading, Scaling, Table};
+use crate::task::{Options, Result, TaskKind};
 
-/// What is copied of a column, beside its keys or codes, when its rows are moved or dropped.
-pub fn copied_bytes(table: &Table) -> usize {
-    let copied = |Column { cells, .. }: &Column| match cells {
-        Cells::Labels { dictionary, .. } => dictionary.bytes() + 8 * dictionary.len(),
-        Cells::Sets { dictionary, .. } => cells.bytes() + 16 * dictionary.len(),
-        Cells::Keys { .. } | Cells::Vectors { .. } => 0,
-    };
-    table.all_columns().map(copied).max().unwrap_or(0)
+/// What the user and the catalog say about the columns.
+#[derive(Default)]
+pub struct Wishes {
+    pub time_use: TimeUse,
+    /// These are used whatever they look like,
+    pub insisted: Vec<String>,
+    /// and these keep their scales.
+    pub scaled: Vec<String>,
+    pub foreign_keys: Vec<String>,
 }
 
-/// Also counts the distinct rows. Nothing has changed if it fails for lack of memory.
-pub fn arrange(table: &mut Table, control: &Control) -> Result<(Repeats, usize)> {
-    let copied = copied_bytes(table);
-    let mut memory = control.reserve(BYTES_PER_ROW * table.rows + copied)?;
-    let mut entries = sorted_entries(table, control)?;
-    let (mut repeats, distinct) = (Repeats::Natural, runs(&entries).count());
-    if distinct < entries.len() {
-        repeats = Repeats::of(table, &entries, &first_rows(&entries, control)?, control)?;
-        scatter(&mut entries, if let Repeats::Copies(times) = repeats { times } else { 1 });
-        sort(&mut entries, control)?;
-    }
-    // This reuses the memory of the entries.
-    let mut order: Vec<u32> = entries.into_iter().map(|entry| entry.row).collect();
-    order.shrink_to_fit();
-    // The rows of a long column are work enough for all threads.
-    let is_side_by_side = table.rows < 8 * ROWS_PER_TASK
-        && memory.grow((COLUMNS_AT_ONCE - 1) * (8 * table.rows + copied)).is_ok();
-    let mut columns: Vec<&mut Column> = table.all_columns_mut().collect();
-    let per_task = columns.len().div_ceil(if is_side_by_side { COLUMNS_AT_ONCE } else { 1 });
-    parallel::map(columns.chunks_mut(per_task.max(1)), |some| {
-        let mut spare = Vec::new();
-        some.iter_mut().try_for_each(|column| gather(column, &order, &mut spare, control))
-    })?;
-    table.rows = order.len();
-    Ok((repeats, distinct))
+pub struct Arranged {
+    /// The source's distinct rows, going by the sample.
+    pub(super) distinct: u64,
+    /// The place of the column that may name entities, unless options say what belongs together.
+    pub(super) entity: Option<usize>,
+    /// The places of the columns whose labels name entities.
+    keys: Vec<usize>,
+    /// Those of the exact values, once the keys are coded.
+    pub(super) profiles: Option<Vec<Profile>>,
 }
 
-fn sorted_entries(table: &Table, control: &Control) -> Result<Vec<Entry>> {
-    const ROWS_PER_TASK: usize = 2048;
-    let roles = table.target.iter().chain(&table.group).chain(&table.time);
-    let terms = terms(table.columns.iter().chain(roles));
-    // The unit of the weights must not matter.
-    let heaviest = table.weights.iter().flat_map(Column::numbers).fold(0.0, f64::max);
-    let weight_term = |row: usize| {
-        let key = table.weights.as_ref()?.cells.key(row)?;
-        Some(random::hash(u64::MAX, ((key_float(key) / heaviest) as f32).to_bits().into()))
-    };
-    let mut entries = vec![Entry::default(); table.rows];
-    let tasks = entries.chunks_mut(ROWS_PER_TASK).zip((0..).step_by(ROWS_PER_TASK));
-    parallel::map(tasks, |(entries, first)| {
-        let rows = first..first + entries.len();
-        let mut digests = Vec::from_iter(rows.clone().map(|row| weight_term(row).unwrap_or(0)));
-        terms.iter().try_for_each(|it| control.check().map(|()| it.add_to(&mut digests, first)))?;
-        for ((entry, digest), row) in entries.iter_mut().zip(digests).zip(rows) {
-            *entry = Entry { digest, row: row as u32 };
-        }
+impl Stage for Arranged {
+    fn prioritise(sample: &mut Sample<Self>, _: &Control) -> runtime::Result<()> {
+        let (priorities, rows) = (&mut sample.sampler.priorities, sample.table.rows);
+        priorities
+            .extend((priorities.len()..rows).map(|row| priority_limit(row as f64 / rows as f64)));
         Ok(())
-    })?;
-    sort(&mut entries, control).map(|()| entries)
-}
-
-/// Where the equal row with this number goes. Equal rows are scattered, since folds that split
-/// each run of them evenly would mirror each other's noise.
-fn scattered(Entry { digest, row }: Entry, number: usize) -> Entry {
-    Entry { digest: if number == 0 { digest } else { random::hash(digest, number as u64) }, row }
-}
-
-/// Keeps one in `times` of equal rows, and gives each a digest of its own.
-fn scatter(sorted: &mut Vec<Entry>, times: usize) {
-    let (mut start, mut kept) = (0, 0);
-    while start < sorted.len() {
-        let size = runs(&sorted[start..]).next().map_or(1, <[Entry]>::len);
-        for number in 0..size.div_ceil(times) {
-            sorted[kept] = scattered(sorted[start + number], number);
-            kept += 1;
-        }
-        start += size;
     }
-    sorted.truncate(kept);
 }
 
-/// The rows that will come first if all are kept.
-fn first_rows(sorted: &[Entry], control: &Control) -> Result<Vec<u32>> {
-    let limit = (u64::MAX / sorted.len() as u64).saturating_mul(2 * SAMPLED_ROWS as u64);
-    let all = runs(sorted).flat_map(|run| run.iter().zip(0..).map(|it| scattered(*it.0, it.1)));
-    let mut first = Vec::from_iter(all.filter(|entry| entry.digest <= limit));
-    sort(&mut first, control)?;
-    Ok(first.iter().take(SAMPLED_ROWS).map(|entry| entry.row).collect())
+impl Sample<Settled> {
+    pub fn arrange(
+        mut self,
+        wishes: &Wishes,
+        options: &Options,
+        control: &Control,
+    ) -> Result<Sample<Arranged>> {
+        self.table.take_roles(options, wishes.time_use)?;
+        // Copies hide identifiers, as identifiers hide copies.
+        let (identities, distinct) = loop {
+            let identities = self.leave_out_identifiers(wishes, control)?;
+            let (copies, distinct) =
+                self.within_budget(control, |sample| Ok(sample.put_in_order(control)?))?;
+            if copies.is_none() {
+                break (identities, distinct);
+            }
+        };
+        let copies = self.table.rows - self.table.original_count();
+        self.findings.extend((copies > 0).then_some(Finding::Copies(copies)));
+        for (column, identity) in self.table.columns.iter_mut().zip(identities) {
+            control.check()?;
+            self.findings.extend(adopt(column, identity, wishes, options));
+        }
+        let table = &self.table;
+        let has_roles = table.group.is_some() || table.time.is_some();
+        let entity =
+            if has_roles { None } else { entity_column(table, &wishes.foreign_keys, control)? };
+        let keys = key_columns(table, entity, &wishes.foreign_keys);
+        let distinct = (distinct as f64 * self.source_rows()).round() as u64;
+        Ok(self.advance(Arranged { distinct, entity, keys, profiles: None }))
+    }
+
+    /// Those that one row of the sample stands for.
+    fn source_rows(&self) -> f64 {
+        self.counts.counted() as f64 / self.table.rows as f64
+    }
+
+    /// Returns what each of the other columns is.
+    fn leave_out_identifiers(
+        &mut self,
+        wishes: &Wishes,
+        control: &Control,
+    ) -> Result<Vec<Option<Identity>>> {
+        // Rows without a target leave gaps in a counter too.
+        let (table, source_rows) =
+            (&self.table, self.counts.seen() as f64 / self.table.rows as f64);
+        let judge = |column: &Column| {
+            let found = identity(
+                table,
+                column,
+                wishes.foreign_keys.contains(&column.spec.name),
+                source_rows,
+            );
+            let is_overruled =
+                found != Some(Identity::RepeatedKey) && wishes.insisted.contains(&column.spec.name);
+            control.check().map(|()| found.filter(|_| !is_overruled))
+        };
+        let mut identities =
+            table.columns.iter().map(judge).collect::<runtime::Result<Vec<_>>>()?;
+        let mut each = identities.iter();
+        let left_out =
+            self.table.columns.extract_if(.., |_| each.next() == Some(&Some(Identity::Identifier)));
+        self.findings.extend(left_out.map(|column| Finding::Identifier(column.spec.name)));
+        identities.retain(|&it| it != Some(Identity::Identifier));
+        Ok(identities)
+    }
+
+    /// Returns the copies that were not known before, and the number of distinct rows. No row has
+    /// moved if it fails for lack of memory.
+    fn put_in_order(&mut self, control: &Control) -> runtime::Result<(Option<Copies>, usize)> {
+        // The rows that are left had luck with their priorities, so the next must be independent.
+        self.sampler =
+            Sampler { seed: random::hash(self.sampler.seed, 0), ..self.sampler.restarted() };
+        let (table, held) = (&self.table, self.bytes());
+        let mut memory =
+            control.reserve(held + size_of::<Entry>() * table.rows + table.copied_bytes())?;
+        let mut entries = entries::sorted(table, control)?;
+        let (copies, distinct) = (Copies::find(table, &entries, control)?, runs(&entries).count());
+        // Equal rows that are not copies are scattered, since folds that split each run of them
+        // evenly would mirror each other's noise.
+        if distinct < entries.len() {
+            for run in entries.chunk_by_mut(|a, b| a.digest == b.digest) {
+                let together = copies.map_or(1, |it| it.per_original(run.len()));
+                run.iter_mut()
+                    .zip(0..)
+                    .for_each(|(it, place)| it.digest = numbered(it.digest, place / together));
+            }
+            entries::sort(&mut entries, table, control)?;
+        }
+        let (mut order, originals) = match copies.is_some() || table.originals.is_some() {
+            true => {
+                memory.grow(size_of::<Entry>() * table.rows)?;
+                let with_copies = |&Entry { digest, row }: &Entry| {
+                    let copies =
+                        (row + 1..table.rows as u32).take_while(|&it| table.is_copy(it as usize));
+                    [row].into_iter().chain(copies).map(move |row| (row, digest as i64))
+                };
+                let (order, keys) = entries.iter().flat_map(with_copies).unzip();
+                drop(entries);
+                (order, Some(Column::of_keys(ColumnSpec::numbers(""), keys)))
+            }
+            // This reuses the memory of the entries.
+            false => (Vec::from_iter(entries.into_iter().map(|entry| entry.row)), None),
+        };
+        order.shrink_to_fit();
+        self.table.originals = None;
+        self.table.gather(&order, control)?;
+        self.table.originals = originals;
+        Ok((copies, distinct))
+    }
 }
 
-/// Leaves the cells of `rows`, with codes that do not depend on the old ones. Keys change places
-/// with `spare`, since fresh memory costs more than the gathering.
-pub fn gather(
+/// Makes a column a feature of the model, and says what its user may not expect.
+fn adopt(
     column: &mut Column,
-    rows: &[u32],
-    spare: &mut Vec<i64>,
-    control: &Control,
-) -> Result<()> {
-    control.check()?;
-    match &mut column.cells {
-        cells @ Cells::Keys { .. } => gather_keys(cells, rows, spare, control)?,
-        Cells::Vectors { positions, nulls } => {
-            positions.iter_mut().try_for_each(|cells| gather_keys(cells, rows, spare, control))?;
-            gather_list(nulls, rows, &mut Vec::new(), control)?;
+    identity: Option<Identity>,
+    wishes: &Wishes,
+    options: &Options,
+) -> Option<Finding> {
+    let (name, spec) = (column.spec.name.clone(), &mut column.spec);
+    (spec.new_labels, spec.lengths) = (options.new_labels(), usual_lengths(&column.cells));
+    let is_ordered = wishes.scaled.contains(&name)
+        || options.order_by.as_ref() == Some(&name)
+        || options.monotone.as_ref().is_some_and(|it| it.contains_key(&name));
+    match identity {
+        Some(Identity::Steps) => Some(Finding::Doubt(name, Doubt::Counter)),
+        Some(_)
+            if !is_ordered
+                && spec.scaling == Scaling::Interval
+                && spec.reading == Reading::Plain =>
+        {
+            column.read_as_labels();
+            Some(Finding::ReadByValues(name))
         }
-        Cells::Labels { dictionary, codes } => {
-            *spare = Vec::new();
-            gather_list(codes, rows, &mut Vec::new(), control)?;
-            renumber(dictionary, codes);
-        }
-        Cells::Sets { .. } => {
-            *spare = Vec::new();
-            column.cells = recoded_sets(column, rows, control)?;
-        }
-    }
-    Ok(())
-}
-
-fn gather_keys(
-    cells: &mut Cells,
-    rows: &[u32],
-    spare: &mut Vec<i64>,
-    control: &Control,
-) -> Result<()> {
-    let Cells::Keys { keys, nulls } = cells else { return Ok(()) };
-    *nulls = nulls.among(rows.iter().map(|&row| row as usize));
-    match keys {
-        KeyList::Wide(keys) => gather_list(keys, rows, spare, control),
-        KeyList::Coded(codes, _) => gather_list(codes, rows, &mut Vec::new(), control),
+        _ => doubt_about_items(column).map(|doubt| Finding::Doubt(name, doubt)),
     }
 }
 
-fn gather_list<T: Copy + Default + Send + Sync>(
-    list: &mut Vec<T>,
-    rows: &[u32],
-    spare: &mut Vec<T>,
-    control: &Control,
-) -> Result<()> {
-    if spare.len() < rows.len() {
-        *spare = vec![T::default(); rows.len()];
+impl Sample<Arranged> {
+    /// All stages at once, for a table whose columns have their readings.
+    pub fn arranged(table: Table, options: &Options, control: &Control) -> Result<Self> {
+        let task =
+            if table.has_quantity() { TaskKind::Regression } else { TaskKind::Classification };
+        let rule = TargetRule::new(TargetType::Other, options, Some(task));
+        Sample::of_table(table, rule, options, control)?.settle_target(control)?.arrange(
+            &Wishes::default(),
+            options,
+            control,
+        )
     }
-    spare.truncate(rows.len());
-    spare.shrink_to_fit();
-    let old = &list[..];
-    parallel::map(
-        spare.chunks_mut(ROWS_PER_TASK).zip(rows.chunks(ROWS_PER_TASK)),
-        |(new, rows)| {
-            new.iter_mut().zip(rows).for_each(|(new, &row)| *new = old[row as usize]);
-            control.check()
-        },
-    )?;
-    std::mem::swap(list, spare);
-    Ok(())
-}
 
-fn recoded_sets(column: &Column, rows: &[u32], control: &Control) -> Result<Cells> {
-    let (mut cells, rows) = (Cells::sets(), rows.iter().map(|&row| row as usize));
-    if let (Cells::Sets { dictionary, .. }, Some(old)) = (&mut cells, column.cells.dictionary()) {
-        let mut codes: Vec<u32> = (0..old.len() as u32).collect();
-        // A bit string's positions and a file's attributes have an order of their own.
-        if column.spec.kind != Kind::Bits && column.spec.origin != Origin::File {
-            let terms = Terms::new(column, 0);
-            sorting::sort_by_key(&mut codes, |&code| terms.of_code(code), control)?;
-        }
-        *dictionary = codes.into_iter().map(|code| old.get(code)).collect();
+    pub fn distinct_rows(&self) -> u64 {
+        self.stage.distinct
     }
-    cells.extend(&column.cells, rows.take_while(|_| control.check().is_ok()));
-    control.check().map(|()| cells)
+
+    pub fn entity(&self) -> Option<usize> {
+        self.stage.entity
+    }
+
+    pub fn keys(&self) -> &[usize] {
+        &self.stage.keys
+    }
+
+    /// The column whose values say which rows share their luck, if any do.
+    pub fn bond(&self) -> Option<&Column> {
+        self.entity().map(|index| &self.table.columns[index]).or(self.table.bond())
+    }
+
+    /// Copies do not count, so that they make no row's value common enough to be stored.
+    pub fn profiles(&self, control: &Control) -> runtime::Result<Vec<Profile>> {
+        let table = &self.table;
+        let originals = table
+            .originals
+            .as_ref()
+            .map(|_| BitSet::from_members(table.rows, table.original_rows()));
+        let profile = |column: &Column| {
+            control.check().map(|()| {
+                originals
+                    .as_ref()
+                    .map_or_else(|| Profile::of(column), |rows| Profile::of(&column.select(rows)))
+            })
+        };
+        self.stage.profiles.clone().map_or_else(|| parallel::map(table.columns.iter(), profile), Ok)
+    }
+
+    /// By class: the source's rows that one of the sample stands for, if shrinking spared some.
+    pub fn boosts(&self) -> BTreeMap<String, f64> {
+        let Some(Column { cells: cells @ Cells::Labels { dictionary, .. }, .. }) =
+            self.table.target.as_ref().filter(|_| self.is_shrunk)
+        else {
+            return BTreeMap::new();
+        };
+        let boost = |(code, rows)| {
+            (dictionary.text(code), self.counts.of(dictionary.get(code)) as f64 / f64::from(rows))
+        };
+        (0..).zip(cells.code_counts()).map(boost).collect()
+    }
 }

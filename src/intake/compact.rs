@@ -3,7 +3,7 @@
 //! A column of very many numbers is cut into some thousands of ranges, far more than a search tells
 //! apart. Thresholds then lie between ranges, so every row passes the tests that it passes in SQL.
 
-use super::{RowSample, Survey};
+use super::{Arranged, Sample};
 use crate::runtime::{self, Control, parallel};
 use crate::scale::CutIndex;
 use crate::table::{Cells, Codebook, Column, KeyList, Ordered, Scaling, Table};
@@ -15,21 +15,21 @@ const SAMPLED_ROWS: [usize; 2] = [8192, 2048];
 const LEAST_ROWS: usize = 1 << 16;
 const ROWS_PER_TASK: usize = 1 << 15;
 
-impl RowSample {
+impl Sample<Arranged> {
     /// Codes the keys of arranged rows that take over a third of the budget. Unless it `may_merge`
     /// values, equal rows can still be found in another table.
     pub(crate) fn compact(&mut self, may_merge: bool, control: &Control) -> Result<()> {
         let (table, bytes) = (&self.table, self.bytes());
         let is_large = table.rows >= LEAST_ROWS && bytes > control.available() / 3;
-        if !(is_large && self.may_shrink && self.survey.is_none()) {
+        if !(is_large && self.sampler.may_shrink && self.stage.profiles.is_none()) {
             return Ok(());
         }
         // Arranging needed more than a column of codes does.
         let _memory = control.reserve(bytes + 2 * table.rows)?;
-        let entity = self.survey.insert(Survey::of(table, table, control)?).entity;
+        self.stage.profiles = Some(self.profiles(control)?);
         let sample = sampled_rows(table);
         for (index, column) in self.table.columns.iter_mut().enumerate() {
-            let may_merge = may_merge && entity != Some(index);
+            let may_merge = may_merge && self.stage.entity != Some(index);
             code_keys(column, if may_merge { &sample } else { &[] }, control)?;
         }
         Ok(())

@@ -1,32 +1,32 @@
-//! What a training starts from: its options, its rows and the checks of both.
+//! From a stream of rows to the table that is learned from.
+//!
+//! A [`Sample`] passes through four stages, and its type says which it has reached:
+//!
+//! | stage | what holds | next |
+//! | --- | --- | --- |
+//! | [`Collecting`] | rows arrive, and are thinned out as `max_rows` and the memory budget ask | `finish` |
+//! | [`Collected`] | all rows have been seen | `settle_target` |
+//! | [`Settled`] | the target is classes or a quantity. Text may now get its readings | `arrange` |
+//! | [`Arranged`] | the rows are in an order that only their values decide, and are diagnosed | |
 
 mod arrange;
-mod class_counts;
+mod collect;
 mod compact;
+mod counts;
 mod digest_counts;
-mod entries;
-mod frequencies;
-mod identifiers;
 mod occurrences;
 mod presample;
 mod relay;
-mod repeats;
 mod roles;
-mod row_sample;
-mod survey;
-mod suspects;
-mod target;
-mod thinning;
-mod wild;
+mod sample;
+mod sampler;
+mod settle;
 
-pub use class_counts::{ClassCounts, class_of};
-pub use frequencies::counted_rows;
-pub use identifiers::is_named_like_a_key;
+pub use arrange::{Arranged, Wishes};
+pub use collect::{Collecting, Finished};
+pub use counts::{RowCounts, class_of, has_weight};
 pub use presample::{Presample, PriorityLimits, Sieve};
 pub use relay::Inbox;
-pub use repeats::Repeats;
 pub use roles::TimeUse;
-pub use row_sample::RowSample;
-pub use survey::Survey;
-pub use suspects::{entity_column, has_time_column, leaking_column, time_column};
-pub use target::{Remark, TargetRule, TargetType, has_weight};
+pub use sample::{Sample, Stage};
+pub use settle::{Collected, Settled};

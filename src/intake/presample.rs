@@ -6,11 +6,11 @@
 use serde::{Deserialize, Serialize};
 
 use super::occurrences::Occurrences;
-use super::thinning::{Step, priority, priority_limit, target_key};
-use super::{ClassCounts, RowSample};
-use crate::runtime::{Control, Result, random};
-use crate::table::digest::Terms;
-use crate::table::{Cell, Cells, Column};
+use super::sample::working_bytes;
+use super::sampler::{Step, priority, priority_limit};
+use super::{Collected, Collecting, RowCounts, Sample};
+use crate::runtime::{Control, Result};
+use crate::table::{Cells, Column};
 
 /// The share of the budget that the rows should at least fill: more than the sample will keep.
 const FILL: f64 = 0.8;
@@ -39,9 +39,9 @@ fn share_for(wanted: usize, rows: u64) -> f64 {
 }
 
 impl Presample {
-    /// `None` if all of the source's `rows` are needed. `pilot` has some of them.
-    pub fn new(pilot: &RowSample, rows: u64, budget: usize) -> Option<Self> {
-        let table = &pilot.table;
+    /// `None` if all of the source's rows are needed. `pilot` has some of them, and the counts of all.
+    pub fn new(pilot: &Sample<Collecting>) -> Option<Self> {
+        let (table, rows, budget) = (&pilot.table, pilot.counts.counted(), pilot.budget());
         // Only labels that hardly repeat take room in proportion to the rows.
         let shared = |it: &Column| match &it.cells {
             Cells::Labels { dictionary, .. } if 20 * dictionary.len() > 19 * table.rows => 0,
@@ -51,10 +51,10 @@ impl Presample {
         let per_row = bytes as f64 / table.rows.max(1) as f64;
         let size = |share: f64| {
             let rows = share * rows as f64;
-            per_row * rows + RowSample::working_bytes(rows as usize, budget) as f64
+            per_row * rows + working_bytes(rows as usize, budget) as f64
         };
-        let uniform = share_for(pilot.thinning.max_rows, rows);
-        if size(uniform) <= budget as f64 || !pilot.may_shrink {
+        let uniform = share_for(pilot.sampler.max_rows, rows);
+        if size(uniform) <= budget as f64 || !pilot.sampler.may_shrink {
             return (uniform < 1.0).then_some(Self::Uniform(uniform));
         }
         Self::on_ladder(|step| size(step.share()) > FILL * budget as f64)
@@ -66,7 +66,7 @@ impl Presample {
         steps.skip(2).take_while(|&step| fills(step)).last().map(Self::Ladder)
     }
 
-    pub fn limits(self, sample: &RowSample, classes: &ClassCounts) -> PriorityLimits {
+    pub fn limits(self, pilot: &Sample<Collecting>) -> PriorityLimits {
         let (share, spared) = match self {
             Self::Ladder(step) => (step.share(), Some(step.spared())),
             Self::Uniform(share) => (share, None),
@@ -75,28 +75,34 @@ impl Presample {
             let own = Some(share_for(spared?, rows)).filter(|&own| own > share)?;
             Some((class.to_vec(), priority_limit(own)))
         };
-        let rare = classes.iter().filter_map(limit).collect();
-        PriorityLimits { seed: sample.thinning.seed, common: priority_limit(share), rare }
+        let rare = pilot.counts.iter().filter_map(limit).collect();
+        PriorityLimits { seed: pilot.sampler.seed, common: priority_limit(share), rare }
     }
 
-    /// Readies an empty sample for rows that come with [`RowSample::set_priority`].
-    pub fn start(self, sample: &mut RowSample) {
+    /// An empty sample like the pilot, for rows that come with [`Sample::set_priority`].
+    pub fn start(self, pilot: &Sample<Collecting>) -> Sample<Collecting> {
+        let mut sample = pilot.emptied();
         if let Self::Ladder(step) = self {
-            sample.thinning.step = step;
+            (sample.sampler.step, sample.stage.was_full) = (step, true);
         }
+        sample
     }
 
     /// Fails with a larger one, or with none at all, if the sample has room for more than it got.
-    pub fn check(self, sample: &RowSample, budget: usize) -> std::result::Result<(), Option<Self>> {
+    pub fn check(
+        self,
+        sample: &Sample<Collected>,
+        budget: usize,
+    ) -> std::result::Result<(), Option<Self>> {
         match self {
-            Self::Ladder(step) if !sample.shrunk => {
+            Self::Ladder(step) if !sample.is_shrunk => {
                 let size =
                     |other: Step| sample.peak_bytes(budget) as f64 * other.share() / step.share();
                 Err(Self::on_ladder(|other| other != step && size(other) > FILL * budget as f64))
             }
             // Equal rows may be taken or left together.
             Self::Uniform(share)
-                if !sample.shrunk && sample.table.rows < sample.thinning.max_rows =>
+                if !sample.is_shrunk && sample.table.rows < sample.sampler.max_rows =>
             {
                 Err((share < 0.5).then_some(Self::Uniform(2.0 * share)))
             }
@@ -105,30 +111,20 @@ impl Presample {
     }
 }
 
-impl RowSample {
+impl Sample<Collecting> {
     /// Of the row that was last admitted.
     pub fn set_priority(&mut self, priority: u32) {
-        self.thinning.priorities.push(priority);
+        self.sampler.priorities.push(priority);
     }
+}
 
-    /// What a row's target and weight add to its digest.
-    pub fn term_of(&self, [target, weight]: [Cell; 2]) -> u64 {
-        let key = match target {
-            Cell::Label(label) => target_key(self.rule.given, label),
-            Cell::Key(key) => key as u64,
-            _ => 0,
-        };
-        let weighed = |it: &Column| Terms::of_cell(self.table.columns.len(), &it.spec, weight);
-        random::hash(usize::MAX as u64, key)
-            .wrapping_add(self.table.weights.as_ref().map_or(0, weighed))
-    }
-
+impl RowCounts {
     /// Takes the counts of the whole source. It may have gained rows since they were made.
-    pub fn stand_for(&mut self, classes: &ClassCounts, rows_skipped: u64) {
-        for (class, rows) in classes.iter() {
-            self.classes.add(class, rows.saturating_sub(self.classes.of(class)));
-        }
-        (self.rows_skipped, self.rows_seen) = (rows_skipped, rows_skipped + self.classes.total());
+    pub fn raise_to(&mut self, whole: &Self) {
+        whole
+            .iter()
+            .for_each(|(class, rows)| self.add(Some(class), rows.saturating_sub(self.of(class))));
+        self.skipped = whole.skipped;
     }
 }
 

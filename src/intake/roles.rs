@@ -4,8 +4,9 @@ use crate::table::{Cells, Column, Scaling, Table};
 use crate::task::{InputError, Options};
 
 /// What a model may learn from the column of `order_by`.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub enum TimeUse {
+    #[default]
     Nothing,
     /// New rows lie beyond every threshold, but hours and weekdays come round again.
     Calendar,
@@ -15,7 +16,11 @@ pub enum TimeUse {
 impl Table {
     /// Takes the columns that `group_by` and `order_by` name out of the features, as far as `time_use`
     /// asks.
-    pub fn take_roles(&mut self, options: &Options, time_use: TimeUse) -> Result<(), InputError> {
+    pub(super) fn take_roles(
+        &mut self,
+        options: &Options,
+        time_use: TimeUse,
+    ) -> Result<(), InputError> {
         let find = |name: &Option<String>| {
             self.columns.iter().find(|column| Some(&column.spec.name) == name.as_ref()).cloned()
         };

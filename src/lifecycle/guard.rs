@@ -155,7 +155,7 @@ impl Guard {
     ) -> Option<Score> {
         let (was, own) = (old.metrics()?, self.metric.among(&evidence.held_out)?);
         let error = own.error * (new.metrics()?.rows as f64 / was.rows as f64).sqrt().max(1.0);
-        let is_fair = evidence.copies == 0 && evidence.overlap == 0;
+        let is_fair = !evidence.has_copies && evidence.overlap == 0;
         is_fair.then_some(Score { value: self.metric.of(was)?, error, ..own })
     }
 

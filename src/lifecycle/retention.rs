@@ -1,11 +1,9 @@
 //! Which versions of a model a retraining deletes.
 
-use super::Version;
+use super::{Status, Version};
 
 /// Stands for the time at which a version left production, if none was recorded, as in 0.1.0.
 const LONG_AGO: f64 = 0.0;
-/// How the reason of a version ends if the user stored it inactive.
-const HELD_BACK: &str = "activate is false";
 
 /// A version's place in a model's history.
 #[derive(Clone, Copy, Debug)]
@@ -20,8 +18,8 @@ pub struct Standing {
 impl Standing {
     pub fn of(version: &Version, number: i32, active: bool) -> Self {
         let Version { training, retired_at, .. } = version;
-        let rejected = training.is_rejected() && !active && retired_at.is_none();
-        let is_held_back = training.reason.as_ref().is_some_and(|it| it.ends_with(HELD_BACK));
+        let rejected = training.status == Status::Rejected && !active && retired_at.is_none();
+        let is_held_back = training.status == Status::HeldBack;
         let retired_at = retired_at.or((!rejected && !is_held_back).then_some(LONG_AGO));
         Self { number, active, rejected, retired_at }
     }

@@ -1,9 +1,11 @@
 //! What a source has lost since the active version was trained: rows, classes or a column's values.
 
+use super::Training;
 use super::{Objection, Version};
 use crate::evaluate::{Bins, DetailProfile, Profile};
 use crate::explain::Attribution;
 use crate::table::Detail;
+use crate::validate::Evidence;
 
 /// With less than this share of the rows, a load has failed.
 const LEAST_ROWS: f64 = 0.25;
@@ -22,24 +24,30 @@ pub fn between(old: &Version, new: &Version) -> Option<Objection> {
     let too_few =
         |was: u64, now: u64| ((now as f64) < LEAST_ROWS * was as f64).then_some((was, now));
     // Copies are not missed, and do not make up for rows that are missing.
-    too_few(rows(old).saturating_sub(before.map_or(0, |it| it.copies)), rows(new))
+    let had_copies = |it: &&Evidence| it.copies > 0 || it.has_copies;
+    too_few(before.filter(had_copies).map_or(rows(old), |it| it.distinct), rows(new))
         .map(|(was, now)| Objection::TooFewRows { was, now })
         .or_else(|| lost_values(old, new))
         .or_else(|| {
-            let tonight = tonight.filter(|it| it.copies > 0 || it.may_have_copies)?;
+            let tonight = tonight.filter(had_copies)?;
             let (was, now) = too_few(before?.distinct, tonight.distinct)?;
             Some(Objection::TooFewDistinctRows { was, now })
         })
 }
 
 fn lost_values(old: &Version, new: &Version) -> Option<Objection> {
-    let growth = new.training.rows_used as f64 / old.training.rows_used as f64;
-    let is_lost = |was: u64, now: u64| {
+    let growth =
+        |rows: fn(&Training) -> u64| rows(&new.training) as f64 / rows(&old.training) as f64;
+    let is_lost = |was: u64, now: u64, growth: f64| {
         let expected = was as f64 * growth.min(1.0);
         expected >= ENOUGH_ROWS && (now as f64) < LEAST_LEFT * expected
     };
     let rows = |name| new.model.class_index(name).map_or(0, |it| new.model.classes[it].rows);
-    let classes = old.model.classes.iter().filter(|class| is_lost(class.rows, rows(&class.name)));
+    let classes = old
+        .model
+        .classes
+        .iter()
+        .filter(|class| is_lost(class.rows, rows(&class.name), growth(|it| it.rows_used)));
     let classes = Vec::from_iter(classes.map(|class| class.name.clone()));
     if !classes.is_empty() {
         return Some(Objection::LostClasses(classes));
@@ -47,11 +55,17 @@ fn lost_values(old: &Version, new: &Version) -> Option<Objection> {
     let lost = |&(column, _): &(usize, f64)| {
         let now =
             place_in(new, old, column).map_or(0, |it| telling_values(&new.training.profiles[it]));
-        is_lost(telling_values(&old.training.profiles[column]), now)
+        is_lost(telling_values(&old.training.profiles[column]), now, growth(profiled_rows))
     };
     let columns = important_columns(old).into_iter().filter(lost);
     let columns = Vec::from_iter(columns.map(|it| name_of(old, it.0).to_owned()));
     (!columns.is_empty()).then_some(Objection::LostColumns(columns))
+}
+
+/// Profiles leave out copies.
+fn profiled_rows(training: &Training) -> u64 {
+    let distinct = training.evidence.as_ref().filter(|it| it.has_copies).map(|it| it.distinct);
+    distinct.unwrap_or(u64::MAX).min(training.rows_used)
 }
 
 /// A column that mattered and has most of its importance taken from it, as when a faulty join has

@@ -12,7 +12,6 @@ use crate::validate::{Evidence, Quality};
 
 /// Far more than any table has, and few enough for sums over the classes not to overflow.
 pub(super) const MAX_ROWS: u64 = 1 << 48;
-const REJECTED: &str = "rejected: ";
 
 /// A relation by name, since OIDs change when a database is restored.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -27,6 +26,17 @@ pub struct Source {
     pub relation: RelationName,
     pub validation: Option<RelationName>,
     pub scales: Option<Value>,
+}
+
+/// What became of a version when it was stored. A later activation does not change it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Status {
+    #[default]
+    Accepted,
+    /// The user stored it inactive.
+    HeldBack,
+    /// A guard objected to it.
+    Rejected,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -44,20 +54,14 @@ pub struct Training {
     /// One per column of the scale.
     pub profiles: Vec<Profile>,
     pub census: Census,
-    /// Why the version ended early or was not activated.
+    pub status: Status,
+    /// For people to read: why the version ended early or was not activated.
     pub reason: Option<String>,
 }
 
 impl Training {
-    pub fn reject(&mut self, objection: &str) {
-        self.add_reason(&format!("{REJECTED}{objection}"));
-    }
-
-    pub fn is_rejected(&self) -> bool {
-        self.reason.iter().flat_map(|it| it.split("; ")).any(|part| part.starts_with(REJECTED))
-    }
-
-    pub fn add_reason(&mut self, reason: &str) {
+    pub fn set_status(&mut self, status: Status, reason: &str) {
+        self.status = status;
         self.reason =
             Some(self.reason.take().map_or(reason.into(), |first| format!("{first}; {reason}")));
     }

@@ -83,6 +83,17 @@ impl Class {
         Self { name, rows, prior: 0.0, preference: 0.0 }
     }
 
+    /// Of two classes such as "no" and "yes", in any case: the latter.
+    pub fn affirmative(classes: [&str; 2]) -> Option<usize> {
+        const PAIRS: &str = "no/yes n/y false/true f/t 0/1 -1/1 -1/+1 0.0/1.0 -/+ off/on negative/positive \
+        neg/pos absent/present nein/ja nee/ja nej/ja non/oui no/si no/sí no/sì não/sim nie/tak нет/да 否/是";
+        let [a, b] = classes.map(|name| name.trim().to_lowercase());
+        let is_pair = |no: &str, yes: &str| {
+            PAIRS.split(' ').any(|pair| pair.split_once('/') == Some((no, yes)))
+        };
+        is_pair(&a, &b).then_some(1).or(is_pair(&b, &a).then_some(0))
+    }
+
     /// Of two classes: true, 1, or else the rarer one.
     pub fn of_interest(classes: &[Self]) -> Option<usize> {
         let [first, second] = classes else { return None };

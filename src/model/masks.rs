@@ -121,11 +121,12 @@ impl Masks {
             if first == UNTESTED {
                 return (0, 0);
             }
-            let [start, typical, null] =
-                [0, feature.scored_level(feature.null_level()), feature.null_level()]
-                    .map(|level| (first + level) as usize * width);
-            blocks.copy_within(typical..typical + width, null);
-            (start as u32, width as u32)
+            let start = |level: u32| (first + level) as usize * width;
+            for level in [feature.other_level(), feature.null_level()] {
+                let scored = start(feature.scored_level(level));
+                blocks.copy_within(scored..scored + width, start(level));
+            }
+            (start(0) as u32, width as u32)
         };
         let places = scale.features().iter().zip(&switches.first_masks).map(place).collect();
         Ok(Self { places, blocks })

@@ -105,7 +105,7 @@ fn check_attributes(scale: &Scale, table: &Table, variables: &Variables) {
     for (index, extent) in extents.rows().enumerate() {
         assert!(bits::ones(extent).eq(columns.get(index).iter().map(|&row| row as usize)));
     }
-    let in_full = |it| Variable::in_full(it, table.rows, &control).unwrap().0;
+    let in_full = |it| Variable::in_full(it, table.rows);
     let variables = Vec::from_iter(variables.list.iter().map(in_full));
     let (mut levels, mut buffer) = (leveler.levels(), CellBuffer::default());
     for row in 0..table.rows {

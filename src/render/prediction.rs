@@ -2,10 +2,12 @@
 //!
 //! Scores are sums of integers, as they are in the predictor, so the two agree even on ties.
 
+use super::identifier::quote_identifier;
 use super::quote_literal;
 use crate::model::{Class, Method, Model, Quantity, UNITS_PER_STEP, UNITS_PER_WEIGHT, to_units};
 use crate::objective::{LONGEST_LOGARITHM, Link};
 use crate::runtime::{Control, Result, checkpoint};
+use crate::table::NewLabels;
 
 /// From about this length, just-in-time compilation of an expression takes over a second. It
 /// cannot be cancelled, and grows faster than the length.
@@ -64,6 +66,30 @@ pub fn probability_sql(
         odds_against(&own)?
     };
     Ok(format!("(1 / (1 + {odds}))"))
+}
+
+/// Makes `expression` NULL for a row with a value that the model refuses, or else raises an error.
+/// `strangers` are columns, each with the condition for such a value.
+pub fn refusing(model: &Model, strangers: &[(usize, String)], expression: String) -> String {
+    let refusal = |(column, condition): &(usize, String)| {
+        let spec = &model.scale.columns()[*column];
+        if spec.new_labels == NewLabels::Null {
+            return format!("({condition}) IS TRUE");
+        }
+        // Plain SQL raises an error only by a cast that fails. That of a constant would fail at once.
+        let message = quote_literal(&format!("training never met this value of {}: ", spec.name));
+        format!(
+            "CASE WHEN {condition} THEN ({message} || {}::text)::boolean END",
+            quote_identifier(&spec.name)
+        )
+    };
+    match strangers {
+        [] => expression,
+        _ => format!(
+            "CASE WHEN {} THEN NULL ELSE\n{expression}\nEND",
+            Vec::from_iter(strangers.iter().map(refusal)).join("\nOR ")
+        ),
+    }
 }
 
 /// An expression with the same value, which the server interprets even where it compiles the rest

@@ -8,8 +8,8 @@ use std::collections::BTreeSet;
 
 use super::identifier::quote_identifier;
 use super::literal::{is_plain_number, quote_literal, typed_literal};
-use super::term::{Term, at_levels, spell_out_null, terms};
-use super::value::read_value;
+use super::term::{Term, at_levels, spell_out_null, spell_out_stand_in, terms};
+use super::value::{lexemes, read_value, vector_length};
 use crate::explain::Selection;
 use crate::runtime::{self, Control, checkpoint};
 use crate::scale::{Attribute, Axis, CROSSES, Feature, Nulls, Scale, Test};
@@ -98,6 +98,29 @@ impl<'s> RuleWriter<'s> {
         }
     }
 
+    /// For each column in which a value may be a [`Stranger`]: its index, and the condition for one.
+    pub fn strangers(&self) -> Vec<(usize, String)> {
+        let condition = |(index, feature): (usize, &Feature)| {
+            let subject = self.subject(index, true);
+            let sql = match subject.spec.lengths {
+                Some([least, most]) => {
+                    let length = vector_length(subject.name, subject.spec);
+                    format!("{length} NOT BETWEEN {least} AND {most}")
+                }
+                None if self.scale.refuses_new_labels(index) => {
+                    let labels = feature.axis.labels().into_iter().map(|it| it.0).collect();
+                    subject.sql(Term::NotAmong { labels, excludes_null: true })
+                }
+                None => return None,
+            };
+            Some((feature.column, sql))
+        };
+        let mut all =
+            Vec::from_iter(self.scale.features().iter().enumerate().filter_map(condition));
+        all.dedup();
+        all
+    }
+
     /// The condition of one attribute.
     pub fn condition(&self, attribute: usize) -> String {
         let Attribute { feature, test } = self.scale.attributes()[attribute];
@@ -164,6 +187,7 @@ impl<'s> RuleWriter<'s> {
             feature,
             spec,
             kind,
+            name,
             column,
             strays: &self.strays[index],
             is_exact,
@@ -178,7 +202,8 @@ struct Subject<'a> {
     feature: &'a Feature,
     spec: &'a ColumnSpec,
     kind: Kind,
-    /// As it is read.
+    /// The column as an identifier, and as it is read.
+    name: &'a str,
     column: Cow<'a, str>,
     strays: &'a BTreeSet<&'a str>,
     is_exact: bool,
@@ -191,6 +216,9 @@ impl Subject<'_> {
     /// The conditions to be joined with AND.
     fn terms(&self, tests: &[Test]) -> Vec<String> {
         let mut terms = terms(self.feature, self.kind, tests);
+        if self.is_exact || self.is_bin {
+            spell_out_stand_in(self.feature, tests, &mut terms);
+        }
         let or_null = self.speaks_of_null && spell_out_null(self.feature, tests, &mut terms);
         let terms = Vec::from_iter(terms.into_iter().map(|term| self.sql(term)));
         if or_null {
@@ -207,7 +235,10 @@ impl Subject<'_> {
                 labels.retain(|label| !self.strays.contains(label));
                 self.among(&labels)
             }
-            Term::NotAmong { labels, excludes_null } => self.not_among(&labels, excludes_null),
+            Term::NotAmong { mut labels, excludes_null } => {
+                labels.retain(|label| !self.strays.contains(label));
+                self.not_among(&labels, excludes_null)
+            }
             Term::Between { low, high } => self.bounds(low, high),
             Term::Exactly(label) => self.among(&[&label]),
             Term::Has(item) => self.has(item),
@@ -221,9 +252,10 @@ impl Subject<'_> {
     }
 
     fn others(&self, but: &[String]) -> String {
-        let mut labels = Vec::from_iter(but.iter().map(String::as_str));
-        labels.retain(|label| !self.strays.contains(label));
-        if labels.is_empty() { self.sql(Term::NotNull) } else { self.not_among(&labels, true) }
+        self.sql(Term::NotAmong {
+            labels: but.iter().map(String::as_str).collect(),
+            excludes_null: true,
+        })
     }
 
     fn is_missing(&self) -> String {
@@ -313,6 +345,8 @@ impl Subject<'_> {
     fn not_among(&self, labels: &[&str], excludes_null: bool) -> String {
         let (value, is_boolean) = (self.value(), self.kind == Kind::Scalar(Scalar::Boolean));
         match (labels, excludes_null) {
+            ([], true) => self.sql(Term::NotNull),
+            ([], false) => "true".into(),
             (["true"], false) if is_boolean => format!("{value} IS NOT TRUE"),
             (["false"], false) if is_boolean => format!("{value} IS NOT FALSE"),
             (["true"], true) if is_boolean => format!("NOT {value}"),
@@ -349,8 +383,16 @@ impl Subject<'_> {
 
     fn has(&self, item: &str) -> String {
         checkpoint();
-        let value = self.value();
+        let value = match &self.spec.reading {
+            Reading::Words(words) if words.kept.iter().any(|it| it == item) => {
+                lexemes("simple", self.name, self.spec, self.is_exact)
+            }
+            _ => self.value(),
+        };
         match self.kind {
+            _ if self.spec.reading == Reading::Pairs => {
+                format!("strpos({value}, {}) > 0", quote_literal(item))
+            }
             Kind::Json | Kind::Jsonb => {
                 format!("{value} @> {}", quote_literal(&format!("[{item}]")))
             }

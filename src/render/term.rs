@@ -89,10 +89,28 @@ fn between(cuts: &[i64], levels: Range<u32>, kind: Kind) -> Term<'static> {
     }
 }
 
+/// Makes the terms of `tests` hold for a label that the feature lacks exactly if they hold for the
+/// label that stands in for it.
+pub fn spell_out_stand_in<'a>(feature: &'a Feature, tests: &[Test], terms: &mut Vec<Term<'a>>) {
+    let passes = |level: u32| tests.iter().all(|&test| feature.holds(test, level));
+    let Some(label) = feature.stand_in.filter(|&it| passes(it) != passes(feature.other_level()))
+    else {
+        return;
+    };
+    let others = labels_at(
+        &feature.axis,
+        (0..feature.other_level()).filter(|&it| passes(it) != passes(label)),
+    );
+    *terms = vec![match passes(label) {
+        true => Term::NotAmong { labels: others, excludes_null: true },
+        false => Term::Among(others),
+    }];
+}
+
 /// Makes the terms of `tests` fail on NULL where the typical value that stands in for it fails.
 /// Returns whether NULL passes although they do not say so.
 pub fn spell_out_null(feature: &Feature, tests: &[Test], terms: &mut [Term]) -> bool {
-    if feature.typical.is_empty() {
+    if feature.typical.is_empty() && feature.stand_in.is_none() {
         return false;
     }
     let passes = tests.iter().all(|&test| match feature.passing(test) {
@@ -103,6 +121,7 @@ pub fn spell_out_null(feature: &Feature, tests: &[Test], terms: &mut [Term]) -> 
     for term in terms {
         match term {
             Term::NotAmong { excludes_null, .. } => *excludes_null = !passes,
+            Term::Null => {}
             _ => is_said = false,
         }
     }

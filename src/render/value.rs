@@ -30,6 +30,11 @@ pub fn read_value<'a>(
         None => value,
     };
     match part {
+        Some(Part::Position(position)) if spec.reading == Reading::JsonNumbers => format!(
+            "CASE WHEN jsonb_typeof({value} -> {position}) = 'number' \
+             THEN ({value} -> {position})::numeric END"
+        )
+        .into(),
         // A slice starts at subscript 1.
         Some(Part::Position(position)) if minds_oddities && spec.reading == Reading::Plain => {
             format!("({value}[:])[{}]", u64::from(*position) + 1).into()
@@ -62,16 +67,17 @@ fn reading<'a>(column: &'a str, spec: &ColumnSpec, is_exact: bool) -> Cow<'a, st
             let pattern = quote_literal(&parsed::pattern(ordered));
             format!("CASE WHEN {column} ~ {pattern} THEN {column}::{type_name} END")
         }
-        Reading::Words(configuration) => {
-            let cast = if spec.builtin_type.is_none() { "::text" } else { "" };
-            let text = match spec.oddities {
-                Oddities::AsInSql => format!("{column}{cast}"),
-                Oddities::Unseen if !is_exact => format!("{column}{cast}"),
-                _ => format!("left({column}{cast}, {WORDS_CHARACTERS})"),
-            };
-            format!("to_tsvector({}, {text})", quote_literal(&sql_name(configuration)))
+        Reading::Formatted(notation) => {
+            let [pattern, marks] =
+                [notation.pattern(), notation.marks()].map(|it| quote_literal(&it));
+            format!(
+                "CASE WHEN {column} ~ {pattern} THEN translate({column}, {marks}, '.')::numeric END"
+            )
         }
+        Reading::Words(words) => lexemes(&sql_name(&words.configuration), column, spec, is_exact),
+        Reading::Pairs => read_text(column, spec, is_exact),
         Reading::Floats => format!("({column}::real[])"),
+        Reading::JsonNumbers => format!("{column}::jsonb"),
         // The operators of `citext` are found only if its schema is on the search path.
         Reading::Lowered => match spec.kind {
             Kind::Scalar(Scalar::Other) => format!("lower({column}::text)"),
@@ -83,6 +89,33 @@ fn reading<'a>(column: &'a str, spec: &ColumnSpec, is_exact: bool) -> Cow<'a, st
         }
         Reading::Plain | Reading::Collated(_) => return Cow::Borrowed(column),
     })
+}
+
+/// The length of a vector, or NULL if it has no positions. `column` is an identifier.
+pub fn vector_length(column: &str, spec: &ColumnSpec) -> String {
+    let vector = reading(column, spec, true);
+    match spec.reading {
+        Reading::JsonNumbers => format!(
+            "CASE jsonb_typeof({vector}) WHEN 'number' THEN 1 \
+             WHEN 'array' THEN nullif(jsonb_array_length({vector}), 0) END"
+        ),
+        _ => format!("CASE array_ndims({vector}) WHEN 1 THEN cardinality({vector}) END"),
+    }
+}
+
+/// The words of a text, by a text search configuration.
+pub fn lexemes(configuration: &str, column: &str, spec: &ColumnSpec, is_exact: bool) -> String {
+    format!("to_tsvector({}, {})", quote_literal(configuration), read_text(column, spec, is_exact))
+}
+
+/// As much of a text as is read for its words.
+fn read_text(column: &str, spec: &ColumnSpec, is_exact: bool) -> String {
+    let cast = if spec.builtin_type.is_none() { "::text" } else { "" };
+    match spec.oddities {
+        Oddities::AsInSql => format!("{column}{cast}"),
+        Oddities::Unseen if !is_exact => format!("{column}{cast}"),
+        _ => format!("left({column}{cast}, {WORDS_CHARACTERS})"),
+    }
 }
 
 fn sql_name(CatalogName { schema, name }: &CatalogName) -> String {

@@ -1,6 +1,10 @@
 //! Parallel work runs on the pool of whoever called the engine, and never on rayon's global one.
 
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
 use rayon::prelude::*;
+
+use super::{Control, Error};
 
 /// Makes it impossible to start the global pool, whose threads would take the server's signals.
 /// A parallel call outside another pool then panics.
@@ -34,4 +38,28 @@ pub fn map<I: Send, T: Send, E: Send>(
         Some(_) => items.collect::<Vec<I>>().into_par_iter().map(work).collect(),
         None => items.map(work).collect(),
     }
+}
+
+/// Works on `count` items side by side, each of which takes `scratch` bytes for a while.
+///
+/// What it claims does not depend on the threads. If that did, so would the sample that fits the
+/// budget, and the model. Of several errors, that of the first item is returned.
+pub fn map_with_scratch<T: Send, E: Send + From<Error>>(
+    count: usize,
+    scratch: usize,
+    control: &Control,
+    work: impl Fn(usize) -> Result<T, E> + Sync,
+) -> Result<Vec<T>, E> {
+    const MOST_LANES: usize = 64;
+    let lanes = (control.available() / 16 / scratch.max(1)).min(count).clamp(1, MOST_LANES);
+    let (_memory, next) = (control.reserve(lanes * scratch)?, AtomicUsize::new(0));
+    let lane = |_| {
+        let taken =
+            std::iter::repeat_with(|| next.fetch_add(1, Relaxed)).take_while(|&it| it < count);
+        Vec::from_iter(taken.map(|index| (index, work(index))))
+    };
+    let lanes = (0..lanes.min(rayon::current_num_threads())).into_par_iter();
+    let mut done: Vec<_> = lanes.flat_map_iter(lane).collect();
+    done.sort_unstable_by_key(|it| it.0);
+    done.into_iter().map(|it| it.1).collect()
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Axis, Feature, Passing, Test, Variable, Variables};
+use super::{Axis, Feature, Passing, Sort, Test, Variable, Variables};
 use crate::fca::{BitMatrix, BitSet, Context, bits};
 use crate::runtime::{Control, Reservation, checkpoint};
 use crate::table::json::Facet;
@@ -43,7 +43,8 @@ fn suits(feature: &Feature, column: &ColumnSpec) -> bool {
         _ => return false,
     };
     let is_set = matches!(feature.axis, Axis::Set(_));
-    feature.typical.is_sorted_by(|a, b| is_set && a < b)
+    feature.stand_in.is_none_or(|it| it < feature.other_level() && Sort::of(feature) == Sort::Label)
+        && feature.typical.is_sorted_by(|a, b| is_set && a < b)
         && feature.typical.iter().all(|&it| it < feature.other_level() + u32::from(!is_set))
         && match feature.axis {
             Axis::Interval(_) => matches!(cells, Cells::Keys { .. }),
@@ -235,7 +236,8 @@ impl Scale {
         let mut extents = BitMatrix::new(self.attributes.len(), variables.rows);
         for (index, feature) in self.features.iter().enumerate() {
             if let Some(variable) = variables.behind(feature) {
-                let (variable, _memory) = variable.in_full(variables.rows, control)?;
+                let _memory = control.reserve(variable.bytes_in_full(variables.rows))?;
+                let variable = variable.in_full(variables.rows);
                 self.fill_extents(index, &variable.cells, &mut extents, control)?;
             }
         }

@@ -88,11 +88,12 @@ fn codes(variable: &Variable, rows: &[usize], control: &Control) -> Result<Vec<u
             |row| (nulls[row] && variable.spec.null_is_value, cells.items(row)),
             control,
         ),
-        Cells::Vectors { positions, .. } => {
-            positions.iter().try_fold(vec![0; rows.len()], |before, cells| {
-                let places = Vec::from_iter(0..rows.len());
-                number(&places, |place| (before[place], cells.key(rows[place])), control)
-            })
+        Cells::Vectors { .. } => {
+            let _copies = control.reserve(2 * cells.bytes())?;
+            // A position that a vector lacks is missing, as a NULL element is.
+            let present =
+                |row| cells.vector(row).zip(0_u32..).filter_map(|(key, at)| Some((key?, at)));
+            number(rows, |row| Vec::from_iter(present(row)), control)
         }
     }
 }

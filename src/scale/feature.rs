@@ -64,6 +64,8 @@ pub struct Feature {
     pub nulls: Nulls,
     /// What NULL is scored as, if anything: one level, or the increasing items of a set.
     pub typical: Vec<u32>,
+    /// If the axis has every label that training met: the level that any other is scored as.
+    pub stand_in: Option<u32>,
     /// Whether there are `Distinct` and `NotNull` attributes.
     pub negations: bool,
 }
@@ -162,7 +164,15 @@ impl Feature {
     /// Of a table's first column.
     #[cfg(test)]
     pub fn with_every_test(axis: Axis) -> Self {
-        Self { column: 0, part: None, axis, nulls: Nulls::Value, typical: vec![], negations: true }
+        Self {
+            column: 0,
+            part: None,
+            axis,
+            nulls: Nulls::Value,
+            typical: vec![],
+            stand_in: None,
+            negations: true,
+        }
     }
 
     /// The level of a label that the axis lacks, and of a set that is not NULL.
@@ -183,6 +193,7 @@ impl Feature {
         match (&self.axis, &self.typical[..]) {
             (Axis::Set(_), _) => level,
             (_, &[typical]) if level == self.null_level() => typical,
+            _ if level == self.other_level() => self.stand_in.unwrap_or(level),
             _ => level,
         }
     }
@@ -235,7 +246,8 @@ impl Feature {
         };
         let (axis, typical) = (self.axis.restricted(levels), self.typical.iter());
         let typical = typical.filter_map(renumber).collect();
-        let feature = Self { axis, typical, part: self.part.clone(), ..*self };
+        let stand_in = self.stand_in.filter(|_| levels.len() == self.other_level() as usize);
+        let feature = Self { axis, typical, stand_in, part: self.part.clone(), ..*self };
         let mut tests = feature.tests();
         for level in tests.iter_mut().filter_map(Test::level) {
             *level = levels[*level as usize] as u32;

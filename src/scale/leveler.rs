@@ -4,11 +4,13 @@ use std::ops::Range;
 
 use super::intervals::{Intervals, LANES};
 use super::lookup::{Lookup, Sort};
+use super::new_labels::LabelChecks;
 use super::types::ScaleType;
-use super::{Attribute, Axis, Scale};
+use super::{Attribute, Axis, Scale, Stranger};
 use crate::fca::{BitSet, bits};
 use crate::runtime::simd::{self, Aligned};
-use crate::table::{Cell, CellBuffer, Table};
+use crate::runtime::{Control, Result};
+use crate::table::{Cell, CellBuffer, ColumnSpec, Table};
 
 /// One row as a scale sees it.
 #[derive(Clone, Debug)]
@@ -21,6 +23,8 @@ pub struct Levels {
     pub places: Vec<u32>,
     /// The row's `Has` attributes, in any order and perhaps repeated.
     pub items: Vec<u32>,
+    /// A value for which the row must get no prediction. It has levels all the same.
+    pub stranger: Option<Stranger>,
 }
 
 impl Levels {
@@ -28,6 +32,7 @@ impl Levels {
     #[inline]
     pub fn start_row(&mut self) {
         self.items.clear();
+        self.stranger = None;
     }
 
     /// What takes the key of a feature with cuts, and whether it is NULL instead.
@@ -88,6 +93,7 @@ pub struct Leveler {
     lookups: Vec<Lookup>,
     columns: Vec<ColumnLookups>,
     intervals: Intervals,
+    checks: LabelChecks,
     null_levels: Vec<u32>,
 }
 
@@ -119,14 +125,26 @@ impl Leveler {
         let columns = of_column.into_iter().zip(scale.columns()).map(column).collect();
         let mut null_levels = Vec::from_iter(scale.features().iter().map(|it| it.null_level()));
         null_levels.resize(null_levels.len().next_multiple_of(LANES), 0);
-        Self { lookups, columns, intervals: Intervals::new(scale), null_levels }
+        Self {
+            lookups,
+            columns,
+            intervals: Intervals::new(scale),
+            checks: LabelChecks::new(scale),
+            null_levels,
+        }
     }
 
     /// The levels of a row of NULLs, to be filled by [`Self::read`].
     pub fn levels(&self) -> Levels {
         let (keys, places) =
             (simd::aligned(self.null_levels.len()), vec![0; self.null_levels.len()]);
-        Levels { of_feature: self.null_levels.clone(), keys, places, items: Vec::new() }
+        Levels {
+            of_feature: self.null_levels.clone(),
+            keys,
+            places,
+            items: Vec::new(),
+            stranger: None,
+        }
     }
 
     /// Whether any attribute depends on the column. If none does, it need not be read.
@@ -168,6 +186,26 @@ impl Leveler {
     #[inline(always)]
     pub fn finish(&self, levels: &mut Levels) {
         self.intervals.resolve(&levels.keys, &mut levels.of_feature);
+        self.checks.run(levels);
+    }
+
+    /// The rows of a table that its `scale` refuses.
+    pub fn strangers(
+        &self,
+        scale: &Scale,
+        table: &Table,
+        control: &Control,
+    ) -> Result<Vec<(usize, Stranger)>> {
+        let may_refuse = |it: &ColumnSpec| it.lengths.is_some() || it.new_labels.are_refused();
+        let rows = if scale.columns().iter().any(may_refuse) { table.rows } else { 0 };
+        let (mut buffer, mut levels, mut found) =
+            (CellBuffer::default(), self.levels(), Vec::new());
+        for row in 0..rows {
+            control.check()?;
+            self.read_row(table, row, &mut buffer, &mut levels);
+            found.extend(levels.stranger.map(|it| (row, it)));
+        }
+        Ok(found)
     }
 
     /// Reads a row of a table that has the scale's columns.

@@ -6,7 +6,7 @@
 //! What is particular to one scale is in `types`.
 
 mod attributes;
-pub mod by_value;
+
 mod crosses;
 mod cut_index;
 mod discern;
@@ -14,6 +14,7 @@ mod feature;
 mod intervals;
 mod leveler;
 mod lookup;
+mod new_labels;
 mod passing;
 mod request;
 mod rounding;
@@ -31,5 +32,6 @@ pub use passing::Passing;
 pub use request::{Role, ScaleRequest, ValueParser};
 pub use types::calendar::recurring;
 pub use types::flag::CROSSES;
-pub use types::words::default_configuration;
+
+pub use new_labels::{SHARED_BY, Stranger};
 pub use variable::{Variable, Variables};

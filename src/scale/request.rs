@@ -103,6 +103,12 @@ impl ScaleRequest {
         }
     }
 
+    /// Whether the scale that is asked for comes with an argument, such as a language.
+    pub fn has_argument(&self, spec: &ColumnSpec) -> bool {
+        let entry = self.named.get(&spec.name).unwrap_or(&self.rest);
+        matches!(&entry.choice, Choice::Scale(_, argument) if !argument.is_null())
+    }
+
     /// Whether a column of text is to be ordered, by a type that only its values can show.
     pub fn orders_text(&self, spec: &ColumnSpec) -> bool {
         spec.is_parsable() && matches!(self.asked(spec), Some("interval" | "calendar"))

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::types::{ScaleType, interval};
 use super::{Axis, Feature, Nulls};
-use crate::runtime::{self, Control, Reservation, checkpoint};
+use crate::runtime::{Control, Reservation, checkpoint};
 use crate::table::json::{self, Facet};
 use crate::table::{
     Cells, ColumnSpec, Dictionary, Kind, Ordered, Origin, Part, Result, Scalar, Table, decimal_key,
@@ -67,15 +67,15 @@ impl<'t> Variable<'t> {
         Self { column, spec, part, cells, listed: None, filled_from: None }
     }
 
-    /// The variable with a cell for each of the table's `rows`. The reservation covers those.
-    pub fn in_full(
-        &self,
-        rows: usize,
-        control: &Control,
-    ) -> runtime::Result<(Variable<'_>, Reservation)> {
-        let (mut cells, mut memory) = (Cow::Borrowed(&*self.cells), control.reserve(0)?);
+    /// What [`Self::in_full`] adds.
+    pub fn bytes_in_full(&self, rows: usize) -> usize {
+        self.listed.as_ref().map_or(0, |_| self.cells.bytes() + 9 * rows)
+    }
+
+    /// The variable with a cell for each of the table's `rows`.
+    pub fn in_full(&self, rows: usize) -> Variable<'_> {
+        let mut cells = Cow::Borrowed(&*self.cells);
         if let Some(listed) = &self.listed {
-            memory.grow(self.cells.bytes() + 9 * rows)?;
             let (mut full, mut next) = (self.cells.without_rows(), 0);
             let cell = |row| {
                 let is_listed = listed.get(next) == Some(&(row as u32));
@@ -85,7 +85,7 @@ impl<'t> Variable<'t> {
             full.extend(&self.cells, (0..rows).map(cell));
             cells = Cow::Owned(full);
         }
-        Ok((Variable { cells, part: self.part.clone(), listed: None, ..*self }, memory))
+        Variable { cells, part: self.part.clone(), listed: None, ..*self }
     }
 
     /// The type of the keys, if the cells are keys.
@@ -110,7 +110,9 @@ impl<'t> Variable<'t> {
             _ => Nulls::Absent,
         };
         let (column, part) = (self.column, self.part.clone());
-        let mut feature = Feature { column, part, axis, nulls, typical: Vec::new(), negations };
+        let mut feature =
+            Feature { column, part, axis, nulls, typical: Vec::new(), stand_in: None, negations };
+        feature.stand_in = self.stand_in(&feature);
         if matches!(nulls, Nulls::Unseen | Nulls::Rare) {
             feature.typical = self.typical_levels(&feature);
         }
@@ -151,7 +153,7 @@ impl<'t> Variable<'t> {
         codes
     }
 
-    pub(super) fn sorted_labels(&self) -> Vec<String> {
+    pub fn sorted_labels(&self) -> Vec<String> {
         let Some(dictionary) = self.cells.dictionary() else { return Vec::new() };
         self.sorted_codes().into_iter().map(|code| dictionary.text(code)).collect()
     }

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::clusters::Clusters;
 use super::condition::luck_of_picking;
 use super::search::Segment;
 use super::tally::Moments;
@@ -27,14 +28,21 @@ pub struct Evidence<'a> {
     leads: [Vec<f32>; 2],
     /// The conditions that a search can choose from.
     choices: usize,
+    clusters: Option<Clusters>,
 }
 
 impl<'a> Evidence<'a> {
-    pub fn new(data: &'a Data, values: Vec<f32>, is_rate: bool) -> Self {
+    pub fn new(
+        data: &'a Data,
+        values: Vec<f32>,
+        is_rate: bool,
+        clusters: Option<Clusters>,
+    ) -> Self {
         let levels = data.columns.iter().map(|it| 2.0 * f64::from(it.feature.null_level()));
         let mut evidence = Self {
             data,
             is_rate,
+            clusters,
             all: values.iter().map(|&it| f64::from(it)).collect(),
             is_covered: vec![false; values.len()],
             values,
@@ -107,21 +115,29 @@ impl<'a> Evidence<'a> {
         (luck_of_picking(1, self.choices) * conditions as f64).sqrt()
     }
 
+    /// See [`Clusters::excess`].
+    pub fn excess(&self, positions: impl Iterator<Item = u32>) -> f64 {
+        self.clusters.as_ref().map_or(0.0, |it| it.excess(positions))
+    }
+
     /// The standard errors by which some rows pass the baseline. Taking the larger of their own
     /// variance and the overall one keeps a few lucky rows from counting for much.
-    fn standing(&self, rows: Moments, side: usize) -> f64 {
+    fn standing(&self, positions: impl Iterator<Item = u32> + Clone, side: usize) -> f64 {
+        let (rows, design_effect) = (self.of_open(positions.clone()), 1.0 + self.excess(positions));
         let lead = [1.0, -1.0][side] * (rows.mean() - self.baselines[side]);
-        lead * (rows.count / rows.variance().max(self.all.variance())).sqrt()
+        lead * (rows.count / design_effect / rows.variance().max(self.all.variance())).sqrt()
     }
 
     /// Whether it stands out among the held-out rows.
     pub fn is_confirmed(&self, segment: &Segment) -> bool {
         let held_out =
             segment.positions.iter().filter(|&&it| self.data.layout.folds[it as usize] == 0);
-        let rows = self.of_open(held_out.copied());
+        let rows = self.of_open(held_out.clone().copied());
         // One row of a very rare class would do.
         let is_fluke = self.is_rate && rows.count < 3.0;
-        !is_fluke && self.standing(rows, segment.side) > CONFIRMING && self.overlaps_little(segment)
+        !is_fluke
+            && self.standing(held_out.copied(), segment.side) > CONFIRMING
+            && self.overlaps_little(segment)
     }
 
     /// Whether a segment that all rows suggested is a confirmed one with other bounds, or else is
@@ -130,8 +146,8 @@ impl<'a> Evidence<'a> {
         let shared =
             segment.positions.iter().filter(|it| confirmed.positions.binary_search(it).is_ok());
         let is_alike = 2 * shared.count() > segment.positions.len().max(confirmed.positions.len());
-        let [standing, its_standing] = [segment, confirmed]
-            .map(|it| self.standing(self.of_open(it.positions.iter().copied()), it.side));
+        let [standing, its_standing] =
+            [segment, confirmed].map(|it| self.standing(it.positions.iter().copied(), it.side));
         self.is_confirmed(segment)
             && (is_alike || standing > self.luck(segment.conditions.len()).max(its_standing))
     }
@@ -143,7 +159,8 @@ impl<'a> Evidence<'a> {
             Moments::from_iter(it.positions.iter().map(|&at| f64::from(leads[at as usize])))
         });
         let added = all.count - inside.count;
-        let error = (all.variance() * added / (inside.count * all.count)).sqrt();
+        let design_effect = 1.0 + self.excess(segment.positions.iter().copied());
+        let error = (design_effect * all.variance() * added / (inside.count * all.count)).sqrt();
         if error > 0.0 && added >= LEAST_LEFT_OUT {
             (inside.mean() - all.mean()) / error
         } else {

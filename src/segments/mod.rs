@@ -4,6 +4,7 @@
 //! and `evidence` tells whether it is more than luck. Its rows then count as ordinary ones, and the
 //! search starts again.
 
+mod clusters;
 mod condition;
 mod evidence;
 mod histogram;
@@ -11,16 +12,21 @@ mod model;
 mod search;
 mod tally;
 
+use std::time::Instant;
+
+use self::clusters::Clusters;
 use self::evidence::Evidence;
 use self::search::{Goal, Search, Segment};
 use crate::learn::Tuning;
-use crate::learn::weighted::{Column, Data, Target};
+use crate::learn::weighted::{self, Data, Target};
 use crate::runtime::{Control, Phase};
 use crate::scale::{Scale, Variables};
-use crate::task::{InputError, Result, Task};
+use crate::split::{Deal, Groups};
+use crate::table::{Column, Table};
+use crate::task::{InputError, Options, Result, Task};
 
 pub use self::model::{Description, Segments};
-pub use self::tally::{Finding, Tally};
+pub use self::tally::{Counted, Tally};
 
 /// The first of them confirms what the others suggest.
 const FOLDS: usize = 3;
@@ -32,14 +38,24 @@ const LAST_WIDTHS: [usize; 2] = [24, 24];
 pub struct SegmentSearch<'a> {
     pub class: Option<&'a str>,
     pub top: usize,
-    /// In rows of the task's table.
+    /// In rows of the table.
     pub min_support: usize,
     pub max_conditions: usize,
 }
 
 impl SegmentSearch<'_> {
-    pub fn run(&self, task: &Task, control: &Control) -> Result<Segments> {
+    /// Rows with one value of `bond` share their luck.
+    pub fn run(&self, table: &Table, bond: Option<&Column>, control: &Control) -> Result<Segments> {
         control.report(Phase::ScalingColumns, 0, None);
+        let (options, _task) = (
+            Options::default(),
+            control.reserve(
+                Task::bytes_for(table) + bond.map_or(0, |_| Groups::BYTES_PER_ROW * table.rows),
+            )?,
+        );
+        let groups = bond.map(|column| Groups::by_column(column, control)).transpose()?;
+        let deal = groups.as_ref().map(|it| Deal::new(table, it, 0, control)).transpose()?;
+        let task = &Task { deal, ..Task::new(table, &options, Instant::now())? };
         let (class, target) = (self.class(task)?, Target::new(task, FOLDS, 0, &Tuning::DEFAULT));
         let variables = Variables::of(task.table, control)?;
         let data = &Data::new(&variables, &target, 0, 0, &Tuning::DEFAULT, control)?;
@@ -51,11 +67,12 @@ impl SegmentSearch<'_> {
             None => target.values.clone(),
         };
         let is_rate = class.is_some() || task.values.iter().all(|&it| it == 0.0 || it == 1.0);
-        let mut evidence = Evidence::new(data, values, is_rate);
+        let clusters = groups.map(|it| Clusters::new(&it, &layout.rows, &values));
+        let mut evidence = Evidence::new(data, values, is_rate, clusters);
         let all = Vec::from_iter(0..rows as u32);
         let fitted =
             Vec::from_iter(all.iter().copied().filter(|&it| layout.folds[it as usize] > 0));
-        let digits = |column: &Column| {
+        let digits = |column: &weighted::Column| {
             let levels =
                 if column.feature.axis.is_ordered() { column.feature.axis.levels() } else { 0 };
             Vec::from_iter((0..levels as usize).map(|level| column.digits_below(level)))
@@ -81,7 +98,8 @@ impl SegmentSearch<'_> {
                 best_among(&all, widths[1])?.filter(|it| evidence.may_replace(it, &confirmed));
             let segment = refined.unwrap_or(confirmed);
             evidence.cover(&segment);
-            found.push(Segment { positions: Vec::new(), ..segment });
+            let excess = evidence.excess(segment.positions.iter().copied());
+            found.push((Segment { positions: Vec::new(), ..segment }, excess));
         }
         Ok(Segments::new(task, class, data, &found)?)
     }

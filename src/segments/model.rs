@@ -20,6 +20,8 @@ pub struct Description {
     pub conditions: Vec<(usize, bool)>,
     /// In squared standard errors: what picking its labels and items may have added to its rate.
     pub luck: f64,
+    /// What groups of rows add to the variance of its rate, as a share of it.
+    pub excess: f64,
 }
 
 impl Segments {
@@ -27,9 +29,9 @@ impl Segments {
         task: &Task,
         positive: Option<usize>,
         data: &Data,
-        segments: &[Segment],
+        segments: &[(Segment, f64)],
     ) -> Result<Self> {
-        let mut conditions = Vec::from_iter(segments.iter().flat_map(|it| &it.conditions));
+        let mut conditions = Vec::from_iter(segments.iter().flat_map(|it| &it.0.conditions));
         conditions.sort_unstable();
         conditions.dedup();
         let (mut features, tests): (Vec<Feature>, Vec<_>) =
@@ -59,7 +61,8 @@ impl Segments {
         let hypotheses = tests.into_iter().enumerate().map(hypothesis).collect();
         let numbered =
             |it: &Condition| (conditions.partition_point(|&other| other < it), !it.is_absence);
-        let describe = |segment: &Segment| Description {
+        let describe = |&(ref segment, excess): &(Segment, f64)| Description {
+            excess,
             conditions: segment.conditions.iter().map(numbered).collect(),
             luck: segment.conditions.iter().map(|it| it.luck(data)).sum(),
         };
@@ -80,7 +83,7 @@ fn feature_of(condition: &Condition, working: &Feature) -> (Feature, Vec<Test>) 
     }
     let (mut feature, originals) = working.restricted(&Vec::from_iter(levels.ones()));
     // NULL then fails a comparison, as it does in SQL.
-    feature.typical.clear();
+    (feature.typical, feature.stand_in) = (Vec::new(), None);
     if let (Axis::Nominal(labels), true) = (&feature.axis, condition.is_list()) {
         let axis = Axis::Order(vec![Vec::new(), labels.clone()]);
         return (Feature { axis, negations: false, ..feature }, vec![Test::AtLeast(1)]);

@@ -21,7 +21,7 @@ pub struct Moments {
 
 impl Moments {
     #[inline]
-    fn add(&mut self, value: f64) {
+    pub fn add(&mut self, value: f64) {
         if self.count == 0.0 {
             self.first = value;
         }
@@ -57,7 +57,7 @@ pub struct Tally<'a> {
     is_rate: bool,
 }
 
-pub struct Finding<'a> {
+pub struct Counted<'a> {
     pub segment: &'a Description,
     pub rows: u64,
     pub rate: f64,
@@ -101,12 +101,14 @@ impl<'a> Tally<'a> {
         labels.into_iter().map(|label| f64::from(Some(label as usize) == own)).collect()
     }
 
-    /// The best first. Bounds take only the share `distinct` of the rows as independent.
-    pub fn findings(&self, distinct: f64) -> Vec<Finding<'a>> {
+    /// The best first. The search has seen the share `sampled` of the rows, and so of each group.
+    pub fn findings(&self, sampled: f64) -> Vec<Counted<'a>> {
         let overall = self.all.mean();
         let finding = |(segment, rows): (&'a Description, &Moments)| {
-            let (rate, spread) =
-                (rows.mean(), (REACH * REACH + segment.luck) / (distinct * rows.count));
+            let (rate, spread) = (
+                rows.mean(),
+                (REACH * REACH + segment.luck) * (1.0 + segment.excess / sampled) / rows.count,
+            );
             let [low, high] = match self.is_rate {
                 true => likely_shares(rate, spread),
                 false => [-1.0, 1.0].map(|side| rate + side * (spread * rows.variance()).sqrt()),
@@ -114,10 +116,10 @@ impl<'a> Tally<'a> {
             let bounds = [low.min(rate), high.max(rate)];
             let bounds = bounds.map(|it| if self.is_rate { it.clamp(0.0, 1.0) } else { it });
             let lift = (overall > 0.0).then(|| rate / overall);
-            Finding { segment, rows: rows.count as u64, rate, lift, bounds }
+            Counted { segment, rows: rows.count as u64, rate, lift, bounds }
         };
         let mut findings = Vec::from_iter(self.list.iter().zip(&self.segments).map(finding));
-        let quality = |it: &Finding| (it.rows as f64).sqrt() * (it.rate - overall).abs();
+        let quality = |it: &Counted| (it.rows as f64).sqrt() * (it.rate - overall).abs();
         findings.sort_by(|a, b| quality(b).total_cmp(&quality(a)));
         findings
     }

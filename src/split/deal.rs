@@ -5,7 +5,7 @@ use hashbrown::HashMap;
 use super::Split;
 use crate::fca::BitSet;
 use crate::runtime::{Control, Result, random, sorting};
-use crate::table::{Cells, Column, Table, digests};
+use crate::table::{Cells, Column, Table, Terms, float_key};
 
 /// The turn of a group that has most of the rows. It goes to the last fold, which stays fitted.
 const GIANT: u32 = u32::MAX;
@@ -20,7 +20,7 @@ pub struct Groups {
 
 impl Groups {
     /// With a [`Deal`], and while either is being made.
-    pub const BYTES_PER_ROW: usize = 56;
+    pub const BYTES_PER_ROW: usize = 64;
 
     pub fn of_single_rows(rows: usize) -> Self {
         Self { of_row: (0..rows as u32).collect(), count: rows }
@@ -28,21 +28,15 @@ impl Groups {
 
     /// A row where the column is NULL is a group of its own.
     pub fn by_column(column: &Column, control: &Control) -> Result<Self> {
-        let mut digests = digests([column], 0..column.cells.rows(), control)?;
-        for (row, digest) in digests.iter_mut().enumerate().filter(|it| column.cells.is_null(it.0))
-        {
-            *digest = row as u64;
-        }
-        Self::by_digest(digests, control)
-    }
-
-    pub fn by_digest(digests: Vec<u64>, control: &Control) -> Result<Self> {
-        let mut numbers = HashMap::with_capacity(digests.len());
+        let (terms, cells) = (Terms::new(column, 0), &column.cells);
+        let digests = (0..cells.rows())
+            .map(|row| if cells.is_null(row) { row as u64 } else { terms.of(row) });
+        let mut numbers = HashMap::new();
         let number = |digest| {
             let next = numbers.len() as u32;
             control.check().map(|()| *numbers.entry(digest).or_insert(next))
         };
-        let of_row = digests.into_iter().map(number).collect::<Result<_>>()?;
+        let of_row = digests.map(number).collect::<Result<_>>()?;
         Ok(Self { of_row, count: numbers.len() })
     }
 
@@ -63,25 +57,34 @@ pub struct Deal {
 
 impl Deal {
     pub fn new(table: &Table, groups: &Groups, seed: u64, control: &Control) -> Result<Self> {
-        // A group counts as its rarest class, or as its least value.
-        let mut ranks = vec![i64::MAX; groups.count];
-        let mut lower = |row: usize, rank: i64| {
-            let least = &mut ranks[groups.of_row[row] as usize];
-            *least = rank.min(*least);
-        };
-        match table.target.as_ref().map(|target| &target.cells) {
-            Some(Cells::Keys { keys, .. }) => (0..table.rows).for_each(|row| lower(row, keys[row])),
-            Some(cells @ Cells::Labels { codes, .. }) => {
-                let counts = cells.code_counts();
-                let rank = |code: u32| i64::from(counts[code as usize]) << 16 | i64::from(code);
-                (0..table.rows).for_each(|row| lower(row, rank(codes[row])));
+        // A group counts as its rarest class and the share of that, or as its mean value.
+        let (mut ranks, sizes) = (vec![(u64::MAX, 0.0); groups.count], groups.sizes());
+        let mut add = |row: usize, class: u64, amount: f64| {
+            let group = groups.of_row[row] as usize;
+            let (rarest, mean) = &mut ranks[group];
+            if class < *rarest {
+                (*rarest, *mean) = (class, 0.0);
             }
-            _ => {}
+            *mean += if class == *rarest { amount / f64::from(sizes[group]) } else { 0.0 };
+        };
+        match &table.target {
+            Some(Column { cells: cells @ Cells::Labels { codes, .. }, .. }) => {
+                let counts = cells.code_counts();
+                let rank = |code: u32| u64::from(counts[code as usize]) << 16 | u64::from(code);
+                (0..table.rows).for_each(|row| add(row, rank(codes[row]), 1.0));
+            }
+            target => target
+                .iter()
+                .flat_map(Column::numbers)
+                .enumerate()
+                .for_each(|(row, it)| add(row, 0, it)),
         }
-        let sizes = groups.sizes();
         let is_dealt = |&group: &u32| sizes[group as usize] as usize <= table.rows / 2;
         let mut order: Vec<u32> = (0..groups.count as u32).filter(is_dealt).collect();
-        let place = |&group: &u32| (ranks[group as usize], random::hash(seed, group.into()));
+        let place = |&group: &u32| {
+            let (class, mean) = ranks[group as usize];
+            (class, float_key(mean), random::hash(seed, group.into()))
+        };
         sorting::sort_by_key(&mut order, place, control)?;
         let mut turns = vec![GIANT; groups.count];
         order.iter().zip(0..).for_each(|(&group, turn)| turns[group as usize] = turn);

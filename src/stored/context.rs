@@ -11,16 +11,16 @@ use serde::{Deserialize, Serialize};
 
 use super::convert::Convert;
 use super::format1::{self, ContextHeader};
-use super::format2;
+use super::format3;
 use crate::runtime::{Control, Reservation, parallel};
 use crate::table::{
-    Cells, ColumnSpec, Dictionary, Error, KeyList, MAX_POSITIONS, NULL_CODE, NullRows, Oddities,
-    Reading, Result, Scaling, Table,
+    Cell, Cells, Column, ColumnSpec, Dictionary, Error, KeyList, MAX_POSITIONS, NULL_CODE,
+    NewLabels, NullRows, Oddities, Reading, Result, Scaling, Table, Words,
 };
 
 const MAGIC: &[u8] = b"VKFC";
 /// The latest format. A context has the earliest that can hold it, so older releases read most.
-pub const CONTEXT_FORMAT: u16 = 2;
+pub const CONTEXT_FORMAT: u16 = 3;
 /// The text form is a third larger, and `pg_dump` fails on a row of 1 GB.
 pub const MAX_CONTEXT_BYTES: usize = 500 << 20;
 
@@ -33,8 +33,10 @@ enum Block<'a> {
     Labels(#[serde(borrow)] Vec<&'a str>, Vec<u32>),
     /// The dictionary, all the codes, and each row's number of codes plus one, or 0 for NULL.
     Sets(#[serde(borrow)] Vec<&'a str>, Cow<'a, [u32]>, Vec<u32>),
-    /// From format 2 on: each position as in `Keys`, and whether each row is NULL.
-    Vectors(Vec<(Cow<'a, [i64]>, Vec<u32>)>, Cow<'a, [bool]>),
+    /// In format 2: each position of some vectors as in `Keys`, and whether each row is NULL.
+    Positions(Vec<(Vec<i64>, Vec<u32>)>, Vec<bool>),
+    /// From format 3 on: all elements as in `Keys`, and each row's size as in `Sets`.
+    Vectors(Cow<'a, [i64]>, Vec<u32>, Vec<u32>),
 }
 
 /// A table that has been measured, so that its value can be written where it is to stay.
@@ -74,13 +76,22 @@ impl Encoding<'_> {
     }
 }
 
+/// The format of an encoded context, and what follows its number.
+pub fn split_context_format(bytes: &[u8]) -> Result<(u16, &[u8])> {
+    let parts = bytes.strip_prefix(MAGIC).and_then(|rest| rest.split_first_chunk());
+    let (&format, content) =
+        parts.ok_or(Error::MalformedContext("It does not start as a context does."))?;
+    Ok((u16::from_le_bytes(format), content))
+}
+
 impl Table {
-    pub fn context_format(&self) -> u16 {
-        let is_new = |spec: &ColumnSpec| {
-            spec.reading != Reading::Plain
-                || matches!(spec.scaling, Scaling::Vector | Scaling::Calendar(_) | Scaling::Flag)
+    fn context_format(&self) -> u16 {
+        let format = |Column { spec, .. }: &Column| match spec.scaling {
+            Scaling::Vector => 3,
+            Scaling::Calendar(_) | Scaling::Flag => 2,
+            _ => 1 + u16::from(spec.reading != Reading::Plain),
         };
-        if self.columns.iter().any(|column| is_new(&column.spec)) { 2 } else { 1 }
+        self.columns.iter().map(format).max().unwrap_or(1)
     }
 
     pub fn encode(&self, control: &Control) -> Result<Vec<u8>> {
@@ -90,7 +101,7 @@ impl Table {
     }
 
     pub fn encoding(&self, control: &Control) -> Result<Encoding<'_>> {
-        let header = ContextHeader::<format2::Column> {
+        let header = ContextHeader::<format3::Column> {
             rows: self.rows,
             columns: self.specs().convert(),
             target: self.target_name().map(str::to_owned),
@@ -112,12 +123,10 @@ impl Table {
 
     /// The reservation covers the table.
     pub fn decode(bytes: &[u8], control: &Control) -> Result<(Self, Reservation)> {
-        let content = bytes.strip_prefix(MAGIC).and_then(|rest| rest.split_first_chunk());
-        let (&format, content) =
-            content.ok_or(Error::MalformedContext("It does not start as a context does."))?;
-        let read_header = match u16::from_le_bytes(format) {
+        let (format, content) = split_context_format(bytes)?;
+        let read_header = match format {
             1 => read_header::<format1::Column>,
-            2 => read_header::<format2::Column>,
+            2 | 3 => read_header::<format3::Column>,
             other => return Err(Error::UnknownContextFormat(other)),
         };
         if bytes.len() > MAX_CONTEXT_BYTES {
@@ -176,11 +185,18 @@ fn is_well_formed(spec: &ColumnSpec) -> bool {
     is_text(&spec.name)
         && is_text(&spec.type_name)
         && spec.is_coherent()
-        && spec.oddities == Oddities::AsInSql
+        && (spec.oddities, spec.new_labels, spec.lengths)
+            == (Oddities::AsInSql, NewLabels::AsInSql, None)
         && match &spec.reading {
-            Reading::Plain | Reading::Money(_) | Reading::Floats => true,
-            Reading::Words(name) => is_text(&name.schema) && is_text(&name.name),
-            Reading::Parsed | Reading::Lowered | Reading::Collated(_) => false,
+            Reading::Plain | Reading::Money(_) | Reading::Floats | Reading::JsonNumbers => true,
+            Reading::Words(Words { configuration, kept }) => {
+                is_text(&configuration.schema) && is_text(&configuration.name) && kept.is_empty()
+            }
+            Reading::Parsed
+            | Reading::Formatted(_)
+            | Reading::Pairs
+            | Reading::Lowered
+            | Reading::Collated(_) => false,
         }
         && match &spec.scaling {
             Scaling::Cuts(cuts) => cuts.is_sorted_by(|a, b| a < b),
@@ -206,29 +222,24 @@ impl<'a> Block<'a> {
         let texts = |dictionary: &'a Dictionary| {
             dictionary.iter().map(|it| str::from_utf8(it).unwrap_or_default()).collect()
         };
+        let sizes = || {
+            let size = |row| cells.span(row).len() as u32 + u32::from(!cells.is_null(row));
+            (0..cells.rows()).map(size).collect()
+        };
         match cells {
             Cells::Keys { keys, nulls } => {
                 Self::Keys(keys.all(), nulls.rows().map(|row| row as u32).collect())
             }
-            Cells::Vectors { positions, nulls } => {
-                let keys = |cells| match Self::of(cells) {
-                    Self::Keys(keys, null_rows) => (keys, null_rows),
-                    _ => unreachable!("a position holds keys"),
-                };
-                Self::Vectors(positions.iter().map(keys).collect(), nulls.into())
-            }
+            Cells::Vectors { elements, .. } => match Self::of(elements) {
+                Self::Keys(keys, nulls) => Self::Vectors(keys, nulls, sizes()),
+                _ => unreachable!("elements are keys"),
+            },
             Cells::Labels { dictionary, codes } => Self::Labels(
                 texts(dictionary),
                 codes.iter().map(|code| code.wrapping_add(1)).collect(),
             ),
-            Cells::Sets { dictionary, codes, nulls, .. } => {
-                let size =
-                    |(row, &null): (usize, &bool)| cells.items(row).len() as u32 + u32::from(!null);
-                Self::Sets(
-                    texts(dictionary),
-                    codes.into(),
-                    nulls.iter().enumerate().map(size).collect(),
-                )
+            Cells::Sets { dictionary, codes, .. } => {
+                Self::Sets(texts(dictionary), codes.into(), sizes())
             }
         }
     }
@@ -250,15 +261,31 @@ impl<'a> Block<'a> {
                 }
                 Some(Cells::Keys { keys: KeyList::Wide(keys.into_owned()), nulls })
             }
-            Self::Vectors(positions, nulls) => {
-                let cells = |(keys, null_rows)| {
-                    Self::Keys(keys, null_rows)
+            Self::Positions(positions, nulls) => {
+                let cells = |(keys, null_rows): (Vec<i64>, _)| {
+                    Self::Keys(keys.into(), null_rows)
                         .into_cells(false)
                         .filter(|it| it.rows() == nulls.len())
                 };
                 let positions = Some(positions).filter(|it| it.len() <= MAX_POSITIONS)?;
-                let positions = positions.into_iter().map(cells).collect::<Option<_>>()?;
-                Some(Cells::Vectors { positions, nulls: nulls.into_owned() })
+                let positions: Vec<Cells> =
+                    positions.into_iter().map(cells).collect::<Option<_>>()?;
+                let mut vectors = Cells::vectors();
+                for (row, &is_null) in nulls.iter().enumerate() {
+                    let keys = Vec::from_iter(positions.iter().map(|cells| cells.key(row)));
+                    vectors.push(if is_null { Cell::Null } else { Cell::Vector(&keys) });
+                }
+                Some(vectors)
+            }
+            Self::Vectors(keys, null_places, sizes) => {
+                let elements = Box::new(Self::Keys(keys, null_places).into_cells(false)?);
+                let (mut ends, mut end) = (Vec::new(), 0);
+                for size in sizes.iter().map(|size| size.saturating_sub(1) as usize) {
+                    end += Some(size).filter(|&size| size <= MAX_POSITIONS)?;
+                    ends.push(end);
+                }
+                let nulls = sizes.iter().map(|&size| size == 0).collect();
+                (end == elements.rows()).then_some(Cells::Vectors { elements, ends, nulls })
             }
             Self::Labels(texts, mut codes) => {
                 let dictionary = dictionary_of(texts)?;

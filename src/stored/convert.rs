@@ -28,9 +28,9 @@ macro_rules! unchanged {
     )+};
 }
 
-unchanged!(bool, u8, u32, u64, usize, i32, i64, f64, String, serde_json::Value);
+unchanged!(bool, char, u8, u32, u64, usize, i32, i64, f64, String, serde_json::Value);
 unchanged!(BTreeMap<String, f64>, BTreeMap<String, i8>, BTreeMap<String, Vec<String>>);
-unchanged!((f64, f64), (f64, f64, u64), (usize, Option<usize>, u64), [f64; 5]);
+unchanged!((f64, f64), (f64, f64, u64), (usize, Option<usize>, u64), [f64; 5], [u32; 2]);
 
 /// Declares a stored type that has the same fields or variants as a type of the engine, and
 /// converts both ways. When the engine's type changes this no longer compiles, and the stored one

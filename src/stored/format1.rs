@@ -170,6 +170,7 @@ impl Convert<scale::Feature> for Feature {
             axis: self.axis.convert(),
             nulls: self.nulls.convert(),
             typical: Vec::new(),
+            stand_in: None,
             negations: self.negations,
         }
     }

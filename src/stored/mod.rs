@@ -9,10 +9,10 @@ mod convert;
 mod checksum;
 mod context;
 mod format1;
-mod format2;
+mod format3;
 mod model;
 
-pub use context::{CONTEXT_FORMAT, MAX_CONTEXT_BYTES};
+pub use context::{CONTEXT_FORMAT, MAX_CONTEXT_BYTES, split_context_format};
 pub use model::{FORMAT, RETIRED_KEY, given_options};
 
 use crate::lifecycle::Damage;

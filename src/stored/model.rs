@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::convert::Convert;
 use super::format1::{self, Header, Row};
-use super::{FormatError, checksum, format2};
+use super::{FormatError, checksum, format3};
 use crate::fca::BitSet;
 use crate::lifecycle::{Damage, Provenance, Training, Version};
 use crate::model::{Hypothesis, Model};
@@ -16,7 +16,7 @@ use crate::table::ColumnSpec;
 use crate::task::Options;
 
 /// The format of headers and exported models that this release writes.
-pub const FORMAT: u64 = 2;
+pub const FORMAT: u64 = 3;
 /// A member that an activation adds to a header of any format, outside its checksum.
 pub const RETIRED_KEY: &str = "retired_at";
 const HYPOTHESES_KEY: &str = "hypotheses";
@@ -74,20 +74,25 @@ impl Version {
     fn read(value: &mut Value) -> Result<Self, FormatError> {
         let read = match value["format"].as_u64() {
             Some(1) => read_header::<format1::Training, format1::Column, format1::Feature>,
-            Some(2) => read_header::<format2::Training, format2::Column, format2::Feature>,
+            Some(2 | 3) => read_header::<format3::Training, format3::Column, format3::Feature>,
             Some(other) => return Err(FormatError::Unknown(other)),
             None => return Err(FormatError::Damaged("It has no format number.".into())),
         };
         checksum::remove_and_verify(value)?;
         let inconsistent = "Its classes, columns or options are inconsistent.";
-        Some(read(value)?)
+        let mut version = read(value)?;
+        if let Some(reason) = version.training.reason.as_ref().filter(|_| value["format"] != FORMAT)
+        {
+            version.training.status = format3::status_in(reason);
+        }
+        Some(version)
             .filter(Self::is_consistent)
             .ok_or_else(|| FormatError::Damaged(inconsistent.into()))
     }
 
     fn write(&self) -> Value {
         let model = &self.model;
-        let header = format2::Header {
+        let header = format3::Header {
             model: format1::Model {
                 method: model.method.convert(),
                 target: model.target.clone(),
@@ -104,10 +109,10 @@ impl Version {
         };
         let mut value = json!(header);
         value["format"] = FORMAT.into();
-        let quantity: Option<format2::Quantity> = model.quantity.convert();
-        value["model"][format2::QUANTITY_KEY] = json!(quantity);
+        let quantity: Option<format3::Quantity> = model.quantity.convert();
+        value["model"][format3::QUANTITY_KEY] = json!(quantity);
         if let Some(provenance) = &self.provenance {
-            value["provenance"][format2::IDENTIFIERS_KEY] = json!(provenance.identifiers);
+            value["provenance"][format3::IDENTIFIERS_KEY] = json!(provenance.identifiers);
         }
         value
     }
@@ -121,8 +126,8 @@ where
 {
     let Header::<T, C, F> { model, training, provenance, seal } =
         Header::deserialize(value).map_err(FormatError::unreadable)?;
-    let quantity = Option::<format2::Quantity>::deserialize(&value["model"][format2::QUANTITY_KEY]);
-    let identifiers = Option::deserialize(&value["provenance"][format2::IDENTIFIERS_KEY]);
+    let quantity = Option::<format3::Quantity>::deserialize(&value["model"][format3::QUANTITY_KEY]);
+    let identifiers = Option::deserialize(&value["provenance"][format3::IDENTIFIERS_KEY]);
     let identifiers = identifiers.map_err(FormatError::unreadable)?.unwrap_or_default();
     let scale = Scale::checked(model.scale.columns.convert(), model.scale.features.convert());
     Ok(Version {
@@ -145,7 +150,7 @@ where
 
 /// The options that have a value, as a header spells them.
 pub fn given_options(options: &Options) -> Value {
-    let stored: format2::Options = options.clone().convert();
+    let stored: format3::Options = options.clone().convert();
     let mut value = json!(stored);
     value.as_object_mut().into_iter().for_each(|all| all.retain(|_, value| !value.is_null()));
     value

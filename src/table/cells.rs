@@ -1,9 +1,9 @@
 //! The values of one column, in compact form.
 
-use std::iter::repeat;
+use std::ops::Range;
 
 use super::{ColumnSpec, Dictionary, KeyList, NullRows, Scaling, Texts};
-use crate::fca::BitSet;
+use crate::fca::{BitSet, bits};
 use crate::runtime::checkpoint;
 
 /// The code of NULL in [`Cells::Labels`].
@@ -66,9 +66,10 @@ pub enum Cells {
         ends: Vec<usize>,
         nulls: Vec<bool>,
     },
-    /// Keys for each position of the longest vector. Shorter ones have NULL there.
+    /// Row `r` has the keys at `ends[r - 1]..ends[r]` of `elements`.
     Vectors {
-        positions: Vec<Cells>,
+        elements: Box<Cells>,
+        ends: Vec<usize>,
         nulls: Vec<bool>,
     },
 }
@@ -78,7 +79,7 @@ impl Cells {
         match &spec.scaling {
             scaling if scaling.uses_keys() => Self::keys(),
             Scaling::Items => Self::sets(),
-            Scaling::Vector => Self::Vectors { positions: Vec::new(), nulls: Vec::new() },
+            Scaling::Vector => Self::vectors(),
             _ => Self::labels(),
         }
     }
@@ -96,13 +97,17 @@ impl Cells {
         Self::Sets { dictionary, codes: Vec::new(), ends: Vec::new(), nulls: Vec::new() }
     }
 
+    pub fn vectors() -> Self {
+        Self::Vectors { elements: Self::keys().into(), ends: Vec::new(), nulls: Vec::new() }
+    }
+
     /// Empty cells of the same sort.
     pub fn without_rows(&self) -> Self {
         match self {
             Self::Keys { .. } => Self::keys(),
             Self::Labels { .. } => Self::labels(),
             Self::Sets { .. } => Self::sets(),
-            Self::Vectors { .. } => Self::Vectors { positions: Vec::new(), nulls: Vec::new() },
+            Self::Vectors { .. } => Self::vectors(),
         }
     }
 
@@ -123,24 +128,8 @@ impl Cells {
             Self::Sets { dictionary, codes, ends, .. } => {
                 dictionary.bytes() + 4 * codes.len() + 9 * ends.len()
             }
-            Self::Vectors { positions, nulls } => (9 * positions.len() + 1) * nulls.len(),
+            Self::Vectors { elements, ends, .. } => elements.bytes() + 9 * ends.len(),
         }
-    }
-
-    /// About the most that adding `cell` adds to [`Self::bytes`].
-    #[inline(always)]
-    pub fn most_growth(&self, cell: Cell) -> usize {
-        match cell {
-            Cell::Vector(keys) => self.growth(1, keys.len()),
-            Cell::Null => cell.most_bytes() + self.growth(1, 0),
-            _ => cell.most_bytes(),
-        }
-    }
-
-    /// What so many vectors of this length add to [`Self::bytes`], with the padding of all.
-    pub fn growth(&self, rows: usize, length: usize) -> usize {
-        let Self::Vectors { positions, nulls } = self else { return 0 };
-        (9 * length.max(positions.len()) + 1) * (nulls.len() + rows) - self.bytes()
     }
 
     /// Adds a row. The cell is NULL or of the sort that these cells hold.
@@ -177,12 +166,10 @@ impl Cells {
                 ends.push(codes.len());
                 nulls.push(matches!(cell, Cell::Null));
             }
-            Self::Vectors { positions, nulls } => {
-                let given = if let Cell::Vector(keys) = cell { keys } else { &[] };
-                widen(positions, given.len(), nulls.len());
-                for (cells, key) in positions.iter_mut().zip(given.iter().chain(repeat(&None))) {
-                    cells.push(key.map_or(Cell::Null, Cell::Key));
-                }
+            Self::Vectors { elements, ends, nulls } => {
+                let keys = if let Cell::Vector(keys) = cell { keys } else { &[] };
+                keys.iter().for_each(|key| elements.push(key.map_or(Cell::Null, Cell::Key)));
+                ends.push(elements.rows());
                 nulls.push(matches!(cell, Cell::Null));
             }
         }
@@ -249,18 +236,41 @@ impl Cells {
         (0..self.rows()).filter_map(|row| self.key(row))
     }
 
-    /// The keys of each position; none unless these are vectors.
-    pub fn positions(&self) -> &[Self] {
-        if let Self::Vectors { positions, .. } = self { positions } else { &[] }
+    /// The places of a row's elements or items among all. Empty for a single value.
+    #[inline]
+    pub fn span(&self, row: usize) -> Range<usize> {
+        let (Self::Sets { ends, .. } | Self::Vectors { ends, .. }) = self else { return 0..0 };
+        (if row == 0 { 0 } else { ends[row - 1] })..ends[row]
+    }
+
+    /// The length of each row's vector, which is 0 for NULL; none unless these are vectors.
+    pub fn lengths(&self) -> impl Iterator<Item = usize> + Clone {
+        let rows = if let Self::Vectors { ends, .. } = self { ends.len() } else { 0 };
+        (0..rows).map(|row| self.span(row).len())
+    }
+
+    /// The elements of a row's vector; none unless these are vectors.
+    #[inline]
+    pub fn vector(&self, row: usize) -> impl Iterator<Item = Option<i64>> + Clone {
+        let (elements, span) = match self {
+            Self::Vectors { elements, .. } => (&**elements, self.span(row)),
+            _ => (self, 0..0),
+        };
+        span.map(|place| elements.key(place))
+    }
+
+    /// The key at a position of a row's vector, if it has one.
+    #[inline]
+    pub fn element(&self, row: usize, position: usize) -> Option<i64> {
+        let Self::Vectors { elements, .. } = self else { return None };
+        elements.key(self.span(row).nth(position)?)
     }
 
     /// The codes of a row's items; none unless these are sets.
     #[inline]
     pub fn items(&self, row: usize) -> &[u32] {
         match self {
-            Self::Sets { codes, ends, .. } => {
-                &codes[if row == 0 { 0 } else { ends[row - 1] }..ends[row]]
-            }
+            Self::Sets { codes, .. } => &codes[self.span(row)],
             _ => &[],
         }
     }
@@ -288,9 +298,9 @@ impl Cells {
                 self.items(row).iter().for_each(|&code| buffer.texts.push(dictionary.get(code)));
                 Cell::Items(&buffer.texts)
             }
-            Self::Vectors { positions, .. } => {
+            Self::Vectors { .. } => {
                 buffer.keys.clear();
-                buffer.keys.extend(positions.iter().map(|cells| cells.key(row)));
+                buffer.keys.extend(self.vector(row));
                 Cell::Vector(&buffer.keys)
             }
         }
@@ -323,17 +333,13 @@ impl Cells {
                     nulls.push(other.is_null(row));
                 }
             }
-            (Self::Vectors { positions, nulls }, Self::Vectors { positions: from, .. }) => {
-                let rows = Vec::from_iter(rows);
-                widen(positions, from.len(), nulls.len());
-                for (position, cells) in positions.iter_mut().enumerate() {
+            (Self::Vectors { elements, ends, nulls }, Self::Vectors { elements: from, .. }) => {
+                for row in rows {
                     checkpoint();
-                    match from.get(position) {
-                        Some(from) => cells.extend_keys(from, rows.iter().copied()),
-                        None => rows.iter().for_each(|_| cells.push(Cell::Null)),
-                    }
+                    elements.extend_keys(from, other.span(row));
+                    ends.push(elements.rows());
+                    nulls.push(other.is_null(row));
                 }
-                nulls.extend(rows.iter().map(|&row| other.is_null(row)));
             }
             _ => unreachable!("columns with equal specifications hold the same sort of cells"),
         }
@@ -375,11 +381,17 @@ impl Cells {
                 keep(codes, rows);
                 renumber(dictionary, codes);
             }
-            Self::Vectors { positions, nulls } => {
-                for cells in positions {
-                    checkpoint();
-                    cells.retain(rows);
-                }
+            Self::Vectors { elements, ends, nulls } => {
+                let (mut kept, mut end) = (BitSet::empty(elements.rows()), 0);
+                let span =
+                    |row: usize| row.checked_sub(1).map_or(0, |before| ends[before])..ends[row];
+                let keep_row = |row| {
+                    bits::insert_range(&mut kept, span(row));
+                    end += span(row).len();
+                    end
+                };
+                *ends = rows.ones().map(keep_row).collect();
+                elements.retain(&kept);
                 keep(nulls, rows);
             }
             Self::Sets { .. } => unreachable!("sets are copied"),
@@ -412,12 +424,6 @@ pub fn renumber(dictionary: &mut Dictionary, codes: &mut [u32]) {
         }
         *code = *known;
     }
-}
-
-/// Gives `rows` vectors at least `length` positions.
-fn widen(positions: &mut Vec<Cells>, length: usize, rows: usize) {
-    let missing = || Cells::Keys { keys: KeyList::Wide(vec![0; rows]), nulls: (0..rows).collect() };
-    positions.resize_with(length.max(positions.len()), missing);
 }
 
 /// Appends one row's codes, sorted and without repeats.

@@ -54,7 +54,7 @@ impl Detail {
             _ => None,
         };
         let key = |row| match (self, cells) {
-            (Self::Position(position), _) => cells.positions().get(*position as usize)?.key(row),
+            (Self::Position(position), _) => cells.element(row, *position as usize),
             (Self::Calendar(unit), _) => unit.of(spec.keys(), cells.key(row)?),
             (Self::Word(_), _) if cells.is_null(row) => None,
             _ => Some(code.is_some_and(|it| cells.items(row).binary_search(&it).is_ok()).into()),

@@ -24,9 +24,7 @@ impl Cells {
                 }
                 true
             }
-            Self::Vectors { positions, .. } => {
-                positions.iter_mut().map(Self::hide_nan).filter(|&found| found).count() > 0
-            }
+            Self::Vectors { elements, .. } => elements.hide_nan(),
             _ => false,
         }
     }

@@ -106,6 +106,27 @@ impl Ordered {
         matches!(self, Self::Integer | Self::Real | Self::Double | Self::Numeric)
     }
 
+    /// The value of a number's key. For the other types it is the key itself.
+    #[inline]
+    pub fn number(self, key: i64) -> f64 {
+        if matches!(self, Self::Real | Self::Double | Self::Numeric) {
+            key_float(key)
+        } else {
+            key as f64
+        }
+    }
+
+    /// The value of a number's key, if it is whole and a float holds all of its digits.
+    #[inline]
+    pub fn whole(self, key: i64) -> Option<i64> {
+        let number = self.number(key);
+        if self == Self::Integer {
+            Some(key)
+        } else {
+            (number.fract() == 0.0 && number.abs() < 1e15).then_some(number as i64)
+        }
+    }
+
     /// The one spelling of a key, which PostgreSQL reads back under any settings.
     pub fn label(self, key: i64) -> String {
         match (self, key) {

@@ -59,9 +59,9 @@ impl ParcelWriter {
                 self.drain(ends);
                 self.drain(nulls);
             }
-            Cells::Vectors { positions, nulls } => {
-                self.number(positions.len());
-                positions.iter_mut().for_each(|cells| self.cells(cells));
+            Cells::Vectors { elements, ends, nulls } => {
+                self.cells(elements);
+                self.drain(ends);
                 self.drain(nulls);
             }
         }
@@ -132,9 +132,9 @@ impl<'a> ParcelReader<'a> {
                 self.fill(ends);
                 *nulls = self.flags();
             }
-            Cells::Vectors { positions, nulls } => {
-                positions.resize_with(self.number(), Cells::keys);
-                positions.iter_mut().for_each(|cells| self.cells(cells));
+            Cells::Vectors { elements, ends, nulls } => {
+                self.cells(elements);
+                self.fill(ends);
                 *nulls = self.flags();
             }
         }

@@ -1,7 +1,10 @@
 //! Rows held as unscaled columns: what training reads, and what a `vkf_context` contains.
 
+use hashbrown::HashMap;
+
 use super::{
-    Cells, ColumnSpec, Error, KeyList, Kind, NULL_CODE, Ordered, Result, float_key, key_float,
+    Cells, ColumnSpec, Dictionary, Error, KeyList, Kind, NULL_CODE, NullRows, Ordered, Result,
+    Scaling, float_key, key_float,
 };
 use crate::fca::BitSet;
 use crate::runtime::{self, Control, checkpoint, parallel};
@@ -15,6 +18,15 @@ pub struct Column {
 impl Column {
     pub fn new(spec: ColumnSpec) -> Self {
         Self { cells: Cells::for_column(&spec), spec }
+    }
+
+    /// A column of floats, which has no name.
+    pub fn of_numbers(numbers: impl Iterator<Item = f64>) -> Self {
+        Self::of_keys(ColumnSpec::numbers(""), numbers.map(float_key).collect())
+    }
+
+    pub fn of_keys(spec: ColumnSpec, keys: Vec<i64>) -> Self {
+        Self { spec, cells: Cells::Keys { keys: KeyList::Wide(keys), nulls: NullRows::default() } }
     }
 
     /// The distinct labels in byte order, and each row's index among them or [`NULL_CODE`].
@@ -65,7 +77,22 @@ impl Column {
         codes.iter_mut().filter(|code| **code != NULL_CODE).for_each(|it| *it = new[*it as usize]);
     }
 
-    fn select(&self, rows: &BitSet) -> Self {
+    /// Gives a column of keys the nominal scale.
+    pub fn read_as_labels(&mut self) {
+        let (mut labels, mut codes) = (Dictionary::default(), HashMap::new());
+        let code = |row| {
+            checkpoint();
+            let Some(key) = self.cells.key(row) else { return NULL_CODE };
+            *codes
+                .entry(key)
+                .or_insert_with(|| labels.intern(self.spec.keys().label(key).as_bytes()))
+        };
+        let codes = (0..self.cells.rows()).map(code).collect();
+        (self.spec.scaling, self.cells) =
+            (Scaling::Nominal, Cells::Labels { dictionary: labels, codes });
+    }
+
+    pub fn select(&self, rows: &BitSet) -> Self {
         let mut selected = Self::new(self.spec.clone());
         if self.spec.kind == Kind::Bits {
             // Positions must keep their codes.
@@ -90,6 +117,9 @@ pub struct Table {
     /// In a training: what `group_by` names, and the keys that `order_by` names.
     pub group: Option<Column>,
     pub time: Option<Column>,
+    /// In a training whose rows have copies: a key that each row shares with its copies, which
+    /// follow it.
+    pub originals: Option<Column>,
 }
 
 impl Table {
@@ -99,15 +129,17 @@ impl Table {
         Self { columns, target: target.map(labels), key: key.map(labels), ..Self::default() }
     }
 
-    /// The columns, then the target, the key, the weights, the group and the time.
+    /// The columns, then the target, the key, the weights, the group, the time and the originals.
     pub fn all_columns(&self) -> impl Iterator<Item = &Column> {
-        let Self { columns, target, key, weights, group, time, .. } = self;
-        columns.iter().chain([target, key, weights, group, time].into_iter().flatten())
+        let Self { columns, target, key, weights, group, time, originals, .. } = self;
+        columns.iter().chain([target, key, weights, group, time, originals].into_iter().flatten())
     }
 
     pub fn all_columns_mut(&mut self) -> impl Iterator<Item = &mut Column> {
-        let Self { columns, target, key, weights, group, time, .. } = self;
-        columns.iter_mut().chain([target, key, weights, group, time].into_iter().flatten())
+        let Self { columns, target, key, weights, group, time, originals, .. } = self;
+        columns
+            .iter_mut()
+            .chain([target, key, weights, group, time, originals].into_iter().flatten())
     }
 
     pub fn target_name(&self) -> Option<&str> {
@@ -131,6 +163,41 @@ impl Table {
         Some(())
     }
 
+    /// Whether a row of an arranged table is a copy of the one before it.
+    #[inline]
+    pub fn is_copy(&self, row: usize) -> bool {
+        self.originals
+            .as_ref()
+            .is_some_and(|it| row > 0 && it.cells.key(row) == it.cells.key(row - 1))
+    }
+
+    /// The rows that are not copies.
+    pub fn original_rows(&self) -> impl Iterator<Item = usize> + Clone {
+        (0..self.rows).filter(|&row| !self.is_copy(row))
+    }
+
+    pub fn original_count(&self) -> usize {
+        self.originals.as_ref().map_or(self.rows, |_| self.original_rows().count())
+    }
+
+    /// The column whose values say which rows must be held out together, if any must. Copies share
+    /// their group, and their time.
+    pub fn bond(&self) -> Option<&Column> {
+        self.group.as_ref().or(self.originals.as_ref().filter(|_| self.time.is_none()))
+    }
+
+    /// The same columns, with nothing in them.
+    pub fn without_rows(&self) -> Self {
+        let empty = |column: &Column| Column::new(column.spec.clone());
+        let [target, weights] = [&self.target, &self.weights].map(|it| it.as_ref().map(empty));
+        Self {
+            columns: self.columns.iter().map(empty).collect(),
+            target,
+            weights,
+            ..Self::default()
+        }
+    }
+
     pub fn key_name(&self) -> Option<&str> {
         self.key.as_ref().map(|key| &*key.spec.name)
     }
@@ -151,6 +218,9 @@ impl Table {
 
     /// Keeps only `rows`, and only the values that they have. Sets are copied, one at a time.
     pub fn retain(&mut self, rows: &BitSet, control: &Control) -> runtime::Result<()> {
+        if rows.count() == self.rows {
+            return Ok(());
+        }
         for column in self.all_columns_mut() {
             control.check()?;
             match column.cells {
@@ -188,6 +258,7 @@ impl Table {
             weights: self.weights.as_ref().map(select).transpose()?,
             group: self.group.as_ref().map(select).transpose()?,
             time: self.time.as_ref().map(select).transpose()?,
+            originals: self.originals.as_ref().map(select).transpose()?,
         })
     }
 
@@ -198,8 +269,7 @@ impl Table {
         }
         parallel::map(self.all_columns_mut().zip(other.all_columns()), |(column, added)| {
             control.check()?;
-            let _padding =
-                control.reserve(column.cells.growth(other.rows, added.cells.positions().len()))?;
+
             column.cells.declare_items_of(&added.cells);
             column.cells.extend(&added.cells, 0..other.rows);
             Result::Ok(())

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Oddities, Ordered, Part, Reading, Unit};
+use super::{NewLabels, Oddities, Ordered, Part, Reading, Unit};
 
 /// A type that holds one value. The variants differ in how SQL compares them with a literal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -151,6 +151,9 @@ pub struct ColumnSpec {
     pub kind: Kind,
     pub reading: Reading,
     pub oddities: Oddities,
+    pub new_labels: NewLabels,
+    /// The least and the greatest length that a vector may have.
+    pub lengths: Option<[u32; 2]>,
     /// For messages only; it never enters a query.
     pub type_name: String,
     /// The OID of a built-in type, which is the same on every server.
@@ -169,6 +172,8 @@ impl ColumnSpec {
             kind,
             reading: Reading::Plain,
             oddities: Oddities::AsInSql,
+            new_labels: NewLabels::AsInSql,
+            lengths: None,
             type_name: type_name.to_owned(),
             builtin_type: None,
             scaling: Scaling::default_for(kind),
@@ -214,8 +219,8 @@ impl ColumnSpec {
         self.scaling.fits(self.kind)
             && self.reading.gives(self.kind)
             && match self.reading {
-                Reading::Parsed => self.scaling.uses_keys(),
-                Reading::Floats => self.scaling == Scaling::Vector,
+                Reading::Parsed | Reading::Formatted(_) => self.scaling.uses_keys(),
+                Reading::Floats | Reading::JsonNumbers => self.scaling == Scaling::Vector,
                 _ => true,
             }
     }
@@ -252,7 +257,7 @@ impl ColumnSpec {
             (Scaling::Vector, _) => "vector",
             (Scaling::Calendar(_), _) => "calendar",
             (Scaling::Flag, _) => "flag",
-            (Scaling::Items, _) if matches!(self.reading, Reading::Words(_)) => "words",
+            (Scaling::Items, _) if self.reading.has_words() => "words",
             (Scaling::Items, Kind::Bits) => "bits",
             (Scaling::Items, Kind::Json | Kind::Jsonb) => "json",
             (Scaling::Items, _) => "set",

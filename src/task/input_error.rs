@@ -71,6 +71,11 @@ pub enum InputError {
         column: String,
         is_feature: bool,
     },
+    /// `monotone` was given, and neither class is plainly the one that it speaks of.
+    NoPositiveClass {
+        target: String,
+        classes: [String; 2],
+    },
     /// `monotone` needs two classes or a quantity.
     MonotoneClasses {
         target: String,

@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::InputError;
 use crate::model::Method;
 use crate::objective::{Objective, Pinball};
+use crate::table::NewLabels;
 
 /// The most accepted draws per class.
 pub const MAX_DRAWS: u64 = 1_000_000_000;
@@ -69,6 +70,22 @@ impl FromStr for Effort {
     }
 }
 
+impl FromStr for NewLabels {
+    type Err = InputError;
+
+    fn from_str(name: &str) -> Result<Self, InputError> {
+        match name {
+            "typical" => Ok(Self::Typical),
+            "error" => Ok(Self::Error),
+            "null" => Ok(Self::Null),
+            _ => Err(InputError::OutOfRange {
+                option: "unseen",
+                range: "\"typical\", \"error\" or \"null\"",
+            }),
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum ClassWeight {
     Balanced,
@@ -118,6 +135,7 @@ pub struct Options {
     /// never rises.
     pub monotone: Option<BTreeMap<String, i8>>,
     pub max_conditions: Option<i64>,
+    pub unseen: Option<NewLabels>,
 }
 
 const DIRECTIONS: &str = "a JSON object with 1 or -1 for each column, such as {\"debt\": 1}";
@@ -133,6 +151,14 @@ impl Options {
 
     pub fn has_limits(&self) -> bool {
         self.min_support.or(self.max_counter_examples).is_some()
+    }
+
+    /// The hypotheses of `classic` and `jsm` only ask for labels, so a new one makes none fire.
+    pub fn new_labels(&self) -> NewLabels {
+        match self.unseen.unwrap_or(NewLabels::Typical) {
+            NewLabels::Typical if self.method != Method::Weighted => NewLabels::AsInSql,
+            given => given,
+        }
     }
 
     /// For a quantity.

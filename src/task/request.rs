@@ -28,6 +28,8 @@ pub struct Task<'t> {
     pub weights: Vec<f32>,
     /// Which rows must be held out together, if any must.
     pub deal: Option<Deal>,
+    /// The columns whose labels name entities, which new rows may not share.
+    pub keys: &'t [usize],
     pub positive: Option<usize>,
     pub monotone: Monotone,
     pub deadline: Option<Instant>,
@@ -64,6 +66,7 @@ impl<'t> Task<'t> {
             values: column.numbers().collect(),
             weights: weights().map(|weight| (weight / mean_weight) as f32).collect(),
             deal: None,
+            keys: &[],
             positive: None,
             monotone: Monotone::default(),
             deadline: options.max_seconds.map(|seconds| started + Duration::from_secs_f64(seconds)),
@@ -97,7 +100,15 @@ impl<'t> Task<'t> {
                 return Err(InputError::NotMonotone { column: column.clone(), is_feature });
             }
         }
-        self.positive = self.positive.or(Class::of_interest(&self.classes));
+        if let (None, [first, second]) = (self.positive, &self.classes[..]) {
+            let classes = [&first.name, &second.name];
+            let unclear = || InputError::NoPositiveClass {
+                target: self.target.clone(),
+                classes: classes.map(String::clone),
+            };
+            self.positive =
+                Some(Class::affirmative(classes.map(String::as_str)).ok_or_else(unclear)?);
+        }
         self.monotone = Monotone::new(directions, specs(), self.positive);
         Ok(())
     }
@@ -176,23 +187,5 @@ impl<'t> Task<'t> {
         let (target, classes) = (self.target.clone(), self.classes.clone());
         let (method, positive) = (self.options.method, self.positive);
         Model { method, target, classes, positive, quantity: None, scale, hypotheses }
-    }
-}
-
-impl Options {
-    /// With the class that `monotone` speaks of in `table`. The rarer class of a fold or of a
-    /// retraining may be the other one, which would turn every direction round.
-    pub fn with_positive(&self, table: &Table) -> Self {
-        let mut options = self.clone();
-        if let (Some(_), None, Some(target)) = (&self.monotone, &self.positive, &table.target)
-            && let Some(names) = target.cells.dictionary()
-        {
-            let class = |(rows, code): (u32, u32)| Class::new(names.text(code), rows.into());
-            let counts = target.cells.code_counts();
-            let mut classes = Vec::from_iter(counts.into_iter().zip(0..).map(class));
-            classes.sort_by(|a, b| a.name.cmp(&b.name));
-            options.positive = Class::of_interest(&classes).map(|it| classes.swap_remove(it).name);
-        }
-        options
     }
 }

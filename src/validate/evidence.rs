@@ -24,10 +24,10 @@ pub struct Evidence {
     /// On the rows that training usually holds out. These compare from night to night, whatever
     /// causes were seen.
     pub held_out: Vec<Score>,
-    /// The rows of the source that were dropped as copies.
+    /// The rows that were left out as copies. Only versions from release 0.2.0 have any.
     pub copies: u64,
-    /// Whether equal rows that were kept may be copies too.
-    pub may_have_copies: bool,
+    /// Whether some of the rows that were used seem to be copies of others.
+    pub has_copies: bool,
     /// Its rows, with equal ones counted once. After sampling this is an estimate.
     pub distinct: u64,
     /// The rows of the source that are among the validation rows too.

@@ -5,12 +5,11 @@ use std::time::Instant;
 
 use crate::evaluate::Outcomes;
 use crate::fca::BitSet;
-use crate::intake::RowSample;
 use crate::learn::{Trained, Tuning, train};
 use crate::model::{Model, Predictor, round_weight};
 use crate::runtime::{self, Control};
 use crate::split::{Deal, Groups, Periods, Split};
-use crate::table::{Column, Table, Terms};
+use crate::table::{Table, Terms};
 use crate::task::{ClassWeight, InputError, Options, Result, Task};
 
 /// With `order_by`, folds are made of periods of at most so many rows, and of at least so many.
@@ -24,6 +23,8 @@ pub struct Fitter<'a> {
     pub deadline: Option<Instant>,
     /// By class: the source's rows that one of the sample stands for, if shrinking spared some.
     pub boosts: &'a BTreeMap<String, f64>,
+    /// The columns whose labels name entities.
+    pub keys: &'a [usize],
     pub control: &'a Control,
 }
 
@@ -31,23 +32,6 @@ pub struct Fitter<'a> {
 pub struct Tested {
     pub outcomes: Outcomes,
     pub rows: Vec<u32>,
-}
-
-impl RowSample {
-    pub(crate) fn boosts(&self) -> BTreeMap<String, f64> {
-        let Some(Column { cells, .. }) = self.table.target.as_ref().filter(|_| self.shrunk) else {
-            return BTreeMap::new();
-        };
-        let names = cells
-            .dictionary()
-            .into_iter()
-            .flat_map(|it| (0..it.len() as u32).map(|code| it.text(code)));
-        let boost = |(name, rows): (String, u32)| {
-            let boost = self.classes.of(name.as_bytes()) as f64 / f64::from(rows);
-            (name, boost)
-        };
-        names.zip(cells.code_counts()).map(boost).collect()
-    }
 }
 
 impl Fitter<'_> {
@@ -67,7 +51,7 @@ impl Fitter<'_> {
     pub fn fit(&self, table: &Table) -> Result<(Trained, Option<Tested>)> {
         let _memory = self.control.reserve(Task::bytes_for(table))?;
         let mut task = Task::new(table, self.options, Instant::now())?;
-        (task.deadline, task.deal) = (self.deadline, self.deal(table)?);
+        (task.deadline, task.deal, task.keys) = (self.deadline, self.deal(table)?, self.keys);
         let mut trained = train(&task, self.tuning, self.control)?;
         let model = &mut trained.model;
         let boosts: Vec<f64> = model.classes.iter().map(|it| self.boost(&it.name)).collect();
@@ -88,9 +72,9 @@ impl Fitter<'_> {
         Ok((trained, tested))
     }
 
-    /// What `group_by` keeps together.
+    /// What `group_by` keeps together, or else rows and their copies.
     pub fn groups(&self, table: &Table) -> Result<Option<Groups>> {
-        let Some(column) = &table.group else { return Ok(None) };
+        let Some(column) = table.bond() else { return Ok(None) };
         let _memory = self.control.reserve(Groups::BYTES_PER_ROW * table.rows)?;
         Ok(Some(Groups::by_column(column, self.control)?))
     }

@@ -5,12 +5,12 @@
 
 use super::overlap::overlap;
 use super::{Basis, Evidence, Fitter, Quality, Tested};
+use crate::diagnose::{has_time_column, names_entity, time_column};
 use crate::evaluate::{Charts, Metrics, Outcomes, Score};
-use crate::intake::{Repeats, has_time_column, is_named_like_a_key, time_column};
 use crate::model::Model;
 use crate::objective::Metric;
 use crate::split::{Deal, Groups, Periods};
-use crate::table::{Column, Table, example_digests};
+use crate::table::{Column, Table};
 use crate::task::{Error, Result};
 
 /// A trial holds out one part in so many.
@@ -18,6 +18,9 @@ const PARTS: usize = 5;
 /// Trials go on until they have measured so many groups, or fitted so many rows.
 const ENOUGH_GROUPS: usize = 300;
 const ENOUGH_WORK: usize = 20_000;
+/// A score rests mostly on luck below so many groups, so trials then go on up to so many rows.
+const LEAST_GROUPS: usize = 60;
+const MOST_WORK: usize = 500_000;
 /// So many rows without another of their group can show that groups do no harm.
 const ENOUGH_ALONE: usize = 100;
 /// Fewer rows cannot spare any for a trial.
@@ -35,7 +38,7 @@ pub struct Measurer<'a> {
     pub fitter: &'a Fitter<'a>,
     pub model: &'a Model,
     pub table: &'a Table,
-    pub repeats: Repeats,
+
     /// The column that seems to name entities with several rows each.
     pub entity: Option<&'a Column>,
     /// The model's columns with their shares, largest first.
@@ -97,7 +100,7 @@ impl Measurer<'_> {
     /// `None` if too little of the source is left without the validation rows.
     fn on_validation(&self, validation: &Table, shared_rows: &mut u64) -> Result<Option<Measured>> {
         let (fitter, mut outcomes) = (self.fitter, Outcomes::new(self.model));
-        let Some(shared) = overlap(self.table, self.repeats, validation, fitter.control)? else {
+        let Some(shared) = overlap(self.table, validation, fitter.control)? else {
             return self
                 .measured(Basis::Validation, fitter.predict(self.model, validation)?)
                 .map(Some);
@@ -133,8 +136,9 @@ impl Measurer<'_> {
             memory.grow(split.tested.count() * Outcomes::bytes_per_row(model))?;
             all.outcomes.absorb(outcomes, model.classes.len());
             all.rows.extend(split.tested.ones().map(|row| row as u32));
-            let is_enough = (part + 1) * groups.count >= PARTS * ENOUGH_GROUPS;
-            if is_enough || (part + 1) * table.rows >= ENOUGH_WORK || fitter.is_late() {
+            let (measured, work) = ((part + 1) * groups.count / PARTS, (part + 1) * table.rows);
+            let enough = if measured < LEAST_GROUPS { MOST_WORK } else { ENOUGH_WORK };
+            if measured >= ENOUGH_GROUPS || work >= enough || fitter.is_late() {
                 break;
             }
         }
@@ -165,15 +169,11 @@ impl Measurer<'_> {
         if self.model.hypotheses.is_empty() {
             return Ok(None);
         }
-        let room = || control.reserve(Groups::BYTES_PER_ROW * table.rows);
         let mut suspected = Vec::new();
         if let Some(column) = self.entity {
-            let groups = room().and_then(|_memory| Groups::by_column(column, control))?;
+            let room = control.reserve(Groups::BYTES_PER_ROW * table.rows);
+            let groups = room.and_then(|_memory| Groups::by_column(column, control))?;
             suspected.extend(self.on_new(&groups, Basis::NewGroups(name(column)), usual, rows)?);
-        } else if table.group.is_none() && self.repeats == Repeats::Doubtful {
-            let digests = example_digests(table, control)?;
-            let groups = room().and_then(|_memory| Groups::by_digest(digests, control))?;
-            suspected.extend(self.on_new(&groups, Basis::NewRows, usual, rows)?);
         }
         if has_time_column(table)
             && !self.fitter.is_late()
@@ -187,8 +187,9 @@ impl Measurer<'_> {
             let (fall, sign) = (score.value - own.value, if is_subset { -1.0 } else { 1.0 });
             let error = (own.error.powi(2) + sign * score.error.powi(2)).max(0.0).sqrt();
             let (errors, least) = match &measured.basis {
-                Basis::NewGroups(column) => (
-                    if is_named_like_a_key(column) && !is_subset { 0.0 } else { ERRORS_FOR_GROUPS },
+                // Rows that are alone in their groups may be harder for other reasons.
+                Basis::NewGroups(column) if !is_subset => (
+                    if names_entity(column) { 0.0 } else { ERRORS_FOR_GROUPS },
                     CLEAR_FALL.min(SHARE_OF_MISSES * (1.0 - own.value)),
                 ),
                 _ => (ERRORS, CLEAR_FALL),

@@ -3,9 +3,8 @@
 use hashbrown::HashMap;
 
 use crate::fca::BitSet;
-use crate::intake::Repeats;
 use crate::runtime::{Control, Result, sorting};
-use crate::table::{Table, example_digests};
+use crate::table::{Covering, Table};
 
 /// So small a share of the validation rows cannot move a score.
 const HARMLESS_SHARE: f64 = 0.002;
@@ -17,25 +16,21 @@ struct Counts {
 }
 
 /// `None` unless the two share more rows than any two samples of such rows would.
-pub fn overlap(
-    source: &Table,
-    repeats: Repeats,
-    validation: &Table,
-    control: &Control,
-) -> Result<Option<BitSet>> {
+pub fn overlap(source: &Table, validation: &Table, control: &Control) -> Result<Option<BitSet>> {
     let _memory = control.reserve(8 * source.rows + 48 * validation.rows)?;
     let mut counts: HashMap<u64, Counts> = HashMap::with_capacity(validation.rows);
-    for digest in example_digests(validation, control)? {
+    for digest in validation.digests(Covering::Target, control)? {
         control.check()?;
         counts.entry(digest).or_default().validation += 1;
     }
-    let (mut shared, mut digests) = (BitSet::empty(source.rows), example_digests(source, control)?);
+    let (mut shared, mut digests) =
+        (BitSet::empty(source.rows), source.digests(Covering::Target, control)?);
     for (row, digest) in digests.iter().enumerate() {
         control.check()?;
         if let Some(counts) = counts.get_mut(digest) {
-            counts.source += 1;
-            // Where repeats are natural, the source's further equal rows are other events.
-            if counts.source <= counts.validation || repeats != Repeats::Natural {
+            counts.source += u32::from(!source.is_copy(row));
+            // The source's further equal rows are other events, unless they are copies.
+            if counts.source <= counts.validation {
                 shared.insert(row);
             }
         }
@@ -45,10 +40,12 @@ pub fn overlap(
         return Ok(None);
     }
     // A new row has an equal in the source as often as a row of the source has (Good and Turing).
+    let mut rows = 0..;
+    digests.retain(|_| rows.next().is_some_and(|row| !source.is_copy(row)));
     sorting::sort_by_key(&mut digests, |&digest| digest, control)?;
     let alone = digests.chunk_by(u64::eq).filter(|run| run.len() == 1).count();
-    let (chance, rows) = (1.0 - alone as f64 / source.rows as f64, validation.rows as f64);
-    let variance = chance * (1.0 - chance) * (1.0 / rows + 2.0 / source.rows as f64);
+    let (chance, rows) = (1.0 - alone as f64 / digests.len() as f64, validation.rows as f64);
+    let variance = chance * (1.0 - chance) * (1.0 / rows + 2.0 / digests.len() as f64);
     let is_real = f64::from(found) / rows > chance + 3.0 * variance.sqrt() + HARMLESS_SHARE;
     Ok(is_real.then_some(shared))
 }

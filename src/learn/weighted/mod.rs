@@ -71,12 +71,13 @@ fn foreseeable_bytes(task: &Task, plan: &Plan, loss: &dyn Loss) -> usize {
     const BYTES_PER_RULE: usize = 256;
     let levels = |it: &table::Column| match &it.cells {
         Cells::Sets { .. } => 0,
-        cells => cells.positions().len().max(1),
+        Cells::Vectors { elements, .. } => elements.rows(),
+        cells => cells.rows(),
     };
     let sweeps = if task.deadline.is_some() { 1 } else { SWEEPS };
     let rules = (sweeps * plan.least_round * loss.outputs()).min(plan.max_rules);
     plan.learners * Scores::bytes_for(task.table.rows, loss)
-        + task.table.rows * task.table.columns.iter().map(levels).sum::<usize>()
+        + task.table.columns.iter().map(levels).sum::<usize>()
         + held_out_bytes(plan, loss)
         + rules * BYTES_PER_RULE
 }

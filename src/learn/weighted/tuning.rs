@@ -295,6 +295,8 @@ tuning! {
     patience_rounds: usize = 2,
     /// But for at least this many in all.
     least_rounds: usize = 5,
+    /// Keys are used after so many rules, or once the other columns stop paying.
+    rules_before_keys: usize = 64,
     /// The fall in loss per held-out row that makes a rule worth having. For a quantity it is in
     /// variances of the residuals.
     rule_price: f64 = 6e-6,

@@ -1,5 +1,6 @@
 //! Looking inside a context. None of these builds a matrix, which can be far larger.
 
+use crate::stored::split_context_format;
 use pgrx::pg_sys::Datum;
 
 use super::{ContextValue, OneContext};
@@ -37,7 +38,7 @@ fn vkf_context_info(call: &Call, args: OneContext) -> Result<Datum> {
         table.columns.iter().map(|column| &column.spec.name).collect::<Vec<_>>(),
         table.target_name(),
         table.key_name(),
-        i32::from(table.context_format()),
+        i32::from(split_context_format(args.context.required()?.0)?.0),
         bytes,
     ]))
 }

@@ -100,7 +100,12 @@ impl From<InputError> for Report {
                     .detail("It must hold numbers, dates, times, truth values or ordered labels.")
                     .hint("List its labels from low to high in \"scales\", or make it a number in a view.")
             }
-            InputError::MonotoneClasses { target, classes } => {
+            InputError::NoPositiveClass { target, classes } => {
+    invalid("option \"monotone\" needs \"positive\"".into())
+        .detail(format!("Target {} has the classes {}, and a direction may speak of either.", quoted(&target), listed(&classes)))
+        .hint("Give \"positive\" the class whose chance rises with the direction 1.")
+}
+InputError::MonotoneClasses { target, classes } => {
                 invalid("option \"monotone\" needs two classes or a quantity".into())
                     .detail(format!("Target {} has {classes} classes.", quoted(&target)))
                     .hint("Give task => 'regression' if they are ranks, or make two classes of them in a view.")

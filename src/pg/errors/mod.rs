@@ -3,12 +3,14 @@
 mod input;
 mod learn;
 mod runtime;
+mod strangers;
 mod table;
 
 use std::ffi::{c_char, c_int};
 
 use pgrx::pg_sys;
 
+pub use self::strangers::refuse;
 use super::ffi::encoding::server_cstring;
 use crate::table::excerpt;
 

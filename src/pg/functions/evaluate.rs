@@ -5,10 +5,11 @@ use pgrx::pg_sys::Datum;
 use super::findings;
 use super::inspect::ModelVersion;
 use super::predict::{class_index, require_classes, require_probabilities};
-use super::train::{self, FromRelation, Request};
+use super::request::Request;
+use super::train::FromRelation;
 use crate::evaluate::{Cutoff, Metrics, Outcomes, Ranking};
-use crate::fca::BitSet;
-use crate::lifecycle::{CrossValidated, CrossValidation, Version};
+use crate::fca::{BitSet, bits};
+use crate::lifecycle::Version;
 use crate::model::{Model, Predictor};
 use crate::pg::errors::*;
 use crate::pg::ffi::{Arg, Call, Regclass, RowType, Rows, Value};
@@ -16,6 +17,8 @@ use crate::pg::job::Job;
 use crate::pg::relation::Relation;
 use crate::pg::source::{Gauge, Selection, Target, read_batches};
 use crate::pg::store::Compiled;
+use crate::table::Table;
+use crate::training::{CrossValidated, CrossValidation};
 
 sql_functions!(vkf_evaluate, vkf_confusion, vkf_gains, vkf_cross_validate, vkf_drift);
 
@@ -43,13 +46,13 @@ arguments! {
     }
 }
 
-/// Predicts one in `stride` of the rows that have a target, with versions of one model, in one scan.
+/// Predicts the rows that have a target and that `select` leaves, with versions of one model.
 /// Only the outcomes need to fit the memory budget.
 pub(super) fn predict_all<const N: usize>(
     versions: [(&Version, &Predictor); N],
     source: &Relation,
-    stride: usize,
     job: &Job,
+    select: impl Fn(&mut Table) -> Result<()>,
 ) -> Result<[Outcomes; N]> {
     let (Version { model, training, .. }, _) = versions[0];
     let (is_quantity, weights) = (model.quantity.is_some(), training.options.weights.as_deref());
@@ -64,10 +67,7 @@ pub(super) fn predict_all<const N: usize>(
     let mut memory = job.control.reserve(0)?;
     let gauge = Gauge::of_batches(job);
     read_batches(source, &selection, job, gauge, |mut rows, _| {
-        if stride > 1 {
-            let some = BitSet::from_members(rows.rows, (0..rows.rows).step_by(stride));
-            job.run(|control| rows.retain(&some, control))?;
-        }
+        select(&mut rows)?;
         for ((Version { model, .. }, predictor), outcomes) in versions.iter().zip(&mut all) {
             selection.spell_classes(&mut rows, &outcomes.classes);
             memory.grow(rows.rows * Outcomes::bytes_per_row(model))?;
@@ -86,7 +86,20 @@ pub(super) fn predict_all<const N: usize>(
 
 fn predict_source(source: Arg<Regclass>, compiled: &Compiled, job: &Job) -> Result<Outcomes> {
     let source = Relation::open(source.required()?)?;
-    let [outcomes] = predict_all([(&compiled.version, &compiled.predictor)], &source, 1, job)?;
+    let (scale, leveler) = (&compiled.model().scale, &compiled.predictor.leveler);
+    // A row without a prediction has nothing to be measured by.
+    let without_strangers = |rows: &mut Table| {
+        let mut known = BitSet::full(rows.rows);
+        for (row, stranger) in job.run(|control| leveler.strangers(scale, rows, control))? {
+            refuse(scale, stranger, |_| {
+                rows.columns[scale.features()[stranger.feature()].column].label(row)
+            })?;
+            bits::remove(&mut known, row);
+        }
+        job.run_unless(known.count() == rows.rows, |control| rows.retain(&known, control))
+    };
+    let [outcomes] =
+        predict_all([(&compiled.version, &compiled.predictor)], &source, job, without_strangers)?;
     Ok(outcomes)
 }
 
@@ -203,12 +216,12 @@ fn vkf_cross_validate(call: &Call, args: CrossValidate) -> Result<Rows> {
     } else if folds > MAX_FOLDS {
         return Err(over_limit("folds", MAX_FOLDS as u64));
     }
-    let (mut sample, _) = request.read(&options, &job)?;
+    let mut sample = request.read(&options, &job)?;
     let validation = CrossValidation { options: &options, folds: folds as usize };
     let CrossValidated { folds: per_fold, pilot } =
         job.run(|control| validation.run(&mut sample, control))?;
-    train::announce_sampling(&sample);
-    pilot.iter().for_each(findings::announce);
+    findings::announce_sampling(&sample);
+    pilot.iter().for_each(findings::announce_score);
     let mut rows = Rows::new(call);
     for (fold, (metrics, hypotheses)) in per_fold.iter().enumerate() {
         rows.push(|| {

@@ -13,9 +13,10 @@ use crate::pg::ffi::{Call, IntoSql, Rows, Value};
 use crate::pg::job::Job;
 use crate::pg::score::{Missing, Row, RowReader};
 use crate::pg::store::{Compiled, Need, Parts};
-use crate::render::{LONGEST_COMPILED, prediction_sql, probability_sql, uncompiled};
+use crate::pg::value::rule_writer;
+use crate::render::{LONGEST_COMPILED, prediction_sql, probability_sql, refusing, uncompiled};
 use crate::scale::{Feature, Levels, Nulls, Scale};
-use crate::table::{ColumnSpec, Detail, Reading, WORDS_CHARACTERS};
+use crate::table::{ColumnSpec, Detail, WORDS_CHARACTERS};
 
 sql_functions!(vkf_explain, vkf_reasons, vkf_importance, vkf_to_sql);
 
@@ -106,7 +107,9 @@ fn part(compiled: &Compiled, index: usize, rule: &str) -> [Value; 8] {
 /// For each feature, whether the row has a value there that listed rules do not speak of.
 fn unforeseen(scale: &Scale, levels: &Levels, row: &Row, reader: &mut RowReader) -> Vec<bool> {
     let is_odd = |spec: &ColumnSpec| match spec.reading {
-        Reading::Words(_) => row.text(&spec.name).is_some_and(|it| it.len() > WORDS_CHARACTERS),
+        _ if spec.reading.has_words() => {
+            row.text(&spec.name).is_some_and(|it| it.len() > WORDS_CHARACTERS)
+        }
         _ => spec.misses_nan() && row.text(&spec.name).is_some_and(|it| it.contains("NaN")),
     };
     let odd_columns = Vec::from_iter(scale.columns().iter().map(|_| OnceCell::new()));
@@ -114,8 +117,9 @@ fn unforeseen(scale: &Scale, levels: &Levels, row: &Row, reader: &mut RowReader)
     let is_unforeseen = |(feature, &level): (&Feature, &u32)| {
         let (spec, is_missing) = (&scale.columns()[feature.column], level == feature.null_level());
         is_missing && feature.nulls == Nulls::Unseen
+            || level == feature.other_level() && feature.stand_in.is_some()
             || misread.contains(&feature.column)
-            || (is_missing || matches!(spec.reading, Reading::Words(_)))
+            || (is_missing || spec.reading.has_words())
                 && *odd_columns[feature.column].get_or_init(|| is_odd(spec))
     };
     scale.features().iter().zip(&levels.of_feature).map(is_unforeseen).collect()
@@ -209,6 +213,7 @@ fn vkf_to_sql(call: &Call, args: ToSql) -> Result<String> {
         }
         None => prediction_sql(model, &rules),
     };
+    let expression = refusing(model, &rule_writer(&model.scale).strangers(), expression);
     let is_subquery = args.subquery.get()?.unwrap_or(expression.len() > LONGEST_COMPILED);
     Ok(if is_subquery { uncompiled(&expression) } else { expression })
 }

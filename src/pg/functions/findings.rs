@@ -1,25 +1,180 @@
-//! Notices about what would have made a training's score too good.
+//! Puts into words what a training has guessed about its rows, and what its score rests on.
 
-use crate::intake::RowSample;
+use crate::diagnose::{Doubt, Finding};
+use crate::intake::{Arranged, Sample};
 use crate::lifecycle::Version;
 use crate::objective::Metric;
+use crate::pg::errors::listed;
 use crate::pg::errors::{ERRCODE_SUCCESSFUL_COMPLETION, Report, quoted};
+use crate::table::{
+    ColumnSpec, MAX_POSITIONS, Ordered, Reading, Table, WORDS_CHARACTERS, float_key,
+};
 use crate::validate::{Basis, Evidence};
 
 fn notice(message: impl Into<String>) -> Report {
     Report::new(ERRCODE_SUCCESSFUL_COMPLETION, message)
 }
 
-pub fn announce_copies(sample: &RowSample) {
-    if sample.copies > 0 {
-        notice(format!("leaving out {} rows that are copies of others", sample.copies))
-            .detail("Their columns could hardly agree by chance. A join or a double load makes such rows.")
-            .hint("To make them count, group them in a view and give their number as \"weights\".")
+/// The user has heard of the `known` identifiers before.
+pub fn announce_intake(sample: &Sample<Arranged>, known: &[String]) {
+    let Sample { table, findings, .. } = sample;
+    let single = findings.iter().filter_map(|finding| single_finding(finding, table));
+    let together = [left_out(findings, known), readings(findings, table)].into_iter().flatten();
+    together.chain(single).for_each(Report::notice);
+}
+
+fn left_out(findings: &[Finding], known: &[String]) -> Option<Report> {
+    let mut groups = [("identifiers", Vec::new()), ("columns of unusable types", Vec::new())];
+    for finding in findings {
+        match finding {
+            Finding::Identifier(name) if !known.contains(name) => groups[0].1.push(name),
+            Finding::Unusable(name) => groups[1].1.push(name),
+            _ => {}
+        }
+    }
+    let groups = groups.iter().filter(|(_, names)| !names.is_empty());
+    let groups = Vec::from_iter(groups.map(|(what, names)| format!("{what} {}", listed(names))));
+    let hint = "List a column in \"features\" to use it anyway.";
+    (!groups.is_empty()).then(|| notice(format!("leaving out {}", groups.join(" and "))).hint(hint))
+}
+
+fn readings(findings: &[Finding], table: &Table) -> Option<Report> {
+    const WAYS: [&str; 7] =
+        ["numbers", "dates", "timestamps", "words", "pairs of letters", "vectors", "labels"];
+    let (mut groups, mut details) = (WAYS.map(|_| Vec::new()), Vec::new());
+    let is_guess = |spec: &&ColumnSpec| {
+        findings.iter().any(|it| matches!(it, Finding::ReadByValues(name) if *name == spec.name))
+    };
+    for spec in table.columns.iter().map(|it| &it.spec).filter(is_guess) {
+        let way = match (&spec.reading, spec.kind.ordered()) {
+            (Reading::Parsed | Reading::Formatted(_), Some(Ordered::Numeric)) => 0,
+            (Reading::Parsed, Some(Ordered::Date)) => 1,
+            (Reading::Parsed, _) => 2,
+            (Reading::Words(_), _) => 3,
+            (Reading::Pairs, _) => 4,
+            (_, None) => 5,
+            (_, Some(_)) => 6,
+        };
+        groups[way].push(&spec.name);
+        let name = quoted(&spec.name);
+        details.extend(match &spec.reading {
+            Reading::Words(words) => {
+                Some(format!("The words of {name} are stemmed as {}.", words.configuration.name))
+            }
+            Reading::Pairs => {
+                Some(format!("The script of {name} has no spaces between its words."))
+            }
+            Reading::Formatted(it) => {
+                Some(format!("The decimal mark of {name} is \"{}\".", it.decimal))
+            }
+            _ => (way == 6).then(|| {
+                format!("The numbers of {name} seem to be keys, whose order means nothing.")
+            }),
+        });
+    }
+    let hint = match groups[..6].iter().all(Vec::is_empty) {
+        true => {
+            "To cut a column into ranges, give it \"interval\" in \"scales\". To do without it, list it in \"exclude\"."
+        }
+        false => {
+            "To read a column by its type, give it \"nominal\" in \"scales\", or \"set\" for an array."
+        }
+    };
+    let groups = groups.iter().zip(WAYS).filter(|(names, _)| !names.is_empty());
+    let groups = Vec::from_iter(groups.map(|(names, way)| format!("{} as {way}", listed(names))));
+    let report = (!groups.is_empty())
+        .then(|| notice(format!("reading {}", groups.join("; "))).hint(hint))?;
+    details.truncate(10);
+    Some(if details.is_empty() { report } else { report.detail(details.join(" ")) })
+}
+
+fn single_finding(finding: &Finding, table: &Table) -> Option<Report> {
+    let (target, rows) = (quoted(table.target_name()?), table.rows);
+    let as_quantity = "To predict it as a quantity, give task => 'regression'.";
+    Some(match finding {
+        Finding::NumbersAsClasses(count) => {
+            notice(format!("taking the {count} values of target {target} for classes")).hint(as_quantity)
+        }
+        Finding::WildValues { rows: wild, farthest } => notice(format!("target {target} has wild values in {wild} of {rows} rows"))
+            .detail(format!("They lie over ten times as far from the median as any other, the farthest at {}. They are learned from as they are.", Ordered::Double.label(float_key(*farthest))))
+            .hint("If they are slips, correct them or leave them out in a view."),
+        Finding::Copies(copies) => notice(format!("{copies} of {rows} rows seem to be copies of others"))
+            .detail("A join or a double load makes such rows. All count, but a copy is held out with its original, so the score is that of new rows.")
+            .hint("If they should not count, remove them in a view."),
+        Finding::Doubt(column, doubt) => column_doubt(&quoted(column), doubt),
+        _ => return None,
+    })
+}
+
+fn column_doubt(column: &str, doubt: &Doubt) -> Report {
+    match *doubt {
+        Doubt::Counter => notice(format!("column {column} counts the rows, and the target moves with it"))
+            .hint("If it is a row number and not a measurement, list it in \"exclude\"."),
+        Doubt::AmbiguousMark { mark, is_decimal } => {
+            let taken = if is_decimal { "a decimal mark" } else { "a mark between thousands" };
+            notice(format!("the numbers in column {column} have an ambiguous format"))
+                .detail(format!("In a text such as \"1{mark}200\", the \"{mark}\" is taken for {taken}."))
+                .hint("If that is wrong, convert the column with to_number() in a view.")
+        }
+        Doubt::UnreadNumbers => notice(format!("column {column} looks like numbers in mixed formats, and is not read as numbers"))
+            .hint("Convert it with to_number() in a view."),
+        Doubt::UnreadDates => notice(format!("column {column} looks like dates in another format than 2024-12-31, and is not read as dates"))
+            .hint("Convert it with to_date() or to_timestamp() in a view."),
+        Doubt::CutText => notice(format!("texts in column {column} are cut after {WORDS_CHARACTERS} characters"))
+            .hint("Select the part that matters in a view, or give a tsvector."),
+        Doubt::CutVector => notice(format!("vectors in column {column} are cut after {MAX_POSITIONS} positions"))
+            .hint("Select the positions that matter in a view."),
+        Doubt::NumbersAsSet => notice(format!("arrays in column {column} are read as sets, although their numbers hardly repeat"))
+            .hint("To read measurements by position, select the array as a column of its own. For an array of SQL, give \"vector\" in \"scales\"."),
+    }
+}
+
+/// What is known only once the rows have been learned from.
+pub fn announce_sampling(sample: &Sample<Arranged>) {
+    if sample.is_shrunk {
+        let (used, seen) = (sample.table.rows, sample.counts.seen());
+        notice(format!(
+            "training on a sample of {used} of {seen} rows to stay within vkf.max_memory"
+        ))
+        .detail(match sample.table.has_quantity() {
+            true => "The sample is uniform.",
+            false => "The sample is uniform within each class and keeps the rows of rare classes.",
+        })
+        .notice();
+    }
+    if sample.findings.contains(&Finding::FrequencyTable) {
+        notice("taking the weights for counts of equal rows")
+            .detail("They are whole, and no row repeats. Some of each row's count is held out, and not whole rows.")
             .notice();
     }
 }
 
-pub fn announce(version: &Version) {
+pub fn announce_groups_of_segments(sample: &Sample<Arranged>) {
+    if let Some(column) = sample.entity().map(|index| &sample.table.columns[index].spec.name) {
+        notice(format!(
+            "rows come in groups by column {}, so a segment must hold in many groups",
+            quoted(column)
+        ))
+        .notice();
+    }
+}
+
+pub fn announce_model(version: &Version) {
+    announce_score(version);
+    let unchecked = Vec::from_iter(version.model.scale.unchecked_columns());
+    if !unchecked.is_empty() {
+        notice(format!("option \"unseen\" does not apply to {}", listed(&unchecked)))
+            .detail("The model knows only some of the labels there, so it cannot tell a new one.")
+            .notice();
+    }
+    if version.model.hypotheses.is_empty() {
+        notice("found no rule, so the model predicts the same for every row")
+            .hint("The columns may say nothing about the target, or there may be too few rows for the options.")
+            .notice();
+    }
+}
+
+pub fn announce_score(version: &Version) {
     let Some(evidence) = &version.training.evidence else { return };
     let leak = evidence.leak.as_ref().map(|column| {
         notice(format!("column {} alone all but determines the target", quoted(column)))
@@ -52,11 +207,7 @@ fn cause(version: &Version, evidence: &Evidence) -> Option<Report> {
             let detail = "The earlier rows give no model, or the latest no score. Held-out rows from all times take their place.";
             return Some(notice(message).detail(detail));
         }
-        (Basis::NewRows, _) => (
-            "some rows are equal and may be copies, so the score is that of new rows".into(),
-            "rows that may have an equal",
-            "If a join or a double load made them, remove them in a view.",
-        ),
+
         (Basis::NewGroups(column), _) if options.group_by.is_none() => (
             format!(
                 "rows come in groups by column {}, so the score is that of new groups",

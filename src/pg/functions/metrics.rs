@@ -1,11 +1,11 @@
 //! The aggregate `vkf_metrics`.
 
+use crate::intake::has_weight;
 use pgrx::pg_sys::{self, Datum, Oid};
 use serde::{Deserialize, Serialize};
 
 use super::evaluate::metrics_row;
 use crate::evaluate::{Classes, Meanings, Metrics, Part, Running};
-use crate::intake::has_weight;
 use crate::pg::errors::*;
 use crate::pg::ffi::aggregate::{ArgumentReader, Group, with_site};
 use crate::pg::ffi::{Any, Arg, Bytea, Call, Internal, RowType, varlena_datum};

@@ -9,6 +9,7 @@ mod metrics;
 mod options;
 mod predict;
 mod report;
+mod request;
 mod retrain;
 mod scorer;
 mod segments;

@@ -54,6 +54,7 @@ learner_options! {
     effort: String => parsed,
     monotone: Value => directions,
     max_conditions: i64,
+    unseen: String => parsed,
 }
 
 impl Training<'_> {

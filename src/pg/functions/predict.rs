@@ -17,9 +17,10 @@ sql_functions!(
     vkf_predict_class_proba,
     vkf_predict_integer_proba,
     vkf_predict_boolean_proba,
+    vkf_predict_value,
+    vkf_predict_value_with,
     vkf_encode
 );
-sql_functions!(vkf_predict_value, vkf_predict_value_with);
 
 arguments! {
     struct PredictWith {

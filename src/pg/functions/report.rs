@@ -2,7 +2,7 @@
 
 use super::inspect::ModelVersion;
 use crate::explain::Attribution;
-use crate::lifecycle::Version;
+use crate::lifecycle::{Status, Version};
 use crate::model::Method;
 use crate::pg::errors::Result;
 use crate::pg::ffi::Call;
@@ -30,8 +30,8 @@ fn vkf_report(call: &Call, args: ModelVersion) -> Result<String> {
         let Ok(version) = table.load(entry.number) else { continue };
         history.push(HistoryEntry::new(entry.number, entry.active, &version));
         // A rejected version was never in use, so it is compared with only for want of another.
-        let is_better =
-            !version.training.is_rejected() || before.iter().all(|it| it.1.training.is_rejected());
+        let is_better = version.training.status != Status::Rejected
+            || before.iter().all(|it| it.1.training.status == Status::Rejected);
         if entry.number < subject.number && is_better {
             before = Some((entry.number, version, memory));
         }

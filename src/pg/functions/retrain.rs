@@ -3,10 +3,12 @@
 use pgrx::pg_sys::Datum;
 
 use super::evaluate::predict_all;
-use super::train::{self, Request};
+use super::request::Request;
+use super::train;
 use crate::evaluate::{Comparison, Outcomes};
+use crate::fca::BitSet;
 use crate::lifecycle::{
-    Guard, Objection, RelationName, Retraining, Rows, Standing, Version, expired,
+    Guard, Objection, RelationName, Retraining, Rows, Standing, Status, Version, expired,
 };
 use crate::model::{Model, Predictor};
 use crate::objective::Metric;
@@ -17,7 +19,7 @@ use crate::pg::relation::Relation;
 use crate::pg::source::ColumnChoice;
 use crate::pg::store::{Entry, ModelTable, ModelWriter};
 use crate::scale::ScaleRequest;
-use crate::table::ColumnSpec;
+use crate::table::{ColumnSpec, Table};
 use crate::task::TaskKind;
 
 sql_functions!(vkf_retrain);
@@ -122,7 +124,7 @@ fn retrain(call: &Call, writer: &ModelWriter, policy: &Policy, job: &Job) -> Res
     let rejection = judge(&guard, rival, &new, &request.relation, validation.as_ref(), job)?;
     if let Some(objection) = &rejection {
         policy.reject(&name, objection)?;
-        new.training.reject(&objection.to_string());
+        new.training.set_status(Status::Rejected, &format!("rejected: {objection}"));
     } else if old.is_none_or(|old| old.is_edited()) {
         let message =
             format!("hand edits of model \"{name}\" do not carry over to the new version");
@@ -247,7 +249,11 @@ fn judge(
         };
         let predictor = |it: &Version| job.run(|control| Predictor::new(&it.model, control));
         let versions = [(new, &predictor(new)?), (old, &predictor(old)?)];
-        let [new, old] = predict_all(versions, relation, stride, job)?;
+        let thin = |rows: &mut Table| {
+            let some = BitSet::from_members(rows.rows, (0..rows.rows).step_by(stride));
+            job.run_unless(stride == 1, |control| rows.retain(&some, control))
+        };
+        let [new, old] = predict_all(versions, relation, job, thin)?;
         job.run(|control| Comparison::of(old, &new, positive, control))
     };
     guard.objection(&Retraining { old, new, compare: &compare })

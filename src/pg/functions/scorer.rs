@@ -8,6 +8,7 @@ use pgrx::pg_sys::Oid;
 use super::inspect::ModelVersion;
 use crate::model::Scoring;
 use crate::pg::errors::Result;
+use crate::pg::errors::refuse;
 use crate::pg::ffi::jsonb::Jsonb;
 use crate::pg::ffi::{Any, Arg, Call, Text};
 use crate::pg::planner::is_marked_as_fixed;
@@ -103,6 +104,9 @@ pub fn with_scored_row<T>(
     }
     site.is_reading = false;
     let Some(row) = row else { return Ok(None) };
+    if let Some(stranger) = scoring.levels.stranger {
+        return refuse(&compiled.model().scale, stranger, |column| row.text(column)).map(|()| None);
+    }
     let is_kept = site.kept.as_ref().is_some_and(|kept| Rc::ptr_eq(kept, compiled));
     answer(Scorer { compiled, is_kept, scoring, probabilities, reader: &mut reader.others }, &row)
         .map(Some)

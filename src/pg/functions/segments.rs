@@ -1,17 +1,17 @@
 //! Where a class or a quantity stands out.
 
-use std::time::Instant;
-
-use super::train::{self, Request};
-use crate::intake::TargetType;
+use super::findings;
+use super::request::Request;
+use crate::diagnose::TargetType;
 use crate::pg::errors::*;
 use crate::pg::ffi::{Arg, Call, Regclass, Rows};
 use crate::pg::job::Job;
 use crate::pg::relation::Relation;
 use crate::pg::source::{ColumnChoice, Gauge, Selection, Target, read_batches, target_type};
 use crate::pg::value::rule_writer;
-use crate::segments::{Finding, SegmentSearch, Segments, Tally};
-use crate::task::{self, Options, Task, TaskKind};
+use crate::segments::{Counted, SegmentSearch, Segments, Tally};
+use crate::table::NewLabels;
+use crate::task::{self, Options, TaskKind};
 
 sql_functions!(vkf_segments);
 
@@ -38,27 +38,35 @@ fn vkf_segments(call: &Call, args: Question) -> Result<Rows> {
     let (job, class) = (Job::start(), args.class.get()?);
     let top = bounded(args.top, "top", 5, MAX_TOP)?;
     let max_conditions = bounded(args.max_conditions, "max_conditions", 3, MAX_CONDITIONS)?;
-    let options = Options { min_support: args.min_support.get()?, ..Options::default() };
+    // A segment is plain SQL, in which a label stands for itself.
+    let options = Options {
+        unseen: Some(NewLabels::AsInSql),
+        min_support: args.min_support.get()?,
+        ..Options::default()
+    };
     options.check()?;
     let request = request(args, class.is_some())?;
-    let (mut sample, _) = request.read(&options, &job)?;
-    let rows = sample.rows_seen - sample.rows_skipped;
+    let mut sample = request.read(&options, &job)?;
+    let rows = sample.counts.counted();
     let least = options.min_support.map_or(LEAST_ROWS.min(rows / 10).max(1), |it| it as u64);
     let segments = job.run(|control| {
         sample.within_budget(control, |sample| -> task::Result<Segments> {
-            let (_memory, table) =
-                (control.reserve(sample.bytes() + Task::bytes_for(&sample.table))?, &sample.table);
-            let task = Task::new(table, &options, Instant::now())?;
+            let (_memory, table) = (control.reserve(sample.bytes())?, &sample.table);
+
             let min_support = (least.min(rows) as f64 / rows as f64 * table.rows as f64) as usize;
             let class = class.as_deref();
-            SegmentSearch { class, top, min_support: min_support.max(1), max_conditions }
-                .run(&task, control)
+            SegmentSearch { class, top, min_support: min_support.max(1), max_conditions }.run(
+                table,
+                sample.bond(),
+                control,
+            )
         })
     })?;
-    train::announce_sampling(&sample);
-    let (distinct, is_sampled) = (1.0 - sample.copies as f64 / rows as f64, sample.shrunk);
+    findings::announce_sampling(&sample);
+    findings::announce_groups_of_segments(&sample);
+    let (sampled, is_sampled) = (sample.table.rows as f64 / rows as f64, sample.is_shrunk);
     drop(sample);
-    let findings = count(&segments, &request.relation, &job)?.findings(distinct);
+    let findings = count(&segments, &request.relation, &job)?.findings(sampled);
     let model = &segments.model;
     let (writer, mut found) = (rule_writer(&model.scale), Rows::new(call));
     let class = model.positive.map(|class| &model.classes[class].name);
@@ -67,7 +75,7 @@ fn vkf_segments(call: &Call, args: Question) -> Result<Rows> {
         let sql = writer.exact_rule(&model.hypotheses[index].premise, |_| is_sampled);
         if holds { sql } else { format!("({sql}) IS NOT TRUE") }
     };
-    for Finding { segment, rows, rate, lift, bounds: [low, high] } in findings {
+    for Counted { segment, rows, rate, lift, bounds: [low, high] } in findings {
         let rule = Vec::from_iter(segment.conditions.iter().map(condition)).join(" AND ");
         if rows >= least {
             found.push(|| values![&rule, rows, rate, lift, low, high, class]);

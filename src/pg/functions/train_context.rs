@@ -3,17 +3,17 @@
 use pgrx::pg_sys::{Aggref, Datum};
 
 use super::options::Training;
-use super::train::{self, announce_left_out};
+use super::request::{arrange, settle_context};
+use super::train;
 use super::versions::export;
-use crate::intake::{RowSample, TargetRule, TargetType, TimeUse};
+use crate::intake::{Sample, Settled, Wishes};
 use crate::lifecycle::Version;
 use crate::pg::context::{ContextValue, EncodedContext};
-use crate::pg::errors::{Report, Result, out_of_range};
+use crate::pg::errors::{Report, Result};
 use crate::pg::ffi::{Call, Node, Regclass};
 use crate::pg::job::Job;
-use crate::pg::relation::{Field, Relation};
+use crate::pg::relation::Relation;
 use crate::pg::settings;
-use crate::pg::source::{ColumnChoice, merge_equal_numbers};
 use crate::pg::store::ModelWriter;
 use crate::table::{Cells, Column, Table};
 use crate::task::{InputError, Options};
@@ -38,8 +38,8 @@ fn vkf_train_context(call: &Call, args: TrainContext) -> Result<Datum> {
     let job = Job::start();
     let writer = ModelWriter::open_or_create(call, &args.model.required()?)?;
     let _held = job.control.reserve(held_bytes(&args.from)?)?;
-    let (sample, choice, options) = sample_of(args.from, &job)?;
-    let mut version = fit(sample, &choice, &options, args.validation.get()?, &job)?;
+    let (sample, wishes, options) = settle(args.from, &job)?;
+    let mut version = fit(sample, &wishes, &options, args.validation.get()?, &job)?;
     train::store_as_asked(call, args.activate, writer, &mut version, &job)
 }
 
@@ -50,12 +50,12 @@ fn vkf_fit(_: &Call, args: FromContext) -> Result<Option<serde_json::Value>> {
     }
     let job = Job::start();
     let _held = job.control.reserve(held_bytes(&args)?)?;
-    let (sample, choice, options) = sample_of(args, &job)?;
+    let (sample, wishes, options) = settle(args, &job)?;
     if let Some(lack) = lack_of_classes(&sample.table) {
         Report::from(lack).hint("There is nothing to learn, so vkf_fit() returns NULL.").warn();
         return Ok(None);
     }
-    export(&fit(sample, &choice, &options, None, &job)?).map(Some)
+    export(&fit(sample, &wishes, &options, None, &job)?).map(Some)
 }
 
 /// The value, and the aggregates that may have made it, stay in memory during a training.
@@ -76,46 +76,21 @@ fn lack_of_classes(table: &Table) -> Option<InputError> {
     codes.iter().all(|&code| code == codes[0]).then_some(InputError::OneClass { target, class })
 }
 
-fn sample_of(args: FromContext, job: &Job) -> Result<(RowSample, ColumnChoice, Options)> {
-    let options = args.training.options()?;
-    let mut table = ContextValue::of(args.context, job)?.table;
-    let choice = args.training.columns()?;
-    let field = |(position, column): (usize, &Column)| Field {
-        name: column.spec.name.clone(),
-        position,
-        ..Field::default()
-    };
-    choice.check_names(&table.columns.iter().enumerate().map(field).collect::<Vec<_>>())?;
-    if let Some(name) = &choice.weights {
-        table.take_weights(name).ok_or_else(|| {
-            out_of_range("weights", "a column of numbers, on the scale \"interval\"")
-        })?;
-    }
-    table.settle_oddities();
-    let time_use = options.order_by.as_ref().map_or(TimeUse::Nothing, |it| choice.time_use(it));
-    table.take_roles(&options, time_use)?;
-    let is_time = |name: &String| options.order_by.as_ref() == Some(name);
-    table.columns.retain(|it| is_time(&it.spec.name) || choice.wants(&it.spec.name));
-    table.key = None;
-
-    let given = table.target.as_ref().map_or(TargetType::Other, TargetType::of_labels);
-    table.target.iter_mut().filter(|_| given == TargetType::Exact).for_each(merge_equal_numbers);
-    let rule = TargetRule::new(given, &options, None);
-    let mut sample = job.run_unless(table.rows < 10_000, |control| {
-        RowSample::of_table(table, rule, &options, control)
-    })?;
-    train::settle_target(&mut sample, job)?;
-    Ok((sample, choice, options))
+fn settle(args: FromContext, job: &Job) -> Result<(Sample<Settled>, Wishes, Options)> {
+    let (options, choice) = (args.training.options()?, args.training.columns()?);
+    let (sample, wishes) =
+        settle_context(ContextValue::of(args.context, job)?.table, &choice, &options, job)?;
+    Ok((sample, wishes, options))
 }
 
 fn fit(
-    mut sample: RowSample,
-    choice: &ColumnChoice,
+    sample: Sample<Settled>,
+    wishes: &Wishes,
     options: &Options,
     validation: Option<Regclass>,
     job: &Job,
 ) -> Result<Version> {
-    announce_left_out(&train::prepare(&mut sample, choice, job)?, &[]);
+    let mut sample = arrange(sample, wishes, &[], options, job)?;
     let validation = validation.map(Relation::open).transpose()?;
     train::fit(&mut sample, options, validation.as_ref(), job, || Ok(()))
 }

@@ -4,7 +4,7 @@ use pgrx::pg_sys::Datum;
 
 use super::inspect::ModelVersion;
 use super::train;
-use crate::lifecycle::Version;
+use crate::lifecycle::{Status, Version};
 use crate::pg::errors::{ERRCODE_PROGRAM_LIMIT_EXCEEDED, ERRCODE_UNDEFINED_TABLE, Report, Result};
 use crate::pg::ffi::jsonb::Jsonb;
 use crate::pg::ffi::{Call, Regclass, Rows, Value};
@@ -123,7 +123,7 @@ fn vkf_import(call: &Call, args: Import) -> Result<Datum> {
     let exported = args.exported.required()?;
     let compiled = exported_model(Export::of(exported), exported, Need::Hypotheses)?;
     let mut version = compiled.version.clone();
-    version.training.reason = None;
+    (version.training.status, version.training.reason) = (Status::Accepted, None);
     let writer = ModelWriter::open_or_create(call, &name)?;
     train::store_as_asked(call, args.activate, writer, &mut version, &job)
 }

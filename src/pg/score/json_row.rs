@@ -6,7 +6,7 @@ use crate::pg::errors::*;
 use crate::pg::ffi::encoding::{from_utf8, string, to_utf8};
 use crate::pg::ffi::jsonb::{Content, Item};
 use crate::pg::value::decoder::mismatch;
-use crate::pg::value::json_leaves::read_leaves;
+use crate::pg::value::json_leaves::{read_leaves, read_numbers};
 use crate::pg::value::native::{Native, boolean_label};
 use crate::pg::value::reader::Shortcut;
 use crate::pg::value::size::check_room_for_item;
@@ -262,12 +262,18 @@ impl MemberReader {
         match (member.content(), &mut self.element) {
             (Content::Null, _) => return Ok(Cell::Null),
             _ if spec.kind.is_json() => read_leaves(member, &mut self.items)?,
+            _ if spec.reading == Reading::JsonNumbers => {
+                read_numbers(member, &mut self.keys);
+                return Ok(Cell::Vector(&self.keys));
+            }
             (Content::Array, Some(reader)) if spec.scaling == Scaling::Vector => {
                 self.keys.clear();
                 for node in member.children().take(MAX_POSITIONS) {
                     // One subscript finds nothing in an array of several dimensions.
-                    let is_row = matches!(node.content(), Content::Array);
-                    let cell = if is_row { Cell::Null } else { reader.read(node)? };
+                    if let Content::Array = node.content() {
+                        return Ok(Cell::Vector(&[]));
+                    }
+                    let cell = reader.read(node)?;
                     self.keys.push(if let Cell::Key(key) = cell { Some(key) } else { None });
                 }
                 return Ok(Cell::Vector(&self.keys));

@@ -1,9 +1,11 @@
 //! Equal values of a target are one class, however they are spelled.
 
+use std::cmp::Reverse;
+
 use pgrx::pg_sys::Oid;
 
 use super::Selection;
-use crate::intake::RowSample;
+use crate::intake::{Collected, Sample};
 use crate::pg::relation::Field;
 use crate::pg::value::equality::{Equality, Spellings};
 use crate::table::{Cells, Column, Dictionary, Table};
@@ -15,14 +17,16 @@ impl Selection {
         Some((Equality::of(self.target.as_ref()?)?, &target.cells))
     }
 
-    /// Each class takes the first of the `former` spellings that it has, or else its commonest.
-    pub fn merge_equal_classes(&self, sample: &mut RowSample, former: &[String]) {
-        let Some((equality, cells)) = self.equality(&sample.table) else { return };
+    /// Each class takes the first of the `former` spellings that it has, or else its commonest in
+    /// the whole source.
+    pub fn merge_equal_classes(&self, sample: &mut Sample<Collected>, former: &[String]) {
+        let Some((equality, _)) = self.equality(&sample.table) else { return };
+        let mut classes =
+            Vec::from_iter(sample.counts.iter().map(|(class, rows)| (Reverse(rows), class)));
+        classes.sort_unstable();
         let mut spellings = Spellings::new(equality, &[]);
-        former.iter().for_each(|class| spellings.learn(class.as_bytes(), true));
-        let mut spellings = spellings.learning(cells);
-        // A class may have lost all its rows to the sampling.
-        sample.classes.names().iter().for_each(|class| spellings.learn(class, true));
+        let all = former.iter().map(String::as_bytes).chain(classes.into_iter().map(|it| it.1));
+        all.for_each(|class| spellings.learn(class, true));
         sample.rename_classes(|class| spellings.of_learned(class));
     }
 

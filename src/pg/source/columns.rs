@@ -1,6 +1,7 @@
 //! Decides which columns of a source become features, and with which scales.
 
-use crate::intake::TimeUse;
+use crate::diagnose::Finding;
+use crate::intake::{TimeUse, Wishes};
 use crate::pg::errors::*;
 use crate::pg::relation::{Field, FieldsByName, Relation};
 use crate::pg::value::labels::Parser;
@@ -111,6 +112,20 @@ impl ColumnChoice {
         }
     }
 
+    /// What the engine must know about these features.
+    pub fn wishes<'a>(
+        &self,
+        features: impl Iterator<Item = &'a ColumnSpec> + Clone,
+        time_use: TimeUse,
+    ) -> Wishes {
+        let names = |is_meant: &dyn Fn(&ColumnSpec) -> bool| {
+            features.clone().filter(|it| is_meant(it)).map(|it| it.name.clone()).collect()
+        };
+        let (insisted, scaled) =
+            (names(&|it| self.insists_on(&it.name)), names(&|it| self.scales.asked(it).is_some()));
+        Wishes { time_use, insisted, scaled, foreign_keys: Vec::new() }
+    }
+
     pub fn select(&self, fields: &[Field]) -> Result<Selection> {
         self.select_with(fields, |spec| Ok(self.scales.role(spec, &mut Parser::default())?))
     }
@@ -180,15 +195,13 @@ impl Selection {
         })
     }
 
-    /// Removes the features that the catalog shows to be surrogate keys or of unusable types, and
-    /// returns their names.
+    /// Removes the features that the catalog shows to be surrogate keys or of unusable types.
     pub fn leave_out_by_catalog(
         &mut self,
         source: &Relation,
         choice: &ColumnChoice,
-    ) -> [Vec<String>; 2] {
-        let (mut identifiers, mut unusable) = (Vec::new(), Vec::new());
-        let key = source.lone_key_column();
+    ) -> Vec<Finding> {
+        let (key, mut findings) = (source.lone_key_column(), Vec::new());
         self.features.retain(|(field, spec)| {
             let is_surrogate = matches!(
                 spec.kind,
@@ -204,19 +217,19 @@ impl Selection {
             } else if key == Some(field.position) && is_surrogate
                 || source.is_generated_by_sequence(field)
             {
-                identifiers.push(field.name.clone());
+                findings.push(Finding::Identifier(field.name.clone()));
             } else if !SqlType::of(field.type_oid).is_usable() {
-                unusable.push(field.name.clone());
+                findings.push(Finding::Unusable(field.name.clone()));
             } else {
                 return true;
             }
             false
         });
-        [identifiers, unusable]
+        findings
     }
 
     /// Reads the columns of `group_by` and `order_by` as if they were features, for
-    /// `Table::take_roles`. It tells what the model may learn from the latter.
+    /// `Sample::arrange`. It tells what the model may learn from the latter.
     pub fn add_roles(&mut self, choice: &ColumnChoice, fields: &[Field]) -> Result<TimeUse> {
         let mut time_use = TimeUse::Nothing;
         for field in fields {

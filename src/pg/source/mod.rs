@@ -11,6 +11,7 @@ mod scan;
 mod shards;
 mod target;
 
+pub use arrays::OpenArrays;
 pub use classes::{equal_spellings, merge_equal_numbers};
 pub use columns::{ColumnChoice, Selection, Target};
 pub use parallel::Packer;

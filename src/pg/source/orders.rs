@@ -4,7 +4,8 @@ use pgrx::pg_sys::Oid;
 use serde::{Deserialize, Serialize};
 
 use super::Selection;
-use crate::intake::{PriorityLimits, RowSample, TargetRule, TargetType};
+use crate::diagnose::{TargetRule, TargetType};
+use crate::intake::{Collecting, PriorityLimits, Sample};
 use crate::pg::errors::{ERRCODE_INVALID_PARAMETER_VALUE, Report, Result};
 use crate::pg::relation::Field;
 use crate::runtime::Control;
@@ -25,7 +26,7 @@ pub struct Orders {
 impl Orders {
     /// For rows as `sample` takes them, of which only `features` are read.
     pub fn new(
-        sample: &RowSample,
+        sample: &Sample<Collecting>,
         features: &[(Field, ColumnSpec)],
         control: &Control,
     ) -> Result<Self> {
@@ -33,7 +34,7 @@ impl Orders {
             oddities: Oddities::AsInSql,
             ..spec.clone()
         };
-        let (table, TargetRule { given, task, .. }) = (&sample.table, sample.rule);
+        let (table, TargetRule { given, task, .. }) = (&sample.table, sample.rule());
         let shape = Table::new(features.iter().map(plain).collect(), table.target_name(), None);
         Ok(Self {
             shape: shape.encode(control)?,
@@ -54,7 +55,11 @@ impl Orders {
     }
 
     /// The selection of columns of these `types`, and an empty sample for its rows.
-    pub fn open(&self, types: &[Oid], control: &Control) -> Result<(Selection, RowSample)> {
+    pub fn open(
+        &self,
+        types: &[Oid],
+        control: &Control,
+    ) -> Result<(Selection, Sample<Collecting>)> {
         let (shape, _memory) = Table::decode(&self.shape, control)?;
         let mut types = types.iter().enumerate();
         let mut field = |name: &str| {
@@ -70,8 +75,9 @@ impl Orders {
         }
         selection.target = Some(field(shape.target_name().ok_or_else(malformed)?)?);
         selection.weights = self.weights.as_deref().map(field).transpose()?;
-        let rule = TargetRule { given: self.given, task: self.task, ..TargetRule::SETTLED };
-        let sample = RowSample::new(selection.empty_table(), rule, &Options::default());
+        let (options, table) = (&Options::default(), selection.empty_table());
+        let sample =
+            Sample::new(table, TargetRule::new(self.given, options, self.task), options, control);
         types.next().map_or(Ok((selection, sample)), |_| Err(malformed()))
     }
 }

@@ -6,7 +6,7 @@ use super::Selection;
 use super::orders::Orders;
 use super::sample::Intake;
 use super::scan::{RowReaders, STEADY_ORDER, query};
-use crate::intake::{Inbox, RowSample};
+use crate::intake::{Collecting, Inbox, Sample};
 use crate::pg::errors::Result;
 use crate::pg::ffi::{OwnedContext, server, spi};
 use crate::pg::relation::Relation;
@@ -25,7 +25,7 @@ const BUDGET_PER_WORKER: usize = 24 << 20;
 /// What each process of the query does with its rows.
 pub struct Packer {
     readers: RowReaders,
-    rows: RowSample,
+    rows: Sample<Collecting>,
     parcel: ParcelWriter,
     /// The bytes of the rows, roughly, and those at which the leader next gets its turn.
     bytes: usize,
@@ -72,11 +72,7 @@ impl Packer {
         }
         (self.bytes, self.pause) = (0, PARCEL_BYTES);
         self.readers.note_oddities(&mut self.rows.table);
-        self.rows.send(std::process::id() as usize, &mut self.parcel);
-        if self.rows.has_outgrown_classes() {
-            self.rows.become_quantity(&self.control)?;
-            self.rows.rows_skipped = 0;
-        }
+        self.rows.send(std::process::id() as usize, &mut self.parcel, &self.control)?;
         Ok(Some(&self.parcel.bytes))
     }
 }
@@ -87,7 +83,7 @@ pub fn read_in_parallel(
     source: &Relation,
     selection: &Selection,
 ) -> Result<bool> {
-    let workers = server::most_parallel_workers().min(intake.budget / BUDGET_PER_WORKER);
+    let workers = server::most_parallel_workers().min(intake.sample.budget() / BUDGET_PER_WORKER);
     let fields = selection.fields();
     if workers == 0
         || source.is_too_small_for_workers()
@@ -98,7 +94,7 @@ pub fn read_in_parallel(
     let (control, types) =
         (&intake.job.control, Vec::from_iter(fields.iter().map(|it| it.type_oid)));
     let orders = Orders::new(&intake.sample, &selection.features, control)?.encode();
-    let (mut inbox, mut outcome) = (Inbox::new(selection.empty_table()), Ok(true));
+    let (mut inbox, mut outcome) = (Inbox::new(&intake.sample), Ok(true));
     let mut receive = |parcel: &[u8]| {
         let delivered = inbox.deliver(parcel, &mut intake.sample, control);
         outcome = delivered.map_err(Into::into).and_then(|()| intake.tend());

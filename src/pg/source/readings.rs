@@ -6,22 +6,25 @@
 use pgrx::pg_sys;
 
 use super::Selection;
-use crate::intake::RowSample;
+use crate::diagnose::{
+    Doubt, Finding, Spelling, TELLING_WORDS, is_prose, likeliest_spelling, prose_reading, spelling,
+    unread_format,
+};
+use crate::intake::{Sample, Settled};
 use crate::model::Method;
 use crate::pg::errors::*;
 use crate::pg::ffi::OwnedContext;
 use crate::pg::job::Job;
 use crate::pg::relation::Field;
-use crate::pg::value::SqlType;
 use crate::pg::value::converter::Converter;
 use crate::pg::value::equality::{Equality, Spellings};
 use crate::pg::value::labels::Parser;
 use crate::pg::value::names::Catalog;
-use crate::scale::by_value::{is_free_text, likeliest_type, spelled_type};
-use crate::scale::{Role, ScaleRequest, default_configuration, recurring};
+use crate::pg::value::{SqlType, dropped_words};
+use crate::scale::{Role, ScaleRequest, recurring};
 use crate::table::{
-    Cell, CellBuffer, Cells, Collated, Column, ColumnSpec, Kind, Oddities, Ordered, Reading,
-    Scalar, Scaling, Table,
+    Cell, CellBuffer, Cells, Collated, Column, ColumnSpec, Kind, Oddities, Reading, Scalar,
+    Scaling, Table,
 };
 use crate::task::Options;
 
@@ -33,25 +36,35 @@ pub struct Readings<'a> {
 
 impl Readings<'_> {
     /// Gives the columns that `selection` has read their readings.
-    pub fn settle(&self, selection: &Selection, sample: &mut RowSample) -> Result<()> {
-        sample.table.settle_oddities();
-        for (field, spec) in &selection.features {
-            let Some(index) = sample.table.columns.iter().position(|it| it.spec.name == spec.name)
-            else {
-                continue;
-            };
+    pub fn settle(&self, selection: &Selection, sample: &mut Sample<Settled>) -> Result<()> {
+        for (index, (field, given)) in selection.features.iter().enumerate() {
             self.job.poll();
-            if let Some(spec) = self.choose(field, &sample.table.columns[index])? {
-                sample.table.columns[index] = sample.retry(
-                    |sample| self.convert(&sample.table, index, spec.clone()),
-                    |error| error.code() == ERRCODE_CONFIGURATION_LIMIT_EXCEEDED,
-                    |sample| self.job.run(|control| sample.shrink(control)),
-                )?;
+            let (spec, mut doubt) =
+                self.choose(field, &sample.table.columns[index], sample.table.target.as_ref())?;
+            if let Some(spec) = spec {
+                let is_full = |error: &Report| error.code() == ERRCODE_CONFIGURATION_LIMIT_EXCEEDED;
+                sample.table.columns[index] = loop {
+                    match self.convert(&sample.table, index, spec.clone()) {
+                        Err(error)
+                            if is_full(&error)
+                                && self.job.run(|control| sample.shrink(control))? => {}
+                        converted => break converted?,
+                    }
+                };
             }
-            // The other methods cannot tell the parts that help, and would use them all.
             let column = &mut sample.table.columns[index];
+            let (is_open, Column { spec, .. }) = (self.scales.asked(given).is_none(), &*column);
+            let is_vector = spec.scaling == Scaling::Vector && spec.reading != Reading::Floats;
+            let is_guess =
+                is_open && (spec.reading.is_parsed() || spec.reading.has_words() || is_vector);
+            if spec.reading.has_words() && spec.oddities == Oddities::Seen {
+                doubt = Some(Doubt::CutText);
+            }
+            sample.findings.extend(is_guess.then(|| Finding::ReadByValues(given.name.clone())));
+            sample.findings.extend(doubt.map(|doubt| Finding::Doubt(given.name.clone(), doubt)));
+            // The other methods cannot tell the parts that help, and would use them all.
             if self.options.method == Method::Weighted
-                && self.scales.asked(&column.spec).is_none()
+                && self.scales.asked(spec).is_none()
                 && let Some(calendar) = recurring(column)
             {
                 column.spec.scaling = calendar;
@@ -60,35 +73,55 @@ impl Readings<'_> {
         Ok(())
     }
 
-    /// How to read a column, unless it stays as it is.
-    fn choose(&self, field: &Field, column: &Column) -> Result<Option<ColumnSpec>> {
+    /// How to read a column, unless it stays as it is, and what may be wrong with that.
+    fn choose(
+        &self,
+        field: &Field,
+        column: &Column,
+        target: Option<&Column>,
+    ) -> Result<(Option<ColumnSpec>, Option<Doubt>)> {
         let Column { spec, cells } = column;
-        let Some(texts) = cells.dictionary() else { return Ok(None) };
-        let parsed =
-            |ordered| spec.read_as(Kind::Scalar(Scalar::Ordered(ordered)), Reading::Parsed);
+        let Some(texts) = cells.dictionary() else { return Ok((None, None)) };
+        let parsed = |Spelling { ordered, reading, doubt }| {
+            Ok((
+                self.as_asked(spec.read_as(Kind::Scalar(Scalar::Ordered(ordered)), reading))?,
+                doubt,
+            ))
+        };
         let has_role = |role: &Option<String>| role.as_ref() == Some(&spec.name);
+        let is_text = spec.is_text() || SqlType::of(field.type_oid).is_citext();
+        let mut doubt = None;
         match self.scales.asked(spec) {
             // The name of a group is neither a number nor a sentence.
             _ if has_role(&self.options.group_by) && !has_role(&self.options.order_by) => {
-                return self.by_equality(field, column);
+                return Ok((self.by_equality(field, column)?, None));
             }
             Some(_) if self.scales.orders_text(spec) => {
-                return self.as_asked(likeliest_type(texts).map_or_else(|| spec.clone(), parsed));
+                return likeliest_spelling(texts)
+                    .map_or_else(|| Ok((self.as_asked(spec.clone())?, None)), parsed);
             }
-            Some("words") => return self.as_asked(spec.clone()),
-            Some(_) => {}
-            None => {
-                if let Some(ordered) = spec.is_parsable().then(|| spelled_type(texts)).flatten() {
-                    return self.as_asked(parsed(ordered));
-                }
-                let is_text = spec.is_text() || SqlType::of(field.type_oid).is_citext();
-                if is_text && is_free_text(cells) {
-                    let words = Reading::Words(default_configuration());
-                    return Ok(Some(spec.read_as(Kind::Lexemes, words)));
+            Some("words") => {
+                let named = self.as_asked(spec.clone())?.filter(|_| self.scales.has_argument(spec));
+                return Ok((
+                    Some(as_words(
+                        spec,
+                        named.map_or_else(|| prose_reading(column), |it| it.reading),
+                    )?),
+                    None,
+                ));
+            }
+            None if is_text => {
+                match spec.is_parsable().then(|| spelling(&spec.name, texts)).flatten() {
+                    Some(spelling) => return parsed(spelling),
+                    None if is_prose(column, target) => {
+                        return Ok((Some(as_words(spec, prose_reading(column))?), None));
+                    }
+                    None => doubt = unread_format(texts),
                 }
             }
+            _ => {}
         }
-        self.by_equality(field, column)?.map_or(Ok(None), |spec| self.as_asked(spec))
+        Ok((self.by_equality(field, column)?.map_or(Ok(None), |spec| self.as_asked(spec))?, doubt))
     }
 
     /// A column that is read although it is no feature, as that of `order_by` is, keeps its scale.
@@ -157,32 +190,12 @@ impl Readings<'_> {
         }
         Ok(Column { spec, cells })
     }
+}
 
-    /// Says which columns were read by their values, and not by their types or on request.
-    pub fn announce(&self, selection: &Selection, table: &Table) {
-        let mut groups =
-            ["numbers", "dates", "timestamps", "words", "vectors"].map(|it| (it, Vec::new()));
-        for Column { spec, .. } in &table.columns {
-            let group = match (&spec.reading, spec.kind.ordered()) {
-                (Reading::Parsed, Some(Ordered::Numeric)) => 0,
-                (Reading::Parsed, Some(Ordered::Date)) => 1,
-                (Reading::Parsed, _) => 2,
-                (Reading::Words(_), _) => 3,
-                (Reading::Plain, _) if spec.scaling == Scaling::Vector => 4,
-                _ => continue,
-            };
-            let given = selection.features.iter().find(|(field, _)| field.name == spec.name);
-            if given.is_some_and(|(_, given)| self.scales.asked(given).is_none()) {
-                groups[group].1.push(&spec.name);
-            }
-        }
-        let groups = groups.iter().filter(|(_, names)| !names.is_empty());
-        let groups =
-            Vec::from_iter(groups.map(|(what, names)| format!("{} as {what}", listed(names))));
-        if !groups.is_empty() {
-            Report::new(ERRCODE_SUCCESSFUL_COMPLETION, format!("reading {}", groups.join("; ")))
-                .hint("To read a column by its type, give it \"nominal\" in \"scales\", or \"set\" for an array.")
-                .notice();
-        }
+/// A column that is read as words, among them those that text search drops although they can tell.
+fn as_words(spec: &ColumnSpec, mut reading: Reading) -> Result<ColumnSpec> {
+    if let Reading::Words(words) = &mut reading {
+        words.kept = dropped_words(&words.configuration, TELLING_WORDS.split(' '), &spec.name)?;
     }
+    Ok(spec.read_as(Kind::Lexemes, reading))
 }

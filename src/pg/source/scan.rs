@@ -6,7 +6,7 @@ use pgrx::pg_sys::{self, Datum};
 
 use super::Selection;
 use super::target::TargetReader;
-use crate::intake::{RowSample, Sieve, class_of};
+use crate::intake::{Collecting, Sample, Sieve, class_of};
 use crate::pg::errors::{ERRCODE_WRONG_OBJECT_TYPE, Report, Result};
 use crate::pg::ffi::encoding::quote_identifier;
 use crate::pg::ffi::{OwnedContext, Value, spi};
@@ -91,7 +91,7 @@ impl ScannedRow<'_> {
 
     /// Returns about the most bytes that this adds to the sample.
     #[inline(always)]
-    pub fn add_to(&mut self, sample: &mut RowSample) -> Result<usize> {
+    pub fn add_to(&mut self, sample: &mut Sample<Collecting>) -> Result<usize> {
         let [target, weight] = self.target_and_weight(&sample.table)?;
         let bytes = target.most_bytes();
         if !sample.admit(target, weight)? {
@@ -108,11 +108,11 @@ impl ScannedRow<'_> {
     }
 
     /// The priority that the row would have in a sample, if it passes the sieve.
-    pub fn priority(&mut self, empty: &RowSample, sieve: &mut Sieve) -> Result<Option<u32>> {
-        let (table, mut digest) = (&empty.table, 0u64);
+    pub fn priority(&mut self, table: &Table, sieve: &mut Sieve) -> Result<Option<u32>> {
         if self.class(table)?.is_none() {
             return Ok(None);
         }
+        let mut digest = 0u64;
         for (place, column) in table.columns.iter().enumerate() {
             let value = self.value(place);
             // SAFETY: as above.
@@ -120,8 +120,12 @@ impl ScannedRow<'_> {
             digest = digest.wrapping_add(Terms::of_cell(place, &column.spec, cell));
         }
         let cells @ [target, weight] = self.target_and_weight(table)?;
-        let class = class_of(table, target, weight)?.unwrap_or_default();
-        Ok(sieve.pass(class, digest.wrapping_add(empty.term_of(cells))))
+        for ((place, column), cell) in
+            table.all_columns().enumerate().skip(table.columns.len()).zip(cells)
+        {
+            digest = digest.wrapping_add(Terms::of_cell(place, &column.spec, cell));
+        }
+        Ok(sieve.pass(class_of(table, target, weight)?.unwrap_or_default(), digest))
     }
 }
 

@@ -9,15 +9,17 @@ use super::Selection;
 use super::orders::Orders;
 use super::sample::Intake;
 use super::scan::{RowReaders, STEADY_ORDER, ScannedRow, column_list, query};
-use crate::intake::{ClassCounts, Presample, RowSample, Sieve};
+use crate::intake::{Collected, Collecting, Finished, Presample, RowCounts, Sample, Sieve};
 use crate::pg::errors::Result;
 use crate::pg::ffi::aggregate::with_site;
 use crate::pg::ffi::{Any, Bytea, Call, spi, varlena_datum};
+use crate::pg::job::Job;
 use crate::pg::planner::has_citus;
 use crate::pg::relation::{Field, Relation};
 use crate::pg::score::RowSource;
 use crate::pg::{release, settings};
 use crate::runtime::Control;
+use crate::table::Table;
 use crate::task::MAX_CLASSES;
 
 /// They tell how large a row is.
@@ -33,46 +35,39 @@ arguments! {
 }
 
 /// `None` unless the source is distributed, and only some of its rows are needed.
-pub fn sample_on_shards<'j>(
+pub fn sample_on_shards(
     source: &Relation,
     selection: &Selection,
-    new_intake: &dyn Fn() -> Intake<'j>,
-) -> Result<Option<RowSample>> {
+    empty: &Sample<Collecting>,
+    job: &Job,
+) -> Result<Option<Sample<Collected>>> {
     let all_rows = || query(&selection.fields(), source);
     if !(has_citus() && spi::is_planned_by(&all_rows(), b"Citus")) {
         return Ok(None);
     }
-    let mut pilot = new_intake();
+    let mut pilot = Intake::new(empty.emptied(), source, job);
     pilot.read(&format!("{} LIMIT {PILOT_ROWS}", all_rows()), selection, false)?;
-    if pilot.sample.rows_seen < PILOT_ROWS {
+    if pilot.sample.counts.seen() < PILOT_ROWS {
         return Ok(None);
     }
-    let (classes, skipped) = loop {
-        let counts = count_classes(source, selection, &pilot)?;
-        pilot.sample.stand_for(&counts.0, counts.1);
-        if !pilot.sample.has_outgrown_classes() {
-            break counts;
+    let (mut pilot, control) = (pilot.sample, &job.control);
+    loop {
+        pilot.counts = count_rows(source, selection, &pilot, control)?;
+        if !pilot.has_outgrown_classes() {
+            break;
         }
-        pilot.become_quantity()?;
-    };
-    if pilot.sample.has_too_many_classes() {
-        return Ok(Some(pilot.sample));
+        pilot.turn_to_quantity(control)?;
     }
-    let (budget, control) = (pilot.budget, &pilot.job.control);
-    let mut orders = Orders::new(&pilot.sample, &selection.features, control)?;
-    let mut next = Presample::new(&pilot.sample, classes.total(), budget);
+    pilot.check_class_count()?;
+    let mut orders = Orders::new(&pilot, &selection.features, control)?;
+    let mut next = Presample::new(&pilot);
     while let Some(presample) = next {
-        let mut intake = new_intake();
-        if pilot.sample.table.has_quantity() {
-            intake.become_quantity()?;
-        }
-        presample.start(&mut intake.sample);
-        orders.limits = presample.limits(&intake.sample, &classes);
+        orders.limits = presample.limits(&pilot);
+        let mut intake = Intake::new(presample.start(&pilot), source, job);
         intake.read(&sampling_query(source, selection, &orders)?, selection, true)?;
-        intake.was_full |= matches!(presample, Presample::Ladder(_));
-        let mut sample = intake.finish()?;
-        let Err(larger) = presample.check(&sample, budget) else {
-            sample.stand_for(&classes, skipped);
+        let Finished::Done(mut sample) = intake.finish()? else { break };
+        let Err(larger) = presample.check(&sample, pilot.budget()) else {
+            sample.counts.raise_to(&pilot.counts);
             return Ok(Some(sample));
         };
         next = larger;
@@ -86,25 +81,24 @@ fn call_on(function: &str, orders: &Orders, fields: &[&Field]) -> Result<String>
     Ok(format!("{schema}.{function}(E'\\\\x{hexadecimal}'::pg_catalog.bytea, ROW({columns}))"))
 }
 
-/// The rows of each class, and those that do not count. It gives up on too many classes.
-fn count_classes(
+/// It gives up on too many classes.
+fn count_rows(
     source: &Relation,
     selection: &Selection,
-    pilot: &Intake,
-) -> Result<(ClassCounts, u64)> {
-    let orders = Orders::new(&pilot.sample, &[], &pilot.job.control)?;
+    pilot: &Sample<Collecting>,
+    control: &Control,
+) -> Result<RowCounts> {
+    let orders = Orders::new(pilot, &[], control)?;
     let class =
         call_on("vkf_sample_class", &orders, &selection.fields()[selection.features.len()..])?;
     let (source, most) = (source.sql_name(), MAX_CLASSES + 2);
     let query =
         format!("SELECT {class}, pg_catalog.count(*) FROM {source} GROUP BY 1 LIMIT {most}");
-    let (mut classes, mut skipped) = (ClassCounts::default(), 0);
-    let mut receive = |class: Option<&[u8]>, rows: u64| match class {
-        Some(class) => classes.add(class, rows),
-        None => skipped += rows,
-    };
-    spi::with_settings(STEADY_ORDER, || spi::stream_counts(&query, &mut receive))?;
-    Ok((classes, skipped))
+    let mut counts = RowCounts::default();
+    spi::with_settings(STEADY_ORDER, || {
+        spi::stream_counts(&query, &mut |class, rows| counts.add(class, rows))
+    })?;
+    Ok(counts)
 }
 
 /// The function is volatile, so the planner does not copy it into the condition.
@@ -125,7 +119,7 @@ struct Shard {
     /// The bytes of the orders, and the shape of the rows, that it was made for.
     made_for: (Vec<u8>, u64),
     readers: RowReaders,
-    empty: RowSample,
+    empty: Table,
     sieve: Sieve,
 }
 
@@ -136,7 +130,7 @@ struct Buffers(Vec<Datum>, Vec<bool>);
 fn with_row<T>(
     call: &Call,
     args: Sampled,
-    work: impl FnOnce(&mut ScannedRow, &RowSample, &mut Sieve) -> Result<Option<T>>,
+    work: impl FnOnce(&mut ScannedRow, &Table, &mut Sieve) -> Result<Option<T>>,
 ) -> Result<Option<T>> {
     let Some(Bytea(given)) = args.orders.get()? else { return Ok(None) };
     let prepare = || Ok((RowSource::new(args.row)?, None::<Shard>, Buffers::default()));
@@ -154,7 +148,7 @@ fn with_row<T>(
                 other.insert(Shard {
                     made_for: (given.to_vec(), row.shape),
                     readers: RowReaders::new(&selection)?,
-                    empty,
+                    empty: empty.table,
                     sieve: Sieve::new(orders.limits, &control)?,
                 })
             }
@@ -171,7 +165,7 @@ fn with_row<T>(
 }
 
 fn vkf_sample_class(call: &Call, args: Sampled) -> Result<Option<Datum>> {
-    with_row(call, args, |row, empty, _| Ok(row.class(&empty.table)?.map(varlena_datum)))
+    with_row(call, args, |row, empty, _| Ok(row.class(empty)?.map(varlena_datum)))
 }
 
 fn vkf_sample_priority(call: &Call, args: Sampled) -> Result<Option<i64>> {

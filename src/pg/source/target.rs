@@ -3,7 +3,7 @@
 use pgrx::pg_sys;
 
 use super::Selection;
-use crate::intake::TargetType;
+use crate::diagnose::TargetType;
 use crate::pg::errors::{ERRCODE_DATATYPE_MISMATCH, Report, Result, quoted};
 use crate::pg::ffi::Value;
 use crate::pg::relation::{Field, Relation};

@@ -11,7 +11,7 @@ use super::words::WordReader;
 use crate::pg::errors::Result;
 use crate::scale::CROSSES;
 use crate::table::ordered::MICROS_PER_DAY;
-use crate::table::{Cell, ColumnSpec, Oddities, Reading, Scaling, Texts, WORDS_CHARACTERS, parsed};
+use crate::table::{Cell, ColumnSpec, Oddities, Reading, Scaling, Texts, WORDS_CHARACTERS, pairs};
 
 pub struct Converter {
     spec: ColumnSpec,
@@ -26,8 +26,10 @@ pub struct Converter {
 impl Converter {
     /// `None` for a column whose cells are its values' own.
     pub fn new(spec: &ColumnSpec) -> Option<Self> {
-        let is_plain = matches!(spec.reading, Reading::Plain | Reading::Money(_) | Reading::Floats)
-            && spec.scaling != Scaling::Flag
+        let is_plain = matches!(
+            spec.reading,
+            Reading::Plain | Reading::Money(_) | Reading::Floats | Reading::JsonNumbers
+        ) && spec.scaling != Scaling::Flag
             && spec.scaling.zone().is_none();
         (!is_plain).then(|| Self {
             spec: spec.clone(),
@@ -47,11 +49,11 @@ impl Converter {
                 let is_cross = CROSSES.iter().any(|cross| cross.as_bytes() == text);
                 if is_cross { Cell::Label(CROSSES[0].as_bytes()) } else { Cell::Null }
             }
-            (Cell::Label(text), Reading::Parsed) => {
-                let key = self.spec.kind.ordered().and_then(|ordered| parsed::key(ordered, text));
+            (Cell::Label(text), reading) if reading.is_parsed() => {
+                let key = self.spec.kind.ordered().and_then(|ordered| reading.key(ordered, text));
                 key.and_then(|key| self.local_time(key)).map_or(Cell::Null, Cell::Key)
             }
-            (Cell::Label(text), Reading::Words(_)) => {
+            (Cell::Label(text), Reading::Words(_) | Reading::Pairs) => {
                 self.add_words(text)?;
                 Cell::Items(&self.items)
             }
@@ -85,9 +87,8 @@ impl Converter {
     }
 
     fn add_words(&mut self, mut text: &[u8]) -> Result<()> {
-        if let (None, Reading::Words(name)) = (&self.words, &self.spec.reading) {
-            let configuration = Catalog::Configurations.require(name, &self.spec.name)?;
-            self.words = Some(WordReader::new(configuration));
+        if let (None, Reading::Words(words)) = (&self.words, &self.spec.reading) {
+            self.words = Some(WordReader::new(words, &self.spec.name)?);
         }
         if text.len() > WORDS_CHARACTERS && self.spec.oddities != Oddities::AsInSql {
             let starts_character = |&at: &usize| text[at] & 0xc0 != 0x80;
@@ -95,7 +96,12 @@ impl Converter {
                 (text, self.has_met_oddity) = (&text[..end], true);
             }
         }
-        self.words.iter_mut().for_each(|words| words.read(text, &mut self.items));
+        match &mut self.words {
+            Some(words) => words.read(text, &mut self.items),
+            None => {
+                pairs(&String::from_utf8_lossy(text)).for_each(|it| self.items.push(it.as_bytes()))
+            }
+        }
         Ok(())
     }
 

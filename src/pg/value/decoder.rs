@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use pgrx::pg_sys::{self, Datum};
 
-use super::json_leaves::read_leaves;
+use super::json_leaves::{read_leaves, read_numbers};
 use super::native::Native;
 use super::numbers::{Keys, Positions};
 use super::size::{check_positions, check_room_for_item};
@@ -27,6 +27,8 @@ pub enum Form {
     Bits,
     Json,
     Jsonb,
+    /// Of this JSON type.
+    JsonNumbers(pg_sys::Oid),
     /// Only NULL can be read, which is how a bare `NULL AS age` arrives.
     Mismatch(Box<(ColumnSpec, SqlType)>),
 }
@@ -42,8 +44,11 @@ impl Form {
     pub fn new(spec: &ColumnSpec, actual: SqlType) -> Self {
         let mismatch = || Self::Mismatch(Box::new((spec.clone(), actual)));
         let is_amount = matches!(spec.kind.ordered(), Some(Ordered::Numeric | Ordered::Double));
-        let is_of_text = matches!(spec.reading, Reading::Parsed | Reading::Words(_));
+        let is_of_text = spec.reading.is_parsed() || spec.reading.has_words();
         match (spec.kind, actual.kind(pg_sys::InvalidOid), Native::of(actual.base)) {
+            (_, Kind::Json | Kind::Jsonb, _) if spec.reading == Reading::JsonNumbers => {
+                Self::JsonNumbers(actual.base)
+            }
             _ if spec.scaling == Scaling::Vector => {
                 Positions::new(actual, spec).map_or_else(mismatch, Self::Vector)
             }
@@ -161,6 +166,10 @@ impl Decoder {
                 }
                 Form::Json => read_leaves(Item::root(datum, pg_sys::JSONOID), texts)?,
                 Form::Jsonb => read_leaves(Item::root(datum, pg_sys::JSONBOID), texts)?,
+                Form::JsonNumbers(given) => {
+                    read_numbers(Item::root(datum, *given), keys);
+                    return Ok(Cell::Vector(keys));
+                }
                 Form::Mismatch(types) => return Err(mismatch(&types.0, &types.1.name())),
                 Form::Key(_) | Form::Money(_) | Form::Label(_) => {
                     unreachable!("these are not sets")

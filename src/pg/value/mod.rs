@@ -21,3 +21,4 @@ pub use labels::rule_writer;
 pub use reader::Reader;
 pub use size::push_counted;
 pub use types::SqlType;
+pub use words::dropped_words;

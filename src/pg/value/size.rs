@@ -35,7 +35,7 @@ pub fn check_positions(positions: usize) -> Result<()> {
 /// Adds a cell to its column and its size to `row_bytes`, unless the row alone is past the budget.
 #[inline(always)]
 pub fn push_counted(cells: &mut Cells, cell: Cell, row_bytes: &mut usize) -> Result<()> {
-    *row_bytes += cells.most_growth(cell);
+    *row_bytes += cell.most_bytes();
     if *row_bytes > SMALL_ROW_BYTES {
         let _fits = settings::reserve(2 * *row_bytes)?;
     }

@@ -197,7 +197,7 @@ impl SqlType {
         };
         Self::of(match (spec.kind, recorded.filter(is_plain)) {
             _ if spec.scaling == Scaling::Flag && !spec.is_text() => pg_sys::TEXTOID,
-            _ if matches!(spec.reading, Reading::Parsed | Reading::Words(_)) => pg_sys::TEXTOID,
+            _ if spec.reading.is_parsed() || spec.reading.has_words() => pg_sys::TEXTOID,
             (Kind::Scalar(Scalar::Ordered(ordered)), _) => Self::for_ordered(ordered).base,
             (Kind::Array(Scalar::Ordered(ordered)), _) => Self::for_ordered(ordered).array().base,
             (Kind::Scalar(Scalar::Boolean), _) => pg_sys::BOOLOID,

@@ -3,23 +3,34 @@
 //! Parsing and stemming cost more than the rest of a training, and most words have been met before.
 //! So the server sees each piece between two spaces once, wherever that changes nothing.
 
+use crate::pg::ffi::encoding::is_utf8;
+use std::borrow::Cow;
 use std::slice;
 
 use pgrx::pg_sys::{self, Oid};
 
 use super::decoder::lexemes;
 use super::equality::text_datum;
+use super::names::Catalog;
+use crate::pg::errors::Result;
 use crate::pg::ffi::encoding::to_utf8;
 use crate::pg::ffi::varlena_bytes;
-use crate::table::{Dictionary, Texts};
+use crate::table::{CatalogName, Dictionary, Texts, Words};
 
 /// Past this, all pieces are forgotten, and the common ones soon come back.
 const MOST_BYTES: usize = 4 << 20;
 
 pub struct WordReader {
-    configuration: Oid,
+    parser: Parser,
     /// `None` if a word's lexemes may depend on its neighbours.
     known: Option<Pieces>,
+}
+
+struct Parser {
+    configuration: Oid,
+    /// The words that the configuration drops and the model keeps, and the one that finds them.
+    kept: Dictionary,
+    simple: Oid,
 }
 
 #[derive(Default)]
@@ -31,15 +42,19 @@ struct Pieces {
 }
 
 impl WordReader {
-    pub fn new(configuration: Oid) -> Self {
-        Self { configuration, known: reads_word_by_word(configuration).then(Pieces::default) }
+    pub fn new(words: &Words, column: &str) -> Result<Self> {
+        let find = |name: &CatalogName| Catalog::Configurations.require(name, column);
+        let (configuration, simple) =
+            (find(&words.configuration)?, find(&CatalogName::built_in("simple"))?);
+        let parser = Parser { configuration, kept: words.kept.iter().collect(), simple };
+        Ok(Self { parser, known: reads_word_by_word(configuration).then(Pieces::default) })
     }
 
     /// Adds the lexemes of UTF-8 text, some perhaps twice. It allocates in the current context.
     pub fn read(&mut self, text: &[u8], words: &mut Texts) {
         // A tag is the only token that may hold a space.
         let Some(known) = self.known.as_mut().filter(|_| !text.contains(&b'<')) else {
-            return parse(self.configuration, text, words);
+            return self.parser.parse(text, words);
         };
         if known.pieces.bytes() + known.lexemes.bytes() > MOST_BYTES {
             *known = Pieces::default();
@@ -48,19 +63,19 @@ impl WordReader {
         for word in text.split(|&byte| byte == b' ') {
             // With its spaces, since the parser treats the ends of a text differently.
             let piece = &text[start.saturating_sub(1)..text.len().min(start + word.len() + 1)];
-            known.read(self.configuration, piece, words);
+            known.read(&self.parser, piece, words);
             start += word.len() + 1;
         }
     }
 }
 
 impl Pieces {
-    fn read(&mut self, configuration: Oid, piece: &[u8], words: &mut Texts) {
+    fn read(&mut self, parser: &Parser, piece: &[u8], words: &mut Texts) {
         let code = self.pieces.find(piece).unwrap_or_else(|| {
             pgrx::check_for_interrupts!();
             // An error may have left some behind.
             self.lexemes.truncate(self.ends.last().copied().unwrap_or(0));
-            parse(configuration, piece, &mut self.lexemes);
+            parser.parse(piece, &mut self.lexemes);
             self.ends.push(self.lexemes.len());
             self.pieces.intern(piece)
         }) as usize;
@@ -69,7 +84,31 @@ impl Pieces {
     }
 }
 
-fn parse(configuration: Oid, text: &[u8], words: &mut Texts) {
+impl Parser {
+    fn parse(&self, text: &[u8], words: &mut Texts) {
+        let is_kept = |word: &Cow<[u8]>| self.kept.find(word).is_some();
+        parse(self.configuration, text).filter(|it| !is_kept(it)).for_each(|it| words.push(&it));
+        if !self.kept.is_empty() {
+            parse(self.simple, text).filter(is_kept).for_each(|it| words.push(&it));
+        }
+    }
+}
+
+/// Those of some words that a configuration drops, and that the database's encoding is sure to have.
+pub fn dropped_words<'a>(
+    configuration: &CatalogName,
+    words: impl Iterator<Item = &'a str>,
+    column: &str,
+) -> Result<Vec<String>> {
+    let configuration = Catalog::Configurations.require(configuration, column)?;
+    let is_dropped = |word: &&str| {
+        (word.is_ascii() || is_utf8()) && parse(configuration, word.as_bytes()).next().is_none()
+    };
+    Ok(words.filter(is_dropped).map(String::from).collect())
+}
+
+/// The lexemes last as long as the current memory context.
+fn parse<'a>(configuration: Oid, text: &[u8]) -> impl Iterator<Item = Cow<'a, [u8]>> {
     // SAFETY: the function takes a configuration and a text, and returns a `tsvector`.
     let vector = unsafe {
         varlena_bytes(pg_sys::OidFunctionCall2Coll(
@@ -79,7 +118,7 @@ fn parse(configuration: Oid, text: &[u8], words: &mut Texts) {
             text_datum(text),
         ))
     };
-    lexemes(vector).for_each(|word| words.push(&to_utf8(word)));
+    lexemes(vector).map(to_utf8)
 }
 
 /// Whether the parser and all dictionaries are built in. A thesaurus, for one, reads phrases.

@@ -86,8 +86,8 @@ fn rows(training: &Training) -> Markup {
         @if let Some(weights) = &training.options.weights {
             " Each counts by its " (name(weights)) "."
         }
-        @if training.evidence.as_ref().is_some_and(|evidence| evidence.may_have_copies) {
-            " Some rows are equal, and may be copies."
+        @if training.evidence.as_ref().is_some_and(|evidence| evidence.has_copies) {
+            " Some rows seem to be copies of others."
         }
     }
 }

@@ -7,7 +7,7 @@ use super::text::{listed, listed_up_to, name, text, value};
 use crate::explain::Selection;
 use crate::render::term::{Term, at_levels, terms};
 use crate::scale::{Scale, Test};
-use crate::table::{Kind, Ordered, Part, Reading, Scaling, Unit};
+use crate::table::{Kind, Ordered, Part, Scaling, Unit};
 
 const WEEKDAYS: &str = "Monday Tuesday Wednesday Thursday Friday Saturday Sunday";
 const MONTHS: &str =
@@ -37,7 +37,7 @@ fn clauses(scale: &Scale, index: usize, tests: &[Test]) -> Vec<Markup> {
             (subject(scale, index)) " "
             @match term {
                 _ if column.scaling == Scaling::Flag => { "is marked" },
-                Term::Has(word) if matches!(column.reading, Reading::Words(_)) => {
+                Term::Has(word) if column.reading.has_words() => {
                     "has the word " (value(word))
                 },
                 term => { (predicate(in_words(&feature.part, term), kind)) },

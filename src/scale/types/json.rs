@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::{Parts, ScaleType};
+use super::{LISTED, Parts, ScaleType};
 use crate::fca::Lists;
 use crate::runtime::{Control, Reservation};
 use crate::scale::leveler::CellReader;
@@ -10,9 +10,6 @@ use crate::scale::lookup::Lookup;
 use crate::scale::{Feature, Levels};
 use crate::table::json::{self, Facet, Tag};
 use crate::table::{Cell, Cells, Column, ColumnSpec, Dictionary, Error, Part, Result, Texts};
-
-/// A path that fewer than one row in this many have keeps cells for those rows only.
-const LISTED: usize = 4;
 
 pub const JSON: ScaleType = ScaleType {
     split: Some(split),

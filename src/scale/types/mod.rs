@@ -9,7 +9,7 @@ mod order;
 mod set;
 mod taxonomy;
 pub(super) mod vector;
-pub(super) mod words;
+mod words;
 
 use std::borrow::Cow;
 
@@ -19,6 +19,9 @@ use super::leveler::CellReader;
 use super::{Axis, Feature, ValueParser, Variable};
 use crate::runtime::{Control, Reservation};
 use crate::table::{Cells, Column, ColumnSpec, Part, Result, Scaling};
+
+/// A part that fewer than one row in this many have keeps cells for those rows only.
+const LISTED: usize = 4;
 
 /// In the order in which messages list them.
 pub const ALL: &[ScaleType] = &[

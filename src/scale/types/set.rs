@@ -7,7 +7,8 @@ use crate::scale::{Feature, Levels};
 use crate::table::{Cell, Kind, Reading};
 
 pub const SET: ScaleType = ScaleType::plain("set", |spec| {
-    matches!(spec.kind, Kind::Array(_) | Kind::Lexemes) && spec.reading != Reading::Floats
+    matches!(spec.kind, Kind::Array(_) | Kind::Lexemes)
+        && !matches!(spec.reading, Reading::Floats | Reading::JsonNumbers)
 });
 
 pub const BITS: ScaleType = ScaleType {

@@ -2,12 +2,12 @@
 
 use std::borrow::Cow;
 
-use super::{Parts, ScaleType};
+use super::{LISTED, Parts, ScaleType};
 use crate::runtime::{Control, Reservation};
 use crate::scale::leveler::CellReader;
 use crate::scale::lookup::Lookup;
-use crate::scale::{Feature, Levels};
-use crate::table::{Cell, Column, ColumnSpec, Part, Result, Scaling};
+use crate::scale::{Feature, Levels, Stranger};
+use crate::table::{Cell, Cells, Column, ColumnSpec, Part, Result, Scaling};
 
 pub const VECTOR: ScaleType = ScaleType {
     scaling: |_, _, _| Ok(Scaling::Vector),
@@ -16,28 +16,61 @@ pub const VECTOR: ScaleType = ScaleType {
     ..ScaleType::plain("vector", |spec| Scaling::Vector.fits(spec.kind))
 };
 
-fn split<'t>(column: &'t Column, _: &mut Reservation, _: &Control) -> Result<Parts<'t>> {
-    let positions = column.cells.positions().iter().zip(0..);
-    Ok(positions
-        .map(|(cells, at)| (Some(Part::Position(at)), Cow::Borrowed(cells), None))
-        .collect())
+fn split<'t>(column: &'t Column, memory: &mut Reservation, control: &Control) -> Result<Parts<'t>> {
+    let (cells, mut parts) = (&column.cells, Parts::new());
+    let mut longer = Vec::from_iter(0..cells.rows() as u32);
+    // Each turn takes the positions that the same rows have, a cache line of them at most.
+    loop {
+        let first = parts.len();
+        longer.retain(|&row| cells.span(row as usize).len() > first);
+        let Some(shortest) = longer.iter().map(|&row| cells.span(row as usize).len()).min() else {
+            return Ok(parts);
+        };
+        control.check()?;
+        let listed = (longer.len() * LISTED < cells.rows()).then_some(&longer);
+        let (count, length) = ((shortest - first).min(8), listed.map_or(cells.rows(), Vec::len));
+        memory.grow(count * (listed.map_or(9, |_| 13) * length + 256))?;
+        let mut positions = vec![Cells::keys(); count];
+        for place in 0..length {
+            let row = listed.map_or(place, |rows| rows[place] as usize);
+            for (keys, position) in positions.iter_mut().zip(first..) {
+                keys.push(cells.element(row, position).map_or(Cell::Null, Cell::Key));
+            }
+        }
+        for (mut keys, position) in positions.into_iter().zip(first as u32..) {
+            listed.inspect(|_| keys.push(Cell::Null));
+            parts.push((Some(Part::Position(position)), Cow::Owned(keys), listed.cloned()));
+        }
+    }
 }
 
-/// The position of each feature.
-struct Positions(Vec<usize>);
+struct Positions {
+    /// That of each feature.
+    positions: Vec<usize>,
+    lengths: Option<[u32; 2]>,
+}
 
-fn reader(_: &ColumnSpec, features: &[&Feature]) -> Box<dyn CellReader> {
+fn reader(spec: &ColumnSpec, features: &[&Feature]) -> Box<dyn CellReader> {
     let position = |feature: &&Feature| match feature.part {
         Some(Part::Position(position)) => position as usize,
         _ => unreachable!("a vector's features are positions"),
     };
-    Box::new(Positions(features.iter().map(position).collect()))
+    Box::new(Positions {
+        positions: features.iter().map(position).collect(),
+        lengths: spec.lengths,
+    })
 }
 
 impl CellReader for Positions {
     fn read(&self, cell: Cell, lookups: &[Lookup], levels: &mut Levels) {
         let keys = if let Cell::Vector(keys) = cell { keys } else { &[] };
-        for (lookup, &position) in lookups.iter().zip(&self.0) {
+        if let (Some(lookup), Some([least, most]), length @ 1..) =
+            (lookups.first(), self.lengths, keys.len() as u32)
+            && !(least..=most).contains(&length)
+        {
+            levels.stranger = Some(Stranger::Length { feature: lookup.feature, length });
+        }
+        for (lookup, &position) in lookups.iter().zip(&self.positions) {
             let key = keys.get(position).copied().flatten();
             lookup.read(key.map_or(Cell::Null, Cell::Key), levels);
         }

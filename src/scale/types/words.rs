@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::ScaleType;
 use crate::scale::ValueParser;
 use crate::scale::request::{argument, invalid};
-use crate::table::{CatalogName, ColumnSpec, Kind, Reading, Result, Scalar, Scaling};
+use crate::table::{CatalogName, ColumnSpec, Kind, Reading, Result, Scalar, Scaling, Words};
 
 pub const WORDS: ScaleType = ScaleType {
     check_argument: Some(|column, name| argument::<String>(column, name).map(drop)),
@@ -22,13 +22,10 @@ fn scaling(name: &Value, spec: &mut ColumnSpec, parser: &mut dyn ValueParser) ->
         Some(name) => {
             parser.configuration(name).ok_or_else(|| invalid(&spec.name, unknown(name)))?
         }
-        None => default_configuration(),
+        // Not the session's, on which no model may depend.
+        None => CatalogName::built_in("english"),
     };
-    (spec.kind, spec.reading) = (Kind::Lexemes, Reading::Words(configuration));
+    (spec.kind, spec.reading) =
+        (Kind::Lexemes, Reading::Words(Words { configuration, kept: Vec::new() }));
     Ok(Scaling::Items)
-}
-
-/// Not the session's, on which no model may depend.
-pub fn default_configuration() -> CatalogName {
-    CatalogName { schema: "pg_catalog".into(), name: "english".into() }
 }

@@ -192,6 +192,9 @@ impl<'a> Ensemble<'a> {
             (self.best, self.best_tried) = (snapshots, self.course.tried);
         }
         self.course.is_stalled = self.course.tried > self.best_tried;
+        if self.course.is_stalled || self.course.tried >= self.setting.tuning.rules_before_keys {
+            self.learners.iter_mut().for_each(|learner| learner.column_choice.admit_keys());
+        }
     }
 
     /// Whether the held-out rows give evidence for any rule.

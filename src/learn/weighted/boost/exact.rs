@@ -32,6 +32,7 @@ pub fn description(setting: Setting, found: &[Rule], max_rules: usize) -> Result
     let max_rules =
         max_rules.min(tuning.exact_rules).min(layout.len() / tuning.rows_per_exact_rule);
     let mut found = merged(found.to_vec(), round_weight);
+    found.retain(|rule| !rule.premise.iter().any(|it| setting.data.is_key(it.feature)));
     found.sort_by(|a, b| b.weight.total_cmp(&a.weight));
     // Rules for both of two classes can separate the rows without describing either class.
     let described = match layout.strata() {
@@ -39,9 +40,11 @@ pub fn description(setting: Setting, found: &[Rule], max_rules: usize) -> Result
         2 => vec![Some(0), Some(1)],
         _ => vec![None],
     };
-    let attempt = |side| Description::new(setting, side, &found)?.complete(max_rules);
+    // All attempts keep their memory to the end, or what fits would depend on the threads.
+    let start = |side| Description::new(setting, side, &found);
+    let mut attempts: Vec<_> = described.into_par_iter().map(start).collect::<Result<_>>()?;
     let fits: Vec<Option<Boosted>> =
-        described.into_par_iter().map(attempt).collect::<Result<_>>()?;
+        attempts.par_iter_mut().map(|it| it.complete(max_rules)).collect::<Result<_>>()?;
     // Of equally short ones, the description of the rarer class says more.
     let length = |fit: &Boosted| {
         let rules = &fit.set.rules;
@@ -88,7 +91,7 @@ impl<'a> Description<'a> {
         })
     }
 
-    fn complete(mut self, max_rules: usize) -> Result<Option<Boosted>> {
+    fn complete(&mut self, max_rules: usize) -> Result<Option<Boosted>> {
         // Pruning is costly, and seldom mends more than a few errors.
         if !self.separate()? || self.held_out_errors() > 4.0 * self.tolerated_share {
             return Ok(None);
@@ -102,8 +105,8 @@ impl<'a> Description<'a> {
         self.model.fit_all_rows()?;
         self.model.refit(4)?;
         let is_exact = self.separate()? && self.model.size() <= max_rules;
-        let Learner { set, counts, .. } = self.model.learner;
-        Ok(is_exact.then_some(Boosted { set, chain: counts, ..measured }))
+        let Learner { set, counts, .. } = &self.model.learner;
+        Ok(is_exact.then(|| Boosted { set: set.clone(), chain: *counts, ..measured }))
     }
 
     /// As a share of those that guessing would make.

@@ -39,7 +39,7 @@ pub struct Learner<'a> {
     pub width: usize,
     /// Those that are not in use. The last one is likely still in the cache.
     samples: Mutex<Vec<Sample<'a>>>,
-    column_choice: ColumnChoice<'a>,
+    pub column_choice: ColumnChoice<'a>,
     memory: Reservation,
 }
 

@@ -22,7 +22,9 @@ pub fn join_orders(
     for first in 0..data.columns.len() {
         let learned = data.columns[first + 1..].iter().take_while(|it| it.learned.is_some());
         let features = first..first + 1 + learned.count();
-        if features.len() == 1 || data.columns[first].learned.is_some() {
+        // One order could not tell new labels from those without an effect.
+        let lists_all = data.columns[first].feature.stand_in.is_some();
+        if features.len() == 1 || data.columns[first].learned.is_some() || lists_all {
             continue;
         }
         control.check()?;

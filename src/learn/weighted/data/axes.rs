@@ -48,7 +48,12 @@ pub fn needs_negations(feature: &Feature, cells: &Cells) -> bool {
 pub fn frequent_labels(variable: &Variable, most: usize, tuning: &Tuning) -> Vec<String> {
     let Some(dictionary) = variable.cells.dictionary() else { return Vec::new() };
     let mut codes: Vec<u32> = (0..dictionary.len() as u32).collect();
-    if codes.len() > tuning.few_labels {
+    if variable.spec.new_labels.are_refused() && codes.len() <= most.min(MAX_LEVELS) {
+        return variable.sorted_labels();
+    }
+    let unnamed = variable.unnamed_label();
+    codes.retain(|&code| Some(code) != unnamed);
+    if dictionary.len() > tuning.few_labels {
         let counts = variable.cells.code_counts();
         codes.retain(|&code| counts[code as usize] >= tuning.label_rows);
         codes = most_frequent(codes, &counts, most);

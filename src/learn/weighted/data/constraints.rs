@@ -1,4 +1,4 @@
-//! What `monotone` and `max_conditions` let a premise say.
+//! What a premise may say: under `monotone` and `max_conditions`, and about keys.
 
 use super::Data;
 use crate::model::Monotone;
@@ -9,23 +9,34 @@ pub struct Constraints {
     pub monotone: Monotone,
     /// The most features in a premise. Each item of a set counts as one.
     pub max_conditions: usize,
+    keys: Vec<usize>,
 }
 
 impl Default for Constraints {
     fn default() -> Self {
-        Self { monotone: Monotone::default(), max_conditions: usize::MAX }
+        Self { monotone: Monotone::default(), max_conditions: usize::MAX, keys: Vec::new() }
     }
 }
 
 impl Data<'_> {
     pub fn constrained(mut self, task: &Task) -> Self {
         let max_conditions = task.options.max_conditions.map_or(usize::MAX, |most| most as usize);
-        self.constraints = Constraints { monotone: task.monotone.clone(), max_conditions };
+        self.constraints = Constraints {
+            monotone: task.monotone.clone(),
+            max_conditions,
+            keys: task.keys.to_vec(),
+        };
         self.probes.retain(|probe| {
             let feature = &self.columns[probe.feature].feature;
             feature.part.is_none() || !task.monotone.binds(feature.column)
         });
         self
+    }
+
+    /// Whether a feature names entities. Rules would learn those by heart, and nothing that holds
+    /// for new ones, so such a feature gets only what the others leave unexplained.
+    pub fn is_key(&self, feature: usize) -> bool {
+        self.constraints.keys.contains(&self.columns[feature].feature.column)
     }
 
     /// Whether a rule for each side may have an attribute.

@@ -13,6 +13,8 @@ use crate::table::Cells;
 
 /// The most labels in an order; the rarest are left out.
 const MAX_LABELS: usize = 20_000;
+/// So many labels need no order, whichever of them rules may name.
+const NAMED_ONE_BY_ONE: usize = 3;
 
 /// A label's code, its rows, and the sum of their targets, which for a class are 0 and 1.
 #[derive(Clone, Copy)]
@@ -33,10 +35,13 @@ pub fn orders(
     control: &Control,
 ) -> Result<Vec<(usize, Axis)>> {
     let Cells::Labels { dictionary, codes } = &*variable.cells else { return Ok(Vec::new()) };
-    if dictionary.len() <= tuning.few_labels || variable.has_fixed_axis() {
+    // Where no rule may name the commonest label, only an order can say "any other" in one rule.
+    let unnamed = variable.unnamed_label();
+    let few_labels = if unnamed.is_some() { NAMED_ONE_BY_ONE } else { tuning.few_labels };
+    if dictionary.len() <= few_labels || variable.has_fixed_axis() {
         return Ok(Vec::new());
     }
-    let _memory = control.reserve(32 * dictionary.len())?;
+
     let sum = |positions: Range<usize>, amount: &dyn Fn(usize) -> f32| {
         let mut sums = vec![0.0; dictionary.len()];
         for position in positions.filter(|&position| layout.folds[position] != fold) {
@@ -71,8 +76,11 @@ pub fn orders(
             rows: rows[code as usize].into(),
             members: members[code as usize],
         };
-        let spell = |rank: Vec<u32>| rank.into_iter().map(|code| dictionary.text(code)).collect();
-        let ranks = ranks(labels.iter().map(tally).collect(), squares, tuning);
+        let spell = |rank: Vec<u32>| {
+            let named = rank.into_iter().filter(|&code| Some(code) != unnamed);
+            named.map(|code| dictionary.text(code)).collect()
+        };
+        let ranks = ranks(labels.iter().map(tally).collect(), squares, few_labels, tuning);
         if ranks.len() > 1 {
             axes.push((class, Axis::Order(ranks.into_iter().map(spell).collect())));
         }
@@ -82,15 +90,20 @@ pub fn orders(
 
 /// The codes in groups of about equally many rows, or nothing if the labels differ by chance.
 /// `squares` is the mean square of a quantity.
-fn ranks(mut tallies: Vec<Tally>, squares: Option<f64>, tuning: &Tuning) -> Vec<Vec<u32>> {
+fn ranks(
+    mut tallies: Vec<Tally>,
+    squares: Option<f64>,
+    few_labels: usize,
+    tuning: &Tuning,
+) -> Vec<Vec<u32>> {
     let rows: f64 = tallies.iter().map(|it| it.rows).sum();
     let share = tallies.iter().map(|it| it.members).sum::<f64>() / rows;
     let surplus = |tally: &Tally| tally.members - share * tally.rows;
     let spread: f64 = tallies.iter().map(|it| surplus(it) * surplus(it) / it.rows).sum();
     let freedom = tallies.len() as f64 - 1.0;
     let excess = spread / (squares.unwrap_or(share) - share * share) - freedom;
-    let differs = tallies.len() > tuning.few_labels
-        && excess > tuning.order_evidence * (2.0 * freedom).sqrt();
+    let differs =
+        tallies.len() > few_labels && excess > tuning.order_evidence * (2.0 * freedom).sqrt();
     if !differs {
         return Vec::new();
     }

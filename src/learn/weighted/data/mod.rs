@@ -14,12 +14,11 @@ mod rare_paths;
 use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
-use rayon::prelude::*;
-
 use self::constraints::Constraints;
 use self::items::Extent;
 use self::levels::{common_levels, levels_of};
 use super::{Target, Tuning};
+use crate::runtime::parallel;
 use crate::runtime::simd::{self, Aligned, aligned};
 use crate::runtime::{self, Control, Reservation};
 use crate::scale::{Attribute, Axis, Feature, Test, Variable, Variables};
@@ -119,7 +118,7 @@ impl<'a> Data<'a> {
             if rare_paths.contains(index) {
                 return Ok(vec![rare_paths.column(variable, tuning, reserve, control)?]);
             }
-            let (variable, _cells) = &variable.in_full(variables.rows, control)?;
+            let variable = &variable.in_full(variables.rows);
             let column = |feature| Column::new(feature, variable, layout, reserve, control);
             let mut columns = vec![column(axes::feature_for(
                 variable,
@@ -134,16 +133,21 @@ impl<'a> Data<'a> {
                 {
                     columns.push(Column {
                         learned: Some(Learned { fold, output }),
-                        ..column(variable.feature(order, false))?
+                        ..column(Feature { stand_in: None, ..variable.feature(order, false) })?
                     });
                 }
             }
             Ok(columns)
         };
-        // Collected in two steps, so that the error of the first bad column is the one reported.
-        let columns: Vec<Result<Vec<Column>>> =
-            variables.list.par_iter().with_max_len(1).enumerate().map(of_variable).collect();
-        let columns = columns.into_iter().collect::<Result<Vec<_>>>()?;
+        // A variable in full, its levels before they are sorted, and the sums that order its labels.
+        let scratch = |it: &Variable| {
+            it.bytes_in_full(layout.len())
+                + layout.len()
+                + 32 * it.cells.dictionary().map_or(0, |it| it.len())
+        };
+        let scratch = variables.list.iter().map(scratch).max().unwrap_or(0);
+        let work = |index: usize| of_variable((index, &variables.list[index]));
+        let columns = parallel::map_with_scratch(variables.list.len(), scratch, control, work)?;
         let columns: Vec<Column> = columns.into_iter().flatten().collect();
         let probes =
             columns.iter().enumerate().flat_map(|(index, it)| it.probes(index, tuning)).collect();
@@ -274,7 +278,7 @@ impl Column {
         } else {
             let padded = layout.len().next_multiple_of(PACKED_ROWS);
             reserve(padded)?;
-            let _unsorted = control.reserve(padded)?;
+
             let by_row = levels_of(&feature, &variable.cells);
             control.check()?;
             let highest = by_row.iter().fold(0, |highest, &level| level.max(highest));

@@ -1,5 +1,6 @@
-//! JSON with thousands of keys. The tests of a path that few rows have are kept as rare items, so
-//! it costs what its values take and not a byte for every row.
+//! JSON with thousands of keys, and a few long vectors among short ones. The tests of a path or a
+//! position that few rows have are kept as rare items, so it costs what its values take and not
+//! a byte for every row.
 
 use std::cmp::Reverse;
 
@@ -29,12 +30,14 @@ impl RarePaths {
         let is_rare = |&index: &usize| rows(index).is_some_and(|it| it * DENSE < variables.rows);
         let mut rare = Vec::from_iter((0..variables.list.len()).filter(is_rare));
         rare.sort_by_key(|&index| Reverse(rows(index)));
+        // Fewer rows could not use more thresholds, and the positions of one long vector are many.
+        let in_full = rare.partition_point(|&it| rows(it) >= Some(ROWS_PER_BIN)).min(KEPT_IN_FULL);
         let mut positions = Buffer::default();
-        if rare.len() > KEPT_IN_FULL {
+        if rare.len() > in_full {
             let positions = positions.resize(variables.rows, control)?;
             layout.rows.iter().zip(0..).for_each(|(&row, at)| positions[row as usize] = at);
         }
-        let rare = rare.into_iter().skip(KEPT_IN_FULL);
+        let rare = rare.into_iter().skip(in_full);
         Ok(Self { variables: BitSet::from_members(variables.list.len(), rare), positions })
     }
 

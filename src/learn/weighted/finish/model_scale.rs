@@ -23,7 +23,12 @@ impl ModelScale {
         }
         let (mut features, mut working) = (Vec::new(), Vec::new());
         for (index, (column, used)) in data.columns.iter().zip(used).enumerate() {
-            let all = column.is_fixed.then(|| BitSet::full(column.feature.axis.levels() as usize));
+            // A label that no rule names shares its level with new labels, and need not stand in.
+            let is_named = |level: u32| used.as_ref().is_some_and(|used| used.has(level as usize));
+            let refuses = columns[column.feature.column].new_labels.are_refused();
+            let lists_all = column.feature.stand_in.is_some_and(|it| refuses || is_named(it));
+            let all = (column.is_fixed || lists_all)
+                .then(|| BitSet::full(column.feature.axis.levels() as usize));
             let Some(levels) = all.or(used) else { continue };
             let (feature, tests) = column.feature.restricted(&levels.ones().collect::<Vec<_>>());
             working.extend(tests.into_iter().map(|test| Attribute { feature: index, test }));

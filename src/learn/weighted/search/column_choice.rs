@@ -16,6 +16,8 @@ pub struct ColumnChoice<'a> {
     tuning: &'a Tuning,
     probes: Vec<Probe>,
     least_chance: f64,
+    /// Whether there are keys that samples may not look at yet.
+    withholds_keys: bool,
     records: Vec<Record>,
 }
 
@@ -35,7 +37,16 @@ impl<'a> ColumnChoice<'a> {
         let is_counted = |it: &&Probe| it.is_fine && learned(it).is_none_or(|it| it.output == 0);
         let share = tuning.few_columns / probes.iter().filter(is_counted).count().max(1) as f64;
         let least_chance = (share * share).clamp(tuning.least_column_chance, 1.0);
-        Self { data, tuning, probes, least_chance, records: vec![record; outputs.min(RECORDS)] }
+        let withholds_keys = probes.iter().any(|it| data.is_key(it.feature));
+        let records = vec![record; outputs.min(RECORDS)];
+        Self { data, tuning, probes, least_chance, withholds_keys, records }
+    }
+
+    /// The next samples look at all columns, so that the keys can show what they gain.
+    pub fn admit_keys(&mut self) {
+        if std::mem::take(&mut self.withholds_keys) {
+            self.records.iter_mut().for_each(|record| record.samples = 0);
+        }
     }
 
     pub fn credit(&mut self, output: usize, premise: &[Attribute], gain: f64) {
@@ -49,10 +60,11 @@ impl<'a> ColumnChoice<'a> {
         let record = output % self.records.len();
         let record = &mut self.records[record];
         record.samples += 1;
-        let is_for_output = |probe: &&Probe| {
+        let is_offered = |probe: &&Probe| {
             self.data.columns[probe.feature].learned.is_none_or(|it| it.output == output)
+                && !(self.withholds_keys && self.data.is_key(probe.feature))
         };
-        let probes: Vec<Probe> = self.probes.iter().filter(is_for_output).copied().collect();
+        let probes: Vec<Probe> = self.probes.iter().filter(is_offered).copied().collect();
         if record.samples <= self.tuning.full_samples {
             return probes;
         }

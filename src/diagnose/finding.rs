@@ -1,0 +1,43 @@
+//! What the guesses about a source have found. `pg` puts these into words.
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Finding {
+    /// So many numbers were taken for classes, although they are many or have fractions.
+    NumbersAsClasses(usize),
+    /// So many values of the target lie far from all others. One of them is `farthest`.
+    WildValues {
+        rows: usize,
+        farthest: f64,
+    },
+    /// The column names rows, and is left out.
+    Identifier(String),
+    /// The column's type cannot be learned from.
+    Unusable(String),
+    /// The column's values, and not its type or a request, decided how it is read.
+    ReadByValues(String),
+    Doubt(String, Doubt),
+    /// So many rows are copies of others.
+    Copies(usize),
+    /// The weights count equal rows.
+    FrequencyTable,
+}
+
+/// Why a column may not be read as its user expects.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Doubt {
+    /// It counts the rows, and is a feature only because the target moves with it.
+    Counter,
+    /// This mark may stand for decimals or for thousands, and was taken as `is_decimal` says.
+    AmbiguousMark {
+        mark: char,
+        is_decimal: bool,
+    },
+    /// Texts that look like numbers, in no one notation.
+    UnreadNumbers,
+    /// Texts that look like dates, whose days cannot be told from their months.
+    UnreadDates,
+    CutText,
+    CutVector,
+    /// Numbers that hardly repeat are read as a set.
+    NumbersAsSet,
+}

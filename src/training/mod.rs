@@ -1,0 +1,9 @@
+//! From an arranged sample to a version with its score, or to the scores of several folds.
+
+mod cross_validation;
+mod examples;
+mod pipeline;
+mod private_levels;
+
+pub use cross_validation::{CrossValidated, CrossValidation};
+pub use pipeline::Pipeline;
