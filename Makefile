@@ -27,7 +27,7 @@ RELEASED = $(CARGO_TARGET_DIR)/released/pg$(PG_MAJOR)
 THROWAWAY = VKF_BUILD=$(BUILD) PYTHONPATH=scripts
 
 .PHONY: all build build-if-stale build-released build-released-optimised setup install uninstall \
-	package demo psql test test-engine test-sql test-install bench lint clean
+	package demo psql test test-engine test-sql test-strict test-install bench lint clean
 .NOTPARALLEL:
 .SECONDARY: $(VENV)/.pip
 
@@ -88,6 +88,16 @@ test-engine: setup
 
 test-sql: build build-released $(VENV)/.test
 	$(THROWAWAY) VKF_RELEASED=$(RELEASED) $(VENV)/bin/python -m pytest -m 'not packaging' $(ARGS)
+
+# A library fits every server of its major version, so the usual build is tested.
+STRICT = $(THROWAWAY) VKF_RELEASED=$(RELEASED) scripts/with-assertions.sh $(PG_MAJOR) \
+	$(VENV)/bin/python -m pytest -m 'not packaging' --ignore tests/release/test_setup.py
+WITHOUT_CACHES = $(addprefix tests/server/test_,model_tables.py freshness.py snapshots.py \
+	planner.py altered_catalogs.py) tests/models/test_retraining.py
+
+test-strict: build build-released $(VENV)/.test
+	VKF_SETTINGS=wal_consistency_checking=all $(STRICT) --standby $(ARGS)
+	VKF_SETTINGS=debug_discard_caches=1 $(STRICT) --timeout 3600 $(ARGS) $(WITHOUT_CACHES)
 
 test-install: build $(VENV)/.test
 	@scripts/setup.sh lintian

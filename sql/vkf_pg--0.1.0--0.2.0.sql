@@ -63,22 +63,23 @@ END
 $$;
 
 ALTER TYPE vkf_training
-    ADD ATTRIBUTE metric text,
-    ADD ATTRIBUTE score double precision,
-    ADD ATTRIBUTE baseline double precision;
+    ADD ATTRIBUTE metric text CASCADE,
+    ADD ATTRIBUTE score double precision CASCADE,
+    ADD ATTRIBUTE baseline double precision CASCADE;
 
 ALTER TYPE vkf_metrics
-    ADD ATTRIBUTE rmse double precision,
-    ADD ATTRIBUTE mae double precision,
-    ADD ATTRIBUTE r2 double precision,
-    ADD ATTRIBUTE d2 double precision,
-    ADD ATTRIBUTE deviance double precision,
-    ADD ATTRIBUTE pinball_loss double precision,
-    ADD ATTRIBUTE coverage double precision;
+    ADD ATTRIBUTE rmse double precision CASCADE,
+    ADD ATTRIBUTE mae double precision CASCADE,
+    ADD ATTRIBUTE r2 double precision CASCADE,
+    ADD ATTRIBUTE d2 double precision CASCADE,
+    ADD ATTRIBUTE deviance double precision CASCADE,
+    ADD ATTRIBUTE pinball_loss double precision CASCADE,
+    ADD ATTRIBUTE coverage double precision CASCADE;
 
 CREATE FUNCTION vkf_from_csv(content text) RETURNS vkf_context
 AS 'MODULE_PATHNAME' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
-COMMENT ON FUNCTION vkf_from_csv IS 'reads a cross table that a spreadsheet saved';
+COMMENT ON FUNCTION vkf_from_csv(text) IS
+    'reads a cross table that a spreadsheet saved';
 
 CREATE FUNCTION vkf_association_rules(
     context vkf_context, min_support bigint DEFAULT 1, min_confidence double precision DEFAULT 0,
@@ -89,7 +90,8 @@ CREATE FUNCTION vkf_association_rules(
     lift double precision
 )
 AS 'MODULE_PATHNAME' LANGUAGE c STABLE PARALLEL SAFE COST 1000;
-COMMENT ON FUNCTION vkf_association_rules IS 'which attributes tend to come with which others';
+COMMENT ON FUNCTION vkf_association_rules(vkf_context, bigint, double precision, bigint, boolean, text, bigint) IS
+    'which attributes tend to come with which others';
 
 CREATE FUNCTION vkf_predict_value(
     model regclass, "row" "any", version integer DEFAULT NULL, missing text DEFAULT NULL
@@ -112,7 +114,8 @@ CREATE FUNCTION vkf_confusion(
     threshold double precision DEFAULT NULL
 ) RETURNS TABLE (actual text, predicted text, rows bigint, weight double precision)
 AS 'MODULE_PATHNAME' LANGUAGE c STABLE PARALLEL UNSAFE COST 10000 ROWS 10;
-COMMENT ON FUNCTION vkf_confusion IS 'the rows of a relation, counted by true and predicted class';
+COMMENT ON FUNCTION vkf_confusion(regclass, regclass, integer, text, double precision) IS
+    'the rows of a relation, counted by true and predicted class';
 
 CREATE FUNCTION vkf_segments(
     source regclass, target text, class text DEFAULT NULL, top integer DEFAULT 5,
@@ -123,7 +126,8 @@ CREATE FUNCTION vkf_segments(
     rate_low double precision, rate_high double precision, class text
 )
 AS 'MODULE_PATHNAME' LANGUAGE c STABLE PARALLEL UNSAFE COST 10000 ROWS 5;
-COMMENT ON FUNCTION vkf_segments IS 'the segments of a relation where a class or a quantity stands out';
+COMMENT ON FUNCTION vkf_segments(regclass, text, text, integer, bigint, integer, text[], text[], jsonb) IS
+    'the segments of a relation where a class or a quantity stands out';
 
 CREATE FUNCTION vkf_gains(
     model regclass,
@@ -137,7 +141,8 @@ CREATE FUNCTION vkf_gains(
     "precision" double precision, recall double precision, lift double precision
 )
 AS 'MODULE_PATHNAME' LANGUAGE c STABLE PARALLEL UNSAFE COST 10000 ROWS 100;
-COMMENT ON FUNCTION vkf_gains IS 'what each cut-off on the probability of a class flags in a relation';
+COMMENT ON FUNCTION vkf_gains(regclass, regclass, text, integer, integer) IS
+    'what each cut-off on the probability of a class flags in a relation';
 
 CREATE FUNCTION vkf_metrics_step(state internal, actual "any", predicted "any") RETURNS internal
 AS 'MODULE_PATHNAME' LANGUAGE c STABLE PARALLEL SAFE COST 5;
@@ -152,19 +157,23 @@ COMMENT ON FUNCTION vkf_metrics_step(internal, "any", "any", double precision) I
 
 CREATE FUNCTION vkf_metrics_combine(state internal, other internal) RETURNS internal
 AS 'MODULE_PATHNAME' LANGUAGE c IMMUTABLE PARALLEL SAFE;
-COMMENT ON FUNCTION vkf_metrics_combine IS 'joins the metrics of two parallel workers';
+COMMENT ON FUNCTION vkf_metrics_combine(internal, internal) IS
+    'joins the metrics of two parallel workers';
 
 CREATE FUNCTION vkf_metrics_serialize(state internal) RETURNS bytea
 AS 'MODULE_PATHNAME' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
-COMMENT ON FUNCTION vkf_metrics_serialize IS 'sends unfinished metrics to another process';
+COMMENT ON FUNCTION vkf_metrics_serialize(internal) IS
+    'sends unfinished metrics to another process';
 
 CREATE FUNCTION vkf_metrics_deserialize(bytes bytea, unused internal) RETURNS internal
 AS 'MODULE_PATHNAME' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
-COMMENT ON FUNCTION vkf_metrics_deserialize IS 'receives unfinished metrics from another process';
+COMMENT ON FUNCTION vkf_metrics_deserialize(bytea, internal) IS
+    'receives unfinished metrics from another process';
 
 CREATE FUNCTION vkf_metrics_final(state internal) RETURNS vkf_metrics
 AS 'MODULE_PATHNAME' LANGUAGE c STABLE PARALLEL SAFE;
-COMMENT ON FUNCTION vkf_metrics_final IS 'finishes aggregated metrics';
+COMMENT ON FUNCTION vkf_metrics_final(internal) IS
+    'finishes aggregated metrics';
 
 CREATE AGGREGATE vkf_metrics(actual "any", predicted "any") (
     SFUNC = vkf_metrics_step, STYPE = internal, SSPACE = 512,
@@ -187,25 +196,29 @@ CREATE FUNCTION vkf_reasons(
     version integer DEFAULT NULL, missing text DEFAULT NULL
 ) RETURNS TABLE (class text, column_name text, value text, contribution double precision, reason text)
 AS 'MODULE_PATHNAME' LANGUAGE c STABLE PARALLEL SAFE COST 100 ROWS 5 SUPPORT vkf_row_support;
-COMMENT ON FUNCTION vkf_reasons IS 'what sets a row''s prediction apart from that of the average row';
+COMMENT ON FUNCTION vkf_reasons(regclass, "any", text, integer, integer, text) IS
+    'what sets a row''s prediction apart from that of the average row';
 
 CREATE FUNCTION vkf_to_sql(
     model regclass, version integer DEFAULT NULL, class text DEFAULT NULL, subquery boolean DEFAULT NULL
 ) RETURNS text
 AS 'MODULE_PATHNAME' LANGUAGE c STABLE PARALLEL SAFE COST 10000;
-COMMENT ON FUNCTION vkf_to_sql IS 'a plain SQL expression that predicts as a model does';
+COMMENT ON FUNCTION vkf_to_sql(regclass, integer, text, boolean) IS
+    'a plain SQL expression that predicts as a model does';
 
 CREATE FUNCTION vkf_effects(model regclass, column_name text DEFAULT NULL, version integer DEFAULT NULL)
 RETURNS TABLE (column_name text, class text, rule text, share double precision, effect double precision)
 AS 'MODULE_PATHNAME' LANGUAGE c STABLE PARALLEL SAFE ROWS 100;
-COMMENT ON FUNCTION vkf_effects IS 'what each range or label of a column adds to a model''s score';
+COMMENT ON FUNCTION vkf_effects(regclass, text, integer) IS
+    'what each range or label of a column adds to a model''s score';
 
 CREATE FUNCTION vkf_scorecard(
     model regclass, points double precision DEFAULT 600, odds double precision DEFAULT 50,
     doubling double precision DEFAULT 20, positive text DEFAULT NULL, version integer DEFAULT NULL
 ) RETURNS TABLE (column_name text, rule text, points integer)
 AS 'MODULE_PATHNAME' LANGUAGE c STABLE PARALLEL SAFE ROWS 100;
-COMMENT ON FUNCTION vkf_scorecard IS 'an additive model of two classes in whole points';
+COMMENT ON FUNCTION vkf_scorecard(regclass, double precision, double precision, double precision, text, integer) IS
+    'an additive model of two classes in whole points';
 
 CREATE OR REPLACE FUNCTION vkf_retrain(
     model regclass,
@@ -216,7 +229,7 @@ CREATE OR REPLACE FUNCTION vkf_retrain(
     keep integer DEFAULT 10
 ) RETURNS vkf_training
 AS 'MODULE_PATHNAME' LANGUAGE c VOLATILE PARALLEL UNSAFE;
-COMMENT ON FUNCTION vkf_retrain IS
+COMMENT ON FUNCTION vkf_retrain(regclass, text, double precision, double precision, text, integer) IS
     'trains a model again as its owner, with the source, features and options that it remembers';
 
 CREATE FUNCTION vkf_versions(model regclass, active_only boolean DEFAULT false)
@@ -231,7 +244,8 @@ RETURNS TABLE (
     metric text, score double precision, baseline double precision
 )
 AS 'MODULE_PATHNAME' LANGUAGE c STABLE PARALLEL SAFE ROWS 10;
-COMMENT ON FUNCTION vkf_versions IS 'the history of a model';
+COMMENT ON FUNCTION vkf_versions(regclass, boolean) IS
+    'the history of a model';
 
 CREATE OR REPLACE VIEW vkf_models AS
 SELECT
@@ -320,8 +334,9 @@ BEGIN
         END LOOP;
         EXECUTE pg_catalog.format($sql$
             CREATE FUNCTION %1$s(%2$s) RETURNS %3$s AS 'MODULE_PATHNAME' LANGUAGE c %4$s;
-            COMMENT ON FUNCTION %1$s IS %5$L;
-        $sql$, f.name, f.arguments, f.result, f.properties, f.purpose);
+            COMMENT ON FUNCTION %1$s(%6$s) IS %5$L;
+        $sql$, f.name, f.arguments, f.result, f.properties, f.purpose,
+            pg_catalog.regexp_replace(f.arguments, ' DEFAULT [^,]*', '', 'g'));
     END LOOP;
 END
 $create$;
@@ -367,8 +382,10 @@ $$;
 
 CREATE FUNCTION vkf_sample_class(orders bytea, "row" record) RETURNS bytea
 AS 'MODULE_PATHNAME' LANGUAGE c IMMUTABLE PARALLEL SAFE;
-COMMENT ON FUNCTION vkf_sample_class IS 'counts the classes of a training on the workers of Citus';
+COMMENT ON FUNCTION vkf_sample_class(bytea, record) IS
+    'counts the classes of a training on the workers of Citus';
 
 CREATE FUNCTION vkf_sample_priority(orders bytea, "row" record) RETURNS bigint
 AS 'MODULE_PATHNAME' LANGUAGE c VOLATILE;
-COMMENT ON FUNCTION vkf_sample_priority IS 'draws the sample of a training on the workers of Citus';
+COMMENT ON FUNCTION vkf_sample_priority(bytea, record) IS
+    'draws the sample of a training on the workers of Citus';

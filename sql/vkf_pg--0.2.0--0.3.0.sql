@@ -1,5 +1,43 @@
 \echo Use "ALTER EXTENSION vkf_pg UPDATE" to load this file. \quit
 
+-- Views keep the function that they were made with, so it stays under a name of its own.
+ALTER FUNCTION vkf_predict_proba(regclass, "any", bigint, text) RENAME TO vkf_predict_probabilities;
+
+-- A version has a type of its own here, so that a third argument is a class whatever its type.
+CREATE DOMAIN vkf_version AS bigint;
+COMMENT ON DOMAIN vkf_version IS 'the number of a model''s version';
+
+CREATE FUNCTION vkf_predict_proba(
+    model regclass, "row" "any", version vkf_version DEFAULT NULL, missing text DEFAULT NULL
+) RETURNS jsonb
+AS 'MODULE_PATHNAME' LANGUAGE c STABLE PARALLEL SAFE COST 40 SUPPORT vkf_row_support;
+COMMENT ON FUNCTION vkf_predict_proba(regclass, "any", vkf_version, text) IS
+    'the probability of each class for a row';
+
+CREATE FUNCTION vkf_predict_proba(
+    model regclass, "row" "any", class smallint, version integer DEFAULT NULL, missing text DEFAULT NULL
+) RETURNS double precision
+AS 'MODULE_PATHNAME', 'vkf_predict_integer_proba'
+LANGUAGE c STABLE PARALLEL SAFE COST 20 SUPPORT vkf_row_support;
+COMMENT ON FUNCTION vkf_predict_proba(regclass, "any", smallint, integer, text) IS
+    'the probability of one class for a row';
+
+CREATE FUNCTION vkf_predict_proba(
+    model regclass, "row" "any", class bigint, version integer DEFAULT NULL, missing text DEFAULT NULL
+) RETURNS double precision
+AS 'MODULE_PATHNAME', 'vkf_predict_integer_proba'
+LANGUAGE c STABLE PARALLEL SAFE COST 20 SUPPORT vkf_row_support;
+COMMENT ON FUNCTION vkf_predict_proba(regclass, "any", bigint, integer, text) IS
+    'the probability of one class for a row';
+
+CREATE FUNCTION vkf_predict_proba(
+    model regclass, "row" "any", class numeric, version integer DEFAULT NULL, missing text DEFAULT NULL
+) RETURNS double precision
+AS 'MODULE_PATHNAME', 'vkf_predict_integer_proba'
+LANGUAGE c STABLE PARALLEL SAFE COST 20 SUPPORT vkf_row_support;
+COMMENT ON FUNCTION vkf_predict_proba(regclass, "any", numeric, integer, text) IS
+    'the probability of one class for a row';
+
 -- Functions whose arguments or results grow are made anew. The old ones step aside until their
 -- rights have been copied.
 DO $$
@@ -34,7 +72,7 @@ DECLARE
         ['reads', 'scales jsonb DEFAULT NULL'],
         ['stores', 'validation regclass DEFAULT NULL'],
         ['all', 'max_rules bigint DEFAULT NULL'],
-        ['all', 'class_weight text DEFAULT NULL'],
+        ['all', 'class_weight anycompatible DEFAULT NULL::text'],
         ['all', 'positive text DEFAULT NULL'],
         ['all', 'hypotheses bigint DEFAULT NULL'],
         ['all', 'epsilon double precision DEFAULT NULL'],
@@ -94,8 +132,9 @@ BEGIN
         END LOOP;
         EXECUTE pg_catalog.format($sql$
             CREATE FUNCTION %1$s(%2$s) RETURNS %3$s AS 'MODULE_PATHNAME' LANGUAGE c %4$s;
-            COMMENT ON FUNCTION %1$s IS %5$L;
-        $sql$, f.name, f.arguments, f.result, f.properties, f.purpose);
+            COMMENT ON FUNCTION %1$s(%6$s) IS %5$L;
+        $sql$, f.name, f.arguments, f.result, f.properties, f.purpose,
+            pg_catalog.regexp_replace(f.arguments, ' DEFAULT [^,]*', '', 'g'));
     END LOOP;
 END
 $create$;
@@ -109,11 +148,24 @@ DECLARE
 BEGIN
     FOR f IN
         SELECT was.oid::pg_catalog.regprocedure AS was, now.oid::pg_catalog.regprocedure AS now,
-            was.proowner::pg_catalog.regrole AS owner, was.proacl, now.proacl AS given
+            was.proowner::pg_catalog.regrole AS owner, was.proacl, now.proacl AS given,
+            was.proname OPERATOR(pg_catalog.~~) '% of 0.2.0' AS is_replaced
         FROM pg_catalog.pg_proc AS was, pg_catalog.pg_proc AS now, pg_catalog.pg_extension AS e,
             pg_catalog.pg_depend AS a, pg_catalog.pg_depend AS b
         WHERE e.extname OPERATOR(pg_catalog.=) 'vkf_pg'
-            AND was.proname OPERATOR(pg_catalog.=) pg_catalog.concat(now.proname, ' of 0.2.0')
+            AND (was.proname OPERATOR(pg_catalog.=) pg_catalog.concat(now.proname, ' of 0.2.0')
+                OR (was.oid, now.oid) OPERATOR(pg_catalog.=) ANY (
+                    SELECT a::pg_catalog.regprocedure::pg_catalog.oid, b::pg_catalog.regprocedure::pg_catalog.oid
+                    FROM (VALUES
+                        ('vkf_predict_probabilities(regclass, "any", bigint, text)',
+                            'vkf_predict_proba(regclass, "any", vkf_version, text)'),
+                        ('vkf_predict_proba(regclass, "any", integer, integer, text)',
+                            'vkf_predict_proba(regclass, "any", smallint, integer, text)'),
+                        ('vkf_predict_proba(regclass, "any", integer, integer, text)',
+                            'vkf_predict_proba(regclass, "any", bigint, integer, text)'),
+                        ('vkf_predict_proba(regclass, "any", integer, integer, text)',
+                            'vkf_predict_proba(regclass, "any", numeric, integer, text)')
+                    ) AS siblings (a, b)))
             AND a.refobjid OPERATOR(pg_catalog.=) e.oid AND a.deptype OPERATOR(pg_catalog.=) 'e'
             AND b.refobjid OPERATOR(pg_catalog.=) e.oid AND b.deptype OPERATOR(pg_catalog.=) 'e'
             AND a.objid OPERATOR(pg_catalog.=) was.oid AND a.classid OPERATOR(pg_catalog.=) was.tableoid
@@ -134,7 +186,9 @@ BEGIN
         UPDATE pg_catalog.pg_proc SET proacl = NULL WHERE oid OPERATOR(pg_catalog.=) f.now::pg_catalog.oid;
         EXECUTE pg_catalog.format('ALTER EXTENSION vkf_pg ADD FUNCTION %s', f.now);
         UPDATE pg_catalog.pg_proc SET proacl = f.proacl WHERE oid OPERATOR(pg_catalog.=) f.now::pg_catalog.oid;
-        EXECUTE pg_catalog.format('DROP FUNCTION %s', f.was);
+        IF f.is_replaced THEN
+            EXECUTE pg_catalog.format('DROP FUNCTION %s', f.was);
+        END IF;
     END LOOP;
 END
 $$;

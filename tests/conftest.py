@@ -9,6 +9,7 @@ from throwaway import Cluster, Installation
 pytest.register_assert_rewrite("support")
 
 from support import Session, create_database  # noqa: E402
+from support.expect import replay  # noqa: E402
 from support.server_log import LogWatch  # noqa: E402
 
 _role_numbers = itertools.count(1)
@@ -19,6 +20,11 @@ def pytest_addoption(parser):
     parser.addoption(
         "--update", action="store_true", help="rewrite the expected output of SQL files and docs"
     )
+    parser.addoption(
+        "--standby",
+        action="store_true",
+        help="have a standby replay the shared server's log",
+    )
 
 
 @pytest.fixture(scope="session")
@@ -28,9 +34,19 @@ def installation():
 
 
 @pytest.fixture(scope="session")
-def cluster(installation):
+def cluster(installation, pytestconfig):
     """The server that most tests share. Take `new_cluster` to stop, crash or reconfigure one."""
-    return _logs.add(Cluster(installation)).init().start()
+    primary = _logs.add(Cluster(installation)).init().start()
+    if not pytestconfig.getoption("standby"):
+        yield primary
+        return
+    with Session(primary) as writer:
+        writer.execute("SELECT pg_create_physical_replication_slot('standby', true)")
+    standby = _logs.add(Cluster(installation)).init_standby(primary)
+    standby.configure({"primary_slot_name": "standby"}).start()
+    yield primary
+    with Session(primary) as writer, Session(standby) as reader:
+        replay(writer, reader)
 
 
 @pytest.fixture(autouse=True)

@@ -40,10 +40,14 @@ class Cluster:
         installation.cleanup.callback(self.stop, "immediate")
 
     def init(self, settings: Mapping[str, Setting] | None = None) -> Cluster:
-        """Create the data directory, without starting the server."""
+        """Create the data directory, without starting the server.
+
+        $VKF_SETTINGS adds settings, as in "jit=off work_mem=1MB".
+        """
         options = ["--no-sync", "--auth=trust", "--locale=C", "--encoding=UTF8"]
         self.run("initdb", *options, "--username", SUPERUSER, self.data, as_server=True)
-        return self.configure(DEFAULT_SETTINGS | self._own_socket() | dict(settings or {}))
+        extra = dict(it.split("=", 1) for it in os.environ.get("VKF_SETTINGS", "").split())
+        return self.configure(DEFAULT_SETTINGS | extra | self._own_socket() | dict(settings or {}))
 
     def init_standby(self, primary: Cluster) -> Cluster:
         """Create the data directory as a streaming standby, without starting the server."""

@@ -5,13 +5,48 @@ CREATE FUNCTION vkf_predict(
 AS 'MODULE_PATHNAME' LANGUAGE c STABLE PARALLEL SAFE COST 20 SUPPORT vkf_row_support;
 COMMENT ON FUNCTION vkf_predict IS 'the class that a model predicts for a row';
 
--- Its version is a bigint, so that a third argument such as 1 is taken for a class.
-CREATE FUNCTION vkf_predict_proba(
+CREATE FUNCTION vkf_predict_probabilities(
     model regclass, "row" "any", version bigint DEFAULT NULL, missing text DEFAULT NULL
 ) RETURNS jsonb
-AS 'MODULE_PATHNAME' LANGUAGE c STABLE PARALLEL SAFE COST 40 SUPPORT vkf_row_support;
-COMMENT ON FUNCTION vkf_predict_proba(regclass, "any", bigint, text) IS
+AS 'MODULE_PATHNAME', 'vkf_predict_proba'
+LANGUAGE c STABLE PARALLEL SAFE COST 40 SUPPORT vkf_row_support;
+COMMENT ON FUNCTION vkf_predict_probabilities(regclass, "any", bigint, text) IS
     'the probability of each class for a row';
+
+-- A version has a type of its own here, so that a third argument is a class whatever its type.
+CREATE DOMAIN vkf_version AS bigint;
+COMMENT ON DOMAIN vkf_version IS 'the number of a model''s version';
+
+CREATE FUNCTION vkf_predict_proba(
+    model regclass, "row" "any", version vkf_version DEFAULT NULL, missing text DEFAULT NULL
+) RETURNS jsonb
+AS 'MODULE_PATHNAME' LANGUAGE c STABLE PARALLEL SAFE COST 40 SUPPORT vkf_row_support;
+COMMENT ON FUNCTION vkf_predict_proba(regclass, "any", vkf_version, text) IS
+    'the probability of each class for a row';
+
+CREATE FUNCTION vkf_predict_proba(
+    model regclass, "row" "any", class smallint, version integer DEFAULT NULL, missing text DEFAULT NULL
+) RETURNS double precision
+AS 'MODULE_PATHNAME', 'vkf_predict_integer_proba'
+LANGUAGE c STABLE PARALLEL SAFE COST 20 SUPPORT vkf_row_support;
+COMMENT ON FUNCTION vkf_predict_proba(regclass, "any", smallint, integer, text) IS
+    'the probability of one class for a row';
+
+CREATE FUNCTION vkf_predict_proba(
+    model regclass, "row" "any", class bigint, version integer DEFAULT NULL, missing text DEFAULT NULL
+) RETURNS double precision
+AS 'MODULE_PATHNAME', 'vkf_predict_integer_proba'
+LANGUAGE c STABLE PARALLEL SAFE COST 20 SUPPORT vkf_row_support;
+COMMENT ON FUNCTION vkf_predict_proba(regclass, "any", bigint, integer, text) IS
+    'the probability of one class for a row';
+
+CREATE FUNCTION vkf_predict_proba(
+    model regclass, "row" "any", class numeric, version integer DEFAULT NULL, missing text DEFAULT NULL
+) RETURNS double precision
+AS 'MODULE_PATHNAME', 'vkf_predict_integer_proba'
+LANGUAGE c STABLE PARALLEL SAFE COST 20 SUPPORT vkf_row_support;
+COMMENT ON FUNCTION vkf_predict_proba(regclass, "any", numeric, integer, text) IS
+    'the probability of one class for a row';
 
 CREATE FUNCTION vkf_predict_proba(
     model regclass, "row" "any", class text, version integer DEFAULT NULL, missing text DEFAULT NULL

@@ -10,7 +10,7 @@ DECLARE
         ['reads', 'scales jsonb DEFAULT NULL'],
         ['stores', 'validation regclass DEFAULT NULL'],
         ['all', 'max_rules bigint DEFAULT NULL'],
-        ['all', 'class_weight text DEFAULT NULL'],
+        ['all', 'class_weight anycompatible DEFAULT NULL::text'],
         ['all', 'positive text DEFAULT NULL'],
         ['all', 'hypotheses bigint DEFAULT NULL'],
         ['all', 'epsilon double precision DEFAULT NULL'],
@@ -70,8 +70,9 @@ BEGIN
         END LOOP;
         EXECUTE pg_catalog.format($sql$
             CREATE FUNCTION %1$s(%2$s) RETURNS %3$s AS 'MODULE_PATHNAME' LANGUAGE c %4$s;
-            COMMENT ON FUNCTION %1$s IS %5$L;
-        $sql$, f.name, f.arguments, f.result, f.properties, f.purpose);
+            COMMENT ON FUNCTION %1$s(%6$s) IS %5$L;
+        $sql$, f.name, f.arguments, f.result, f.properties, f.purpose,
+            pg_catalog.regexp_replace(f.arguments, ' DEFAULT [^,]*', '', 'g'));
     END LOOP;
 END
 $create$;

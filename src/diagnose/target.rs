@@ -134,7 +134,11 @@ impl TargetRule {
         let (target, values) = (column.spec.name.clone(), Vec::from_iter(column.numbers()));
         let is_unusable =
             |value: &f64| value.abs() > Quantity::LARGEST || !self.objective.accepts(*value);
-        if let Some(value) = values.iter().copied().filter(is_unusable).reduce(f64::min) {
+        let largest = values.iter().fold(0.0, |most, it| it.abs().max(most));
+        let vanishing = Some(largest).filter(|&it| 0.0 < it && it < Quantity::SMALLEST);
+        if let Some(value) =
+            values.iter().copied().filter(is_unusable).reduce(f64::min).or(vanishing)
+        {
             return Err(InputError::UnusableTarget { target, value });
         }
         // Whole numbers that repeat may be codes as well as amounts.

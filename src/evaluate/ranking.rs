@@ -110,8 +110,16 @@ impl<'a> Ranking<'a> {
 
     /// The area under the ROC curve, where a tie counts half, and the average precision.
     pub fn areas(self) -> (Option<f64>, Option<f64>) {
+        // The weights are scaled to about 1, since the product of two weights may be too small for a float.
         let (mut area, mut precision, mut last) = (0.0, 0.0, Cutoff::default());
+        let largest = self.0.iter().fold(f64::MIN_POSITIVE, |most, it| most.max(it.weight()));
+        let unit = libm::ldexp(1.0, -libm::ilogb(largest));
         for next in self.cutoffs() {
+            let next = Cutoff {
+                positives: next.positives * unit,
+                negatives: next.negatives * unit,
+                ..next
+            };
             area += (next.negatives - last.negatives) * (next.positives + last.positives) / 2.0;
             precision += (next.positives - last.positives) * next.positives / next.flagged();
             last = next;

@@ -206,12 +206,14 @@ pub struct Classes {
     of_label: Vec<usize>,
 }
 
-impl<T: AsRef<[u8]>> FromIterator<T> for Classes {
-    /// Takes the name of each label's class. Truth values count alike however they are spelled.
-    fn from_iter<I: IntoIterator<Item = T>>(classes: I) -> Self {
+impl Classes {
+    /// Takes the name of each label's class. If `truths_count_alike`, as when a boolean is compared
+    /// with the text of a prediction, `true` and `1` are one class.
+    pub fn new<'a>(classes: impl Iterator<Item = &'a [u8]>, truths_count_alike: bool) -> Self {
         let (mut names, classes) = (Dictionary::default(), Vec::from_iter(classes));
-        let truths: Option<Vec<_>> = classes.iter().map(|it| truth_value(it.as_ref())).collect();
-        let spelled = truths.unwrap_or_else(|| classes.iter().map(T::as_ref).collect());
+        let truths: Option<Vec<_>> =
+            classes.iter().map(|it| truth_value(it).filter(|_| truths_count_alike)).collect();
+        let spelled = truths.unwrap_or(classes);
         let of_label = spelled.into_iter().map(|it| names.intern(it) as usize).collect();
         Self { names, of_label }
     }
@@ -229,8 +231,9 @@ fn truth_value(name: &[u8]) -> Option<&'static [u8]> {
 impl Classes {
     /// That of `true`, if all are truth values. Where no row has it, it is one past the last.
     fn positive(&self) -> Option<usize> {
-        let truth = self.names.find(b"true").map_or(self.names.len(), |code| code as usize);
-        self.names.iter().all(|name| truth_value(name).is_some()).then_some(truth)
+        let truths: Vec<_> = self.names.iter().map(truth_value).collect::<Option<_>>()?;
+        let is_two = truths.len() < 2 || truths.len() == 2 && truths[0] != truths[1];
+        is_two.then(|| truths.iter().position(|&it| it == b"true").unwrap_or(truths.len()))
     }
 }
 

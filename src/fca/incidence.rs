@@ -90,7 +90,7 @@ impl Incidence {
 
     /// `rows` has each object's attributes. Any two come in the same order wherever they meet.
     pub fn of_lists(rows: Lists, supports: Vec<u64>, control: &Control) -> Result<Self> {
-        let memory = control.reserve(8 * supports.len())?;
+        let memory = control.reserve(size_of_val(&supports[..]))?;
         let layout = Layout::Lists(Crosses::new(rows, supports.len()).into());
         Ok(Self(Arc::new(Shared { layout, supports, _memory: memory })))
     }

@@ -40,7 +40,7 @@ fn train_on_context(task: &Task, control: &Control) -> Result<Trained> {
             out_of_time |= induced.out_of_time;
             induced.intents.into_iter().collect()
         };
-        memory.grow(intents.len() * (context.attributes() / 4 + 128))?;
+        memory.grow(intents.len() * Hypothesis::bytes_for(context.attributes()))?;
         for (intent, weight) in intents {
             control.check()?;
             hypotheses.push(counted(&context, class, &members, intent, weight));

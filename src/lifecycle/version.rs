@@ -54,6 +54,8 @@ pub struct Training {
     /// One per column of the scale.
     pub profiles: Vec<Profile>,
     pub census: Census,
+    /// Those with which a target of `money` was read, whatever a later session's currency has.
+    pub money_decimals: Option<u8>,
     pub status: Status,
     /// For people to read: why the version ended early or was not activated.
     pub reason: Option<String>,

@@ -2,6 +2,7 @@
 
 use super::Quantity;
 use crate::fca::BitSet;
+use crate::runtime::block_bytes;
 use crate::scale::Scale;
 use crate::table::ordered::plain_decimal;
 
@@ -100,6 +101,13 @@ impl Class {
         let is_truth_value =
             matches!((&*first.name, &*second.name), ("false", "true") | ("0", "1"));
         Some(usize::from(is_truth_value || second.rows <= first.rows))
+    }
+}
+
+impl Hypothesis {
+    /// The memory of one, on a scale of so many attributes.
+    pub fn bytes_for(attributes: usize) -> usize {
+        size_of::<Self>() + 2 * block_bytes(attributes.div_ceil(8))
     }
 }
 

@@ -28,7 +28,8 @@ impl Monotone {
         match &column.scaling {
             Scaling::Nominal => column.kind == Kind::Scalar(Scalar::Boolean),
             Scaling::Order(_) | Scaling::Flag => true,
-            scaling => scaling.uses_keys() && !scaling.has_parts_only(),
+            // A local time falls back when summer ends.
+            scaling => scaling.uses_keys() && !scaling.has_parts_only() && scaling.zone().is_none(),
         }
     }
 

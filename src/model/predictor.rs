@@ -70,8 +70,9 @@ pub struct Compiler<'m> {
 impl<'m> Compiler<'m> {
     /// With room for so many hypotheses. It does not look at those that the model holds.
     pub fn new(model: &'m Model, count: usize, control: &Control) -> Result<Self> {
-        let memory = control.reserve(80 * count)?;
-        let (votes, needs, tests) = (Vec::with_capacity(count), Vec::new(), Vec::new());
+        // Sorting the hypotheses into slots takes up to eight words for each.
+        let mut memory = control.reserve_for::<[usize; 8]>(count)?;
+        let (votes, needs, tests) = (memory.list(count)?, Vec::new(), Vec::new());
         let (weight_factor, switches) = (model.weight_factor(), Switches::new(&model.scale, count));
         Ok(Self { model, weight_factor, votes, switches, needs, tests, memory })
     }

@@ -13,9 +13,11 @@ pub struct Quantity {
 impl Quantity {
     /// No target may be larger, so that sums of their squares stay finite.
     pub const LARGEST: f64 = 1e100;
+    /// Nor may all targets be smaller, or their squares would vanish.
+    pub const SMALLEST: f64 = 1e-140;
 
     pub fn is_valid(&self) -> bool {
-        (-110..=110).contains(&self.exponent)
+        (-165..=110).contains(&self.exponent)
             && !matches!(self.objective.estimate(), Estimate::Quantile(it) if !(0.0 < it && it < 1.0))
     }
 

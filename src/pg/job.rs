@@ -11,12 +11,11 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
-use pgrx::pg_sys;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use super::errors::{ERRCODE_INSUFFICIENT_RESOURCES, Report, Result};
-use super::progress::Announcer;
-use super::settings;
+use crate::pg::errors::{ERRCODE_INSUFFICIENT_RESOURCES, Report, Result};
+use crate::pg::ffi::{settings, threads};
+use crate::pg::progress::Announcer;
 use crate::runtime::Control;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(10);
@@ -34,11 +33,9 @@ struct Stopped;
 
 /// The handler of the engine's checkpoints.
 pub fn at_checkpoint() {
-    // SAFETY: signal handlers write the flag, so it is made to be read at any time.
-    let is_pending = unsafe { (&raw const pg_sys::InterruptPending).read_volatile() } != 0;
     if IS_STOPPING.load(Relaxed) {
         panic::resume_unwind(Box::new(Stopped));
-    } else if is_pending && rayon::current_thread_index().is_none() {
+    } else if threads::is_interrupt_pending() && rayon::current_thread_index().is_none() {
         pgrx::check_for_interrupts!();
     }
 }
@@ -107,25 +104,23 @@ impl Job {
                 }
             });
             let watch = Watch { control, finished };
-            let _on_exit = ExitHook::register(&watch);
-            meanwhile()?;
-            while watch.finished.recv_timeout(POLL_INTERVAL) == Err(RecvTimeoutError::Timeout) {
-                self.poll();
-            }
-            Ok::<_, Report>(())
+            threads::finally(&|| watch.stop(), || {
+                meanwhile()?;
+                while watch.finished.recv_timeout(POLL_INTERVAL) == Err(RecvTimeoutError::Timeout) {
+                    self.poll();
+                }
+                Ok::<_, Report>(())
+            })
         })?;
         result.expect("the scope passes on a panic of the work").map_err(Into::into)
     }
 }
 
-/// glibc keeps what a large job has freed, and a pooled connection lives for days.
-#[cfg(target_env = "gnu")]
 impl Drop for Job {
     fn drop(&mut self) {
         const LARGE_JOB: Duration = Duration::from_millis(200);
         if self.started.elapsed() > LARGE_JOB {
-            // SAFETY: it returns only free memory to the system.
-            unsafe { libc::malloc_trim(0) };
+            threads::return_free_memory();
         }
     }
 }
@@ -147,32 +142,6 @@ impl Watch<'_> {
     }
 }
 
-/// Stops the work when dropped, or when a fatal error ends the process without unwinding.
-struct ExitHook<'a>(&'a Watch<'a>);
-
-impl<'a> ExitHook<'a> {
-    fn register(watch: &'a Watch<'a>) -> Self {
-        // SAFETY: `drop` removes the callback before the watch goes away.
-        unsafe { pg_sys::before_shmem_exit(Some(Self::on_exit), std::ptr::from_ref(watch).into()) };
-        Self(watch)
-    }
-
-    unsafe extern "C-unwind" fn on_exit(_: i32, watch: pg_sys::Datum) {
-        // SAFETY: the process exits from within `Job::run`, whose frame still holds the watch.
-        unsafe { &*watch.cast_mut_ptr::<Watch>() }.stop();
-    }
-}
-
-impl Drop for ExitHook<'_> {
-    fn drop(&mut self) {
-        self.0.stop();
-        // SAFETY: nothing has registered a callback since ours.
-        unsafe {
-            pg_sys::cancel_before_shmem_exit(Some(Self::on_exit), std::ptr::from_ref(self.0).into())
-        };
-    }
-}
-
 /// The threads sleep between jobs, and are replaced when `vkf.max_threads` changes.
 fn pool() -> Result<Rc<ThreadPool>> {
     let threads = settings::max_threads();
@@ -185,23 +154,10 @@ fn pool() -> Result<Rc<ThreadPool>> {
         .num_threads(threads)
         .stack_size(STACK_BYTES)
         .thread_name(|_| "vkf_pg".into());
-    let pool = Rc::new(with_signals_blocked(|| builder.build()).map_err(|error| {
+    let pool = Rc::new(threads::with_signals_blocked(|| builder.build()).map_err(|error| {
         Report::new(ERRCODE_INSUFFICIENT_RESOURCES, format!("could not start threads: {error}"))
             .hint("Lower vkf.max_threads.")
     })?);
     POOL.set(Some(pool.clone()));
     Ok(pool)
-}
-
-/// New threads inherit the mask, so the server's signal handlers run on the main thread only.
-fn with_signals_blocked<T>(start: impl FnOnce() -> T) -> T {
-    // SAFETY: both sets are initialised before they are read.
-    unsafe {
-        let (mut all, mut previous) = (std::mem::zeroed(), std::mem::zeroed());
-        libc::sigfillset(&mut all);
-        libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut previous);
-        let result = start();
-        libc::pthread_sigmask(libc::SIG_SETMASK, &previous, std::ptr::null_mut());
-        result
-    }
 }

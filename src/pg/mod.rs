@@ -3,29 +3,23 @@
 //! Server errors arrive as panics, which pgrx unwinds and raises again, so guards are always
 //! dropped. Our own errors are returned as [`errors::Report`] and raised by [`ffi::Call::enter`].
 
+#![deny(unsafe_code)]
+
 #[macro_use]
 mod ffi;
 
-mod catalog;
-mod changes;
-mod compat;
 mod context;
 mod errors;
-mod former_names;
 mod functions;
 mod job;
 mod planner;
 mod progress;
 mod queries;
-
-mod relation;
-mod release;
 mod score;
-mod settings;
-mod snapshot;
 mod source;
 mod store;
 mod value;
+mod visibility;
 
 pgrx::pg_module_magic!();
 
@@ -58,10 +52,10 @@ pub extern "C-unwind" fn _PG_init() {
     pass_server_errors_quietly();
     crate::runtime::on_checkpoint(job::at_checkpoint);
     crate::runtime::parallel::forbid_global_pool();
-    settings::define();
-    ffi::packing::register();
-    changes::watch();
-    snapshot::watch_transactions();
+    ffi::settings::define();
+    ffi::packing::register(source::RowPacker::boxed);
+    ffi::changes::watch();
+    ffi::watch_transactions();
 }
 
 /// Where `RUST_BACKTRACE` is set, pgrx's hook takes a backtrace of every server error that unwinds

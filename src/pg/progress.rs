@@ -6,11 +6,8 @@
 use std::cell::Cell;
 use std::time::{Duration, Instant};
 
-use pgrx::pg_sys;
-
-use super::compat;
-use super::errors::{ERRCODE_SUCCESSFUL_COMPLETION, Report, Result};
-use super::ffi::{Call, Rows};
+use crate::pg::errors::{ERRCODE_SUCCESSFUL_COMPLETION, Report, Result};
+use crate::pg::ffi::{Call, Rows, compat, server};
 use crate::runtime::{Control, Phase, Progress};
 
 const STATUS_INTERVAL: Duration = Duration::from_millis(250);
@@ -43,9 +40,11 @@ impl Announcer {
         let Progress { phase, done, total } = control.progress();
         self.next_status.set(now + STATUS_INTERVAL);
         self.has_status.set(true);
-        // SAFETY: it is set before a session starts.
-        let pid = unsafe { pg_sys::MyProcPid };
-        publish([mark(pid, phase as usize), done as i64, total.map_or(-1, |total| total as i64)]);
+        let pid = std::process::id() as i32;
+        server::publish_progress(
+            COUNTERS,
+            [mark(pid, phase as usize), done as i64, total.map_or(-1, |total| total as i64)],
+        );
         if now >= self.next_notice.get() {
             self.next_notice.set(now + NOTICE_INTERVAL);
             let total = total.map(|total| format!(" of {total}")).unwrap_or_default();
@@ -58,7 +57,7 @@ impl Announcer {
 impl Drop for Announcer {
     fn drop(&mut self) {
         if self.has_status.get() {
-            publish([0; 3]);
+            server::publish_progress(COUNTERS, [0; 3]);
         }
     }
 }
@@ -66,11 +65,6 @@ impl Drop for Announcer {
 /// It names the process, because a new one inherits the counters of one that was terminated.
 fn mark(pid: i32, phase: usize) -> i64 {
     i64::from(pid) << 32 | 0x766b_6600 | phase as i64
-}
-
-fn publish(values: [i64; 3]) {
-    // SAFETY: both arrays have three entries, and the counters exist.
-    unsafe { pg_sys::pgstat_progress_update_multi_param(3, COUNTERS.as_ptr(), values.as_ptr()) };
 }
 
 fn vkf_running_calls(call: &Call, (): ()) -> Result<Rows> {

@@ -57,10 +57,14 @@ impl<'s> RuleWriter<'s> {
     /// The rows of a bin. It spells out NULL and NaN even if training met none, so that any row
     /// is in the bin that the model gives it.
     pub fn bin(&self, selection: &Selection) -> String {
-        self.selection(selection, |&it| Subject {
-            speaks_of_null: true,
-            is_bin: true,
-            ..self.subject(it, false)
+        self.selection(selection, |&it| {
+            let mut subject =
+                Subject { speaks_of_null: true, is_bin: true, ..self.subject(it, false) };
+            // Points are added up in SQL, so a position must count from an array's start.
+            if let part @ Some(Part::Position(_)) = subject.feature.part.as_ref() {
+                subject.column = read_value(subject.name, subject.spec, part, true);
+            }
+            subject
         })
     }
 
@@ -155,12 +159,12 @@ impl<'s> RuleWriter<'s> {
     /// The names of all attributes.
     pub fn names(&self, control: &Control) -> runtime::Result<Vec<String>> {
         let mut memory = control.reserve(0)?;
-        let name = |attribute| {
+        let mut names = memory.list(self.scale.attributes().len())?;
+        for attribute in 0..self.scale.attributes().len() {
             control.check()?;
-            let name = self.name(attribute);
-            memory.grow(name.len() + 32).map(|()| name)
-        };
-        (0..self.scale.attributes().len()).map(name).collect()
+            memory.push_text(&mut names, self.name(attribute))?;
+        }
+        Ok(names)
     }
 
     fn subject(&self, index: usize, is_exact: bool) -> Subject<'_> {

@@ -52,6 +52,13 @@ pub fn read_value<'a>(
 fn reading<'a>(column: &'a str, spec: &ColumnSpec, is_exact: bool) -> Cow<'a, str> {
     Cow::Owned(match &spec.reading {
         // The cast gives as many decimals as the session's currency has.
+        Reading::Money(decimals) if matches!(spec.kind, Kind::Array(_)) => match is_exact {
+            true => format!(
+                "CASE WHEN {column} IS NOT NULL THEN ARRAY(SELECT amount * 10.0 ^ (scale(amount) - {decimals}) \
+                 FROM unnest({column}::numeric[]) AS amounts (amount)) END"
+            ),
+            false => format!("({column}::numeric[])"),
+        },
         Reading::Money(decimals) if is_exact => {
             format!("{column}::numeric * 10.0 ^ (scale({column}::numeric) - {decimals})")
         }

@@ -1,5 +1,6 @@
 //! What a long computation shares with its caller: cancellation, a memory budget and progress.
 
+use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -48,6 +49,11 @@ impl Control {
         Ok(reservation)
     }
 
+    /// Claims room for so many values of a type.
+    pub fn reserve_for<T>(&self, count: usize) -> Result<Reservation> {
+        self.reserve(count.saturating_mul(size_of::<T>()))
+    }
+
     /// The bytes of the budget that nothing has claimed.
     pub fn available(&self) -> usize {
         self.0.budget - self.0.reserved.load(Relaxed)
@@ -61,6 +67,11 @@ impl Control {
     pub fn progress(&self) -> Progress {
         *self.0.progress.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+/// What the system's allocator takes for a block of so many bytes.
+pub fn block_bytes(bytes: usize) -> usize {
+    (bytes + 8).next_multiple_of(16).max(32)
 }
 
 /// A share of the memory budget, given back on drop.
@@ -79,6 +90,40 @@ impl Reservation {
             budget: *budget,
         })?;
         self.bytes += bytes;
+        Ok(())
+    }
+
+    /// Claims room for so many more values of a type.
+    pub fn grow_by<T>(&mut self, count: usize) -> Result<()> {
+        self.grow(count.saturating_mul(size_of::<T>()))
+    }
+
+    /// An empty list with room for so many items, which it claims first.
+    pub fn list<T>(&mut self, capacity: usize) -> Result<Vec<T>> {
+        self.grow_by::<T>(capacity).map(|()| Vec::with_capacity(capacity))
+    }
+
+    /// Like [`Self::list`]. A hash table rounds its room up to a power of two.
+    pub fn map<K, V>(&mut self, capacity: usize) -> Result<HashMap<K, V>> {
+        self.grow_by::<(K, V, u8)>((capacity + capacity / 7 + 1).next_power_of_two())?;
+        Ok(HashMap::with_capacity(capacity))
+    }
+
+    /// Like [`Self::push`], and it claims the text's own block too.
+    pub fn push_text(&mut self, list: &mut Vec<String>, text: String) -> Result<()> {
+        self.grow(block_bytes(text.capacity()))?;
+        self.push(list, text)
+    }
+
+    /// Adds an item to a list, and first claims the room that the list needs to grow.
+    #[inline]
+    pub fn push<T>(&mut self, list: &mut Vec<T>, item: T) -> Result<()> {
+        if list.len() == list.capacity() {
+            let more = list.len() / 2 + 1;
+            self.grow_by::<T>(more)?;
+            list.reserve_exact(more);
+        }
+        list.push(item);
         Ok(())
     }
 

@@ -15,6 +15,6 @@ pub(crate) mod testing;
 
 pub use buffer::Buffer;
 pub use checkpoint::{checkpoint, on_checkpoint};
-pub use control::{Control, Reservation};
+pub use control::{Control, Reservation, block_bytes};
 pub use error::{Error, Result};
 pub use progress::{Phase, Progress};

@@ -40,7 +40,7 @@ impl Discerned {
                     columns.extend(sorted.iter().map(|&item| take(&mut by_item[item as usize])));
                 }
                 None => {
-                    memory.grow(4 * rows.len())?;
+                    memory.grow_by::<u32>(rows.len())?;
                     names.push(spec.name.clone());
                     columns.push(codes(&variable, &rows, control)?);
                 }

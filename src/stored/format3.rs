@@ -41,6 +41,8 @@ mirror!(struct Training as lifecycle::Training {
     evidence: Option<Evidence>,
     profiles: Vec<Profile>,
     census: Census,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    money_decimals: Option<u8>,
     #[serde(default = "Status::accepted")]
     status: Status,
     reason: Option<String>,

@@ -133,7 +133,9 @@ impl Reading {
         let text = if let Kind::Scalar(it) | Kind::Array(it) = kind { Some(it) } else { None };
         match self {
             Self::Plain => true,
-            Self::Money(decimals) => kind.ordered() == Some(Numeric) && *decimals <= MAX_DECIMALS,
+            Self::Money(decimals) => {
+                text == Some(Scalar::Ordered(Numeric)) && *decimals <= MAX_DECIMALS
+            }
             Self::Parsed => {
                 matches!(kind.ordered(), Some(Numeric | Date | Timestamp | TimestampTz))
             }

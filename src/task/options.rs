@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::InputError;
 use crate::model::Method;
 use crate::objective::{Objective, Pinball};
-use crate::table::NewLabels;
+use crate::table::{ColumnSpec, NewLabels, Scaling};
 
 /// The most accepted draws per class.
 pub const MAX_DRAWS: u64 = 1_000_000_000;
@@ -141,6 +141,15 @@ pub struct Options {
 const DIRECTIONS: &str = "a JSON object with 1 or -1 for each column, such as {\"debt\": 1}";
 
 impl Options {
+    /// Reads a `monotone` column without its zone. Rules use only its moments, and a local time falls
+    /// back when summer ends.
+    pub fn keep_monotone(&self, spec: &mut ColumnSpec) {
+        if let (Scaling::Calendar(calendar), Some(directions)) = (&mut spec.scaling, &self.monotone)
+        {
+            calendar.zone.take_if(|_| directions.contains_key(&spec.name));
+        }
+    }
+
     /// The value of `monotone`. As in the boosting libraries, 0 leaves a column free.
     pub fn directions(json: Value) -> Result<BTreeMap<String, i8>, InputError> {
         let mut given: BTreeMap<String, i8> = serde_json::from_value(json)

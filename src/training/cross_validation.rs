@@ -62,7 +62,8 @@ impl CrossValidation<'_> {
     ) -> Result<Vec<(Metrics, usize)>> {
         let options = self.options;
         let (examples, boosts) = (Examples::of(sample, options, control)?, &sample.boosts());
-        let (table, _folds) = (&*examples.table, control.reserve(8 * examples.table.rows)?);
+        let (table, _folds) =
+            (&*examples.table, control.reserve_for::<usize>(examples.table.rows)?);
         // A cause that no option names must not lead to an error about its column.
         let folds = self.make_folds(table, basis, control).or_else(|error| match error {
             Error::Input(_) if basis.is_some() => self.make_folds(table, None, control),

@@ -98,6 +98,7 @@ impl Pipeline<'_> {
             evidence: Some(evidence),
             profiles: profiles?,
             census,
+            money_decimals: None,
             status: Status::Accepted,
             reason: out_of_time.then(|| "max_seconds ended the training".into()),
         };
@@ -112,7 +113,8 @@ fn take_census(
     boosts: &BTreeMap<String, f64>,
     control: &Control,
 ) -> Result<Census> {
-    let (variables, _weights) = (Variables::of(table, control)?, control.reserve(8 * table.rows)?);
+    let (variables, _weights) =
+        (Variables::of(table, control)?, control.reserve_for::<f64>(table.rows)?);
     if table.originals.is_some() {
         // Copies do not make a value common.
         let _memory =

@@ -1,7 +1,5 @@
 //! Finds the rows of a source that are also among the validation rows.
 
-use hashbrown::HashMap;
-
 use crate::fca::BitSet;
 use crate::runtime::{Control, Result, sorting};
 use crate::table::{Covering, Table};
@@ -17,8 +15,8 @@ struct Counts {
 
 /// `None` unless the two share more rows than any two samples of such rows would.
 pub fn overlap(source: &Table, validation: &Table, control: &Control) -> Result<Option<BitSet>> {
-    let _memory = control.reserve(8 * source.rows + 48 * validation.rows)?;
-    let mut counts: HashMap<u64, Counts> = HashMap::with_capacity(validation.rows);
+    let mut memory = control.reserve_for::<u64>(source.rows.max(validation.rows))?;
+    let mut counts = memory.map::<u64, Counts>(validation.rows)?;
     for digest in validation.digests(Covering::Target, control)? {
         control.check()?;
         counts.entry(digest).or_default().validation += 1;

@@ -56,6 +56,10 @@ def test_fimi_files_read_like_clean_ones(module_db, text):
         '"SEP=|"\n' + CSV.replace(",", "|"),
         "sep=\t\n" + CSV.replace(",", "\t"),
         "sep=,,,\n" + CSV,
+        "name,swims,flies\nduck,t,t\ncat é,f,f\nfish,t,f\n",
+        ",swims,flies\nduck,1.0,1.0\ncat é,0.0,0.0\nfish,1.00,0.0\n",
+        ";swims;flies\nduck;1,0;Yes\ncat é;0,0;no\nfish;Y;N\n",
+        *saved_variants(CSV.removeprefix(",")),
         "name, or, rather, kind" + CSV.replace(",", ";"),
         CSV.replace("\n", ",,\n") + ",,,,\n",
         '"",swims,"flies"\n"duck",1,x\ncat é,0,FALSE\nfish,TRUE,.\n',
@@ -85,12 +89,13 @@ def test_a_repeated_attribute_is_named(module_db, function, text):
         ("fimi", "1 2\r\r3,4\r", 3),
         ("csv", "", 1),
         ("csv", "swims flies\n", 1),
-        *(("csv", text, 4) for text in saved_variants(CSV.replace("fish,X", "fish,yes"))),
+        *(("csv", text, 4) for text in saved_variants(CSV.replace("fish,X", "fish,maybe"))),
         ("csv", CSV.replace("é,,", "é,"), 3),
         ("csv", CSV.replace("X,X", "X,X,X").replace("flies", "flies,"), 2),
         ("csv", "sep=,\n" + CSV.replace("é,,", "é,"), 4),
         ("csv", "sep=;\n" + CSV, 2),
         ("csv", "swims,flies\nfish,X,\n", 2),
+        ("csv", "id,swims\n0,X\n1,\n", 2),
     ],
 )
 def test_errors_give_the_line(module_db, function, text, line):
@@ -191,3 +196,18 @@ def test_the_concepts_package_agrees(module_db, seed):
     assert sorted((tuple(extent), tuple(intent)) for extent, intent in ours) == sorted(
         (it.extent, it.intent) for it in theirs.lattice
     )
+
+
+@pytest.mark.parametrize(("yes", "no"), [("True", "False"), ("1", "0"), ("t", "f"), ("X", "")])
+def test_a_sheet_without_names_keeps_every_column_and_row(module_db, yes, no):
+    baskets = [[1, 0, 1], [0, 0, 0], [0, 1, 1], [1, 1, 0]]
+    lines = [",".join(yes if it else no for it in basket) for basket in baskets]
+    text = "\n".join(["tea,jam,rice", *lines, ",,"])
+    query = "SELECT object, attributes FROM vkf_context_objects(vkf_from_csv(%s))"
+    rows = module_db.rows(query, [text])
+    assert rows == [
+        ("1", ["tea", "rice"]),
+        ("2", []),
+        ("3", ["jam", "rice"]),
+        ("4", ["tea", "jam"]),
+    ]

@@ -2,8 +2,6 @@
 
 import json
 import random
-import subprocess
-from pathlib import Path
 
 import pytest
 
@@ -17,6 +15,7 @@ from support.agreement import (
     scales,
     train,
 )
+from support.currencies import offer_currencies
 from support.kept import KEPT
 
 # A column's value, from the whole number `n` of 0 to 999.
@@ -194,26 +193,8 @@ def test_a_money_target_is_a_number(db):
     assert db.value("SELECT accuracy FROM vkf_evaluate('m', 't')") == 1
 
 
-def compile_currency(folder: Path, name: str, decimals: int):
-    """A locale with a decimal comma and a sign of its own, which needs no system's sources."""
-    source = folder / f"{name}.source"
-    source.write_text(f"""LC_MONETARY
-int_curr_symbol "EUR "\ncurrency_symbol "E"\nmon_decimal_point ","\nmon_thousands_sep "."
-mon_grouping 3\npositive_sign ""\nnegative_sign "-"
-int_frac_digits {decimals}\nfrac_digits {decimals}
-p_cs_precedes 0\np_sep_by_space 1\nn_cs_precedes 0\nn_sep_by_space 1\np_sign_posn 1\nn_sign_posn 1
-END LC_MONETARY\n""")
-    # It warns of the categories that are left out.
-    subprocess.run(["localedef", "-c", "-i", source, folder / name], capture_output=True)
-    if not (folder / name / "LC_MONETARY").exists():
-        pytest.skip("needs localedef and its character maps")
-
-
 def test_money_is_scored_alike_in_every_locale(installation, new_cluster, monkeypatch):
-    folder = installation.new_directory()
-    for name, decimals in [("two", 2), ("none", 0), ("three", 3)]:
-        compile_currency(folder, name, decimals)
-    monkeypatch.setenv("LOCPATH", str(folder))
+    offer_currencies(installation, monkeypatch)
     with Session(new_cluster()) as db:
         db.execute(f"CREATE EXTENSION vkf_pg; {UNIFORM}")
         create(db, "(n * 2.25)::money")

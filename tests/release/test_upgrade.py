@@ -37,6 +37,8 @@ FILL = f"""
     SELECT id, vkf_predict('churn', c.*), vkf_predict_proba('churn', c.*) AS chances,
         vkf_predict_proba('churn', c.*, true) AS chance, vkf_encode('churn', c.*)
     FROM customers c;
+    CREATE VIEW scored_before AS SELECT vkf_predict_proba('churn', c.*, 2::bigint) FROM customers c;
+    CREATE TABLE trainings OF vkf_training;
     CREATE MATERIALIZED VIEW scored_once AS TABLE scored;
     CREATE VIEW watched AS SELECT pid, phase, done, total FROM vkf_progress;
     DO $$ BEGIN
@@ -58,6 +60,7 @@ FILL_QUANTITIES = """
     FROM customers c"""
 PREDICTIONS = [
     "SELECT s::text FROM scored s ORDER BY id",
+    "TABLE scored_before",
     "SELECT vkf_predict('churn', c.*, 2, 'null') FROM customers c ORDER BY id",
     "SELECT vkf_predict('drawn', c.*) || vkf_predict('minimal', c) FROM customers c ORDER BY id",
     "SELECT vkf_predict_proba('mix', m.*, 'true') FROM mixed m ORDER BY id",

@@ -94,12 +94,15 @@ def test_concurrent_trainings_never_mix(db, exists, ending, level):
     assert history == [(number, number > last, False) for number in range(1, last + 2)]
 
 
-def test_hand_edits_do_not_wait_for_a_training(db):
+def test_a_hand_edit_waits_only_for_a_writer_of_its_version(db):
     train_churn(db)
     before, trainer = probabilities(db), db.connect()
-    trainer.execute("BEGIN; SELECT vkf_retrain('churn')")
-    db.execute("SET lock_timeout = '1ms'; DELETE FROM churn WHERE id > 0")
+    trainer.execute("BEGIN; SELECT vkf_train('churn', 'customers', 'churned', activate => false)")
+    db.execute("SET lock_timeout = '1ms'; DELETE FROM churn WHERE id = 1")
     assert probabilities(db) != before
+    trainer.execute("SELECT vkf_activate('churn', 2)")
+    with expect_error("55P03"):
+        db.execute("DELETE FROM churn WHERE id = 2")
 
 
 def test_the_list_of_models_survives_a_concurrent_drop(db):

@@ -7,6 +7,7 @@ import psycopg
 import pytest
 
 from support import Session, wait_for
+from support.expect import replay
 from support.models import answers, train_churn
 from support.processes import ENDLESS_VIEW, in_background, wait_for_progress, wait_until_blocked
 
@@ -52,3 +53,22 @@ def test_the_previous_version_survives(new_cluster, crash):
         assert answers(db) == before
         assert db.column("SELECT model::text FROM vkf_models") == ["churn"]
         assert db.value("SELECT version FROM vkf_retrain('churn')") == 2
+
+
+@pytest.mark.crashes
+def test_recovery_and_a_standby_find_every_page_as_it_was_written(new_cluster):
+    cluster = new_cluster({"wal_consistency_checking": "all"})
+    standby = new_cluster(standby_of=cluster)
+    with Session(cluster) as db:
+        db.execute("CREATE EXTENSION vkf_pg")
+        train_churn(db)
+        db.execute("SELECT vkf_retrain('churn')")
+        db.execute("UPDATE churn SET weight = weight / 2 WHERE id = 1")
+        db.execute("SELECT vkf_activate('churn', 1)")
+        before = answers(db)
+        with Session(standby) as reader:
+            replay(db, reader)
+            assert answers(reader) == before
+    shut_down_immediately(cluster, None)
+    with Session(cluster) as db:
+        assert answers(db) == before

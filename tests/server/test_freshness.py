@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import psycopg
 import pytest
 
-from support import expect_error
+from support import Session, expect_error
 from support.models import train_churn
 
 TRIGGER = "_vkf_announce_edit"
@@ -46,6 +46,12 @@ UPKEEP = [
     "ALTER TABLE churn SET UNLOGGED",
     "ALTER TABLE churn SET LOGGED",
     "ALTER TABLE churn DISABLE TRIGGER ALL",
+    "CREATE OR REPLACE TRIGGER lazy BEFORE UPDATE ON churn"
+    " FOR EACH ROW EXECUTE FUNCTION suppress_redundant_updates_trigger()",
+    "CREATE OR REPLACE TRIGGER lazy BEFORE UPDATE ON churn"
+    " FOR EACH ROW EXECUTE FUNCTION suppress_redundant_updates_trigger();"
+    " ALTER TABLE churn ENABLE ALWAYS TRIGGER lazy",
+    "DROP TRIGGER IF EXISTS lazy ON churn",
     f"ALTER TABLE churn ENABLE ALWAYS TRIGGER {TRIGGER}",
     "ALTER TABLE churn DISABLE TRIGGER ALL; UPDATE churn SET weight = {n} WHERE id = {id};"
     f" ALTER TABLE churn ENABLE ALWAYS TRIGGER {TRIGGER}",
@@ -133,7 +139,6 @@ def test_a_statement_sees_the_edits_that_it_has_yet_to_announce(db, setup, edit)
 def pages_read_by_a_prediction(db):
     pages = "SELECT pg_stat_get_xact_blocks_fetched('churn'::regclass)"
     predict = "SELECT vkf_predict('churn', c.*) FROM customers c WHERE id = 1"
-    # The first look may prune the first page, which counts as a change.
     for _ in range(2):
         db.execute(f"{predict}; UPDATE customers SET age = age WHERE id = 1")
     before = db.value(pages)
@@ -243,3 +248,55 @@ def test_models_that_do_not_all_fit_stay_right(db):
     for number in range(30):
         alone = db.column(query.format(f"'m{1 + number}'", f"id % 30 = {number}"))
         assert in_turn[(number - 1) % 30 :: 30] == alone
+
+
+def test_a_table_that_is_truncated_in_place(db):
+    train_churn(db)
+    predict = "SELECT vkf_predict('churn', c.*) FROM customers c WHERE id = 1"
+    db.execute(f"""
+        ALTER TABLE churn DROP CONSTRAINT churn_pkey;
+        BEGIN; ALTER TABLE churn SET UNLOGGED; ALTER TABLE churn SET LOGGED; {predict}""")
+    db.execute(f"{predict}; TRUNCATE churn")
+    with expect_error("55000", "no active version"):
+        db.execute(predict)
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        "UPDATE churn SET active = true WHERE version = 1 AND id = 0",
+        "INSERT INTO churn (version, id, active) VALUES (9, 0, true)",
+        "UPDATE churn SET version = 2, id = 999 WHERE version = 1 AND id = 1",
+    ],
+)
+def test_damage_from_another_version_shows_at_once(db, edit):
+    train_versions(db, 2)
+    db.execute("SELECT vkf_rules('churn')")
+    db.connect().execute(edit)
+    with expect_error("22000", "damaged"):
+        db.execute("SELECT vkf_rules('churn')")
+
+
+def test_an_editor_needs_no_right_to_the_header(db, new_role):
+    train_churn(db)
+    editor = new_role()
+    db.execute(f"GRANT DELETE, SELECT (id) ON churn TO {editor}; SELECT vkf_rules('churn')")
+    db.connect(editor).execute("DELETE FROM churn WHERE id > 1")
+    assert db.value("SELECT count(*) FROM vkf_rules('churn')") == 1
+
+
+def test_a_snapshot_that_is_too_old_is_refused(installation, new_cluster):
+    if installation.major > 16:
+        pytest.skip("the setting ended with PostgreSQL 16")
+    with Session(new_cluster({"old_snapshot_threshold": 0})) as db:
+        db.execute("CREATE EXTENSION vkf_pg")
+        train_churn(db)
+        old = db.connect()
+        old.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
+        db.execute("UPDATE churn SET weight = weight * 1.01 WHERE id > 0")
+        for _ in range(3):
+            time.sleep(3)
+            db.execute("SELECT pg_current_xact_id()")
+            db.execute("VACUUM churn")
+        with expect_error("72000"):
+            old.execute("SELECT count(*) FROM vkf_rules('churn')")

@@ -193,3 +193,22 @@ def test_a_fixed_export_may_be_grouped_by(db, key):
     db.execute(f"PREPARE unmarked (jsonb) AS {query.replace('vkf_predict_with', 'unmarked')}")
     export = "(vkf_export('churn'))"
     assert db.rows(f"EXECUTE marked {export}") == db.rows(f"EXECUTE unmarked {export}")
+
+
+def test_a_model_that_depends_on_the_action_of_a_merge(installation, db):
+    if installation.major < 17:
+        pytest.skip("needs merge_action()")
+    db.execute("""
+        CREATE TABLE models AS
+        SELECT action, vkf_fit(vkf_context_agg(s.*, 'y'), features => '{age}') AS model
+        FROM (SELECT action, mod(i, 100) AS age, (mod(i, 100) < 50) = (action = 'UPDATE') AS y
+            FROM generate_series(1, 1000) i, unnest('{UPDATE,INSERT}'::text[]) action) s
+        GROUP BY 1;
+        CREATE TABLE merged (id integer PRIMARY KEY, age integer);
+        INSERT INTO merged VALUES (1, 5)""")
+    rows = db.rows("""
+        MERGE INTO merged t USING (VALUES (1), (2)) s (id) ON t.id = s.id
+        WHEN MATCHED THEN UPDATE SET age = 5 WHEN NOT MATCHED THEN INSERT VALUES (s.id, 5)
+        RETURNING merge_action(), (SELECT vkf_predict_with(
+            (SELECT model FROM models WHERE action = merge_action()), t.*))""")
+    assert sorted(rows) == [("INSERT", "false"), ("UPDATE", "true")]

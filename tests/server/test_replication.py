@@ -3,12 +3,8 @@
 import pytest
 
 from support import Session, create_database, expect_error, wait_for
+from support.expect import replay
 from support.models import answers, create_tagged, current_tag, train_churn, train_tagged
-
-
-def replay(primary, standby):
-    position = primary.value("SELECT pg_current_wal_flush_lsn()")
-    wait_for(lambda: standby.value("SELECT pg_last_wal_replay_lsn() >= %s", [position]))
 
 
 def test_a_streaming_standby(new_cluster):

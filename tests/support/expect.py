@@ -27,3 +27,9 @@ def wait_for(condition, seconds=30):
         assert time.monotonic() < deadline, f"still waiting after {seconds} seconds"
         time.sleep(0.02)
     return value
+
+
+def replay(primary, standby):
+    """Waits until a session on a standby sees what one on its primary has flushed."""
+    position = primary.value("SELECT pg_current_wal_flush_lsn()")
+    wait_for(lambda: standby.value("SELECT pg_last_wal_replay_lsn() >= %s", [position]))

@@ -88,5 +88,8 @@ fn standard(values: &[f64], objective: Objective) -> Standard {
     let mean =
         values[0] + values.iter().map(|it| it - values[0]).sum::<f64>() / values.len() as f64;
     let Standard { center, spread } = objective.standard(values, mean);
-    Standard { center, spread: if spread > 1.0 / Quantity::LARGEST { spread } else { 1.0 } }
+    Standard {
+        center,
+        spread: if spread > Quantity::SMALLEST * f64::EPSILON { spread } else { 1.0 },
+    }
 }

@@ -7,9 +7,7 @@ use super::state::State;
 use crate::pg::errors::Result;
 use crate::pg::ffi::aggregate::Group;
 use crate::pg::ffi::jsonb::Jsonb;
-use crate::pg::ffi::{Any, Arg, Call, Text, Value, encoding};
-use crate::pg::relation::Field;
-use crate::pg::score::RowSource;
+use crate::pg::ffi::{Any, Arg, Call, Field, RowSource, Text, Typed, TypedArgument, encoding};
 use crate::pg::source::ColumnChoice;
 use crate::pg::value::{Reader, SqlType, push_counted};
 use crate::scale::ScaleRequest;
@@ -43,23 +41,28 @@ arguments! {
 }
 
 /// The columns that a call site fills, and where their values come from.
-#[derive(Default)]
-struct Layout {
+struct Layout<Place> {
     /// Counts the layouts of a call site from 1.
     number: u64,
     empty: Table,
-    /// For each column of `empty`: the position of its field or argument, and its reader.
-    readers: Vec<(usize, Reader)>,
+    /// For each column of `empty`: its argument or the position of its field, and its reader.
+    readers: Vec<(Place, Reader)>,
 }
 
-impl Layout {
+impl<Place> Default for Layout<Place> {
+    fn default() -> Self {
+        Self { number: 0, empty: Table::default(), readers: Vec::new() }
+    }
+}
+
+impl<Place: Copy> Layout<Place> {
     /// Adds a row to the current group. With `as_set`, the first value becomes a set of one item.
     #[inline(always)]
-    fn add_row<'call>(
+    fn add_row<'call, 'row>(
         &mut self,
         call: &'call Call,
         state: Arg<'call, Group<'call, State>>,
-        value_at: impl Fn(usize) -> Value,
+        value_at: impl Fn(Place) -> Option<Typed<'row>>,
         mut as_set: Option<&mut Texts>,
     ) -> Result<Datum> {
         let group = State::of(call, state)?;
@@ -71,15 +74,12 @@ impl Layout {
         let mut bytes = 4;
         for (column, (position, reader)) in state.table.all_columns_mut().zip(&mut self.readers) {
             let value = value_at(*position);
-            // SAFETY: the reader was made for the type of this field or argument.
-            unsafe {
-                match as_set.take() {
-                    None => reader.push_to(&mut column.cells, value, &mut bytes)?,
-                    Some(items) => {
-                        items.clear();
-                        reader.read_label(value).into_iter().for_each(|item| items.push(item));
-                        push_counted(&mut column.cells, Cell::Items(items), &mut bytes)?;
-                    }
+            match as_set.take() {
+                None => reader.push_to(&mut column.cells, value, &mut bytes)?,
+                Some(items) => {
+                    items.clear();
+                    reader.read_label(value).into_iter().for_each(|item| items.push(item));
+                    push_counted(&mut column.cells, Cell::Items(items), &mut bytes)?;
                 }
             }
         }
@@ -92,21 +92,19 @@ impl Layout {
 #[derive(Default)]
 struct RowSite {
     source: Option<RowSource>,
-    layout: Layout,
+    layout: Layout<usize>,
     /// The shape of the rows, and the bytes of `target` and `scales`, that the layout is for.
     shape: u64,
     options: [Option<Vec<u8>>; 2],
 }
 
 fn vkf_context_step<'call>(call: &'call Call, args: RowStep<'call>) -> Result<Option<Datum>> {
-    // SAFETY: this is the function's only state.
-    let site = unsafe { call.site_state::<RowSite>() };
+    let site = &mut *call.site::<RowSite>();
     let source = match &mut site.source {
         Some(source) => source,
         none => none.insert(RowSource::new(args.row)?),
     };
-    // SAFETY: the source was made for this argument.
-    let Some(row) = unsafe { source.row(args.row) }? else { return Ok(args.state.datum()) };
+    let Some(row) = source.row(args.row)? else { return Ok(args.state.datum()) };
     let (target, scales) = (args.target.get()?.map(|text| text.0), args.scales.get()?);
     let options = [target, scales.map(Jsonb::bytes)];
     if site.shape != row.shape || site.options.iter().map(Option::as_deref).ne(options) {
@@ -148,10 +146,10 @@ fn argument_spec(call: &Call, argument: Arg<Any>, name: &str) -> ColumnSpec {
 /// The layout of one column of items, read by `items`, and of a label and a key if they are given.
 fn items_layout(
     spec: ColumnSpec,
-    items: (usize, Reader),
+    items: (TypedArgument, Reader),
     label: Arg<Any>,
     key: Option<Arg<Any>>,
-) -> Layout {
+) -> Layout<TypedArgument> {
     // A bare NULL skips an argument.
     let is_given = |it: &Arg<Any>| {
         it.is_declared() && (!it.is_null() || it.actual_type() != pg_sys::UNKNOWNOID)
@@ -165,14 +163,13 @@ fn items_layout(
     }
 }
 
-fn text_reader(argument: Arg<Any>) -> (usize, Reader) {
-    (argument.position(), Reader::as_text(argument.actual_type()))
+fn text_reader(argument: Arg<Any>) -> (TypedArgument, Reader) {
+    (TypedArgument::new(argument), Reader::as_text(argument.actual_type()))
 }
 
 /// The step of `vkf_itemset_agg` and of `vkf_bits_agg`.
 fn vkf_itemset_step<'call>(call: &'call Call, args: ItemsetStep<'call>) -> Result<Datum> {
-    // SAFETY: this is the function's only state.
-    let layout = unsafe { call.site_state::<Layout>() };
+    let layout = &mut *call.site::<Layout<TypedArgument>>();
     if layout.number == 0 {
         let items = if args.bits.is_declared() { args.bits } else { args.items };
         let given = argument_spec(call, items, "items");
@@ -182,14 +179,14 @@ fn vkf_itemset_step<'call>(call: &'call Call, args: ItemsetStep<'call>) -> Resul
             ..ColumnSpec::items(name, given.kind, &given.type_name, Origin::Items)
         };
         let reader = Reader::new(&spec, items.actual_type());
-        *layout = items_layout(spec, (items.position(), reader), args.label, Some(args.key));
+        *layout =
+            items_layout(spec, (TypedArgument::new(items), reader), args.label, Some(args.key));
     }
-    layout.add_row(call, args.state, |index| call.datum(index), None)
+    layout.add_row(call, args.state, |argument| argument.get(call), None)
 }
 
 fn vkf_incidence_step<'call>(call: &'call Call, args: IncidenceStep<'call>) -> Result<Datum> {
-    // SAFETY: this is the function's only state.
-    let (layout, items) = unsafe { call.site_state::<(Layout, Texts)>() };
+    let (layout, items) = &mut *call.site::<(Layout<TypedArgument>, Texts)>();
     if layout.number == 0 {
         let given = argument_spec(call, args.attribute, "items");
         let scalar = match given.kind {
@@ -207,9 +204,10 @@ fn vkf_incidence_step<'call>(call: &'call Call, args: IncidenceStep<'call>) -> R
             builtin_type: SqlType::of(args.attribute.actual_type()).array().builtin(),
             ..ColumnSpec::items("items", Kind::Array(scalar), &type_name, Origin::Crosses)
         };
-        *layout = items_layout(spec, (args.attribute.position(), reader), args.label, None);
+        *layout =
+            items_layout(spec, (TypedArgument::new(args.attribute), reader), args.label, None);
         layout.empty.key = Table::new(Vec::new(), None, Some("key")).key;
         layout.readers.push(text_reader(args.object));
     }
-    layout.add_row(call, args.state, |index| call.datum(index), Some(items))
+    layout.add_row(call, args.state, |argument| argument.get(call), Some(items))
 }

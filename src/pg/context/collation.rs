@@ -9,8 +9,7 @@ use crate::pg::ffi::{Call, Node, server};
 
 /// `index` counts the arguments of the step function, whose first is the state.
 pub fn argument_collation(call: &Call, index: usize) -> Oid {
-    // SAFETY: the plan outlasts the call.
-    if let Some(aggregate) = unsafe { Node::new(pg_sys::AggGetAggref(call.info())) } {
+    if let Some(aggregate) = call.aggregate() {
         aggregate.args()[index - 1].expr().map(Node::collation).unwrap_or_default()
     } else if let Some(window) = call.caller().and_then(Node::cast) {
         in_window(call, window, index)
@@ -22,7 +21,7 @@ pub fn argument_collation(call: &Call, index: usize) -> Oid {
 /// A window does not say which of its functions is running. Of those that could be, one with a
 /// nondeterministic collation decides, since rules for that are exact under any other too.
 fn in_window(call: &Call, window: Node<pg_sys::WindowAggState>, index: usize) -> Oid {
-    let types = || (1..call.arguments().len()).map(|index| call.argument_type(index));
+    let types = || (1..call.argument_count()).map(|index| call.argument_type(index));
     window
         .funcs()
         .iter()

@@ -68,8 +68,10 @@ fn vkf_from_csv(_: &Call, args: File) -> Result<Datum> {
 
 fn vkf_to_cxt(_: &Call, args: OneContext) -> Result<String> {
     write(args, |table, context, attributes, control| {
-        let _names = control.reserve(table.bytes() + 64 * table.rows)?;
-        let objects: Vec<String> = (0..table.rows).map(|row| table.object_name(row)).collect();
+        let mut memory = control.reserve(0)?;
+        let mut objects = memory.list(table.rows)?;
+        (0..table.rows)
+            .try_for_each(|row| memory.push_text(&mut objects, table.object_name(row)))?;
         exchange::write_cxt(context, &objects, attributes, control)
     })
 }

@@ -1,17 +1,15 @@
 //! Looking inside a context. None of these builds a matrix, which can be far larger.
 
-use crate::stored::split_context_format;
-use pgrx::pg_sys::Datum;
-
 use super::{ContextValue, OneContext};
 use crate::fca::Incidence;
 use crate::pg::errors::Result;
-use crate::pg::ffi::{Call, RowType, Rows, text_array, varbit};
+use crate::pg::ffi::{Call, RowType, Rows, Varlena, text_array, varbit};
 use crate::pg::functions::attribute_values;
 use crate::pg::job::Job;
 use crate::pg::value::rule_writer;
 use crate::runtime::Control;
 use crate::scale::{Leveler, Scale, Variables};
+use crate::stored::split_context_format;
 use crate::table::{self, CellBuffer, Column, Table};
 
 sql_functions!(vkf_context_info, vkf_context_attributes, vkf_context_objects);
@@ -24,7 +22,7 @@ fn scale_with_supports(table: &Table, control: &Control) -> table::Result<(Scale
     Ok((scale, supports))
 }
 
-fn vkf_context_info(call: &Call, args: OneContext) -> Result<Datum> {
+fn vkf_context_info(call: &Call, args: OneContext) -> Result<Varlena> {
     let job = Job::start();
     let ContextValue { table, bytes, memory: _memory } = ContextValue::of(args.context, &job)?;
     let (_, supports) = job.run(|control| scale_with_supports(&table, control))?;

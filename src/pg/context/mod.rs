@@ -7,4 +7,4 @@ mod inspect;
 mod state;
 mod value;
 
-pub use value::{ContextValue, EncodedContext, OneContext, context_datum};
+pub use value::{ContextValue, OneContext, context_datum};

@@ -3,12 +3,11 @@
 use pgrx::pg_sys::Datum;
 
 use super::value::encoded_datum;
-use super::{ContextValue, EncodedContext, context_datum};
+use super::{ContextValue, context_datum};
 use crate::pg::errors::Result;
 use crate::pg::ffi::aggregate::{Group, is_last_call};
-use crate::pg::ffi::{Arg, Bytea, Call, Internal};
+use crate::pg::ffi::{Arg, Bytea, Call, EncodedContext, Internal, settings};
 use crate::pg::job::Job;
-use crate::pg::settings;
 use crate::runtime::Reservation;
 use crate::table::Table;
 

@@ -3,11 +3,11 @@
 use std::ffi::CStr;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use pgrx::pg_sys::{self, Datum};
+use pgrx::pg_sys::Datum;
 
 use crate::pg::errors::Result;
 use crate::pg::ffi::encoding::server_cstring;
-use crate::pg::ffi::{Arg, Call, Internal, Type, filled_varlena, varlena_datum};
+use crate::pg::ffi::{Arg, Call, EncodedContext, Message, filled_varlena, varlena_datum};
 use crate::pg::job::Job;
 use crate::runtime::Reservation;
 use crate::stored::MAX_CONTEXT_BYTES;
@@ -29,14 +29,8 @@ arguments! {
     }
 
     struct Receive {
-        message: Internal,
+        message: Message<'call>,
     }
-}
-
-pub struct EncodedContext<'call>(pub &'call [u8]);
-
-argument_types! {
-    EncodedContext<'call>: Type::Own(c"vkf_context"), |call, datum| Ok(Self(call.bytes(datum)));
 }
 
 pub struct ContextValue {
@@ -101,12 +95,7 @@ fn vkf_context_out(_: &Call, args: OneContext) -> Result<Datum> {
 }
 
 fn vkf_context_recv(_: &Call, args: Receive) -> Result<Datum> {
-    let message = args.message.required()?.0.cast_mut_ptr::<pg_sys::StringInfoData>();
-    // SAFETY: a receive function takes a message buffer, and the value is all that is left of it.
-    accept(unsafe {
-        let length = (*message).len - (*message).cursor;
-        std::slice::from_raw_parts(pg_sys::pq_getmsgbytes(message, length).cast(), length as usize)
-    })
+    accept(args.message.required()?.0)
 }
 
 fn vkf_context_send(_: &Call, args: OneContext) -> Result<Datum> {

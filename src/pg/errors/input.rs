@@ -42,8 +42,8 @@ impl From<InputError> for Report {
             }
             InputError::UnusableTarget { target, value } => {
                 Self::new(ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE, format!("target \"{target}\" has the value {}", spelled(value)))
-                    .detail("A quantity lies between -1e100 and 1e100, and for the loss \"poisson\" it is not negative.")
-                    .hint("Correct that row, or leave it out in a view.")
+                    .detail("A quantity lies between -1e100 and 1e100, and reaches a size of 1e-140. For the loss \"poisson\" it is not negative.")
+                    .hint("Correct that row, or change the unit in a view.")
             }
             InputError::UnusableWeight { column, weight } => {
                 let code = weight.map_or(ERRCODE_NULL_VALUE_NOT_ALLOWED, |_| ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE);
@@ -97,7 +97,7 @@ impl From<InputError> for Report {
             }
             InputError::NotMonotone { column, is_feature: true } => {
                 Self::new(ERRCODE_DATATYPE_MISMATCH, format!("column {} has no order for option \"monotone\"", quoted(&column)))
-                    .detail("It must hold numbers, dates, times, truth values or ordered labels.")
+                    .detail("It must hold numbers, dates, times, truth values or ordered labels. A context must not read it in a time zone.")
                     .hint("List its labels from low to high in \"scales\", or make it a number in a view.")
             }
             InputError::NoPositiveClass { target, classes } => {

@@ -1,7 +1,5 @@
 //! Measuring a model, or a way of training, on a relation.
 
-use pgrx::pg_sys::Datum;
-
 use super::findings;
 use super::inspect::ModelVersion;
 use super::predict::{class_index, require_classes, require_probabilities};
@@ -12,9 +10,8 @@ use crate::fca::{BitSet, bits};
 use crate::lifecycle::Version;
 use crate::model::{Model, Predictor};
 use crate::pg::errors::*;
-use crate::pg::ffi::{Arg, Call, Regclass, RowType, Rows, Value};
+use crate::pg::ffi::{Arg, Call, Regclass, Relation, RowType, Rows, Value, Varlena};
 use crate::pg::job::Job;
-use crate::pg::relation::Relation;
 use crate::pg::source::{Gauge, Selection, Target, read_batches};
 use crate::pg::store::Compiled;
 use crate::table::Table;
@@ -56,7 +53,12 @@ pub(super) fn predict_all<const N: usize>(
 ) -> Result<[Outcomes; N]> {
     let (Version { model, training, .. }, _) = versions[0];
     let (is_quantity, weights) = (model.quantity.is_some(), training.options.weights.as_deref());
-    let target = Target { name: &model.target, is_quantity, weights };
+    let target = Target {
+        name: &model.target,
+        is_quantity,
+        money_decimals: training.money_decimals,
+        weights,
+    };
     let mut specs = model.scale.columns().to_vec();
     for (version, _) in &versions[1..] {
         let others = version.model.scale.columns().iter().filter(|it| !specs.contains(it));
@@ -123,7 +125,7 @@ fn metric_values(it: &Metrics) -> ([Value; 11], [Value; 7]) {
     )
 }
 
-pub(super) fn metrics_row(row_type: RowType, metrics: &Metrics) -> Datum {
+pub(super) fn metrics_row(row_type: RowType, metrics: &Metrics) -> Varlena {
     let (of_classes, of_quantity) = metric_values(metrics);
     row_type.row(&[&of_classes[..], &of_quantity].concat())
 }
@@ -157,7 +159,7 @@ fn decide(args: Evaluate, compiled: &Compiled, job: &Job) -> Result<(Outcomes, O
     Ok((outcomes, positive))
 }
 
-fn vkf_evaluate(call: &Call, args: Evaluate) -> Result<Datum> {
+fn vkf_evaluate(call: &Call, args: Evaluate) -> Result<Varlena> {
     let (job, compiled) = (Job::start(), args.on.model.compiled(call)?);
     let (outcomes, positive) = decide(args, &compiled, &job)?;
     let metrics = job.run(|control| outcomes.metrics(positive, control))?;

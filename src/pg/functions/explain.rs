@@ -9,9 +9,9 @@ use crate::explain::{Reason, Selection};
 use crate::fca::BitSet;
 use crate::model::{Class, Hypothesis, Method, Model};
 use crate::pg::errors::{Result, out_of_range};
-use crate::pg::ffi::{Call, IntoSql, Rows, Value};
+use crate::pg::ffi::{Call, IntoSql, Row, Rows, Value};
 use crate::pg::job::Job;
-use crate::pg::score::{Missing, Row, RowReader};
+use crate::pg::score::{Missing, RowReader, shown_value};
 use crate::pg::store::{Compiled, Need, Parts};
 use crate::pg::value::rule_writer;
 use crate::render::{LONGEST_COMPILED, prediction_sql, probability_sql, refusing, uncompiled};
@@ -108,9 +108,9 @@ fn part(compiled: &Compiled, index: usize, rule: &str) -> [Value; 8] {
 fn unforeseen(scale: &Scale, levels: &Levels, row: &Row, reader: &mut RowReader) -> Vec<bool> {
     let is_odd = |spec: &ColumnSpec| match spec.reading {
         _ if spec.reading.has_words() => {
-            row.text(&spec.name).is_some_and(|it| it.len() > WORDS_CHARACTERS)
+            shown_value(row, &spec.name).is_some_and(|it| it.len() > WORDS_CHARACTERS)
         }
-        _ => spec.misses_nan() && row.text(&spec.name).is_some_and(|it| it.contains("NaN")),
+        _ => spec.misses_nan() && shown_value(row, &spec.name).is_some_and(|it| it.contains("NaN")),
     };
     let odd_columns = Vec::from_iter(scale.columns().iter().map(|_| OnceCell::new()));
     let misread = Vec::from_iter(reader.take_oddities());
@@ -166,7 +166,7 @@ fn vkf_reasons(call: &Call, args: Reasons) -> Result<Rows> {
                 let Reason { cause, contribution, selection } = reason;
                 rows.push(|| {
                     let value = match (&cause.detail, selection) {
-                        (None, _) => row.text(&scale.columns()[cause.column].name),
+                        (None, _) => shown_value(row, &scale.columns()[cause.column].name),
                         (Some(Detail::Word(word)), Selection::Meeting { holds, .. }) => {
                             holds.then(|| word.clone())
                         }

@@ -1,20 +1,21 @@
 //! The aggregate `vkf_metrics`.
 
-use crate::intake::has_weight;
 use pgrx::pg_sys::{self, Datum, Oid};
 use serde::{Deserialize, Serialize};
 
 use super::evaluate::metrics_row;
 use crate::evaluate::{Classes, Meanings, Metrics, Part, Running};
+use crate::intake::has_weight;
 use crate::pg::errors::*;
-use crate::pg::ffi::aggregate::{ArgumentReader, Group, with_site};
-use crate::pg::ffi::{Any, Arg, Bytea, Call, Internal, RowType, varlena_datum};
+use crate::pg::ffi::aggregate::{Group, with_site};
+use crate::pg::ffi::{
+    Any, Arg, Bytea, Call, Internal, RowType, TypedArgument, Varlena, settings, varlena_datum,
+};
 use crate::pg::job::Job;
-use crate::pg::settings;
 use crate::pg::source::equal_spellings;
 use crate::pg::value::{Reader, SqlType};
 use crate::runtime::{self, Control};
-use crate::table::{ColumnSpec, Kind, Ordered, Scalar, key_float, parsed};
+use crate::table::{Cell, ColumnSpec, Kind, Ordered, Scalar, key_float, parsed};
 use crate::task::MAX_CLASSES;
 
 sql_functions!(
@@ -65,6 +66,8 @@ struct Types {
     actual: u32,
     collation: u32,
     are_numbers: bool,
+    /// Whether either is a boolean or a number, whose text may be spelled otherwise.
+    has_truths: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -98,34 +101,42 @@ impl Sort {
 /// Reads one argument as a number or as a label.
 struct Operand {
     sort: Sort,
-    numbers: ArgumentReader,
-    labels: ArgumentReader,
+    argument: TypedArgument,
+    numbers: Reader,
+    labels: Reader,
 }
 
 impl Operand {
-    fn new(call: &Call, argument: Arg<Any>) -> Self {
-        let numbers = |actual| Reader::new(&ColumnSpec::numbers(""), actual);
+    fn new(argument: Arg<Any>) -> Self {
+        let actual = argument.actual_type();
         Self {
             sort: Sort::of(argument),
-            numbers: ArgumentReader::new(call, argument, numbers),
-            labels: ArgumentReader::new(call, argument, Reader::as_class),
+            argument: TypedArgument::new(argument),
+            numbers: Reader::new(&ColumnSpec::numbers(""), actual),
+            labels: Reader::as_class(actual, None),
         }
     }
 
     /// `None` for NULL and NaN.
     #[inline(always)]
     fn number(&mut self, call: &Call) -> Result<Option<f64>> {
-        let number = match self.sort {
-            Sort::Boolean => self.labels.label(call).map(|it| f64::from(it == b"true")),
-            Sort::Money => self.labels.label(call).and_then(parsed::quantity_key).map(key_float),
-            _ => self.numbers.key(call)?.map(key_float),
-        };
+        let (value, mut key) = (self.argument.get(call), None);
+        match self.sort {
+            Sort::Boolean => return Ok(value.map(|it| f64::from(it.word() != 0))),
+            Sort::Money => key = self.labels.read_label(value).and_then(parsed::quantity_key),
+            _ => self.numbers.read_into(value, |cell| {
+                key = if let Cell::Key(it) = cell { Some(it) } else { None }
+            })?,
+        }
+        let number = key.map(key_float);
         Ok(number.filter(|it| !it.is_nan()))
     }
 
     #[inline(always)]
     fn label<'a>(&'a mut self, call: &'a Call) -> Option<&'a [u8]> {
-        self.labels.label(call).filter(|&it| self.sort != Sort::Fraction || it != b"NaN")
+        self.labels
+            .read_label(self.argument.get(call))
+            .filter(|&it| self.sort != Sort::Fraction || it != b"NaN")
     }
 }
 
@@ -138,7 +149,7 @@ struct Site {
 
 impl Site {
     fn new(call: &Call, args: Step) -> Result<Self> {
-        let [actual, predicted] = [args.actual, args.predicted].map(|it| Operand::new(call, it));
+        let [actual, predicted] = [args.actual, args.predicted].map(Operand::new);
         let quantities = actual.sort.is_number() && predicted.sort.is_number();
         let scores = quantities || actual.sort == Sort::Boolean && predicted.sort.is_number();
         let labels = match (actual.sort, predicted.sort) {
@@ -153,6 +164,7 @@ impl Site {
             actual: args.actual.actual_type().to_u32(),
             collation: call.collation().to_u32(),
             are_numbers: scores,
+            has_truths: actual.sort != Sort::Other || predicted.sort != Sort::Other,
         };
         Ok(Self { actual, predicted, meanings: Meanings { quantities, scores, labels }, types })
     }
@@ -252,16 +264,18 @@ fn vkf_metrics_deserialize(call: &Call, args: Received) -> Result<Datum> {
     Ok(Group::passing(call, State::of_part(&part, types)?).datum())
 }
 
-fn vkf_metrics_final(call: &Call, args: OneState) -> Result<Datum> {
+fn vkf_metrics_final(call: &Call, args: OneState) -> Result<Varlena> {
     let mut metrics = Metrics::default();
     if let Some(group) = args.state.get()? {
         let state = &mut *group.state();
-        let Types { actual, collation, are_numbers } = state.types;
+        let Types { actual, collation, are_numbers, has_truths } = state.types;
         let classes = state.running.labels().map_or_else(Classes::default, |labels| {
             let equal = || equal_spellings(labels, actual.into(), collation.into());
             match (!are_numbers).then(equal).flatten() {
-                Some(equal) => labels.iter().map(|label| equal.of_learned(label)).collect(),
-                None => labels.iter().collect(),
+                Some(equal) => {
+                    Classes::new(labels.iter().map(|label| equal.of_learned(label)), has_truths)
+                }
+                None => Classes::new(labels.iter(), has_truths),
             }
         });
         metrics = state.sorting(|running, control| running.metrics(&classes, control))?;

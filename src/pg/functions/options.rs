@@ -6,6 +6,7 @@ use std::str::FromStr;
 use serde_json::Value;
 
 use crate::pg::errors::{Report, Result};
+use crate::pg::ffi::Any;
 use crate::pg::source::ColumnChoice;
 use crate::task::Options;
 
@@ -17,13 +18,16 @@ macro_rules! learner_options {
             pub struct Training {
                 features: Vec<String>,
                 exclude: Vec<String>,
+                class_weight: Any,
                 $($name: $type,)+
             }
         }
 
         impl Training<'_> {
             pub fn options(self) -> Result<Options> {
-                let options = Options { $($name: self.$name.get()$(.and_then($convert))??,)+ };
+                let class_weight = parsed(self.class_weight.text())?;
+                let options =
+                    Options { class_weight, $($name: self.$name.get()$(.and_then($convert))??,)+ };
                 options.check()?;
                 Ok(options)
             }
@@ -34,7 +38,6 @@ macro_rules! learner_options {
 learner_options! {
     method: String => parsed_or_default,
     max_rules: i64,
-    class_weight: String => parsed,
     positive: String,
     hypotheses: i64,
     epsilon: f64,

@@ -7,7 +7,7 @@ use crate::fca::BitSet;
 use crate::model::{Method, Model};
 use crate::pg::errors::*;
 use crate::pg::ffi::jsonb::{self, Jsonb};
-use crate::pg::ffi::{Call, OwnedVarlena, Regclass, varlena_datum};
+use crate::pg::ffi::{Any, Call, OwnedVarlena, Regclass, varlena_datum};
 use crate::pg::store::Need;
 
 sql_functions!(
@@ -39,8 +39,8 @@ arguments! {
         ..scored: StoredAndRow,
     }
 
-    struct IntegerClass {
-        class: i32,
+    /// An integer of any size, or a `numeric`.
+struct NumberClass { class: Any,
         ..scored: StoredAndRow,
     }
 
@@ -115,8 +115,8 @@ fn vkf_predict_class_proba(call: &Call, args: TextClass) -> Result<Option<f64>> 
     class_probability(call, args.scored, args.class.get()?)
 }
 
-fn vkf_predict_integer_proba(call: &Call, args: IntegerClass) -> Result<Option<f64>> {
-    class_probability(call, args.scored, args.class.get()?.map(|class| class.to_string()))
+fn vkf_predict_integer_proba(call: &Call, args: NumberClass) -> Result<Option<f64>> {
+    class_probability(call, args.scored, args.class.number_text())
 }
 
 fn vkf_predict_boolean_proba(call: &Call, args: BooleanClass) -> Result<Option<f64>> {

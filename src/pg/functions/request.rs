@@ -1,18 +1,19 @@
 //! Takes the rows of a relation or a context through the engine's intake.
 
+use std::collections::HashMap;
+
 use super::findings;
 use crate::diagnose::{TargetRule, TargetType};
 use crate::intake::{Arranged, Sample, Settled, TimeUse, Wishes};
 use crate::pg::errors::*;
-use crate::pg::ffi::{Arg, Regclass};
+use crate::pg::ffi::{Arg, Field, Regclass, Relation};
 use crate::pg::job::Job;
-use crate::pg::relation::{Field, Relation};
-use crate::pg::source::OpenArrays;
 use crate::pg::source::{
-    ColumnChoice, Readings, Selection, merge_equal_numbers, read_sample, target_type,
+    ColumnChoice, OpenArrays, Readings, Selection, merge_equal_numbers, read_sample, target_type,
 };
+use crate::pg::value::SqlType;
 use crate::scale::ScaleRequest;
-use crate::table::{Column, Table};
+use crate::table::{Column, Reading, Table};
 use crate::task::{Options, TaskKind};
 
 /// Handing fewer rows or bytes to the threads would take longer than the work.
@@ -24,10 +25,17 @@ pub(super) struct Request {
     pub relation: Relation,
     pub choice: ColumnChoice,
     pub scales: Option<serde_json::Value>,
-    /// The task of the version that is being retrained.
+    pub given: Given,
+}
+
+/// What is settled before a row is read, as by the version that a retraining replaces.
+#[derive(Default)]
+pub(super) struct Given {
     pub task: Option<TaskKind>,
-    /// And its classes, which keep their spellings.
+    /// They keep their spellings.
     pub classes: Vec<String>,
+    /// The decimals of each column of `money`, the target among them.
+    pub money: HashMap<String, u8>,
 }
 
 impl Request {
@@ -40,13 +48,31 @@ impl Request {
         choice.scales = scales.as_ref().map(ScaleRequest::parse).transpose()?.unwrap_or_default();
         let relation = Relation::open(source.required()?)?;
         choice.check_names(&relation.fields())?;
-        Ok(Self { relation, choice, scales, task: None, classes: Vec::new() })
+        Ok(Self { relation, choice, scales, given: Given::default() })
+    }
+
+    /// Those of the target, if it is of `money`.
+    pub fn money_decimals(&self) -> Option<u8> {
+        let is_target = |it: &Field| Some(&it.name) == self.choice.target.as_ref();
+        let target = self.relation.fields().into_iter().find(is_target)?;
+        let Reading::Money(of_session) = SqlType::feature_spec(&target).reading else {
+            return None;
+        };
+        Some(*self.given.money.get(&target.name).unwrap_or(&of_session))
     }
 
     pub fn read(&self, options: &Options, job: &Job) -> Result<Sample<Arranged>> {
         let Self { relation, choice, .. } = self;
         let mut selection = choice.select_for_training(&relation.fields())?;
-        selection.key = None;
+        (selection.key, selection.money_decimals) = (None, self.money_decimals());
+        for (_, spec) in &mut selection.features {
+            options.keep_monotone(spec);
+            if let (Reading::Money(decimals), Some(given)) =
+                (&mut spec.reading, self.given.money.get(&spec.name))
+            {
+                *decimals = *given;
+            }
+        }
         let left_out = selection.leave_out_by_catalog(relation, choice);
         let mut arrays = OpenArrays::new(&mut selection, &choice.scales);
         let time_use = selection.add_roles(choice, &relation.fields())?;
@@ -75,9 +101,9 @@ impl Request {
         job: &Job,
     ) -> Result<Sample<Settled>> {
         let given = selection.target.as_ref().map(|target| target_type(target, &self.relation));
-        let rule = TargetRule::new(given.unwrap_or(TargetType::Other), options, self.task);
+        let rule = TargetRule::new(given.unwrap_or(TargetType::Other), options, self.given.task);
         let mut sample = read_sample(&self.relation, selection, rule, options, job)?;
-        selection.merge_equal_classes(&mut sample, &self.classes);
+        selection.merge_equal_classes(&mut sample, &self.given.classes);
         job.run_unless(sample.table.rows < FEW_ROWS, |control| sample.settle_target(control))
     }
 }

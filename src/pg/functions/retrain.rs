@@ -1,9 +1,7 @@
 //! Training again from the remembered source, with guards.
 
-use pgrx::pg_sys::Datum;
-
 use super::evaluate::predict_all;
-use super::request::Request;
+use super::request::{Given, Request};
 use super::train;
 use crate::evaluate::{Comparison, Outcomes};
 use crate::fca::BitSet;
@@ -13,13 +11,13 @@ use crate::lifecycle::{
 use crate::model::{Model, Predictor};
 use crate::objective::Metric;
 use crate::pg::errors::*;
-use crate::pg::ffi::{Arg, Call, Regclass};
+use crate::pg::ffi::encoding::quote_identifier;
+use crate::pg::ffi::{Arg, Call, Regclass, Relation, Varlena};
 use crate::pg::job::Job;
-use crate::pg::relation::Relation;
 use crate::pg::source::ColumnChoice;
 use crate::pg::store::{Entry, ModelTable, ModelWriter};
 use crate::scale::ScaleRequest;
-use crate::table::{ColumnSpec, Table};
+use crate::table::{CatalogName, ColumnSpec, Reading, Table};
 use crate::task::TaskKind;
 
 sql_functions!(vkf_retrain);
@@ -43,11 +41,11 @@ struct Policy {
     keep: Option<i32>,
 }
 
-fn vkf_retrain(call: &Call, args: Retrain) -> Result<Datum> {
+fn vkf_retrain(call: &Call, args: Retrain) -> Result<Varlena> {
     let (job, policy) = (Job::start(), Policy::of(args)?);
     let writer = ModelWriter::open(call, args.model.required()?)?;
     let row = writer.as_owner(&[], || retrain(call, &writer, &policy, &job))?;
-    writer.finish(call);
+    writer.finish(call)?;
     Ok(row)
 }
 
@@ -106,7 +104,7 @@ impl Policy {
     }
 }
 
-fn retrain(call: &Call, writer: &ModelWriter, policy: &Policy, job: &Job) -> Result<Datum> {
+fn retrain(call: &Call, writer: &ModelWriter, policy: &Policy, job: &Job) -> Result<Varlena> {
     let (table, name) = (&writer.table, writer.table.relation.name());
     let entries = table.entries()?;
     let latest = entries.last().filter(|_| !entries.iter().any(|entry| entry.active));
@@ -181,6 +179,7 @@ fn remembered(version: &Version, model: &str) -> Result<(Request, Option<Relatio
     let columns = version.model.scale.columns().iter();
     let has_calendar_of_time = columns.clone().any(is_calendar_of_time);
     let columns = columns.filter(|it| !is_calendar_of_time(it)).map(|column| &column.name);
+    let scales = source.scales.clone().map(|it| with_former_configurations(it, &version.model));
     let choice = ColumnChoice {
         target: Some(version.model.target.clone()),
         features: Some(columns.chain(&on_probation).cloned().collect()),
@@ -190,14 +189,34 @@ fn remembered(version: &Version, model: &str) -> Result<(Request, Option<Relatio
         group_by: options.group_by.clone(),
         order_by: options.order_by.clone(),
         exclude: Vec::new(),
-        scales: source.scales.as_ref().map(ScaleRequest::parse).transpose()?.unwrap_or_default(),
+        scales: scales.as_ref().map(ScaleRequest::parse).transpose()?.unwrap_or_default(),
     };
     let task = version.model.quantity.map_or(TaskKind::Classification, |_| TaskKind::Regression);
-    let classes = version.model.class_names();
-    let request =
-        Request { relation, choice, scales: source.scales.clone(), task: Some(task), classes };
+    let decimals = |it: &ColumnSpec| match it.reading {
+        Reading::Money(decimals) => Some((it.name.clone(), decimals)),
+        _ => None,
+    };
+    let of_target = version.training.money_decimals.map(|it| (version.model.target.clone(), it));
+    let money =
+        version.model.scale.columns().iter().filter_map(decimals).chain(of_target).collect();
+    let given = Given { task: Some(task), classes: version.model.class_names(), money };
+    let request = Request { relation, choice, scales, given };
     request.check_columns(model)?;
     Ok((request, source.validation.as_ref().map(open).transpose()?))
+}
+
+/// The user's scales, with the full name of each text search configuration that they led to.
+fn with_former_configurations(mut scales: serde_json::Value, model: &Model) -> serde_json::Value {
+    for ColumnSpec { name, reading, .. } in model.scale.columns() {
+        let key = if scales.get(name).is_some() { name } else { "*" };
+        if let (Reading::Words(words), Some(given)) =
+            (reading, scales.get_mut(key).and_then(|it| it.get_mut("words")))
+        {
+            let CatalogName { schema, name } = &words.configuration;
+            *given = format!("{}.{}", quote_identifier(schema), quote_identifier(name)).into();
+        }
+    }
+    scales
 }
 
 impl Request {

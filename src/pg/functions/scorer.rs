@@ -1,20 +1,18 @@
 //! What a function that takes a model and a row keeps from one row to the next.
 
 use std::rc::Rc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use pgrx::pg_sys::Oid;
 
 use super::inspect::ModelVersion;
 use crate::model::Scoring;
-use crate::pg::errors::Result;
-use crate::pg::errors::refuse;
+use crate::pg::errors::{Result, refuse};
 use crate::pg::ffi::jsonb::Jsonb;
-use crate::pg::ffi::{Any, Arg, Call, Text};
+use crate::pg::ffi::{Any, Arg, Call, Row, Text};
 use crate::pg::planner::is_marked_as_fixed;
-use crate::pg::score::{Missing, Row, RowReader};
-use crate::pg::snapshot::StatementKey;
+use crate::pg::score::{Missing, RowReader, shown_value};
 use crate::pg::store::{Binding, Compiled, Export, Need, exported_model, stored_model};
+use crate::pg::visibility::StatementKey;
 
 arguments! {
     pub struct RowArguments {
@@ -58,8 +56,8 @@ pub struct Scorer<'a> {
     pub reader: &'a mut RowReader,
 }
 
+#[derive(Default)]
 struct Site {
-    number: u64,
     statement: StatementKey,
     /// The exported model, if it cannot differ from row to row.
     fixed: Option<Export>,
@@ -79,8 +77,7 @@ pub fn with_scored_row<T>(
     need: Need,
     answer: impl FnOnce(Scorer, &Row) -> Result<T>,
 ) -> Result<Option<T>> {
-    // SAFETY: these functions keep no other state, and return sets whole.
-    let site = unsafe { call.site_state::<Site>() };
+    let site = &mut *call.site::<Site>();
     let (which, export) = match model {
         Source::Stored(Some(oid), version) => (Which::Stored(oid, version), None),
         Source::Exported(model) if let Some(value) = model.get()? => (
@@ -97,15 +94,15 @@ pub fn with_scored_row<T>(
     let Some((_, compiled, binding)) = &mut site.current else { unreachable!("the site is bound") };
     let Binding { source, reader, scoring, probabilities, .. } = &mut **binding;
     site.is_reading = true;
-    // SAFETY: the source suits this argument.
-    let row = unsafe { source.row(args.row) }?;
+    let row = source.row(args.row)?;
     if let Some(row) = &row {
         compiled.score(row, reader, missing, scoring)?;
     }
     site.is_reading = false;
     let Some(row) = row else { return Ok(None) };
     if let Some(stranger) = scoring.levels.stranger {
-        return refuse(&compiled.model().scale, stranger, |column| row.text(column)).map(|()| None);
+        return refuse(&compiled.model().scale, stranger, |column| shown_value(&row, column))
+            .map(|()| None);
     }
     let is_kept = site.kept.as_ref().is_some_and(|kept| Rc::ptr_eq(kept, compiled));
     answer(Scorer { compiled, is_kept, scoring, probabilities, reader: &mut reader.others }, &row)
@@ -134,7 +131,7 @@ impl Site {
             Which::Stored(oid, number) => stored_model(call, oid, number, need)?,
             Which::Exported(export) => exported_model(export, model.expect("it was given"), need)?,
         };
-        let binding = compiled.bind(self.number, row, missing)?;
+        let binding = compiled.bind(row, missing)?;
         self.kept.get_or_insert_with(|| compiled.clone());
         self.current = Some((which, compiled, binding));
         Ok(())
@@ -144,20 +141,6 @@ impl Site {
         let is_whole = !std::mem::take(&mut self.is_reading);
         if let Some((_, compiled, binding)) = self.current.take().filter(|_| is_whole) {
             compiled.release(binding);
-        }
-    }
-}
-
-impl Default for Site {
-    fn default() -> Self {
-        static SITES: AtomicU64 = AtomicU64::new(0);
-        Self {
-            number: SITES.fetch_add(1, Relaxed),
-            statement: StatementKey::default(),
-            fixed: None,
-            current: None,
-            kept: None,
-            is_reading: false,
         }
     }
 }

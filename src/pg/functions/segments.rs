@@ -1,12 +1,11 @@
 //! Where a class or a quantity stands out.
 
 use super::findings;
-use super::request::Request;
+use super::request::{Given, Request};
 use crate::diagnose::TargetType;
 use crate::pg::errors::*;
-use crate::pg::ffi::{Arg, Call, Regclass, Rows};
+use crate::pg::ffi::{Arg, Call, Regclass, Relation, Rows};
 use crate::pg::job::Job;
-use crate::pg::relation::Relation;
 use crate::pg::source::{ColumnChoice, Gauge, Selection, Target, read_batches, target_type};
 use crate::pg::value::rule_writer;
 use crate::segments::{Counted, SegmentSearch, Segments, Tally};
@@ -108,7 +107,7 @@ fn request(args: Question, has_class: bool) -> Result<Request> {
                 && matches!(target_type(field, &request.relation), Exact | Real | Double)
         });
     let task = if is_quantity { TaskKind::Regression } else { TaskKind::Classification };
-    Ok(Request { task: Some(task), ..request })
+    Ok(Request { given: Given { task: Some(task), ..Given::default() }, ..request })
 }
 
 /// A second scan, of the segments' columns alone, counts the copies and the rows that a sample lacks.
@@ -117,8 +116,12 @@ fn count<'a>(segments: &'a Segments, source: &Relation, job: &Job) -> Result<Tal
     if model.hypotheses.is_empty() {
         return Ok(tally);
     }
-    let target =
-        Target { name: &model.target, is_quantity: model.positive.is_none(), weights: None };
+    let target = Target {
+        name: &model.target,
+        is_quantity: model.positive.is_none(),
+        money_decimals: None,
+        weights: None,
+    };
     let selection = Selection::like(model.scale.columns(), Some(target), source)?;
     let gauge = Gauge::of_batches(job);
     let classes = model.class_names();

@@ -1,7 +1,5 @@
 //! Training from a relation.
 
-use pgrx::pg_sys::{self, Datum};
-
 use super::findings;
 use super::options::Training;
 use super::request::Request;
@@ -10,9 +8,8 @@ use crate::intake::{Arranged, Sample};
 use crate::learn::Tuning;
 use crate::lifecycle::{Provenance, Source, Status, Version};
 use crate::pg::errors::*;
-use crate::pg::ffi::{Arg, Call, Regclass, RowType};
+use crate::pg::ffi::{Arg, Call, Regclass, Relation, RowType, Varlena, server};
 use crate::pg::job::Job;
-use crate::pg::relation::Relation;
 use crate::pg::source::{ColumnChoice, Selection, Target, read_table};
 use crate::pg::store::{Destination, ModelWriter};
 use crate::table::{Column, Table};
@@ -37,7 +34,7 @@ arguments! {
     }
 }
 
-fn vkf_train(call: &Call, args: Train) -> Result<Datum> {
+fn vkf_train(call: &Call, args: Train) -> Result<Varlena> {
     let job = Job::start();
     let (name, options) = (args.model.required()?, args.from.training.options()?);
     let request = Request::of(args.from)?;
@@ -75,7 +72,8 @@ impl Request {
     ) -> Result<Version> {
         // Which features it needs is known only after the source has been read.
         if let Some(validation) = validation {
-            let target = |name| Target { name, is_quantity: false, weights: None };
+            let target =
+                |name| Target { name, is_quantity: false, money_decimals: None, weights: None };
             Selection::like(&[], self.choice.target.as_deref().map(target), validation)?;
         }
         let mut sample = self.read(options, job)?;
@@ -88,15 +86,26 @@ impl Request {
             .collect();
         let source = Some(self.source(validation));
         let provenance = Some(Provenance { source, identifiers, ..Provenance::default() });
-        Ok(Version { provenance, ..fit(&mut sample, options, validation, job, meanwhile)? })
+        let money_decimals = self.money_decimals();
+        let validation =
+            validation.map(|it| read_like(&sample.table, money_decimals, it, job)).transpose()?;
+        let mut version = fit(&mut sample, options, validation, job, meanwhile)?;
+        (version.provenance, version.training.money_decimals) = (provenance, money_decimals);
+        Ok(version)
     }
 }
 
 /// The rows of a relation that has the columns and the target of `table`.
-fn read_like(table: &Table, relation: &Relation, job: &Job) -> Result<Table> {
+pub(super) fn read_like(
+    table: &Table,
+    money_decimals: Option<u8>,
+    relation: &Relation,
+    job: &Job,
+) -> Result<Table> {
     let (is_quantity, weights) =
         (table.has_quantity(), table.weights.as_ref().map(|it| &*it.spec.name));
-    let target = table.target_name().map(|name| Target { name, is_quantity, weights });
+    let target =
+        table.target_name().map(|name| Target { name, is_quantity, money_decimals, weights });
     let selection = Selection::like(&table.specs(), target, relation)?;
     let classes = |it: &Table| it.target.as_ref().map(Column::distinct_labels).unwrap_or_default();
     let (mut rows, known) = (read_table(relation, &selection, job)?, classes(table));
@@ -115,12 +124,10 @@ fn read_like(table: &Table, relation: &Relation, job: &Job) -> Result<Table> {
 pub(super) fn fit(
     sample: &mut Sample<Arranged>,
     options: &Options,
-    validation: Option<&Relation>,
+    validation: Option<Table>,
     job: &Job,
     meanwhile: impl FnOnce() -> Result<()>,
 ) -> Result<Version> {
-    let validation =
-        validation.map(|relation| read_like(&sample.table, relation, job)).transpose()?;
     let _memory = job.control.reserve(validation.as_ref().map_or(0, Table::bytes))?;
     let fit = Pipeline {
         options,
@@ -141,14 +148,14 @@ pub(super) fn store_as_asked(
     writer: ModelWriter,
     version: &mut Version,
     job: &Job,
-) -> Result<Datum> {
+) -> Result<Varlena> {
     let activate = activate.get()?.unwrap_or(true);
     if !activate {
         version.training.set_status(Status::HeldBack, "activate is false");
     }
     let number = store(&writer, version, activate, job)?;
     let row = summary(call, &writer, version, number, activate, job);
-    writer.finish(call);
+    writer.finish(call)?;
     Ok(row)
 }
 
@@ -158,8 +165,7 @@ pub(super) fn store(
     activate: bool,
     job: &Job,
 ) -> Result<i32> {
-    // SAFETY: it reads the clock.
-    let created_at = unsafe { pg_sys::GetCurrentTimestamp() };
+    let created_at = server::GetCurrentTimestamp();
     let provenance = version.provenance.get_or_insert_default();
     (provenance.created_at, provenance.seconds) = (created_at, seconds(job));
     writer.add(version, activate, job)
@@ -177,7 +183,7 @@ pub(super) fn summary(
     number: i32,
     activated: bool,
     job: &Job,
-) -> Datum {
+) -> Varlena {
     let (Version { model, training, .. }, headline) = (version, version.headline());
     RowType::returned_by(call).row(&values![
         writer.table.relation.oid(),

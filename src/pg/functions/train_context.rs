@@ -1,6 +1,6 @@
 //! Training from a context.
 
-use pgrx::pg_sys::{Aggref, Datum};
+use pgrx::pg_sys::Aggref;
 
 use super::options::Training;
 use super::request::{arrange, settle_context};
@@ -8,12 +8,10 @@ use super::train;
 use super::versions::export;
 use crate::intake::{Sample, Settled, Wishes};
 use crate::lifecycle::Version;
-use crate::pg::context::{ContextValue, EncodedContext};
+use crate::pg::context::ContextValue;
 use crate::pg::errors::{Report, Result};
-use crate::pg::ffi::{Call, Node, Regclass};
+use crate::pg::ffi::{Call, EncodedContext, Node, Regclass, Relation, Varlena, settings};
 use crate::pg::job::Job;
-use crate::pg::relation::Relation;
-use crate::pg::settings;
 use crate::pg::store::ModelWriter;
 use crate::table::{Cells, Column, Table};
 use crate::task::{InputError, Options};
@@ -34,7 +32,7 @@ arguments! {
     }
 }
 
-fn vkf_train_context(call: &Call, args: TrainContext) -> Result<Datum> {
+fn vkf_train_context(call: &Call, args: TrainContext) -> Result<Varlena> {
     let job = Job::start();
     let writer = ModelWriter::open_or_create(call, &args.model.required()?)?;
     let _held = job.control.reserve(held_bytes(&args.from)?)?;
@@ -91,6 +89,7 @@ fn fit(
     job: &Job,
 ) -> Result<Version> {
     let mut sample = arrange(sample, wishes, &[], options, job)?;
-    let validation = validation.map(Relation::open).transpose()?;
-    train::fit(&mut sample, options, validation.as_ref(), job, || Ok(()))
+    let read = |relation| train::read_like(&sample.table, None, &Relation::open(relation)?, job);
+    let validation = validation.map(read).transpose()?;
+    train::fit(&mut sample, options, validation, job, || Ok(()))
 }

@@ -1,16 +1,12 @@
 //! A model's history, and moving models in and out as values.
 
-use pgrx::pg_sys::Datum;
-
 use super::inspect::ModelVersion;
 use super::train;
 use crate::lifecycle::{Status, Version};
 use crate::pg::errors::{ERRCODE_PROGRAM_LIMIT_EXCEEDED, ERRCODE_UNDEFINED_TABLE, Report, Result};
 use crate::pg::ffi::jsonb::Jsonb;
-use crate::pg::ffi::{Call, Regclass, Rows, Value};
+use crate::pg::ffi::{Call, Regclass, Rows, Value, Varlena, qualified_name, settings};
 use crate::pg::job::Job;
-use crate::pg::relation::qualified_name;
-use crate::pg::settings;
 use crate::pg::store::{Export, ModelTable, ModelWriter, Need, exported_model};
 use crate::stored;
 
@@ -96,7 +92,7 @@ fn vkf_activate(call: &Call, args: ModelVersion) -> Result<i32> {
     // Readers must never be switched to a damaged version.
     writer.table.load(number)?;
     writer.set_active(number);
-    writer.finish(call);
+    writer.finish(call)?;
     Ok(number)
 }
 
@@ -118,7 +114,7 @@ pub(super) fn export(version: &Version) -> Result<serde_json::Value> {
     Ok(version.export())
 }
 
-fn vkf_import(call: &Call, args: Import) -> Result<Datum> {
+fn vkf_import(call: &Call, args: Import) -> Result<Varlena> {
     let (job, name) = (Job::start(), args.model.required()?);
     let exported = args.exported.required()?;
     let compiled = exported_model(Export::of(exported), exported, Need::Hypotheses)?;

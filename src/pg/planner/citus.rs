@@ -4,10 +4,9 @@
 use pgrx::pg_sys::{self, Oid};
 
 use super::Survey;
-use crate::pg::catalog::{self, Catalog};
 use crate::pg::errors::{ERRCODE_FEATURE_NOT_SUPPORTED, Report, Result};
-use crate::pg::ffi::{Node, server};
-use crate::pg::relation::Relation;
+use crate::pg::ffi::catalog::{self, Catalog};
+use crate::pg::ffi::{Node, Relation, names, server};
 
 /// The columns of `pg_dist_partition`.
 const TABLE: usize = 1;
@@ -17,9 +16,7 @@ const REPLICATION: usize = 5;
 
 /// `pg_dist_partition`, if there is one.
 fn partitions() -> Oid {
-    let (name, schema) = (c"pg_dist_partition".as_ptr(), pg_sys::PG_CATALOG_NAMESPACE.into());
-    // SAFETY: a catalog look-up.
-    unsafe { pg_sys::get_relname_relid(name, schema) }
+    names::relation(pg_sys::PG_CATALOG_NAMESPACE.into(), "pg_dist_partition").unwrap_or_default()
 }
 
 pub fn has_citus() -> bool {
@@ -32,9 +29,8 @@ pub fn refuse_distributed(row: Node, survey: Option<&Survey>) -> Result<()> {
     if table == Oid::INVALID {
         return Ok(());
     }
-    // SAFETY: it returns a list of nodes, which is used at once.
-    let at_level = |up| unsafe { <Node>::list(pg_sys::pull_vars_of_level(row.raw(), up)) };
-    let vars = (0..=1).flat_map(at_level).filter_map(|it| it.cast::<pg_sys::Var>());
+
+    let vars = (0..=1).flat_map(|up| row.variables(up)).filter_map(|it| it.cast::<pg_sys::Var>());
     let catalog = Catalog { table, index: Oid::INVALID };
     let distributed = catalog::scan(catalog, &[], None, |row| {
         // The method 'n' has one shard. Reference tables and local ones are on the coordinator too.

@@ -3,11 +3,11 @@
 //! Its address cannot show that, since the next row's model may be put in the same place. The mark
 //! is a relabelling from `jsonb` to `jsonb`, which the planner removes wherever else it occurs.
 
-use pgrx::pg_sys::{self, Oid};
+use pgrx::pg_sys;
 
-use crate::pg::ffi::Node;
+use crate::pg::ffi::{Node, compat};
 
-pub fn mark(model: Node, root: Node<pg_sys::PlannerInfo>) -> Option<*mut pg_sys::Node> {
+pub fn mark<'a>(model: Node<'a>, root: Node<pg_sys::PlannerInfo>) -> Option<Node<'a>> {
     let is_fixed = if model.type_oid() != pg_sys::JSONBOID {
         false
     } else if let Some(parameter) = model.cast::<pg_sys::Param>() {
@@ -15,23 +15,15 @@ pub fn mark(model: Node, root: Node<pg_sys::PlannerInfo>) -> Option<*mut pg_sys:
         parameter.paramkind == pg_sys::ParamKind::PARAM_EXTERN
             && root.parse()?.rtable().iter().any(|it| it.rtekind != pg_sys::RTEKind::RTE_RESULT)
     } else {
-        model.cast().is_some_and(runs_once)
+        // Such a subquery runs once.
+        model.cast::<pg_sys::SubLink>().is_some_and(|it| !it.refers_outside())
+            && !has_merge_action(model)
     };
-    let (model, form) = (model.raw().cast(), pg_sys::CoercionForm::COERCE_IMPLICIT_CAST);
-    // SAFETY: the model is an expression.
-    is_fixed.then(|| unsafe {
-        pg_sys::makeRelabelType(model, pg_sys::JSONBOID, -1, Oid::INVALID, form).cast()
-    })
+    is_fixed.then(|| model.relabelled())
 }
 
-/// A subquery runs once unless it refers to something outside, which this would shift.
-fn runs_once(subquery: Node<pg_sys::SubLink>) -> bool {
-    // SAFETY: only a copy changes.
-    unsafe {
-        let shifted = pg_sys::copyObjectImpl(subquery.raw().cast());
-        pg_sys::IncrementVarSublevelsUp(shifted.cast(), 1, 0);
-        pg_sys::equal(shifted, subquery.raw().cast())
-    }
+fn has_merge_action(node: Node) -> bool {
+    compat::is_merge_action(&node) || node.any_child(&mut has_merge_action)
 }
 
 /// Whether a `jsonb` argument in a finished plan has one value for as long as its call site exists.

@@ -5,10 +5,9 @@ use std::cell::RefCell;
 use hashbrown::HashSet;
 use pgrx::pg_sys::{self, Oid};
 
-use crate::pg::catalog::{self, Catalog};
-use crate::pg::changes;
 use crate::pg::errors::Result;
-use crate::pg::ffi::server;
+use crate::pg::ffi::catalog::{self, Catalog};
+use crate::pg::ffi::{changes, server};
 
 const fn catalog(table: u32, index: u32) -> Catalog {
     Catalog { table: Oid::from_u32(table), index: Oid::from_u32(index) }

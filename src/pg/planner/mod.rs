@@ -15,29 +15,28 @@ pub use self::citus::has_citus;
 pub use self::fixed_model::is_marked_as_fixed;
 use self::survey::Survey;
 use super::errors::Result;
-use super::ffi::{Call, Internal, Node};
-use super::former_names;
+use super::ffi::{Call, Node};
+use crate::pg::ffi::{IntoSql, SupportRequest, former_names};
 
 sql_functions!(before_update: vkf_row_support);
 
 arguments! {
     struct Support {
-        request: Internal,
+        request: SupportRequest<'call>,
     }
 }
 
 /// The support function of every function whose first arguments are a model and a row.
 fn vkf_row_support(call: &Call, args: Support) -> Result<Datum> {
-    // SAFETY: the planner passes a request, which is a node.
-    let request = unsafe { Node::new(args.request.required()?.0.cast_mut_ptr()) };
+    let SupportRequest(request) = args.request.required()?;
     let simplified = request.and_then(Node::cast).map_or(Ok(None), |it| simplify(call, it))?;
-    Ok(simplified.map_or(Datum::null(), Datum::from))
+    Ok(simplified.into_sql().unwrap_or(Datum::null()))
 }
 
-fn simplify(
+fn simplify<'a>(
     call: &Call,
-    request: Node<pg_sys::SupportRequestSimplify>,
-) -> Result<Option<*mut pg_sys::FuncExpr>> {
+    request: Node<'a, pg_sys::SupportRequestSimplify>,
+) -> Result<Option<Node<'a>>> {
     let Some(function) = request.fcall() else { return Ok(None) };
     let [model, row, ..] = *function.args() else { return Ok(None) };
     // Without a query, the expression belongs to the catalog, where no plan is invalidated.
@@ -50,6 +49,9 @@ fn simplify(
         citus::refuse_distributed(row, survey.as_ref())?;
     }
     let Some(root) = request.root() else { return Ok(None) };
+    if row::needs_serial_plan(row) {
+        root.forbid_workers();
+    }
     let packed = match survey {
         // A call must stay equal to the grouping key or the index expression that it repeats.
         Some(survey)
@@ -62,17 +64,5 @@ fn simplify(
     };
     // The mark does no such harm: equal calls get it alike, and no index has a parameter or subquery.
     let rewritten = [fixed_model::mark(model, root), packed];
-    if rewritten == [None, None] {
-        return Ok(None);
-    }
-    // SAFETY: the copy is ours, and has at least two arguments.
-    unsafe {
-        let copy = pg_sys::copyObjectImpl(function.raw().cast()).cast::<pg_sys::FuncExpr>();
-        for (index, argument) in rewritten.into_iter().enumerate() {
-            if let Some(argument) = argument {
-                (*(*(*copy).args).elements.add(index)).ptr_value = argument.cast();
-            }
-        }
-        Ok(Some(copy))
-    }
+    Ok(rewritten.iter().any(Option::is_some).then(|| function.with_arguments(&rewritten)))
 }

@@ -6,8 +6,7 @@
 
 use pgrx::pg_sys::{self, JoinType, Oid, Query, RTEKind, Var};
 
-use crate::pg::compat;
-use crate::pg::ffi::{Node, server};
+use crate::pg::ffi::{Node, compat, server};
 
 /// The most columns in one step of a plan.
 const MAX_WIDTH: usize = pg_sys::MaxTupleAttributeNumber as usize;

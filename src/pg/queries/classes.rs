@@ -151,5 +151,5 @@ fn vkf_test_kind(call: &Call, Attributes { attributes, query }: Attributes) -> R
     })?;
     let TestKind { is_test, is_good, is_irredundant, is_closed } = kind;
     let row = values![is_test, is_good, is_irredundant, is_closed, kind.region().map(i32::from)];
-    Ok(Some(RowType::returned_by(call).row(&row)))
+    Ok(RowType::returned_by(call).row(&row).into_sql())
 }

@@ -30,8 +30,7 @@ fn vkf_diagnostic_tests(call: &Call, query: Query) -> Result<Value> {
         let items = job.run(|control| jsm::diagnostic_tests(table, max_length, control))?;
         let show = move |columns: BitSet| {
             let _held = &memory;
-            Ok(text_array(columns.ones().map(|column| &names[column]))
-                .expect("an array is not null"))
+            Ok(text_array(columns.ones().map(|column| &names[column])))
         };
         Ok(Answer { items, show })
     })

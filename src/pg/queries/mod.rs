@@ -9,9 +9,9 @@ mod rules;
 mod stream;
 mod subject;
 
-use super::context::EncodedContext;
 use super::errors::{Result, out_of_range};
 use super::ffi::Arg;
+use crate::pg::ffi::EncodedContext;
 
 arguments! {
     /// The context, and the options that several queries have.

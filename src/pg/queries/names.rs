@@ -9,7 +9,7 @@ use super::subject::Subject;
 use super::{Query, flag};
 use crate::fca::{BitSet, Members};
 use crate::pg::errors::{ERRCODE_INVALID_PARAMETER_VALUE, Report, Result, quoted};
-use crate::pg::ffi::{Value, text_array, varbit};
+use crate::pg::ffi::{IntoSql, Value, text_array, varbit};
 use crate::pg::job::Job;
 use crate::pg::value::rule_writer;
 use crate::render::RuleWriter;
@@ -54,11 +54,11 @@ impl Names {
     }
 
     pub fn of_attributes(&self, set: &[u32]) -> Value {
-        text_array(set.iter().map(|&attribute| &self.attributes[attribute as usize]))
+        text_array(set.iter().map(|&attribute| &self.attributes[attribute as usize])).into_sql()
     }
 
     pub fn of_objects<'a>(&self, objects: impl Iterator<Item = &'a u32>) -> Value {
-        text_array(objects.map(|&object| self.subject.object_name(object as usize)))
+        text_array(objects.map(|&object| self.subject.object_name(object as usize))).into_sql()
     }
 
     /// The objects that have `set`, in one class or in all, if the caller asked for extents.

@@ -1,10 +1,10 @@
 //! Matches a model's columns with the fields of rows, by name.
 
 use super::json_row::MemberReader;
-use super::row::Row;
 use crate::pg::errors::*;
+use crate::pg::ffi::encoding::from_utf8;
 use crate::pg::ffi::jsonb::Item;
-use crate::pg::relation::FieldsByName;
+use crate::pg::ffi::{FieldsByName, Row};
 use crate::pg::value::Reader;
 use crate::table::{Cell, ColumnSpec, Kind, Scalar};
 
@@ -71,14 +71,11 @@ impl RowReader {
         }
         self.absent.iter().for_each(|&column| receive(column, Cell::Null));
         for (column, position, reader) in &mut self.fields {
-            // SAFETY: the reader was made for this field's type.
-            unsafe {
-                reader.read_into(
-                    row.get(*position),
-                    #[inline(always)]
-                    |cell| receive(*column, cell),
-                )?;
-            }
+            reader.read_into(
+                row.get(*position),
+                #[inline(always)]
+                |cell| receive(*column, cell),
+            )?;
         }
         Ok(())
     }
@@ -171,4 +168,14 @@ impl RowReader {
         }
         Ok(())
     }
+}
+
+/// A row's value in a column as text, for people to read.
+pub fn shown_value(row: &Row, column: &str) -> Option<String> {
+    if let Some(object) = row.json() {
+        return object.members(&mut Vec::new()).get(&from_utf8(column), &mut 0)?.text();
+    }
+    let field = row.fields.iter().find(|field| field.name == column)?;
+    let mut reader = Reader::as_text(field.type_oid);
+    reader.read_label(row.get(field.position)).map(|it| String::from_utf8_lossy(it).into_owned())
 }

@@ -1,8 +1,9 @@
 //! Reads the members of a JSON object as the cells of a model's columns.
 
-use pgrx::pg_sys::{self, Datum};
+use pgrx::pg_sys;
 
 use crate::pg::errors::*;
+use crate::pg::ffi::Typed;
 use crate::pg::ffi::encoding::{from_utf8, string, to_utf8};
 use crate::pg::ffi::jsonb::{Content, Item};
 use crate::pg::value::decoder::mismatch;
@@ -61,7 +62,7 @@ impl ScalarReader {
         }
     }
 
-    fn read(&mut self, node: Item) -> Result<Cell<'_>> {
+    fn read<'a>(&'a mut self, node: Item<'a>) -> Result<Cell<'a>> {
         let Self { column, input, is_integer, is_as_in_sql, decimals, parsed, label } = self;
         let direct = match (node.content(), input.base) {
             (Content::String(text), pg_sys::TEXTOID | pg_sys::VARCHAROID) => {
@@ -76,8 +77,7 @@ impl ScalarReader {
                 let (array, mut reader) =
                     (parse(texts, column, node)?, Reader::as_text(texts.base));
                 label.clear();
-                // SAFETY: the reader was made for the type that parsed the array.
-                label.extend_from_slice(unsafe { reader.read_label(array) }.unwrap_or_default());
+                label.extend_from_slice(reader.read_label(array).unwrap_or_default());
                 return Ok(Cell::Label(label));
             }
             (Content::String(text), _) if let Some(decimals) = *decimals => {
@@ -102,19 +102,18 @@ impl ScalarReader {
             (Content::String(text), _) if *is_integer && !text.iter().any(u8::is_ascii_digit) => {
                 return Err(invalid(ERRCODE_INVALID_TEXT_REPRESENTATION, &string(text), column));
             }
-            (Content::Number(number), pg_sys::NUMERICOID) => Some(number.datum()),
+            (Content::Number(number), pg_sys::NUMERICOID) => Some(number.into()),
             (Content::Number(number), pg_sys::FLOAT4OID | pg_sys::FLOAT8OID) => {
                 numeric::to_float(number, input.base)
             }
             _ => None,
         };
         let value = if direct.is_some() { direct } else { parse(*input, column, node)? };
-        // SAFETY: the reader was made for the value's type.
-        unsafe { parsed.read(value) }
+        parsed.read(value)
     }
 }
 
-fn parse(input: SqlType, column: &str, node: Item) -> Result<Option<Datum>> {
+fn parse(input: SqlType, column: &str, node: Item) -> Result<Option<Typed<'static>>> {
     let Some(text) = input_text(input, column, node)? else { return Ok(None) };
     input.try_parse(&text).map(Some).map_err(|code| invalid(code, &text, column))
 }
@@ -240,11 +239,10 @@ impl MemberReader {
         match (member.content(), self.whole.parsed.shortcut) {
             (Content::String(text), Shortcut::Utf8) => receive(Cell::Label(text)),
             (Content::Boolean(truth), Shortcut::Boolean) => {
-                receive(Cell::Label(boolean_label(truth.into())))
+                receive(Cell::Label(boolean_label(truth)))
             }
             (Content::Number(number), _) if let Some(keys) = self.whole.parsed.numeric_keys() => {
-                // SAFETY: the keys are for a `numeric`.
-                let key = unsafe { keys.key(number.datum()) };
+                let key = keys.key(number.into());
                 if let Some(key) = key { receive(Cell::Key(key)) } else { receive(Cell::Null) }
             }
             (Content::Number(number), Shortcut::Key(Native::Double, Ordered::Double))
@@ -258,7 +256,7 @@ impl MemberReader {
     }
 
     #[inline(never)]
-    fn read(&mut self, spec: &ColumnSpec, member: Item) -> Result<Cell<'_>> {
+    fn read<'a>(&'a mut self, spec: &ColumnSpec, member: Item<'a>) -> Result<Cell<'a>> {
         match (member.content(), &mut self.element) {
             (Content::Null, _) => return Ok(Cell::Null),
             _ if spec.kind.is_json() => read_leaves(member, &mut self.items)?,

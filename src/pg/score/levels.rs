@@ -1,11 +1,9 @@
 //! Reads rows into a model's levels, with a tight loop for each common type of column.
 
-use pgrx::pg_sys::NullableDatum;
-
 use super::coded::CodedField;
-use super::{Missing, Row, RowReader};
+use super::{Missing, RowReader};
 use crate::pg::errors::Result;
-use crate::pg::ffi::varlena_bytes;
+use crate::pg::ffi::Row;
 use crate::pg::value::native::Native;
 use crate::pg::value::reader::Shortcut;
 use crate::scale::{Leveler, Levels, Lookup, Sort};
@@ -41,12 +39,10 @@ impl LevelReader {
         }
         levels.start_row();
         for run in &self.runs {
-            // SAFETY: the run was made for the types of the row's fields.
-            unsafe { run.read(row.values, leveler.lookups(), levels) };
+            run.read(row, leveler.lookups(), levels);
         }
         for field in &mut self.coded {
-            // SAFETY: likewise.
-            unsafe { field.read(row.values, leveler.lookups(), levels) };
+            field.read(row, leveler.lookups(), levels);
         }
         if row.json().is_some() || !self.others.is_idle() {
             self.read_others(row, (columns, leveler), missing, levels)?;
@@ -107,59 +103,42 @@ impl LevelReader {
 }
 
 impl Run {
-    /// # Safety
-    /// The values at the run's positions are of its type.
     #[inline(always)]
-    unsafe fn read(&self, values: &[NullableDatum], lookups: &[Lookup], levels: &mut Levels) {
+    fn read(&self, row: &Row, lookups: &[Lookup], levels: &mut Levels) {
         use {Native as N, Ordered as O};
-        // SAFETY: as the caller promises.
-        unsafe {
-            match self.shortcut {
-                // Constant types leave nothing to decide for each value.
-                Shortcut::Key(N::Int, O::Integer) => {
-                    self.read_keys(N::Int, O::Integer, values, levels)
-                }
-                Shortcut::Key(N::Double, O::Double) => {
-                    self.read_keys(N::Double, O::Double, values, levels)
-                }
-                Shortcut::Key(native, ordered) => self.read_keys(native, ordered, values, levels),
-                Shortcut::Utf8 => self.read_texts(values, lookups, levels),
-                _ => unreachable!("such fields are in no run"),
+        match self.shortcut {
+            // Constant types leave nothing to decide for each value.
+            Shortcut::Key(N::Int, O::Integer) => self.read_keys(N::Int, O::Integer, row, levels),
+            Shortcut::Key(N::Double, O::Double) => {
+                self.read_keys(N::Double, O::Double, row, levels)
             }
+            Shortcut::Key(native, ordered) => self.read_keys(native, ordered, row, levels),
+            Shortcut::Utf8 => self.read_texts(row, lookups, levels),
+            _ => unreachable!("such fields are in no run"),
         }
     }
 
-    /// # Safety
-    /// The values at the run's positions are of this type.
     #[inline(always)]
-    unsafe fn read_keys(
-        &self,
-        native: Native,
-        ordered: Ordered,
-        values: &[NullableDatum],
-        levels: &mut Levels,
-    ) {
+    fn read_keys(&self, native: Native, ordered: Ordered, row: &Row, levels: &mut Levels) {
         let (mut set_key, is_pointer) =
             (levels.key_setter(), matches!(native, Native::Numeric | Native::Interval));
         for &(position, feature) in &self.pairs {
-            let NullableDatum { value, isnull } = values[position as usize];
-            // SAFETY: as the caller promises. Any bits are a value of the other types.
-            let key = if isnull && is_pointer { 0 } else { unsafe { native.key(value, ordered) } };
-            set_key(feature as usize, key, isnull);
+            let (word, is_null) = row.word(position as usize);
+            let key = match is_pointer {
+                true => row.get(position as usize).map_or(0, |it| native.key(it, ordered)),
+                false => native.key_of_word(word, ordered),
+            };
+            set_key(feature as usize, key, is_null);
         }
     }
 
-    /// # Safety
-    /// The values at the run's positions are text in UTF-8.
     #[inline(always)]
-    unsafe fn read_texts(&self, values: &[NullableDatum], lookups: &[Lookup], levels: &mut Levels) {
+    fn read_texts(&self, row: &Row, lookups: &[Lookup], levels: &mut Levels) {
         for &(position, lookup) in &self.pairs {
-            let (value, lookup) = (values[position as usize], &lookups[lookup as usize]);
-            if value.isnull {
-                lookup.read_label(None, levels);
-            } else {
-                // SAFETY: as the caller promises.
-                lookup.read_label(Some(unsafe { varlena_bytes(value.value) }), levels);
+            let lookup = &lookups[lookup as usize];
+            match row.get(position as usize) {
+                Some(text) => lookup.read_label(Some(text.bytes()), levels),
+                None => lookup.read_label(None, levels),
             }
         }
     }

@@ -4,9 +4,6 @@ mod binding;
 mod coded;
 mod json_row;
 mod levels;
-pub mod packed;
-mod row;
 
-pub use binding::{Missing, RowReader};
+pub use binding::{Missing, RowReader, shown_value};
 pub use levels::LevelReader;
-pub use row::{Row, RowSource};

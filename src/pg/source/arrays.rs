@@ -17,7 +17,7 @@ impl OpenArrays {
         let mut open = Vec::new();
         for (place, (_, spec)) in selection.features.iter_mut().enumerate() {
             let is_open = spec.scaling == Scaling::Items && scales.asked(spec).is_none();
-            let is_array = Scaling::Vector.fits(spec.kind);
+            let is_array = Scaling::Vector.fits(spec.kind) && spec.reading == Reading::Plain;
             if is_open && (is_array || spec.kind.is_json()) {
                 open.push((place, spec.clone()));
             }

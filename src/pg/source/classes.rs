@@ -6,7 +6,7 @@ use pgrx::pg_sys::Oid;
 
 use super::Selection;
 use crate::intake::{Collected, Sample};
-use crate::pg::relation::Field;
+use crate::pg::ffi::Field;
 use crate::pg::value::equality::{Equality, Spellings};
 use crate::table::{Cells, Column, Dictionary, Table};
 

@@ -3,7 +3,7 @@
 use crate::diagnose::Finding;
 use crate::intake::{TimeUse, Wishes};
 use crate::pg::errors::*;
-use crate::pg::relation::{Field, FieldsByName, Relation};
+use crate::pg::ffi::{Field, FieldsByName, Relation};
 use crate::pg::value::labels::Parser;
 use crate::pg::value::{Reader, SqlType};
 use crate::scale::{Role, ScaleRequest};
@@ -32,6 +32,8 @@ pub struct Selection {
     pub target: Option<Field>,
     /// Whether the target is known to be a quantity before it is read.
     pub is_quantity: bool,
+    /// Those with which a target of `money` is read, unless they are the session's.
+    pub money_decimals: Option<u8>,
     pub key: Option<Field>,
     pub weights: Option<Field>,
 }
@@ -41,6 +43,7 @@ pub struct Selection {
 pub struct Target<'a> {
     pub name: &'a str,
     pub is_quantity: bool,
+    pub money_decimals: Option<u8>,
     pub weights: Option<&'a str>,
 }
 
@@ -190,6 +193,7 @@ impl Selection {
             features,
             target: target.map(|it| find(it.name)).transpose()?,
             is_quantity: target.is_some_and(|it| it.is_quantity),
+            money_decimals: target.and_then(|it| it.money_decimals),
             key: None,
             weights: weights.transpose()?.flatten().cloned(),
         })
@@ -275,7 +279,10 @@ impl Selection {
     pub fn readers(&self) -> Vec<(&Field, Reader)> {
         let features =
             self.features.iter().map(|(field, spec)| (field, Reader::new(spec, field.type_oid)));
-        let target = self.target.iter().map(|field| (field, Reader::as_class(field.type_oid)));
+        let target = self
+            .target
+            .iter()
+            .map(|field| (field, Reader::as_class(field.type_oid, self.money_decimals)));
         let key = self.key.iter().map(|field| (field, Reader::as_text(field.type_oid)));
         features.chain(target).chain(key).collect()
     }

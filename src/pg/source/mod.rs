@@ -14,7 +14,7 @@ mod target;
 pub use arrays::OpenArrays;
 pub use classes::{equal_spellings, merge_equal_numbers};
 pub use columns::{ColumnChoice, Selection, Target};
-pub use parallel::Packer;
+pub use parallel::RowPacker;
 pub use readings::Readings;
 pub use sample::read_sample;
 pub use scan::{Gauge, read_batches, read_table};

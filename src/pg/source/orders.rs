@@ -7,7 +7,7 @@ use super::Selection;
 use crate::diagnose::{TargetRule, TargetType};
 use crate::intake::{Collecting, PriorityLimits, Sample};
 use crate::pg::errors::{ERRCODE_INVALID_PARAMETER_VALUE, Report, Result};
-use crate::pg::relation::Field;
+use crate::pg::ffi::Field;
 use crate::runtime::Control;
 use crate::table::{ColumnSpec, Oddities, Scaling, Table};
 use crate::task::{Options, TaskKind};
@@ -18,6 +18,7 @@ pub struct Orders {
     shape: Vec<u8>,
     weights: Option<String>,
     is_quantity: bool,
+    money_decimals: Option<u8>,
     given: TargetType,
     task: Option<TaskKind>,
     pub limits: PriorityLimits,
@@ -27,6 +28,7 @@ impl Orders {
     /// For rows as `sample` takes them, of which only `features` are read.
     pub fn new(
         sample: &Sample<Collecting>,
+        selection: &Selection,
         features: &[(Field, ColumnSpec)],
         control: &Control,
     ) -> Result<Self> {
@@ -40,6 +42,7 @@ impl Orders {
             shape: shape.encode(control)?,
             weights: table.weights.as_ref().map(|it| it.spec.name.clone()),
             is_quantity: table.has_quantity(),
+            money_decimals: selection.money_decimals,
             given,
             task,
             limits: PriorityLimits::default(),
@@ -66,7 +69,11 @@ impl Orders {
             let (position, &type_oid) = types.next().ok_or_else(malformed)?;
             Result::Ok(Field { name: name.into(), position, type_oid, ..Field::default() })
         };
-        let mut selection = Selection { is_quantity: self.is_quantity, ..Selection::default() };
+        let mut selection = Selection {
+            is_quantity: self.is_quantity,
+            money_decimals: self.money_decimals,
+            ..Selection::default()
+        };
         for mut spec in shape.specs() {
             if spec.scaling == Scaling::Vector {
                 spec.oddities = Oddities::Unseen;

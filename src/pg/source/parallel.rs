@@ -1,6 +1,6 @@
 //! Reads the rows of a training with the server's parallel workers.
 
-use pgrx::pg_sys::{Datum, Oid};
+use pgrx::pg_sys::Oid;
 
 use super::Selection;
 use super::orders::Orders;
@@ -8,10 +8,11 @@ use super::sample::Intake;
 use super::scan::{RowReaders, STEADY_ORDER, query};
 use crate::intake::{Collecting, Inbox, Sample};
 use crate::pg::errors::Result;
-use crate::pg::ffi::{OwnedContext, server, spi};
-use crate::pg::relation::Relation;
-use crate::pg::settings;
+use crate::pg::ffi::packing::Packer;
+use crate::pg::ffi::spi::{self, Query};
+use crate::pg::ffi::{OwnedContext, Relation, Values, server, settings};
 use crate::pg::value::SqlType;
+use crate::pg::visibility::for_reading;
 use crate::runtime::Control;
 use crate::table::ParcelWriter;
 
@@ -22,8 +23,7 @@ const PARCEL_ROWS: usize = 32;
 /// There is a worker for each such part of the budget, at most: a process has a size of its own.
 const BUDGET_PER_WORKER: usize = 24 << 20;
 
-/// What each process of the query does with its rows.
-pub struct Packer {
+pub struct RowPacker {
     readers: RowReaders,
     rows: Sample<Collecting>,
     parcel: ParcelWriter,
@@ -35,11 +35,11 @@ pub struct Packer {
     control: Control,
 }
 
-impl Packer {
-    pub fn new(orders: &[u8], types: &[Oid]) -> Result<Self> {
+impl RowPacker {
+    pub fn boxed(orders: &[u8], types: &[Oid]) -> Result<Box<dyn Packer>> {
         let control = Control::new(settings::max_memory());
         let (selection, rows) = Orders::decode(orders)?.open(types, &control)?;
-        Ok(Self {
+        Ok(Box::new(Self {
             readers: RowReaders::new(&selection)?,
             rows,
             parcel: ParcelWriter::default(),
@@ -48,23 +48,18 @@ impl Packer {
             most_bytes: control.available() / 256,
             scratch: OwnedContext::new(),
             control,
-        })
+        }))
     }
+}
 
-    /// Returns whether it is time for [`Self::take`].
-    ///
-    /// # Safety
-    /// The values are of the types that the packer was made for.
-    #[inline(always)]
-    pub unsafe fn add(&mut self, values: &[Datum], nulls: &[bool]) -> Result<bool> {
-        // SAFETY: as the caller promises.
-        let mut row = unsafe { self.readers.row(values, nulls) };
+impl Packer for RowPacker {
+    fn add(&mut self, values: Values) -> Result<bool> {
+        let mut row = self.readers.row(values);
         self.bytes += self.scratch.run_and_reset(|| row.add_to(&mut self.rows))?;
         Ok(self.bytes >= self.pause)
     }
 
-    /// A parcel, if there are enough rows for one.
-    pub fn take(&mut self, is_last: bool) -> Result<Option<&[u8]>> {
+    fn take(&mut self, is_last: bool) -> Result<Option<&[u8]>> {
         let is_short = (1..PARCEL_ROWS).contains(&self.rows.table.rows);
         if is_short && !is_last && self.bytes < self.most_bytes {
             self.pause = self.bytes + PARCEL_BYTES / 2;
@@ -93,16 +88,16 @@ pub fn read_in_parallel(
     }
     let (control, types) =
         (&intake.job.control, Vec::from_iter(fields.iter().map(|it| it.type_oid)));
-    let orders = Orders::new(&intake.sample, &selection.features, control)?.encode();
+    let orders = Orders::new(&intake.sample, selection, &selection.features, control)?.encode();
     let (mut inbox, mut outcome) = (Inbox::new(&intake.sample), Ok(true));
     let mut receive = |parcel: &[u8]| {
         let delivered = inbox.deliver(parcel, &mut intake.sample, control);
         outcome = delivered.map_err(Into::into).and_then(|()| intake.tend());
         matches!(outcome, Ok(true))
     };
-    let query = query(&fields, source);
+    let query = Query { text: &query(&fields, source), types: &types, snapshot: for_reading };
     let has_run = spi::with_settings(STEADY_ORDER, || {
-        spi::stream_packed(&query, &types, workers, &orders, &mut receive)
+        spi::stream_packed(query, workers, &orders, &mut receive)
     })?;
     outcome.map(|_| has_run)
 }

@@ -13,9 +13,8 @@ use crate::diagnose::{
 use crate::intake::{Sample, Settled};
 use crate::model::Method;
 use crate::pg::errors::*;
-use crate::pg::ffi::OwnedContext;
+use crate::pg::ffi::{Field, OwnedContext};
 use crate::pg::job::Job;
-use crate::pg::relation::Field;
 use crate::pg::value::converter::Converter;
 use crate::pg::value::equality::{Equality, Spellings};
 use crate::pg::value::labels::Parser;
@@ -127,7 +126,9 @@ impl Readings<'_> {
     /// A column that is read although it is no feature, as that of `order_by` is, keeps its scale.
     fn as_asked(&self, spec: ColumnSpec) -> Result<Option<ColumnSpec>> {
         let role = self.scales.role(spec.clone(), &mut Parser::default())?;
-        Ok(Some(if let Role::Feature(scaled) = role { scaled } else { spec }))
+        let mut spec = if let Role::Feature(scaled) = role { scaled } else { spec };
+        self.options.keep_monotone(&mut spec);
+        Ok(Some(spec))
     }
 
     /// The reading of a column whose type or collation calls different texts equal.

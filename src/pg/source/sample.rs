@@ -7,8 +7,8 @@ use super::shards::sample_on_shards;
 use crate::diagnose::TargetRule;
 use crate::intake::{Collected, Collecting, Finished, Sample};
 use crate::pg::errors::Result;
+use crate::pg::ffi::Relation;
 use crate::pg::job::Job;
-use crate::pg::relation::Relation;
 use crate::runtime::Phase;
 use crate::task::Options;
 

@@ -2,18 +2,18 @@
 
 use std::ffi::CStr;
 
-use pgrx::pg_sys::{self, Datum};
+use pgrx::pg_sys::{self, Oid};
 
 use super::Selection;
 use super::target::TargetReader;
 use crate::intake::{Collecting, Sample, Sieve, class_of};
 use crate::pg::errors::{ERRCODE_WRONG_OBJECT_TYPE, Report, Result};
 use crate::pg::ffi::encoding::quote_identifier;
-use crate::pg::ffi::{OwnedContext, Value, spi};
+use crate::pg::ffi::{Field, OwnedContext, Relation, Values, spi};
 use crate::pg::job::Job;
-use crate::pg::relation::{Field, Relation};
 use crate::pg::value::Reader;
 use crate::pg::value::size::push_counted;
+use crate::pg::visibility::for_reading;
 use crate::runtime::{self, Phase};
 use crate::table::{Cell, Column, Oddities, Table, Terms};
 
@@ -38,11 +38,10 @@ impl RowReaders {
         Ok(Self { columns, target: TargetReader::new(selection)? })
     }
 
-    /// # Safety
-    /// The values are of the types of [`Selection::fields`].
+    /// For the values of [`Selection::fields`].
     #[inline(always)]
-    pub unsafe fn row<'a>(&'a mut self, values: &'a [Datum], nulls: &'a [bool]) -> ScannedRow<'a> {
-        ScannedRow { readers: self, values, nulls, priority: None }
+    pub fn row<'a>(&'a mut self, values: Values<'a>) -> ScannedRow<'a> {
+        ScannedRow { readers: self, values, priority: None }
     }
 
     /// Marks the columns in which odd values have been read.
@@ -58,33 +57,25 @@ impl RowReaders {
 /// The cells of one row, read on demand.
 pub struct ScannedRow<'a> {
     readers: &'a mut RowReaders,
-    values: &'a [Datum],
-    nulls: &'a [bool],
+    values: Values<'a>,
     /// What the server that sampled it gave it.
     priority: Option<u32>,
 }
 
 impl ScannedRow<'_> {
     #[inline(always)]
-    fn value(&self, index: usize) -> Value {
-        (!*self.nulls.get(index)?).then(|| self.values[index])
-    }
-
-    #[inline(always)]
     fn target_and_weight(&mut self, table: &Table) -> Result<[Cell<'_>; 2]> {
-        let values = [0, 1].map(|it| self.value(table.columns.len() + it));
-        // SAFETY: each reader was made for the type of its column in the query.
-        unsafe { self.readers.target.read(values, table) }
+        let values = [0, 1].map(|it| self.values.get(table.columns.len() + it));
+        self.readers.target.read(values, table)
     }
 
     /// Adds the first cells to `columns`, and returns roughly how many bytes they take.
     #[inline(always)]
     fn push_to(&mut self, columns: &mut [Column]) -> Result<usize> {
         let mut bytes = 0;
-        let inputs = self.readers.columns.iter_mut().zip(self.values).zip(self.nulls);
-        for (column, ((reader, &value), &null)) in columns.iter_mut().zip(inputs) {
-            // SAFETY: as above.
-            unsafe { reader.push_to(&mut column.cells, (!null).then_some(value), &mut bytes) }?;
+        let inputs = self.readers.columns.iter_mut().zip(self.values.iter());
+        for (column, (reader, value)) in columns.iter_mut().zip(inputs) {
+            reader.push_to(&mut column.cells, value, &mut bytes)?;
         }
         Ok(bytes)
     }
@@ -114,9 +105,8 @@ impl ScannedRow<'_> {
         }
         let mut digest = 0u64;
         for (place, column) in table.columns.iter().enumerate() {
-            let value = self.value(place);
-            // SAFETY: as above.
-            let cell = unsafe { self.readers.columns[place].read(value) }?;
+            let value = self.values.get(place);
+            let cell = self.readers.columns[place].read(value)?;
             digest = digest.wrapping_add(Terms::of_cell(place, &column.spec, cell));
         }
         let cells @ [target, weight] = self.target_and_weight(table)?;
@@ -145,6 +135,12 @@ pub fn query(fields: &[&Field], source: &Relation) -> String {
     format!("SELECT {} FROM {}", column_list(fields), source.sql_name())
 }
 
+pub fn stream(text: &str, types: &[Oid], receive: &mut dyn FnMut(Values) -> bool) -> Result<()> {
+    spi::with_settings(STEADY_ORDER, || {
+        spi::stream(spi::Query { text, types, snapshot: for_reading }, receive)
+    })
+}
+
 /// Calls `visit` for each row of a query of the selection's fields, and perhaps of a priority, until
 /// it returns false. Rows always come in the same order, so that sums over them come out the same.
 pub fn scan(
@@ -157,14 +153,13 @@ pub fn scan(
     let (mut readers, fields) = (RowReaders::new(selection)?, types.len());
     types.extend(has_priorities.then_some(pg_sys::INT8OID));
     let (mut scratch, mut outcome) = (OwnedContext::new(), Ok(true));
-    let mut receive = |values: &[Datum], nulls: &[bool]| {
-        let priority = values.get(fields).map(|datum| datum.value() as u32);
-        let mut row =
-            ScannedRow { readers: &mut readers, values, nulls: &nulls[..fields], priority };
+    let mut receive = |values: Values| {
+        let priority = values.get(fields).map(|it| it.word() as u32);
+        let mut row = ScannedRow { readers: &mut readers, values: values.first(fields), priority };
         outcome = scratch.run_and_reset(|| visit(&mut row));
         matches!(outcome, Ok(true))
     };
-    spi::with_settings(STEADY_ORDER, || spi::stream(query, &types, &mut receive))?;
+    stream(query, &types, &mut receive)?;
     outcome.map(|_| readers)
 }
 

@@ -3,21 +3,21 @@
 //! One query counts the classes, and a second sends the rows that [`Sieve`] lets through. Both are
 //! ordinary queries of the source, so they have the caller's rights.
 
-use pgrx::pg_sys::Datum;
+use pgrx::pg_sys::{self, Datum};
 
 use super::Selection;
 use super::orders::Orders;
 use super::sample::Intake;
-use super::scan::{RowReaders, STEADY_ORDER, ScannedRow, column_list, query};
+use super::scan::{RowReaders, ScannedRow, column_list, query, stream};
 use crate::intake::{Collected, Collecting, Finished, Presample, RowCounts, Sample, Sieve};
 use crate::pg::errors::Result;
 use crate::pg::ffi::aggregate::with_site;
-use crate::pg::ffi::{Any, Bytea, Call, spi, varlena_datum};
+use crate::pg::ffi::{
+    Any, Bytea, Call, Field, Relation, RowSource, Typed, ValueBuffer, release, settings, spi,
+    varlena_datum,
+};
 use crate::pg::job::Job;
 use crate::pg::planner::has_citus;
-use crate::pg::relation::{Field, Relation};
-use crate::pg::score::RowSource;
-use crate::pg::{release, settings};
 use crate::runtime::Control;
 use crate::table::Table;
 use crate::task::MAX_CLASSES;
@@ -59,7 +59,7 @@ pub fn sample_on_shards(
         pilot.turn_to_quantity(control)?;
     }
     pilot.check_class_count()?;
-    let mut orders = Orders::new(&pilot, &selection.features, control)?;
+    let mut orders = Orders::new(&pilot, selection, &selection.features, control)?;
     let mut next = Presample::new(&pilot);
     while let Some(presample) = next {
         orders.limits = presample.limits(&pilot);
@@ -88,15 +88,16 @@ fn count_rows(
     pilot: &Sample<Collecting>,
     control: &Control,
 ) -> Result<RowCounts> {
-    let orders = Orders::new(pilot, &[], control)?;
+    let orders = Orders::new(pilot, selection, &[], control)?;
     let class =
         call_on("vkf_sample_class", &orders, &selection.fields()[selection.features.len()..])?;
     let (source, most) = (source.sql_name(), MAX_CLASSES + 2);
     let query =
         format!("SELECT {class}, pg_catalog.count(*) FROM {source} GROUP BY 1 LIMIT {most}");
     let mut counts = RowCounts::default();
-    spi::with_settings(STEADY_ORDER, || {
-        spi::stream_counts(&query, &mut |class, rows| counts.add(class, rows))
+    stream(&query, &[pg_sys::BYTEAOID, pg_sys::INT8OID], &mut |row| {
+        counts.add(row.get(0).map(Typed::bytes), row.get(1).map_or(0, Typed::word));
+        true
     })?;
     Ok(counts)
 }
@@ -123,9 +124,6 @@ struct Shard {
     sieve: Sieve,
 }
 
-#[derive(Default)]
-struct Buffers(Vec<Datum>, Vec<bool>);
-
 /// Calls `work` on the readers, unless an argument is NULL.
 fn with_row<T>(
     call: &Call,
@@ -133,10 +131,9 @@ fn with_row<T>(
     work: impl FnOnce(&mut ScannedRow, &Table, &mut Sieve) -> Result<Option<T>>,
 ) -> Result<Option<T>> {
     let Some(Bytea(given)) = args.orders.get()? else { return Ok(None) };
-    let prepare = || Ok((RowSource::new(args.row)?, None::<Shard>, Buffers::default()));
-    with_site(call, prepare, |(source, shard, Buffers(values, nulls))| {
-        // SAFETY: the source was made for this argument.
-        let Some(row) = unsafe { source.row(args.row) }? else { return Ok(None) };
+    let prepare = || Ok((RowSource::new(args.row)?, None::<Shard>, ValueBuffer::default()));
+    with_site(call, prepare, |(source, shard, buffer)| {
+        let Some(row) = source.row(args.row)? else { return Ok(None) };
         let shard = match shard {
             Some(known) if (&*known.made_for.0, known.made_for.1) == (given, row.shape) => known,
             other => {
@@ -153,14 +150,8 @@ fn with_row<T>(
                 })
             }
         };
-        values.clear();
-        nulls.clear();
-        for value in row.fields.iter().map(|field| row.get(field.position)) {
-            values.push(value.unwrap_or(Datum::null()));
-            nulls.push(value.is_none());
-        }
-        // SAFETY: the readers were made for the types of these fields.
-        work(&mut unsafe { shard.readers.row(values, nulls) }, &shard.empty, &mut shard.sieve)
+        let values = buffer.fill(row.fields.iter().map(|field| row.get(field.position)));
+        work(&mut shard.readers.row(values), &shard.empty, &mut shard.sieve)
     })
 }
 

@@ -3,12 +3,14 @@
 //! A trigger or a prepared statement scores one row per statement, and binding anew would cost
 //! more than scoring it. So a binding that is not in use waits beside its model.
 
+use pgrx::pg_sys::Oid;
+
 use super::Compiled;
 use crate::model::Scoring;
-use crate::pg::changes;
 use crate::pg::errors::Result;
-use crate::pg::ffi::{Any, Arg};
-use crate::pg::score::{LevelReader, Missing, Row, RowSource};
+use crate::pg::ffi::compat::unguarded;
+use crate::pg::ffi::{Any, Arg, Row, RowSource, changes};
+use crate::pg::score::{LevelReader, Missing};
 use crate::runtime::simd;
 
 /// Enough for the call sites of one statement.
@@ -20,36 +22,33 @@ pub struct Binding {
     pub scoring: Scoring,
     pub probabilities: Vec<f64>,
     pub missing: Missing,
-    /// The number of the call site that used it last.
-    site: u64,
-    catalog_changes: u64,
+    /// The user whose rights to casts were checked, and the count of the catalogs' changes then.
+    made_for: (Oid, u64),
 }
 
 impl Compiled {
-    /// A binding for the row argument of a call, whose site has a number of its own.
-    pub fn bind(&self, site: u64, row: Arg<Any>, missing: Missing) -> Result<Box<Binding>> {
-        let (mut idle, catalog_changes) = (self.idle.take(), changes::count());
-        idle.retain(|it| it.catalog_changes == catalog_changes);
-        let found = idle
-            .iter()
-            .rposition(|it| it.missing == missing && (it.site == site || it.source.suits(row)));
-        let binding = found.map(|index| idle.remove(index));
+    /// A binding for the row argument of a call.
+    pub fn bind(&self, row: Arg<Any>, missing: Missing) -> Result<Box<Binding>> {
+        let (mut idle, made_for) = (self.idle.take(), (unguarded::GetUserId(), changes::count()));
+        idle.retain(|it| it.made_for.1 == made_for.1);
+        let suits = |it: &mut Box<Binding>| {
+            (it.missing, it.made_for) == (missing, made_for) && it.source.adopt(row)
+        };
+        let binding = idle.iter_mut().rposition(suits).map(|index| idle.remove(index));
         self.idle.set(idle);
-        Ok(match binding {
-            Some(mut binding) => {
-                binding.site = site;
-                binding
-            }
-            None => Box::new(Binding {
-                source: RowSource::new(row)?,
-                reader: LevelReader::default(),
-                scoring: self.predictor.scoring(),
-                probabilities: Vec::new(),
-                missing,
-                site,
-                catalog_changes,
-            }),
-        })
+        binding.map_or_else(
+            || {
+                Ok(Box::new(Binding {
+                    source: RowSource::new(row)?,
+                    reader: LevelReader::default(),
+                    scoring: self.predictor.scoring(),
+                    probabilities: Vec::new(),
+                    missing,
+                    made_for,
+                }))
+            },
+            Ok,
+        )
     }
 
     /// Reads a row and scores it.

@@ -7,15 +7,12 @@ use std::rc::Rc;
 use hashbrown::HashMap;
 use pgrx::pg_sys::Oid;
 
-use super::freshness::Stamp;
-use super::{Compiled, Export, ModelTable, Need, damaged, edits};
+use super::{Compiled, Export, ModelTable, Need, damaged};
 use crate::lifecycle::Version;
 use crate::pg::errors::{ERRCODE_INVALID_PARAMETER_VALUE, Result};
 use crate::pg::ffi::jsonb::Jsonb;
-use crate::pg::ffi::{Call, server};
-use crate::pg::relation::Relation;
-use crate::pg::snapshot::StatementKey;
-use crate::pg::{changes, settings};
+use crate::pg::ffi::{Call, Relation, changes, server, settings};
+use crate::pg::visibility::{StatementKey, Witness, edits};
 use crate::runtime::random;
 
 /// The cache may take one part in this many of `vkf.max_memory`.
@@ -34,7 +31,9 @@ struct Entry {
     /// table's definition before that.
     statement: StatementKey,
     definition: u64,
-    stamp: Stamp,
+    /// Of the rows that it was compiled from.
+    digest: u64,
+    witness: Option<Witness>,
     bytes: usize,
 }
 
@@ -62,7 +61,7 @@ fn take(key: Key, need: Need) -> Option<Box<Entry>> {
 /// evicting the least recently used would lose each just before its turn.
 fn put(key: Key, mut entry: Box<Entry>) -> Rc<Compiled> {
     let compiled = entry.compiled.clone();
-    entry.bytes = compiled.bytes() + entry.stamp.bytes();
+    entry.bytes = compiled.bytes();
     CACHE.with_borrow_mut(|cache| {
         let Cache { entries, bytes, evictions } = &mut **cache;
         while !entries.is_empty() && *bytes + entry.bytes > settings::max_memory() / PARTS {
@@ -97,30 +96,25 @@ pub fn stored_model(
         changes::assume();
     }
     let (oid, definition) = (relation.oid(), changes::definition(relation.oid()));
-    let is_undisturbed = |entry: &mut Box<Entry>| {
-        (entry.statement.user, entry.definition) == (statement.user, definition)
-            && entry.stamp.is_undisturbed(&relation)
-    };
-    if let Some(mut entry) = cached.take_if(is_undisturbed) {
+    if let Some(entry) = &mut cached
+        && (entry.statement.user, entry.definition) == (statement.user, definition)
+        && entry.witness.as_mut().map_or(Ok(false), |it| it.holds(&relation))?
+    {
         entry.statement = statement;
-        return Ok(put(key, entry));
+        return Ok(put(key, cached.expect("it has just been checked")));
     }
     // Open twice, it would pass for one that is being written.
     drop(relation);
     let table = ModelTable::open(call, oid)?;
-    let stamp = match cached {
-        Some(mut entry) => {
-            if entry.stamp.refresh(call, &table)? {
-                (entry.statement, entry.definition) = (statement, definition);
-                return Ok(put(key, entry));
-            }
-            entry.stamp
-        }
-        None => Stamp::of(call, &table)?,
-    };
     let number = table.find(number)?.number;
-    let compiled = Rc::new(Compiled::load(&table, number, need)?);
-    Ok(put(key, Box::new(Entry { compiled, statement, definition, stamp, bytes: 0 })))
+    let rows = table.rows(number)?;
+    let digest = rows.digest(table.relation.catalog_entry().relfilenode);
+    let compiled = match cached.filter(|entry| entry.digest == digest) {
+        Some(entry) => entry.compiled,
+        None => Rc::new(Compiled::load(&table, number, need)?),
+    };
+    let witness = Witness::new(call, &table.relation, &table.snapshot, rows.headers[0])?;
+    Ok(put(key, Box::new(Entry { compiled, statement, definition, digest, witness, bytes: 0 })))
 }
 
 /// `export` is that of `model`.
@@ -135,6 +129,6 @@ pub fn exported_model(export: Export, model: Jsonb, need: Need) -> Result<Rc<Com
     let version = Version::import(text.within_budget()?)
         .map_err(|error| damaged("exported model", error, ERRCODE_INVALID_PARAMETER_VALUE, hint))?;
     let compiled = Rc::new(Compiled::new(version, None, need)?);
-    let (statement, definition, stamp, bytes) = Default::default();
-    Ok(put(key, Box::new(Entry { compiled, statement, definition, stamp, bytes })))
+    let (statement, definition, digest, witness, bytes) = Default::default();
+    Ok(put(key, Box::new(Entry { compiled, statement, definition, digest, witness, bytes })))
 }

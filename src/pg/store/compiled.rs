@@ -150,8 +150,7 @@ impl Compiled {
         for hypothesis in &self.model().hypotheses {
             job.poll();
             let rule = writer.exact_rule(&hypothesis.premise, |_| is_exact);
-            memory.grow(rule.capacity() + 64)?;
-            rules.push(rule);
+            memory.push_text(&mut rules, rule)?;
         }
         Ok(rules)
     }

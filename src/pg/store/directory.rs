@@ -1,29 +1,37 @@
 //! Where the rows of each version are. One pass finds all, so a long history takes linear time.
 
 use std::collections::BTreeMap;
+use std::hash::{Hash, Hasher};
 
-use pgrx::pg_sys::ItemPointerData;
+use pgrx::pg_sys::Oid;
+use xxhash_rust::xxh3::Xxh3Default;
 
 use super::ModelTable;
-use super::pages::{self, Buffer, Page};
 use super::rows::Column;
 use crate::pg::errors::Result;
-use crate::pg::ffi::{OwnedDescription, TupleBuffer};
-use crate::pg::settings;
-use crate::pg::snapshot::is_serializable;
+use crate::pg::ffi::{OwnedDescription, RowIdentity, TupleBuffer, settings};
 
+#[derive(PartialEq)]
 pub struct Directory {
-    pub versions: BTreeMap<i32, Addresses>,
-    pub pages: Vec<Page>,
+    pub versions: BTreeMap<i32, VersionRows>,
 }
 
 /// In the table's order.
-#[derive(Default)]
-pub struct Addresses {
+#[derive(Default, PartialEq)]
+pub struct VersionRows {
     /// Exactly one, unless the table is damaged.
-    pub headers: Vec<ItemPointerData>,
-    pub hypotheses: Vec<ItemPointerData>,
+    pub headers: Vec<RowIdentity>,
+    pub hypotheses: Vec<RowIdentity>,
     pub active: bool,
+}
+
+impl VersionRows {
+    /// Equal digests mean the very same rows. `file` is the table's.
+    pub fn digest(&self, file: Oid) -> u64 {
+        let mut hasher = Xxh3Default::new();
+        (file, &self.headers, &self.hypotheses).hash(&mut hasher);
+        hasher.finish()
+    }
 }
 
 impl Directory {
@@ -32,39 +40,24 @@ impl Directory {
         let [version, id, active] =
             [Column::Version, Column::Id, Column::Active].map(|it| positions[it as usize]);
         let keys = OwnedDescription::of_first(relation.description(), id + 1);
-        let mut directory = Self { versions: BTreeMap::new(), pages: Vec::new() };
-        let (mut memory, mut rows, mut columns) =
-            (settings::reserve(0)?, Vec::new(), TupleBuffer::default());
-        if is_serializable() {
-            pages::lock_for_serializable(relation, snapshot);
-        }
-        for block in 0..relation.blocks() {
-            let buffer = Buffer::read(relation, block);
-            let page = Page::read(&buffer, relation, snapshot, &mut rows);
-            if is_serializable() {
-                page.writers.meet(relation, snapshot);
+        let (mut versions, mut columns) =
+            (BTreeMap::<i32, VersionRows>::new(), TupleBuffer::default());
+        let mut memory = settings::reserve(0)?;
+        relation.scan((Oid::INVALID, &[]), Some(snapshot), |row| {
+            let key = row.first_columns(&keys, &mut columns);
+            let Some(number) = key.get(version) else { return Ok(true) };
+            let rows = versions.entry(number).or_default();
+            if rows.hypotheses.is_empty() {
+                memory.grow_by::<(i32, VersionRows)>(2)?;
             }
-            directory.pages.push(page);
-            memory.grow(200 + 12 * rows.len())?;
-            for row in &mut rows {
-                // SAFETY: the page is pinned, and the row starts with these columns.
-                let key = unsafe { columns.deform(row, keys.get()) };
-                let Some(number) = key.get(version) else { continue };
-                let addresses = directory.versions.entry(number).or_default();
-                if addresses.hypotheses.is_empty() {
-                    memory.grow(200)?;
-                }
-                if key.get(id) == Some(0) {
-                    addresses.headers.push(row.t_self);
-                    // SAFETY: the page is pinned.
-                    addresses.active |= unsafe { columns.deform(row, relation.description()) }
-                        .get(active)
-                        == Some(true);
-                } else {
-                    addresses.hypotheses.push(row.t_self);
-                }
+            if key.get(id) == Some(0) {
+                memory.push(&mut rows.headers, row.identity())?;
+                rows.active |= row.columns(&mut columns).get(active) == Some(true);
+            } else {
+                memory.push(&mut rows.hypotheses, row.identity())?;
             }
-        }
-        Ok(directory)
+            Ok(true)
+        })?;
+        Ok(Self { versions })
     }
 }

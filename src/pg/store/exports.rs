@@ -3,10 +3,9 @@
 use std::cell::RefCell;
 
 use hashbrown::HashMap;
-
 use xxhash_rust::xxh3::xxh3_128;
 
-use crate::pg::compat;
+use crate::pg::ffi::compat;
 use crate::pg::ffi::jsonb::Jsonb;
 
 const MOST_REMEMBERED: usize = 100_000;

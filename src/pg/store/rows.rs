@@ -1,12 +1,11 @@
 //! Reads the rows of a model table directly, which works on standbys and in parallel workers.
 
-use pgrx::pg_sys::{self, ItemPointerData, Oid};
+use pgrx::pg_sys::{self, Oid};
 
 use super::ModelTable;
-use super::pages::Buffer;
 use crate::fca::BitSet;
 use crate::pg::errors::Result;
-use crate::pg::ffi::{FromSql, OwnedContext, Tuple, TupleBuffer, varbit};
+use crate::pg::ffi::{FromSql, OwnedContext, RowIdentity, Tuple, TupleBuffer, varbit};
 
 /// The columns of `vkf_hypothesis`.
 #[derive(Clone, Copy)]
@@ -32,9 +31,9 @@ pub const COLUMN_TYPES: [Oid; 10] = {
 };
 
 /// A row on a pinned page.
-pub struct StoredRow<'a>(&'a ModelTable, Tuple<'a>);
+pub struct ModelRow<'a>(&'a ModelTable, Tuple<'a>);
 
-impl StoredRow<'_> {
+impl ModelRow<'_> {
     /// `T` is the column's type, and one whose conversion does not fail.
     #[inline(always)]
     pub fn get<T: FromSql>(&self, column: Column) -> Option<T> {
@@ -57,30 +56,28 @@ impl StoredRow<'_> {
 }
 
 impl ModelTable {
-    /// Visits the rows at addresses from the directory, and frees what the visits detoast.
+    /// Visits rows from the directory, and frees what the visits detoast.
     #[inline(always)]
     pub(super) fn fetch(
         &self,
-        addresses: &[ItemPointerData],
-        mut visit: impl FnMut(&StoredRow) -> Result<()>,
+        rows: &[RowIdentity],
+        mut visit: impl FnMut(&ModelRow) -> Result<()>,
     ) -> Result<()> {
         let (mut columns, mut scratch) = (TupleBuffer::default(), OwnedContext::new());
-        let block = |it: &ItemPointerData| {
-            u32::from(it.ip_blkid.bi_hi) << 16 | u32::from(it.ip_blkid.bi_lo)
-        };
-        let mut tuples = Vec::new();
-        for addresses in addresses.chunk_by(|a, b| block(a) == block(b)) {
-            let buffer = Buffer::read(&self.relation, block(&addresses[0]));
-            buffer.find_rows(&self.relation, addresses, &mut tuples);
-            for tuple in &mut tuples {
-                // SAFETY: the snapshot sees the row, so it stays, and does not move while the page is pinned.
-                let row =
-                    StoredRow(self, unsafe { columns.deform(tuple, self.relation.description()) });
-                scratch.run_and_reset(
-                    #[inline(always)]
-                    || visit(&row),
-                )?;
-            }
+        for row in rows {
+            pgrx::check_for_interrupts!();
+            let visited = self.relation.fetch(
+                row.address,
+                &self.snapshot,
+                #[inline(always)]
+                |row| {
+                    scratch.run_and_reset(
+                        #[inline(always)]
+                        || visit(&ModelRow(self, row.columns(&mut columns))),
+                    )
+                },
+            );
+            visited.expect("the snapshot still sees what it has seen")?;
         }
         Ok(())
     }

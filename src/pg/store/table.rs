@@ -4,20 +4,19 @@
 
 use std::cell::OnceCell;
 
-use pgrx::pg_sys::{self, Oid};
+use pgrx::pg_sys::Oid;
 
-use super::directory::{Addresses, Directory};
-use super::pages;
+use super::directory::{Directory, VersionRows};
 use super::rows::{COLUMN_TYPES, Column};
 use crate::lifecycle::{Damage, Inspection, Version};
 use crate::model::Hypothesis;
 use crate::pg::errors::*;
 use crate::pg::ffi::encoding::{self, to_utf8};
 use crate::pg::ffi::jsonb::JsonText;
-use crate::pg::ffi::{Call, server};
-use crate::pg::relation::Relation;
-use crate::pg::snapshot::{self, Snapshot};
-use crate::pg::{catalog, compat, former_names, settings};
+use crate::pg::ffi::{
+    Call, Relation, RowIdentity, Snapshot, catalog, former_names, rights, server, settings,
+};
+use crate::pg::visibility;
 use crate::runtime::simd;
 use crate::stored::{FORMAT, FormatError};
 use crate::table::Dictionary;
@@ -46,43 +45,27 @@ impl ModelTable {
     pub fn open(call: &Call, oid: Oid) -> Result<Self> {
         let mut table = Self::of(call, Relation::open(oid)?)?;
         let oid = table.relation.oid();
-        // SAFETY: catalog look-ups of an open relation.
-        let (access, row_security) = unsafe {
-            let access = pg_sys::pg_class_aclcheck(
-                oid,
-                pg_sys::GetUserId(),
-                pg_sys::ACL_SELECT as pg_sys::AclMode,
-            );
-            (access, pg_sys::check_enable_rls(oid, pg_sys::InvalidOid, true))
-        };
+
         let denied = || {
             Report::new(
                 ERRCODE_INSUFFICIENT_PRIVILEGE,
                 format!("permission denied for model \"{}\"", table.relation.name()),
             )
         };
-        if access != pg_sys::AclResult::ACLCHECK_OK {
+        if !rights::may_select(oid) {
             return Err(denied().hint("Using a model needs SELECT on its table."));
         }
-        if row_security == pg_sys::CheckEnableRlsResult::RLS_ENABLED as i32 {
+        if rights::has_row_security(oid) {
             return Err(denied()
                 .detail("Row security is enabled on its table, and a part of a model is of no use.")
                 .hint("Control access to models with GRANT."));
         }
-        table.snapshot = Snapshot::for_reading(&[oid])?;
-        // Each process of a parallel query takes its own substitute for the statement's snapshot.
-        if !table.snapshot.is_of_statement()
-            && server::IsInParallelMode()
-            && pages::generations(&table.relation, &table.snapshot) > 1
-        {
-            return Err(snapshot::replaced(oid));
-        }
+        table.snapshot = visibility::for_reading_alike(&table.relation)?;
         Ok(table)
     }
 
     pub(super) fn of(call: &Call, relation: Relation) -> Result<Self> {
-        // SAFETY: the relation is open.
-        let columns = unsafe { compat::attributes((*relation.raw()).rd_att) };
+        let columns = relation.description().attributes();
         let positions: Vec<usize> =
             (0..columns.len()).filter(|&it| !columns[it].attisdropped).collect();
         let is_model = relation.is_heap()
@@ -115,8 +98,10 @@ impl ModelTable {
         })
     }
 
-    pub(super) fn look_with(&mut self, snapshot: Snapshot) {
-        (self.snapshot, self.directory) = (snapshot, OnceCell::new());
+    /// Reads with another snapshot from now on, and returns what the last one saw.
+    pub(super) fn look_with(&mut self, snapshot: Snapshot) -> Option<Directory> {
+        self.snapshot = snapshot;
+        self.directory.take()
     }
 
     pub(super) fn directory(&self) -> Result<&Directory> {
@@ -161,7 +146,7 @@ impl ModelTable {
         }
     }
 
-    fn addresses(&self, number: i32) -> Result<&Addresses> {
+    pub(super) fn rows(&self, number: i32) -> Result<&VersionRows> {
         self.directory()?.versions.get(&number).filter(|rows| rows.headers.len() == 1).ok_or_else(
             || {
                 self.damaged(FormatError::Damaged(format!(
@@ -174,7 +159,7 @@ impl ModelTable {
     /// A version without its hypotheses.
     pub fn header(&self, number: i32) -> Result<Version> {
         let mut header = JsonText("null".into());
-        self.fetch(&self.addresses(number)?.headers, |row| {
+        self.fetch(&self.rows(number)?.headers, |row| {
             if let Some(text) = row.get(Column::Header) {
                 header = text;
             }
@@ -186,12 +171,12 @@ impl ModelTable {
     pub fn load(&self, number: i32) -> Result<Version> {
         let mut version = self.header(number)?;
         let rows: usize = self.directory()?.versions.values().map(|it| it.hypotheses.len()).sum();
-        let held = 12 * rows + version.model.bytes() + 2 * version.header_bytes;
+        let held =
+            size_of::<RowIdentity>() * rows + version.model.bytes() + 2 * version.header_bytes;
         let (mut memory, mut hypotheses) = (settings::reserve(held)?, Vec::new());
         self.for_each_hypothesis(number, &version, |hypothesis| {
-            memory.grow(128 + 8 * (hypothesis.intent.len() + hypothesis.premise.len()))?;
-            hypotheses.push(hypothesis.clone());
-            Ok(())
+            memory.grow_by::<u64>(hypothesis.intent.len() + hypothesis.premise.len())?;
+            Ok(memory.push(&mut hypotheses, hypothesis.clone())?)
         })?;
         hypotheses.sort_unstable_by_key(|hypothesis| hypothesis.id);
         version.model.hypotheses = hypotheses;
@@ -205,14 +190,14 @@ impl ModelTable {
         header: &Version,
         mut visit: impl FnMut(&Hypothesis) -> Result<()>,
     ) -> Result<()> {
-        let (model, addresses) = (&header.model, &self.addresses(number)?.hypotheses);
+        let (model, rows) = (&header.model, &self.rows(number)?.hypotheses);
         let names: Dictionary = model.classes.iter().map(|class| &class.name).collect();
         let (mut inspection, mut hypothesis) = (Inspection::new(header), Hypothesis::default());
         let class_index = |name: &[u8]| {
             let found = names.find(&to_utf8(name)).map(|code| code as usize);
             found.or_else(|| model.class_index(&encoding::string(name)))
         };
-        self.fetch(addresses, |row| {
+        self.fetch(rows, |row| {
             hypothesis.id = row.get(Column::Id).unwrap_or(-1);
             let read = simd::dispatch(
                 #[inline(always)]

@@ -3,12 +3,11 @@
 //! Rows, JSON and the columns of a training all pass through here. `render::value` says the same
 //! in SQL.
 
-use pgrx::pg_sys::{self, Oid};
-
-use super::equality::{Equality, Spellings, lowered, text_datum};
+use super::equality::{Equality, Spellings, lowered};
 use super::names::Catalog;
 use super::words::WordReader;
 use crate::pg::errors::Result;
+use crate::pg::ffi::builtins;
 use crate::scale::CROSSES;
 use crate::table::ordered::MICROS_PER_DAY;
 use crate::table::{Cell, ColumnSpec, Oddities, Reading, Scaling, Texts, WORDS_CHARACTERS, pairs};
@@ -76,14 +75,10 @@ impl Converter {
         let zone = self.spec.scaling.zone().filter(|_| i64::MIN < key && key < i64::MAX);
         let Some(zone) = zone else { return Some(key) };
         let [first, last] = DAYS.map(|days| days * MICROS_PER_DAY);
-        let (convert, zone) =
-            (pg_sys::F_TIMEZONE_TEXT_TIMESTAMPTZ.into(), text_datum(zone.as_bytes()));
-        // SAFETY: the function takes a text and a `timestamptz`.
-        let local =
-            || unsafe { pg_sys::OidFunctionCall2Coll(convert, Oid::INVALID, zone, key.into()) };
+
         let is_in_range = (first..=last).contains(&key);
         self.has_met_oddity |= !is_in_range;
-        is_in_range.then(|| local().value() as i64)
+        is_in_range.then(|| builtins::local_time(zone, key))
     }
 
     fn add_words(&mut self, mut text: &[u8]) -> Result<()> {

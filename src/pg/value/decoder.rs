@@ -1,8 +1,8 @@
-//! Turns the datums of one type into cells, before any conversion.
+//! Turns the values of one type into cells, before any conversion.
 
 use std::borrow::Cow;
 
-use pgrx::pg_sys::{self, Datum};
+use pgrx::pg_sys;
 
 use super::json_leaves::{read_leaves, read_numbers};
 use super::native::Native;
@@ -10,10 +10,11 @@ use super::numbers::{Keys, Positions};
 use super::size::{check_positions, check_room_for_item};
 use super::speller::Speller;
 use super::{SqlType, money};
-use crate::pg::errors::{ERRCODE_DATATYPE_MISMATCH, Report, Result};
+use crate::pg::errors::{ERRCODE_DATATYPE_MISMATCH, Report, Result, quoted};
+use crate::pg::ffi::builtins::{self, money_decimals};
 use crate::pg::ffi::encoding::to_utf8;
 use crate::pg::ffi::jsonb::Item;
-use crate::pg::ffi::{Array, Value, varbit, varlena_bytes};
+use crate::pg::ffi::{ArrayType, Typed, varbit};
 use crate::table::{Cell, CellBuffer, ColumnSpec, Kind, Ordered, Reading, Scalar, Scaling};
 
 pub enum Form {
@@ -21,14 +22,13 @@ pub enum Form {
     /// With so many decimals.
     Money(u8),
     Label(Speller),
-    Elements(Array, Speller),
+    Elements(ArrayType, Speller),
     Vector(Positions),
     Lexemes,
     Bits,
-    Json,
-    Jsonb,
-    /// Of this JSON type.
-    JsonNumbers(pg_sys::Oid),
+    /// Each has the name of its column.
+    Json(String),
+    JsonNumbers(String),
     /// Only NULL can be read, which is how a bare `NULL AS age` arrives.
     Mismatch(Box<(ColumnSpec, SqlType)>),
 }
@@ -47,7 +47,7 @@ impl Form {
         let is_of_text = spec.reading.is_parsed() || spec.reading.has_words();
         match (spec.kind, actual.kind(pg_sys::InvalidOid), Native::of(actual.base)) {
             (_, Kind::Json | Kind::Jsonb, _) if spec.reading == Reading::JsonNumbers => {
-                Self::JsonNumbers(actual.base)
+                Self::JsonNumbers(spec.name.clone())
             }
             _ if spec.scaling == Scaling::Vector => {
                 Positions::new(actual, spec).map_or_else(mismatch, Self::Vector)
@@ -58,7 +58,7 @@ impl Form {
             _ if actual.base == pg_sys::MONEYOID && is_amount => {
                 let decimals = match spec.reading {
                     Reading::Money(decimals) => decimals,
-                    _ => money::session_decimals(),
+                    _ => money_decimals(),
                 };
                 if spec.scaling.uses_keys() {
                     Self::Money(decimals)
@@ -84,14 +84,24 @@ impl Form {
             (Kind::Scalar(Scalar::CollatedText), Kind::Array(_), _) => {
                 Self::Label(Speller::cast(actual))
             }
-            (Kind::Array(wanted), Kind::Array(given), _) if are_compatible(wanted, given) => {
-                let element = actual.element().unwrap_or(pg_sys::TEXTOID);
-                Self::Elements(Array::of(element), Speller::new(SqlType::of(element), wanted))
+            (Kind::Array(wanted), Kind::Array(given), _) => {
+                match (ArrayType::of(actual.base), &spec.reading) {
+                    (Some(array), &Reading::Money(decimals))
+                        if array.element == pg_sys::MONEYOID =>
+                    {
+                        Self::Elements(array, Speller::Money(decimals))
+                    }
+                    (Some(array), _) if are_compatible(wanted, given) => {
+                        Self::Elements(array, Speller::new(SqlType::of(array.element), wanted))
+                    }
+                    _ => mismatch(),
+                }
             }
             (Kind::Lexemes, Kind::Lexemes, _) => Self::Lexemes,
             (Kind::Bits, Kind::Bits, _) => Self::Bits,
-            (Kind::Json | Kind::Jsonb, Kind::Json, _) => Self::Json,
-            (Kind::Json | Kind::Jsonb, Kind::Jsonb, _) => Self::Jsonb,
+            (Kind::Json | Kind::Jsonb, Kind::Json | Kind::Jsonb, _) => {
+                Self::Json(spec.name.clone())
+            }
             _ => mismatch(),
         }
     }
@@ -102,32 +112,22 @@ impl Decoder {
         Self { form, buffer: CellBuffer::default(), label: Vec::new() }
     }
 
-    /// # Safety
-    /// `value` is of the form's type. The cell lives no longer than it and the current memory
-    /// context do.
     #[inline(always)]
-    pub unsafe fn read(&mut self, value: Value) -> Result<Cell<'_>> {
+    pub fn read<'a>(&'a mut self, value: Option<Typed<'a>>) -> Result<Cell<'a>> {
         let Some(datum) = value else { return Ok(Cell::Null) };
-        // SAFETY: as the caller promises.
-        unsafe {
-            match self.form {
-                Form::Key(keys) => Ok(keys.key(datum).map_or(Cell::Null, Cell::Key)),
-                Form::Money(decimals) => Ok(Cell::Key(money::key(datum.value() as i64, decimals))),
-                Form::Label(_) => Ok(self.read_label(value).map_or(Cell::Null, Cell::Label)),
-                _ => self.read_items(datum),
-            }
+        match self.form {
+            Form::Key(keys) => Ok(keys.key(datum).map_or(Cell::Null, Cell::Key)),
+            Form::Money(decimals) => Ok(Cell::Key(money::key(datum.word() as i64, decimals))),
+            Form::Label(_) => Ok(self.read_label(value).map_or(Cell::Null, Cell::Label)),
+            _ => self.read_items(datum),
         }
     }
 
     /// The label of a value; `None` for NULL, and unless the form is of labels.
-    ///
-    /// # Safety
-    /// As for [`Self::read`].
     #[inline(always)]
-    pub unsafe fn read_label(&mut self, value: Value) -> Option<&[u8]> {
+    pub fn read_label<'a>(&'a mut self, value: Option<Typed<'a>>) -> Option<&'a [u8]> {
         let Form::Label(speller) = &mut self.form else { return None };
-        // SAFETY: as the caller promises.
-        Some(match unsafe { speller.label(value?) }? {
+        Some(match speller.label(value?)? {
             Cow::Borrowed(label) => label,
             Cow::Owned(label) => {
                 self.label = label;
@@ -136,48 +136,52 @@ impl Decoder {
         })
     }
 
-    /// # Safety
-    /// As for [`Self::read`].
-    unsafe fn read_items(&mut self, datum: Datum) -> Result<Cell<'_>> {
+    fn read_items(&mut self, datum: Typed) -> Result<Cell<'_>> {
         let CellBuffer { texts, positions, keys } = &mut self.buffer;
         texts.clear();
-        // SAFETY: the form was chosen for the datum's type.
-        unsafe {
-            match &mut self.form {
-                Form::Elements(array, speller) => {
-                    for element in array.elements(datum).flatten() {
-                        check_room_for_item(texts)?;
-                        speller.label(element).into_iter().for_each(|label| texts.push(&label));
-                    }
+        match &mut self.form {
+            Form::Elements(array, speller) => {
+                for element in array.open(datum).elements().flatten() {
+                    check_room_for_item(texts)?;
+                    speller.label(element).into_iter().for_each(|label| texts.push(&label));
                 }
-                Form::Vector(vector) => {
-                    vector.read(datum, keys)?;
-                    return Ok(Cell::Vector(keys));
-                }
-                Form::Lexemes => {
-                    lexemes(varlena_bytes(datum)).for_each(|it| texts.push(&to_utf8(it)))
-                }
-                Form::Bits => {
-                    let bits = varbit::bits(varlena_bytes(datum));
-                    check_positions(bits.len())?;
-                    positions.clear();
-                    positions.extend(bits.iter_ones().map(|position| position as u32));
-                    return Ok(Cell::Bits(positions, bits.len()));
-                }
-                Form::Json => read_leaves(Item::root(datum, pg_sys::JSONOID), texts)?,
-                Form::Jsonb => read_leaves(Item::root(datum, pg_sys::JSONBOID), texts)?,
-                Form::JsonNumbers(given) => {
-                    read_numbers(Item::root(datum, *given), keys);
-                    return Ok(Cell::Vector(keys));
-                }
-                Form::Mismatch(types) => return Err(mismatch(&types.0, &types.1.name())),
-                Form::Key(_) | Form::Money(_) | Form::Label(_) => {
-                    unreachable!("these are not sets")
-                }
+            }
+            Form::Vector(vector) => {
+                vector.read(datum, keys)?;
+                return Ok(Cell::Vector(keys));
+            }
+            Form::Lexemes => lexemes(datum.bytes()).for_each(|it| texts.push(&to_utf8(it))),
+            Form::Bits => {
+                let bits = varbit::bits(datum.bytes());
+                check_positions(bits.len())?;
+                positions.clear();
+                positions.extend(bits.iter_ones().map(|position| position as u32));
+                return Ok(Cell::Bits(positions, bits.len()));
+            }
+            Form::Json(column) => read_leaves(document(datum, column)?, texts)?,
+            Form::JsonNumbers(column) => {
+                read_numbers(document(datum, column)?, keys);
+                return Ok(Cell::Vector(keys));
+            }
+            Form::Mismatch(types) => return Err(mismatch(&types.0, &types.1.name())),
+            Form::Key(_) | Form::Money(_) | Form::Label(_) => {
+                unreachable!("these are not sets")
             }
         }
         Ok(Cell::Items(texts))
     }
+}
+
+/// Rules read a `json` as `jsonb`, which refuses a few values, such as the escape of character 0.
+fn document<'a>(value: Typed<'a>, column: &str) -> Result<Item<'a>> {
+    builtins::catching_bad_input(|| value.json()).map_err(|(code, detail)| {
+        Report::new(
+            code,
+            format!("column {} has a JSON value that jsonb cannot hold", quoted(column)),
+        )
+        .detail(detail.unwrap_or("A number in it is out of range.".into()))
+        .hint("Replace the value in a view, or leave the column out.")
+    })
 }
 
 fn are_compatible(wanted: Scalar, given: Scalar) -> bool {

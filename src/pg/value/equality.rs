@@ -3,13 +3,13 @@
 use std::cmp::Reverse;
 
 use hashbrown::HashMap;
-use pgrx::pg_sys::{self, Datum, Oid};
+use pgrx::pg_sys::{self, Oid};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{SqlType, money};
-use crate::pg::ffi::encoding::{from_utf8, to_utf8};
-use crate::pg::ffi::{OwnedContext, varlena_bytes, varlena_datum};
-use crate::pg::relation::Field;
+use crate::pg::ffi::builtins::{self, Operators, money_decimals};
+use crate::pg::ffi::encoding::to_utf8;
+use crate::pg::ffi::{Field, OwnedContext, Typed};
 use crate::runtime::checkpoint;
 use crate::table::ordered::plain_decimal;
 use crate::table::{Cells, Dictionary, Kind, Scalar};
@@ -21,7 +21,7 @@ pub enum Equality {
     /// With so many decimals.
     Money(u8),
     /// The operator of a type, under a collation.
-    Operator(SqlType, Oid),
+    Operator(Operators),
 }
 
 impl Equality {
@@ -29,22 +29,20 @@ impl Equality {
     pub fn of(field: &Field) -> Option<Self> {
         let sql_type = SqlType::of(field.type_oid);
         match sql_type.kind(field.collation) {
-            _ if sql_type.base == pg_sys::MONEYOID => Some(Self::Money(money::session_decimals())),
+            _ if sql_type.base == pg_sys::MONEYOID => Some(Self::Money(money_decimals())),
             Kind::Scalar(Scalar::Ordered(it)) if it.is_number() => Some(Self::Number),
             Kind::Scalar(Scalar::Text | Scalar::Boolean) => None,
             _ => {
                 // The input function of another type may run its owner's code.
                 let base = sql_type.builtin().map(|oid| SqlType::of(oid.into()));
                 let base = base.or(sql_type.is_citext().then_some(sql_type))?;
-                // SAFETY: the cache has an entry for every type.
-                let can_hash = unsafe { (*operators(base)).hash_proc } != Oid::INVALID;
-                can_hash.then_some(Self::Operator(base, field.collation))
+                Operators::of(base.base, field.collation).map(Self::Operator)
             }
         }
     }
 
     pub fn of_text(collation: Oid) -> Self {
-        Self::Operator(SqlType::of(pg_sys::TEXTOID), collation)
+        Self::Operator(Operators::of(pg_sys::TEXTOID, collation).expect("text can be hashed"))
     }
 
     /// The one spelling of all that equal a label, unless an operator decides.
@@ -60,57 +58,33 @@ impl Equality {
     }
 
     /// The value that an operator takes. A model's class need not be one of the type.
-    fn value(self, label: &[u8]) -> Option<(Datum, *mut pg_sys::TypeCacheEntry, Oid)> {
-        let Self::Operator(sql_type, collation) = self else { return None };
-        let value = match sql_type.base {
-            pg_sys::TEXTOID => text_datum(label),
-            _ => sql_type.try_parse(&String::from_utf8_lossy(label)).ok()?,
+    fn value(self, label: &[u8]) -> Option<(Typed<'_>, Operators)> {
+        let Self::Operator(operators) = self else { return None };
+        let value = match operators.base() {
+            pg_sys::TEXTOID => Typed::text(label),
+            base => SqlType::of(base).try_parse(&String::from_utf8_lossy(label)).ok()?,
         };
-        Some((value, operators(sql_type), collation))
+        Some((value, operators))
     }
 
     fn hash(self, label: &[u8]) -> u32 {
-        let Some((value, operators, collation)) = self.value(label) else {
-            return xxh3_64(&self.canonical(label)) as u32;
-        };
-        // SAFETY: the function takes a value of the type.
-        unsafe {
-            pg_sys::FunctionCall1Coll(&raw mut (*operators).hash_proc_finfo, collation, value)
+        match self.value(label) {
+            Some((value, operators)) => operators.hash(value),
+            None => xxh3_64(&self.canonical(label)) as u32,
         }
-        .value() as u32
     }
 
     fn equals(self, a: &[u8], b: &[u8]) -> bool {
-        let Some(((a, ..), (b, operators, collation))) = self.value(a).zip(self.value(b)) else {
-            return self.canonical(a) == self.canonical(b);
-        };
-        // SAFETY: the function takes two values of the type.
-        unsafe { pg_sys::FunctionCall2Coll(&raw mut (*operators).eq_opr_finfo, collation, a, b) }
-            .value()
-            != 0
+        match self.value(a).zip(self.value(b)) {
+            Some(((a, operators), (b, _))) => operators.equals(a, b),
+            None => self.canonical(a) == self.canonical(b),
+        }
     }
-}
-
-/// With a type's hash function and its equality, if it has them.
-fn operators(sql_type: SqlType) -> *mut pg_sys::TypeCacheEntry {
-    let wanted = pg_sys::TYPECACHE_HASH_PROC_FINFO | pg_sys::TYPECACHE_EQ_OPR_FINFO;
-    // SAFETY: a look-up in the type cache, whose entries last as long as the backend.
-    unsafe { pg_sys::lookup_type_cache(sql_type.base, wanted as i32) }
-}
-
-/// In the current memory context.
-pub fn text_datum(label: &[u8]) -> Datum {
-    varlena_datum(&from_utf8(&String::from_utf8_lossy(label)))
 }
 
 /// As `citext` does it, in the database's collation.
 pub fn lowered(label: &[u8]) -> Vec<u8> {
-    let (lower, collation) = (pg_sys::F_LOWER_TEXT.into(), pg_sys::DEFAULT_COLLATION_OID);
-    // SAFETY: the function takes and returns a text.
-    to_utf8(unsafe {
-        varlena_bytes(pg_sys::OidFunctionCall1Coll(lower, collation, text_datum(label)))
-    })
-    .into_owned()
+    to_utf8(builtins::lower(label)).into_owned()
 }
 
 /// Gives equal labels one spelling: the first that it learned.

@@ -1,13 +1,12 @@
 //! Takes a JSON document apart into the leaves that the `json` scale reads, or into a vector.
 
-use super::native::Native;
+use super::numeric;
 use super::size::check_room_for_item;
 use crate::pg::errors::{ERRCODE_PROGRAM_LIMIT_EXCEEDED, Report, Result};
 use crate::pg::ffi::encoding::{string, to_utf8};
 use crate::pg::ffi::jsonb::{Content, Item};
-use crate::table::Texts;
 use crate::table::json::{MAX_DEPTH, Tag, descend, push_leaf};
-use crate::table::{MAX_POSITIONS, Ordered};
+use crate::table::{MAX_POSITIONS, Texts};
 
 pub fn read_leaves(document: Item, leaves: &mut Texts) -> Result<()> {
     leaves.clear();
@@ -17,8 +16,7 @@ pub fn read_leaves(document: Item, leaves: &mut Texts) -> Result<()> {
 /// See [`crate::table::Reading::JsonNumbers`].
 pub fn read_numbers(document: Item, keys: &mut Vec<Option<i64>>) {
     let key = |item: Item| match item.content() {
-        // SAFETY: the datum is a `numeric`.
-        Content::Number(it) => Some(unsafe { Native::Numeric.key(it.datum(), Ordered::Numeric) }),
+        Content::Number(it) => Some(numeric::key(it, false)),
         _ => None,
     };
     keys.clear();

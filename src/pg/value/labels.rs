@@ -6,8 +6,7 @@ use super::converter::Converter;
 use super::names::Catalog;
 use super::native::Native;
 use super::{Reader, SqlType, money};
-use crate::pg::ffi::OwnedContext;
-use crate::pg::ffi::encoding::server_cstring;
+use crate::pg::ffi::{OwnedContext, builtins};
 use crate::render::RuleWriter;
 use crate::scale::{Scale, ValueParser};
 use crate::table::{CatalogName, Cell, ColumnSpec, Kind, Ordered, Reading, Scalar};
@@ -39,8 +38,7 @@ impl Parser {
 impl ValueParser for Parser {
     fn key(&mut self, ordered: Ordered, text: &str) -> i64 {
         let input = SqlType::for_ordered(ordered);
-        // SAFETY: the datum is of the type that parsed it.
-        Native::of(input.base).map_or(0, |native| unsafe { native.key(input.parse(text), ordered) })
+        Native::of(input.base).map_or(0, |native| native.key(input.parse(text), ordered))
     }
 
     fn label(&mut self, spec: &ColumnSpec, text: &str) -> Option<String> {
@@ -64,8 +62,7 @@ impl ValueParser for Parser {
             ((spec.kind, input), Reader::new(&labels, input.base), OwnedContext::new())
         });
         let label = scratch.run_and_reset(|| {
-            // SAFETY: the reader was made for the type that parsed the text.
-            let label = unsafe { reader.read_label(input.try_parse(text).ok()) }?;
+            let label = reader.read_label(input.try_parse(text).ok())?;
             Some(String::from_utf8_lossy(label).into_owned())
         })?;
         (spec.kind.ordered() != Some(Ordered::Integer) || label.parse::<i64>().is_ok())
@@ -73,8 +70,7 @@ impl ValueParser for Parser {
     }
 
     fn is_zone(&mut self, name: &str) -> bool {
-        // SAFETY: it takes a C string, and returns null for an unknown zone.
-        !name.is_empty() && !unsafe { pg_sys::pg_tzset(server_cstring(name)) }.is_null()
+        builtins::is_zone(name)
     }
 
     fn configuration(&mut self, name: &str) -> Option<CatalogName> {

@@ -1,4 +1,4 @@
-//! From the server's datums to the engine's cells.
+//! From the server's values to the engine's cells.
 
 pub(super) mod converter;
 pub(super) mod decoder;
@@ -13,7 +13,7 @@ pub(super) mod numeric;
 pub(super) mod reader;
 pub(super) mod size;
 mod speller;
-mod styles;
+
 mod types;
 mod words;
 

@@ -6,20 +6,6 @@ use super::SqlType;
 use crate::table::ordered::plain_decimal;
 use crate::table::{decimal_key, float_key};
 
-/// The decimals of the session's currency.
-pub fn session_decimals() -> u8 {
-    // SAFETY: each function gets its type, and the cast gives a `numeric` of that scale.
-    let scale = unsafe {
-        let zero = pg_sys::OidFunctionCall1Coll(
-            pg_sys::F_NUMERIC_MONEY.into(),
-            pg_sys::InvalidOid,
-            0_i64.into(),
-        );
-        pg_sys::OidFunctionCall1Coll(pg_sys::F_SCALE.into(), pg_sys::InvalidOid, zero)
-    };
-    scale.value() as u8
-}
-
 /// The amount, spelled as an equal `numeric` is.
 pub fn label(units: i64, decimals: u8) -> String {
     let digits = format!("{:01$}", units.unsigned_abs(), usize::from(decimals) + 1);
@@ -41,5 +27,5 @@ pub fn key(units: i64, decimals: u8) -> i64 {
 pub fn respell(text: &str, decimals: u8) -> Option<String> {
     let printed = || SqlType::of(pg_sys::MONEYOID).try_parse(text).ok();
     let plain = plain_decimal(text).map(str::to_owned);
-    plain.or_else(|| Some(label(printed()?.value() as i64, decimals)))
+    plain.or_else(|| Some(label(printed()?.word() as i64, decimals)))
 }

@@ -1,12 +1,12 @@
-//! The common types, whose datums are read in place.
+//! The common types, whose values are read in place.
 
 use std::borrow::Cow;
 
-use pgrx::pg_sys::{self, Datum, Oid};
+use pgrx::pg_sys::{self, Oid};
 
 use super::numeric;
+use crate::pg::ffi::Typed;
 use crate::pg::ffi::encoding::to_utf8;
-use crate::pg::ffi::{Numeric, varlena_bytes};
 use crate::table::{Ordered, decimal_key, float_key, interval_label};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -62,12 +62,19 @@ impl Native {
 
     /// The value's key among those of `column`. Across number types it rounds down, so it passes
     /// the thresholds that it would pass in SQL.
-    ///
-    /// # Safety
-    /// `datum` is of this type.
     #[inline(always)]
-    pub unsafe fn key(self, datum: Datum, column: Ordered) -> i64 {
-        let (word, as_integer) = (datum.value() as i64, column == Ordered::Integer);
+    pub fn key(self, value: Typed, column: Ordered) -> i64 {
+        match self {
+            Self::Numeric => numeric::key(value.numeric(), column == Ordered::Integer),
+            Self::Interval => interval_micros(value).clamp(i64::MIN.into(), i64::MAX.into()) as i64,
+            _ => self.key_of_word(value.word(), column),
+        }
+    }
+
+    /// Like [`Self::key`], for a type that is passed by value. Any bits are a value of such a type.
+    #[inline(always)]
+    pub fn key_of_word(self, word: u64, column: Ordered) -> i64 {
+        let (word, as_integer) = (word as i64, column == Ordered::Integer);
         let of_integer = |value: i64| if as_integer { value } else { integer_among_floats(value) };
         let of_float = |value: f64| match as_integer {
             true if value.is_nan() => i64::MAX,
@@ -80,52 +87,35 @@ impl Native {
             Self::BigInt => of_integer(word),
             Self::Real => of_float(f32::from_bits(word as u32).into()),
             Self::Double => of_float(f64::from_bits(word as u64)),
-            // SAFETY: as the caller promises.
-            Self::Numeric => numeric::key(unsafe { Numeric::new(datum) }, as_integer),
+
             Self::Date => (word as i32).into(),
-            Self::Interval => {
-                // SAFETY: as the caller promises.
-                let micros = unsafe { interval_micros(datum) };
-                micros.clamp(i64::MIN.into(), i64::MAX.into()) as i64
-            }
+
             _ => word,
         }
     }
 
-    /// # Safety
-    /// `datum` is of this type, and outlives the result.
     #[inline(always)]
-    pub unsafe fn label<'a>(self, datum: Datum) -> Cow<'a, [u8]> {
-        // SAFETY: as the caller promises.
-        unsafe {
-            match self {
-                Self::Text => to_utf8(varlena_bytes(datum)),
-                Self::Boolean => boolean_label(datum).into(),
-                _ => self.rarer_label(datum),
-            }
+    pub fn label(self, value: Typed<'_>) -> Cow<'_, [u8]> {
+        match self {
+            Self::Text => to_utf8(value.bytes()),
+            Self::Boolean => boolean_label(value.word() != 0).into(),
+            _ => self.rarer_label(value),
         }
     }
 
-    /// # Safety
-    /// As for [`Self::label`].
-    unsafe fn rarer_label<'a>(self, datum: Datum) -> Cow<'a, [u8]> {
-        // SAFETY: as the caller promises.
-        unsafe {
-            match self.ordered() {
-                Some(Ordered::Numeric) => Numeric::new(datum).text().into_bytes().into(),
-                Some(Ordered::Interval) => {
-                    interval_label(interval_micros(datum)).into_bytes().into()
-                }
-                Some(ordered) => ordered.label(self.key(datum, ordered)).into_bytes().into(),
-                None => {
-                    let padded = varlena_bytes(datum);
-                    to_utf8(
-                        &padded[..padded
-                            .iter()
-                            .rposition(|&byte| byte != b' ')
-                            .map_or(0, |last| last + 1)],
-                    )
-                }
+    fn rarer_label(self, value: Typed<'_>) -> Cow<'_, [u8]> {
+        match self.ordered() {
+            Some(Ordered::Numeric) => value.numeric().text().into_bytes().into(),
+            Some(Ordered::Interval) => interval_label(interval_micros(value)).into_bytes().into(),
+            Some(ordered) => ordered.label(self.key(value, ordered)).into_bytes().into(),
+            None => {
+                let padded = value.bytes();
+                to_utf8(
+                    &padded[..padded
+                        .iter()
+                        .rposition(|&byte| byte != b' ')
+                        .map_or(0, |last| last + 1)],
+                )
             }
         }
     }
@@ -141,17 +131,13 @@ fn integer_among_floats(value: i64) -> i64 {
 }
 
 #[inline(always)]
-pub fn boolean_label(datum: Datum) -> &'static [u8] {
-    std::hint::select_unpredictable(datum.value() != 0, b"true", b"false")
+pub fn boolean_label(truth: bool) -> &'static [u8] {
+    std::hint::select_unpredictable(truth, b"true", b"false")
 }
 
 /// The length by which the server compares intervals, with months of 30 days.
-///
-/// # Safety
-/// `datum` is an `interval`.
-unsafe fn interval_micros(datum: Datum) -> i128 {
-    // SAFETY: an interval is passed by reference.
-    let interval = unsafe { &*datum.cast_mut_ptr::<pg_sys::Interval>() };
+fn interval_micros(value: Typed) -> i128 {
+    let interval = value.interval();
     let days = i128::from(interval.month) * 30 + i128::from(interval.day);
     days * 86_400_000_000 + i128::from(interval.time)
 }

@@ -1,8 +1,8 @@
 //! `numeric` values. Short ones are read in place, as the server's casts go through text.
 
-use pgrx::pg_sys::{self, Datum, Oid};
+use pgrx::pg_sys::{self, Oid};
 
-use crate::pg::ffi::Numeric;
+use crate::pg::ffi::{Numeric, Typed};
 use crate::table::{decimal_floor, decimal_key, float_key};
 
 /// The key among integers if `as_integer`, and among floats otherwise.
@@ -16,17 +16,17 @@ pub fn key(number: Numeric, as_integer: bool) -> i64 {
     }
 }
 
-/// The `real` or `double precision` datum that the type's input function makes of the value's text,
+/// The `real` or `double precision` that the type's input function makes of the value's text,
 /// unless it is at an end of that type's range, where the function has to decide.
-pub fn to_float(number: Numeric, float_type: Oid) -> Option<Datum> {
+pub fn to_float(number: Numeric, float_type: Oid) -> Option<Typed<'static>> {
     if float_type == pg_sys::FLOAT4OID {
         let is_zero = number.with_bytes(short_value) == Some(0.0);
         // Rounding twice, by way of a double, can give the wrong neighbour.
         let value = number.text().parse().ok().filter(|it: &f32| it.is_normal() || is_zero)?;
-        return Some(value.to_bits().into());
+        return Some(value.into());
     }
     let value = nearest_double(number);
-    (value.is_normal() || number.with_bytes(short_value).is_some()).then(|| value.to_bits().into())
+    (value.is_normal() || number.with_bytes(short_value).is_some()).then(|| value.into())
 }
 
 pub fn nearest_double(number: Numeric) -> f64 {

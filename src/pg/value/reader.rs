@@ -1,19 +1,20 @@
-//! Turns the datums of one type into the cells of one column.
+//! Turns the values of one type into the cells of one column.
 
 use std::mem::take;
 
 use pgrx::pg_sys::{self, Oid};
 
+use super::SqlType;
 use super::converter::Converter;
 use super::decoder::{Decoder, Form};
 use super::native::{Native, boolean_label};
 use super::numbers::Keys;
 use super::size::push_counted;
 use super::speller::Speller;
-use super::{SqlType, money};
 use crate::pg::errors::Result;
+use crate::pg::ffi::Typed;
+use crate::pg::ffi::builtins::money_decimals;
 use crate::pg::ffi::encoding::is_utf8;
-use crate::pg::ffi::{Value, varlena_bytes};
 use crate::table::{Cell, Cells, ColumnSpec, Ordered};
 
 /// The quick ways from a datum to its cell.
@@ -45,12 +46,13 @@ impl Reader {
         Self::with(Form::Label(Speller::as_text(SqlType::of(actual))), None)
     }
 
-    /// Like [`Self::as_text`], but `money` is a decimal, whatever the locale.
-    pub fn as_class(actual: Oid) -> Self {
+    /// Like [`Self::as_text`], but `money` is a decimal with so many places, whatever the locale.
+    pub fn as_class(actual: Oid, decimals: Option<u8>) -> Self {
         match SqlType::of(actual).base {
-            pg_sys::MONEYOID => {
-                Self::with(Form::Label(Speller::Money(money::session_decimals())), None)
-            }
+            pg_sys::MONEYOID => Self::with(
+                Form::Label(Speller::Money(decimals.unwrap_or_else(money_decimals))),
+                None,
+            ),
             _ => Self::as_text(actual),
         }
     }
@@ -95,72 +97,52 @@ impl Reader {
 
     /// Passes a value's cell to `receive`. Inlining that once per common sort of cell keeps the
     /// cell in registers, which returning it would not.
-    ///
-    /// # Safety
-    /// `value` is of the reader's type.
     #[inline(always)]
-    pub unsafe fn read_into(&mut self, value: Value, mut receive: impl FnMut(Cell)) -> Result<()> {
-        // SAFETY: as the caller promises.
-        unsafe {
-            match (value, self.shortcut) {
-                (Some(datum), Shortcut::Key(native, ordered)) => {
-                    receive(Cell::Key(native.key(datum, ordered)))
-                }
-                (Some(datum), Shortcut::Utf8) => receive(Cell::Label(varlena_bytes(datum))),
-                (Some(datum), Shortcut::Boolean) => receive(Cell::Label(boolean_label(datum))),
-                (_, Shortcut::Label) if let Some(label) = self.read_label(value) => {
-                    receive(Cell::Label(label))
-                }
-                (_, Shortcut::Label)
-                | (None, Shortcut::Key(..) | Shortcut::Utf8 | Shortcut::Boolean) => {
-                    receive(Cell::Null)
-                }
-                _ => receive(self.read(value)?),
+    pub fn read_into(&mut self, value: Option<Typed>, mut receive: impl FnMut(Cell)) -> Result<()> {
+        match (value, self.shortcut) {
+            (Some(datum), Shortcut::Key(native, ordered)) => {
+                receive(Cell::Key(native.key(datum, ordered)))
             }
+            (Some(datum), Shortcut::Utf8) => receive(Cell::Label(datum.bytes())),
+            (Some(datum), Shortcut::Boolean) => {
+                receive(Cell::Label(boolean_label(datum.word() != 0)))
+            }
+            (_, Shortcut::Label) if let Some(label) = self.read_label(value) => {
+                receive(Cell::Label(label))
+            }
+            (_, Shortcut::Label)
+            | (None, Shortcut::Key(..) | Shortcut::Utf8 | Shortcut::Boolean) => receive(Cell::Null),
+            _ => receive(self.read(value)?),
         }
         Ok(())
     }
 
     /// Adds a value to a column, and roughly its size to `row_bytes`.
-    ///
-    /// # Safety
-    /// `value` is of the reader's type.
     #[inline(always)]
-    pub unsafe fn push_to(
+    pub fn push_to(
         &mut self,
         cells: &mut Cells,
-        value: Value,
+        value: Option<Typed>,
         row_bytes: &mut usize,
     ) -> Result<()> {
         let mut outcome = Ok(());
-        // SAFETY: as the caller promises.
-        unsafe {
-            self.read_into(
-                value,
-                #[inline(always)]
-                |cell| outcome = push_counted(cells, cell, row_bytes),
-            )?;
-        }
+        self.read_into(
+            value,
+            #[inline(always)]
+            |cell| outcome = push_counted(cells, cell, row_bytes),
+        )?;
         outcome
     }
 
-    /// # Safety
-    /// `value` is of the reader's type. The cell lives no longer than it and the current memory
-    /// context do.
     #[inline(never)]
-    pub unsafe fn read(&mut self, value: Value) -> Result<Cell<'_>> {
-        // SAFETY: as the caller promises.
-        let cell = unsafe { self.decoder.read(value) }?;
+    pub fn read<'a>(&'a mut self, value: Option<Typed<'a>>) -> Result<Cell<'a>> {
+        let cell = self.decoder.read(value)?;
         self.converter.as_mut().map_or(Ok(cell), |converter| converter.convert(cell))
     }
 
     /// The label of a value; `None` for NULL, and unless the reader reads plain labels.
-    ///
-    /// # Safety
-    /// As for [`Self::read`].
     #[inline(always)]
-    pub unsafe fn read_label(&mut self, value: Value) -> Option<&[u8]> {
-        // SAFETY: as the caller promises.
-        unsafe { self.decoder.read_label(value) }
+    pub fn read_label<'a>(&'a mut self, value: Option<Typed<'a>>) -> Option<&'a [u8]> {
+        self.decoder.read_label(value)
     }
 }

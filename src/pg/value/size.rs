@@ -1,7 +1,7 @@
 //! Bounds on a single value or row, which the checks between rows would meet too late.
 
 use crate::pg::errors::{ERRCODE_PROGRAM_LIMIT_EXCEEDED, Report, Result};
-use crate::pg::settings;
+use crate::pg::ffi::settings;
 use crate::scale::MAX_ATTRIBUTES;
 use crate::table::{Cell, Cells, Texts};
 

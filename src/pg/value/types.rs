@@ -1,16 +1,12 @@
 //! The server's types, as the scales see them.
 
-use pgrx::PgTryBuilder;
-use pgrx::pg_sys::panic::CaughtError;
-use pgrx::pg_sys::{self, Datum, Oid};
+use pgrx::pg_sys::{self, Oid};
 
-use super::money;
 use super::native::Native;
-use super::styles::with_fixed_styles;
-use crate::pg::errors::{ERRCODE_DATA_EXCEPTION, PgSqlErrorCode};
-use crate::pg::ffi::encoding::{cstring_to_string, server_cstring};
-use crate::pg::ffi::server;
-use crate::pg::relation::Field;
+use crate::pg::errors::PgSqlErrorCode;
+use crate::pg::ffi::builtins::{self, money_decimals};
+use crate::pg::ffi::types::{self, is_builtin};
+use crate::pg::ffi::{Field, Typed, server};
 use crate::table::{ColumnSpec, Kind, Ordered, Reading, Scalar, Scaling};
 
 /// A type, looked at through any domains.
@@ -22,19 +18,12 @@ pub struct SqlType {
 
 impl SqlType {
     pub fn of(oid: Oid) -> Self {
-        let base = if is_builtin(oid) { oid } else { server::getBaseType(oid) };
+        let base = types::base(oid);
         Self { base, is_domain: base != oid }
     }
 
     pub fn name(self) -> String {
-        // SAFETY: it returns a C string.
-        with_fixed_styles(|| unsafe {
-            cstring_to_string(pg_sys::format_type_extended(
-                self.base,
-                -1,
-                pg_sys::FORMAT_TYPE_ALLOW_INVALID as u16,
-            ))
-        })
+        types::name(self.base)
     }
 
     fn category(self) -> u8 {
@@ -51,11 +40,7 @@ impl SqlType {
     }
 
     pub fn is_citext(self) -> bool {
-        self.is_of_extension() && self.name().rsplit('.').next() == Some("citext")
-    }
-
-    pub fn is_row(self) -> bool {
-        self.base == pg_sys::RECORDOID || self.category() == pg_sys::TYPTYPE_COMPOSITE
+        self.is_of_extension() && self.name() == "citext"
     }
 
     pub fn element(self) -> Option<Oid> {
@@ -70,12 +55,14 @@ impl SqlType {
 
     /// The function of the type's own cast to `text`.
     pub fn text_cast(self) -> Option<Oid> {
-        // SAFETY: a catalog look-up of a function that exists.
-        self.cast_to(pg_sys::TEXTOID).filter(|&it| unsafe { pg_sys::get_func_nargs(it) } == 1)
+        types::cast_function(self.base, pg_sys::TEXTOID)
     }
 
     /// Whether parallel workers may call the casts that reading a value may need.
     pub fn is_read_in_parallel(self) -> bool {
+        if Native::of(self.base).is_some() {
+            return true;
+        }
         let of_element = self.element().and_then(|element| Self::of(element).text_cast());
         let mut casts = [self.text_cast(), self.floats_cast(), of_element].into_iter().flatten();
         casts.all(|cast| server::func_parallel(cast) as u8 == pg_sys::PROPARALLEL_SAFE)
@@ -84,16 +71,7 @@ impl SqlType {
     /// The function by which a type of an extension, such as pgvector's, becomes a `real[]`.
     pub fn floats_cast(self) -> Option<Oid> {
         (self.is_of_extension() && self.element().is_none())
-            .then(|| self.cast_to(pg_sys::FLOAT4ARRAYOID))?
-    }
-
-    fn cast_to(self, wanted: Oid) -> Option<Oid> {
-        let (explicit, mut function) =
-            (pg_sys::CoercionContext::COERCION_EXPLICIT, pg_sys::InvalidOid);
-        // SAFETY: catalog look-ups.
-        let path =
-            unsafe { pg_sys::find_coercion_pathway(wanted, self.base, explicit, &mut function) };
-        (path == pg_sys::CoercionPathType::COERCION_PATH_FUNC).then_some(function)
+            .then(|| types::cast_function(self.base, pg_sys::FLOAT4ARRAYOID))?
     }
 
     /// The OID of the built-in type that has the same values, if there is one.
@@ -155,12 +133,10 @@ impl SqlType {
         let has_own_scale =
             !matches!(self.kind(pg_sys::InvalidOid), Kind::Scalar(_) | Kind::Array(_))
                 || self.floats_cast().is_some();
-        // SAFETY: a look-up in the type cache, which returns an entry or raises an error.
-        let equality = unsafe {
-            (*pg_sys::lookup_type_cache(scalar.base, pg_sys::TYPECACHE_EQ_OPR as i32)).eq_opr
-        };
+
         let is_reference = is_builtin(scalar.base) && scalar.name().starts_with("reg");
-        has_own_scale || equality != pg_sys::InvalidOid && !scalar.is_row() && !is_reference
+        has_own_scale
+            || types::has_equality(scalar.base) && !types::is_row(scalar.base) && !is_reference
     }
 
     /// The description of a column of this type, with its default scale.
@@ -176,8 +152,14 @@ impl SqlType {
     pub fn feature_spec(field: &Field) -> ColumnSpec {
         let (sql_type, number) = (Self::of(field.type_oid), Scalar::Ordered);
         let (kind, reading, scaling) = if sql_type.base == pg_sys::MONEYOID {
-            let reading = Reading::Money(money::session_decimals());
+            let reading = Reading::Money(money_decimals());
             (Kind::Scalar(number(Ordered::Numeric)), reading, Scaling::Interval)
+        } else if sql_type.element().map(|it| Self::of(it).base) == Some(pg_sys::MONEYOID) {
+            (
+                Kind::Array(number(Ordered::Numeric)),
+                Reading::Money(money_decimals()),
+                Scaling::Items,
+            )
         } else if sql_type.floats_cast().is_some() {
             (Kind::Array(number(Ordered::Real)), Reading::Floats, Scaling::Vector)
         } else {
@@ -226,31 +208,12 @@ impl SqlType {
     }
 
     /// Like [`Self::parse`] for a built-in type, but bad text gives the code of its error.
-    pub fn try_parse(self, text: &str) -> Result<Datum, PgSqlErrorCode> {
-        // The low twelve bits of an SQLSTATE are its class.
-        let is_bad_text = |code| code as i32 & 0xfff == ERRCODE_DATA_EXCEPTION as i32;
-        let refuse = |error: CaughtError| match &error {
-            // A built-in input function holds nothing that an abort would have to release.
-            CaughtError::PostgresError(cause) if is_bad_text(cause.sql_error_code()) => {
-                Err(cause.sql_error_code())
-            }
-            _ => error.rethrow(),
-        };
-        PgTryBuilder::new(|| Ok(self.parse(text))).catch_others(refuse).execute()
+    pub fn try_parse<'a>(self, text: &str) -> Result<Typed<'a>, PgSqlErrorCode> {
+        builtins::catching_bad_input(|| self.parse(text)).map_err(|(code, _)| code)
     }
 
-    /// Reads text with the type's input function.
-    pub fn parse(self, text: &str) -> Datum {
-        let (mut function, mut parameter) = (pg_sys::InvalidOid, pg_sys::InvalidOid);
-        // SAFETY: the server raises an error for a type without input, and for bad text.
-        with_fixed_styles(|| unsafe {
-            pg_sys::getTypeInputInfo(self.base, &mut function, &mut parameter);
-            pg_sys::OidInputFunctionCall(function, server_cstring(text), parameter, -1)
-        })
+    /// Reads text with the type's input function, into the current memory context.
+    pub fn parse<'a>(self, text: &str) -> Typed<'a> {
+        builtins::parse(self.base, text)
     }
-}
-
-/// No built-in type is a domain or an enum, and each has the same OID on every server.
-fn is_builtin(oid: Oid) -> bool {
-    oid.to_u32() < pg_sys::FirstGenbkiObjectId
 }

@@ -3,18 +3,15 @@
 //! Parsing and stemming cost more than the rest of a training, and most words have been met before.
 //! So the server sees each piece between two spaces once, wherever that changes nothing.
 
-use crate::pg::ffi::encoding::is_utf8;
 use std::borrow::Cow;
-use std::slice;
 
-use pgrx::pg_sys::{self, Oid};
+use pgrx::pg_sys::Oid;
 
 use super::decoder::lexemes;
-use super::equality::text_datum;
 use super::names::Catalog;
 use crate::pg::errors::Result;
-use crate::pg::ffi::encoding::to_utf8;
-use crate::pg::ffi::varlena_bytes;
+use crate::pg::ffi::encoding::{is_utf8, to_utf8};
+use crate::pg::ffi::{builtins, names};
 use crate::table::{CatalogName, Dictionary, Texts, Words};
 
 /// Past this, all pieces are forgotten, and the common ones soon come back.
@@ -47,7 +44,9 @@ impl WordReader {
         let (configuration, simple) =
             (find(&words.configuration)?, find(&CatalogName::built_in("simple"))?);
         let parser = Parser { configuration, kept: words.kept.iter().collect(), simple };
-        Ok(Self { parser, known: reads_word_by_word(configuration).then(Pieces::default) })
+        // Another dictionary, such as a thesaurus, may read phrases.
+        let known = names::has_only_builtin_parts(configuration).then(Pieces::default);
+        Ok(Self { parser, known })
     }
 
     /// Adds the lexemes of UTF-8 text, some perhaps twice. It allocates in the current context.
@@ -109,27 +108,5 @@ pub fn dropped_words<'a>(
 
 /// The lexemes last as long as the current memory context.
 fn parse<'a>(configuration: Oid, text: &[u8]) -> impl Iterator<Item = Cow<'a, [u8]>> {
-    // SAFETY: the function takes a configuration and a text, and returns a `tsvector`.
-    let vector = unsafe {
-        varlena_bytes(pg_sys::OidFunctionCall2Coll(
-            pg_sys::F_TO_TSVECTOR_REGCONFIG_TEXT.into(),
-            pg_sys::DEFAULT_COLLATION_OID,
-            configuration.into(),
-            text_datum(text),
-        ))
-    };
-    lexemes(vector).map(to_utf8)
-}
-
-/// Whether the parser and all dictionaries are built in. A thesaurus, for one, reads phrases.
-fn reads_word_by_word(configuration: Oid) -> bool {
-    let is_builtin = |oid: &Oid| oid.to_u32() < pg_sys::FirstNormalObjectId;
-    // SAFETY: the cache raises an error or gives an entry, with `lenmap` lists of `len` OIDs.
-    unsafe {
-        let entry = &*pg_sys::lookup_ts_config_cache(configuration);
-        let lists = (0..entry.lenmap as usize).map(|token| &*entry.map.add(token));
-        let mut dictionaries = (lists.filter(|list| list.len > 0))
-            .flat_map(|list| slice::from_raw_parts(list.dictIds, list.len as usize));
-        is_builtin(&entry.prsId) && dictionaries.all(is_builtin)
-    }
+    lexemes(builtins::to_tsvector(configuration, text)).map(to_utf8)
 }

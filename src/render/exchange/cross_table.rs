@@ -1,15 +1,13 @@
 //! A cross table as a spreadsheet saves it: a row for each object and a column for each attribute.
 
+use std::collections::HashSet;
 use std::ops::Range;
 
 use csv_core::{ReadFieldResult, Reader, ReaderBuilder};
 
 use super::{ExchangeError, Result, TableBuilder, lines, repeated, without_mark};
 use crate::runtime::{Buffer, Control};
-use crate::scale::CROSSES;
 use crate::table::{Table, excerpt};
-
-const BLANKS: [&str; 6] = ["", "0", ".", "false", "FALSE", "False"];
 
 const NO_HEADER: &str =
     "It must have a corner cell and then the attributes, separated by commas, semicolons or tabs.";
@@ -87,7 +85,7 @@ pub fn read_csv(text: &str, control: &Control) -> Result<Table> {
     separators.sort_by_key(|&(width, _)| std::cmp::Reverse(width));
     let mut first_error = None;
     for (_, separator) in separators.into_iter().filter(|&(width, _)| width > 1) {
-        match read(Records::new(text, separator), control) {
+        match read(text, separator, control) {
             Err(error @ ExchangeError::Malformed { .. }) => {
                 first_error = first_error.or(Some(error))
             }
@@ -97,10 +95,70 @@ pub fn read_csv(text: &str, control: &Control) -> Result<Table> {
     Err(first_error.unwrap_or_else(|| Records::new(text, b',').malformed(NO_HEADER.into())))
 }
 
-fn read(mut records: Records, control: &Control) -> Result<Table> {
+/// Whether a cell is a cross, unless it is no mark at all.
+fn mark(cell: &str) -> Option<bool> {
+    let is_among = |words: &[&str]| words.iter().any(|word| word.eq_ignore_ascii_case(cell));
+    let number = cell.split_once(['.', ',']).filter(|it| it.1.bytes().all(|digit| digit == b'0'));
+    match number.map_or(cell, |(whole, _)| whole) {
+        "1" => Some(true),
+        "0" => Some(false),
+        _ if is_among(&["x", "t", "true", "y", "yes"]) => Some(true),
+        _ => is_among(&["", ".", "f", "false", "n", "no"]).then_some(false),
+    }
+}
+
+/// What stands to the left of the attributes.
+#[derive(Clone, Copy, PartialEq)]
+enum Margin {
+    /// The objects' names, under a corner cell.
+    Names,
+    /// The objects' names, for which the first row has no cell, as R writes it.
+    NamesWithoutCorner,
+    /// Nothing. If an empty cell is the absence of a cross, an empty row is an object too.
+    None { has_empty_cells: bool },
+}
+
+/// Looks at as many rows as it takes to tell the margin.
+fn margin(mut records: Records, control: &Control) -> Result<Margin> {
     let width = records.advance(control)?;
-    let _header = control.reserve(records.cells.len() + 48 * width)?;
-    let header = Vec::from_iter(records.cells().skip(1).map(str::to_owned));
+    let named = records.cells().zip(1..).filter(|it| !it.0.is_empty()).last().map_or(0, |it| it.1);
+    let has_corner_name = records.cells().next().is_some_and(|it| !it.is_empty());
+    let (mut are_wider, mut are_marks) = (has_corner_name, has_corner_name);
+    let (mut fills_last, mut has_empty_cells, mut repeats) = (false, false, false);
+    let (mut marks, mut ambiguity) = (HashSet::new(), None);
+    while (are_wider || are_marks)
+        && let found @ 1.. = records.advance(control)?
+    {
+        let Some(first) =
+            records.cells().next().filter(|_| records.cells().any(|it| !it.is_empty()))
+        else {
+            continue;
+        };
+        are_wider &= found == width + 1;
+        fills_last |= records.cells().last().is_some_and(|it| !it.is_empty());
+        are_marks &= mark(first).is_some();
+        has_empty_cells |= records.cells().take(named).any(str::is_empty);
+        // Nobody calls an object true, or two objects the same.
+        repeats = repeats || first.len() > 3 || first.is_empty() || !marks.insert(first.to_owned());
+        ambiguity.get_or_insert_with(|| records.malformed(format!(
+            "\"{}\" in the first column may be an object's name or a mark. If that column holds \
+             names, leave its heading empty; if not, add a column of names before it.", excerpt(first, 40))));
+    }
+    match ambiguity {
+        Some(_) if are_wider && fills_last => Ok(Margin::NamesWithoutCorner),
+        Some(_) if are_marks && repeats => Ok(Margin::None { has_empty_cells }),
+        Some(error) if are_marks => Err(error),
+        _ => Ok(Margin::Names),
+    }
+}
+
+fn read(text: &str, separator: u8, control: &Control) -> Result<Table> {
+    let margin = margin(Records::new(text, separator), control)?;
+    let mut records = Records::new(text, separator);
+    let (headings, corner) = (records.advance(control)?, usize::from(margin == Margin::Names));
+    let name_cells = usize::from(!matches!(margin, Margin::None { .. }));
+    let _header = control.reserve(records.cells.len() + size_of::<(String, &str)>() * headings)?;
+    let header = Vec::from_iter(records.cells().skip(corner).map(str::to_owned));
     let mut names = Vec::from_iter(header.iter().map(String::as_str));
     // Cells that were once in use leave empty columns and rows behind.
     names.truncate(names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1));
@@ -109,22 +167,25 @@ fn read(mut records: Records, control: &Control) -> Result<Table> {
     }
     let mut table = TableBuilder::with_attributes(&names, control)?
         .map_err(|index| records.malformed(repeated(names[index])))?;
-    let mut positions = Vec::new();
+    let (mut positions, mut empty_objects) = (Vec::new(), 0);
     while let found @ 1.. = records.advance(control)? {
         let fail = |problem| Err(records.malformed(problem));
         if records.cells().all(str::is_empty) {
+            empty_objects += usize::from(margin == Margin::None { has_empty_cells: true });
             continue;
-        } else if found <= names.len() || found > width {
-            return fail(format!("The first row has {width} cells, and this one has {found}."));
+        } else if !(names.len()..=header.len()).contains(&(found - name_cells)) {
+            return fail(format!("The first row has {headings} cells, and this one has {found}."));
         }
         positions.clear();
-        for (cell, position) in records.cells().skip(1).zip(0..) {
+        for (cell, position) in records.cells().skip(name_cells).zip(0..) {
             let shown = || excerpt(cell, 40);
-            match names.get(position as usize) {
-                _ if BLANKS.contains(&cell) => {}
-                None => return fail(format!("\"{}\" stands in a column without a name.", shown())),
-                Some(_) if CROSSES.contains(&cell) => positions.push(position),
-                Some(name) => {
+            match (mark(cell), names.get(position as usize)) {
+                (Some(false), _) => {}
+                (_, None) => {
+                    return fail(format!("\"{}\" stands in a column without a name.", shown()));
+                }
+                (Some(true), _) => positions.push(position),
+                (None, Some(name)) => {
                     return fail(format!(
                         "A cross is X, 1 or true, and \"{}\" in column \"{}\" is neither that nor blank, 0 or false.",
                         shown(),
@@ -133,7 +194,13 @@ fn read(mut records: Records, control: &Control) -> Result<Table> {
                 }
             }
         }
-        table.add_object(records.cells().next().unwrap_or_default(), &positions)?;
+        for _ in 0..std::mem::take(&mut empty_objects) {
+            table.add_object(&(table.table.rows + 1).to_string(), &[])?;
+        }
+        match records.cells().take(name_cells).next() {
+            Some(name) => table.add_object(name, &positions)?,
+            None => table.add_object(&(table.table.rows + 1).to_string(), &positions)?,
+        }
     }
     Ok(table.table)
 }

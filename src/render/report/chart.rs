@@ -4,7 +4,7 @@ use std::f64::consts::SQRT_2;
 
 use maud::{Markup, PreEscaped, html};
 
-use super::numbers::{Change, to_unit};
+use super::numbers::{Change, factor, to_unit};
 use crate::render::markup::tenths;
 
 const WIDTH: f64 = 320.0;
@@ -53,9 +53,8 @@ impl Axis {
             round.unwrap_or((least / libm::log(10.0)).ceil() * libm::log(10.0))
         };
         let tick = |at: f64, step: f64| {
-            let factor = libm::exp(at);
-            let unit = if step < libm::log(1.09) { 0.01 } else { (factor / 4.0).min(1.0) };
-            let digits = to_unit(factor, unit);
+            let digits =
+                factor(at, |it| if step < libm::log(1.09) { 0.01 } else { (it / 4.0).min(1.0) });
             let width = CHARACTER * (digits.len() + 1) as f64;
             Tick { at, width, label: html! { (PreEscaped("&times;")) (digits) } }
         };

@@ -50,6 +50,15 @@ pub fn amount(value: f64) -> String {
     to_unit(value, value.abs() / 100.0)
 }
 
+/// The exponential of a score, to the unit that `unit` gives for it, even past the range of floats.
+pub fn factor(score: f64, unit: impl FnOnce(f64) -> f64) -> String {
+    let factor = libm::exp(score);
+    match factor.is_normal() {
+        true => to_unit(factor, unit(factor)),
+        false => format!("1e{:.0}", (score / std::f64::consts::LN_10).clamp(-1e9, 1e9)),
+    }
+}
+
 pub fn signed(value: f64) -> String {
     format!("{}{}", if value > 0.0 { "+" } else { "" }, amount(value))
 }
@@ -86,12 +95,11 @@ impl Change {
     }
 
     pub fn say(self, score: f64) -> Markup {
-        let factor = libm::exp(score);
         match self {
             Self::Amount => html! { (signed(score)) },
             Self::Factor => {
-                let unit = if factor < 0.1 { factor / 10.0 } else { (factor / 100.0).max(0.01) };
-                html! { (PreEscaped("&times;")) (to_unit(factor, unit)) }
+                let unit = |it: f64| if it < 0.1 { it / 10.0 } else { (it / 100.0).max(0.01) };
+                html! { (PreEscaped("&times;")) (factor(score, unit)) }
             }
         }
     }

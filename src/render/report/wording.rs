@@ -63,7 +63,7 @@ pub fn subject(scale: &Scale, feature: usize) -> Markup {
             None => { (whole) },
         }
         @if let Some(zone) = column.scaling.zone() {
-            " in " (text(zone))
+            " in " (text(zone.trim_start_matches(':')))
         } @else if is_calendar && column.keys() == Ordered::TimestampTz {
             " in UTC"
         }

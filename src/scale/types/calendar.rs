@@ -26,7 +26,14 @@ fn scaling(zone: &Value, spec: &mut ColumnSpec, parser: &mut dyn ValueParser) ->
         return Err(invalid(&spec.name, format!("There is no time zone \"{zone}\".")));
     }
     // The other types are local times already.
-    let zone = zone.filter(|_| spec.keys() == Ordered::TimestampTz).map(str::to_owned);
+    let zone = zone.filter(|_| spec.keys() == Ordered::TimestampTz).map(|zone| {
+        // The server takes a word such as CET for an abbreviation, unless a colon marks it as a name.
+        if zone.bytes().all(|it| it.is_ascii_alphabetic()) {
+            format!(":{zone}")
+        } else {
+            zone.into()
+        }
+    });
     Ok(Scaling::Calendar(Calendar {
         zone,
         units: units_of(spec.keys()).collect(),

@@ -20,8 +20,8 @@ pub const JSON: ScaleType = ScaleType {
 /// The facets that each path of a JSON column has, with their cells.
 fn split<'t>(column: &'t Column, memory: &mut Reservation, control: &Control) -> Result<Parts<'t>> {
     let Cells::Sets { dictionary, codes, .. } = &column.cells else { return Ok(Vec::new()) };
-    let _leaves = control.reserve(40 * dictionary.len())?;
-    let (mut paths, mut leaves) = (Dictionary::default(), Vec::with_capacity(dictionary.len()));
+    let mut scratch = control.reserve(0)?;
+    let (mut paths, mut leaves) = (Dictionary::default(), scratch.list(dictionary.len())?);
     for leaf in dictionary.iter() {
         control.check()?;
         let leaf = json::split_leaf(leaf);

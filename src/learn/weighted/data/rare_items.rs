@@ -21,11 +21,11 @@ impl RareItems {
             let mut memory = control.reserve(0)?;
             for (column, feature) in columns.iter().zip(&mut features) {
                 let Values::Items(items) = &column.values else { continue };
-                memory.grow(32 * items.tests.len())?;
+
                 for (&test, extent) in items.tests.iter().zip(&items.extents) {
                     if let Extent::Sparse(positions) = extent {
-                        attributes.push(Attribute { feature, test });
-                        extents.push(&positions[..]);
+                        memory.push(&mut attributes, Attribute { feature, test })?;
+                        memory.push(&mut extents, &positions[..])?;
                     }
                 }
             }

@@ -29,7 +29,7 @@ pub fn assemble(
     set.transform(factor, offset);
     let rules = merged(set.rules, round);
     let scale = ModelScale::new(data, task.table.specs(), &rules)?;
-    let _memory = control.reserve(rules.len() * (scale.working.len() / 4 + 128))?;
+    let _memory = control.reserve(rules.len() * Hypothesis::bytes_for(scale.working.len()))?;
     let hypothesis = |rule: &Rule| Hypothesis {
         id: 0,
         // Of two classes, the rules that count against the first are those of the second.

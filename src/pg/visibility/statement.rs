@@ -1,0 +1,26 @@
+//! Tells a call site that a new statement has begun.
+
+use pgrx::pg_sys::Oid;
+
+use crate::pg::ffi::compat::unguarded;
+use crate::pg::ffi::{SnapshotKey, changes};
+
+/// While this stays the same, so do the models that a call site sees and its rights to them.
+/// PL/pgSQL keeps a call site's state from one statement to the next.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct StatementKey {
+    snapshot: SnapshotKey,
+    pub user: Oid,
+    catalog_changes: u64,
+}
+
+impl StatementKey {
+    #[inline(always)]
+    pub fn current() -> Self {
+        Self {
+            snapshot: SnapshotKey::current(),
+            user: unguarded::GetUserId(),
+            catalog_changes: changes::count(),
+        }
+    }
+}
