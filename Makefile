@@ -54,10 +54,10 @@ build-released: setup
 		CARGO_TARGET_DIR=$(CARGO_TARGET_DIR) $(PGRX) scripts/build-release.sh $$commit \
 		$(RELEASED)/$$commit --profile $(PROFILE) $(FEATURES) || exit; done
 
-# Release 0.1.0 at full speed, for the benchmarks.
+# Release 0.2.0 at full speed, for the benchmarks.
 build-released-optimised: setup
-	@[ -e $(RELEASED)-optimised/vkf_pg.so ] || CARGO_TARGET_DIR=$(CARGO_TARGET_DIR) $(PGRX) \
-		scripts/build-release.sh --optimised bf23b28 $(RELEASED)-optimised --profile $(PROFILE) \
+	@[ -e $(RELEASED)-44f6878-optimised/vkf_pg.so ] || CARGO_TARGET_DIR=$(CARGO_TARGET_DIR) $(PGRX) \
+		scripts/build-release.sh --optimised 44f6878 $(RELEASED)-44f6878-optimised --profile $(PROFILE) \
 		$(FEATURES)
 
 # PGXN's client runs `make all` and then `sudo make install`, where the user's cargo is hidden.
@@ -110,8 +110,9 @@ bench: build build-released-optimised $(VENV)/.bench
 	cargo build --no-default-features --profile $(PROFILE) --features peers --examples \
 		--target-dir $(CARGO_TARGET_DIR)/engine
 	@$(THROWAWAY) VKF_CHAIN=$(CARGO_TARGET_DIR)/engine/$(PROFILE_FOLDER)/examples/chain \
+		VKF_GRECOND=$(CARGO_TARGET_DIR)/engine/$(PROFILE_FOLDER)/examples/grecond \
 		VKF_FCARS=$(CARGO_TARGET_DIR)/engine/$(PROFILE_FOLDER)/examples/fcars_count \
-		VKF_RELEASED=$(RELEASED)-optimised $(VENV)/bin/python -m bench $(ARGS)
+		VKF_RELEASED=$(RELEASED)-44f6878-optimised $(VENV)/bin/python -m bench $(ARGS)
 
 lint: $(VENV)/.lint
 	@scripts/setup.sh shellcheck

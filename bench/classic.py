@@ -1,31 +1,31 @@
-"""The method `classic` with its defaults, beside release 0.1.0."""
+"""The method `classic` over five folds, with its defaults and with a vote, beside release 0.2.0."""
 
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from statistics import fmean
+from statistics import fmean, geometric_mean
 
+import polars as pl
 import psycopg
-
-from throwaway import datasets
 
 from . import data, trial
 from .server import Bench
-from .table import Table, duration, target
+from .table import Table, duration
 
-TARGETS = {"adult": 3, "tic_tac_toe": 3}
-SETS = [*TARGETS, "mushroom", "kr_vs_kp", "vote", "credit_g", "phishing", "magic", "iris"]
-# A small table is trained with more seeds, until it has taken this long.
-SECONDS, MOST_SEEDS = 1, 10
+SMALL_ROWS = 7100
+SHARES = """
+    SELECT avg(((class = guess) IS TRUE)::int)::float8, avg((guess IS NOT NULL)::int)::float8
+    FROM (SELECT class, vkf_predict('model', t.*) AS guess FROM test t) guesses"""
+Split = tuple[pl.DataFrame, pl.DataFrame]
 
 
 @dataclass
 class Outcome:
     seconds: float
-    draws: float
-    accuracy: float
+    right: float
+    decided: float
 
 
 @contextmanager
@@ -41,51 +41,56 @@ def released(bench: Bench) -> Iterator[Bench]:
         installation.add_build(Path(os.environ["VKF_BUILD"]))
 
 
-def train(bench: Bench, options: str) -> Outcome | None:
-    """The means over seeds, unless it is refused. A row that gets no class counts as wrong."""
-    runs: list[tuple[float, float, float]] = []
-    hits = "SELECT avg(((class = vkf_predict('model', t.*)) IS TRUE)::int)::float8 FROM test t"
-    while len(runs) < MOST_SEEDS and sum(run[0] for run in runs) < SECONDS:
-        try:
-            arguments = f"method => 'classic', seed => {len(runs)}{options}"
-            seconds, _ = trial.train(bench, "training", arguments)
-        except (psycopg.errors.ProgramLimitExceeded, psycopg.DataError):
-            return None
-        draws = bench.value("SELECT draws FROM vkf_versions('model')")
-        runs.append((seconds, draws, bench.value(hits)))
-    return Outcome(*map(fmean, zip(*runs, strict=True)))
-
-
-def compare(table: Table, new: Bench, old: Bench, name: str, abduction: bool) -> None:
-    """0.1.0 measures nothing. With `validation`, neither side trains a second time for a score."""
-    training, test = next(data.folds(data.real(name)))
-    for bench in new, old:
+def measure(bench: Bench, splits: list[Split], options: str = "") -> Outcome:
+    """A row that gets no class counts as wrong, and so do all those of a refused training."""
+    runs = []
+    for training, test in splits:
         bench.store("training", training)
         bench.store("test", test)
-    options = f", abduction => {abduction}"
-    ours, theirs = train(new, options), train(old, options)
-    once = train(new, f"{options}, validation => 'test'")
-    work = name + (", with abduction" if abduction else "")
-    if not (ours and theirs and once):
-        table.add(work, *(duration(it.seconds) if it else "refused" for it in (ours, theirs)))
-        return
-    ratio, goal = theirs.seconds / ours.seconds, None if abduction else TARGETS.get(name)
-    table.add(
-        *(work, duration(ours.seconds), duration(theirs.seconds), f"{ratio:.1f}x"),
-        f"{theirs.seconds / once.seconds:.1f}x",
-        f"{ours.draws:,.0f}; {theirs.draws:,.0f}",
-        f"{ours.accuracy:.1%}; {theirs.accuracy:.1%}",
-        target(f"at least {goal}x", ratio >= goal) if goal else "",
-    )
+        try:
+            seconds, _ = trial.train(bench, "training", f"method => 'classic'{options}")
+        except (psycopg.errors.ProgramLimitExceeded, psycopg.DataError):
+            continue
+        runs.append((seconds, *bench.execute(SHARES).fetchall()[0]))
+    seconds, right, decided = zip(*runs or [(float("nan"), 0, 0)], strict=True)
+    return Outcome(fmean(seconds), sum(right) / len(splits), sum(decided) / len(splits))
+
+
+def add(table: Table, name: str, ours: Outcome, vote: Outcome, old: Outcome | None) -> None:
+    shares = [ours.right, ours.decided, ours.right / ours.decided, vote.right]
+    before = [f"{old.right:.1%}", duration(old.seconds)] if old else ["", ""]
+    times = [duration(ours.seconds), duration(vote.seconds)]
+    table.add(name, *(f"{share:.1%}" for share in shares), *times, *before)
+
+
+def mean(outcomes: tuple[Outcome, ...]) -> Outcome:
+    seconds = geometric_mean(it.seconds for it in outcomes if it.seconds > 0)
+    return Outcome(seconds, fmean(it.right for it in outcomes), fmean(it.decided for it in outcomes))
 
 
 def run(bench: Bench) -> None:
-    is_chosen = len(bench.sets) < len(datasets.names())
-    names = bench.sets if is_chosen else [name for name in SETS if name in bench.sets]
     bench.execute("LOAD 'vkf_pg'")
-    columns = ["time", "0.1.0", "as fast", "with `validation`", "draws", "accuracy", "target"]
-    with released(bench) as old, Table("`classic` beside 0.1.0", "table", *columns) as table:
-        for name in names:
-            compare(table, bench, old, name, abduction=False)
-        if "adult" in names:
-            compare(table, bench, old, "adult", abduction=True)
+    columns = ["right", "decided", "right of those", "with `vote`", "time", "with `vote`"]
+    sets = {name: data.real(name) for name in bench.sets}
+    with released(bench) as old, Table("`classic`", "table", *columns, "0.2.0", "time") as table:
+
+        def compare(name: str, splits: list[Split], is_small: bool) -> tuple[Outcome, ...]:
+            ours, vote = measure(bench, splits), measure(bench, splits, ", undecided => 'vote'")
+            before = measure(old, splits) if is_small else None
+            add(table, name, ours, vote, before)
+            return ours, vote, before or ours
+
+        small = [
+            compare(name, list(data.folds(rows)), True)
+            for name, rows in sets.items()
+            if len(rows) <= SMALL_ROWS
+        ]
+        if small:
+            ours, vote, before = map(mean, zip(*small, strict=True))
+            add(table, f"mean of those {len(small)}", ours, vote, before)
+        if "spect" in sets:
+            rows = sets["spect"].drop("fold")
+            compare("spect, on its first 80 rows", [(rows[:80], rows[80:])], True)
+        for name, rows in sets.items():
+            if len(rows) > SMALL_ROWS:
+                compare(name, list(data.folds(rows)), False)

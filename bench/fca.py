@@ -1,5 +1,6 @@
 """The exact queries, on stored contexts, beside programs that do one of their jobs."""
 
+import json
 import os
 import random
 import subprocess
@@ -32,6 +33,9 @@ class Case:
 def run(bench: Bench) -> None:
     with Ratios("Counting concepts") as table:
         _concepts(bench, table)
+    with Ratios("Factors and introducers") as table:
+        _factors(bench, table)
+        _introducers(bench, table)
     # HyFD and a target read NULL differently, so both sides get a value in its place.
     mushroom = data.real("mushroom").drop("fold").fill_null("missing")
     bench.store("mushroom", mushroom)
@@ -87,6 +91,39 @@ def _concepts(bench: Bench, table: Ratios) -> None:
     for peer, goal in [("pyfim", 4), ("fcars", 2)]:
         ours, theirs = map(geometric_mean, zip(*times[peer], strict=True))
         table.speedup("geometric mean", ours, peer, theirs, at_least=goal)
+
+
+def _permissions(users: int, rights: int, roles: int) -> list[list[int]]:
+    """Each user has a few planted roles, and one in ten also a stray right."""
+    rng = random.Random(roles)
+    planted = [rng.sample(range(rights), rng.randint(5, 25)) for _ in range(roles)]
+    grants = [sum(rng.sample(planted, rng.randint(1, 3)), []) for _ in range(users)]
+    return [sorted({*own, *rng.sample(range(rights), int(rng.random() < 0.1))}) for own in grants]
+
+
+def _factors(bench: Bench, table: Ratios) -> None:
+    cases = {name: _nominal(name) for name in ["mushroom", "vote", "zoo"]}
+    cases["2,000 users with 20 roles"] = _permissions(2000, 200, 20)
+    cases["10,000 users with 100 roles"] = _permissions(10_000, 1000, 100)
+    query = "SELECT count(*) FROM stored, vkf_factors(c, %s)"
+    for name, rows in cases.items():
+        arrays = [f"{{{','.join(map(str, row))}}}" for row in rows]
+        _store(bench, "vkf_itemset_agg(row::int[]) AS c FROM unnest(%s::text[]) row", arrays)
+        lines = "".join(f"{' '.join(map(str, row))}\n" for row in rows)
+        plain = subprocess.check_output([os.environ["VKF_GRECOND"]], input=lines, text=True).split()
+        ours = [bench.value(query, coverage) for coverage in (0.9, 1.0)]
+        work = f"{name}: {ours[0]} and {ours[1]} factors, beside {plain[1]} and {plain[2]}"
+        seconds = bench.seconds(query, 1.0, runs=5)
+        table.speedup(work, seconds, "a plain GreConD", float(plain[0]), at_least=4)
+
+
+def _introducers(bench: Bench, table: Ratios) -> None:
+    bench.store("adult", data.real("adult").drop("fold"))
+    scales = dict.fromkeys(["age", "fnlwgt", "capital_gain", "capital_loss"], {"bins": 8})
+    _store(bench, "vkf_context_agg(a.*, 'class', %s::jsonb) AS c FROM adult a", json.dumps(scales))
+    query = "SELECT count(*) FROM stored, vkf_introducers(c)"
+    work = f"adult: {bench.value(query):,} introducers"
+    table.cost(work, bench.seconds(query, runs=3), "a second", 1, at_most=1)
 
 
 def _store(bench: Bench, selection: str, *parameters: object) -> None:

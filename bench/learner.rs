@@ -86,7 +86,13 @@ fn print_ratios(variant: &Variant, scores: &[Score], first: &[Score]) {
     };
     // A table that is learned without error would drown the others.
     let loss = |it: &Score, first: &Score| (it.loss + 0.02) / (first.loss + 0.02);
-    let each = scores.iter().zip(first).map(|(it, first)| 100.0 * (loss(it, first) - 1.0));
+    let each = scores.iter().zip(first).map(|(it, first)| {
+        if it.loss.is_nan() {
+            100.0 * (it.share - first.share)
+        } else {
+            100.0 * (loss(it, first) - 1.0)
+        }
+    });
     println!(
         "loss {:.4} share {:.4} rules {:.2} time {:.2} {} {}",
         mean(&|it, first| loss(it, first).ln()).exp(),
@@ -113,6 +119,11 @@ fn measure(set: &Set, variant: &Variant) -> Result<Score> {
         quantile: variant.remove("quantile").and_then(|value| value.as_f64()),
         loss: variant.remove("loss").and_then(|value| value.as_str()?.parse().ok()),
         effort: variant.remove("effort").and_then(|value| value.as_str()?.parse().ok()),
+        method: variant
+            .remove("method")
+            .and_then(|value| value.as_str()?.parse().ok())
+            .unwrap_or_default(),
+        undecided: variant.remove("undecided").and_then(|value| value.as_str()?.parse().ok()),
         ..Options::default()
     };
     let tuning: &Tuning = &serde_json::from_value(variant.into())?;
@@ -137,7 +148,13 @@ fn measure(set: &Set, variant: &Variant) -> Result<Score> {
             }
         };
         let before = clock();
-        let model = pool.install(|| pipeline.run(&mut sample, &control)).map_err(debug)?.model;
+        let Ok(model) = pool
+            .install(|| pipeline.run(&mut sample, &control))
+            .map_err(|e| eprintln!("{} {e:?}", set.name))
+            .map(|it| it.model)
+        else {
+            continue;
+        };
         total.seconds += (clock() - before).as_secs_f64() / runs;
         let metrics: Metrics = pool
             .install(|| {

@@ -38,6 +38,46 @@ LANGUAGE c STABLE PARALLEL SAFE COST 20 SUPPORT vkf_row_support;
 COMMENT ON FUNCTION vkf_predict_proba(regclass, "any", numeric, integer, text) IS
     'the probability of one class for a row';
 
+CREATE FUNCTION vkf_factors(
+    context vkf_context, coverage double precision DEFAULT 1, max_results bigint DEFAULT NULL,
+    class text DEFAULT NULL, extents boolean DEFAULT false
+) RETURNS TABLE (
+    rule text, attributes text[], intent bit varying, support bigint, extent text[],
+    covered double precision
+)
+AS 'MODULE_PATHNAME' LANGUAGE c STABLE PARALLEL SAFE COST 1000;
+COMMENT ON FUNCTION vkf_factors(vkf_context, double precision, bigint, text, boolean) IS
+    'few concepts that together cover the crosses of a context';
+
+CREATE FUNCTION vkf_reduce(context vkf_context) RETURNS vkf_context
+AS 'MODULE_PATHNAME' LANGUAGE c STABLE STRICT PARALLEL SAFE COST 1000;
+COMMENT ON FUNCTION vkf_reduce(vkf_context) IS 'the smallest context that has the same lattice';
+
+CREATE FUNCTION vkf_introducers(
+    context vkf_context, class text DEFAULT NULL, min_support bigint DEFAULT 0,
+    extents boolean DEFAULT false, max_results bigint DEFAULT NULL
+) RETURNS TABLE (
+    id integer, above integer[], own_attributes text[], own_objects text[],
+    rule text, attributes text[], intent bit varying, support bigint, extent text[]
+)
+AS 'MODULE_PATHNAME' LANGUAGE c STABLE PARALLEL SAFE COST 1000;
+COMMENT ON FUNCTION vkf_introducers(vkf_context, text, bigint, boolean, bigint) IS
+    'the concepts that introduce an object or an attribute, with their covering edges';
+
+CREATE FUNCTION vkf_introducers_dot(
+    context vkf_context, class text DEFAULT NULL, min_support bigint DEFAULT 0
+) RETURNS text
+AS 'MODULE_PATHNAME' LANGUAGE c STABLE PARALLEL SAFE COST 1000;
+COMMENT ON FUNCTION vkf_introducers_dot(vkf_context, text, bigint) IS
+    'the line diagram of the introducers, for Graphviz';
+
+CREATE FUNCTION vkf_introducers_svg(
+    context vkf_context, class text DEFAULT NULL, min_support bigint DEFAULT 0
+) RETURNS text
+AS 'MODULE_PATHNAME' LANGUAGE c STABLE PARALLEL SAFE COST 1000;
+COMMENT ON FUNCTION vkf_introducers_svg(vkf_context, text, bigint) IS
+    'the line diagram of the introducers, as a picture';
+
 -- Functions whose arguments or results grow are made anew. The old ones step aside until their
 -- rights have been copied.
 DO $$
@@ -93,7 +133,8 @@ DECLARE
         ['all', 'effort text DEFAULT NULL'],
         ['all', 'monotone jsonb DEFAULT NULL'],
         ['all', 'max_conditions bigint DEFAULT NULL'],
-        ['all', 'unseen text DEFAULT NULL']
+        ['all', 'unseen text DEFAULT NULL'],
+        ['all', 'undecided text DEFAULT NULL']
     ];
     f record;
     entry text[];

@@ -47,6 +47,46 @@ CREATE FUNCTION vkf_lattice_svg(
 AS 'MODULE_PATHNAME' LANGUAGE c STABLE PARALLEL SAFE COST 1000;
 COMMENT ON FUNCTION vkf_lattice_svg IS 'the line diagram of the concept lattice, as a picture';
 
+CREATE FUNCTION vkf_factors(
+    context vkf_context, coverage double precision DEFAULT 1, max_results bigint DEFAULT NULL,
+    class text DEFAULT NULL, extents boolean DEFAULT false
+) RETURNS TABLE (
+    rule text, attributes text[], intent bit varying, support bigint, extent text[],
+    covered double precision
+)
+AS 'MODULE_PATHNAME' LANGUAGE c STABLE PARALLEL SAFE COST 1000;
+COMMENT ON FUNCTION vkf_factors(vkf_context, double precision, bigint, text, boolean) IS
+    'few concepts that together cover the crosses of a context';
+
+CREATE FUNCTION vkf_reduce(context vkf_context) RETURNS vkf_context
+AS 'MODULE_PATHNAME' LANGUAGE c STABLE STRICT PARALLEL SAFE COST 1000;
+COMMENT ON FUNCTION vkf_reduce(vkf_context) IS 'the smallest context that has the same lattice';
+
+CREATE FUNCTION vkf_introducers(
+    context vkf_context, class text DEFAULT NULL, min_support bigint DEFAULT 0,
+    extents boolean DEFAULT false, max_results bigint DEFAULT NULL
+) RETURNS TABLE (
+    id integer, above integer[], own_attributes text[], own_objects text[],
+    rule text, attributes text[], intent bit varying, support bigint, extent text[]
+)
+AS 'MODULE_PATHNAME' LANGUAGE c STABLE PARALLEL SAFE COST 1000;
+COMMENT ON FUNCTION vkf_introducers(vkf_context, text, bigint, boolean, bigint) IS
+    'the concepts that introduce an object or an attribute, with their covering edges';
+
+CREATE FUNCTION vkf_introducers_dot(
+    context vkf_context, class text DEFAULT NULL, min_support bigint DEFAULT 0
+) RETURNS text
+AS 'MODULE_PATHNAME' LANGUAGE c STABLE PARALLEL SAFE COST 1000;
+COMMENT ON FUNCTION vkf_introducers_dot(vkf_context, text, bigint) IS
+    'the line diagram of the introducers, for Graphviz';
+
+CREATE FUNCTION vkf_introducers_svg(
+    context vkf_context, class text DEFAULT NULL, min_support bigint DEFAULT 0
+) RETURNS text
+AS 'MODULE_PATHNAME' LANGUAGE c STABLE PARALLEL SAFE COST 1000;
+COMMENT ON FUNCTION vkf_introducers_svg(vkf_context, text, bigint) IS
+    'the line diagram of the introducers, as a picture';
+
 CREATE FUNCTION vkf_sample_concepts(
     context vkf_context, n bigint, seed bigint DEFAULT 0, class text DEFAULT NULL,
     extents boolean DEFAULT false, max_results bigint DEFAULT NULL

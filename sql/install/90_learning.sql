@@ -31,7 +31,8 @@ DECLARE
         ['all', 'effort text DEFAULT NULL'],
         ['all', 'monotone jsonb DEFAULT NULL'],
         ['all', 'max_conditions bigint DEFAULT NULL'],
-        ['all', 'unseen text DEFAULT NULL']
+        ['all', 'unseen text DEFAULT NULL'],
+        ['all', 'undecided text DEFAULT NULL']
     ];
     f record;
     entry text[];

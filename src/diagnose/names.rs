@@ -5,7 +5,7 @@ const KEYS: &str = "id ids key uuid guid pk fk";
 const ENTITIES: &str = "account applicant client customer device driver employee household member \
     participant patient person player respondent session speaker student subject user visitor";
 const NUMBERINGS: &str = "no nr num number code";
-const COUNTERS: &str = "i n x no nr num number idx index row rownum rowid seq serial line unnamed";
+const COUNTERS: &str = "i n no nr num number idx index row rownum rowid seq serial line unnamed";
 const PERIODS: &str = "date day time week month quarter year period";
 
 /// In lower case. `customerID2` has the words `customer` and `id`.

@@ -102,7 +102,7 @@ impl Context {
     }
 
     /// Keeps the objects that are in B′. `words` is a part of a set, from its word `first` on.
-    pub(super) fn narrow(&self, words: &mut [u64], first: usize, attributes: &[u64]) {
+    pub fn narrow(&self, words: &mut [u64], first: usize, attributes: &[u64]) {
         simd::dispatch(
             #[inline(always)]
             || self.narrow_by_tightest(words, first, attributes),

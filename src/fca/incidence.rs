@@ -150,6 +150,25 @@ impl Incidence {
         }
     }
 
+    /// Like [`Self::intent`], but it stops once no more are left than the `least` that they are known
+    /// to share.
+    pub fn shared_by(&self, objects: &[u32], least: usize, control: &Control) -> Result<Members> {
+        let (Layout::Lists(crosses), [first, rest @ ..]) = (self.layout(), objects) else {
+            return self.intent(objects, control);
+        };
+        let mut shared = crosses.row(*first as usize);
+        for &object in rest {
+            control.check()?;
+            if shared.len() <= least {
+                break;
+            }
+            let row = crosses.rows.get(object as usize).iter().copied();
+            shared = row.filter(|it| shared.binary_search(it).is_ok()).collect();
+            shared.sort_unstable();
+        }
+        Ok(shared)
+    }
+
     /// B′: the objects that have all of `attributes`.
     pub fn extent(&self, attributes: &[u32], control: &Control) -> Result<Members> {
         match self.layout() {

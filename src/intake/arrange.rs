@@ -3,14 +3,13 @@
 //! Only their values decide that order. It is as good as random, so the first rows of an arranged
 //! table are a uniform sample. A row's copies follow it.
 
-use crate::diagnose::key_columns;
 use std::collections::BTreeMap;
 
 use super::sampler::{Sampler, priority_limit};
 use super::{Sample, Settled, Stage, TimeUse};
 use crate::diagnose::{
     Copies, Doubt, Finding, Identity, TargetRule, TargetType, doubt_about_items, entity_column,
-    identity, usual_lengths,
+    identity, key_columns, usual_lengths,
 };
 use crate::evaluate::Profile;
 use crate::fca::BitSet;
@@ -25,7 +24,9 @@ pub struct Wishes {
     pub time_use: TimeUse,
     /// These are used whatever they look like,
     pub insisted: Vec<String>,
-    /// and these keep their scales.
+    /// and these keep their order.
+    pub ordered: Vec<String>,
+    /// The user has named the scales of these.
     pub scaled: Vec<String>,
     pub foreign_keys: Vec<String>,
 }
@@ -37,6 +38,8 @@ pub struct Arranged {
     pub(super) entity: Option<usize>,
     /// The places of the columns whose labels name entities.
     keys: Vec<usize>,
+    /// The places of those whose scales the user has named.
+    scaled: Vec<usize>,
     /// Those of the exact values, once the keys are coded.
     pub(super) profiles: Option<Vec<Profile>>,
 }
@@ -79,7 +82,9 @@ impl Sample<Settled> {
             if has_roles { None } else { entity_column(table, &wishes.foreign_keys, control)? };
         let keys = key_columns(table, entity, &wishes.foreign_keys);
         let distinct = (distinct as f64 * self.source_rows()).round() as u64;
-        Ok(self.advance(Arranged { distinct, entity, keys, profiles: None }))
+        let is_scaled = |&place: &usize| wishes.scaled.contains(&table.columns[place].spec.name);
+        let scaled = (0..table.columns.len()).filter(is_scaled).collect();
+        Ok(self.advance(Arranged { distinct, entity, keys, scaled, profiles: None }))
     }
 
     /// Those that one row of the sample stands for.
@@ -171,7 +176,8 @@ fn adopt(
 ) -> Option<Finding> {
     let (name, spec) = (column.spec.name.clone(), &mut column.spec);
     (spec.new_labels, spec.lengths) = (options.new_labels(), usual_lengths(&column.cells));
-    let is_ordered = wishes.scaled.contains(&name)
+    let is_ordered = wishes.ordered.contains(&name)
+        || wishes.scaled.contains(&name)
         || options.order_by.as_ref() == Some(&name)
         || options.monotone.as_ref().is_some_and(|it| it.contains_key(&name));
     match identity {
@@ -211,6 +217,10 @@ impl Sample<Arranged> {
 
     pub fn keys(&self) -> &[usize] {
         &self.stage.keys
+    }
+
+    pub fn scaled(&self) -> &[usize] {
+        &self.stage.scaled
     }
 
     /// The column whose values say which rows share their luck, if any do.

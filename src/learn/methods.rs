@@ -1,17 +1,17 @@
 //! The one way in to the three training methods.
 
-use super::classic::{Examples, Induction, sample_size};
+use super::classic::{Examples, Induction, chosen_context, sample_size};
 use super::{ChainCounts, Trained, Tuning, weighted};
 use crate::fca::{self, BitSet, Context, bits};
 use crate::model::{Hypothesis, Method};
 use crate::runtime::{Control, Phase, random};
-use crate::scale::Scale;
 use crate::task::{Error, Limits, MAX_DRAWS, Result, Task};
 
-/// The levels of an ordered column in `classic` and `jsm`, unless its scale says otherwise.
-const PLAIN_BINS: usize = 64;
 /// The accepted draws per class when neither their number nor ε and δ are given.
 const DEFAULT_DRAWS: u64 = 1000;
+/// With abduction, the chain by default ends after so many steps for a class. Ten times as many
+/// change the accuracy on public tables by under a point.
+const DEFAULT_STEPS: u64 = 200_000;
 
 pub fn train(task: &Task, tuning: &Tuning, control: &Control) -> Result<Trained> {
     match task.options.method {
@@ -23,8 +23,8 @@ pub fn train(task: &Task, tuning: &Tuning, control: &Control) -> Result<Trained>
 /// `classic` and `jsm`, whose hypotheses are whole intents.
 fn train_on_context(task: &Task, control: &Control) -> Result<Trained> {
     control.report(Phase::ScalingColumns, 0, None);
-    let (scale, context, mut memory) = Scale::plain(task.table, PLAIN_BINS, control)?;
-    let classes = task.positive.map_or(0..task.classes.len(), |class| class..class + 1);
+    let (scale, context, mut memory) = chosen_context(task, control)?;
+    let classes = task.learned_classes();
     let (mut hypotheses, mut chain, mut out_of_time) = (Vec::new(), ChainCounts::default(), false);
     for class in classes.clone() {
         let rows = task.labels.iter().enumerate().filter(|&(_, &label)| label as usize == class);
@@ -80,11 +80,16 @@ fn induction(
             .ok_or(Error::SampleTooLarge { limit: MAX_DRAWS })?,
         None => options.hypotheses.map_or(DEFAULT_DRAWS, |draws| draws as u64),
     };
+    let is_theorem = options.epsilon.is_some();
+    let abduction = options.abduction.unwrap_or(!is_theorem);
     let now = std::time::Instant::now();
     let share = |end: std::time::Instant| now + (end - now) / classes_left as u32;
     Ok(Induction {
         hypotheses,
-        abduction: options.abduction.unwrap_or(false),
+
+        most_steps: (abduction && !is_theorem && options.hypotheses.is_none())
+            .then_some(DEFAULT_STEPS),
+        abduction,
         seed: random::hash(task.seed(), class as u64),
         deadline: task.deadline.map(share),
     })

@@ -1,6 +1,6 @@
 //! What training produces and prediction needs.
 
-use super::Quantity;
+use super::{Quantity, Undecided};
 use crate::fca::BitSet;
 use crate::runtime::block_bytes;
 use crate::scale::Scale;
@@ -74,6 +74,7 @@ pub struct Model {
     /// The only class that `classic` or `jsm` learned, or the one that `monotone` speaks of.
     pub positive: Option<usize>,
     pub quantity: Option<Quantity>,
+    pub undecided: Undecided,
     pub scale: Scale,
     pub hypotheses: Vec<Hypothesis>,
 }

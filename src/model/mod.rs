@@ -6,6 +6,7 @@ mod masks;
 mod monotone;
 mod predictor;
 mod quantity;
+mod vote;
 mod weights;
 
 pub use hypotheses::{
@@ -14,4 +15,5 @@ pub use hypotheses::{
 pub use monotone::Monotone;
 pub use predictor::{Compiler, Decision, Predictor, Scoring};
 pub use quantity::Quantity;
+pub use vote::{Ballot, Undecided};
 pub use weights::UNITS_PER_STEP;

@@ -6,11 +6,11 @@ use super::hypotheses::UNITS_PER_WEIGHT;
 use super::item_index::{ItemIndex, Tally};
 use super::masks::{BLOCK_SLOTS, Masks, Switches};
 use super::weights::ClassWeights;
-use super::{Hypothesis, Method, Model, Quantity, to_units};
+use super::{Ballot, Hypothesis, Method, Model, Quantity, Undecided, to_units};
 use crate::fca::BitSet;
 use crate::objective::Link;
 use crate::runtime::{Control, Reservation, Result, simd};
-use crate::scale::{Leveler, Levels, Test};
+use crate::scale::{Leveler, Levels, Scale, Test};
 use crate::table::{CellBuffer, Table};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,6 +32,8 @@ impl Decision {
 pub struct Predictor {
     is_weighted: bool,
     fallback: Option<usize>,
+    /// If a vote decides what the published rule does not: the hypotheses, and their scale.
+    vote: Option<Box<(Ballot, Scale)>>,
     /// With its link, its prior and the size of a step.
     quantity: Option<(Quantity, Link, f64, f64)>,
     pub leveler: Leveler,
@@ -64,6 +66,7 @@ pub struct Compiler<'m> {
     /// Pairs of a `Has` attribute and the index of a hypothesis that needs it.
     needs: Vec<(u32, u32)>,
     tests: Vec<Test>,
+    ballot: Option<Ballot>,
     memory: Reservation,
 }
 
@@ -74,7 +77,9 @@ impl<'m> Compiler<'m> {
         let mut memory = control.reserve_for::<[usize; 8]>(count)?;
         let (votes, needs, tests) = (memory.list(count)?, Vec::new(), Vec::new());
         let (weight_factor, switches) = (model.weight_factor(), Switches::new(&model.scale, count));
-        Ok(Self { model, weight_factor, votes, switches, needs, tests, memory })
+        let ballot = (model.undecided == Undecided::Vote)
+            .then(|| Ballot::new(&model.classes, model.scale.attributes().len()));
+        Ok(Self { model, weight_factor, votes, switches, needs, tests, ballot, memory })
     }
 
     pub fn add(&mut self, hypothesis: &Hypothesis) -> Result<()> {
@@ -88,10 +93,13 @@ impl<'m> Compiler<'m> {
             }
         });
         self.switches.end_premise();
+        if let Some(ballot) = &mut self.ballot {
+            ballot.add(hypothesis.class, &hypothesis.premise, hypothesis.support);
+        }
         self.votes
             .push((hypothesis.class, self.units(hypothesis.weight * self.weight_factor, 1e-4)));
         let bytes = self.switches.bytes() + 8 * self.needs.capacity() + 48 * self.votes.capacity();
-        self.memory.resize(bytes)
+        self.memory.resize(bytes + self.ballot.as_ref().map_or(0, Ballot::bytes))
     }
 
     /// The other methods only ask whether anything fired.
@@ -131,6 +139,7 @@ impl<'m> Compiler<'m> {
             hypothesis_in,
             is_weighted: model.method == Method::Weighted,
             fallback: model.fallback_class(),
+            vote: self.ballot.map(|ballot| Box::new((ballot, model.scale.clone()))),
             quantity: model
                 .quantity
                 .map(|it| (it, it.objective.link(), model.classes[0].prior, it.steps(1.0))),
@@ -150,7 +159,9 @@ impl Predictor {
 
     /// Apart from the labels, which are as large as the model's.
     pub fn bytes(&self) -> usize {
-        self.masks.bytes() + 20 * self.hypothesis_in.len()
+        self.masks.bytes()
+            + 20 * self.hypothesis_in.len()
+            + self.vote.as_ref().map_or(0, |it| it.0.bytes())
     }
 
     pub fn scoring(&self) -> Scoring {
@@ -206,6 +217,9 @@ impl Predictor {
         let mut firing = (0..scoring.scores.len()).filter(|&class| scoring.scores[class] > 0);
         match (firing.next(), firing.next()) {
             (Some(class), None) => Decision::Class(class),
+            _ if let Some((ballot, scale)) = self.vote.as_deref() => {
+                Decision::Class(ballot.count(&scoring.levels.attributes(scale)).class)
+            }
             (Some(_), Some(_)) => Decision::Contradictory,
             _ => self.fallback.map_or(Decision::Undetermined, Decision::Class),
         }
@@ -232,6 +246,17 @@ impl Predictor {
         }
         let total: f64 = probabilities.iter().sum();
         probabilities.iter_mut().for_each(|probability| *probability /= total);
+    }
+
+    /// The indexes of the hypotheses that a prediction rests on: those that fired or, if none did and
+    /// there is a vote, the nearest.
+    pub fn deciding(&self, scoring: &Scoring) -> Vec<usize> {
+        match (Vec::from_iter(self.fired(scoring)), self.vote.as_deref()) {
+            (fired, Some((ballot, scale))) if fired.is_empty() => {
+                ballot.voters(&scoring.levels.attributes(scale)).0
+            }
+            (fired, _) => fired,
+        }
     }
 
     /// The indexes of the hypotheses that fired, by class.
@@ -293,6 +318,7 @@ mod tests {
             classes: ["a", "b", "c"].map(class).into(),
             positive: None,
             quantity: None,
+            undecided: Undecided::Null,
             hypotheses: (1..=hypotheses).map(hypothesis).collect(),
             scale,
         }

@@ -16,6 +16,8 @@ mod term;
 mod value;
 
 pub use literal::quote_literal;
-pub use prediction::{LONGEST_COMPILED, prediction_sql, probability_sql, refusing, uncompiled};
+pub use prediction::{
+    LONGEST_COMPILED, prediction_sql, probability_sql, refusing, uncompiled, vote_sql,
+};
 pub use report::{HistoryEntry, Numbered, Page};
 pub use rule::RuleWriter;

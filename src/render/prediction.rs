@@ -4,7 +4,10 @@
 
 use super::identifier::quote_identifier;
 use super::quote_literal;
-use crate::model::{Class, Method, Model, Quantity, UNITS_PER_STEP, UNITS_PER_WEIGHT, to_units};
+use crate::fca::{BitSet, bits};
+use crate::model::{
+    Class, Hypothesis, Method, Model, Quantity, UNITS_PER_STEP, UNITS_PER_WEIGHT, to_units,
+};
 use crate::objective::{LONGEST_LOGARITHM, Link};
 use crate::runtime::{Control, Result, checkpoint};
 use crate::table::NewLabels;
@@ -227,4 +230,37 @@ fn unanimous_class(model: &Model, names: &[String], scores: &[Score]) -> String 
     let votes = (0..count)
         .map(|class| format!("CASE WHEN {} THEN {} ELSE 0 END", fires(class), count + 1 + class));
     format!("(ARRAY[{}])[{} - {count}]", names.join(", "), sum(votes.collect()))
+}
+
+/// The class that the nearest hypotheses vote for. The row's attributes are worked out once, as bits,
+/// each by its `condition`.
+pub fn vote_sql(model: &Model, condition: impl Fn(usize) -> String) -> String {
+    let mut needed = BitSet::empty(model.scale.attributes().len());
+    model.hypotheses.iter().for_each(|it| bits::unite(&mut needed, &it.premise));
+    let lacks =
+        needed.ones().map(|it| format!("CASE WHEN {} THEN '0' ELSE '1' END", condition(it)));
+    let mut ranked = Vec::from_iter(0..model.classes.len());
+    ranked.sort_by_key(|&class| std::cmp::Reverse(model.classes[class].rows));
+    let names = Vec::from_iter(ranked.iter().map(|&it| quote_literal(&model.classes[it].name)));
+    let mut ranks = vec![0; ranked.len()];
+    ranked.iter().zip(1..).for_each(|(&class, rank)| ranks[class] = rank);
+    let voter = |it: &Hypothesis| {
+        checkpoint();
+        let premise =
+            String::from_iter(needed.ones().map(|bit| if it.premise.has(bit) { '1' } else { '0' }));
+        format!("({}, {}, B'{premise}')", ranks[it.class], it.support)
+    };
+    if model.hypotheses.is_empty() {
+        return format!("{}::text", names[0]);
+    }
+    format!(
+        "(SELECT (ARRAY[{}])[voters.class]\n\
+         FROM (SELECT array_to_string(ARRAY[\n{}]::text[], '')::varbit OFFSET 0) AS scored (lacks),\n\
+         (VALUES {}) AS voters (class, support, premise)\n\
+         GROUP BY bit_count(voters.premise & scored.lacks), voters.class\n\
+         ORDER BY bit_count(voters.premise & scored.lacks), sum(voters.support) DESC, voters.class LIMIT 1)",
+        names.join(", "),
+        Vec::from_iter(lacks).join(",\n"),
+        Vec::from_iter(model.hypotheses.iter().map(voter)).join(",\n"),
+    )
 }

@@ -174,6 +174,22 @@ impl<'t> Variable<'t> {
         ScaleType::of(self.spec).fixed_axis.map(|axis| axis(self, control)).transpose()
     }
 
+    /// Round numbers between all its keys, or between at most so many groups of equal size.
+    pub fn round_cuts(&self, bins: usize, control: &Control) -> Result<Vec<i64>> {
+        let mut cuts = interval::cuts(self, bins, control)?;
+        let mut keys = self.cells.present_keys();
+        let Some(mut low) = keys.next().map(|first| keys.fold(first, i64::min)) else {
+            return Ok(cuts);
+        };
+        // With few values, the cuts are the values themselves.
+        if self.cells.present_keys().all(|key| key == low || cuts.binary_search(&key).is_ok()) {
+            cuts.iter_mut().for_each(|cut| {
+                *cut = self.ordered().round_cut(std::mem::replace(&mut low, *cut), *cut)
+            });
+        }
+        Ok(cuts)
+    }
+
     /// The fixed axis, or one with a level per distinct value; ordered values share levels only
     /// when there are more than `max_bins` of them.
     pub fn plain_axis(&self, max_bins: usize, control: &Control) -> Result<Axis> {

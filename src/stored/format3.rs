@@ -82,7 +82,9 @@ mirror!(struct Options as task::Options {
     monotone: Option<BTreeMap<String, i8>>,
     max_conditions: Option<i64>,
     unseen: Option<NewLabels>,
+    undecided: Option<Undecided>,
 });
+mirror!(enum Undecided as model::Undecided { Null, Vote });
 mirror!(struct Column as table::ColumnSpec {
     name: String,
     kind: Kind,

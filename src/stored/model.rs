@@ -129,6 +129,7 @@ where
     let quantity = Option::<format3::Quantity>::deserialize(&value["model"][format3::QUANTITY_KEY]);
     let identifiers = Option::deserialize(&value["provenance"][format3::IDENTIFIERS_KEY]);
     let identifiers = identifiers.map_err(FormatError::unreadable)?.unwrap_or_default();
+    let training: Training = training.convert();
     let scale = Scale::checked(model.scale.columns.convert(), model.scale.features.convert());
     Ok(Version {
         model: Model {
@@ -137,10 +138,11 @@ where
             classes: model.classes.convert(),
             positive: model.positive,
             quantity: quantity.map_err(FormatError::unreadable)?.convert(),
+            undecided: training.options.undecided.unwrap_or_default(),
             scale: scale.map_err(FormatError::unreadable)?,
             hypotheses: Vec::new(),
         },
-        training: training.convert(),
+        training,
         provenance: provenance.map(|it| Provenance { identifiers, ..it.convert() }),
         seal: seal.convert(),
         retired_at: None,

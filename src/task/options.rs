@@ -6,7 +6,7 @@ use std::str::FromStr;
 use serde_json::Value;
 
 use super::InputError;
-use crate::model::Method;
+use crate::model::{Method, Undecided};
 use crate::objective::{Objective, Pinball};
 use crate::table::{ColumnSpec, NewLabels, Scaling};
 
@@ -66,6 +66,18 @@ impl FromStr for Effort {
             "normal" => Ok(Self::Normal),
             "high" => Ok(Self::High),
             _ => Err(InputError::OutOfRange { option: "effort", range: "\"normal\" or \"high\"" }),
+        }
+    }
+}
+
+impl FromStr for Undecided {
+    type Err = InputError;
+
+    fn from_str(name: &str) -> Result<Self, InputError> {
+        match name {
+            "null" => Ok(Self::Null),
+            "vote" => Ok(Self::Vote),
+            _ => Err(InputError::OutOfRange { option: "undecided", range: "\"null\" or \"vote\"" }),
         }
     }
 }
@@ -136,6 +148,7 @@ pub struct Options {
     pub monotone: Option<BTreeMap<String, i8>>,
     pub max_conditions: Option<i64>,
     pub unseen: Option<NewLabels>,
+    pub undecided: Option<Undecided>,
 }
 
 const DIRECTIONS: &str = "a JSON object with 1 or -1 for each column, such as {\"debt\": 1}";
@@ -200,7 +213,7 @@ impl Options {
 
     pub fn check(&self) -> Result<(), InputError> {
         use Method::{Classic, Jsm, Weighted};
-        let methods: [(&str, bool, &[Method]); 12] = [
+        let methods: [(&str, bool, &[Method]); 13] = [
             ("weights", self.weights.is_some(), &[Weighted]),
             ("max_rules", self.max_rules.is_some(), &[Weighted]),
             ("effort", self.effort.is_some(), &[Weighted]),
@@ -208,6 +221,7 @@ impl Options {
             ("monotone", self.monotone.is_some(), &[Weighted]),
             ("max_conditions", self.max_conditions.is_some(), &[Weighted]),
             ("positive", self.positive.is_some() && self.monotone.is_none(), &[Classic, Jsm]),
+            ("undecided", self.undecided.is_some(), &[Classic, Jsm]),
             ("hypotheses", self.hypotheses.is_some(), &[Classic]),
             ("epsilon", self.epsilon.is_some(), &[Classic]),
             ("delta", self.delta.is_some(), &[Classic]),
@@ -223,6 +237,8 @@ impl Options {
             return Err(InputError::Conflicting([classes, quantity]));
         } else if self.loss.is_some() && self.quantile.is_some() {
             return Err(InputError::Conflicting(["loss", "quantile"]));
+        } else if self.positive.is_some() && self.undecided == Some(Undecided::Vote) {
+            return Err(InputError::Conflicting(["positive", "undecided"]));
         }
         self.check_ranges()?;
         let theorem = self.epsilon.is_some();

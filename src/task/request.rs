@@ -1,6 +1,7 @@
 //! A checked request to train.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use super::{ClassWeight, InputError, Options};
@@ -30,6 +31,8 @@ pub struct Task<'t> {
     pub deal: Option<Deal>,
     /// The columns whose labels name entities, which new rows may not share.
     pub keys: &'t [usize],
+    /// The columns whose scales the user has named.
+    pub scaled: &'t [usize],
     pub positive: Option<usize>,
     pub monotone: Monotone,
     pub deadline: Option<Instant>,
@@ -67,6 +70,7 @@ impl<'t> Task<'t> {
             weights: weights().map(|weight| (weight / mean_weight) as f32).collect(),
             deal: None,
             keys: &[],
+            scaled: &[],
             positive: None,
             monotone: Monotone::default(),
             deadline: options.max_seconds.map(|seconds| started + Duration::from_secs_f64(seconds)),
@@ -158,6 +162,11 @@ impl<'t> Task<'t> {
         Ok(())
     }
 
+    /// The classes that `classic` and `jsm` find hypotheses for.
+    pub fn learned_classes(&self) -> Range<usize> {
+        self.positive.map_or(0..self.classes.len(), |class| class..class + 1)
+    }
+
     pub fn seed(&self) -> u64 {
         self.options.seed as u64
     }
@@ -186,6 +195,15 @@ impl<'t> Task<'t> {
         hypotheses.iter_mut().zip(1..).for_each(|(hypothesis, id)| hypothesis.id = id);
         let (target, classes) = (self.target.clone(), self.classes.clone());
         let (method, positive) = (self.options.method, self.positive);
-        Model { method, target, classes, positive, quantity: None, scale, hypotheses }
+        Model {
+            method,
+            target,
+            classes,
+            positive,
+            quantity: None,
+            undecided: self.options.undecided.unwrap_or_default(),
+            scale,
+            hypotheses,
+        }
     }
 }

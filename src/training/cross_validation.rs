@@ -73,7 +73,15 @@ impl CrossValidation<'_> {
             let deadline =
                 options.max_seconds.map(|it| Instant::now() + Duration::from_secs_f64(it));
             let (tuning, keys) = (&Tuning::DEFAULT, sample.keys());
-            let fitter = Fitter { options, tuning, deadline, boosts, keys, control };
+            let fitter = Fitter {
+                options,
+                tuning,
+                deadline,
+                boosts,
+                keys,
+                scaled: sample.scaled(),
+                control,
+            };
             let split: Split = match &folds {
                 Folds::Dealt(deal) => deal.split(fold, self.folds),
                 Folds::Forward(periods, groups) => {

@@ -52,7 +52,7 @@ impl Pipeline<'_> {
         let fitter = |share: f64| {
             let end = |seconds: f64| self.started + Duration::from_secs_f64(share * seconds);
             let (deadline, keys) = (options.max_seconds.map(end), sample.keys());
-            Fitter { options, tuning, deadline, boosts, keys, control }
+            Fitter { options, tuning, deadline, boosts, keys, scaled: sample.scaled(), control }
         };
         let has_trial = options.method != Method::Weighted || options.order_by.is_some();
         let share = if has_trial && self.validation.is_none() { SHARE_OF_TIME } else { 1.0 };

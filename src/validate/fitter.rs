@@ -25,6 +25,8 @@ pub struct Fitter<'a> {
     pub boosts: &'a BTreeMap<String, f64>,
     /// The columns whose labels name entities.
     pub keys: &'a [usize],
+    /// The columns whose scales the user has named.
+    pub scaled: &'a [usize],
     pub control: &'a Control,
 }
 
@@ -52,6 +54,7 @@ impl Fitter<'_> {
         let _memory = self.control.reserve(Task::bytes_for(table))?;
         let mut task = Task::new(table, self.options, Instant::now())?;
         (task.deadline, task.deal, task.keys) = (self.deadline, self.deal(table)?, self.keys);
+        task.scaled = self.scaled;
         let mut trained = train(&task, self.tuning, self.control)?;
         let model = &mut trained.model;
         let boosts: Vec<f64> = model.classes.iter().map(|it| self.boost(&it.name)).collect();

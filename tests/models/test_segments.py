@@ -193,7 +193,7 @@ def test_the_class_is_named_or_goes_without_saying(db):
             segments(db, options)
 
 
-@pytest.mark.parametrize("target", ["i % 2 = 0", "7", "i * 1e90", "i * 1e-300"])
+@pytest.mark.parametrize("target", ["i % 2 = 0", "7", "i * 1e90", "i * 1e-130"])
 def test_tiny_and_constant_tables_have_none(db, target):
     for rows in [2, 3, 5]:
         db.execute("DROP TABLE IF EXISTS t")

@@ -311,4 +311,4 @@ def test_retention_spares_the_version_that_was_last_in_production(old):
 
 def test_no_update_drops_with_cascade():
     scripts = list(ROOT.glob("sql/vkf_pg--*--*.sql"))
-    assert scripts and not any("cascade" in script.read_text().lower() for script in scripts)
+    assert scripts and not any(re.search(r"(?i)drop[^;]*cascade", it.read_text()) for it in scripts)

@@ -5,8 +5,13 @@ mod concepts;
 mod covers;
 mod cube;
 mod dense;
+mod factors;
 mod found;
+mod introducers;
 mod node;
+mod open_crosses;
+#[cfg(test)]
+mod part_tests;
 mod root;
 #[cfg(test)]
 mod rule_tests;
@@ -20,6 +25,8 @@ mod tests;
 pub use basis::canonical_basis;
 pub use concepts::{concept_count, concepts};
 pub use covers::{Edge, Stability, edges, stable_concepts};
+pub use factors::{Factor, factors};
+pub use introducers::{Introducer, Introducers, irreducibles};
 pub use rules::{Rule, RuleLimits, association_rules, rule_basis};
 pub use samples::samples;
 

@@ -1,70 +1,218 @@
-//! Abduction: a hypothesis for each example that induction left unexplained.
+//! Abduction: a hypothesis for each example that has none.
+//!
+//! It starts from all the objects, and keeps asking for the attribute of the example that best
+//! shuts counter-examples out and keeps other examples in. What the examples that are left share is
+//! the hypothesis. Examples that would ask for the same attributes take those steps together.
 
-use super::{Examples, Induced, Induction};
-use crate::fca::{BitSet, bits};
-use crate::runtime::random::{self, Generator};
-use crate::runtime::{Control, Phase, Result};
+use std::cmp::Reverse;
+use std::rc::Rc;
 
-/// The other examples that an unexplained one is compared with, unless it lacks support.
-const PARTNERS: usize = 256;
+use crate::fca::{BitMatrix, BitSet, Context, bits};
+use crate::runtime::{Control, Reservation, Result, simd};
+use crate::task::Limits;
 
-pub(super) fn explain_the_rest(
-    examples: &Examples,
-    induction: &Induction,
-    induced: &mut Induced,
-    control: &Control,
-) -> Result<()> {
-    let positives = &examples.positives;
-    let mut unexplained = BitSet::full(positives.objects());
-    for intent in induced.intents.keys() {
-        control.check()?;
-        bits::subtract(&mut unexplained, &positives.extent(intent));
-    }
-    // The draws' streams count up from zero.
-    let mut rng = random::generator(induction.seed, u64::MAX);
-    for example in 0..positives.objects() {
-        if !unexplained.has(example) {
-            continue;
-        }
-        if induction.is_late() {
-            induced.out_of_time = true;
-            break;
-        }
-        control.report(Phase::ExplainingExamples, example as u64, Some(positives.objects() as u64));
-        if let Some(intent) = explain(examples, example, &mut rng, control)? {
-            bits::subtract(&mut unexplained, &positives.extent(&intent));
-            induced.add(intent)?;
-        }
-    }
-    Ok(())
+/// Once so small a share of a part's objects is left, they get a part of their own.
+const SHRINKAGE: usize = 4;
+
+pub(super) struct Abduction<'a> {
+    pub context: &'a Context,
+    pub examples: &'a BitSet,
+    pub counter_examples: &'a BitSet,
+    pub limits: Limits,
 }
 
-/// Climbs from the example's own concept by the object steps that keep it consistent.
-fn explain(
-    examples: &Examples,
-    example: usize,
-    rng: &mut Generator,
-    control: &Control,
-) -> Result<Option<BitSet>> {
-    let positives = &examples.positives;
-    let mut intent = BitSet::from_words(positives.attributes(), positives.row(example));
-    control.check()?;
-    if !examples.is_consistent(&intent) {
-        return Ok(None);
+/// Some objects of the context, numbered anew so that their sets are short.
+struct Part {
+    objects: Vec<usize>,
+    columns: BitMatrix,
+    _memory: Reservation,
+}
+
+/// The examples, or the counter-examples, that have all the attributes asked for so far.
+#[derive(Clone)]
+struct Side {
+    part: Rc<Part>,
+    left: BitSet,
+    count: usize,
+}
+
+struct Step {
+    sides: [Side; 2],
+    /// The examples that have come this far, and have yet to go on.
+    waiting: Vec<usize>,
+    /// The attributes that they may ask for next, the best one last.
+    options: Vec<usize>,
+    _memory: Reservation,
+}
+
+impl Side {
+    fn of(context: &Context, objects: Vec<usize>, control: &Control) -> Result<Self> {
+        let count = objects.len();
+        let mut memory = control.reserve(Context::bytes_for(count, context.attributes()))?;
+        memory.grow_by::<usize>(count)?;
+        let columns = context.rows().select(objects.iter().copied()).transposed(control)?;
+        Ok(Self {
+            part: Rc::new(Part { objects, columns, _memory: memory }),
+            left: BitSet::full(count),
+            count,
+        })
     }
-    let step_with = |intent: &mut BitSet, partner: usize| {
-        let mut shared = intent.clone();
-        bits::intersect(&mut shared, positives.row(partner));
-        if shared != *intent && examples.is_consistent(&shared) {
-            *intent = shared;
+
+    #[inline(always)]
+    fn count_with(&self, attribute: usize) -> usize {
+        bits::count_common(&self.left, self.part.columns.row(attribute))
+    }
+
+    fn with(&self, attribute: usize, context: &Context, control: &Control) -> Result<Self> {
+        let mut side = Self { count: self.count_with(attribute), ..self.clone() };
+        bits::intersect(&mut side.left, self.part.columns.row(attribute));
+        if side.left.len() > SHRINKAGE && SHRINKAGE * side.count < side.left.universe() {
+            return Self::of(
+                context,
+                side.left.ones().map(|it| self.part.objects[it]).collect(),
+                control,
+            );
         }
-        control.check()
-    };
-    for _ in 0..PARTNERS.min(2 * positives.objects()) {
-        step_with(&mut intent, random::below(rng, positives.objects()))?;
+        Ok(side)
     }
-    if !examples.has_support(&intent) {
-        (0..positives.objects()).try_for_each(|partner| step_with(&mut intent, partner))?;
+}
+
+impl Abduction<'_> {
+    /// Intents that explain the `unexplained` examples, each with its support. With a `min_support`
+    /// of 1, every example that can be explained is, unless it `is_late` before.
+    pub fn run(
+        &self,
+        mut unexplained: BitSet,
+        is_late: &dyn Fn() -> bool,
+        control: &Control,
+    ) -> Result<Vec<(BitSet, usize)>> {
+        let Self { context, limits, .. } = *self;
+        let (mut found, mut memory, mut waiting) = (Vec::new(), control.reserve(0)?, Vec::new());
+        for example in unexplained.ones() {
+            control.check()?;
+            if self.is_consistent(context.row(example)) {
+                memory.push(&mut waiting, example)?;
+            }
+        }
+        let wanted = unexplained.clone();
+        let side = |objects: &BitSet| Side::of(context, objects.ones().collect(), control);
+        let sides = [side(self.examples)?, side(self.counter_examples)?];
+        let (mut steps, mut asked) = (vec![self.step(sides, waiting, control)?], Vec::new());
+        while let Some(step) = steps.last_mut().filter(|_| !is_late()) {
+            control.check()?;
+            step.waiting.retain(|&it| unexplained.has(it));
+            let [examples, counter_examples] = &step.sides;
+            let is_done = counter_examples.count <= limits.max_counter_examples;
+            if is_done && !step.waiting.is_empty() && examples.count >= limits.min_support {
+                let extent = self.widest_extent(&asked);
+                bits::subtract(&mut unexplained, &extent);
+                memory.grow_by::<u64>(bits::words_for(context.attributes()))?;
+                memory.push(&mut found, (context.intent(&extent), extent.count()))?;
+            }
+            let is_wanted = |attribute: &usize| {
+                step.waiting.iter().any(|&it| bits::contains(context.column(*attribute), it))
+            };
+            let Some(place) = step.options.iter().rposition(is_wanted) else {
+                steps.pop();
+                asked.pop();
+                continue;
+            };
+            let attribute = step.options[place];
+            step.options.truncate(place);
+            let going = step
+                .waiting
+                .extract_if(.., |it| bits::contains(context.column(attribute), *it))
+                .collect();
+            let sides = [
+                examples.with(attribute, context, control)?,
+                counter_examples.with(attribute, context, control)?,
+            ];
+            steps.push(self.step(sides, going, control)?);
+            asked.push(attribute);
+        }
+        self.without_needless(found, &wanted, control)
     }
-    Ok(examples.has_support(&intent).then_some(intent))
+
+    /// Drops the intents whose `wanted` examples those of more support explain too.
+    fn without_needless(
+        &self,
+        mut found: Vec<(BitSet, usize)>,
+        wanted: &BitSet,
+        control: &Control,
+    ) -> Result<Vec<(BitSet, usize)>> {
+        found.sort_by_key(|&(_, support)| Reverse(support));
+        let (mut left, mut kept) = (wanted.clone(), Vec::new());
+        for (intent, support) in found {
+            control.check()?;
+            let mut explained = left.clone();
+            self.context.narrow(&mut explained, 0, &intent);
+            if !bits::is_empty(&explained) {
+                bits::subtract(&mut left, &explained);
+                kept.push((intent, support));
+            }
+        }
+        Ok(kept)
+    }
+
+    fn is_consistent(&self, attributes: &[u64]) -> bool {
+        !self.context.extent_exceeds(
+            attributes,
+            self.counter_examples,
+            self.limits.max_counter_examples,
+        )
+    }
+
+    /// Ranks the attributes by how far they raise the share of examples, as Quinlan's FOIL does, but
+    /// weighed by only the square root of the examples that stay.
+    fn step(&self, sides: [Side; 2], waiting: Vec<usize>, control: &Control) -> Result<Step> {
+        let ([examples, counter_examples], context) = (&sides, self.context);
+        let mut memory = control.reserve_for::<u64>(
+            waiting.len() + examples.left.len() + counter_examples.left.len(),
+        )?;
+        let mut offered = BitSet::empty(context.attributes());
+        if counter_examples.count > self.limits.max_counter_examples {
+            waiting.iter().for_each(|&example| bits::unite(&mut offered, context.row(example)));
+        }
+        let mut gains = memory.list(offered.count())?;
+        let before = examples.count as f32 / (examples.count + counter_examples.count) as f32;
+        simd::dispatch(
+            #[inline(always)]
+            || {
+                for attribute in offered.ones() {
+                    control.check()?;
+                    let against = counter_examples.count_with(attribute);
+                    let support = if against < counter_examples.count {
+                        examples.count_with(attribute)
+                    } else {
+                        0
+                    };
+                    if support >= self.limits.min_support {
+                        let share = support as f32 / (support + against) as f32;
+                        gains.push((
+                            (support as f32).sqrt() * libm::logf(share / before),
+                            Reverse(attribute),
+                        ));
+                    }
+                }
+                Result::Ok(())
+            },
+        )?;
+        gains.sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));
+        let options = gains.into_iter().map(|(_, Reverse(attribute))| attribute).collect();
+        Ok(Step { sides, waiting, options, _memory: memory })
+    }
+
+    /// The examples that have the attributes, without those that later ones have made needless.
+    fn widest_extent(&self, asked: &[usize]) -> BitSet {
+        let mut premise = BitSet::from_members(self.context.attributes(), asked.iter().copied());
+        for &attribute in asked {
+            premise.remove(attribute);
+            if !self.is_consistent(&premise) {
+                premise.insert(attribute);
+            }
+        }
+        let mut extent = self.context.extent(&premise);
+        bits::intersect(&mut extent, self.examples);
+        extent
+    }
 }

@@ -8,9 +8,10 @@ pub struct Examples<'a> {
     pub(super) class: &'a str,
     pub(super) positives: Context,
     pub(super) limits: Limits,
-    everything: &'a Context,
+    pub(super) everything: &'a Context,
     /// Objects of `everything`.
-    negatives: BitSet,
+    pub(super) members: &'a BitSet,
+    pub(super) negatives: BitSet,
     all_positives: BitSet,
     /// The intents of the top and the bottom, where most draws end, and whether each is admitted.
     ends: Vec<(BitSet, bool)>,
@@ -22,7 +23,7 @@ impl<'a> Examples<'a> {
     pub fn new(
         context: &'a Context,
         class: &'a str,
-        members: &BitSet,
+        members: &'a BitSet,
         limits: Limits,
         control: &Control,
     ) -> Result<Self> {
@@ -32,6 +33,7 @@ impl<'a> Examples<'a> {
             positives: context.restricted_to(members, control)?,
             limits,
             everything: context,
+            members,
             negatives: members.complement(),
             all_positives: BitSet::full(members.count()),
             ends: Vec::new(),

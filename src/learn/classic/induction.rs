@@ -8,11 +8,11 @@ use std::time::Instant;
 use rayon::prelude::*;
 
 use super::Examples;
-use super::abduction::explain_the_rest;
+use super::abduction::Abduction;
 use super::effort::Effort;
 use super::shortcut::Shortcut;
 use crate::fca::chain::Chain;
-use crate::fca::{self, BitSet};
+use crate::fca::{self, BitSet, bits};
 use crate::learn::ChainCounts;
 use crate::runtime::{self, Control, Phase, Reservation, random};
 use crate::task::{Error, Result};
@@ -45,6 +45,8 @@ pub fn sample_size(attributes: usize, epsilon: f64, delta: f64) -> Option<u64> {
 pub struct Induction {
     /// Accepted draws, repeats included.
     pub hypotheses: u64,
+    /// If given, it settles for the draws that are accepted within so many steps.
+    pub most_steps: Option<u64>,
     pub abduction: bool,
     pub seed: u64,
     pub deadline: Option<Instant>,
@@ -72,12 +74,37 @@ impl Induction {
         }
         let mut induced = self.draw_enough(examples, control)?;
         if self.abduction && !induced.out_of_time {
-            explain_the_rest(examples, self, &mut induced, control)?;
+            self.explain_the_rest(examples, &mut induced, control)?;
         }
         Ok(induced)
     }
 
-    pub(super) fn is_late(&self) -> bool {
+    fn explain_the_rest(
+        &self,
+        examples: &Examples,
+        induced: &mut Induced,
+        control: &Control,
+    ) -> Result<()> {
+        control.report(Phase::ExplainingExamples, 0, None);
+        let Examples { everything: context, members, limits, .. } = *examples;
+        let mut unexplained = members.clone();
+        for intent in induced.intents.keys() {
+            control.check()?;
+            bits::subtract(&mut unexplained, &context.extent(intent));
+        }
+        let abduction =
+            Abduction { context, examples: members, counter_examples: &examples.negatives, limits };
+        for (intent, _) in abduction.run(unexplained, &|| self.is_late(), control)? {
+            induced.add(intent)?;
+        }
+        induced.out_of_time = self.is_late();
+        if induced.intents.is_empty() && !induced.out_of_time {
+            return Err(Error::NoHypothesis { class: examples.class.to_owned() });
+        }
+        Ok(())
+    }
+
+    fn is_late(&self) -> bool {
         self.deadline.is_some_and(|deadline| Instant::now() >= deadline)
     }
 
@@ -91,7 +118,10 @@ impl Induction {
             control,
         )?;
         (induced.counts.draws, induced.counts.steps) = (plain.draws, plain.steps);
-        if induced.counts.accepted < self.hypotheses && !induced.out_of_time {
+        if induced.counts.accepted < self.hypotheses
+            && !induced.out_of_time
+            && self.most_steps.is_none()
+        {
             let shortcut = Shortcut::find(examples, control)?;
             let batches = PLAIN_BATCHES..u64::MAX;
             let rest = self.draw(examples, &shortcut, batches, &mut induced, control)?;
@@ -128,12 +158,16 @@ impl Induction {
             let count =
                 batches_to_run(spent, accepted - accepted_before, self.hypotheses - accepted)
                     .min((control.available() / 4 / batch_bytes).max(1) as u64)
+                    .min(if self.most_steps.is_some() { 2 } else { u64::MAX })
                     .min(batches.end - batches.start);
             let _memory = control.reserve(count as usize * batch_bytes)?;
             let wave = (batches.start..batches.start + count).into_par_iter().map(draw_batch);
             for batch in wave.collect::<runtime::Result<Vec<_>>>()? {
                 spent += induced.absorb(batch, self.hypotheses)?;
                 self.check_prospects(examples, induced.counts, spent, shortcut.runs)?;
+                if self.most_steps.is_some_and(|most| spent.steps >= most) {
+                    return Ok(spent);
+                }
             }
             batches.start += count;
             if induced.counts.accepted < self.hypotheses && self.is_late() {
@@ -175,7 +209,10 @@ impl Induction {
     ) -> runtime::Result<Batch> {
         let mut rng = random::generator(self.seed, index);
         let mut batch = Batch::default();
-        while batch.effort.draws < BATCH_DRAWS && !self.is_late() {
+        while batch.effort.draws < BATCH_DRAWS
+            && !self.is_late()
+            && self.most_steps.is_none_or(|most| batch.effort.steps < most)
+        {
             batch.effort.passed_over += opening.draw(*runs, &mut rng);
             batch.effort.steps += chain.draw_after(opening.steps(), &mut rng, control)?;
             batch.effort.draws += 1;

@@ -4,9 +4,12 @@ mod abduction;
 mod effort;
 mod examples;
 mod induction;
+mod relevance;
+mod scaling;
 mod shortcut;
 #[cfg(test)]
 mod tests;
 
 pub use examples::Examples;
 pub use induction::{Induced, Induction, sample_size};
+pub use scaling::chosen_context;

@@ -13,7 +13,7 @@ use crate::task::{Error, Limits, Result};
 const STRICT: Limits = Limits { min_support: 1, max_counter_examples: 0 };
 
 fn drawing(hypotheses: u64, seed: u64) -> Induction {
-    Induction { hypotheses, abduction: false, seed, deadline: None }
+    Induction { hypotheses, most_steps: None, abduction: false, seed, deadline: None }
 }
 
 fn induce(data: &(Context, BitSet), limits: Limits, induction: Induction) -> Result<Induced> {

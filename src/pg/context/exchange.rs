@@ -33,7 +33,7 @@ impl From<ExchangeError> for Report {
             ExchangeError::LineBreak(name) => Self::new(ERRCODE_INVALID_PARAMETER_VALUE, format!("name {} contains a line break", quoted(&name)))
                 .hint("A cxt file has one name per line. Replace the line breaks before building the context."),
             ExchangeError::Repeated(name) => Self::new(ERRCODE_INVALID_PARAMETER_VALUE, format!("two attributes are named {}", quoted(&name)))
-                .hint("A cxt file tells attributes apart by their names. Rename a column before building the context."),
+                .hint("A cxt file or a reduced context tells attributes apart by their names. Rename a column before building the context."),
         }
     }
 }

@@ -3,10 +3,10 @@
 use super::{ContextValue, OneContext};
 use crate::fca::Incidence;
 use crate::pg::errors::Result;
-use crate::pg::ffi::{Call, RowType, Rows, Varlena, text_array, varbit};
-use crate::pg::functions::attribute_values;
+use crate::pg::ffi::{Call, RowType, Rows, Value, Varlena, text_array, varbit};
 use crate::pg::job::Job;
 use crate::pg::value::rule_writer;
+use crate::render::RuleWriter;
 use crate::runtime::Control;
 use crate::scale::{Leveler, Scale, Variables};
 use crate::stored::split_context_format;
@@ -88,4 +88,10 @@ fn scale_with_sparse_rows(
     let scale = Scale::of_variables(table, &variables, usize::MAX, control)?;
     let lists = scale.sparse_context(&variables, control)?;
     Ok((scale, lists))
+}
+
+/// An attribute's bit, name, column, scale and rule.
+pub fn attribute_values(scale: &Scale, writer: &RuleWriter, bit: usize) -> [Value; 5] {
+    let column = &scale.columns()[scale.features()[scale.attributes()[bit].feature].column];
+    values![bit, writer.name(bit), &column.name, column.scale_name(), writer.condition(bit)]
 }

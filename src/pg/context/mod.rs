@@ -7,4 +7,5 @@ mod inspect;
 mod state;
 mod value;
 
+pub use inspect::attribute_values;
 pub use value::{ContextValue, OneContext, context_datum};

@@ -7,14 +7,16 @@ use super::predict::{class_index, require_probabilities};
 use super::scorer::{Scorer, StoredAndRow, with_scored_row};
 use crate::explain::{Reason, Selection};
 use crate::fca::BitSet;
-use crate::model::{Class, Hypothesis, Method, Model};
-use crate::pg::errors::{Result, out_of_range};
+use crate::model::{Class, Hypothesis, Method, Model, Undecided};
+use crate::pg::errors::{ERRCODE_FEATURE_NOT_SUPPORTED, Report, Result, out_of_range};
 use crate::pg::ffi::{Call, IntoSql, Row, Rows, Value};
 use crate::pg::job::Job;
 use crate::pg::score::{Missing, RowReader, shown_value};
 use crate::pg::store::{Compiled, Need, Parts};
 use crate::pg::value::rule_writer;
-use crate::render::{LONGEST_COMPILED, prediction_sql, probability_sql, refusing, uncompiled};
+use crate::render::{
+    LONGEST_COMPILED, prediction_sql, probability_sql, refusing, uncompiled, vote_sql,
+};
 use crate::scale::{Feature, Levels, Nulls, Scale};
 use crate::table::{ColumnSpec, Detail, WORDS_CHARACTERS};
 
@@ -43,7 +45,12 @@ fn vkf_explain(call: &Call, args: StoredAndRow) -> Result<Rows> {
         |Scorer { compiled, scoring, reader, .. }, row| {
             let (model, parts) = (compiled.model(), compiled.parts(|| parts(compiled, &mut rows))?);
             let priors = model.hypotheses.len()..parts.ranks.len();
-            let ranks = compiled.predictor.fired(scoring).chain(priors).map(|it| parts.ranks[it]);
+            let ranks = compiled
+                .predictor
+                .deciding(scoring)
+                .into_iter()
+                .chain(priors)
+                .map(|it| parts.ranks[it]);
             let ranks = BitSet::from_members(parts.ranks.len(), ranks);
             let unforeseen = unforeseen(&model.scale, &scoring.levels, row, reader);
             let writer = unforeseen.contains(&true).then(|| compiled.rule_writer());
@@ -210,6 +217,16 @@ fn vkf_to_sql(call: &Call, args: ToSql) -> Result<String> {
         Some(class) => {
             require_probabilities(model)?;
             probability_sql(model, &rules, class_index(model, &class)?, &Job::start().control)?
+        }
+        None if model.undecided == Undecided::Vote => {
+            if args.subquery.get()? == Some(false) {
+                return Err(Report::new(ERRCODE_FEATURE_NOT_SUPPORTED, "a vote needs a subquery")
+                    .hint("Leave \"subquery\" out, or train without undecided => 'vote'."));
+            }
+            let (writer, attributes) = (compiled.rule_writer(), model.scale.attributes().len());
+            vote_sql(model, |it| {
+                writer.exact_rule(&BitSet::from_members(attributes, [it]), |_| true)
+            })
         }
         None => prediction_sql(model, &rules),
     };

@@ -1,11 +1,11 @@
 //! Puts into words what a training has guessed about its rows, and what its score rests on.
 
 use crate::diagnose::{Doubt, Finding};
+use crate::evaluate::Metrics;
 use crate::intake::{Arranged, Sample};
 use crate::lifecycle::Version;
 use crate::objective::Metric;
-use crate::pg::errors::listed;
-use crate::pg::errors::{ERRCODE_SUCCESSFUL_COMPLETION, Report, quoted};
+use crate::pg::errors::{ERRCODE_SUCCESSFUL_COMPLETION, Report, listed, quoted};
 use crate::table::{
     ColumnSpec, MAX_POSITIONS, Ordered, Reading, Table, WORDS_CHARACTERS, float_key,
 };
@@ -166,6 +166,14 @@ pub fn announce_model(version: &Version) {
         notice(format!("option \"unseen\" does not apply to {}", listed(&unchecked)))
             .detail("The model knows only some of the labels there, so it cannot tell a new one.")
             .notice();
+    }
+    if let Some(metrics) =
+        version.metrics().filter(|it| 10 * (it.undetermined + it.contradictory) > it.rows)
+    {
+        let Metrics { rows, undetermined, contradictory, .. } = metrics;
+        notice(format!("the model leaves {} of {rows} held-out rows undecided", undetermined + contradictory))
+.detail(format!("No hypothesis fires on {undetermined}, and those of several classes fire on {contradictory}. Their prediction is NULL."))
+.hint("Give undecided => 'vote' to decide them, allow noise with \"max_counter_examples\", give coarser \"scales\", or use the method \"weighted\".").notice();
     }
     if version.model.hypotheses.is_empty() {
         notice("found no rule, so the model predicts the same for every row")

@@ -4,11 +4,10 @@ use std::rc::Rc;
 
 use crate::learn::classic;
 use crate::model::Hypothesis;
+use crate::pg::context::attribute_values;
 use crate::pg::errors::{Result, out_of_range};
-use crate::pg::ffi::{Call, Regclass, Rows, Value};
+use crate::pg::ffi::{Call, Regclass, Rows};
 use crate::pg::store::{Compiled, Need, stored_model};
-use crate::render::RuleWriter;
-use crate::scale::Scale;
 
 sql_functions!(vkf_rules, vkf_attributes, vkf_sample_size);
 
@@ -52,12 +51,6 @@ fn vkf_attributes(call: &Call, args: ModelVersion) -> Result<Rows> {
         rows.push(|| attribute_values(scale, &writer, bit));
     }
     Ok(rows)
-}
-
-/// An attribute's bit, name, column, scale and rule.
-pub fn attribute_values(scale: &Scale, writer: &RuleWriter, bit: usize) -> [Value; 5] {
-    let column = &scale.columns()[scale.features()[scale.attributes()[bit].feature].column];
-    values![bit, writer.name(bit), &column.name, column.scale_name(), writer.condition(bit)]
 }
 
 fn vkf_sample_size(_: &Call, args: SampleSize) -> Result<u64> {

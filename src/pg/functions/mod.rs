@@ -16,5 +16,3 @@ mod segments;
 mod train;
 mod train_context;
 mod versions;
-
-pub use inspect::attribute_values;

@@ -58,6 +58,7 @@ learner_options! {
     monotone: Value => directions,
     max_conditions: i64,
     unseen: String => parsed,
+    undecided: String => parsed,
 }
 
 impl Training<'_> {

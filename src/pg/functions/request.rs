@@ -134,7 +134,7 @@ pub(super) fn settle_context(
     let time_use = options.order_by.as_ref().map_or(TimeUse::Nothing, |it| choice.time_use(it));
     let mut wishes = choice.wishes(table.columns.iter().map(|it| &it.spec), time_use);
     // A context does not tell the scales that were asked for from the default ones.
-    wishes.scaled.clone_from(&wishes.insisted);
+    wishes.ordered.clone_from(&wishes.insisted);
 
     let given = table.target.as_ref().map_or(TargetType::Other, TargetType::of_labels);
     table.target.iter_mut().filter(|_| given == TargetType::Exact).for_each(merge_equal_numbers);

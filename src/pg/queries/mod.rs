@@ -5,6 +5,7 @@ mod columns;
 mod diagrams;
 mod lattice;
 mod names;
+mod parts;
 mod rules;
 mod stream;
 mod subject;

@@ -126,7 +126,7 @@ impl ColumnChoice {
         };
         let (insisted, scaled) =
             (names(&|it| self.insists_on(&it.name)), names(&|it| self.scales.asked(it).is_some()));
-        Wishes { time_use, insisted, scaled, foreign_keys: Vec::new() }
+        Wishes { time_use, insisted, scaled, ..Wishes::default() }
     }
 
     pub fn select(&self, fields: &[Field]) -> Result<Selection> {

@@ -10,10 +10,11 @@ mod svg;
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use self::label::Label;
 use crate::fca::Incidence;
-use crate::fca::lattice::{self, Concept};
+use crate::fca::lattice::{self, Concept, Introducer, Introducers};
 use crate::runtime::{Control, Result};
 
 /// More concepts than this cannot be told apart in a picture.
@@ -75,6 +76,38 @@ impl Diagram {
             edges.extend(
                 batch?.iter().map(|it| (numbers[&*it.upper.intent], numbers[&*it.lower_intent()])),
             );
+        }
+        edges.sort_unstable();
+        Ok(Some(Self { nodes, edges }))
+    }
+
+    /// Like [`Self::new`], with only the concepts that introduce an object or an attribute.
+    pub fn of_introducers(
+        context: &Incidence,
+        min_support: usize,
+        attribute_name: impl Fn(usize) -> String,
+        object_name: impl Fn(usize) -> String,
+        control: &Control,
+    ) -> Result<Option<Self>> {
+        let poset = Arc::new(Introducers::new(context, min_support, control)?);
+        if poset.list.len() > MAX_CONCEPTS {
+            return Ok(None);
+        }
+        let label = |members: &[u32], name: &dyn Fn(usize) -> String| {
+            let mut label = Label::default();
+            members.iter().for_each(|&it| label.add(|| name(it as usize)));
+            label
+        };
+        let node = |it: &Introducer| Node {
+            attributes: label(&it.attributes, &attribute_name),
+            objects: label(&it.objects, &object_name),
+            support: it.concept.support,
+        };
+        let (nodes, mut edges) = (poset.list.iter().map(node).collect(), Vec::new());
+        for batch in poset.covers(control) {
+            for (lower, uppers) in batch? {
+                edges.extend(uppers.iter().map(|&upper| (upper as usize, lower)));
+            }
         }
         edges.sort_unstable();
         Ok(Some(Self { nodes, edges }))

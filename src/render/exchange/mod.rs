@@ -58,6 +58,21 @@ fn memory_for(table: &Table) -> usize {
     3 * table.bytes()
 }
 
+/// A context like that of a file. Each object has a name and the places of its attributes.
+pub fn named_context(
+    attributes: &[&str],
+    objects: impl Iterator<Item = (String, Vec<u32>)>,
+    control: &Control,
+) -> Result<Table> {
+    let mut builder = TableBuilder::with_attributes(attributes, control)?
+        .map_err(|index| ExchangeError::Repeated(attributes[index].into()))?;
+    for (name, attributes) in objects {
+        control.check()?;
+        builder.add_object(&name, &attributes)?;
+    }
+    Ok(builder.table)
+}
+
 /// The context of a file that names its objects and attributes.
 struct TableBuilder {
     table: Table,

@@ -3,8 +3,8 @@
 use pgrx::pg_sys::{self, Datum, NullableDatum, Oid};
 
 use super::packed::{self, Pack};
-use crate::pg::errors::*;
 use crate::pg::ffi::jsonb::{Content, Item};
+use crate::pg::ffi::report::*;
 use crate::pg::ffi::{
     Any, Arg, Description, Field, OwnedDescription, Tuple, TupleBuffer, Typed, changes, types,
 };
