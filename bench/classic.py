@@ -65,7 +65,9 @@ def add(table: Table, name: str, ours: Outcome, vote: Outcome, old: Outcome | No
 
 def mean(outcomes: tuple[Outcome, ...]) -> Outcome:
     seconds = geometric_mean(it.seconds for it in outcomes if it.seconds > 0)
-    return Outcome(seconds, fmean(it.right for it in outcomes), fmean(it.decided for it in outcomes))
+    return Outcome(
+        seconds, fmean(it.right for it in outcomes), fmean(it.decided for it in outcomes)
+    )
 
 
 def run(bench: Bench) -> None:

@@ -77,8 +77,8 @@ impl<'m> Compiler<'m> {
         let mut memory = control.reserve_for::<[usize; 8]>(count)?;
         let (votes, needs, tests) = (memory.list(count)?, Vec::new(), Vec::new());
         let (weight_factor, switches) = (model.weight_factor(), Switches::new(&model.scale, count));
-        let ballot = (model.undecided == Undecided::Vote)
-            .then(|| Ballot::new(&model.classes, model.scale.attributes().len()));
+        let ballot =
+            (model.undecided == Undecided::Vote).then(|| Ballot::new(&model.classes, &model.scale));
         Ok(Self { model, weight_factor, votes, switches, needs, tests, ballot, memory })
     }
 

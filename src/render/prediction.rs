@@ -244,21 +244,26 @@ pub fn vote_sql(model: &Model, condition: impl Fn(usize) -> String) -> String {
     let names = Vec::from_iter(ranked.iter().map(|&it| quote_literal(&model.classes[it].name)));
     let mut ranks = vec![0; ranked.len()];
     ranked.iter().zip(1..).for_each(|(&class, rank)| ranks[class] = rank);
+    let literal = |set: &BitSet| {
+        String::from_iter(needed.ones().map(|bit| if set.has(bit) { '1' } else { '0' }))
+    };
     let voter = |it: &Hypothesis| {
         checkpoint();
-        let premise =
-            String::from_iter(needed.ones().map(|bit| if it.premise.has(bit) { '1' } else { '0' }));
-        format!("({}, {}, B'{premise}')", ranks[it.class], it.support)
+        format!("({}, {}, B'{}')", ranks[it.class], it.support, literal(&it.premise))
     };
+    let (items, commonest) = (literal(&model.scale.items()), &names[0]);
     if model.hypotheses.is_empty() {
-        return format!("{}::text", names[0]);
+        return format!("{commonest}::text");
     }
     format!(
-        "(SELECT (ARRAY[{}])[voters.class]\n\
+        "COALESCE((SELECT (ARRAY[{}])[voters.class]\n\
          FROM (SELECT array_to_string(ARRAY[\n{}]::text[], '')::varbit OFFSET 0) AS scored (lacks),\n\
-         (VALUES {}) AS voters (class, support, premise)\n\
-         GROUP BY bit_count(voters.premise & scored.lacks), voters.class\n\
-         ORDER BY bit_count(voters.premise & scored.lacks), sum(voters.support) DESC, voters.class LIMIT 1)",
+         (VALUES {}) AS voters (class, support, premise),\n\
+         LATERAL (SELECT bit_count(voters.premise & scored.lacks), voters.premise & ~scored.lacks) AS gap (lacking, shared)\n\
+         WHERE gap.lacking = 0 OR bit_count(gap.shared) > 0\n\
+         GROUP BY nullif(gap.lacking, 0) - bit_count(gap.shared & B'{items}'), voters.class\n\
+         ORDER BY nullif(gap.lacking, 0) - bit_count(gap.shared & B'{items}') NULLS FIRST,\n\
+         sum(voters.support) DESC, voters.class LIMIT 1), {commonest})",
         names.join(", "),
         Vec::from_iter(lacks).join(",\n"),
         Vec::from_iter(model.hypotheses.iter().map(voter)).join(",\n"),

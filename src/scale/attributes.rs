@@ -146,6 +146,12 @@ impl Scale {
         &self.attributes
     }
 
+    /// The attributes that ask for an item of a set.
+    pub fn items(&self) -> BitSet {
+        let is_item = |&index: &usize| matches!(self.attributes[index].test, Test::Has(_));
+        BitSet::from_members(self.attributes.len(), (0..self.attributes.len()).filter(is_item))
+    }
+
     pub fn index_of(&self, attribute: Attribute) -> Option<usize> {
         self.attributes.binary_search(&attribute).ok()
     }

@@ -36,6 +36,7 @@ struct Entry {
 
 /// What a column is for.
 #[derive(Clone, Debug, PartialEq)]
+#[expect(clippy::large_enum_variant, reason = "it is matched at once, and never stored")]
 pub enum Role {
     Feature(ColumnSpec),
     Key,

@@ -60,8 +60,7 @@ impl Version {
         let hypothesis = |Row(id, class, weight, intent, premise, support, counter_examples)| {
             checkpoint();
             hypothesis_bytes += intent.len() + premise.len();
-            let set =
-                |digits: &str| from_hex(digits, attributes).ok_or_else(|| Damage::Altered(id));
+            let set = |digits: &str| from_hex(digits, attributes).ok_or(Damage::Altered(id));
             let (intent, premise) = (set(&intent)?, set(&premise)?);
             Ok(Hypothesis { id, class, weight, intent, premise, support, counter_examples })
         };

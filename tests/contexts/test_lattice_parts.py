@@ -34,7 +34,10 @@ def test_factors_cover_the_crosses_in_order(module_db, shape):
     shares = [it.covered for it in factors]
     most = module_db.column("SELECT covered FROM stored, vkf_factors(c, 0.6)")
     assert most == shares[: 1 + sum(it < 0.6 for it in shares)]
-    assert module_db.column("SELECT covered FROM stored, vkf_factors(c, max_results => 1)") == shares[:1]
+    assert (
+        module_db.column("SELECT covered FROM stored, vkf_factors(c, max_results => 1)")
+        == shares[:1]
+    )
 
 
 @SHAPES
@@ -50,7 +53,9 @@ def test_introducers_give_the_context_back(module_db, shape):
 @SHAPES
 def test_a_reduced_context_has_as_many_concepts_and_edges(module_db, shape):
     store(module_db, 3, *shape)
-    sizes = "SELECT vkf_concept_count({0}), (SELECT count(*) AS e FROM vkf_lattice({0})) FROM stored"
+    sizes = (
+        "SELECT vkf_concept_count({0}), (SELECT count(*) AS e FROM vkf_lattice({0})) FROM stored"
+    )
     assert module_db.row(sizes.format("vkf_reduce(c)")) == module_db.row(sizes.format("c"))
     again = "SELECT vkf_to_cxt(vkf_reduce(vkf_reduce(c))) = vkf_to_cxt(vkf_reduce(c)) FROM stored"
     assert module_db.value(again)
@@ -77,7 +82,8 @@ def test_empty_and_null_contexts(module_db, call):
 def test_a_timeout_stops_them(db, call):
     db.execute("""
         CREATE TABLE chain AS SELECT vkf_context_agg(s.*) AS c FROM (
-            SELECT mod(i * 7919, 4001) AS a, mod(i * 31, 3001) AS b FROM generate_series(1, 60000) i) s;
+            SELECT mod(i * 7919, 4001) AS a, mod(i * 31, 3001) AS b
+            FROM generate_series(1, 60000) i) s;
         SET statement_timeout = '100ms'""")
     with expect_error("57014"):
         db.execute(f"SELECT count(*) FROM (SELECT {call} AS r FROM chain) s WHERE r IS NOT NULL")

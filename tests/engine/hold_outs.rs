@@ -41,7 +41,8 @@ fn each_fold_gets_its_share_of_a_rare_class() {
 
 #[test]
 fn a_split_in_time_learns_only_from_earlier_rows_of_other_groups() {
-    let row = |row: usize| ([(row % 90) as f64, (chance(row, 0) * 365.0).floor()], row % 3 == 0);
+    let row =
+        |row: usize| ([(row % 90) as f64, (chance(row, 0) * 365.0).floor()], row.is_multiple_of(3));
     let table = table(["customer_id", "day"], (0..3000).map(row));
     let (groups, days) =
         (groups_of_first_column(&table), Vec::from_iter(table.columns[1].numbers()));

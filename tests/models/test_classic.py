@@ -8,7 +8,9 @@ from support import expect_error
 
 UNIFORM = "(hashint4(i * 31 + {}) / 4294967296.0::float8 + 0.5)"
 A, B, C, LUCK = (UNIFORM.format(n) for n in range(4))
-CLASS = f"CASE WHEN {A} > 0.6 AND mod(i, 3) > 0 THEN 'up' WHEN {B} < 0.3 THEN 'it''s' ELSE 'down' END"
+CLASS = (
+    f"CASE WHEN {A} > 0.6 AND mod(i, 3) > 0 THEN 'up' WHEN {B} < 0.3 THEN 'it''s' ELSE 'down' END"
+)
 
 
 def create(db, noise=0.0, rows=1500):
@@ -40,7 +42,10 @@ def test_few_cuts_are_chosen_where_the_classes_change(db, method):
     assert db.value("SELECT accuracy FROM vkf_evaluate('m', 'fresh')") > 0.97
     assert not [it for it in db.notices if "undecided" in it]
     for rule, support in db.rows("SELECT rule, support FROM vkf_rules('m') WHERE id < 30"):
-        assert db.row(f"SELECT count(*) AS a, count(DISTINCT y) AS b FROM t WHERE {rule}") == (support, 1)
+        assert db.row(f"SELECT count(*) AS a, count(DISTINCT y) AS b FROM t WHERE {rule}") == (
+            support,
+            1,
+        )
 
 
 def test_a_scale_that_is_given_is_kept(db):
@@ -87,7 +92,26 @@ def test_a_vote_decides_every_row_as_explained_and_as_in_sql(db, method):
     for expression in [explained, exported, db.value("SELECT vkf_to_sql('m')")]:
         assert db.column(f"SELECT {expression} FROM fresh f") == voted
     db.execute("SELECT vkf_retrain('m')")
-    assert db.value("SELECT undetermined + contradictory FROM vkf_evaluate('m', 'fresh', version => 3)") == 0
+    assert (
+        db.value(
+            "SELECT undetermined + contradictory FROM vkf_evaluate('m', 'fresh', version => 3)"
+        )
+        == 0
+    )
+
+
+def test_a_vote_on_items_heeds_what_a_row_shares(db):
+    """A new basket has one item of its class, which makes up half of a hypothesis."""
+    db.execute("""
+        CREATE TABLE t AS
+        SELECT ARRAY[y || mod(i, 7), y || mod(i, 7) || 'too'] AS items, y
+        FROM generate_series(1, 280) i, LATERAL (VALUES (chr(97 + mod(i, 2)))) v (y)
+        UNION ALL SELECT ARRAY['lone'], 'c' FROM generate_series(1, 300);
+        CREATE TABLE fresh AS SELECT DISTINCT items[:1] AS items, y FROM t
+        UNION ALL SELECT ARRAY['unknown'], 'c'""")
+    train(db, """, undecided => 'vote', scales => '{"items": "set"}'""")
+    for expression in ["vkf_predict('m', f.*)", db.value("SELECT vkf_to_sql('m')")]:
+        assert db.value(f"SELECT bool_and({expression} = y) FROM fresh f")
 
 
 def test_a_vote_is_refused_where_it_has_no_meaning(db):
@@ -106,5 +130,5 @@ def test_wide_noise_ends_in_a_model_or_an_error(db, options, scales):
     noise = ", ".join(f"{UNIFORM.format(1000 * n)} AS x{n}" for n in range(800))
     db.execute(f"CREATE TABLE t AS SELECT {noise}, mod(i, 2) AS y FROM generate_series(1, 40) i")
     db.execute(f"""DO $$ BEGIN
-        ASSERT (SELECT hypotheses FROM vkf_train('m', 't', 'y', 'classic', scales => '{scales}'{options})) > 0;
+        ASSERT (vkf_train('m', 't', 'y', 'classic', scales => '{scales}'{options})).hypotheses > 0;
         EXCEPTION WHEN data_exception THEN ASSERT '{options}' <> ''; END $$""")

@@ -61,6 +61,15 @@ def test_a_repeated_key_is_not_cut_into_ranges(db, sql_type):
     assert scales(db)["store_id"] == "nominal"
 
 
+def test_a_key_that_only_pairs_the_rows_of_two_loads_gets_no_rule(db):
+    create(db, "i AS id", "u(i, 'x') + u(i, 'y')")
+    db.execute("""
+        ALTER TABLE t ADD load text DEFAULT 'first';
+        INSERT INTO t SELECT id, x, y, 'second' FROM t""")
+    train(db)
+    assert "id" not in db.column("SELECT column_name FROM vkf_importance('m') WHERE importance > 0")
+
+
 def test_a_foreign_key_needs_no_telling_name(db):
     create(db, "i % 50 AS seller", "u(i % 50, 'seller')")
     db.execute("""

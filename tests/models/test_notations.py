@@ -50,6 +50,14 @@ def test_formatted_amounts_are_numbers(db, text):
     check_model(db)
 
 
+def test_a_json_number_is_not_read_in_the_columns_notation(db):
+    create(db, f"translate({GROUPED}, ',.', '.,')")
+    train(db)
+    predict = "SELECT vkf_predict_value('m', %s::jsonb)"
+    as_text = db.value(predict, ['{"amount": "2.030,125", "clerk": 1}'])
+    assert db.value(predict, ['{"amount": 2030.125, "clerk": 1}']) == as_text > 1900
+
+
 def test_an_ambiguous_mark_is_named(db):
     create(db, "to_char(net, 'FM999,990')", "round(900000 * u(i, 'net'))")
     assert train(db).score > 0.99

@@ -79,13 +79,15 @@ def model_queries(db, model="churn", source="customers"):
 
 
 def answerable_queries(db, model="churn", source="customers"):
-    """All of them, but for the scorecard of a model that has none."""
+    """All of them, but for those that the model has no answer to, such as a scorecard."""
     queries = model_queries(db, model, source)
-    for query in [it for it in queries if "vkf_scorecard" in it]:
+    for query in queries.copy():
         try:
             with db.connection.transaction():
                 db.execute(query)
-        except (psycopg.errors.WrongObjectType, psycopg.errors.FeatureNotSupported):
+        except (psycopg.errors.WrongObjectType, psycopg.errors.FeatureNotSupported) as error:
+            if "vkf_scorecard" not in query and "gives no" not in str(error):
+                raise
             queries.remove(query)
     return queries
 

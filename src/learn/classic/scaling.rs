@@ -7,7 +7,7 @@
 use super::abduction::Abduction;
 use super::relevance::{Levels, NULL, Question, ranked_questions};
 use crate::fca::{BitSet, Context};
-use crate::model::{Ballot, Undecided};
+use crate::model::{Ballot, Method, Undecided};
 use crate::runtime::{Control, Reservation, parallel};
 use crate::scale::{Axis, Feature, Scale, Variable, Variables};
 use crate::table::{Cells, Scaling};
@@ -21,6 +21,10 @@ const MOST_ROWS: usize = 30_000;
 const MOST_TRIED_ROWS: usize = 12_000;
 /// Up to so many questions are always tried. More are, until doubling them has failed twice.
 const CHEAP_QUESTIONS: usize = 32;
+/// `jsm` finds all minimal hypotheses. Where it takes so many to explain the rows at all, their number
+/// explodes with the questions, so it gets no more than these.
+const NOISY_HYPOTHESES: usize = 200;
+const NOISY_QUESTIONS: usize = 16;
 /// Two degrees do alike if they differ by one held-out row in so many.
 const ROWS_PER_SLIP: usize = 400;
 const FOLDS: usize = 5;
@@ -39,6 +43,13 @@ struct Degree {
     has_all_labels: bool,
     /// Whether every row that was learned from could be explained.
     explains_all: bool,
+}
+
+struct Trial {
+    /// The tested rows that got their class.
+    hits: usize,
+    explains_all: bool,
+    hypotheses: usize,
 }
 
 /// A table's variables: those with a scale of their own, and those that questions may ask about.
@@ -224,10 +235,14 @@ impl<'a, 't> Choice<'a, 't> {
                 ..finest
             };
             let outcomes = parallel::map(trials.iter(), |(ranked, fitted, tested)| {
-                self.try_out(&self.context(ranked, degree, control)?.1, fitted, tested, control)
+                self.try_out(&self.context(ranked, degree, control)?, fitted, tested, control)
             })?;
-            let hits = outcomes.iter().map(|it| it.0).sum();
-            degree.explains_all = outcomes.iter().all(|it| it.1);
+            let is_noisy = outcomes.iter().any(|it| it.hypotheses > NOISY_HYPOTHESES);
+            if self.task.options.method == Method::Jsm && is_noisy && questions > NOISY_QUESTIONS {
+                return Ok(false);
+            }
+            let hits = outcomes.iter().map(|it| it.hits).sum();
+            degree.explains_all = outcomes.iter().all(|it| it.explains_all);
             best = if hits + slack >= best.0 { (best.0.max(hits), degree) } else { best };
             Result::Ok(best.1.questions == degree.questions)
         };
@@ -248,15 +263,14 @@ impl<'a, 't> Choice<'a, 't> {
         Ok(best.1)
     }
 
-    /// The `tested` rows that get their class from the hypotheses that abduction alone finds, and whether
-    /// those explain all the `fitted` rows.
+    /// How the hypotheses do that abduction alone finds in the `fitted` rows.
     fn try_out(
         &self,
-        context: &Context,
+        (scale, context, _): &(Scale, Context, Reservation),
         fitted: &[u32],
         tested: &[u32],
         control: &Control,
-    ) -> Result<(usize, bool)> {
+    ) -> Result<Trial> {
         let task = self.task;
         let explain = |class: usize| {
             let is_member = |&row: &usize| task.labels[row] as usize == class;
@@ -268,31 +282,33 @@ impl<'a, 't> Choice<'a, 't> {
                 Abduction { context, examples, counter_examples, limits: task.limits(0) };
             abduction.run(examples.clone(), &|| task.is_late(), control)
         };
-        let mut ballot = Ballot::new(&task.classes, context.attributes());
+        let (mut ballot, mut hypotheses) = (Ballot::new(&task.classes, scale), 0);
         for (class, found) in
             task.learned_classes().zip(parallel::map(task.learned_classes(), explain)?)
         {
+            hypotheses += found.len();
             found.iter().for_each(|(intent, support)| ballot.add(class, intent, *support as u64));
         }
         let is_hit = |&&row: &&u32| {
             let verdict = ballot.count(context.row(row as usize));
             let is_decided = task.options.undecided == Some(Undecided::Vote)
-                || verdict.distance == 0 && verdict.is_unanimous;
+                || verdict.has_fired && verdict.is_unanimous;
             match task.positive {
                 Some(positive) => {
-                    (verdict.distance == 0) == (task.labels[row as usize] as usize == positive)
+                    verdict.has_fired == (task.labels[row as usize] as usize == positive)
                 }
                 None => is_decided && verdict.class == task.labels[row as usize] as usize,
             }
         };
         let is_explained = |&row: &u32| {
             !task.learned_classes().contains(&(task.labels[row as usize] as usize))
-                || ballot.count(context.row(row as usize)).distance == 0
+                || ballot.count(context.row(row as usize)).has_fired
         };
-        Ok((
-            tested.iter().take(2 * ENOUGH_TESTED).filter(is_hit).count(),
-            fitted.iter().all(is_explained),
-        ))
+        Ok(Trial {
+            hits: tested.iter().take(2 * ENOUGH_TESTED).filter(is_hit).count(),
+            explains_all: fitted.iter().all(is_explained),
+            hypotheses,
+        })
     }
 }
 

@@ -173,7 +173,7 @@ pub fn announce_model(version: &Version) {
         let Metrics { rows, undetermined, contradictory, .. } = metrics;
         notice(format!("the model leaves {} of {rows} held-out rows undecided", undetermined + contradictory))
 .detail(format!("No hypothesis fires on {undetermined}, and those of several classes fire on {contradictory}. Their prediction is NULL."))
-.hint("Give undecided => 'vote' to decide them, allow noise with \"max_counter_examples\", give coarser \"scales\", or use the method \"weighted\".").notice();
+.hint("Give undecided => 'vote' to decide them, learn one class with \"positive\", allow noise with \"max_counter_examples\", give coarser \"scales\", or use the method \"weighted\".").notice();
     }
     if version.model.hypotheses.is_empty() {
         notice("found no rule, so the model predicts the same for every row")

@@ -37,6 +37,7 @@ struct ScalarReader {
     input: SqlType,
     is_integer: bool,
     is_as_in_sql: bool,
+    is_formatted: bool,
     /// The decimals of `money`.
     decimals: Option<u8>,
     parsed: Reader,
@@ -56,6 +57,7 @@ impl ScalarReader {
             input,
             is_integer,
             is_as_in_sql,
+            is_formatted: matches!(spec.reading, Reading::Formatted(_)),
             decimals,
             parsed,
             label: Vec::new(),
@@ -63,7 +65,8 @@ impl ScalarReader {
     }
 
     fn read<'a>(&'a mut self, node: Item<'a>) -> Result<Cell<'a>> {
-        let Self { column, input, is_integer, is_as_in_sql, decimals, parsed, label } = self;
+        let Self { column, input, is_integer, is_as_in_sql, is_formatted, decimals, parsed, label } =
+            self;
         let direct = match (node.content(), input.base) {
             (Content::String(text), pg_sys::TEXTOID | pg_sys::VARCHAROID) => {
                 label.clear();
@@ -101,6 +104,10 @@ impl ScalarReader {
             // As a `numeric`, "NaN" would pass for the largest integer.
             (Content::String(text), _) if *is_integer && !text.iter().any(u8::is_ascii_digit) => {
                 return Err(invalid(ERRCODE_INVALID_TEXT_REPRESENTATION, &string(text), column));
+            }
+            // JSON has a notation of its own.
+            (Content::Number(number), _) if *is_formatted => {
+                return Ok(Cell::Key(numeric::key(number, false)));
             }
             (Content::Number(number), pg_sys::NUMERICOID) => Some(number.into()),
             (Content::Number(number), pg_sys::FLOAT4OID | pg_sys::FLOAT8OID) => {

@@ -5,6 +5,9 @@ use crate::model::Monotone;
 use crate::scale::{Attribute, Test};
 use crate::task::Task;
 
+/// A key with fewer rows for a value is never used. A rule on it would only recall a row's near copy.
+const LEAST_ROWS_OF_A_KEY: usize = 3;
+
 pub struct Constraints {
     pub monotone: Monotone,
     /// The most features in a premise. Each item of a set counts as one.
@@ -26,9 +29,14 @@ impl Data<'_> {
             max_conditions,
             keys: task.keys.to_vec(),
         };
+        let is_scarce = |column: usize| {
+            let values = task.table.columns[column].cells.dictionary().map_or(0, |it| it.len());
+            task.keys.contains(&column) && LEAST_ROWS_OF_A_KEY * values > task.table.rows
+        };
         self.probes.retain(|probe| {
             let feature = &self.columns[probe.feature].feature;
-            feature.part.is_none() || !task.monotone.binds(feature.column)
+            (feature.part.is_none() || !task.monotone.binds(feature.column))
+                && !is_scarce(feature.column)
         });
         self
     }
