@@ -14,6 +14,8 @@ use crate::fca::incidence::Layout;
 use crate::runtime::batches::{self, Batches};
 use crate::runtime::{Control, Result};
 
+const LARGEST_BATCH: usize = 32;
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Factor {
     pub concept: Concept,
@@ -47,7 +49,7 @@ fn greedy<Open: OpenCrosses + Send + 'static>(
     bounds
         .extend(context.frequent(1).into_iter().map(|attribute| (usize::MAX, Reverse(attribute))));
     let mut covered = 0;
-    Ok(batches::from_fn(move || {
+    let mut next = move || {
         let _held = &memory;
         if covered == all || covered as f64 / all as f64 >= coverage {
             return Ok(None);
@@ -66,6 +68,17 @@ fn greedy<Open: OpenCrosses + Send + 'static>(
             factor = larger;
         }
         covered += Open::count(&factor) as u64;
-        Ok(Some(vec![Factor { concept: open.cover(factor), covered: covered as f64 / all as f64 }]))
+        Result::Ok(Some(Factor {
+            concept: open.cover(factor),
+            covered: covered as f64 / all as f64,
+        }))
+    };
+    // Handing a batch over takes longer than a small context's factor. Doubling keeps the search lazy.
+    let mut size = 1;
+    Ok(batches::from_fn(move || {
+        let batch =
+            std::iter::from_fn(|| next().transpose()).take(size).collect::<Result<Vec<_>>>()?;
+        size = (2 * size).min(LARGEST_BATCH);
+        Ok(Some(batch).filter(|it| !it.is_empty()))
     }))
 }

@@ -1,6 +1,6 @@
 //! Sets of attributes and objects to and from their names.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 use std::sync::Arc;
 
 use hashbrown::HashMap;
@@ -30,6 +30,8 @@ pub struct Names {
     pub attributes: Vec<String>,
     /// Most attributes of a sparse context are never shown.
     conditions: Vec<OnceCell<String>>,
+    /// What several attributes of one feature say together.
+    merged: RefCell<HashMap<Members, String>>,
     with_extents: bool,
     control: Control,
     _memory: Reservation,
@@ -46,6 +48,7 @@ impl Names {
             subject,
             writer,
             conditions: vec![OnceCell::new(); attributes.len()],
+            merged: RefCell::default(),
             attributes,
             control: job.control.clone(),
             with_extents: flag(query.extents)?,
@@ -81,20 +84,34 @@ impl Names {
         ]
     }
 
-    /// Most rules have no conditions to merge, and joining the known ones is several times faster.
+    /// Rules share their conditions, and joining the known ones is several times faster.
     fn rule(&self, set: &[u32]) -> String {
+        const MOST_MERGED: usize = 1024;
+        const LONGEST_MERGED: usize = 128;
         let (rules, all) = (self.writer.borrow_dependent(), self.subject.scale.attributes());
-        let may_merge = |&[a, b]: &[u32; 2]| {
+        let write = |set: &[u32]| rules.rule(&BitSet::of_members(all.len(), set));
+        let may_merge = |&a: &u32, &b: &u32| {
             let (a, b) = (all[a as usize], all[b as usize]);
             a.feature == b.feature && !matches!(b.test, Test::Has(_))
         };
-        if set.is_empty() || set.array_windows().any(may_merge) {
-            return rules.rule(&BitSet::of_members(all.len(), set));
+        if set.is_empty() {
+            return write(set);
         }
-        let mut rule = String::with_capacity(256);
-        for attribute in set.iter().map(|&attribute| attribute as usize) {
-            let condition = self.conditions[attribute].get_or_init(|| rules.condition(attribute));
-            rule.extend([if rule.is_empty() { "" } else { " AND " }, condition]);
+        let (mut rule, mut merged) = (String::with_capacity(256), self.merged.borrow_mut());
+        for run in set.chunk_by(may_merge) {
+            rule += if rule.is_empty() { "" } else { " AND " };
+            if let &[only] = run {
+                rule +=
+                    self.conditions[only as usize].get_or_init(|| rules.condition(only as usize));
+            } else if let Some(known) = merged.get(run) {
+                rule += known;
+            } else {
+                let text = write(run);
+                rule += &text;
+                if merged.len() < MOST_MERGED && text.len() <= LONGEST_MERGED {
+                    merged.insert(run.into(), text);
+                }
+            }
         }
         rule
     }
