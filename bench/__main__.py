@@ -18,6 +18,7 @@ SECTIONS = [
     "scores",
     "nights",
     "tuned",
+    "unseen",
     "losses",
     "constraints",
     "scorecard",

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import polars as pl
+
 from numpy.typing import NDArray
 
 from . import data, trial
@@ -30,9 +32,10 @@ class Fit:
 class Split:
     """Its rows are the tables `training` and `test`. The loss of classes is the log loss."""
 
-    def __init__(self, bench: Bench, name: str) -> None:
+    def __init__(self, bench: Bench, source: str | pl.DataFrame) -> None:
         self._bench = bench
-        self.training, self.test = next(data.folds(data.real(name)))
+        rows = data.real(source) if isinstance(source, str) else source
+        self.training, self.test = next(data.folds(rows))
         self.has_classes = data.target_of(self.test) == "class"
         bench.store("training", self.training)
         bench.store("test", self.test)

@@ -129,10 +129,10 @@ impl Excess {
         let sample = Vec::from_iter(kinds.take(SAMPLED_ROWS).map(|run| run[0].row as usize));
         let mut excess =
             Self { in_all: equal, without_names: equal, has_names: false, combinations: 1.0 };
-        for Column { spec, cells } in &table.columns {
+        for column @ Column { spec, cells } in &table.columns {
             control.check()?;
             let (between_kinds, values) =
-                Terms::for_rows(cells, 0, sample.len()).agreement(sample.iter().copied());
+                Terms::for_rows(column, sample.len()).agreement(sample.iter().copied());
             let rate = equal + (1.0 - equal) * between_kinds;
             let may_name = matches!(cells, Cells::Labels { .. }) || names_entity(&spec.name);
             excess.in_all /= rate;
@@ -153,7 +153,7 @@ fn are_events<'a>(
     control: &Control,
 ) -> Result<bool> {
     let Some(target) = &table.target else { return Ok(false) };
-    let targets = Terms::new(target, table.columns.len());
+    let targets = Terms::new(target);
     let features = |entry: Entry| entry.digest.wrapping_sub(targets.of(entry.row as usize));
     let limit = (u64::MAX / kinds.clone().count() as u64).saturating_mul(8 * SAMPLED_ROWS as u64);
     let mut sample = Vec::from_iter(
@@ -202,9 +202,9 @@ fn has_near_misses(table: &Table, sorted: &[Entry], control: &Control) -> Result
     let mut left: Vec<Entry> =
         runs(sorted).filter(|run| run.len() > 1).map(|run| run[0]).take(TRIED).collect();
     let allowed = (1.0 - NEAR_MISSES) * left.len() as f64;
-    for (place, column) in table.columns.iter().enumerate() {
+    for column in &table.columns {
         control.check()?;
-        let terms = Terms::new(column, place);
+        let terms = Terms::new(column);
         let rest = |&Entry { digest, row }: &Entry| digest.wrapping_sub(terms.of(row as usize));
         let mut alike: HashMap<u64, u32> = left.iter().map(|it| (rest(it), 0)).collect();
         // Most rows are alike to none, which a few bits show sooner than the map.

@@ -31,7 +31,7 @@ pub fn is_frequency_table(table: &Table, control: &Control) -> runtime::Result<b
     let mut density = table.rows as f64;
     for column in table.columns.iter().chain(table.target.iter().filter(|_| table.has_quantity())) {
         control.check()?;
-        density *= Terms::new(column, 0).agreement(0..table.rows).0.max(least);
+        density *= Terms::new(column).agreement(0..table.rows).0.max(least);
     }
     // A quantity with one row for each combination holds means, whose noise would be learned.
     let holds_means = table.has_quantity() && are_distinct(Covering::Features)?;

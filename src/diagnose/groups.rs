@@ -74,7 +74,7 @@ fn luck_of_entities(
     if !matches!(column.cells, Cells::Keys { .. } | Cells::Labels { .. }) || is_time(column) {
         return None;
     }
-    let terms = Terms::for_rows(&column.cells, 0, SAMPLED_ROWS[1]);
+    let terms = Terms::for_rows(column, SAMPLED_ROWS[1]);
     // A part of a large table still has pairs from its groups.
     let scanned = table.rows.min(SAMPLED_ROWS[2]).max(table.rows / 16);
     let present = table.original_rows().take(scanned).filter(|&row| !column.cells.is_null(row));

@@ -121,8 +121,7 @@ impl Association {
 
 /// About `wanted` rows with different values of a column or the target, whatever the rows' order.
 pub fn distinct_rows(column: &Column, target: &Column, wanted: usize) -> Vec<usize> {
-    let (values, targets, rows) =
-        (Terms::new(column, 0), Terms::new(target, 1), column.cells.rows());
+    let (values, targets, rows) = (Terms::new(column), Terms::new(target), column.cells.rows());
     let (mut limit, mut found) = (u64::MAX, BTreeMap::new());
     for row in (0..rows).filter(|&row| !column.cells.is_null(row)) {
         checkpoint();

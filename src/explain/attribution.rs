@@ -168,38 +168,6 @@ impl Attribution {
             columns.next().is_none_or(|first| columns.all(|column| column == first))
         })
     }
-
-    /// Every column's share, largest first.
-    pub fn importance(&self, model: &Model) -> Vec<(usize, f64)> {
-        let mut shares = Vec::from_iter((0..model.scale.columns().len()).map(|it| (it, 0.0)));
-        self.influence(model)
-            .into_iter()
-            .for_each(|(cause, share)| shares[cause.column].1 += share);
-        shares.sort_by(|a, b| f64::total_cmp(&b.1, &a.1));
-        shares
-    }
-
-    /// The share of each cause that has any, largest first. A hypothesis counts by how far it moves
-    /// the score of the average training row: its weight times c(1 − c), where it covers the part c
-    /// of them. Its conditions share that by the rows that each rules out.
-    pub fn influence(&self, model: &Model) -> Vec<(&Cause, f64)> {
-        // In a model of 0.1.0, a condition that seems to rule out nothing may yet do so.
-        const LEAST_RULED_OUT: f64 = 0.01;
-        let ruled_out = |condition: &Condition| 1.0 - condition.share + LEAST_RULED_OUT;
-        let mut shares = Vec::from_iter(self.causes.iter().map(|cause| (cause, 0.0_f64)));
-        for (hypothesis, premise) in model.hypotheses.iter().zip(&self.premises) {
-            let moved = hypothesis.weight.abs() * premise.coverage * (1.0 - premise.coverage);
-            let total: f64 = self.conditions_of(premise).map(ruled_out).sum();
-            for condition in self.conditions_of(premise) {
-                shares[condition.cause].1 += moved * ruled_out(condition) / total;
-            }
-        }
-        shares.retain(|&(_, moved)| moved > 0.0);
-        let total: f64 = shares.iter().map(|&(_, moved)| moved).sum();
-        shares.iter_mut().for_each(|(_, moved)| *moved /= total);
-        shares.sort_by(|a, b| b.1.total_cmp(&a.1));
-        shares
-    }
 }
 
 fn item_of(test: Test) -> Option<u32> {

@@ -3,6 +3,7 @@
 mod attribution;
 mod census;
 mod effects;
+mod importance;
 mod partition;
 mod reasons;
 mod scorecard;

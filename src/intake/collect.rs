@@ -225,7 +225,10 @@ mod tests {
             });
             assert_eq!(first, second, "case {case}");
             assert!(first.len() == 4000 || max_rows.is_none() && first.len() > 4000);
-            assert!((47_000..53_000).contains(&(first.iter().sum::<i64>() / first.len() as i64)));
+            let mean = first.iter().sum::<i64>() / first.len() as i64;
+            // So small a budget cannot number equal rows, and samples them together.
+            let slack = if case < 9 { 3000 } else { 9000 };
+            assert!((mean - 50_000).abs() < slack, "case {case}: {mean}");
         }
     }
 

@@ -1,10 +1,13 @@
 //! The one way in to the three training methods.
 
+use rayon::prelude::*;
+
 use super::classic::{Examples, Induction, chosen_context, sample_size};
 use super::{ChainCounts, Trained, Tuning, weighted};
 use crate::fca::{self, BitSet, Context, bits};
-use crate::model::{Hypothesis, Method};
+use crate::model::{Hypothesis, Method, Model};
 use crate::runtime::{Control, Phase, random};
+use crate::scale::Scale;
 use crate::task::{Error, Limits, MAX_DRAWS, Result, Task};
 
 /// The accepted draws per class when neither their number nor ε and δ are given.
@@ -14,10 +17,30 @@ const DEFAULT_DRAWS: u64 = 1000;
 const DEFAULT_STEPS: u64 = 200_000;
 
 pub fn train(task: &Task, tuning: &Tuning, control: &Control) -> Result<Trained> {
-    match task.options.method {
+    let mut trained = match task.options.method {
         Method::Weighted => weighted::train(task, tuning, control),
         Method::Classic | Method::Jsm => train_on_context(task, control),
-    }
+    }?;
+    restore_column_order(&mut trained.model, control)?;
+    Ok(trained)
+}
+
+/// The methods take the columns in the order of their names. A model has them in the table's.
+fn restore_column_order(model: &mut Model, control: &Control) -> Result<()> {
+    let (features, attributes) = (model.scale.features(), model.scale.attributes());
+    let mut order = Vec::from_iter(0..features.len());
+    order.sort_by_key(|&feature| features[feature].column);
+    let (mut sorted, mut places) = (Vec::from_iter(0..attributes.len()), vec![0; attributes.len()]);
+    sorted.sort_by_key(|&attribute| features[attributes[attribute].feature].column);
+    sorted.into_iter().enumerate().for_each(|(place, attribute)| places[attribute] = place);
+    let moved = |set: &BitSet| BitSet::from_members(places.len(), set.ones().map(|it| places[it]));
+    model.hypotheses.par_iter_mut().try_for_each(|it| {
+        (it.intent, it.premise) = (moved(&it.intent), moved(&it.premise));
+        control.check()
+    })?;
+    let features = order.into_iter().map(|feature| features[feature].clone()).collect();
+    model.scale = Scale::new(model.scale.columns().to_vec(), features)?;
+    Ok(())
 }
 
 /// `classic` and `jsm`, whose hypotheses are whole intents.

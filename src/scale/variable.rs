@@ -23,9 +23,11 @@ pub struct Variable<'t> {
     pub(super) filled_from: Option<usize>,
 }
 
-/// All the variables of a table, in the order of their columns and parts.
+/// All the variables of a table, in the order of their columns' ranks and of their parts.
 pub struct Variables<'t> {
     pub list: Vec<Variable<'t>>,
+    /// By column.
+    ranks: Vec<usize>,
     pub rows: usize,
     pub(super) memory: Reservation,
 }
@@ -46,13 +48,28 @@ impl<'t> Variables<'t> {
                 list.push(variable(None, Cow::Borrowed(&column.cells)));
             }
         }
-        Ok(Self { list, rows: table.rows, memory })
+        Ok(Self { list, ranks: (0..table.columns.len()).collect(), rows: table.rows, memory })
+    }
+
+    /// With the columns in the order of their names, so that what is learned does not depend on their places.
+    pub fn by_name(table: &'t Table, control: &Control) -> Result<Self> {
+        let mut variables = Self::of(table, control)?;
+        let mut order = variables.ranks.clone();
+        order.sort_by_key(|&column| &table.columns[column].spec.name);
+        order.into_iter().enumerate().for_each(|(rank, column)| variables.ranks[column] = rank);
+        variables.list.sort_by_key(|it| variables.ranks[it.column]);
+        Ok(variables)
+    }
+
+    /// What the features of the variables are sorted by.
+    pub fn place_of<'f>(&self, feature: &'f Feature) -> (usize, &'f Option<Part>) {
+        (self.ranks[feature.column], &feature.part)
     }
 
     /// The variable whose values a feature sorts.
     pub fn behind(&self, feature: &Feature) -> Option<&Variable<'t>> {
-        let wanted = (feature.column, &feature.part);
-        let found = self.list.binary_search_by(|it| (it.column, &it.part).cmp(&wanted));
+        let wanted = self.place_of(feature);
+        let found = self.list.binary_search_by(|it| (self.ranks[it.column], &it.part).cmp(&wanted));
         found.ok().map(|index| &self.list[index])
     }
 }

@@ -28,7 +28,7 @@ impl Groups {
 
     /// A row where the column is NULL is a group of its own.
     pub fn by_column(column: &Column, control: &Control) -> Result<Self> {
-        let (terms, cells) = (Terms::new(column, 0), &column.cells);
+        let (terms, cells) = (Terms::new(column), &column.cells);
         let digests = (0..cells.rows())
             .map(|row| if cells.is_null(row) { row as u64 } else { terms.of(row) });
         let mut numbers = HashMap::new();

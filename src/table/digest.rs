@@ -1,5 +1,5 @@
-//! The digest of a row, which depends on its values alone: not on its place, nor on the codes that
-//! its labels happen to have.
+//! The digest of a row, which depends on its values alone: not on its place or those of its columns,
+//! nor on the codes that its labels happen to have.
 //!
 //! It is the sum of a term for each cell, so a column's term can be taken out again.
 
@@ -14,47 +14,54 @@ use crate::runtime::{Control, Result, checkpoint, parallel, random};
 pub struct Terms<'t> {
     cells: &'t Cells,
     /// It tells the columns of a row apart.
-    place: u64,
+    salt: u64,
     by_code: Vec<u64>,
 }
 
-fn of_label(place: u64, label: &[u8]) -> u64 {
-    random::hash(place, xxh3_64(label))
+fn salt_of(spec: &ColumnSpec) -> u64 {
+    xxh3_64(spec.name.as_bytes())
+}
+
+fn of_label(salt: u64, label: &[u8]) -> u64 {
+    random::hash(salt, xxh3_64(label))
 }
 
 #[inline(always)]
-fn of_key(place: u64, key: Option<i64>) -> u64 {
-    key.map_or(0, |key| random::hash(place, key as u64))
+fn of_key(salt: u64, key: Option<i64>) -> u64 {
+    key.map_or(0, |key| random::hash(salt, key as u64))
 }
 
 impl<'t> Terms<'t> {
-    pub fn new(column: &'t Column, place: usize) -> Self {
-        Self::for_rows(&column.cells, place, column.cells.rows())
+    pub fn new(column: &'t Column) -> Self {
+        Self::for_rows(column, column.cells.rows())
     }
 
     /// Hashes each label when it is asked for, if there are more labels than so many `rows` have.
-    pub fn for_rows(cells: &'t Cells, place: usize, rows: usize) -> Self {
-        let place = place as u64;
+    pub fn for_rows(Column { spec, cells, .. }: &'t Column, rows: usize) -> Self {
+        Self::salted(cells, salt_of(spec), rows)
+    }
+
+    fn salted(cells: &'t Cells, salt: u64, rows: usize) -> Self {
         let mut by_code = Vec::new();
         if let Cells::Labels { dictionary, codes } | Cells::Sets { dictionary, codes, .. } = cells
             && dictionary.len() <= rows * codes.len().div_ceil(cells.rows().max(1))
         {
             by_code
-                .extend(dictionary.iter().inspect(|_| checkpoint()).map(|it| of_label(place, it)));
+                .extend(dictionary.iter().inspect(|_| checkpoint()).map(|it| of_label(salt, it)));
         }
-        Self { cells, place, by_code }
+        Self { cells, salt, by_code }
     }
 
     /// The term that a cell would have in a column of this description.
-    pub fn of_cell(place: usize, spec: &ColumnSpec, cell: Cell) -> u64 {
+    pub fn of_cell(spec: &ColumnSpec, cell: Cell) -> u64 {
         match cell {
             Cell::Null => 0,
-            Cell::Key(key) => of_key(place as u64, Some(key)),
-            Cell::Label(label) => of_label(place as u64, label),
+            Cell::Key(key) => of_key(salt_of(spec), Some(key)),
+            Cell::Label(label) => of_label(salt_of(spec), label),
             _ => {
                 let mut cells = Cells::for_column(spec);
                 cells.push(cell);
-                Terms::for_rows(&cells, place, 0).of(0)
+                Terms::salted(&cells, salt_of(spec), 0).of(0)
             }
         }
     }
@@ -66,14 +73,14 @@ impl<'t> Terms<'t> {
 
     fn of_unlisted(&self, code: u32) -> u64 {
         let labels = self.cells.dictionary().filter(|_| code != NULL_CODE);
-        labels.map_or(0, |labels| of_label(self.place, labels.get(code)))
+        labels.map_or(0, |labels| of_label(self.salt, labels.get(code)))
     }
 
     #[inline(always)]
     pub fn of(&self, row: usize) -> u64 {
         match self.cells {
             Cells::Labels { codes, .. } => self.of_code(codes[row]),
-            Cells::Keys { .. } => of_key(self.place, self.cells.key(row)),
+            Cells::Keys { .. } => of_key(self.salt, self.cells.key(row)),
             _ => self.of_several(row),
         }
     }
@@ -89,7 +96,7 @@ impl<'t> Terms<'t> {
             .vector(row)
             .zip(0..)
             .map(|(key, at)| random::hash(at, key.unwrap_or(i64::MIN) as u64));
-        random::hash(self.place, items.chain(elements).fold(0, u64::wrapping_add))
+        random::hash(self.salt, items.chain(elements).fold(0, u64::wrapping_add))
     }
 
     /// Adds the terms of the rows from `first` on.
@@ -103,7 +110,7 @@ impl<'t> Terms<'t> {
                 add(digests, codes[rows].iter().map(|&code| self.of_code(code)))
             }
             Cells::Keys { keys, nulls } if nulls.is_empty() => {
-                add(digests, keys.wide(rows).iter().map(|&key| of_key(self.place, Some(key))))
+                add(digests, keys.wide(rows).iter().map(|&key| of_key(self.salt, Some(key))))
             }
             _ => add(digests, rows.map(|row| self.of(row))),
         }
@@ -149,8 +156,7 @@ impl<'t> Digests<'t> {
             (Covering::Weight, weights),
         ];
         let others = others.into_iter().filter(|it| it.0 <= covering).flat_map(|it| it.1);
-        let columns = columns.iter().chain(others).enumerate();
-        Self(columns.map(|(place, it)| Terms::for_rows(&it.cells, place, rows)).collect())
+        Self(columns.iter().chain(others).map(|it| Terms::for_rows(it, rows)).collect())
     }
 
     /// Adds those of the rows from `first` on to `digests`.

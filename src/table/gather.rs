@@ -89,7 +89,7 @@ fn copied(column: &Column, rows: &[u32], control: &Control) -> Result<Cells> {
         let mut codes: Vec<u32> = (0..old.len() as u32).collect();
         // A bit string's positions and a file's attributes have an order of their own.
         if column.spec.kind != Kind::Bits && column.spec.origin != Origin::File {
-            let terms = Terms::new(column, 0);
+            let terms = Terms::new(column);
             sorting::sort_by_key(&mut codes, |&code| terms.of_code(code), control)?;
         }
         *dictionary = codes.into_iter().map(|code| old.get(code)).collect();

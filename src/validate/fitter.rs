@@ -148,7 +148,7 @@ impl Fitter<'_> {
 pub fn check_roles(table: &Table) -> std::result::Result<(), InputError> {
     for (option, role) in [("group_by", &table.group), ("order_by", &table.time)] {
         let Some(column) = role.as_ref().filter(|_| table.rows > 1) else { continue };
-        let terms = Terms::new(column, 0);
+        let terms = Terms::new(column);
         if (1..table.rows).all(|row| terms.of(row) == terms.of(0)) {
             let column = column.spec.name.clone();
             return Err(InputError::TooFewValues { option, column, needed: 2 });

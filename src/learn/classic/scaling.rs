@@ -67,7 +67,7 @@ struct Choice<'a, 't> {
 
 /// The reservation covers the context.
 pub fn chosen_context(task: &Task, control: &Control) -> Result<(Scale, Context, Reservation)> {
-    let variables = Variables::of(task.table, control)?;
+    let variables = Variables::by_name(task.table, control)?;
     let choice = Choice::new(task, &variables, control)?;
     let rows = task.table.rows.min(MOST_ROWS);
     let all = || choice.questions((0..rows as u32).collect(), control);
@@ -169,7 +169,7 @@ impl<'a, 't> Choice<'a, 't> {
                 }
             });
         }
-        features.sort_by(|a, b| (a.column, &a.part).cmp(&(b.column, &b.part)));
+        features.sort_by(|a, b| self.variables.place_of(a).cmp(&self.variables.place_of(b)));
         Ok(Scale::new(self.task.table.specs(), features)?)
     }
 

@@ -5,6 +5,7 @@
 //! `boost` weighs those on all rows, and repeats until held-out rows stop improving. `finish` then
 //! gives each premise its intent and its counts.
 
+mod admission;
 mod boost;
 mod data;
 mod finish;
@@ -38,13 +39,11 @@ pub fn train(task: &Task, tuning: &Tuning, control: &Control) -> Result<Trained>
     plan.held_out_rows = target.layout.held_out(plan.learners);
     let loss = &*target.loss(task);
     drop(control.reserve(foreseeable_bytes(task, &plan, loss))?);
-    let variables = Variables::of(task.table, control)?.fill_rare_nulls(control)?;
+    let variables = Variables::by_name(task.table, control)?.fill_rare_nulls(control)?;
     let data = Data::new(&variables, &target, plan.learners, seed(1), tuning, control)?;
     drop(variables);
     let mut data = data.constrained(task).with_quads(control.available())?;
-    let mut plan = plan.for_columns(&data, loss.outputs(), tuning);
-    // The limits hold over all rows, so the model must come from a learner that fits them all.
-    plan.is_averaged = !options.has_limits();
+    let plan = plan.for_columns(&data, tuning);
     let _memory = control.reserve(held_out_bytes(&plan, loss))?;
     let mut boosted = boost::boost(Setting::new(task, &plan, &data, loss, tuning, control), &plan)?;
     if options.max_conditions == Some(1) && loss.outputs() == 1 && !options.has_limits() {
@@ -61,7 +60,7 @@ pub fn train(task: &Task, tuning: &Tuning, control: &Control) -> Result<Trained>
 }
 
 fn held_out_bytes(plan: &Plan, loss: &dyn Loss) -> usize {
-    3 * 8 * plan.held_out_rows * (loss.outputs() + 1)
+    2 * 8 * plan.held_out_rows * (loss.outputs() + 1)
 }
 
 /// What the shape of the table alone calls for. Without room for the rules of the first sweeps,
@@ -75,7 +74,7 @@ fn foreseeable_bytes(task: &Task, plan: &Plan, loss: &dyn Loss) -> usize {
         cells => cells.rows(),
     };
     let sweeps = if task.deadline.is_some() { 1 } else { SWEEPS };
-    let rules = (sweeps * plan.least_round * loss.outputs()).min(plan.max_rules);
+    let rules = (sweeps * plan.round * loss.outputs()).min(plan.max_rules);
     plan.learners * Scores::bytes_for(task.table.rows, loss)
         + task.table.columns.iter().map(levels).sum::<usize>()
         + held_out_bytes(plan, loss)

@@ -179,6 +179,16 @@ pub fn announce_model(version: &Version) {
         notice("found no rule, so the model predicts the same for every row")
             .hint("The columns may say nothing about the target, or there may be too few rows for the options.")
             .notice();
+    } else if version
+        .training
+        .evidence
+        .as_ref()
+        .and_then(|it| Metric::main(&version.model).among(&it.scores))
+        .is_some_and(|it| it.lead() <= 0.0)
+    {
+        notice("the model did no better than guessing on the rows that it was measured on")
+            .hint("Its effects are too weak for so few rows to confirm, or they do not hold in those rows.")
+            .notice();
     }
 }
 

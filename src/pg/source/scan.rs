@@ -107,13 +107,11 @@ impl ScannedRow<'_> {
         for (place, column) in table.columns.iter().enumerate() {
             let value = self.values.get(place);
             let cell = self.readers.columns[place].read(value)?;
-            digest = digest.wrapping_add(Terms::of_cell(place, &column.spec, cell));
+            digest = digest.wrapping_add(Terms::of_cell(&column.spec, cell));
         }
         let cells @ [target, weight] = self.target_and_weight(table)?;
-        for ((place, column), cell) in
-            table.all_columns().enumerate().skip(table.columns.len()).zip(cells)
-        {
-            digest = digest.wrapping_add(Terms::of_cell(place, &column.spec, cell));
+        for (column, cell) in table.all_columns().skip(table.columns.len()).zip(cells) {
+            digest = digest.wrapping_add(Terms::of_cell(&column.spec, cell));
         }
         Ok(sieve.pass(class_of(table, target, weight)?.unwrap_or_default(), digest))
     }

@@ -1,10 +1,10 @@
-//! The report's section on how much each column matters, and what the model guarantees of it.
+//! The report's section on how much each column matters.
 
 use maud::{Markup, html};
 
 use super::Numbered;
 use super::chart::extent;
-use super::effect_charts::EffectCharts;
+
 use super::numbers::percent;
 use super::text::{omitted, text};
 
@@ -12,37 +12,19 @@ use super::text::{omitted, text};
 const DETAILS_SHOWN: usize = 3;
 const MOST_COLUMNS: usize = 25;
 
-pub struct Ranked {
-    pub column: usize,
-    /// Its share of the rules' influence.
-    in_rules: f64,
-    /// Its share of the columns' effects, if these are known.
-    effect: Option<f64>,
+/// The columns that move predictions, each with its share, strongest first.
+pub fn ranked(subject: Numbered) -> Vec<(usize, f64)> {
+    let mut columns = subject.attribution.importance(&subject.version.model);
+    columns.retain(|it| it.1 > 0.0);
+    columns
 }
 
-impl Ranked {
-    fn share(&self) -> f64 {
-        self.effect.unwrap_or(self.in_rules)
-    }
-}
-
-/// The columns that rules use, strongest first.
-pub fn ranked(subject: Numbered, charts: Option<&EffectCharts>) -> Vec<Ranked> {
-    let model = &subject.version.model;
-    let effects = charts.filter(|it| !it.list.is_empty()).map(|charts| charts.shares(model));
-    let used = subject.attribution.importance(model).into_iter().filter(|it| it.1 > 0.0);
-    let mut ranked = Vec::from_iter(used.map(|(column, in_rules)| Ranked {
-        column,
-        in_rules,
-        effect: effects.as_ref().map(|it| it[column]),
-    }));
-    ranked.sort_by(|a, b| b.share().total_cmp(&a.share()));
-    ranked
-}
-
-pub fn section(Numbered { version, attribution, .. }: Numbered, columns: &[Ranked]) -> Markup {
+pub fn section(
+    Numbered { version, attribution, .. }: Numbered,
+    columns: &[(usize, f64)],
+) -> Markup {
     let (model, Some(first)) = (&version.model, columns.first()) else { return html! {} };
-    let causes = attribution.influence(model);
+    let causes = attribution.importance_of_causes(model);
     let details = |column: usize| {
         let own = causes.iter().filter(move |(it, _)| it.column == column && it.detail.is_some());
         own.take(DETAILS_SHOWN).map(|(it, _)| text(&it.name(&model.scale)))
@@ -50,31 +32,17 @@ pub fn section(Numbered { version, attribution, .. }: Numbered, columns: &[Ranke
     html! {
         section {
             h2 { "Which columns matter" }
-            @if first.effect.is_some() {
-                p {
-                    i { "Effect" } " is a column's share in moving predictions away from the "
-                    "average. " i { "Influence" } " is its share of the rules' weights. That also "
-                    "counts what it does only together with others, and rules that cancel out."
-                }
-            } @else {
-                p { "Each column's share of the rules' weights." }
-            }
+            p { "Each column's share in moving predictions, by itself and together with others." }
             table.bars {
-                thead {
-                    tr {
-                        th { "Column" } td {} @if first.effect.is_some() { th.n { "Effect" } }
-                        th.n { "Influence" }
-                    }
-                }
-                @for it in columns.iter().take(MOST_COLUMNS) {
+                thead { tr { th { "Column" } td {} th.n { "Importance" } } }
+                @for &(column, share) in columns.iter().take(MOST_COLUMNS) {
                     tr {
                         th {
-                            (text(&model.scale.columns()[it.column].name))
-                            @for detail in details(it.column) { br; small.aside { (detail) } }
+                            (text(&model.scale.columns()[column].name))
+                            @for detail in details(column) { br; small.aside { (detail) } }
                         }
-                        td { div style={ "width:" (extent(it.share() / first.share())) } {} }
-                        @if let Some(effect) = it.effect { td.n { (percent(effect)) } }
-                        td.n.aside[it.effect.is_some()] { (percent(it.in_rules)) }
+                        td { div style={ "width:" (extent(share / first.1)) } {} }
+                        td.n { (percent(share)) }
                     }
                 }
             }

@@ -60,14 +60,6 @@ impl<'a> EffectCharts<'a> {
         list.sort_by(|a, b| b.strength.total_cmp(&a.strength));
         Self { effects, list }
     }
-
-    /// Each column's share of the strength.
-    pub fn shares(&self, model: &Model) -> Vec<f64> {
-        let all: f64 = self.list.iter().map(|chart| chart.strength).sum();
-        let mut shares = vec![0.0; model.scale.columns().len()];
-        self.list.iter().for_each(|chart| shares[chart.column] += chart.strength / all);
-        shares
-    }
 }
 
 impl<'a> Chart<'a> {

@@ -58,7 +58,7 @@ impl Page<'_> {
         let Numbered { number, version, .. } = self.subject;
         let is_active = self.history.iter().any(|it| it.active && it.number == number);
         let charts = self.effects.map(|effects| EffectCharts::new(&version.model, effects));
-        let columns = columns::ranked(self.subject, charts.as_ref());
+        let columns = columns::ranked(self.subject);
         let sections = [
             summary::section(self.name, self.subject, is_active, &columns),
             source::section(self.subject),

@@ -2,7 +2,6 @@
 
 use maud::{Markup, html};
 
-use super::columns::Ranked;
 use super::numbers::{ERRORS, amount, counted, moment, percent};
 use super::text::{listed, name, text, value};
 use super::{Numbered, change, guarantees, quality};
@@ -13,10 +12,15 @@ use crate::objective::Estimate;
 
 const LEADING_COLUMNS: usize = 3;
 
-pub fn section(title: &str, subject: Numbered, is_active: bool, columns: &[Ranked]) -> Markup {
+pub fn section(
+    title: &str,
+    subject: Numbered,
+    is_active: bool,
+    columns: &[(usize, f64)],
+) -> Markup {
     let Version { model, training, provenance, .. } = subject.version;
     let leading =
-        columns.iter().take(LEADING_COLUMNS).map(|it| name(&model.scale.columns()[it.column].name));
+        columns.iter().take(LEADING_COLUMNS).map(|it| name(&model.scale.columns()[it.0].name));
     html! {
         header {
             h1 { (text(title)) }

@@ -11,6 +11,9 @@ use crate::learn::weighted::data::{Column, GROUP, Values};
 use crate::runtime::Result;
 use crate::scale::{Axis, Feature, Nulls, Test};
 
+/// A quantity's bins have this share of the price of a class's, since coarse steps show in its predictions.
+const QUANTITY_PRICE: f64 = 0.05;
+
 /// What a feature adds to the score at a level, and the derivatives of the rows that are there.
 #[derive(Clone, Copy, Default)]
 struct Level {
@@ -46,9 +49,9 @@ pub fn binned(setting: Setting, set: &RuleSet) -> Result<RuleSet> {
     }
     let loss = learner.scores.losses(&Vec::from_iter(0..data.layout.len() as u32)).loss;
     let Some(residuals) = learner.scores.focus(0) else { return Ok(set.clone()) };
-    let share = if setting.loss.examples(0).is_some() { 1.0 } else { tuning.quantity_bin_share };
+    let share = if setting.loss.examples(0).is_some() { 1.0 } else { QUANTITY_PRICE };
     let price = share * (tuning.bin_evidence * residuals.chance_gain + tuning.bin_price * loss);
-    let digit = [tuning.digit_price * price, share * tuning.digit_evidence * residuals.chance_gain];
+    let digit = [price, share * tuning.digit_evidence * residuals.chance_gain];
     let (prices, derivatives) = (&Prices { bin: price, digit }, learner.scores.derivatives());
 
     let mut by_feature = BTreeMap::<usize, Vec<Rule>>::new();

@@ -5,6 +5,7 @@ use rayon::prelude::*;
 use super::{Boosted, Learner, Rule, Scores, Setting};
 use crate::learn::weighted::data::GROUP;
 use crate::learn::weighted::loss::Losses;
+use crate::learn::weighted::plan::Plan;
 use crate::learn::weighted::search::{Residuals, Strategy};
 use crate::runtime::{Phase, Result, random};
 
@@ -14,38 +15,64 @@ const FIRST_STREAM: u64 = 1000;
 /// The outputs in which one step looks for rules, besides one for each rule that it adds.
 const OUTPUTS_SEARCHED: usize = 2;
 
+/// The rows times rules that the exchanges may visit in all.
+const EXCHANGE_WORK: usize = 400_000_000;
+
 pub struct Compact<'a> {
     pub learner: Learner<'a>,
     /// Increasing positions.
     fitted: Vec<u32>,
     strategy: Strategy,
     ridge: f64,
+    /// The loss of the fitted rows without any rule.
+    baseline: f64,
 }
 
 /// The best model with at most `max_rules`, fitted to all rows. Its held-out predictions come
-/// from doing the same without each of the first `folds` folds.
-pub fn best_of_size(setting: Setting, folds: usize, max_rules: usize) -> Result<Boosted> {
-    let (starts, ridge) = (setting.tuning.compact_starts, setting.tuning.compact_ridge);
+/// from doing the same without each fold that the plan holds out.
+pub fn best_of_size(setting: Setting, plan: &Plan) -> Result<Boosted> {
     let strategy = Strategy {
-        starts,
-        draws: 1,
-        smoothing: 0.1,
+        starts: 4,
+        smoothing: plan.strategy.smoothing / 2.0,
+        // A condition costs as much as a weight that is free to follow noise.
         condition_cost: 1.0,
-        relative_condition_cost: setting.tuning.frugal_relative_cost,
-        damping: 0.5,
-        visible: [1.0; 2],
-        drawn_starts: setting.tuning.frugal_drawn_starts,
+        visible: 1.0,
+        ..plan.strategy
     };
-    let run = |fold: usize| {
-        let held_out = (fold < folds).then_some(fold as u8);
-        let mut compact = Compact::new(setting, held_out, strategy, ridge)?;
-        compact.grow(max_rules)?;
-        compact.exchange(max_rules)?;
-        compact.refit(4)?;
-        Ok(compact.learner)
+    let start = |fold: usize| {
+        Compact::new(
+            setting,
+            (fold < plan.learners).then_some(fold as u8),
+            strategy,
+            setting.tuning.short_ridge,
+        )
     };
-    let mut learners: Vec<Learner> = (0..=folds).into_par_iter().map(run).collect::<Result<_>>()?;
-    Ok(Boosted::measured(learners[folds].set.clone(), &mut learners))
+    let mut models: Vec<_> =
+        (0..=plan.learners).into_par_iter().map(start).collect::<Result<_>>()?;
+    let held_out =
+        |models: &mut [Compact]| models.iter_mut().map(|it| it.learner.held_out_losses()).sum();
+    let (baseline, guess) = (
+        held_out(&mut models),
+        Boosted::measured(Default::default(), models.iter_mut().map(|it| &mut it.learner)),
+    );
+    models.par_iter_mut().try_for_each(|model| {
+        model.learner.review()?;
+        // Columns that only the first rules bring to light get their turn in the exchanges.
+        model.grow(plan.max_rules)?;
+        while model.learner.review_fully(plan.stalled(model.size(), 1))?
+            && model.size() < plan.max_rules
+        {
+            model.grow(plan.max_rules)?;
+        }
+        model.exchange(plan.max_rules)?;
+        model.refit(4)
+    })?;
+    let losses = [baseline, held_out(&mut models)];
+    let Learner { admission, set, counts, .. } = &models[plan.learners].learner;
+    let (is_real, set, chain) =
+        (admission.bears_out(plan, setting.loss, losses), set.clone(), *counts);
+    let learners = models.iter_mut().map(|it| &mut it.learner);
+    Ok(Boosted { chain, ..if is_real { Boosted::measured(set, learners) } else { guess } })
 }
 
 impl<'a> Compact<'a> {
@@ -61,8 +88,9 @@ impl<'a> Compact<'a> {
         // For `fitted`, and for the copy of the scores that a trial can be undone with.
         learner.reserve(4 * layout.len() + Scores::bytes_for(layout.len(), setting.loss))?;
         let is_fitted = |&position: &u32| Some(layout.folds[position as usize]) != fold;
-        let fitted = (0..layout.len() as u32).filter(is_fitted).collect();
-        Ok(Self { learner, fitted, strategy, ridge })
+        let fitted = Vec::from_iter((0..layout.len() as u32).filter(is_fitted));
+        let baseline = learner.scores.losses(&fitted).loss;
+        Ok(Self { learner, fitted, strategy, ridge, baseline })
     }
 
     /// Drops the rules that the added rows put outside the user's limits.
@@ -106,7 +134,7 @@ impl<'a> Compact<'a> {
 
     fn grow(&mut self, max_rules: usize) -> Result<()> {
         let mut failures = 0;
-        for _ in 0..2 * max_rules + 2 {
+        for _ in 0..max_rules.saturating_add(1).saturating_mul(2) {
             let size = self.size();
             if size >= max_rules || failures == 2 || self.learner.setting.is_late() {
                 break;
@@ -115,6 +143,9 @@ impl<'a> Compact<'a> {
             let end = max_rules.min(size + self.stride());
             while self.add(end - self.size())? && self.size() < end {}
             self.refit(2)?;
+            let losses = self.losses();
+            self.learner.gained = (self.baseline - losses.loss)
+                / self.learner.setting.loss.dispersion(losses, self.fitted.len());
             failures = if self.size() > size { 0 } else { failures + 1 };
         }
         Ok(())
@@ -129,7 +160,7 @@ impl<'a> Compact<'a> {
             .tuning
             .exchanges
             .min(4 * self.size())
-            .min(self.learner.setting.tuning.exchange_work / work.max(1));
+            .min(EXCHANGE_WORK / work.max(1));
         let mut best = self.objective();
         for trial in 0..trials {
             if self.learner.setting.is_late() {
@@ -201,7 +232,7 @@ impl<'a> Compact<'a> {
 
     /// New rules, each with its net gain once the better ones are in.
     fn best_proposals(&mut self, residuals: Residuals) -> Result<Vec<(f64, Rule)>> {
-        let request = self.learner.request(residuals);
+        let request = self.learner.request(residuals, false);
         let mut rules = self.learner.propose(&[request], GROUP, self.strategy)?.remove(0);
         let known = &self.learner.set.rules;
         rules.retain(|rule| known.iter().all(|it| it.premise != rule.premise));
@@ -212,9 +243,7 @@ impl<'a> Compact<'a> {
             let net_gain = |(index, rule): &(usize, Rule)| {
                 let (change, gain) = quadratic.best_change(*index, 0.0, self.ridge);
                 (
-                    gain - self.learner.setting.tuning.compact_condition_cost
-                        * residuals.chance_gain
-                        * rule.premise.len() as f64,
+                    gain - self.learner.doubt() * residuals.chance_gain * rule.premise.len() as f64,
                     change,
                 )
             };

@@ -2,65 +2,50 @@
 
 use rayon::prelude::*;
 
-use super::boosted::Snapshot;
 use super::sweep::{is_full, sweep};
 use super::{Boosted, Learner, Rule, RuleSet, Setting, exact};
-use crate::learn::weighted::Tuning;
+use crate::learn::weighted::data::GROUP;
 use crate::learn::weighted::loss::Losses;
-use crate::learn::weighted::plan::{Course, Plan};
+use crate::learn::weighted::plan::Plan;
 use crate::runtime::{Phase, Result};
+
+/// Columns that are not admitted get their second review after so many rules, and further ones whenever
+/// the rules have grown fourfold.
+const SECOND_REVIEW: usize = 8 * GROUP;
+/// Caution crosses its whole range in about seven measurements.
+const CAUTION_STEP: f64 = 1.3;
 
 struct Ensemble<'a> {
     plan: &'a Plan,
     setting: Setting<'a>,
     learners: Vec<Learner<'a>>,
-    course: Course,
-    /// The held-out predictions after the best number of tried rules.
-    best: Vec<Snapshot>,
+    /// The rules that each learner has sought for each output: by now, and when the last of them paid.
+    tried: usize,
     best_tried: usize,
-    /// Of the held-out rows: with the priors alone, and when they were last measured.
+    next_review: usize,
+    /// Of the held-out rows: with the priors alone, and after `best_tried` rules.
     baseline: Losses,
-    last: Losses,
-    /// What they would have gained by then if they were like the fitted rows.
-    expected: f64,
+    best: Losses,
+    /// When they were last measured: their loss, and what the learners had gained on the other rows.
+    last: [f64; 2],
+    /// From 1 up, as held-out rows stop confirming what fitted rows gain.
+    caution: f64,
     /// Whether there was nothing left to learn.
     is_settled: bool,
 }
 
-pub struct Fit {
-    pub best: Boosted,
-    /// Whether `max_rules` ended the training.
-    pub is_cut_short: bool,
-    /// Whether held-out rows confirmed next to nothing of what the fitted rows gained.
-    pub is_overfitted: bool,
-}
-
-pub fn fit(setting: Setting, plan: &Plan) -> Result<Fit> {
+/// `None` if it would take more than `max_rules`, or if a few rules can say all that is real.
+pub fn fit(setting: Setting, plan: &Plan) -> Result<Option<Boosted>> {
     let mut ensemble = Ensemble::new(setting, plan)?;
-    let (priors, first) = (average(&ensemble.learners, plan), ensemble.best.clone());
-    let exact = ensemble.boost()?;
-    let is_exact = exact.is_some();
-    let fit = match exact {
-        Some(mut exact) => {
-            ensemble.learners.iter().for_each(|learner| exact.chain += learner.counts);
-            exact
-        }
-        None if ensemble.is_confirmed() => ensemble.finish()?,
-        None => Boosted::new(priors, &ensemble.learners, &first),
+    let mut guess = Boosted::measured(RuleSet::default(), &mut ensemble.learners);
+    let mut boosted = match ensemble.boost()? {
+        Some(exact) => exact,
+        None if ensemble.is_full() || ensemble.is_faint() => return Ok(None),
+        None if ensemble.is_real() => ensemble.finish()?,
+        None => std::mem::take(&mut guess),
     };
-    let confirmed = ensemble.baseline.loss - ensemble.last.loss;
-    Ok(Fit {
-        best: fit,
-        is_cut_short: !is_exact && ensemble.learners.iter().any(|learner| is_full(learner, plan)),
-        is_overfitted: confirmed < setting.tuning.overfitted_share * ensemble.expected,
-    })
-}
-
-/// Whether [`fit`] would keep any rule. It boosts only until that is certain.
-pub fn finds_signal(setting: Setting, plan: &Plan) -> Result<bool> {
-    let mut ensemble = Ensemble::new(setting, plan)?;
-    while ensemble.step()? && !ensemble.is_confirmed() {}
-    Ok(ensemble.is_confirmed())
+    ensemble.learners.iter().for_each(|learner| boosted.chain += learner.counts);
+    Ok(Some(boosted))
 }
 
 impl<'a> Ensemble<'a> {
@@ -71,156 +56,160 @@ impl<'a> Ensemble<'a> {
         let count = plan.learners + usize::from(!plan.is_averaged);
         let mut learners: Vec<_> =
             (0..count).into_par_iter().map(learner).collect::<Result<_>>()?;
-        let best: Vec<_> = learners.par_iter_mut().map(Snapshot::of).collect();
+        let baseline = learners.iter_mut().map(Learner::held_out_losses).sum();
+        let (tried, best_tried, next_review) = (0, 0, 0);
         Ok(Self {
             plan,
             setting,
             learners,
-            course: Course { tried: 0, is_stalled: false, caution: 1.0 },
-            baseline: total(&best),
-            last: total(&best),
-            best,
-            best_tried: 0,
-            expected: 0.0,
+            tried,
+            best_tried,
+            next_review,
+            baseline,
+            best: baseline,
+            last: [baseline.loss, 0.0],
+            caution: 1.0,
             is_settled: false,
         })
     }
 
-    fn has_few_rows(&self) -> bool {
-        self.setting.data.layout.len() < self.setting.tuning.few_rows
-    }
-
     /// Returns a short model if one turns out to make no errors.
     fn boost(&mut self) -> Result<Option<Boosted>> {
-        let tuning = self.setting.tuning;
+        let (tuning, has_classes) = (self.setting.tuning, self.setting.loss.examples(0).is_some());
         // Two attempts, the second with far fewer errors left.
         let mut attempts = [tuning.exact_start, tuning.exact_start / 8.0].into_iter().peekable();
         while self.step()? {
-            let errors = total(&self.best).errors as f64;
-            let has_classes = self.setting.loss.examples(0).is_some();
+            let is_near =
+                |share: &f64| self.best.errors as f64 <= share * self.baseline.errors as f64;
             if has_classes
-                && attempts.next_if(|share| errors <= share * self.baseline.errors as f64).is_some()
+                && attempts.next_if(is_near).is_some()
+                && let Some(exact) = exact::description(&self.learners[0], self.plan.max_rules)?
             {
-                let found = &self.learners[0].set.rules;
-                if let Some(exact) = exact::description(self.setting, found, self.plan.max_rules)? {
-                    return Ok(Some(exact));
-                }
+                return Ok(Some(exact));
             }
         }
         Ok(None)
     }
 
+    fn is_full(&self) -> bool {
+        !self.setting.is_late() && self.learners.iter().any(|learner| is_full(learner, self.plan))
+    }
+
+    fn is_faint(&self) -> bool {
+        let dispersion = self.setting.loss.dispersion(self.baseline, self.plan.held_out_rows);
+        let Learner { admission, fallen, .. } = &self.learners[0];
+        !admission.is_empty()
+            && *fallen < dispersion * self.setting.faint_gain()
+            && !self.setting.is_late()
+    }
+
+    /// The rules that are still to be tried.
+    fn left(&self) -> usize {
+        let tuning = self.setting.tuning;
+        let patience = (self.best_tried as f64 * tuning.patience) as usize + self.plan.round;
+        let is_over = self.is_settled || self.learners[0].admission.is_empty();
+        if is_over { 0 } else { patience.min(self.plan.most_tried).saturating_sub(self.tried) }
+    }
+
     /// Tries some more rules and measures them, unless the boosting is over.
     fn step(&mut self) -> Result<bool> {
-        let (tuning, tried) = (self.setting.tuning, self.course.tried);
-        let patience = (self.best_tried as f64 * tuning.patience) as usize
-            + tuning.patience_rounds * self.plan.least_round;
-        let patience = patience.max(tuning.least_rounds * self.plan.least_round);
-        let left = patience.min(self.plan.most_tried).saturating_sub(tried);
-        if left == 0 || self.is_settled || tried > 0 && self.setting.is_late() {
+        if self.tried > 0 && self.setting.is_late() || self.is_full() {
             return Ok(false);
         }
-        let snapshots;
-        (self.is_settled, snapshots) = self.advance(left.min(1 + tried / 16), Snapshot::of)?;
-        self.measure(snapshots);
+        self.review()?;
+        if self.left() == 0 {
+            return Ok(false);
+        }
+        let losses = self.advance(self.left().min(1 + self.tried / 16))?;
+        self.adjust_caution(losses);
+        if losses.loss + self.price(losses) < self.best.loss {
+            (self.best, self.best_tried) = (losses, self.tried);
+        }
         Ok(true)
     }
 
-    /// Tries at least so many more rules, and tells whether there was nothing left to learn. Each
-    /// learner `then` does something more, without waiting for the others.
-    fn advance<T: Send>(
-        &mut self,
-        rules: usize,
-        then: impl Fn(&mut Learner) -> T + Sync,
-    ) -> Result<(bool, Vec<T>)> {
-        let sweeps = self.course.tried / self.plan.least_round;
-        self.setting.control.report(Phase::WeighingHypotheses, sweeps as u64, None);
-        // However late it is, the first sweep runs, so that there is a model to keep.
-        let (may_stop, end, mut rounds) =
-            (self.course.tried > 0, self.course.tried + rules, Vec::new());
-        while self.course.tried < end {
-            let round = self.plan.round(self.course, self.setting.tuning);
-            self.course.tried += round.rules;
-            rounds.push(round);
-        }
-        let run = |learner: &mut Learner| {
-            let run = |_, round| sweep(learner, self.plan, round, may_stop);
-            Ok((rounds.iter().try_fold(false, run)?, then(learner)))
-        };
-        let results: Vec<(bool, T)> =
-            self.learners.par_iter_mut().map(run).collect::<Result<_>>()?;
-        Ok((results.iter().all(|it| it.0), results.into_iter().map(|it| it.1).collect()))
+    fn adjust_caution(&mut self, losses: Losses) {
+        let (Setting { data, tuning, .. }, held_out) = (self.setting, self.plan.held_out_rows);
+        let now = [losses.loss, self.learners.iter().map(|it| it.fallen).sum()];
+        let [loss, fallen] = std::mem::replace(&mut self.last, now);
+        let fitted = self.learners.len() * data.layout.len() - held_out;
+        let expected = (now[1] - fallen) * held_out as f64 / fitted.max(1) as f64;
+        let is_confirmed = loss - now[0] > tuning.confirmed_share * expected;
+
+        self.caution = (self.caution
+            * if is_confirmed { 1.0 / CAUTION_STEP } else { CAUTION_STEP })
+        .clamp(1.0, tuning.most_caution);
     }
 
-    fn dispersion(&self, losses: Losses) -> f64 {
-        self.setting.loss.dispersion(losses, self.plan.held_out_rows)
+    /// The first learner admits columns for all: now and then, and before the end. New columns get their chance.
+    fn review(&mut self) -> Result<()> {
+        let mut has_admitted = false;
+        if self.tried >= self.next_review {
+            self.next_review = (4 * self.tried).max(SECOND_REVIEW);
+            has_admitted = self.learners[0].review()?;
+        }
+        if !has_admitted && self.left() == 0 {
+            has_admitted = self.learners[0].review_fully(self.plan.stalled(self.tried, 1))?;
+        }
+        if has_admitted {
+            let (first, others) = self.learners.split_at_mut(1);
+            others.iter_mut().for_each(|it| it.admission.clone_from(&first[0].admission));
+            self.best_tried = self.tried;
+        }
+        Ok(())
+    }
+
+    /// Tries at least so many more rules, and returns the losses of the held-out rows.
+    fn advance(&mut self, rules: usize) -> Result<Losses> {
+        let (plan, tried, rounds) = (self.plan, self.tried, rules.div_ceil(self.plan.round));
+        self.setting.control.report(Phase::WeighingHypotheses, (tried / plan.round) as u64, None);
+        let strategy = if tried > self.best_tried {
+            plan.stalled(tried, plan.learners)
+        } else {
+            plan.strategy
+        };
+        let caution = self.caution;
+        let run = |learner: &mut Learner| {
+            // However late it is, the first sweep runs, so that there is a model to keep.
+            let is_settled = (0..rounds)
+                .try_fold(false, |_, _| sweep(learner, plan, strategy, caution, tried > 0))?;
+            Ok((is_settled, learner.held_out_losses()))
+        };
+        let results: Vec<_> = self.learners.par_iter_mut().map(run).collect::<Result<_>>()?;
+        self.tried += rounds * plan.round;
+        self.is_settled = results.iter().all(|it| it.0);
+        Ok(results.into_iter().map(|it| it.1).sum())
     }
 
     /// The fall in held-out loss that pays for the rules since the best point.
     fn price(&self, losses: Losses) -> f64 {
-        let (Plan { rule_price, growth_price, held_out_rows, .. }, setting) =
-            (self.plan, self.setting);
+        /// Growth counts from this many rules, which cost about as much as the rest of a training.
+        const FREE_RULES: usize = 200;
+        let (Plan { growth_price, held_out_rows, .. }, Setting { loss, tuning, .. }) =
+            (*self.plan, self.setting);
         // The rules of many outputs are asked for less each.
-        let rules =
-            (self.course.tried - self.best_tried) as f64 * (setting.loss.outputs() as f64).sqrt();
-        let size = |tried: usize| libm::log((tried + setting.tuning.free_rules) as f64);
+        let rules = (self.tried - self.best_tried) as f64 * (loss.outputs() as f64).sqrt();
+        let size = |tried: usize| libm::log((tried + FREE_RULES) as f64);
         // A weak signal is still worth all the rules that it needs.
         let at_stake = losses.loss.min(self.baseline.loss - losses.loss).max(0.0);
-        rule_price * rules * self.dispersion(losses) * *held_out_rows as f64
-            + growth_price * (size(self.course.tried) - size(self.best_tried)) * at_stake
+        tuning.rule_price * rules * loss.dispersion(losses, held_out_rows) * held_out_rows as f64
+            + growth_price * (size(self.tried) - size(self.best_tried)) * at_stake
     }
 
-    fn adjust_caution(&mut self, losses: Losses) {
-        let Tuning { confirmed_share, caution_step, most_caution, .. } = *self.setting.tuning;
-        let gained: f64 = self.learners.iter_mut().map(|it| std::mem::take(&mut it.gained)).sum();
-        let held_out = self.plan.held_out_rows;
-        let fitted = self.learners.len() * self.setting.data.layout.len() - held_out;
-        let expected = gained * held_out as f64 / fitted.max(1) as f64;
-        self.expected += expected;
-        let confirmed = std::mem::replace(&mut self.last, losses).loss - losses.loss;
-        let factor =
-            if confirmed > confirmed_share * expected { 1.0 / caution_step } else { caution_step };
-        self.course.caution = (self.course.caution * factor).clamp(1.0, most_caution);
+    fn is_real(&mut self) -> bool {
+        let losses = self.learners.iter_mut().map(Learner::held_out_losses).sum();
+        self.learners[0].admission.bears_out(self.plan, self.setting.loss, [self.baseline, losses])
     }
 
-    fn measure(&mut self, snapshots: Vec<Snapshot>) {
-        let losses = total(&snapshots);
-        self.adjust_caution(losses);
-        let price = self.price(losses);
-        let is_due = self.has_few_rows() && self.course.tried <= self.setting.tuning.few_rows_rules;
-        if is_due || losses.loss + price < total(&self.best).loss {
-            (self.best, self.best_tried) = (snapshots, self.course.tried);
-        }
-        self.course.is_stalled = self.course.tried > self.best_tried;
-        if self.course.is_stalled || self.course.tried >= self.setting.tuning.rules_before_keys {
-            self.learners.iter_mut().for_each(|learner| learner.column_choice.admit_keys());
-        }
-    }
-
-    /// Whether the held-out rows give evidence for any rule.
-    fn is_confirmed(&self) -> bool {
-        let (baseline, dispersion) = (self.baseline.loss, self.dispersion(self.baseline));
-        let evidence = (baseline - total(&self.best).loss) / dispersion;
-        self.has_few_rows()
-            || evidence > self.setting.tuning.model_evidence.min(baseline / dispersion / 8.0)
-    }
-
+    /// The score is that of all the rules so far. That of the best point would be the best of many looks.
     fn finish(&mut self) -> Result<Boosted> {
+        let measured = Boosted::measured(RuleSet::default(), &mut self.learners);
         self.learners.iter_mut().for_each(Learner::fit_all_rows);
         let rules = self.best_tried as f64 * self.setting.tuning.final_rules;
-        self.course.is_stalled = false;
-        self.advance(rules as usize, |_| ())?;
-        let Self { learners, plan, best, .. } = self;
-        let (set, measured) = rayon::join(
-            || average(learners, plan),
-            || Boosted::new(RuleSet::default(), learners, best),
-        );
-        Ok(Boosted { set, ..measured })
+        self.best_tried = usize::MAX;
+        self.advance(rules as usize)?;
+        Ok(Boosted { set: average(&self.learners, self.plan), ..measured })
     }
-}
-
-fn total(snapshots: &[Snapshot]) -> Losses {
-    snapshots.iter().map(|it| it.losses).sum()
 }
 
 fn average(learners: &[Learner], plan: &Plan) -> RuleSet {

@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use super::compact::Compact;
-use super::{Boosted, Learner, Rule, Setting, merged};
+use super::{Boosted, Learner, Rule, merged};
 use crate::learn::weighted::data::{Data, GROUP, MAX_LEVELS};
 use crate::learn::weighted::search::Strategy;
 use crate::model::round_weight;
@@ -19,18 +19,18 @@ const STRATEGY: Strategy = Strategy {
     smoothing: 0.0,
     condition_cost: 0.0,
     relative_condition_cost: 0.02,
-    damping: 1.0,
-    visible: [1.0; 2],
-    drawn_starts: 0.5,
+    visible: 1.0,
 };
+/// Every few rules cut the loss to this share, or the search ends.
+const PROGRESS: f64 = 0.7;
 const RIDGE: f64 = 0.01;
 
-/// A short model, if there is one and held-out rows bear it out. `found` are rules that were
-/// learned without the first fold.
-pub fn description(setting: Setting, found: &[Rule], max_rules: usize) -> Result<Option<Boosted>> {
+/// A short model, if there is one and held-out rows bear it out. It starts from the rules of a
+/// `learner` that holds out the first fold.
+pub fn description(learner: &Learner, max_rules: usize) -> Result<Option<Boosted>> {
+    let (setting, found) = (learner.setting, &learner.set.rules);
     let (layout, tuning) = (setting.data.layout, setting.tuning);
-    let max_rules =
-        max_rules.min(tuning.exact_rules).min(layout.len() / tuning.rows_per_exact_rule);
+    let max_rules = max_rules.min(tuning.exact_rules).min(layout.len() / tuning.exact_rules);
     let mut found = merged(found.to_vec(), round_weight);
     found.retain(|rule| !rule.premise.iter().any(|it| setting.data.is_key(it.feature)));
     found.sort_by(|a, b| b.weight.total_cmp(&a.weight));
@@ -41,7 +41,7 @@ pub fn description(setting: Setting, found: &[Rule], max_rules: usize) -> Result
         _ => vec![None],
     };
     // All attempts keep their memory to the end, or what fits would depend on the threads.
-    let start = |side| Description::new(setting, side, &found);
+    let start = |side| Description::new(learner, side, &found);
     let mut attempts: Vec<_> = described.into_par_iter().map(start).collect::<Result<_>>()?;
     let fits: Vec<Option<Boosted>> =
         attempts.par_iter_mut().map(|it| it.complete(max_rules)).collect::<Result<_>>()?;
@@ -68,9 +68,11 @@ struct Description<'a> {
 }
 
 impl<'a> Description<'a> {
-    fn new(setting: Setting<'a>, side: Option<usize>, found: &[Rule]) -> Result<Self> {
+    fn new(learner: &Learner<'a>, side: Option<usize>, found: &[Rule]) -> Result<Self> {
+        let setting = learner.setting;
         let mut model = Compact::new(setting, Some(0), STRATEGY, RIDGE)?;
         model.learner.only_side = side;
+        (model.learner.admission, model.learner.gained) = (learner.admission.clone(), f64::MAX);
         let is_wanted = |rule: &&Rule| side.is_none_or(|side| side == rule.aim.side);
         for rule in found.iter().filter(is_wanted).take(FIRST_RULES) {
             model.learner.keep(Rule { weight: 0.0, ..rule.clone() }, 0.0)?;
@@ -80,14 +82,15 @@ impl<'a> Description<'a> {
         model.refit(4)?;
         let (layout, tuning) = (setting.data.layout, setting.tuning);
         let sizes = || (0..layout.strata()).map(|class| layout.positions(class).len() as f64);
-        let rounding_errors = tuning.exact_rounding_errors * sizes().fold(f64::MAX, f64::min);
+        // A true threshold can lie between two cuts.
+        let rounding_errors = sizes().fold(f64::MAX, f64::min) / MAX_LEVELS as f64;
         let is_coarse = has_coarse_cuts(setting.data);
         Ok(Self {
             model,
             guessing_errors: 1.0 - sizes().fold(0.0, f64::max) / layout.len() as f64,
             tolerated: if is_coarse { rounding_errors as usize } else { 0 },
-            tolerated_share: tuning.exact_held_out_errors
-                + if is_coarse { 2.0 * tuning.exact_rounding_errors } else { 0.0 },
+            tolerated_share: tuning.exact_errors
+                + if is_coarse { 2.0 / MAX_LEVELS as f64 } else { 0.0 },
         })
     }
 
@@ -100,8 +103,7 @@ impl<'a> Description<'a> {
         if self.held_out_errors() > self.tolerated_share {
             return Ok(None);
         }
-        let measured =
-            Boosted::measured(Default::default(), std::slice::from_mut(&mut self.model.learner));
+        let measured = Boosted::measured(Default::default(), [&mut self.model.learner]);
         self.model.fit_all_rows()?;
         self.model.refit(4)?;
         let is_exact = self.separate()? && self.model.size() <= max_rules;
@@ -131,7 +133,7 @@ impl<'a> Description<'a> {
             self.model.refit(2)?;
             let before = losses.loss;
             losses = self.model.losses();
-            stalls += usize::from(losses.loss > tuning.exact_progress * before);
+            stalls += usize::from(losses.loss > PROGRESS * before);
         }
         Ok(true)
     }

@@ -9,7 +9,9 @@ use super::block::Shift;
 use super::newton::Quadratic;
 use super::{Rule, RuleSet, Scores, Setting};
 use crate::learn::ChainCounts;
-use crate::learn::weighted::data::{GROUP, Probe};
+use crate::learn::weighted::admission::Admission;
+use crate::learn::weighted::data::{GROUP, PACKED_ROWS, Probe};
+use crate::learn::weighted::loss::Losses;
 use crate::learn::weighted::search::{
     Aim, ColumnChoice, LimitCheck, Residuals, Sample, SampleSize, Search, Strategy,
 };
@@ -18,6 +20,8 @@ use crate::runtime::{Reservation, Result};
 
 /// Enough for the threads of a large machine.
 const MOST_SAMPLES: usize = 32;
+/// Outputs are searched side by side while their samples have no more rows together.
+const SAMPLED_AT_ONCE: usize = 65_536;
 
 pub struct Learner<'a> {
     pub setting: Setting<'a>,
@@ -29,17 +33,18 @@ pub struct Learner<'a> {
     fold: Option<u8>,
     pub counts: ChainCounts,
     pub rng: Generator,
-    /// The largest residuals of an output in the last sweep.
-    pub largest_mass: f64,
-    /// About how far the loss of the fitted rows has fallen since this was last taken.
+    /// About how far the loss of the fitted rows has fallen, in units of noise.
     pub gained: f64,
+    /// The same in units of loss.
+    pub fallen: f64,
     /// For a single output: the one side that rules are sought for, if not both.
     pub only_side: Option<usize>,
     /// The most outputs that are searched side by side.
     pub width: usize,
     /// Those that are not in use. The last one is likely still in the cache.
     samples: Mutex<Vec<Sample<'a>>>,
-    pub column_choice: ColumnChoice<'a>,
+    column_choice: ColumnChoice<'a>,
+    pub admission: Admission<'a>,
     memory: Reservation,
 }
 
@@ -48,6 +53,8 @@ pub struct Request {
     pub residuals: Residuals,
     positions: Vec<u32>,
     probes: Vec<Probe>,
+    /// By feature.
+    allowed: Vec<bool>,
     seed: u64,
 }
 
@@ -56,10 +63,10 @@ impl<'a> Learner<'a> {
     pub fn new(setting: Setting<'a>, fold: Option<u8>, stream: u64) -> Result<Self> {
         let Setting { data, loss, tuning, control, .. } = setting;
         let (layout, sample_rows) = (data.layout, 2 * setting.sample_size.rows);
-        let width =
-            (tuning.sampled_at_once / sample_rows).clamp(1, loss.outputs().min(MOST_SAMPLES));
+        let width = (SAMPLED_AT_ONCE / sample_rows).clamp(1, loss.outputs().min(MOST_SAMPLES));
         let sample = Sample::new(data, setting.sample_size, tuning);
-        let scores_bytes = Scores::bytes_for(layout.len(), loss) + layout.len();
+        // Besides the scores: the held-out rows, and a review's gradients.
+        let scores_bytes = Scores::bytes_for(layout.len(), loss) + 6 * layout.len();
         let memory = control.reserve(scores_bytes + width * sample.most_bytes())?;
         let is_fitted = |position: usize| Some(layout.folds[position]) != fold;
         let priors = loss.priors(&is_fitted);
@@ -71,17 +78,13 @@ impl<'a> Learner<'a> {
             fold,
             counts: ChainCounts::default(),
             rng: random::generator(setting.seed, stream),
-            largest_mass: 0.0,
             gained: 0.0,
+            fallen: 0.0,
             only_side: None,
             width,
             samples: Mutex::new(vec![sample]),
-            column_choice: ColumnChoice::new(
-                data,
-                loss.outputs(),
-                setting.uses_rare.then_some(fold.unwrap_or(0)),
-                tuning,
-            ),
+            column_choice: ColumnChoice::new(data, loss.outputs(), fold.unwrap_or(0), tuning),
+            admission: Admission::new(data, tuning),
             memory,
         })
     }
@@ -108,19 +111,30 @@ impl<'a> Learner<'a> {
         Some(LimitCheck { data, limits, examples, fold, control })
     }
 
-    /// Samples the rows for the output in focus.
-    pub fn request(&mut self, residuals: Residuals) -> Request {
-        let Setting { sample_size, tuning, .. } = self.setting;
+    /// Samples the rows for the output in focus. A scout also sees the columns that are not admitted.
+    pub fn request(&mut self, residuals: Residuals, is_scout: bool) -> Request {
+        let (Setting { sample_size, tuning, .. }, output) = (self.setting, residuals.output);
         // Where few rows are left to explain, a larger sample would only repeat those.
         let telling = tuning.rows_per_unexplained_row * residuals.mass / residuals.typical;
-        let rows =
-            SampleSize::rows_for(telling + tuning.least_telling_rows, tuning).min(sample_size.rows);
-        Request {
-            residuals,
-            positions: self.scores.draw(residuals.output, rows, &mut self.rng),
-            probes: self.column_choice.choose(residuals.output, &mut self.rng),
-            seed: self.rng.next_u64(),
-        }
+        let rows = (SampleSize::rows_for(telling, tuning) + PACKED_ROWS).min(sample_size.rows);
+        let allowed = Vec::from_iter(self.admission.admitted().iter().map(|&it| it || is_scout));
+        let probes = match is_scout {
+            true => self.column_choice.all(output, &allowed),
+            false => self.column_choice.choose(output, &allowed, &mut self.rng),
+        };
+        let positions = self.scores.draw(output, rows, &mut self.rng);
+        Request { residuals, positions, probes, allowed, seed: self.rng.next_u64() }
+    }
+
+    pub fn held_out_losses(&mut self) -> Losses {
+        self.scores.losses(&self.held_out)
+    }
+
+    /// What the evidence that a rule needs is multiplied by. Where little is real, most of what a search
+    /// finds is luck. The first rule has the evidence with which its column was admitted.
+    pub fn doubt(&self) -> f64 {
+        let faint = if self.set.rules.is_empty() { 0.0 } else { self.setting.faint_gain() };
+        1.0 + (faint / self.gained.max(self.admission.proof).max(1.0)).min(2.0).powi(2)
     }
 
     /// Up to `count` rules without weights for each request. All searches are independent tasks.
@@ -147,21 +161,18 @@ impl<'a> Learner<'a> {
 
     fn search(
         &self,
-        &Request { residuals, ref positions, ref probes, seed }: &Request,
+        &Request { residuals, ref positions, ref probes, ref allowed, seed }: &Request,
         sample: &mut Sample<'a>,
         count: usize,
         strategy: Strategy,
     ) -> Result<(Vec<Rule>, ChainCounts)> {
         let Setting { data, loss, tuning, control, .. } = self.setting;
         control.check()?;
-        sample.fill(
-            positions,
-            probes,
-            self.setting.uses_rare,
-            &mut random::generator(seed, u64::MAX),
-        );
-        let sides = if loss.outputs() == 1 && self.only_side.is_none() { 2 } else { 1 };
-        let searches = (count / tuning.rules_per_search).next_multiple_of(sides).max(sides);
+        sample.fill(positions, probes, allowed, &mut random::generator(seed, u64::MAX));
+        // The limits speak of a class's examples, which a rule against the class does not have.
+        let may_lower = loss.outputs() == 1 || self.setting.limits.is_none();
+        let sides = if may_lower && self.only_side.is_none() { 2 } else { 1 };
+        let searches = (count / GROUP).next_multiple_of(sides).max(sides);
         let run = |index: usize| {
             let side = self.only_side.unwrap_or((index + seed as usize % 2) % sides);
             let anchors = (index / sides..).step_by(searches / sides);

@@ -20,8 +20,7 @@ pub fn join_orders(
 ) -> Result<Vec<(usize, Column)>> {
     let mut replaced = Vec::new();
     for first in 0..data.columns.len() {
-        let learned = data.columns[first + 1..].iter().take_while(|it| it.learned.is_some());
-        let features = first..first + 1 + learned.count();
+        let features = data.with_orders(first);
         // One order could not tell new labels from those without an effect.
         let lists_all = data.columns[first].feature.stand_in.is_some();
         if features.len() == 1 || data.columns[first].learned.is_some() || lists_all {

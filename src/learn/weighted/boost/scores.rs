@@ -4,8 +4,8 @@ use rayon::prelude::*;
 
 use super::block::{Block, PLACE_BITS, Shift};
 use super::newton::Sums;
-use crate::learn::weighted::data::{BLOCK_ROWS, Data};
-use crate::learn::weighted::loss::{Loss, Losses, State};
+use crate::learn::weighted::data::{BLOCK_ROWS, Data, Layout};
+use crate::learn::weighted::loss::{Derivatives, Loss, Losses, State};
 use crate::learn::weighted::search::Residuals;
 use crate::runtime::random::{self, Generator};
 use crate::runtime::{Control, Result, parallel};
@@ -104,15 +104,20 @@ impl<'a> Scores<'a> {
             return self.pass(pass, plus);
         }
         let (loss, weights) = (self.loss, &self.data.layout.weights);
-        // It may only fall slowly. Where most rows are ties, they are fitted long before the rest.
-        let large_loss = loss.large_loss(&mut self.blocks.iter().map(|block| &block.state));
-        let large_loss = large_loss.max(0.9 * self.large_loss);
+        let large_loss = self.large_loss();
         self.large_loss = large_loss;
         let of_block = |block: &mut Block| {
             block.focus(loss, output, weights, large_loss);
             pass(block)
         };
         self.pass(of_block, plus)
+    }
+
+    /// It may only fall slowly. Where most rows are ties, they are fitted long before the rest.
+    fn large_loss(&self) -> f32 {
+        self.loss
+            .large_loss(&mut self.blocks.iter().map(|block| &block.state))
+            .max(0.9 * self.large_loss)
     }
 
     /// Turns to an output. `None` unless it has gradients of both signs left.
@@ -202,17 +207,33 @@ impl<'a> Scores<'a> {
         self.pass(of_block, |a, b| [a, b].into_iter().sum())
     }
 
-    /// The same, with copies of their states.
-    pub fn select(&mut self, positions: &[u32]) -> (Losses, Vec<State>) {
-        let loss = self.loss;
-        let of_block = |block: &mut Block| {
-            let positions = in_block(positions, block);
-            (loss.losses(&block.state, positions), vec![block.state.select(positions)])
-        };
-        self.pass(of_block, |(losses, mut states), more| {
-            states.extend(more.1);
-            ([losses, more.0].into_iter().sum(), states)
-        })
+    /// Adds the predictions for the increasing `positions`.
+    pub fn predict(&mut self, positions: &[u32], into: &mut Vec<f64>) {
+        self.settle();
+        for block @ Block { state, .. } in &self.blocks {
+            let rows =
+                in_block(positions, block).iter().map(|&it| it as usize - state.window.start);
+            rows.for_each(|row| self.loss.predict(state, row, into));
+        }
+    }
+
+    /// Of all rows by an output, those that are held out too.
+    pub fn gradients(&mut self, output: usize) -> Vec<f32> {
+        self.settle();
+        let (Layout { weights, rows, .. }, large_loss) = (self.data.layout, self.large_loss());
+        let (mut all, mut curvatures) = (vec![0.0; rows.len()], [0.0; BLOCK_ROWS]);
+        for Block { state, .. } in &self.blocks {
+            let (gradients, rows) = (&mut all[state.window.clone()], 0..state.window.len());
+            let curvatures = &mut curvatures[rows.clone()];
+            self.loss.differentiate(
+                state,
+                output,
+                rows,
+                Derivatives { gradients, curvatures, large_loss },
+            );
+        }
+        all.iter_mut().zip(weights).for_each(|(gradient, weight)| *gradient *= weight);
+        all
     }
 }
 

@@ -2,8 +2,8 @@
 
 use super::{Learner, Rule, Setting};
 use crate::learn::weighted::data::GROUP;
-use crate::learn::weighted::plan::{Plan, Round};
-use crate::learn::weighted::search::Residuals;
+use crate::learn::weighted::plan::Plan;
+use crate::learn::weighted::search::{Residuals, Strategy};
 use crate::runtime::{Result, random};
 
 /// Whether the learner has its share of `max_rules`.
@@ -13,9 +13,14 @@ pub fn is_full(learner: &Learner, plan: &Plan) -> bool {
 }
 
 /// A round for each output. Tells whether none had anything left to learn.
-pub fn sweep(learner: &mut Learner, plan: &Plan, round: &Round, may_stop: bool) -> Result<bool> {
-    let Setting { data, loss, tuning, control, .. } = learner.setting;
-    let largest_mass = std::mem::take(&mut learner.largest_mass);
+pub fn sweep(
+    learner: &mut Learner,
+    plan: &Plan,
+    strategy: Strategy,
+    caution: f64,
+    may_stop: bool,
+) -> Result<bool> {
+    let (Setting { loss, tuning, control, .. }, mut is_settled) = (learner.setting, true);
     let (mut outputs, mut requests) = (0..loss.outputs(), Vec::new());
     while !(outputs.is_empty() || may_stop && learner.setting.is_late() || is_full(learner, plan)) {
         requests.clear();
@@ -29,14 +34,16 @@ pub fn sweep(learner: &mut Learner, plan: &Plan, round: &Round, may_stop: bool) 
                 learner.take_steps(output, &prior_alone);
             }
             let Some(residuals) = learner.scores.focus(output) else { continue };
-            learner.largest_mass = learner.largest_mass.max(residuals.mass);
-            let rows = loss.examples(output).map_or(data.layout.len(), |it| it.len()) as f64;
-            let minor_mass = tuning.minor_mass * largest_mass.min(2.0 * rows);
-            if residuals.mass >= tuning.settled_mass.max(minor_mass) {
-                requests.push(learner.request(residuals));
+            if residuals.mass >= tuning.settled_mass {
+                is_settled = false;
+                requests.push(learner.request(residuals, false));
             }
         }
-        let proposed = learner.propose(&requests, round.rules, round.strategy)?;
+        let proposed = learner.propose(
+            &requests,
+            plan.round,
+            Strategy { condition_cost: strategy.condition_cost * caution, ..strategy },
+        )?;
         for (request, rules) in requests.iter().zip(proposed).rev() {
             let (groups, mut rules) = (rules.len().div_ceil(GROUP).max(1), rules.into_iter());
             for _ in 0..groups {
@@ -46,16 +53,16 @@ pub fn sweep(learner: &mut Learner, plan: &Plan, round: &Round, may_stop: bool) 
                     rules.by_ref().take(GROUP).collect(),
                     request.residuals,
                     plan,
-                    round,
+                    caution,
                 )?;
             }
-            for _ in 0..groups * tuning.revisits {
+            for _ in 0..groups * usize::from(plan.revisits) {
                 control.check()?;
                 revisit(learner, request.residuals, plan);
             }
         }
     }
-    Ok(learner.largest_mass < tuning.settled_mass)
+    Ok(is_settled)
 }
 
 /// Gives each rule of a group its step, in turn, and keeps those that gain enough.
@@ -64,17 +71,24 @@ fn weigh(
     rules: Vec<Rule>,
     residuals: Residuals,
     plan: &Plan,
-    round: &Round,
+    caution: f64,
 ) -> Result<()> {
     let (mut quadratic, ridge) =
         (learner.quadratic(residuals.output, &rules), residuals.ridge(learner.setting.tuning));
+    let Setting { data, tuning, .. } = learner.setting;
+    // A few rows could not give the usual evidence.
+    let least = tuning.least_evidence.min(data.layout.len() as f64 / tuning.few_rows as f64)
+        * caution.max(learner.doubt());
     for (index, rule) in rules.into_iter().enumerate() {
         let (change, gain) = quadratic.best_change(index, 0.0, ridge);
         let evidence = gain / residuals.chance_gain;
-        if evidence > round.least_evidence && !is_full(learner, plan) {
-            let share = plan.rate * evidence / (evidence + round.half_step_evidence);
-            let weight = share * change;
-            learner.gained += gain * share * (2.0 - share);
+        if evidence > least && !is_full(learner, plan) {
+            // Among many outputs, more of the weak rules are luck.
+            let luck = caution - if learner.setting.loss.outputs() > 1 { 0.0 } else { 1.0 };
+            let rate = plan.rate * evidence / (evidence + luck);
+            let weight = rate * change;
+            learner.gained += evidence * rate * (2.0 - rate);
+            learner.fallen += gain * rate * (2.0 - rate);
             quadratic.change(index, weight);
             learner.keep(Rule { weight, ..rule }, gain)?;
         }
@@ -88,11 +102,15 @@ fn weigh(
 fn revisit(learner: &mut Learner, residuals: Residuals, plan: &Plan) {
     let (tuning, all) = (learner.setting.tuning, &learner.set.rules);
     let mut chosen = Vec::with_capacity(GROUP);
-    for _ in 0..4 * GROUP.min(all.len()) {
+    for _ in 0..4 * GROUP.min(all.len()) * learner.setting.loss.outputs() {
         // The first rules weigh most.
         let place = random::unit(&mut learner.rng) * random::unit(&mut learner.rng);
         let index = (place * all.len() as f64) as usize;
-        if chosen.len() < GROUP && all[index].weight > 0.0 && !chosen.contains(&index) {
+        if chosen.len() < GROUP
+            && all[index].weight > 0.0
+            && all[index].aim.output == residuals.output
+            && !chosen.contains(&index)
+        {
             chosen.push(index);
         }
     }
@@ -101,8 +119,10 @@ fn revisit(learner: &mut Learner, residuals: Residuals, plan: &Plan) {
     let ridge = tuning.revisit_ridge * residuals.ridge(tuning);
     for (place, index) in chosen.into_iter().enumerate() {
         let weight = &mut learner.set.rules[index].weight;
-        let (change, _) = quadratic.pulled_change(place, *weight, ridge, tuning.revisit_pull);
-        let change = change.min(tuning.revisit_rise * plan.rate * change.max(0.0));
+        // A quantile's gradients are bounded, so a few rows could not hold up a large weight against a pull.
+        let pull = if learner.setting.loss.is_squared() { 1.0 } else { 0.0 };
+        let (change, _) = quadratic.pulled_change(place, *weight, ridge, pull);
+        let change = change.min(plan.rate * change.max(0.0));
         quadratic.change(place, change);
         *weight += change;
     }

@@ -53,6 +53,10 @@ impl Data<'_> {
         [true, false].map(|raises| self.constraints.monotone.allows(feature, test, raises))
     }
 
+    pub fn is_additive(&self) -> bool {
+        self.constraints.max_conditions == 1
+    }
+
     pub fn is_short_enough(&self, premise: &[Attribute]) -> bool {
         let is_one = |a: &Attribute, b: &Attribute| {
             a.feature == b.feature && !matches!(a.test, Test::Has(_) | Test::Within(_))

@@ -80,9 +80,7 @@ fn quantiles(sorted: &[(i64, u32)], strata: usize, bins: usize) -> Vec<usize> {
 fn boundaries(sorted: &[(i64, u32)], strata: usize, tuning: &Tuning) -> Vec<usize> {
     let mut boundaries = Vec::new();
     let mut parts = std::collections::VecDeque::from([(0, sorted.len())]);
-    while let Some((start, end)) =
-        parts.pop_front().filter(|_| boundaries.len() < tuning.boundary_cuts)
-    {
+    while let Some((start, end)) = parts.pop_front().filter(|_| boundaries.len() < MAX_LEVELS / 5) {
         if let Some(split) = best_split(&sorted[start..end], strata, tuning.boundary_evidence) {
             boundaries.push(start + split);
             parts.extend([(start, start + split), (start + split, end)]);

@@ -13,6 +13,8 @@ use crate::table::Cells;
 
 /// The most labels in an order; the rarest are left out.
 const MAX_LABELS: usize = 20_000;
+/// Only so many of the largest classes get an order, since each takes a byte for every row.
+const MAX_ORDERS: usize = 128;
 /// So many labels need no order, whichever of them rules may name.
 const NAMED_ONE_BY_ONE: usize = 3;
 
@@ -60,7 +62,7 @@ pub fn orders(
         classes.truncate(1);
     }
     classes.sort_by_key(|&class| std::cmp::Reverse(layout.positions(class).len()));
-    classes.truncate(tuning.orders);
+    classes.truncate(MAX_ORDERS);
     let mut axes = Vec::new();
     for class in classes {
         control.check()?;

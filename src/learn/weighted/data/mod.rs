@@ -15,17 +15,15 @@ use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
 use self::constraints::Constraints;
-use self::items::Extent;
 use self::levels::{common_levels, levels_of};
 use super::{Target, Tuning};
-use crate::runtime::parallel;
 use crate::runtime::simd::{self, Aligned, aligned};
-use crate::runtime::{self, Control, Reservation};
+use crate::runtime::{self, Control, Reservation, parallel};
 use crate::scale::{Attribute, Axis, Feature, Test, Variable, Variables};
 use crate::table::Ordered;
 use crate::task::Result;
 
-pub use self::items::Items;
+pub use self::items::{Extent, Items};
 pub use self::layout::Layout;
 pub use self::levels::{
     LevelRange, MAX_LEVELS, PACKED_ROWS, count_flags, packed_position, unpacked_row,
@@ -111,7 +109,7 @@ impl<'a> Data<'a> {
         let reserve = |bytes| memory.lock().unwrap_or_else(PoisonError::into_inner).grow(bytes);
         let members: Vec<_> =
             (0..layout.strata()).map(|stratum| &layout.rows[layout.positions(stratum)]).collect();
-        let sample = cuts::sample_rows(&members, tuning.cut_rows, seed);
+        let sample = cuts::sample_rows(&members, tuning.enough_rows, seed);
         let rare_paths = rare_paths::RarePaths::new(variables, layout, control)?;
         let of_variable = |(index, variable): (usize, &Variable)| -> Result<Vec<Column>> {
             control.check()?;
@@ -164,9 +162,21 @@ impl<'a> Data<'a> {
         })
     }
 
-    /// Whether there are rare items, or learned orders of labels.
-    pub fn has_rare(&self) -> bool {
-        !self.rare.is_empty() || self.columns.iter().any(|column| column.learned.is_some())
+    /// The features that a sample can offer attributes of.
+    pub fn searched_features(&self) -> impl Iterator<Item = usize> {
+        let is_searched = |&feature: &usize| match &self.columns[feature].values {
+            Values::Levels(_) => {
+                self.probes.binary_search_by_key(&feature, |it| it.feature).is_ok()
+            }
+            Values::Items(items) => !items.tests.is_empty(),
+        };
+        (0..self.columns.len()).filter(is_searched)
+    }
+
+    /// A feature, and the orders that were learned of its labels.
+    pub fn with_orders(&self, feature: usize) -> Range<usize> {
+        let orders = self.columns[feature + 1..].iter().take_while(|it| it.learned.is_some());
+        feature..feature + 1 + orders.count()
     }
 
     pub fn has_mostly_rare_items(&self) -> bool {
@@ -322,7 +332,7 @@ impl Column {
         match &self.values {
             Values::Levels(_) if self.is_complete && self.feature.axis.levels() < 2 => Vec::new(),
             Values::Levels(_) => {
-                let is_fine = self.feature.axis.levels() as usize > tuning.coarse_levels;
+                let is_fine = self.feature.axis.levels() as usize > tuning.tests;
                 vec![Probe { feature, item: None, is_fine, lane: None }]
             }
             Values::Items(items) => (items.tests.iter().zip(&items.extents))

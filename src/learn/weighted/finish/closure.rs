@@ -65,7 +65,8 @@ struct Shared {
 }
 
 /// Fills in everything that follows from the hypotheses' classes and `premises`. Unless the strata
-/// are classes, every row is an example.
+/// are classes, every row is an example. A rule against a class may cover none of its examples, so its
+/// intent is what all its rows share.
 pub fn close(
     hypotheses: &mut [Hypothesis],
     premises: &[&[Attribute]],
@@ -117,13 +118,17 @@ pub fn close(
                                     u8::from(pattern & 1 << (index % GROUP) != 0).wrapping_neg();
                             }
                             let support = count_flags(&flags[members.clone()]);
+                            let others = count_flags(&flags[..members.start])
+                                + count_flags(&flags[members.end..]);
                             hypothesis.support += support as u64;
-                            hypothesis.counter_examples += (count_flags(&flags[..members.start])
-                                + count_flags(&flags[members.end..]))
-                                as u64;
-                            if support > 0 {
+                            hypothesis.counter_examples += others as u64;
+                            let (closed, count) = match hypothesis.weight > 0.0 {
+                                true => (members, support),
+                                false => (0..rows, support + others),
+                            };
+                            if count > 0 {
                                 let shared = shared.get_or_insert_with(|| attributes.all());
-                                attributes.narrow(shared, &mut block, members, all_flags, support);
+                                attributes.narrow(shared, &mut block, closed, all_flags, count);
                             }
                         },
                     );

@@ -33,8 +33,12 @@ pub fn assemble(
     let hypothesis = |rule: &Rule| Hypothesis {
         id: 0,
         // Of two classes, the rules that count against the first are those of the second.
-        class: if quantity.is_some() { 0 } else { rule.aim.output + rule.aim.side },
-        weight: if quantity.is_some() && rule.aim.side == 1 { -rule.weight } else { rule.weight },
+        class: rule.aim.output + if task.classes.len() == 2 { rule.aim.side } else { 0 },
+        weight: if task.classes.len() != 2 && rule.aim.side == 1 {
+            -rule.weight
+        } else {
+            rule.weight
+        },
         intent: BitSet::default(),
         premise: BitSet::default(),
         support: 0,
@@ -43,7 +47,7 @@ pub fn assemble(
     let mut hypotheses: Vec<Hypothesis> = rules.iter().map(hypothesis).collect();
     let premises: Vec<_> = rules.iter().map(|rule| &rule.premise[..]).collect();
     closure::close(&mut hypotheses, &premises, &scale, data, quantity.is_none(), control)?;
-    merge_alike(&mut hypotheses, task.options.monotone.is_some(), round);
+    merge_alike(&mut hypotheses, task.options.monotone.is_some() || quantity.is_none(), round);
     let mut model = task.model(scale.scale, hypotheses);
     model.quantity = quantity;
     for (class, prior) in model.classes.iter_mut().zip(set.priors) {

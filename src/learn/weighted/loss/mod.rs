@@ -5,10 +5,9 @@ mod softmax;
 
 use std::ops::Range;
 
+use crate::evaluate::HeldOut;
 pub use regression::Regression;
 pub use softmax::Softmax;
-
-use crate::evaluate::HeldOut;
 
 /// A row has a few scores, each the sum of a prior and of the rules that fire. Rows are named by
 /// their positions in the layout.
@@ -24,6 +23,11 @@ pub trait Loss: Sync {
 
     /// Whether the state holds exponentials, so that a step multiplies it.
     fn is_multiplicative(&self) -> bool;
+
+    /// Whether a gradient grows without bound as a score moves off, and in proportion.
+    fn is_squared(&self) -> bool {
+        false
+    }
 
     /// Applies each row's change of one output.
     fn shift(&self, state: &mut State, output: usize, rows: Range<usize>, changes: &[f32]);
@@ -78,16 +82,6 @@ impl State {
     pub fn new(window: Range<usize>, of_a_row: &[f32]) -> Self {
         let values = of_a_row.iter().flat_map(|&it| std::iter::repeat_n(it, window.len()));
         Self { values: values.collect(), window }
-    }
-
-    /// The rows at some of its positions, in a window of their own.
-    pub fn select(&self, positions: &[u32]) -> Self {
-        let columns = self.values.chunks_exact(self.window.len());
-        let mut values = Vec::with_capacity(columns.len() * positions.len());
-        for column in columns {
-            values.extend(positions.iter().map(|&it| column[it as usize - self.window.start]));
-        }
-        Self { window: 0..positions.len(), values }
     }
 
     #[inline(always)]

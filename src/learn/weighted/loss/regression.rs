@@ -57,6 +57,10 @@ impl Loss for Regression<'_> {
         self.row.link() == Link::Log
     }
 
+    fn is_squared(&self) -> bool {
+        self.row == Objective::Squared
+    }
+
     fn shift(&self, state: &mut State, _: usize, rows: Range<usize>, changes: &[f32]) {
         let is_multiplicative = self.is_multiplicative();
         simd::dispatch(

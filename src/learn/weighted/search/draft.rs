@@ -1,7 +1,7 @@
 //! A premise under construction, and the local search that improves it.
 
 use super::threshold::best_threshold;
-use super::{Criterion, Literal, Ranking, Sample};
+use super::{Criterion, Literal, MOST_CONDITIONS, Ranking, Sample};
 use crate::fca::bits;
 use crate::learn::weighted::data::{Data, LevelRange, Premise};
 use crate::runtime::simd::{Aligned, aligned};
@@ -70,10 +70,10 @@ impl Draft {
 
     /// Adds the best literals of the `visible` probes, one by one, while that pays.
     #[inline(always)]
-    pub fn extend(&mut self, criterion: &Criterion, visible: [u64; 2]) {
+    pub fn extend(&mut self, criterion: &Criterion, visible: u64) {
         self.ranking.offer(criterion, visible);
         let mut covered = criterion.count(&self.cover, &self.cover);
-        while self.len() < criterion.tuning.conditions && covered[1] > 0 {
+        while self.len() < MOST_CONDITIONS && covered[1] > 0 {
             if self.len() >= criterion.sample.max_conditions() {
                 self.confine(criterion.sample);
             }

@@ -35,6 +35,11 @@ use crate::runtime::simd::{self, Aligned, aligned};
 use crate::runtime::{Control, Result};
 use crate::scale::Attribute;
 
+/// The most conditions that the search gives a premise.
+const MOST_CONDITIONS: usize = 10;
+/// It keeps steps finite where the residuals vanish.
+const LEAST_RIDGE: f64 = 0.005;
+
 /// What a rule does: raise an output, or lower it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Aim {
@@ -61,14 +66,9 @@ impl Residuals {
         self.typical * rows as f64 / self.mass
     }
 
-    /// What penalties on small rules grow with. Where much is unexplained, more of them fit chance.
-    pub fn root_mass(&self, tuning: &Tuning) -> f64 {
-        self.mass.min(tuning.most_mass).sqrt()
-    }
-
-    /// The penalty on the square of a weight.
+    /// The penalty on the square of a weight. Where much is unexplained, more small rules fit chance.
     pub fn ridge(&self, tuning: &Tuning) -> f64 {
-        tuning.ridge * self.root_mass(tuning) * self.typical + tuning.least_ridge
+        tuning.ridge * self.mass.sqrt() * self.typical + LEAST_RIDGE
     }
 }
 
@@ -79,15 +79,12 @@ pub struct Strategy {
     pub starts: usize,
     /// Of the chain, for each start.
     pub draws: usize,
-    /// The share of the drafts that start from an attribute of their concept. The rest start empty,
-    /// unless the concept stands out.
-    pub drawn_starts: f64,
+
     pub smoothing: f64,
     pub condition_cost: f64,
     pub relative_condition_cost: f32,
-    pub damping: f64,
-    /// Of the coarse features, and of the fine ones.
-    pub visible: [f64; 2],
+    /// The share of the features that one draft sees.
+    pub visible: f64,
 }
 
 /// A premise, and the intent of one of its examples.
@@ -135,10 +132,8 @@ impl<'a> Search<'a> {
     ) -> Self {
         let rows = 64 * sample.words;
         let noise = residuals.noise(rows);
-        let smoothing = strategy.smoothing * residuals.root_mass(tuning) / residuals.mass;
-        let smoothing = (smoothing * rows as f64 + tuning.sample_smoothing) as f32;
-        let condition_cost =
-            (strategy.condition_cost * noise + tuning.sample_condition_cost) as f32;
+        let smoothing = (strategy.smoothing * rows as f64 / residuals.mass.sqrt()) as f32;
+        let condition_cost = (strategy.condition_cost * noise) as f32;
         let relative_cost = strategy.relative_condition_cost;
         let criterion =
             Criterion { sample, side, smoothing, condition_cost, relative_cost, tuning };
@@ -171,15 +166,16 @@ impl<'a> Search<'a> {
             #[inline(always)]
             || {
                 let (mut best_gain, mut anchor) = (0.0, self.next_anchor());
-                for _ in 0..self.strategy.starts {
+                for start in 0..self.strategy.starts {
                     control.check()?;
                     let Self { draft, criterion, open, .. } = self;
                     match anchor.take() {
                         Some(anchor) => draft.start(criterion, &[anchor], open),
+                        // One of several drafts is plainly greedy.
+                        None if start == 1 => draft.start(criterion, &[], open),
                         None => self.starter.start(draft, criterion, open, rng, control)?,
                     }
-                    let [coarse, fine] = self.strategy.visible;
-                    draft.extend(criterion, [random_bits(coarse, rng), random_bits(fine, rng)]);
+                    draft.extend(criterion, random_bits(self.strategy.visible, rng));
                     let gain = draft.gain(criterion);
                     if gain > best_gain {
                         best_gain = gain;
@@ -225,8 +221,7 @@ impl<'a> Search<'a> {
         let [examples, counter_examples] = self.criterion.count(&self.best.cover, &self.best.cover);
         let lead = 1.0 - f64::from(counter_examples) / f64::from(examples.max(1));
         for word in self.criterion.example_words() {
-            self.open[word] &=
-                !(self.best.cover[word] & random_bits(self.strategy.damping * lead, rng));
+            self.open[word] &= !(self.best.cover[word] & random_bits(lead, rng));
         }
     }
 }

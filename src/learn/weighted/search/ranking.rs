@@ -14,15 +14,15 @@ pub struct Ranking {
 }
 
 impl Ranking {
-    /// `visible` has a bit for each probe, modulo 64: of the coarse ones, and of the fine ones.
+    /// `visible` has a bit for each probe, modulo 64.
     #[inline(always)]
-    pub fn offer(&mut self, &Criterion { sample, side, .. }: &Criterion, visible: [u64; 2]) {
+    pub fn offer(&mut self, &Criterion { sample, side, .. }: &Criterion, visible: u64) {
         self.ranks.clear();
         self.candidates.resize(sample.candidates.len(), Literal::default());
         let mut kept = 0;
         for (index, candidate) in sample.candidates.iter().enumerate() {
             self.candidates[kept] = Literal::new(index, candidate.opposite.is_some());
-            let is_visible = visible[usize::from(candidate.is_fine)] >> (candidate.probe % 64) & 1;
+            let is_visible = visible >> (candidate.probe % 64) & 1;
             kept += is_visible as usize & usize::from(candidate.sides[side & 1]);
         }
         self.candidates.truncate(kept);

@@ -77,8 +77,9 @@ pub struct SampleSize {
 impl SampleSize {
     /// Those on either side, for a table of so many.
     pub fn rows_for(rows: f64, tuning: &Tuning) -> usize {
-        let sampled = (rows * tuning.sampled_share).min(tuning.sample_growth * rows.sqrt());
-        (sampled as usize).clamp(1, tuning.most_sample).next_multiple_of(PACKED_ROWS)
+        ((rows * tuning.sampled_share) as usize)
+            .clamp(1, tuning.most_sample)
+            .next_multiple_of(PACKED_ROWS)
     }
 }
 
@@ -110,8 +111,7 @@ impl<'a> Sample<'a> {
         let (data, rows) = (self.data, 2 * self.size.rows);
         let of_items =
             |it: &RareItems| self.tuning.rare_items * rows / 8 + 12 * it.attributes.len();
-        let of_probe =
-            rows + (2 * self.size.tests.max(self.tuning.coarse_levels) + 1) * (rows / 8 + 128);
+        let of_probe = rows + (2 * self.size.tests + 1) * (rows / 8 + 128);
         // A learned order is in the samples of only one output of one learner.
         let is_shared = |it: &&Probe| data.columns[it.feature].learned.is_none();
         let shared = data.probes.iter().filter(is_shared).count();
@@ -167,7 +167,7 @@ impl<'a> Sample<'a> {
         &mut self,
         positions: &[u32],
         probes: &[Probe],
-        with_rare: bool,
+        allowed: &[bool],
         rng: &mut Generator,
     ) {
         let data = self.data;
@@ -183,8 +183,10 @@ impl<'a> Sample<'a> {
             self.ends.push(self.candidates.len());
         }
         self.gather_and_pack(probes, positions);
-        for items in data.rare.iter().filter(|_| with_rare) {
-            self.add_sparse_items(items, positions);
+        for items in
+            data.rare.iter().filter(|it| it.attributes.iter().any(|it| allowed[it.feature]))
+        {
+            self.add_sparse_items(items, positions, allowed);
         }
         for anchors in &mut self.anchors {
             anchors.sort_by(|a, b| b.strength.total_cmp(&a.strength));
@@ -270,7 +272,7 @@ impl<'a> Sample<'a> {
     }
 
     /// Adds the rare items that lean most to one side.
-    fn add_sparse_items(&mut self, items: &RareItems, positions: &[u32]) {
+    fn add_sparse_items(&mut self, items: &RareItems, positions: &[u32], allowed: &[bool]) {
         let mut counts = vec![[0u32; 2]; items.attributes.len()];
         for (side, positions) in positions.chunks(positions.len() / 2).enumerate() {
             for &position in positions {
@@ -279,7 +281,9 @@ impl<'a> Sample<'a> {
             }
         }
         let lean = |[a, b]: [u32; 2]| 16 * u64::from(a.abs_diff(b)).pow(2) / u64::from(a + b + 2);
-        let leaning = counts.iter().zip(0u32..).filter(|(counts, _)| counts[0] != counts[1]);
+        let leaning = counts.iter().zip(0u32..).filter(|&(counts, item)| {
+            counts[0] != counts[1] && allowed[items.attributes[item as usize].feature]
+        });
         let mut best: Vec<_> = leaning.map(|(counts, item)| (!lean(*counts), item)).collect();
         if best.len() > self.tuning.rare_items {
             best.select_nth_unstable(self.tuning.rare_items);

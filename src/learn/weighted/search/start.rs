@@ -4,11 +4,14 @@
 //! parity. A start that was not chosen for its own gain also leads to other rules than greed does.
 
 use super::draw::SeededChain;
-use super::{Criterion, Draft, Literal, Strategy};
+use super::{Criterion, Draft, Literal, MOST_CONDITIONS, Strategy};
 use crate::learn::ChainCounts;
 use crate::runtime::random::{self, Generator};
 use crate::runtime::simd::{Aligned, aligned};
 use crate::runtime::{Control, Result};
+
+/// Turning to a seed takes as long as several draws.
+const DRAWS_PER_SEED: usize = 8;
 
 pub struct Starter {
     chain: SeededChain,
@@ -17,7 +20,6 @@ pub struct Starter {
     best_intent: Vec<Literal>,
     extent: Aligned<u64>,
     draws: usize,
-    drawn_starts: f64,
     /// The lead at which a concept is taken as a whole.
     standing_out: f32,
     pub counts: ChainCounts,
@@ -26,14 +28,14 @@ pub struct Starter {
 impl Starter {
     pub fn new() -> Self {
         let (chain, intent, best_intent, counts) = Default::default();
-        let (draws, drawn_starts, standing_out) = Default::default();
+
         let extent = aligned(0);
-        Self { chain, intent, best_intent, extent, draws, drawn_starts, standing_out, counts }
+        Self { chain, intent, best_intent, extent, draws: 0, standing_out: 0.0, counts }
     }
 
     /// For another search. `noise` is the variance that chance gives each sampled row.
     pub fn prepare(&mut self, criterion: &Criterion, strategy: &Strategy, noise: f64) {
-        Strategy { draws: self.draws, drawn_starts: self.drawn_starts, .. } = *strategy;
+        self.draws = strategy.draws;
         // The best of many draws stands out by chance.
         let luck = 2.0 * libm::log(self.draws.max(1) as f64);
         let evidence = criterion.tuning.concept_evidence + luck;
@@ -57,18 +59,14 @@ impl Starter {
         if self.draw_best(criterion, open, rng, control)? > self.standing_out {
             draft.start(criterion, &self.best_intent, open);
             draft.thin(criterion, open);
-            if draft.len() <= criterion.tuning.conditions.min(criterion.sample.max_conditions()) {
+            if draft.len() <= MOST_CONDITIONS.min(criterion.sample.max_conditions()) {
                 return Ok(());
             }
         }
         let intent =
             if self.best_intent.is_empty() { self.chain.attributes() } else { &self.best_intent };
         let first = intent.get(random::below(rng, intent.len())).copied();
-        draft.start(
-            criterion,
-            first.filter(|_| random::unit(rng) < self.drawn_starts).as_slice(),
-            open,
-        );
+        draft.start(criterion, first.as_slice(), open);
         Ok(())
     }
 
@@ -84,7 +82,7 @@ impl Starter {
         let mut best = f32::MIN;
         self.best_intent.clear();
         for draw in 0..self.draws {
-            if draw % criterion.tuning.draws_per_seed == 0 {
+            if draw % DRAWS_PER_SEED == 0 {
                 control.check()?;
                 let word = criterion.word_with_examples(open, rng);
                 self.chain.restrict(criterion.sample, word, open[word], rng);
@@ -109,7 +107,7 @@ impl Starter {
     /// Of the last intent, in the whole sample.
     #[inline(always)]
     fn lead(&mut self, criterion: &Criterion, open: &[u64]) -> f32 {
-        if !(1..=criterion.tuning.longest_intent).contains(&self.intent.len()) {
+        if !(1..=MOST_CONDITIONS).contains(&self.intent.len()) {
             return f32::MIN;
         }
         self.extent.copy_from_slice(open);

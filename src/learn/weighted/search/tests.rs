@@ -80,7 +80,7 @@ fn for_each_case(check: impl Fn(&Case, &mut Generator)) {
             let position = |row| (100 * (row / size.rows) + random::below(rng, 200)) as u32;
             let positions: &Vec<u32> = &(0..2 * size.rows).map(position).collect();
             let mut sample = Sample::new(data, size, tuning);
-            sample.fill(positions, &data.probes, true, rng);
+            sample.fill(positions, &data.probes, &vec![true; data.columns.len()], rng);
             let (sample, side) = (&sample, seed as usize % 2);
             let criterion = Criterion {
                 sample,
@@ -101,7 +101,7 @@ fn each_greedy_step_takes_a_best_literal() {
     for_each_case(|case @ Case { criterion, .. }, _| {
         let (mut ranking, mut cover) = (Ranking::default(), case.open.clone());
         let (mut premise, mut to_beat) = (Vec::new(), f32::MIN);
-        ranking.offer(criterion, [u64::MAX; 2]);
+        ranking.offer(criterion, u64::MAX);
         loop {
             let covered = case.counts(&premise);
             let with =
@@ -152,7 +152,7 @@ fn a_threshold_moves_to_the_best_level_in_reach() {
             draft.start(criterion, &[literal], open);
             draft.refine(criterion, data, open);
             let levels = data.columns[feature].feature.axis.levels();
-            let reach = (levels / criterion.tuning.levels_per_move as u32).min(30);
+            let reach = (levels / criterion.tuning.tests as u32).min(30);
             let moved = case.lead(&draft.premise());
             for level in bound.saturating_sub(reach).max(1)..levels.min(bound + reach + 1) {
                 let test = if matches!(test, Test::Below(_)) { Test::Below } else { Test::AtLeast };

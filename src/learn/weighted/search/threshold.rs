@@ -21,7 +21,7 @@ pub fn best_threshold(
 ) -> Test {
     let (Test::Below(bound) | Test::AtLeast(bound)) = test else { return test };
     let (bound, is_below) = (bound as usize, matches!(test, Test::Below(_)));
-    let reach = (count / criterion.tuning.levels_per_move + 1).min(NEAR / 2 - 1);
+    let reach = (count / criterion.tuning.tests + 1).min(NEAR / 2 - 1);
     let near = bound.saturating_sub(reach).max(1)..(bound + reach).min(count - 1);
     let present = criterion.count(cover, column);
     if near.is_empty() {

@@ -1,6 +1,7 @@
 //! The weighted method as a whole, on generated tables.
 
 mod invariants;
+mod noise;
 mod quality;
 
 use std::time::Instant;

@@ -1,0 +1,131 @@
+"""Only what is real gets a rule, and the reported score holds where little is."""
+
+from statistics import fmean, stdev
+
+import pytest
+
+from support.loans import has_notice
+
+CHANCE = """
+    CREATE FUNCTION chance(i bigint, salt text) RETURNS float8
+    RETURN (hashtextextended(salt, i) >> 11) / 2 ^ 53 + 0.5"""
+POISSON = "loss => 'poisson', weights => 'years', features => '{age, worth, body}'"
+
+
+@pytest.fixture
+def db(db):
+    db.execute(CHANCE)
+    return db
+
+
+def create_policies(db, decline, seed=0):
+    """Claims per year, whose rate falls by `decline` from one of six ages to the next."""
+    db.execute(f"""
+        DROP TABLE IF EXISTS policies;
+        CREATE TABLE policies AS
+        SELECT 'a' || age AS age, round(5 * chance(i, 'worth')::numeric, 2) AS worth,
+            'b' || floor(12 * chance(i, 'body')) AS body, years, rate,
+            (chance(i, 'claim {seed}') < rate * years)::integer / years AS claims
+        FROM generate_series(1, 30000) i,
+            LATERAL (SELECT floor(6 * chance(i, 'age')) AS age, 0.2 + 0.8 * chance(i, 'y') AS years) a,
+            LATERAL (SELECT 0.2 * exp(-{decline} * age) AS rate) r""")
+
+
+def train_policies(db, options=""):
+    return db.row(f"SELECT * FROM vkf_train('m', 'policies', 'claims', {POISSON} {options})")
+
+
+def importance(db):
+    return dict(db.rows("SELECT column_name, importance FROM vkf_importance('m')"))
+
+
+def test_the_only_real_column_has_the_importance(db):
+    db.execute("""
+        CREATE TABLE accounts AS
+        SELECT chance(i, 'a') AS a, chance(i, 'b') AS b, chance(i, 'c') AS c, flag,
+            chance(i, 'y') < CASE WHEN flag THEN 0.6 ELSE 0.3 END AS closed
+        FROM generate_series(1, 3000) i, LATERAL (SELECT chance(i, 'flag') < 0.1 AS flag) f""")
+    db.execute("SELECT vkf_train('m', 'accounts', 'closed')")
+    assert importance(db)["flag"] > 0.9
+
+
+def test_rules_that_cancel_have_no_importance(db):
+    db.execute("""
+        CREATE TABLE t AS
+        SELECT a, b, a::integer + 5 * b::integer + chance(i, 'y') AS y
+        FROM generate_series(1, 2000) i,
+            LATERAL (SELECT chance(i, 'a') < 0.5 AS a, chance(i, 'b') < 0.5 AS b) f;
+        SELECT vkf_train('m', 't', 'y', max_conditions => 1)""")
+    before = importance(db)
+    assert before["a"] == pytest.approx(1 / 6, abs=0.02)
+    db.execute("""
+        INSERT INTO m (version, id, class, weight, premise, intent, support, counter_examples)
+        SELECT version, 1000 + sign, class, 50 * sign, premise, intent, support, counter_examples
+        FROM m, unnest('{-1, 1}'::integer[]) sign
+        WHERE id = (SELECT min(id) FROM vkf_rules('m') WHERE rule ~ '\\ma\\M')""")
+    assert db.value("SELECT count(*) FROM vkf_rules('m') WHERE abs(weight) = 50") == 2
+    assert importance(db) == pytest.approx(before, abs=1e-4)
+
+
+def test_a_scorecard_has_no_points_for_noise(db):
+    db.execute("""
+        CREATE TABLE loans AS
+        SELECT round(20 + 100 * chance(i, 'income')) AS income, chance(i, 'a') AS a,
+            chance(i, 'b') AS b, chance(i, 'y') < 1 / (1 + exp(1.2 + chance(i, 'income'))) AS bad
+        FROM generate_series(1, 10000) i;
+        SELECT vkf_train('m', 'loans', 'bad', max_conditions => 1)""")
+    lines = db.rows("""
+        SELECT column_name, points FROM vkf_scorecard('m')
+        WHERE column_name IS NOT NULL AND rule !~ 'NULL'""")
+    assert {it.column_name for it in lines} == {"income"}
+    points = [it.points for it in lines]
+    assert 2 <= len(points) <= 8
+    assert points == sorted(points)
+
+
+def test_a_weak_effect_is_found_with_any_seed_in_a_few_rules(db):
+    create_policies(db, decline=0.09)
+    for seed in range(8):
+        assert 1 <= train_policies(db, f", seed => {seed}").hypotheses <= 25
+        assert importance(db)["age"] > 0.7
+
+
+def test_the_reported_score_of_a_weak_effect_holds(db):
+    gaps = []
+    for seed in range(10):
+        create_policies(db, decline=0.09, seed=seed)
+        reported = train_policies(db).score
+        # The share of the deviance that the model would remove from endless new rows.
+        true = db.value("""
+            SELECT sum(years * (rate * ln(p / mean) - p + mean))
+                / sum(years * claims * ln(greatest(claims, 1e-9) / mean))
+            FROM (SELECT *, vkf_predict_value('m', t.*) AS p FROM policies t) t,
+                (SELECT sum(claims * years) / sum(years) AS mean FROM policies) m""")
+        gaps.append(reported - true)
+    assert fmean(gaps) < 2 * stdev(gaps) / len(gaps) ** 0.5
+
+
+def test_pure_noise_gets_no_rules_and_a_notice(db):
+    create_policies(db, decline=0)
+    assert train_policies(db).hypotheses == 0
+    assert has_notice(db, "found no rule")
+
+
+@pytest.mark.parametrize("method", ["weighted", "classic", "jsm"])
+def test_the_order_of_columns_does_not_change_the_model(db, method):
+    db.execute("""
+        CREATE TABLE one AS
+        SELECT a, b, c, chance(i, 'y') < 1 / (1 + exp(3 - 6 * a - 2 * sin(6 * b))) AS y
+        FROM generate_series(1, 400) i, chance(i, 'a') a, chance(i, 'b') b,
+            concat('c', floor(4 * chance(i, 'c'))) c;
+        CREATE VIEW other AS SELECT y, c, b, a FROM one""")
+    for source in ["one", "other"]:
+        db.execute(f"SELECT vkf_train('m_{source}', '{source}', 'y', method => '{method}')")
+    first, second = (
+        db.rows(f"""
+            SELECT (SELECT array_agg(weight ORDER BY weight) FROM vkf_explain('{model}', t.*))
+            FROM one t ORDER BY a""")
+        for model in ["m_one", "m_other"]
+    )
+    assert first == second
+    assert len({str(it) for it in first}) > 3
