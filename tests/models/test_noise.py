@@ -1,5 +1,6 @@
 """Only what is real gets a rule, and the reported score holds where little is."""
 
+from itertools import pairwise
 from statistics import fmean, stdev
 
 import pytest
@@ -27,7 +28,8 @@ def create_policies(db, decline, seed=0):
             'b' || floor(12 * chance(i, 'body')) AS body, years, rate,
             (chance(i, 'claim {seed}') < rate * years)::integer / years AS claims
         FROM generate_series(1, 30000) i,
-            LATERAL (SELECT floor(6 * chance(i, 'age')) AS age, 0.2 + 0.8 * chance(i, 'y') AS years) a,
+            LATERAL (SELECT floor(6 * chance(i, 'age')) AS age,
+                0.2 + 0.8 * chance(i, 'y') AS years) a,
             LATERAL (SELECT 0.2 * exp(-{decline} * age) AS rate) r""")
 
 
@@ -81,6 +83,28 @@ def test_a_scorecard_has_no_points_for_noise(db):
     points = [it.points for it in lines]
     assert 2 <= len(points) <= 8
     assert points == sorted(points)
+
+
+def test_a_scorecard_turns_only_where_the_effect_does(db):
+    def turns(column):
+        points = db.rows(f"""
+            SELECT points FROM vkf_scorecard('m')
+            WHERE column_name = '{column}' AND rule !~ 'NULL'""")
+        steps = [b > a for (a,), (b,) in pairwise(points) if a != b]
+        assert steps
+        return sum(a != b for a, b in pairwise(steps))
+
+    counts = []
+    for seed in range(8):
+        db.execute(f"""
+            DROP TABLE IF EXISTS loans;
+            CREATE TABLE loans AS
+            SELECT debt, age,
+                chance(i, 'y{seed}') < 1 / (1 + exp(2 - debt - 6 * (age - 0.5) ^ 2)) AS bad
+            FROM generate_series(1, 5000) i, chance(i, 'debt') debt, chance(i, 'age') age;
+            SELECT vkf_train('m', 'loans', 'bad', max_conditions => 1)""")
+        counts.append((turns("debt"), turns("age")))
+    assert counts.count((0, 1)) >= 7
 
 
 def test_a_weak_effect_is_found_with_any_seed_in_a_few_rules(db):

@@ -31,6 +31,10 @@ impl Tuning {
             // Rules of one condition are found quickly and are seldom luck, so they can be many and bold.
             (Some(1), effort) => Self {
                 rate: self.rate,
+                // Each column of a scorecard is read as a reason, and the more rows there are, the less
+                // is lost without a doubtful one.
+                column_evidence: self.column_evidence
+                    + libm::log(task.table.rows as f64 / self.small_rows as f64).max(0.0),
                 confirmed_share: self.confirmed_share / 2.0,
                 bin_evidence: if effort == Some(Effort::High) { 0.0 } else { self.bin_evidence },
                 ..self.thorough()
@@ -63,7 +67,6 @@ impl Tuning {
 }
 
 tuning! {
-
     // The shape of a training.
 
     /// When learners and folds are chosen, a table counts as at most this many times its rare rows: those
@@ -178,7 +181,6 @@ tuning! {
     /// Training goes on to this multiple of the number of rules with which held-out rows did best, and
     /// for one round more.
     patience: f64 = 1.12,
-
     /// A rule is worth having if it lowers the loss of each held-out row by this much. For a quantity the
     /// unit is the variance of the residuals.
     rule_price: f64 = 6e-6,
@@ -193,11 +195,10 @@ tuning! {
     bin_evidence: f64 = 0.3,
     /// A bin must also save this share of the whole loss.
     bin_price: f64 = 3e-5,
-    /// A threshold sheds a digit if the fitted rows lose less than this by it, in units of noise.
-    digit_evidence: f64 = 2.0,
+    /// An effect turns, and a threshold keeps a digit, only if that saves this much loss, in units of noise.
+    detail_evidence: f64 = 3.0,
 
     // Short models.
-
 
     /// The penalty on the square of a weight in a short model.
     short_ridge: f64 = 3.5,

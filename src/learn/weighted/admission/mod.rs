@@ -91,7 +91,7 @@ impl<'a> Admission<'a> {
     /// The first review leaves keys out, so that they get only what the others leave unexplained.
     pub fn review(&mut self, outputs: usize) -> Review {
         self.reviews += 1;
- let is_first = self.reviews == 1;
+        let is_first = self.reviews == 1;
         let tested = self.waiting().filter(|&it| !(is_first && self.data.is_key(it)));
         Review { totals: tested.map(|it| (it, Total::default())).collect(), outputs }
     }

@@ -25,6 +25,8 @@ struct Level {
 /// In loss.
 struct Prices {
     bin: f64,
+    /// Of a stretch in which an effect goes the other way.
+    turn: f64,
     /// Of each digit of a threshold beyond the first: among the model's own effects, and on the rows.
     digit: [f64; 2],
 }
@@ -51,8 +53,9 @@ pub fn binned(setting: Setting, set: &RuleSet) -> Result<RuleSet> {
     let Some(residuals) = learner.scores.focus(0) else { return Ok(set.clone()) };
     let share = if setting.loss.examples(0).is_some() { 1.0 } else { QUANTITY_PRICE };
     let price = share * (tuning.bin_evidence * residuals.chance_gain + tuning.bin_price * loss);
-    let digit = [price, share * tuning.digit_evidence * residuals.chance_gain];
-    let (prices, derivatives) = (&Prices { bin: price, digit }, learner.scores.derivatives());
+    let turn = tuning.detail_evidence * residuals.chance_gain;
+    let prices = &Prices { bin: price, turn, digit: [price, share * turn] };
+    let derivatives = learner.scores.derivatives();
 
     let mut by_feature = BTreeMap::<usize, Vec<Rule>>::new();
     for rule in rules {
@@ -133,6 +136,7 @@ fn of_ranges(column: &Column, levels: &[Level], is_bound: bool, prices: &Prices)
     let digits = Vec::from_iter((0..count).map(|level| column.digits_below(level)));
     let mut bins =
         best_bins(&levels[..count], |level| prices.bin + prices.digit[0] * digits[level]);
+    straighten(&mut bins, levels, prices.turn);
     let of_bins = Vec::from_iter(bins.iter().map(|bin| pooled(&levels[bin.clone()])));
     for upper in 1..bins.len() {
         let step = of_bins[upper].effect - of_bins[upper - 1].effect;
@@ -164,6 +168,29 @@ fn of_ranges(column: &Column, levels: &[Level], is_bound: bool, prices: &Prices)
         }
     }
     Shape { constant, terms }
+}
+
+/// While the effect both rises and falls, makes one bin of the stretch that loses least by it, if that is
+/// less than `price`.
+fn straighten(bins: &mut Vec<Range<usize>>, levels: &[Level], price: f64) {
+    loop {
+        let of_bins = Vec::from_iter(bins.iter().map(|bin| pooled(&levels[bin.clone()])));
+        let rises = |step: &usize| of_bins[step + 1].effect > of_bins[*step].effect;
+        let steps = Vec::from_iter(0..bins.len().saturating_sub(1));
+        let stretches = steps.chunk_by(|a, b| rises(a) == rises(b));
+        let losses = Vec::from_iter(stretches.map(|steps| {
+            let stretch = steps[0]..steps[0] + steps.len() + 1;
+            let mean = pooled(&of_bins[stretch.clone()]).effect;
+            let added = |it: &Level| it.curvature * (it.effect - mean).powi(2) / 2.0;
+            (of_bins[stretch.clone()].iter().map(added).sum::<f64>(), stretch)
+        }));
+        let least = losses.iter().min_by(|a, b| a.0.total_cmp(&b.0));
+        let Some((_, stretch)) = least.filter(|it| losses.len() > 1 && it.0 < price) else {
+            return;
+        };
+        let whole = bins[stretch.start].start..bins[stretch.end - 1].end;
+        bins.splice(stretch.clone(), [whole]);
+    }
 }
 
 /// Moves the `cut` of a `step` to a cheaper place in `span`, if the rows between lose less than that
@@ -266,6 +293,18 @@ mod tests {
             let found: f64 = best_bins(&levels, price_of).into_iter().map(cost).sum();
             assert!((found - least).abs() < 1e-9);
         }
+    }
+
+    #[test]
+    fn a_faint_turn_goes_and_a_clear_one_stays() {
+        let straightened = |effects: [f64; 5]| {
+            let levels = effects.map(|effect| Level { effect, gradient: 0.0, curvature: 100.0 });
+            let mut bins = Vec::from_iter((0..5).map(|level| level..level + 1));
+            straighten(&mut bins, &levels, 3.0);
+            bins
+        };
+        assert_eq!(straightened([0.0, 0.5, 0.4, 1.0, 1.01]), [0..1, 1..3, 3..4, 4..5]);
+        assert_eq!(straightened([0.0, 0.5, 1.0, 0.5, 0.6]), [0..1, 1..2, 2..3, 3..5]);
     }
 
     #[test]
