@@ -91,9 +91,9 @@ def test_an_export_that_cannot_fit_a_jsonb_is_refused(db):
         CREATE TABLE wide AS
         SELECT ARRAY(SELECT i / 3 * 110 + j FROM generate_series(0, 109) j) AS items,
             mod(i / 3, 2) AS label
-        FROM generate_series(0, 6899) i""")
+        FROM generate_series(0, 6899) i;
+        SET vkf.max_memory = '2GB'""")
     with expect_error("54000", "256 MB"):
         db.execute("""
-            SELECT vkf_fit(vkf_context_agg(w.*, 'label'), 'classic',
-                hypotheses => 1, abduction => true)
+            SELECT vkf_fit(vkf_context_agg(w.*, 'label'), 'jsm')
             FROM wide w""")

@@ -54,19 +54,15 @@ def test_the_only_real_column_has_the_importance(db):
 def test_rules_that_cancel_have_no_importance(db):
     db.execute("""
         CREATE TABLE t AS
-        SELECT a, b, a::integer + 5 * b::integer + chance(i, 'y') AS y
-        FROM generate_series(1, 2000) i,
-            LATERAL (SELECT chance(i, 'a') < 0.5 AS a, chance(i, 'b') < 0.5 AS b) f;
-        SELECT vkf_train('m', 't', 'y', max_conditions => 1)""")
-    before = importance(db)
-    assert before["a"] == pytest.approx(1 / 6, abs=0.02)
-    db.execute("""
-        INSERT INTO m (version, id, class, weight, premise, intent, support, counter_examples)
-        SELECT version, 1000 + sign, class, 50 * sign, premise, intent, support, counter_examples
-        FROM m, unnest('{-1, 1}'::integer[]) sign
-        WHERE id = (SELECT min(id) FROM vkf_rules('m') WHERE rule ~ '\\ma\\M')""")
-    assert db.value("SELECT count(*) FROM vkf_rules('m') WHERE abs(weight) = 50") == 2
-    assert importance(db) == pytest.approx(before, abs=1e-4)
+        SELECT a, b, abs(a - 1) + 5 * b::integer + chance(i, 'y') AS y
+        FROM generate_series(1, 3000) i,
+            LATERAL (SELECT mod(i, 3) AS a, chance(i, 'b') < 0.5 AS b) f;
+        SELECT vkf_train('m', 't', 'y', features => '{a, b}')""")
+    assert importance(db)["a"] == pytest.approx(0.15, abs=0.03)
+    # Of these two rules exactly one fires on any row.
+    rules = dict(db.rows("SELECT rule, id FROM vkf_rules('m')"))
+    db.execute("UPDATE m SET weight = 50 WHERE id IN (%s, %s)", [rules["b"], rules["NOT b"]])
+    assert importance(db)["b"] < 0.1
 
 
 def test_a_scorecard_has_no_points_for_noise(db):
@@ -85,7 +81,8 @@ def test_a_scorecard_has_no_points_for_noise(db):
     assert points == sorted(points)
 
 
-def test_a_scorecard_turns_only_where_the_effect_does(db):
+@pytest.mark.parametrize("limit", ["NULL", "12"])
+def test_a_scorecard_turns_only_where_the_effect_does(db, limit):
     def turns(column):
         points = db.rows(f"""
             SELECT points FROM vkf_scorecard('m')
@@ -102,7 +99,7 @@ def test_a_scorecard_turns_only_where_the_effect_does(db):
             SELECT debt, age,
                 chance(i, 'y{seed}') < 1 / (1 + exp(2 - debt - 6 * (age - 0.5) ^ 2)) AS bad
             FROM generate_series(1, 5000) i, chance(i, 'debt') debt, chance(i, 'age') age;
-            SELECT vkf_train('m', 'loans', 'bad', max_conditions => 1)""")
+            SELECT vkf_train('m', 'loans', 'bad', max_conditions => 1, max_rules => {limit})""")
         counts.append((turns("debt"), turns("age")))
     assert counts.count((0, 1)) >= 7
 
@@ -153,3 +150,13 @@ def test_the_order_of_columns_does_not_change_the_model(db, method):
     )
     assert first == second
     assert len({str(it) for it in first}) > 3
+
+
+def test_a_key_that_explains_every_row_leaves_the_real_columns_their_rules(db):
+    db.execute("""
+        CREATE TABLE visits AS
+        SELECT customer_id, debt, visit, chance(customer_id, 'y') < debt AS bad
+        FROM generate_series(1, 600) customer_id, chance(customer_id, 'debt') exact,
+            round(exact::numeric, 1) debt, generate_series(1, 8) visit""")
+    assert db.value("SELECT score FROM vkf_train('m', 'visits', 'bad')") > 0.7
+    assert importance(db)["debt"] > 0.1

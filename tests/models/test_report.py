@@ -104,7 +104,7 @@ def test_it_accounts_for_every_row_and_column(db):
     page = report(db)
     assert_says(page, "the chance that bad is true", "public.loans", f"AUC{score:.3f}")
     assert_says(page, "1,500 of 2,000. Left out: 150 without a target and 350 by sampling.")
-    assert_says(page, "Without influence: bank.", "identifiers: id.", "max_rows 1500")
+    assert_says(page, "Without influence: age and bank.", "identifiers: id.", "max_rows 1500")
     assert not page.findall("p[@class='warning']")
 
 
@@ -181,7 +181,7 @@ def test_columns_rank_by_their_effects_which_rise_and_fall_as_they_should(db):
     train(db)
     page = report(db)
     ranking = lines(titled(page, "Which columns matter"))
-    assert [line[0] for line in ranking][2:] == ["tenure", "age"]
+    assert [line[0] for line in ranking][2:] == ["tenure"], "the age has no effect"
     for column, rises in [("debt", True), ("income", False)]:
         points = titled(page, column).find(".//polyline[@class='steps']").get("points").split()
         first, last = (float(point.split(",")[1]) for point in (points[0], points[-1]))

@@ -39,7 +39,7 @@ def test_a_model_of_twenty_thousand_rules_runs_where_the_server_would_compile_it
     db.execute("""
         CREATE TABLE t AS SELECT 'a' || a AS a, 'b' || b AS b, 'c' || (a + b) % 3 AS y
         FROM generate_series(1, 100) a, generate_series(1, 200) b;
-        SELECT vkf_train('m', 't', 'y', method => 'jsm')""")
+        SELECT vkf_train('m', 't', 'y', method => 'jsm', scales => '{"*": "nominal"}')""")
     exported = db.value("SELECT vkf_export('m')")
     exported["model"]["method"] = "weighted"
     db.execute("SELECT vkf_import('m', %s)", [json.dumps(with_checksum(exported))])

@@ -215,7 +215,7 @@ def test_what_was_stored_gives_the_answers_that_it_gave(release, old):
     for query, answer in release.answers.items():
         found = old.column(query)
         if release.version == "0.2.0":
-            assert found == answer or "vkf_report" in query, query
+            assert found == answer or "vkf_report" in query or "vkf_importance" in query, query
         elif any(name in query for name in GROWN):
             assert len(found) == len(answer), query
             assert all(

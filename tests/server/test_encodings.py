@@ -105,7 +105,9 @@ def test_messages_do_not_cut_a_sequence_of_bytes(bytewise, call, argument, code,
 def test_pages_and_pictures_read_bytes_as_utf8(db, bytewise):
     def drawn(session):
         session.execute(SETUP.format("à日Å"))
-        session.execute("SELECT vkf_train('m', 'cities', 'label', exclude => '{tags, doc}')")
+        session.execute("""
+            INSERT INTO cities SELECT id, 'x', tags, doc, label FROM cities WHERE label = 'true';
+            SELECT vkf_train('m', 'cities', 'label', exclude => '{id, tags, doc}')""")
         page = session.value("SELECT vkf_report('m')").partition("<h2>History")[0]
         context = """(SELECT vkf_itemset_agg(ARRAY[repeat('日', 30)], NULL, 'Åà')) one (c)"""
         return page, session.row(f"SELECT vkf_lattice_svg(c), vkf_lattice_dot(c) FROM {context}")

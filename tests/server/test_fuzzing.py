@@ -26,7 +26,7 @@ ODD_VALUES += [[], {}, [[]], "nominal", "interval", "items", "absent", "bits", "
 ODD_VALUES += [{"scalar": {"ordered": it}} for it in ["date", "time", "interval", "real"]]
 ODD_VALUES += ["vector", "flag", "parsed", "floats", "lowered", "plain", "rare", "hour", "seen"]
 ODD_VALUES += [{"money": 2}, {"position": 1}, {"calendar": "day"}, {"word": "a"}]
-METHODS = {"weighted": "max_rules => 16", "jsm": "method => 'jsm', min_support => 20"}
+METHODS = {"weighted": "max_rules => 16", "jsm": "method => 'jsm', min_support => 5"}
 METHODS["additive"] = "max_conditions => 1"
 
 

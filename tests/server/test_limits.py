@@ -56,7 +56,7 @@ def test_a_million_distinct_strings(db, capped):
     train(capped, "features => '{name, signal}'")
     assert share_right(capped) == 1
     with expect_error("54000", "too many attributes"):
-        train(capped, "features => '{name}', method => 'classic'")
+        train(capped, """scales => '{"name": "nominal"}', method => 'classic'""")
     with expect_error("54000", 'the limit is 1000000. Column "name"'):
         db.execute(CONTEXT)
     db.execute("DELETE FROM t WHERE name IN ('s1', 's2', 's3')")

@@ -168,7 +168,8 @@ def test_a_fixed_export_is_checked_once_in_any_query(db, rest):
         SELECT i AS id, hashint4(i) % 50 AS a, hashint4(-i) % 50 AS b, hashint8(i * 7) % 50 AS c,
             hashint4(i * 3) > 0 AS churned
         FROM generate_series(1, 3000) i;
-        SELECT vkf_train('big', 'noise', 'churned', 'classic', '{a,b,c}', hypotheses => 3000);
+        SELECT vkf_train('big', 'noise', 'churned', 'classic', '{a,b,c}', hypotheses => 3000,
+            scales => '{"*": "interval"}');
         SET jit = off""")
     query = """
         EXPLAIN (ANALYZE, FORMAT JSON)

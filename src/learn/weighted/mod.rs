@@ -49,7 +49,8 @@ pub fn train(task: &Task, tuning: &Tuning, control: &Control) -> Result<Trained>
     if options.max_conditions == Some(1) && loss.outputs() == 1 && !options.has_limits() {
         let mut set = boosted.set.clone();
         let replaced = boost::join_orders(&mut data, &mut set, control)?;
-        let set = boost::binned(Setting::new(task, &plan, &data, loss, tuning, control), &set)?;
+        let setting = Setting::new(task, &plan, &data, loss, tuning, control);
+        let set = boost::binned(setting, &set, plan.max_rules)?;
         if set.rules.len() <= plan.max_rules {
             boosted.set = set;
         } else {

@@ -113,7 +113,7 @@ tuning! {
     /// A model also has rules if it gains this much on held-out rows, in units of noise.
     model_evidence: f64 = 4.0,
     /// A table of fewer rows than this cannot show what is real, so all its columns get rules.
-    few_rows: usize = 40,
+    few_rows: usize = 50,
 
     // Samples.
 

@@ -10,7 +10,7 @@ use crate::scale::Axis;
 const EFFECTS: [f64; 2] = [2.0, 20.0];
 /// The ranges of an ordered column whose means are compared.
 const RANGES: usize = 8;
-/// One step or label, a slope, and a difference everywhere.
+/// One step, band or label, a slope, and a difference everywhere.
 const SHAPES: usize = 3;
 
 /// Some rows, and the sum of their gradients.
@@ -137,7 +137,23 @@ impl Chance {
         ranges.push(missing);
         ranges.retain(is_filled);
         let step = self.best_of(below, (cells.len() as f64 - 1.0).max(1.0).sqrt());
-        [step, self.slope(&cells), if ranges.len() > 2 { each(&ranges) } else { step }]
+        let slope = self.slope(&cells);
+        let all = if ranges.len() > 2 { each(&ranges) } else { step };
+        [step.max(self.narrow_band(cells)), slope, all]
+    }
+
+    /// Of the best run of 1, 2, 4 or more levels that is narrower than one of the [`RANGES`].
+    fn narrow_band(&self, mut cells: Vec<Cell>) -> f64 {
+        let mut bands = Vec::new();
+        while cells.len() > RANGES {
+            bands.extend_from_slice(&cells);
+            cells = cells
+                .chunks(2)
+                .map(|it| it.iter().copied().fold(Cell::default(), Cell::plus))
+                .collect();
+        }
+        // Such effects are rare, so each band counts as several looks.
+        self.best_of(bands.iter().copied(), (RANGES * bands.len()) as f64)
     }
 }
 

@@ -49,6 +49,12 @@ impl<'a> Admission<'a> {
         &self.admitted
     }
 
+    /// A list of keys explains the known rows at once, and leaves nothing for those with new keys.
+    pub fn without_keys(&self) -> Self {
+        let is_kept = |(feature, &admitted): (usize, &bool)| admitted && !self.data.is_key(feature);
+        Self { admitted: self.admitted.iter().enumerate().map(is_kept).collect(), ..self.clone() }
+    }
+
     /// Those that a rule could use, if they were admitted.
     fn waiting(&self) -> impl Iterator<Item = usize> {
         let is_waiting = |&feature: &usize| {

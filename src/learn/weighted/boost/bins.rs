@@ -37,8 +37,15 @@ struct Shape {
     terms: Vec<(Vec<Test>, f64)>,
 }
 
-/// `set` has one output, and a single feature in each premise.
-pub fn binned(setting: Setting, set: &RuleSet) -> Result<RuleSet> {
+impl Shape {
+    fn size(&self) -> usize {
+        self.terms.iter().filter(|it| it.1 != 0.0).count()
+    }
+}
+
+/// `set` has one output, and a single feature in each premise. If it has at most `max_rules`, so has
+/// the result.
+pub fn binned(setting: Setting, set: &RuleSet, max_rules: usize) -> Result<RuleSet> {
     let (Setting { data, tuning, control, .. }, rules) =
         (setting, merged(set.rules.clone(), |weight| weight));
     let mut learner = Learner::new(setting, None, 0)?;
@@ -54,9 +61,10 @@ pub fn binned(setting: Setting, set: &RuleSet) -> Result<RuleSet> {
     let share = if setting.loss.examples(0).is_some() { 1.0 } else { QUANTITY_PRICE };
     let price = share * (tuning.bin_evidence * residuals.chance_gain + tuning.bin_price * loss);
     let turn = tuning.detail_evidence * residuals.chance_gain;
-    let prices = &Prices { bin: price, turn, digit: [price, share * turn] };
+    let prices = |factor: f64| Prices { bin: factor * price, turn, digit: [price, share * turn] };
     let derivatives = learner.scores.derivatives();
 
+    let mut spare = max_rules.saturating_sub(rules.len());
     let mut by_feature = BTreeMap::<usize, Vec<Rule>>::new();
     for rule in rules {
         by_feature.entry(rule.premise[0].feature).or_default().push(rule);
@@ -66,14 +74,21 @@ pub fn binned(setting: Setting, set: &RuleSet) -> Result<RuleSet> {
         control.check()?;
         let column = &data.columns[feature];
         let is_bound = data.constraints.monotone.binds(column.feature.column);
-        let shape = levels(column, &rules, &derivatives).map(|levels| match column.feature.axis {
-            Axis::Nominal(_) => of_labels(column, levels, prices.bin),
-            _ => of_ranges(column, &levels, is_bound, prices),
+        let fits = |shape: &Shape| shape.size() <= spare + rules.len();
+        let shape = levels(column, &rules, &derivatives).and_then(|levels| {
+            let shape = |doublings| match (&column.feature.axis, prices(2f64.powi(doublings))) {
+                (Axis::Nominal(_), prices) => of_labels(column, levels.clone(), prices.bin),
+                (_, prices) => of_ranges(column, &levels, is_bound, &prices),
+            };
+            // Fewer bins of labels seldom take fewer rules.
+            (0..if column.feature.axis.is_ordered() { 8 } else { 1 }).map(shape).find(fits)
         });
-        let Some(Shape { constant, terms }) = shape else {
+        let Some(shape) = shape else {
             binned.rules.extend(rules);
             continue;
         };
+        spare = spare + rules.len() - shape.size();
+        let Shape { constant, terms } = shape;
         binned.priors[0] += constant;
         binned.rules.extend(terms.into_iter().map(|it| Rule::on_feature(feature, it.0, it.1)));
     }
@@ -136,7 +151,8 @@ fn of_ranges(column: &Column, levels: &[Level], is_bound: bool, prices: &Prices)
     let digits = Vec::from_iter((0..count).map(|level| column.digits_below(level)));
     let mut bins =
         best_bins(&levels[..count], |level| prices.bin + prices.digit[0] * digits[level]);
-    straighten(&mut bins, levels, prices.turn);
+    // Among more levels, luck finds larger turns.
+    straighten(&mut bins, levels, prices.turn * (1.0 + libm::log(count as f64) / 3.0));
     let of_bins = Vec::from_iter(bins.iter().map(|bin| pooled(&levels[bin.clone()])));
     for upper in 1..bins.len() {
         let step = of_bins[upper].effect - of_bins[upper - 1].effect;

@@ -72,7 +72,8 @@ impl<'a> Description<'a> {
         let setting = learner.setting;
         let mut model = Compact::new(setting, Some(0), STRATEGY, RIDGE)?;
         model.learner.only_side = side;
-        (model.learner.admission, model.learner.gained) = (learner.admission.clone(), f64::MAX);
+        (model.learner.admission, model.learner.gained) =
+            (learner.admission.without_keys(), f64::MAX);
         let is_wanted = |rule: &&Rule| side.is_none_or(|side| side == rule.aim.side);
         for rule in found.iter().filter(is_wanted).take(FIRST_RULES) {
             model.learner.keep(Rule { weight: 0.0, ..rule.clone() }, 0.0)?;

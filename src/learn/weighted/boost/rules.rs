@@ -39,12 +39,16 @@ impl RuleSet {
     }
 }
 
-/// One rule for each aim and premise, unless `round` leaves it no weight.
+/// One rule for each output and premise, unless `round` leaves it no weight.
 pub fn merged(mut rules: Vec<Rule>, round: impl Fn(f64) -> f64) -> Vec<Rule> {
-    rules.par_sort_by(|a, b| (a.aim, &a.premise).cmp(&(b.aim, &b.premise)));
+    rules.par_sort_by(|a, b| (a.aim.output, &a.premise).cmp(&(b.aim.output, &b.premise)));
     rules.dedup_by(|repeat, first| {
-        let is_same = (repeat.aim, &repeat.premise) == (first.aim, &first.premise);
-        first.weight += if is_same { repeat.weight } else { 0.0 };
+        let is_same = (repeat.aim.output, &repeat.premise) == (first.aim.output, &first.premise);
+        if is_same {
+            let sum =
+                first.weight + if repeat.aim == first.aim { 1.0 } else { -1.0 } * repeat.weight;
+            (first.aim, first.weight) = (if sum < 0.0 { repeat.aim } else { first.aim }, sum.abs());
+        }
         is_same
     });
     rules.iter_mut().for_each(|rule| rule.weight = round(rule.weight));

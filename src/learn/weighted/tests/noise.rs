@@ -43,6 +43,21 @@ fn a_weak_effect_is_found_in_a_few_rules() {
 }
 
 #[test]
+fn a_strong_effect_in_a_narrow_band_is_found() {
+    for seed in 0..20 {
+        let table = generate(seed, 5000, |rng| {
+            let numbers = uniform(rng, 10);
+            let rate = if (0.5..0.51).contains(&numbers[0]) { 0.9 } else { 0.1 };
+            Row { class: (random::unit(rng) < rate).into(), numbers, ..Row::default() }
+        });
+        assert!(
+            used_columns(&trained(&table, &Options::default()).model).contains(&"x0"),
+            "{seed}"
+        );
+    }
+}
+
+#[test]
 fn random_columns_beside_real_ones_stay_out() {
     let with_random_columns = |rng: &mut Generator| {
         let mut row = noisy(rng);
