@@ -61,8 +61,10 @@ def test_rules_that_cancel_have_no_importance(db):
     assert importance(db)["a"] == pytest.approx(0.15, abs=0.03)
     # Of these two rules exactly one fires on any row.
     rules = dict(db.rows("SELECT rule, id FROM vkf_rules('m')"))
-    db.execute("UPDATE m SET weight = 50 WHERE id IN (%s, %s)", [rules["b"], rules["NOT b"]])
-    assert importance(db)["b"] < 0.1
+    pair = [rules["b"], rules["NOT b"]]
+    db.execute("DELETE FROM m WHERE id <> ALL (%s) AND id > 0", [[*pair, rules["a = 1"]]])
+    db.execute("UPDATE m SET weight = 50 WHERE id = ANY (%s)", [pair])
+    assert importance(db) == pytest.approx({"a": 1, "b": 0}, abs=1e-6)
 
 
 def test_a_scorecard_has_no_points_for_noise(db):
@@ -156,7 +158,9 @@ def test_a_key_that_explains_every_row_leaves_the_real_columns_their_rules(db):
     db.execute("""
         CREATE TABLE visits AS
         SELECT customer_id, debt, visit, chance(customer_id, 'y') < debt AS bad
-        FROM generate_series(1, 600) customer_id, chance(customer_id, 'debt') exact,
-            round(exact::numeric, 1) debt, generate_series(1, 8) visit""")
-    assert db.value("SELECT score FROM vkf_train('m', 'visits', 'bad')") > 0.7
-    assert importance(db)["debt"] > 0.1
+        FROM generate_series(1, 1200) customer_id, chance(customer_id, 'debt') exact,
+            round(exact::numeric, 1) debt, generate_series(1, 8) visit;
+        CREATE TABLE known AS SELECT * FROM visits WHERE customer_id <= 600;
+        DELETE FROM visits WHERE customer_id <= 600""")
+    assert db.value("SELECT score FROM vkf_train('m', 'known', 'bad')") > 0.75
+    assert db.value("SELECT auc FROM vkf_evaluate('m', 'visits')") > 0.8

@@ -152,7 +152,7 @@ fn of_ranges(column: &Column, levels: &[Level], is_bound: bool, prices: &Prices)
     let mut bins =
         best_bins(&levels[..count], |level| prices.bin + prices.digit[0] * digits[level]);
     // Among more levels, luck finds larger turns.
-    straighten(&mut bins, levels, prices.turn * (1.0 + libm::log(count as f64) / 3.0));
+    straighten(&mut bins, levels, prices.turn * libm::log(count as f64));
     let of_bins = Vec::from_iter(bins.iter().map(|bin| pooled(&levels[bin.clone()])));
     for upper in 1..bins.len() {
         let step = of_bins[upper].effect - of_bins[upper - 1].effect;
