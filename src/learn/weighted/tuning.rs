@@ -200,8 +200,8 @@ tuning! {
 
     // Short models.
 
-    /// The penalty on the square of a weight in a short model.
-    short_ridge: f64 = 3.5,
+    /// The penalty on the square of a weight in a short model whose weights are small.
+    short_ridge: f64 = 4.0,
     /// The exchanges of rules that a short model tries.
     exchanges: usize = 40,
     /// A few rules without errors are looked for when held-out rows have this share of guessing's errors.

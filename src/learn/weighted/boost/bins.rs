@@ -151,8 +151,7 @@ fn of_ranges(column: &Column, levels: &[Level], is_bound: bool, prices: &Prices)
     let digits = Vec::from_iter((0..count).map(|level| column.digits_below(level)));
     let mut bins =
         best_bins(&levels[..count], |level| prices.bin + prices.digit[0] * digits[level]);
-    // Among more levels, luck finds larger turns.
-    straighten(&mut bins, levels, prices.turn * libm::log(count as f64));
+    straighten(&mut bins, &levels[..count], prices.turn);
     let of_bins = Vec::from_iter(bins.iter().map(|bin| pooled(&levels[bin.clone()])));
     for upper in 1..bins.len() {
         let step = of_bins[upper].effect - of_bins[upper - 1].effect;
@@ -187,7 +186,7 @@ fn of_ranges(column: &Column, levels: &[Level], is_bound: bool, prices: &Prices)
 }
 
 /// While the effect both rises and falls, makes one bin of the stretch that loses least by it, if that is
-/// less than `price`.
+/// less than luck explains: `price` times the logarithm of the levels for each stretch.
 fn straighten(bins: &mut Vec<Range<usize>>, levels: &[Level], price: f64) {
     loop {
         let of_bins = Vec::from_iter(bins.iter().map(|bin| pooled(&levels[bin.clone()])));
@@ -201,7 +200,8 @@ fn straighten(bins: &mut Vec<Range<usize>>, levels: &[Level], price: f64) {
             (of_bins[stretch.clone()].iter().map(added).sum::<f64>(), stretch)
         }));
         let least = losses.iter().min_by(|a, b| a.0.total_cmp(&b.0));
-        let Some((_, stretch)) = least.filter(|it| losses.len() > 1 && it.0 < price) else {
+        let luck = price * libm::log(1.0 + levels.len() as f64 / losses.len() as f64);
+        let Some((_, stretch)) = least.filter(|it| losses.len() > 1 && it.0 < luck) else {
             return;
         };
         let whole = bins[stretch.start].start..bins[stretch.end - 1].end;

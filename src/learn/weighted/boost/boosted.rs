@@ -10,6 +10,8 @@ pub struct Boosted {
     pub held_out: HeldOut,
     /// Of the held-out rows.
     pub positions: Vec<u32>,
+    /// Of the held-out rows.
+    pub loss: f64,
     pub chain: ChainCounts,
 }
 
@@ -24,6 +26,7 @@ impl Boosted {
             boosted.held_out.rows.extend(held_out.iter().map(|&at| data.layout.rows[at as usize]));
             scores.predict(held_out, &mut boosted.held_out.predictions);
             boosted.positions.extend_from_slice(held_out);
+            boosted.loss += scores.losses(held_out).loss;
         }
         boosted
     }

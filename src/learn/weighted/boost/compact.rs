@@ -64,8 +64,11 @@ pub fn best_of_size(setting: Setting, plan: &Plan) -> Result<Boosted> {
         {
             model.grow(plan.max_rules)?;
         }
+        model.adapt_ridge()?;
+        model.grow(plan.max_rules)?;
         model.exchange(plan.max_rules)?;
-        model.refit(4)
+        model.adapt_ridge()?;
+        model.refit(2)
     })?;
     let losses = [baseline, held_out(&mut models)];
     let Learner { admission, set, counts, .. } = &models[plan.learners].learner;
@@ -125,6 +128,19 @@ impl<'a> Compact<'a> {
             self.ridge * rule.weight * rule.weight / 2.0 + cost * rule.premise.len() as f64
         };
         losses.loss + self.learner.set.rules.iter().map(penalty).sum::<f64>()
+    }
+
+    /// The larger the weights are on the whole, the less of each is chance.
+    fn adapt_ridge(&mut self) -> Result<()> {
+        let Setting { loss, tuning, .. } = self.learner.setting;
+        for _ in 0..2 {
+            let squares: f64 = self.learner.set.rules.iter().map(|it| it.weight.powi(2)).sum();
+            let noise = loss.dispersion(self.losses(), self.fitted.len());
+            let spread = squares / noise / self.size().max(1) as f64;
+            self.ridge = tuning.short_ridge / (1.0 + spread);
+            self.refit(1)?;
+        }
+        Ok(())
     }
 
     /// Larger models grow and change by several rules at a time.

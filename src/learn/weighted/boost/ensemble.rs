@@ -34,18 +34,27 @@ struct Ensemble<'a> {
     is_settled: bool,
 }
 
-/// `None` if it would take more than `max_rules`, or if a few rules can say all that is real.
-pub fn fit(setting: Setting, plan: &Plan) -> Result<Option<Boosted>> {
+pub enum Outcome {
+    Complete(Boosted),
+    /// By `max_rules`.
+    CutShort(Boosted),
+    /// A few rules can say all that is real.
+    Faint,
+}
+
+pub fn fit(setting: Setting, plan: &Plan) -> Result<Outcome> {
     let mut ensemble = Ensemble::new(setting, plan)?;
-    let mut guess = Boosted::measured(RuleSet::default(), &mut ensemble.learners);
-    let mut boosted = match ensemble.boost()? {
+    let guess = Boosted::measured(RuleSet::default(), &mut ensemble.learners);
+    let exact = ensemble.boost()?;
+    let is_cut_short = exact.is_none() && ensemble.is_full();
+    let mut boosted = match exact {
         Some(exact) => exact,
-        None if ensemble.is_full() || ensemble.is_faint() => return Ok(None),
+        None if ensemble.is_faint() => return Ok(Outcome::Faint),
         None if ensemble.is_real() => ensemble.finish()?,
-        None => std::mem::take(&mut guess),
+        None => guess,
     };
     ensemble.learners.iter().for_each(|learner| boosted.chain += learner.counts);
-    Ok(Some(boosted))
+    Ok(if is_cut_short { Outcome::CutShort(boosted) } else { Outcome::Complete(boosted) })
 }
 
 impl<'a> Ensemble<'a> {

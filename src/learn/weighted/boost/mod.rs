@@ -14,8 +14,10 @@ mod rules;
 mod scores;
 mod sweep;
 
+use std::cmp::min_by;
 use std::time::Instant;
 
+use ensemble::Outcome;
 use learner::Learner;
 
 use super::Tuning;
@@ -79,11 +81,13 @@ impl<'a> Setting<'a> {
     }
 }
 
-/// The ensemble or, if `max_rules` cannot hold that or there is little to learn, a short model.
+/// The ensemble, or a short model if there is little to learn or if that does better within `max_rules`.
 pub fn boost(setting: Setting, plan: &Plan) -> Result<Boosted> {
+    let short = || compact::best_of_size(setting, plan);
     let mut boosted = match ensemble::fit(setting, plan)? {
-        Some(ensemble) => ensemble,
-        None => compact::best_of_size(setting, plan)?,
+        Outcome::Complete(ensemble) => ensemble,
+        Outcome::CutShort(ensemble) => min_by(short()?, ensemble, |a, b| a.loss.total_cmp(&b.loss)),
+        Outcome::Faint => short()?,
     };
     if boosted.set.rules.is_empty() {
         boosted.set.priors = setting.loss.priors(&|_| true);
