@@ -49,6 +49,11 @@ impl<'a> Admission<'a> {
         &self.admitted
     }
 
+    /// How many features of keys are admitted.
+    pub fn keys(&self) -> usize {
+        (0..self.admitted.len()).filter(|&it| self.admitted[it] && self.data.is_key(it)).count()
+    }
+
     /// A list of keys explains the known rows at once, and leaves nothing for those with new keys.
     pub fn without_keys(&self) -> Self {
         let is_kept = |(feature, &admitted): (usize, &bool)| admitted && !self.data.is_key(feature);

@@ -23,6 +23,8 @@ struct Ensemble<'a> {
     tried: usize,
     best_tried: usize,
     next_review: usize,
+    /// However the held-out rows do.
+    least_tried: usize,
     /// Of the held-out rows: with the priors alone, and after `best_tried` rules.
     baseline: Losses,
     best: Losses,
@@ -74,6 +76,7 @@ impl<'a> Ensemble<'a> {
             tried,
             best_tried,
             next_review,
+            least_tried: 0,
             baseline,
             best: baseline,
             last: [baseline.loss, 0.0],
@@ -116,8 +119,9 @@ impl<'a> Ensemble<'a> {
     fn left(&self) -> usize {
         let tuning = self.setting.tuning;
         let patience = (self.best_tried as f64 * tuning.patience) as usize + self.plan.round;
+        let end = patience.max(self.least_tried).min(self.plan.most_tried);
         let is_over = self.is_settled || self.learners[0].admission.is_empty();
-        if is_over { 0 } else { patience.min(self.plan.most_tried).saturating_sub(self.tried) }
+        if is_over { 0 } else { end.saturating_sub(self.tried) }
     }
 
     /// Tries some more rules and measures them, unless the boosting is over.
@@ -152,7 +156,7 @@ impl<'a> Ensemble<'a> {
 
     /// The first learner admits columns for all: now and then, and before the end. New columns get their chance.
     fn review(&mut self) -> Result<()> {
-        let mut has_admitted = false;
+        let (mut has_admitted, keys) = (false, self.learners[0].admission.keys());
         if self.tried >= self.next_review {
             self.next_review = (4 * self.tried).max(SECOND_REVIEW);
             has_admitted = self.learners[0].review()?;
@@ -164,6 +168,10 @@ impl<'a> Ensemble<'a> {
             let (first, others) = self.learners.split_at_mut(1);
             others.iter_mut().for_each(|it| it.admission.clone_from(&first[0].admission));
             self.best_tried = self.tried;
+        }
+        // A key's first rules list rare labels, which help fitted rows far more than held-out ones.
+        if self.learners[0].admission.keys() > keys {
+            self.least_tried = self.tried + SECOND_REVIEW;
         }
         Ok(())
     }
