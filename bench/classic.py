@@ -1,17 +1,13 @@
 """The method `classic` over five folds, with its defaults and with a vote, beside release 0.2.0."""
 
-import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 from statistics import fmean, geometric_mean
 
 import polars as pl
 import psycopg
 
 from . import data, trial
-from .server import Bench
+from .server import Bench, released
 from .table import Table, duration
 
 SMALL_ROWS = 7100
@@ -26,19 +22,6 @@ class Outcome:
     seconds: float
     right: float
     decided: float
-
-
-@contextmanager
-def released(bench: Bench) -> Iterator[Bench]:
-    """A database of the release in $VKF_RELEASED. A connection keeps the library that it loaded."""
-    installation = bench.cluster.installation
-    installation.add_build(Path(os.environ["VKF_RELEASED"]))
-    try:
-        with Bench(bench.cluster, "released", bench.quick, bench.threads, None) as old:
-            old.execute("LOAD 'vkf_pg'")
-            yield old
-    finally:
-        installation.add_build(Path(os.environ["VKF_BUILD"]))
 
 
 def measure(bench: Bench, splits: list[Split], options: str = "") -> Outcome:

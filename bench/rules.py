@@ -1,13 +1,13 @@
 """Short models against RIPPER, pure noise, and a rare class."""
 
-from statistics import fmean
+from statistics import fmean, geometric_mean
 
 import polars as pl
 
 from throwaway import datasets
 
 from . import data, peers
-from .server import Bench
+from .server import Bench, released
 from .split import Split
 from .table import Table, target
 from .trial import Trial, ours
@@ -21,10 +21,30 @@ def run(bench: Bench) -> None:
             _rare_class(bench, table)
     _against_ripper(bench)
     _curves(bench)
+    _twenty_rules(bench)
+
+
+def _twenty_rules(bench: Bench) -> None:
+    def measured(where: Bench, name: str) -> tuple[float, float]:
+        loss = Split(where, name).ours("max_rules => 20").loss
+        return loss, where.value("SELECT avg(bit_count(premise))::float8 FROM vkf_rules('model')")
+
+    columns = ["loss / 0.2.0's", "conditions", "in 0.2.0"]
+    with released(bench) as old, Table("`max_rules => 20`", "table", *columns) as table:
+        rows = []
+        for name in bench.sets + bench.sets_in("classes") + bench.sets_in("quantities"):
+            with table.attempt(name):
+                now, before = measured(bench, name), measured(old, name)
+                # The offset keeps a table that is learned without error from drowning the others.
+                rows.append([(now[0] + 0.02) / (before[0] + 0.02), now[1], before[1]])
+                table.add(name.split("/")[-1], *(f"{it:.3f}" for it in rows[-1]))
+        ratios, *conditions = zip(*rows, strict=True)
+        means = [geometric_mean(ratios), *map(fmean, conditions)]
+        table.add("**mean**", *(f"{it:.3f}" for it in means))
 
 
 def _curves(bench: Bench) -> None:
-    limits = [5, 20, 50, 100, 256, 257, 500, 1000, 2000, 5000]
+    limits = [5, 20, 50, 100, 200, 500, 1000, 2000, 5000]
     chosen = bench.sets + bench.sets_in("quantities")
     with Table("Loss by max_rules", "table", *(f"{limit:,}" for limit in limits)) as table:
         for name in ["adult", "letter", "magic", "quantities/computers"]:

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import io
+import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -106,3 +109,16 @@ class Bench:
     def _connect(self) -> psycopg.Connection[Any]:
         conninfo = self.cluster.conninfo(self.database)
         return psycopg.connect(conninfo, autocommit=True, prepare_threshold=None)
+
+
+@contextmanager
+def released(bench: Bench) -> Iterator[Bench]:
+    """A database of the release in $VKF_RELEASED. A connection keeps the library that it loaded."""
+    installation = bench.cluster.installation
+    installation.add_build(Path(os.environ["VKF_RELEASED"]))
+    try:
+        with Bench(bench.cluster, "released", bench.quick, bench.threads, None) as old:
+            old.execute("LOAD 'vkf_pg'")
+            yield old
+    finally:
+        installation.add_build(Path(os.environ["VKF_BUILD"]))
