@@ -185,7 +185,7 @@ tuning! {
     /// unit is the variance of the residuals.
     rule_price: f64 = 6e-6,
     /// The share of a quantity's loss that must go when its rules grow by a factor of e.
-    growth_price: f64 = 0.14,
+    growth_price: f64 = 0.07,
     /// The share of further rules for which the learners also fit the rows that they held out.
     final_rules: f64 = 0.35,
 
