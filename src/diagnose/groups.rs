@@ -5,6 +5,8 @@
 //! - have a name or a trait of an entity, which the categories of an ordinary feature lack;
 //! - differ in the target by more than chance and a smooth effect explain.
 
+use std::cell::LazyCell;
+
 use super::leak::LEAK;
 use super::pairs::{Contrast, LEAST_PAIRS, Pair, distance, sorted};
 use super::time::{LEAST_ROWS, is_time};
@@ -27,6 +29,8 @@ const EXACT_TRAIT: f64 = 0.01;
 const LEAST_LUCK: [f64; 2] = [0.003, 0.1];
 /// In standard errors. Only few columns get as far as this test.
 const EVIDENCE_OF_LUCK: f64 = 3.0;
+/// Among so many columns, traits are quicker to test than luck. Their cost grows with the square.
+const FEW_COLUMNS: usize = 128;
 
 /// The place of the likeliest such column in an arranged table. `keys` are the foreign keys.
 pub fn entity_column(
@@ -99,18 +103,21 @@ fn luck_of_entities(
         return None;
     }
     let are_large = agreement * (table.rows as f64).sqrt() > 1.25;
-    let mut others = table.columns.iter().filter(|&other| !std::ptr::eq(other, column));
-    let has_trait = others.any(|other| is_trait(other, &within, &between, are_large));
-    if !(has_trait || is_named) {
+    let others = || table.columns.iter().filter(|&other| !std::ptr::eq(other, column));
+    let has_trait = LazyCell::new(|| others().any(|it| is_trait(it, &within, &between, are_large)));
+    if table.columns.len() <= FEW_COLUMNS && !(is_named || *has_trait) {
         return None;
     }
     let rows = sample(SAMPLED_ROWS[2]);
     let mut rest = &points(target, &rows)[..];
     let groups = rows.chunk_by(is_together).filter_map(|group| rest.split_off(..group.len()));
     let luck = share_of_luck(&Vec::from_iter(groups.map(Sums::from_iter)))?;
+    if luck < LEAST_LUCK[usize::from(!is_named)] {
+        return None;
+    }
     // A product's key and its department are a lookup, whose new rows are like the old.
-    let is_lookup = luck > 1.0 - LEAK && !has_trait && !names::is_person(&column.spec.name);
-    (luck >= LEAST_LUCK[usize::from(!is_named)] && !is_lookup).then_some(luck)
+    let is_lookup = luck > 1.0 - LEAK && !names::is_person(&column.spec.name);
+    (is_named && !is_lookup || *has_trait).then_some(luck)
 }
 
 fn is_trait(column: &Column, within: &[Pair], between: &[Pair], are_large: bool) -> bool {
