@@ -99,11 +99,9 @@ impl<'a> Admission<'a> {
         self.admitted[self.data.with_orders(feature)].fill(true);
     }
 
-    /// The first review leaves keys out, so that they get only what the others leave unexplained.
-    pub fn review(&mut self, outputs: usize) -> Review {
+    pub fn review(&mut self, outputs: usize, with_keys: bool) -> Review {
         self.reviews += 1;
-        let is_first = self.reviews == 1;
-        let tested = self.waiting().filter(|&it| !(is_first && self.data.is_key(it)));
+        let tested = self.waiting().filter(|&it| with_keys || !self.data.is_key(it));
         Review { totals: tested.map(|it| (it, Total::default())).collect(), outputs }
     }
 

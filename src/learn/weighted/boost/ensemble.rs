@@ -12,6 +12,8 @@ use crate::runtime::{Phase, Result};
 /// Columns that are not admitted get their second review after so many rules, and further ones whenever
 /// the rules have grown fourfold.
 const SECOND_REVIEW: usize = 8 * GROUP;
+/// A key that is admitted gets at least so many rules to show its worth.
+const KEY_RULES: usize = 8 * GROUP;
 /// Caution crosses its whole range in about seven measurements.
 const CAUTION_STEP: f64 = 1.3;
 
@@ -171,7 +173,7 @@ impl<'a> Ensemble<'a> {
         }
         // A key's first rules list rare labels, which help fitted rows far more than held-out ones.
         if self.learners[0].admission.keys() > keys {
-            self.least_tried = self.tried + SECOND_REVIEW;
+            self.least_tried = self.tried + KEY_RULES;
         }
         Ok(())
     }

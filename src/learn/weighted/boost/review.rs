@@ -12,10 +12,15 @@ const SEARCHES_PER_COLUMN: usize = 3;
 const MOST_SEARCHES: usize = 32 * GROUP;
 
 impl Learner<'_> {
-    /// Tests each such column by itself, and tells whether one was admitted.
+    /// Tests each such column by itself, and tells whether one was admitted. Keys wait for the full review,
+    /// so that they get only what the others leave unexplained.
     pub fn review(&mut self) -> Result<bool> {
+        self.test_singly(false)
+    }
+
+    fn test_singly(&mut self, with_keys: bool) -> Result<bool> {
         let (control, outputs) = (self.setting.control, self.setting.loss.outputs());
-        let mut review = self.admission.review(outputs);
+        let mut review = self.admission.review(outputs, with_keys);
         for output in 0..outputs {
             if !review.is_decided() {
                 let gradients = self.tamed_gradients(output);
@@ -27,7 +32,7 @@ impl Learner<'_> {
 
     /// The same, and then searches all columns for those that matter only together with others.
     pub fn review_fully(&mut self, strategy: Strategy) -> Result<bool> {
-        if self.review()? {
+        if self.test_singly(true)? {
             return Ok(true);
         }
         let mut has_admitted = false;
