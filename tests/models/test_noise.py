@@ -164,3 +164,14 @@ def test_a_key_that_explains_every_row_leaves_the_real_columns_their_rules(db):
         DELETE FROM visits WHERE customer_id <= 600""")
     assert db.value("SELECT score FROM vkf_train('m', 'known', 'bad')") > 0.75
     assert db.value("SELECT auc FROM vkf_evaluate('m', 'visits')") > 0.8
+
+
+def test_a_random_number_excuses_no_error_of_an_exact_model(db):
+    db.execute("""
+        CREATE TABLE parts AS
+        SELECT a, b, c, chance(i, 'noise') AS noise, a OR (b AND c) AS faulty
+        FROM generate_series(1, 20000) i,
+            LATERAL (SELECT chance(i, 'a') < 0.5 AS a, chance(i, 'b') < 0.05 AS b,
+                chance(i, 'c') < 0.05 AS c) f;
+        SELECT vkf_train('m', 'parts', 'faulty')""")
+    assert db.value("SELECT accuracy FROM vkf_evaluate('m', 'parts')") == 1

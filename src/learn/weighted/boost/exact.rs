@@ -85,7 +85,7 @@ impl<'a> Description<'a> {
         let sizes = || (0..layout.strata()).map(|class| layout.positions(class).len() as f64);
         // A true threshold can lie between two cuts.
         let rounding_errors = sizes().fold(f64::MAX, f64::min) / MAX_LEVELS as f64;
-        let is_coarse = has_coarse_cuts(setting.data);
+        let is_coarse = has_coarse_cuts(setting.data, model.learner.admission.admitted());
         Ok(Self {
             model,
             guessing_errors: 1.0 - sizes().fold(0.0, f64::max) / layout.len() as f64,
@@ -159,8 +159,9 @@ impl<'a> Description<'a> {
     }
 }
 
-/// Whether some column has more distinct values than cuts, going by their number.
-fn has_coarse_cuts(data: &Data) -> bool {
-    let mut axes = data.columns.iter().map(|column| &column.feature.axis);
+/// Whether some admitted column has more distinct values than cuts, going by their number.
+fn has_coarse_cuts(data: &Data, admitted: &[bool]) -> bool {
+    let mut axes =
+        data.columns.iter().zip(admitted).filter(|it| *it.1).map(|it| &it.0.feature.axis);
     axes.any(|axis| matches!(axis, Axis::Interval(cuts) if cuts.len() > MAX_LEVELS * 3 / 4))
 }
