@@ -111,7 +111,7 @@ def test_an_expression_of_thousands_of_rules_parses(db):
     db.execute("""
         CREATE TABLE t AS SELECT 'v' || i AS x, 'c' || i % 3 AS class
         FROM generate_series(1, 6000) i;
-        SELECT vkf_train('m', 't', 'class', method => 'jsm', scales => '{"*": "nominal"}');
+        SELECT vkf_train('m', 't', 'class', method => 'jsm', scales => '{"x": "nominal"}');
         SET jit = off
     """)
     expression = db.value("SELECT vkf_to_sql('m')")

@@ -86,8 +86,10 @@ pub fn boost(setting: Setting, plan: &Plan) -> Result<Boosted> {
     let short = || compact::best_of_size(setting, plan);
     let mut boosted = match ensemble::fit(setting, plan)? {
         Outcome::Complete(ensemble) => ensemble,
-        Outcome::CutShort(ensemble) => min_by(short()?, ensemble, |a, b| a.loss.total_cmp(&b.loss)),
-        Outcome::Faint => short()?,
+        Outcome::CutShort(ensemble) if !ensemble.set.rules.is_empty() => {
+            min_by(short()?, ensemble, |a, b| a.loss.total_cmp(&b.loss))
+        }
+        Outcome::CutShort(_) | Outcome::Faint => short()?,
     };
     if boosted.set.rules.is_empty() {
         boosted.set.priors = setting.loss.priors(&|_| true);
