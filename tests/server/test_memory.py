@@ -1,5 +1,7 @@
 """A backend's memory stays flat, whatever it repeats."""
 
+from statistics import median
+
 import pytest
 
 from support import expect_error
@@ -7,7 +9,7 @@ from support.models import ADDITIVE, create_customers, model_queries, train_chur
 from support.processes import ENDLESS_VIEW, status
 
 
-def growth(db, work, warm_up):
+def growth(db, work, warm_up=lambda: None):
     """In kB, of the server's allocations and Rust's alike."""
     warm_up()
     before = status(db, "RssAnon")
@@ -85,17 +87,23 @@ def test_trainings_that_succeed_fail_and_are_cancelled(db):
                 with expect_error("57014"):
                     db.execute(f"SET LOCAL statement_timeout = 20; SELECT vkf_train('m', {call})")
 
-    assert growth(db, lambda: train(40), lambda: train(10)) < 2048
+    # The threads' free lists jump by a megabyte now and then, while a leak shows in every stretch.
+    train(10)
+    assert median(growth(db, lambda: train(10)) for _ in range(7)) < 512
 
 
 def test_a_large_training_gives_its_memory_back(db):
+    db.execute("SET vkf.max_threads = 2; SET vkf.max_memory = '128MB'")
     train_churn(db)
-    create_customers(db, "many", 500_000)
+    create_customers(db, "many", 1_000_000)
     # Only a call that took a while is worth the effort.
     db.execute("CREATE VIEW slow AS SELECT many.* FROM pg_sleep(0.2), many")
     train = "SELECT vkf_train('m', 'slow', 'churned', features => '{id, age, plan}')"
-    # Caches and free lists of the server and its threads keep up to about 4 MB.
-    assert growth(db, lambda: [db.execute(train) for _ in range(2)], lambda: None) < 6144
+    # A 32nd of the budget may stay at the ends of the threads' arenas, which glibc cannot trim.
+    # Caches and free lists of small blocks take up to 6 MB more.
+    kept = 10 << 10
+    assert growth(db, lambda: [db.execute(train) for _ in range(2)]) < kept
+    assert status(db, "VmHWM") - status(db, "VmRSS") > 2 * kept
 
 
 def test_the_cache_of_models_is_bounded(db):
