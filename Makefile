@@ -97,7 +97,8 @@ WITHOUT_CACHES = $(addprefix tests/server/test_,model_tables.py freshness.py sna
 
 test-strict: build build-released $(VENV)/.test
 	VKF_SETTINGS=wal_consistency_checking=all $(STRICT) --standby $(ARGS)
-	VKF_SETTINGS=debug_discard_caches=1 $(STRICT) --timeout 3600 $(ARGS) $(WITHOUT_CACHES)
+	VKF_SETTINGS=debug_discard_caches=1 $(STRICT) -m 'not needs_caches' --timeout 3600 $(ARGS) \
+		$(WITHOUT_CACHES)
 
 test-install: build $(VENV)/.test
 	@scripts/setup.sh lintian

@@ -146,6 +146,7 @@ def pages_read_by_a_prediction(db):
     return db.value(pages) - before
 
 
+@pytest.mark.needs_caches
 @pytest.mark.parametrize(
     ("own", "other"),
     [
@@ -163,6 +164,7 @@ def test_a_check_reads_one_page_whoever_writes(db, own, other):
     assert pages_read_by_a_prediction(db) <= 1
 
 
+@pytest.mark.needs_caches
 def test_a_writer_that_keeps_writing_costs_nothing_until_a_commit(db):
     train_versions(db, 60)
     pages = "SELECT pg_stat_get_xact_blocks_fetched('churn'::regclass)"
@@ -210,6 +212,7 @@ def test_an_edit_behind_the_triggers_back_shows_with_its_commit(db):
         edits.result()
 
 
+@pytest.mark.needs_caches
 def test_a_writer_gives_a_table_its_trigger_back(db):
     train_versions(db, 60)
     for loss in [f"DROP TRIGGER {TRIGGER} ON churn", "ALTER TABLE churn ENABLE TRIGGER ALL"]:
