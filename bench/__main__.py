@@ -17,6 +17,8 @@ SECTIONS = [
     "real",
     "scores",
     "nights",
+    "damage",
+    "refits",
     "tuned",
     "unseen",
     "losses",

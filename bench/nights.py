@@ -1,131 +1,166 @@
-"""A year of nightly calls of a bare vkf_retrain, and failed loads along the way."""
+"""Ordinary nights, on each of which a bare vkf_retrain should go live."""
 
 from collections import Counter
+from collections.abc import Callable, Iterator
 
-from psycopg.errors import InvalidParameterValue
+import numpy as np
+import polars as pl
 
-from .scores import all_sets, load
+from . import data
+from .scores import all_sets
 from .server import Bench
 from .table import Table, target
 
-NIGHTS = 365
-NIGHTS_PER_FAULT = 60
-SEEDS = 2
-MOST_ROWS = 2000
+NIGHTS = 60
+MOST_ROWS = 6000
+TABLES = [
+    *["adult", "credit_g", "heart_cleveland", "hypothyroid", "car", "soybean", "telco_churn"],
+    *["titanic", "segment", "classes/caravan"],
+    *(f"quantities/{it}" for it in ["concrete", "doctor_visits", "computers", "ames", "incomes"]),
+]
 # Each is a table, and further options of its training.
 MODELS = [
-    *((name, "") for name in ["adult", "credit_g", "heart_cleveland", "hypothyroid", "sick"]),
-    *((name, "") for name in ["car", "soybean", "telco_churn", "titanic", "classes/caravan"]),
-    *((f"quantities/{name}", "") for name in ["concrete", "doctor_visits"]),
+    *((name, "") for name in TABLES),
     ("telco_churn", "validation => 'last_month'"),
     ("classes/union_member", "group_by => 'idcode'"),
     ("quantities/computers", "order_by => 'trend'"),
     ("mushroom", "method => 'classic', hypotheses => 200"),
     ("car", "method => 'jsm'"),
 ]
-FAULTS = ["shuffled labels", "main column wiped", "classes lost", "3% load"]
+# From a table's rows in random order, and its most important column: the source of each night.
+Story = Callable[[pl.DataFrame, str], Iterator[pl.DataFrame]]
 
 
 def run(bench: Bench) -> None:
     total: Counter[str] = Counter()
-    cases = ["ordinary", *FAULTS]
-    with Table("Nights that were rejected", "table", *cases) as table:
+    worst = 0.0
+    with Table("Ordinary nights that were held back", "table", *STORIES, "all") as table:
         for name, options in (it for it in MODELS if it[0] in all_sets(bench)):
-            arguments, counts = load(bench, name) + (options and f", {options}"), Counter[str]()
-            for seed in range(SEEDS):
-                counts += _year(bench, arguments, seed)
+            rows = shuffled(name, MOST_ROWS)
+            arguments = arguments_for(rows) + (options and f", {options}")
+            main = important_columns(bench, rows)[0]
+            counts = Counter(
+                {title: _held(bench, it(rows, main), arguments) for title, it in STORIES.items()}
+            )
+            share = counts.total() / NIGHTS / len(STORIES)
             title = name.split("/")[-1] + (options and f", `{options.split(',')[0]}`")
-            table.add(title, *(_rejected(counts, case) for case in cases))
-            total += counts
-        table.add("**all**", *(_rejected(total, case) for case in cases))
-        is_calm = total["rejected ordinary"] < 0.02 * total["ordinary"]
-        faults = (target("all", total[f"rejected {it}"] == total[it]) for it in FAULTS)
-        table.add("target", target("under 2%", is_calm), *faults)
+            table.add(title, *(counts[it] for it in STORIES), f"{share:.1%}")
+            total.update(counts, nights=NIGHTS * len(STORIES))
+            worst = max(worst, share)
+        nights = total.pop("nights")
+        share = total.total() / nights
+        table.add(f"**all {nights:,}**", *(total[it] for it in STORIES), f"{share:.2%}")
+        goal = target("at most 1%, and 3% for any table", share <= 0.01 and worst <= 0.03)
+        table.add("target", *[""] * len(STORIES), goal)
 
 
-def _rejected(counts: Counter[str], case: str) -> str:
-    return f"{counts[f'rejected {case}']} of {counts[case]}" if counts[case] else ""
+def shuffled(name: str, most: int) -> pl.DataFrame:
+    rows = data.real(name).drop("fold")
+    return rows.sample(min(rows.height, most), shuffle=True, seed=0)
 
 
-def _year(bench: Bench, arguments: str, seed: int) -> Counter[str]:
-    """Half of the rows are there at first. The others arrive, while the oldest quarter leaves."""
-    label = arguments.split("'")[1]
-    columns = _schedule(bench, label, seed)
-    counts: Counter[str] = Counter()
+def arguments_for(rows: pl.DataFrame) -> str:
+    return "'class'" if "class" in rows.columns else "'target', task => 'regression'"
 
-    def retrain(case: str) -> None:
-        counts[case] += 1
-        try:
-            is_live = bench.value("SELECT activated FROM vkf_retrain('model')")
-        except InvalidParameterValue:
-            # Rows of one class, or in which `jsm` finds no hypothesis, give no version at all.
-            is_live = False
-        counts[f"rejected {case}"] += not is_live
 
-    nights = 2 * NIGHTS_PER_FAULT if bench.quick else NIGHTS
-    for night in range(nights + 1):
-        bench.execute(f"""
-            TRUNCATE source, last_month;
-            INSERT INTO source SELECT {columns} FROM arrivals
-            WHERE arrival BETWEEN {night / nights / 4} AND {0.5 + night / nights / 2}
-            ORDER BY arrival DESC;
-            INSERT INTO last_month TABLE source LIMIT (SELECT count(*) / 6 FROM source)""")
+def train(bench: Bench, rows: pl.DataFrame, arguments: str) -> None:
+    """Makes `source`, and a new `model` of it."""
+    bench.execute("DROP TABLE IF EXISTS model")
+    bench.store("source", rows)
+    bench.execute(f"SELECT vkf_train('model', 'source', {arguments})")
+
+
+def important_columns(bench: Bench, rows: pl.DataFrame) -> list[str]:
+    """Those with a twentieth of the importance in a model of the rows, largest first."""
+    train(bench, rows, arguments_for(rows))
+    query = "SELECT column_name FROM vkf_importance('model') WHERE importance >= 0.05"
+    return [column for (column,) in bench.execute(query)] or rows.columns[:1]
+
+
+def _held(bench: Bench, sources: Iterator[pl.DataFrame], arguments: str) -> int:
+    """Nobody accepts a version that is held back, so one such night may cost the next ones too."""
+    held = 0
+    for night, rows in enumerate(sources):
+        if "last_month" in arguments:
+            bench.store("last_month", rows.tail(rows.height // 6))
         if night == 0:
-            bench.execute(f"SELECT vkf_train('model', 'source', {arguments}, seed => {seed})")
+            train(bench, rows, arguments)
             continue
-        retrain("ordinary")
-        for fault, statement in _faults(bench, label) if night % NIGHTS_PER_FAULT == 0 else []:
-            bench.execute(f"BEGIN; {statement}")
-            retrain(fault)
-            bench.execute("ROLLBACK")
-    return counts
+        bench.store("source", rows)
+        held += not bench.value("SELECT activated FROM vkf_retrain('model', keep => 2)")
+    return held
 
 
-def _schedule(bench: Bench, label: str, seed: int) -> str:
-    """Makes `arrivals`, and an empty `source`, whose columns it returns.
-
-    Later rows have larger values in the first column, and up to a tenth of them another's target.
-    """
-    names = [it.name for it in bench.execute("TABLE pool LIMIT 0").description or []]
-    features = ", ".join(f'"{name}"' for name in names if name != label)
-    bench.execute(f"""
-        DROP TABLE IF EXISTS model, source, last_month, arrivals;
-        SELECT setseed({seed / SEEDS});
-        CREATE UNLOGGED TABLE source (LIKE pool);
-        CREATE UNLOGGED TABLE last_month (LIKE pool);
-        CREATE UNLOGGED TABLE arrivals AS
-        SELECT {features}, arrival,
-            CASE WHEN random() < arrival / 10 THEN wrong_label ELSE {label} END AS {label}
-        FROM (
-            SELECT *, percent_rank() OVER (ORDER BY lateness) AS arrival FROM (
-                SELECT *, random() + percent_rank() OVER (ORDER BY "{names[0]}") / 2 AS lateness,
-                    lag({label}, 1, {label}) OVER (ORDER BY random()) AS wrong_label
-                FROM (SELECT * FROM pool ORDER BY random() LIMIT {MOST_ROWS}) some_rows
-            ) drifting
-        ) ranked""")
-    return ", ".join(f'"{name}"' for name in names)
+def _windows(rows: pl.DataFrame) -> Iterator[pl.DataFrame]:
+    """A third of the rows at a time, so that one in 30 is new each night."""
+    size = rows.height // 3
+    return (rows.slice(2 * size * night // NIGHTS, size) for night in range(NIGHTS + 1))
 
 
-def _faults(bench: Bench, label: str) -> list[tuple[str, str]]:
-    # Every hypothesis of `classic` names the constant columns, which makes them look important.
-    columns = bench.execute("SELECT column_name FROM vkf_importance('model')").fetchall()
-    varies = 'SELECT count(DISTINCT "{}") > 1 FROM source'
-    main = next(column for (column,) in columns if bench.value(varies.format(column)))
-    place = "row_number() OVER (ORDER BY random())"
-    shuffle = f"""
-        WITH a AS (SELECT ctid AS at, {place} AS n FROM source),
-            b AS (SELECT {label} AS wrong_label, {place} AS n FROM source)
-        UPDATE source SET {label} = wrong_label
-        FROM a JOIN b USING (n) WHERE source.ctid = a.at"""
-    # One row stays, so that two classes still give a version.
-    second = "SELECT class FROM source GROUP BY 1 ORDER BY count(*) DESC OFFSET 1 LIMIT 1"
-    lose = f"""
-        DELETE FROM source
-        WHERE ctid IN (SELECT ctid FROM source WHERE class = ({second}) OFFSET 1)"""
-    statements = [
-        shuffle,
-        f'UPDATE source SET "{main}" = NULL',
-        lose if label == "class" else "",
-        "DELETE FROM source WHERE random() > 0.03",
-    ]
-    return [(fault, it) for fault, it in zip(FAULTS, statements, strict=True) if it]
+def _chances(rows: pl.DataFrame, seed: int) -> pl.Series:
+    return pl.Series(np.random.default_rng(seed).random(rows.height))
+
+
+def _time(rows: pl.DataFrame) -> pl.Series:
+    return pl.Series(np.linspace(0, 1, rows.height))
+
+
+def _ranks(rows: pl.DataFrame, column: str) -> pl.Series:
+    return (rows[column].rank() / rows.height).fill_null(0.5)
+
+
+def _drift(rows: pl.DataFrame, main: str) -> Iterator[pl.DataFrame]:
+    """Later rows have larger values in the main column, and up to a tenth another row's target."""
+    rows = rows[(_chances(rows, 1) + _ranks(rows, main) / 2).arg_sort()]
+    label = pl.col(data.target_of(rows))
+    is_wrong = _chances(rows, 2) < _time(rows) / 10
+    return _windows(rows.with_columns(pl.when(~is_wrong).then(label).otherwise(label.shuffle(3))))
+
+
+def _seasons(rows: pl.DataFrame, main: str) -> Iterator[pl.DataFrame]:
+    """The main column rises and falls through two years, and a new column names the month."""
+    phase = (_chances(rows, 1) + _ranks(rows, main)).rank() / rows.height / 2
+    phase = pl.select(pl.when(_chances(rows, 2) < 0.5).then(phase).otherwise(1 - phase)).to_series()
+    rows = rows.with_columns(season=(12 * phase).floor().cast(pl.Int32).cast(pl.String) + "m")
+    return _windows(rows[(phase + (_chances(rows, 3) < 0.5)).arg_sort()])
+
+
+def _growth(rows: pl.DataFrame, _main: str) -> Iterator[pl.DataFrame]:
+    """From 100 rows, or a twentieth, to all of them."""
+    sizes = np.geomspace(max(100, rows.height // 20), rows.height, NIGHTS + 1)
+    return (rows.head(int(size)) for size in sizes)
+
+
+def _trend(rows: pl.DataFrame, _main: str) -> Iterator[pl.DataFrame]:
+    """A quantity rises by half. Of classes, the commonest gives way to the others."""
+    if "target" in rows.columns:
+        return _windows(rows.with_columns(pl.col("target") * (1 + _time(rows) / 2)))
+    is_other = rows["class"] != rows["class"].mode().sort()[0]
+    return _windows(rows[(_chances(rows, 1) ** (1 - is_other / 3)).arg_sort()])
+
+
+def _new_labels(rows: pl.DataFrame, main: str) -> Iterator[pl.DataFrame]:
+    """A column of labels gains five, which end up in half of the new rows."""
+    labels = [it for it, kind in rows.schema.items() if kind == pl.String and it != "class"]
+    if not labels:
+        rows, labels = rows.with_columns(shop=pl.lit("first")), ["shop"]
+    column = pl.col(main if main in labels else labels[0])
+    name = "new " + (5 * _time(rows) * _chances(rows, 2)).cast(pl.Int32).cast(pl.String)
+    is_old = _chances(rows, 1) > _time(rows) / 2
+    return _windows(rows.with_columns(pl.when(is_old).then(column).otherwise(name)))
+
+
+def _other_rows(rows: pl.DataFrame, _main: str) -> Iterator[pl.DataFrame]:
+    """Any third of the rows, or any 150."""
+    size = max(150, rows.height // 3)
+    return (rows.sample(size, seed=night) for night in range(NIGHTS + 1))
+
+
+STORIES: dict[str, Story] = {
+    "drift": _drift,
+    "seasons": _seasons,
+    "growth": _growth,
+    "trend": _trend,
+    "new labels": _new_labels,
+    "other rows": _other_rows,
+}

@@ -92,13 +92,39 @@ BEGIN
         WHERE d.classid OPERATOR(pg_catalog.=) p.tableoid AND d.deptype OPERATOR(pg_catalog.=) 'e'
             AND e.extname OPERATOR(pg_catalog.=) 'vkf_pg'
             AND p.proname OPERATOR(pg_catalog.=) ANY (
-                '{vkf_train, vkf_train_context, vkf_fit, vkf_cross_validate}')
+                '{vkf_train, vkf_train_context, vkf_fit, vkf_cross_validate, vkf_retrain}')
     LOOP
         EXECUTE pg_catalog.format(
             'ALTER FUNCTION %s RENAME TO "%s of 0.2.0"', f.signature, f.proname);
     END LOOP;
 END
 $$;
+
+CREATE FUNCTION vkf_retrain(
+    model regclass,
+    metric text DEFAULT NULL,
+    min_score double precision DEFAULT NULL,
+    max_drop double precision DEFAULT NULL,
+    on_reject text DEFAULT 'record',
+    keep integer DEFAULT 10,
+    refit boolean DEFAULT false
+) RETURNS vkf_training
+AS 'MODULE_PATHNAME' LANGUAGE c VOLATILE PARALLEL UNSAFE;
+COMMENT ON FUNCTION vkf_retrain(regclass, text, double precision, double precision, text, integer, boolean) IS
+    'trains a model again as its owner, with the source, features and options that it remembers';
+
+CREATE FUNCTION vkf_compare(
+    model regclass,
+    source regclass,
+    version integer DEFAULT NULL,
+    other integer DEFAULT NULL,
+    OUT rows bigint, OUT changed double precision,
+    OUT mean double precision, OUT other_mean double precision, OUT mean_difference double precision,
+    OUT metric text, OUT score double precision, OUT other_score double precision, OUT rules_kept integer
+)
+AS 'MODULE_PATHNAME' LANGUAGE c STABLE PARALLEL UNSAFE COST 10000;
+COMMENT ON FUNCTION vkf_compare(regclass, regclass, integer, integer) IS
+    'how two versions of a model differ on the rows of a relation';
 
 -- The functions that train, with the options that they share. Each option is for all of them, for
 -- those that read a relation, or for those that store a model. Callers may pass arguments by

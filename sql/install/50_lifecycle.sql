@@ -4,7 +4,8 @@ CREATE FUNCTION vkf_retrain(
     min_score double precision DEFAULT NULL,
     max_drop double precision DEFAULT NULL,
     on_reject text DEFAULT 'record',
-    keep integer DEFAULT 10
+    keep integer DEFAULT 10,
+    refit boolean DEFAULT false
 ) RETURNS vkf_training
 AS 'MODULE_PATHNAME' LANGUAGE c VOLATILE PARALLEL UNSAFE;
 COMMENT ON FUNCTION vkf_retrain IS
@@ -23,6 +24,19 @@ RETURNS TABLE (
 )
 AS 'MODULE_PATHNAME' LANGUAGE c STABLE PARALLEL SAFE ROWS 10;
 COMMENT ON FUNCTION vkf_versions IS 'the history of a model';
+
+CREATE FUNCTION vkf_compare(
+    model regclass,
+    source regclass,
+    version integer DEFAULT NULL,
+    other integer DEFAULT NULL,
+    OUT rows bigint, OUT changed double precision,
+    OUT mean double precision, OUT other_mean double precision, OUT mean_difference double precision,
+    OUT metric text, OUT score double precision, OUT other_score double precision, OUT rules_kept integer
+)
+AS 'MODULE_PATHNAME' LANGUAGE c STABLE PARALLEL UNSAFE COST 10000;
+COMMENT ON FUNCTION vkf_compare(regclass, regclass, integer, integer) IS
+    'how two versions of a model differ on the rows of a relation';
 
 CREATE FUNCTION vkf_activate(model regclass, version integer) RETURNS integer
 AS 'MODULE_PATHNAME' LANGUAGE c VOLATILE PARALLEL UNSAFE;

@@ -37,7 +37,7 @@ fn is_event(column: &Column) -> bool {
 }
 
 /// Dates and timestamps, and the numbers that stand in for them.
-pub(super) fn is_time(Column { spec, cells }: &Column) -> bool {
+pub fn is_time(Column { spec, cells }: &Column) -> bool {
     let (Cells::Keys { .. }, Some(ordered)) = (cells, spec.kind.ordered()) else { return false };
     let passes = |cycle| {
         (0..cells.rows().min(SAMPLED_ROWS))

@@ -1,73 +1,72 @@
-//! An old and a new model on the same rows, and how much of the new one the old one knew.
+//! How the predictions of two models differ on the same rows.
 
-use super::{Outcomes, Score};
+use hashbrown::HashMap;
+
+use super::Outcomes;
+use crate::model::Decision;
 use crate::runtime::{Control, Result};
 
-#[derive(Clone, Debug, Default)]
+/// Its means count each row by its weight, and are `None` without rows.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Comparison {
-    pub old: Vec<Score>,
-    pub new: Vec<Score>,
-    /// Those of the old model, with its values shifted and scaled to match the new one's. More noise
-    /// in a quantity makes a model timid, which scores better and is no new knowledge.
-    pub adapted: Vec<Score>,
-    /// The share of the variance of the new predictions that the old ones contain. It is about 1, or
-    /// more, if the new model has only forgotten things.
-    pub familiar: f64,
+    pub rows: u64,
+    /// The share of the decisions that differ. A quantity has none.
+    pub changed: Option<f64>,
+    /// The mean value, or the mean probability of the class of interest if there is one.
+    pub mean: Option<f64>,
+    pub other_mean: Option<f64>,
+    /// Of a row's two values, or the probability that has moved from some classes to others.
+    pub mean_difference: Option<f64>,
 }
 
 impl Comparison {
-    /// Scores of one class compare only if it is the same class, so `positive` is a name.
+    /// Both have classes, or both a quantity. Classes are matched by their names.
     pub fn of(
-        mut old: Outcomes,
-        new: &Outcomes,
+        own: &Outcomes,
+        other: &Outcomes,
         positive: Option<&str>,
         control: &Control,
     ) -> Result<Self> {
-        let scores = |outcomes: &Outcomes| {
-            let class = positive.and_then(|name| outcomes.class_named(name));
-            outcomes.metrics(class, control).map(|metrics| outcomes.scores(&metrics, class))
+        let total: f64 = (0..own.rows()).map(|row| own.weight(row)).sum();
+        let mean = |of_row: &dyn Fn(usize) -> f64| {
+            let add = |sum, row| control.check().map(|()| sum + own.weight(row) * of_row(row));
+            let sum = (0..own.rows()).try_fold(0.0, add)?;
+            Result::Ok(Some(sum / total).filter(|it| it.is_finite()))
         };
-        let (old_scores, shared) = (scores(&old)?, old.covariance(new, control)?);
-        let adapted = if old.values.is_empty() {
-            old_scores.clone()
-        } else {
-            let slope = (shared / old.covariance(&old, control)?).max(0.0);
-            let [from, to] = [&old, new].map(Outcomes::mean_prediction);
-            let least = new.values.iter().fold(f64::INFINITY, |least, it| least.min(it[1]));
-            old.values.iter_mut().for_each(|[_, it]| *it = least.max(to + slope * (*it - from)));
-            scores(&old)?
+        let rows = own.rows() as u64;
+        if own.objective.is_some() {
+            let values = |row: usize| [own.values[row][1], other.values[row][1]];
+            return Ok(Self {
+                rows,
+                changed: None,
+                mean: mean(&|row| values(row)[0])?,
+                other_mean: mean(&|row| values(row)[1])?,
+                mean_difference: mean(&|row| (values(row)[0] - values(row)[1]).abs())?,
+            });
+        }
+        let places: HashMap<&String, usize> = other.classes.iter().zip(0..).collect();
+        let same = Vec::from_iter(own.classes.iter().map(|name| places.get(name).copied()));
+        let others_claim = |row, class: usize| same[class].map_or(0.0, |it| other.claim(row, it));
+        let has_changed = |row: usize| match (own.decisions[row], other.decisions[row]) {
+            (Decision::Class(class), Decision::Class(others)) => same[class] != Some(others),
+            (own, other) => own.class() != other.class(),
         };
-        let familiar = shared / new.covariance(new, control)?;
-        Ok(Self { old: old_scores, new: scores(new)?, adapted, familiar })
-    }
-}
-
-impl Outcomes {
-    fn class_named(&self, name: &str) -> Option<usize> {
-        self.classes.iter().position(|class| class == name)
-    }
-
-    fn mean_prediction(&self) -> f64 {
-        self.values.iter().map(|it| it[1]).sum::<f64>() / self.values.len() as f64
-    }
-
-    /// Of two predictions for the same rows. For classes, it is summed over their probabilities.
-    fn covariance(&self, other: &Self, control: &Control) -> Result<f64> {
-        if !self.values.is_empty() {
-            let [own, others] = [self, other].map(Self::mean_prediction);
-            let pairs = self.values.iter().zip(&other.values);
-            let sum: f64 = pairs.map(|(a, b)| (a[1] - own) * (b[1] - others)).sum();
-            return Ok(sum / self.values.len() as f64);
-        }
-        let (rows, mut covariance) = (self.actual.len(), 0.0);
-        for (class, name) in self.classes.iter().enumerate() {
-            control.check()?;
-            let Some(same) = other.class_named(name) else { continue };
-            let claims = (0..rows).map(|row| (self.claim(row, class), other.claim(row, same)));
-            let add = |[a, b, both]: [f64; 3], (x, y): (f64, f64)| [a + x, b + y, both + x * y];
-            let [a, b, both] = claims.fold([0.0; 3], add).map(|sum| sum / rows as f64);
-            covariance += both - a * b;
-        }
-        Ok(covariance)
+        let moved = |row: usize| match own.decisions[row].class() {
+            Some(_) => (0..same.len())
+                .map(|class| (own.claim(row, class) - others_claim(row, class)).max(0.0))
+                .sum(),
+            None => f64::from(has_changed(row)),
+        };
+        let class = positive.and_then(|name| own.class_named(name));
+        let of_class = |claim: &dyn Fn(usize, usize) -> f64| {
+            class.map_or(Ok(None), |class| mean(&|row| claim(row, class)))
+        };
+        Ok(Self {
+            rows,
+            changed: mean(&|row| f64::from(has_changed(row)))?,
+            mean: of_class(&|row, class| own.claim(row, class))?,
+            other_mean: of_class(&others_claim)?,
+            mean_difference: mean(&moved)?,
+        })
     }
 }

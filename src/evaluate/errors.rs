@@ -60,7 +60,7 @@ fn defined(value: f64) -> Option<f64> {
 
 impl Outcomes {
     /// The weighted mean of a function of the true and the predicted value.
-    fn mean(&self, of: impl Fn(f64, f64) -> f64) -> f64 {
+    pub fn mean(&self, of: impl Fn(f64, f64) -> f64) -> f64 {
         let rows = || self.values.iter().enumerate();
         let sum: f64 = rows()
             .map(|(row, &[actual, predicted])| self.weight(row) * of(actual, predicted))

@@ -27,6 +27,13 @@ impl Metric {
     }
 }
 
+impl Metrics {
+    /// The share of wrong decisions, or the mean absolute error.
+    pub fn error(&self) -> Option<f64> {
+        self.accuracy.map(|it| 1.0 - it).or(self.mae)
+    }
+}
+
 /// A model's quality in one number.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Headline {

@@ -12,6 +12,7 @@ mod ranking;
 mod residuals;
 mod running;
 mod score;
+mod shift;
 
 pub use charts::{Charts, Gain};
 pub use comparison::Comparison;
@@ -25,3 +26,4 @@ pub use ranking::{Claim, Cutoff, Ranking};
 pub use residuals::Residuals;
 pub use running::{Classes, Meanings, Part, Running};
 pub use score::{Score, likely_shares};
+pub use shift::{Portion, Shift};

@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use crate::model::{Decision, Method, Model, Predictor};
 use crate::objective::Objective;
 use crate::runtime::{Control, Result};
-use crate::table::{Column, Dictionary, Table};
+use crate::table::{Cell, Column, ColumnSpec, Dictionary, Table};
 
 /// Predictions for rows, each made without fitting to that row.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -38,12 +38,49 @@ impl Outcomes {
         Self { classes: model.class_names(), objective, ..Self::default() }
     }
 
+    /// Of every row of a table that has the model's columns.
+    pub fn of(model: &Model, table: &Table, control: &Control) -> Result<Self> {
+        let _memory = control.reserve(table.rows * Self::bytes_per_row(model))?;
+        let mut outcomes = Self::new(model);
+        outcomes.add(model, &Predictor::new(model, control)?, table, control)?;
+        Ok(outcomes)
+    }
+
+    pub fn rows(&self) -> usize {
+        self.decisions.len() + self.values.len()
+    }
+
+    pub(super) fn class_named(&self, name: &str) -> Option<usize> {
+        self.classes.iter().position(|class| class == name)
+    }
+
+    /// The predictions as a column under the target's name: a quantity's values, the probabilities of
+    /// the first of two classes, or else the decisions.
+    pub fn predictions(&self, model: &Model) -> Column {
+        let numbers = |values: &dyn Fn(usize) -> f64| Column {
+            spec: ColumnSpec::numbers(&model.target),
+            ..Column::of_numbers((0..self.rows()).map(values))
+        };
+        if model.quantity.is_some() {
+            return numbers(&|row| self.values[row][1]);
+        } else if model.method == Method::Weighted && model.classes.len() == 2 {
+            return numbers(&|row| self.probability(row, 0));
+        }
+        let mut column = Column::new(ColumnSpec::labels(&model.target));
+        for class in self.decisions.iter().map(|decision| decision.class()) {
+            column
+                .cells
+                .push(class.map_or(Cell::Null, |it| Cell::Label(self.classes[it].as_bytes())));
+        }
+        column
+    }
+
     pub fn weight(&self, row: usize) -> f64 {
         self.weights.get(row).copied().unwrap_or(1.0)
     }
 
-    /// Predicts every row of a table that has the model's columns and a target in each row. The
-    /// caller reserves [`Self::bytes_per_row`].
+    /// Predicts every row of a table that has the model's columns. Only one with a target gives metrics.
+    /// The caller reserves [`Self::bytes_per_row`].
     pub fn add(
         &mut self,
         model: &Model,
@@ -51,7 +88,7 @@ impl Outcomes {
         table: &Table,
         control: &Control,
     ) -> Result<()> {
-        const ROWS_PER_TASK: usize = 4096;
+        let per_task = (table.rows / 8).clamp(256, 4096);
         let values: Vec<f64> = table.target.iter().flat_map(Column::numbers).collect();
         if let Some(target) = table.target.as_ref().filter(|_| model.quantity.is_none()) {
             let (names, labels) = target.sorted_labels();
@@ -66,11 +103,11 @@ impl Outcomes {
         let predict = |first: usize| {
             let (mut part, mut scoring, mut probabilities) =
                 (Self::default(), predictor.scoring(), Vec::new());
-            for row in first..table.rows.min(first + ROWS_PER_TASK) {
+            for row in first..table.rows.min(first + per_task) {
                 control.check()?;
                 predictor.score_row(table, row, &mut scoring);
-                if let Some((predicted, &actual)) = predictor.value(&scoring).zip(values.get(row)) {
-                    part.values.push([actual, predicted]);
+                if let Some(predicted) = predictor.value(&scoring) {
+                    part.values.push([values.get(row).copied().unwrap_or(f64::NAN), predicted]);
                     continue;
                 }
                 part.decisions.push(predictor.decide(&scoring));
@@ -82,7 +119,7 @@ impl Outcomes {
             Ok(part)
         };
         let parts: Result<Vec<Self>> =
-            (0..table.rows).into_par_iter().step_by(ROWS_PER_TASK).map(predict).collect();
+            (0..table.rows).into_par_iter().step_by(per_task).map(predict).collect();
         for part in parts? {
             self.values.extend(part.values);
             self.decisions.extend(part.decisions);
@@ -132,7 +169,7 @@ impl Outcomes {
 
     /// The probabilities of a row.
     fn width(&self) -> usize {
-        self.probabilities.len() / self.actual.len().max(1)
+        self.probabilities.len() / self.decisions.len().max(1)
     }
 
     pub fn bytes_per_row(model: &Model) -> usize {

@@ -63,7 +63,7 @@ pub struct Labels {
     pub complete: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Drift {
     /// The population stability index.
     pub psi: Option<f64>,
@@ -76,10 +76,7 @@ pub struct Drift {
 impl Profile {
     pub fn of(column: &Column) -> Self {
         let bins = match &column.cells {
-            Cells::Keys { keys, nulls } => {
-                Bins::Quantiles(quantiles(column.spec.keys(), &keys.all(), nulls))
-            }
-            Cells::Vectors { .. } => Bins::default(),
+            Cells::Keys { .. } | Cells::Vectors { .. } => Bins::of_keys(column),
             _ => {
                 let mut counts: HashMap<u32, u64> = HashMap::new();
                 for (digest, count) in label_digests(column).zip(column.cells.code_counts()) {
@@ -205,7 +202,12 @@ fn count_below(keys: &[i64], cut: i64) -> u64 {
 }
 
 impl Bins {
-    fn count(&self, column: &Column) -> Vec<u64> {
+    pub(super) fn of_keys(Column { spec, cells }: &Column) -> Self {
+        let Cells::Keys { keys, nulls } = cells else { return Self::default() };
+        Self::Quantiles(quantiles(spec.keys(), &keys.all(), nulls))
+    }
+
+    pub(super) fn count(&self, column: &Column) -> Vec<u64> {
         let cells = &column.cells;
         let nulls = cells.null_count() as u64;
         let mut counts = match (self, cells) {
@@ -233,7 +235,7 @@ impl Bins {
         counts
     }
 
-    fn unknown(&self, column: &Column) -> Option<usize> {
+    pub(super) fn unknown(&self, column: &Column) -> Option<usize> {
         let cells = &column.cells;
         match (self, cells) {
             (Self::Quantiles(marks), Cells::Keys { keys, nulls }) => {

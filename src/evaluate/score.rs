@@ -1,7 +1,9 @@
 //! A metric's value with its sampling noise.
 
+use super::metrics::log_loss;
 use super::{Metrics, Outcomes};
 use crate::objective::Metric;
+use crate::runtime::{Control, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Score {
@@ -40,6 +42,31 @@ impl Outcomes {
             None => self.scores_of_classes(metrics, positive),
         };
         scores.into_iter().filter(|it| it.value.is_finite() && it.error.is_finite()).collect()
+    }
+
+    /// Scores of one class compare only if it is the same class, so `positive` is a name.
+    pub fn scores_for(&self, positive: Option<&str>, control: &Control) -> Result<Vec<Score>> {
+        let class = positive.and_then(|name| self.class_named(name));
+        Ok(self.scores(&self.metrics(class, control)?, class))
+    }
+
+    /// The mean of the log loss, the absolute error or else of wrong decisions, and its standard error.
+    /// None of these follows a few wild rows as a squared error does.
+    pub fn plain_loss(&self) -> [f64; 2] {
+        let loss = |row: usize| match self.values.get(row) {
+            Some([actual, predicted]) => (actual - predicted).abs(),
+            None if self.probabilities.is_empty() => {
+                1.0 - self.claim(row, self.actual[row] as usize)
+            }
+            None => log_loss(self.probability(row, self.actual[row] as usize)),
+        };
+        let (rows, losses) = (self.rows(), Vec::from_iter((0..self.rows()).map(loss)));
+        let total: f64 = (0..rows).map(|row| self.weight(row)).sum();
+        let mean = (0..rows).map(|row| self.weight(row) * losses[row]).sum::<f64>() / total;
+        [
+            mean,
+            self.variances(rows, |row| self.weight(row) / total * (losses[row] - mean))[1].sqrt(),
+        ]
     }
 
     fn scores_of_classes(&self, metrics: &Metrics, positive: Option<usize>) -> Vec<Score> {

@@ -258,3 +258,17 @@ impl Sample<Arranged> {
         (0..).zip(cells.code_counts()).map(boost).collect()
     }
 }
+
+/// How much of the source each row stands for. It is empty if all stand for as much.
+pub fn source_weights(table: &Table, boosts: &BTreeMap<String, f64>) -> Vec<f64> {
+    let mut weights = Vec::from_iter(table.weights.iter().flat_map(Column::numbers));
+    if let Some(Column { cells: Cells::Labels { dictionary, codes }, .. }) = &table.target
+        && !boosts.is_empty()
+    {
+        let boost = |code| boosts.get(&dictionary.text(code)).copied().unwrap_or(1.0);
+        let of_code = Vec::from_iter((0..dictionary.len() as u32).map(boost));
+        weights.resize(table.rows, 1.0);
+        weights.iter_mut().zip(codes).for_each(|(it, &code)| *it *= of_code[code as usize]);
+    }
+    weights
+}

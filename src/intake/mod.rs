@@ -22,7 +22,7 @@ mod sample;
 mod sampler;
 mod settle;
 
-pub use arrange::{Arranged, Wishes};
+pub use arrange::{Arranged, Wishes, source_weights};
 pub use collect::{Collecting, Finished};
 pub use counts::{RowCounts, class_of, has_weight};
 pub use presample::{Presample, PriorityLimits, Sieve};

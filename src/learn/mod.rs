@@ -7,4 +7,4 @@ pub(crate) mod weighted;
 
 pub use methods::train;
 pub use trained::{ChainCounts, Trained};
-pub use weighted::Tuning;
+pub use weighted::{Tuning, refit};

@@ -1,25 +1,32 @@
-//! The conditions under which a retrained version replaces the active one.
+//! Whether a retrained version replaces the active one: a gradual change does, and an abrupt one
+//! waits for a person.
 
-use super::{Objection, Undefined, Version, shortfall};
-use crate::evaluate::{Comparison, Score};
-use crate::model::Method;
+use std::cell::LazyCell;
+use std::collections::BTreeMap;
+
+use super::allowance::{Allowance, Change, Hold};
+use super::turnover::Turnover;
+use super::{
+    ComparedRows, Fit, Objection, Rows, Undefined, Version, model_changes, source_changes,
+};
+use crate::evaluate::{Comparison, Outcomes, Score};
+use crate::explain::Attribution;
+use crate::intake::{Arranged, Sample};
 use crate::objective::Metric;
+use crate::runtime::{Control, Result};
+use crate::table::{ColumnSpec, Table};
 use crate::validate::{Basis, Evidence};
 
-/// A difference counts from this many standard errors on, which chance gives once in two years.
-const ERRORS: f64 = 3.0;
-/// A lead over guessing needs more, since training stops where the held-out rows look best.
+/// A column matters if it has this share of the importance in either version, or half as much as the first.
+const IMPORTANT: f64 = 0.05;
+/// Training stops where the held-out rows look best, so a lead over guessing is sure only from so
+/// many standard errors on.
 const ERRORS_OF_LEAD: f64 = 4.0;
-/// One is enough if the old version leads by so many on tonight's rows.
+/// With fewer, a model knows nothing that it could lose.
 const ERRORS_OF_WITNESS: f64 = 2.5;
-/// Two versions err alike on the same rows, which at least halves the error of their difference.
-const PAIRED: f64 = 0.5;
-/// The luck of its draws about doubles the error of a trial of `classic`.
-const DRAWN: f64 = 2.0;
-/// Without `max_drop`, a smaller drop is not worth an older model.
-const USUAL_DROP: f64 = 0.01;
-/// A version that does without a column has learned nothing else if this much of it is familiar.
-const FAMILIAR: f64 = 2.0 / 3.0;
+/// A hand edit changes how a version does on its own rows, so its predictions are compared only if
+/// this share of the rows is new.
+const NEW_ROWS_AFTER_EDIT: f64 = 0.2;
 
 pub struct Guard {
     pub metric: Metric,
@@ -27,50 +34,140 @@ pub struct Guard {
     pub max_drop: Option<f64>,
 }
 
-/// The rows that a version can be scored on tonight.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Rows {
-    Source,
-    Validation,
-}
-
-/// A retraining's two versions.
-pub struct Retraining<'a, E> {
-    /// `None` if there is no active version that works.
-    pub old: Option<&'a Version>,
+/// A new version, and the rows that it was made from.
+pub struct Night<'a> {
     pub new: &'a Version,
-    /// Compares a version with the new one.
-    pub compare: &'a dyn Fn(&Version, Rows) -> Result<Comparison, E>,
+    pub sample: &'a Sample<Arranged>,
+    pub validation: Option<&'a Table>,
 }
 
-impl<E> Retraining<'_, E> {
-    fn before(&self) -> Option<&Evidence> {
-        self.old?.training.evidence.as_ref()
-    }
+pub struct Active<'a> {
+    pub version: &'a Version,
+    /// Since it was trained.
+    pub days: f64,
+    /// `None` if rejections are not stored.
+    pub hold: Option<&'a Hold>,
+}
+
+#[derive(Debug, Default)]
+pub struct Verdict {
+    /// Causes come before their effects. Without any, the new version goes live.
+    pub objections: Vec<Objection>,
+    /// Of the new version with the active one, on tonight's rows.
+    pub comparison: Option<Comparison>,
+    pub hold: Hold,
 }
 
 impl Guard {
-    /// Why the new version fails, if it does.
-    pub fn objection<E>(&self, retraining: &Retraining<E>) -> Result<Option<Objection>, E> {
-        let (&Retraining { old, new, .. }, none) = (retraining, Evidence::default());
+    /// `active` is `None` if there is no active version that works.
+    pub fn judge(
+        &self,
+        night: &Night,
+        active: Option<&Active>,
+        control: &Control,
+    ) -> Result<Verdict> {
+        let (new, _memory) = (night.new, control.reserve(night.sample.bytes())?);
+        let (mut verdict, none) = (Verdict::default(), Evidence::default());
         let evidence = new.training.evidence.as_ref().unwrap_or(&none);
-        let mut objection = old
-            .and_then(|old| shortfall::between(old, new))
-            .or_else(|| self.undefined(old, new, evidence))
-            .or_else(|| self.below_minimum(evidence));
-        // A model may rank well and still decide for one class only.
-        let judges_decisions = matches!(self.metric, Metric::BalancedAccuracy | Metric::F1);
-        let decisions = judges_decisions.then_some(Metric::BalancedAccuracy);
-        for metric in [Metric::main(&new.model)].into_iter().chain(decisions) {
-            if objection.is_none() {
-                objection =
-                    guessed_score(metric, retraining, evidence)?.map(no_better_than_guessing);
+        let mut witness = None;
+        if let Some(active) = active {
+            (verdict, witness) = self.compare(night, active, control)?;
+        }
+        let old = active.map(|it| it.version);
+        verdict.objections.extend(self.undefined(old, new, evidence));
+        verdict.objections.extend(self.guessing(new, evidence, old.zip(witness)));
+        // What the user asked for is said first.
+        verdict
+            .objections
+            .sort_by_key(|it| !matches!(it, Objection::ScoreMoved { max_drop: Some(_), .. }));
+        verdict.objections.splice(0..0, self.below_minimum(evidence));
+        Ok(verdict)
+    }
+
+    /// Also says how the active version does on tonight's rows, if it can read them.
+    fn compare(
+        &self,
+        night: &Night,
+        active: &Active,
+        control: &Control,
+    ) -> Result<(Verdict, Option<Fit>)> {
+        let (old, new, rows) =
+            (active.version, night.new, ComparedRows::of(night.sample, control)?);
+        let both = new.training.baseline.as_ref().zip(old.training.baseline.as_ref());
+        let turnover = both.map_or(Turnover::COMPLETE, |(now, was)| now.sketch.since(&was.sketch));
+        let allowance = Allowance { turnover, days: active.days, hold: active.hold };
+        let _memory = control.reserve(rows.table.bytes())?;
+        let (as_before, unreadable) = rows.table.read_as(old.model.scale.columns());
+        let shares = LazyCell::new(|| [old, new].map(importance));
+        let matters = |column: &str| shares.iter().any(|it| is_important(it, column));
+
+        let mut changes = source_changes::of_rows(old, new, turnover);
+        changes.extend(source_changes::of_classes(old, new, turnover));
+        changes.extend(source_changes::of_target(old, &rows.table, turnover));
+        let mut is_readable = true;
+        for (index, spec) in old.model.scale.columns().iter().enumerate() {
+            control.check()?;
+            if !unreadable.contains(&index) {
+                let mut own = source_changes::of_column(old, &as_before, index, turnover);
+                own.retain(|it| allowance.is_abrupt(it) && matters(&spec.name));
+                changes.append(&mut own);
+            } else if is_important(&shares[0], &spec.name) {
+                is_readable = false;
+                changes.extend(other_reading(old, spec, &rows.table));
             }
         }
-        match old {
-            Some(old) if objection.is_none() => self.drop(retraining, old, evidence),
-            _ => Ok(objection),
+        changes.extend(new_leak(old, new, || &shares[0]));
+        let (mut comparison, mut witness) = (None, None);
+        if is_readable {
+            let (before, tonight) = (
+                rows.predict(&old.model, &as_before, control)?,
+                rows.predict(&new.model, &rows.table, control)?,
+            );
+            let fit = *witness.insert(Fit::of(&old.model, &before, control)?);
+            let compared = comparison.insert(Comparison::of(
+                &tonight,
+                &before,
+                new.model.name_of_interest(),
+                control,
+            )?);
+            if !old.is_edited() || turnover.changed >= NEW_ROWS_AFTER_EDIT {
+                let fall = model_changes::of_active_score(old, &fit, turnover);
+                changes.extend(fall.filter(|it| self.max_drop.is_none_or(|most| it.size > most)));
+                changes.extend(model_changes::of_active_loss(old, &fit, turnover));
+                changes.extend(model_changes::of_active_mean(old, &fit, rows.table.rows, turnover));
+                changes.extend(model_changes::of_predictions(old, compared));
+            }
+            changes.extend(self.on_validation(night, old, control)?);
         }
+        changes.extend(model_changes::of_own_scores(old, new, self.metric, self.max_drop));
+        changes.retain(|it| allowance.is_abrupt(it));
+        let hold = allowance.next_hold(&changes);
+        let objections = changes.into_iter().map(|it| it.objection).collect();
+        Ok((Verdict { objections, comparison, hold }, witness))
+    }
+
+    /// Both versions on the same validation rows.
+    fn on_validation(
+        &self,
+        night: &Night,
+        old: &Version,
+        control: &Control,
+    ) -> Result<Option<Change>> {
+        let (new, metric) = (night.new, self.metric);
+        let Some(rows) = night.validation.filter(|_| model_changes::are_validated_apart(old, new))
+        else {
+            return Ok(None);
+        };
+        let _memory = control.reserve(2 * rows.bytes())?;
+        let outcomes =
+            Outcomes::of(&old.model, &rows.read_as(old.model.scale.columns()).0, control)?;
+        let was = metric.among(&outcomes.scores_for(new.model.name_of_interest(), control)?);
+        let now = new.training.evidence.as_ref().and_then(|it| metric.among(&it.scores));
+        // To do better on rows that neither has seen is what a retraining is for.
+        let fall = was.zip(now).filter(|(was, now)| now.value < was.value);
+        Ok(fall.map(|it| {
+            model_changes::of_score(it, Rows::Validation, model_changes::PAIRED, self.max_drop)
+        }))
     }
 
     fn undefined(
@@ -100,114 +197,78 @@ impl Guard {
         (score.value < least).then_some(Objection::BelowMinimum { score, least })
     }
 
-    fn drop<E>(
+    /// A weak model must not fail on every night that luck is against it. So the active version is
+    /// the witness: if it keeps its lead on tonight's rows, the target still means what it did.
+    fn guessing(
         &self,
-        retraining: &Retraining<E>,
-        old: &Version,
-        evidence: &Evidence,
-    ) -> Result<Option<Objection>, E> {
-        let (metric, tolerance) = (self.metric, self.max_drop.unwrap_or(USUAL_DROP));
-        let before = retraining.before();
-        if evidence.is_apart() && before.is_none_or(|it| it.overlap == 0) {
-            let was = metric.among(&(retraining.compare)(old, Rows::Validation)?.old);
-            let pair = was.zip(metric.among(&evidence.scores));
-            let fall = pair.filter(|&(was, own)| is_clear(was, own, tolerance, PAIRED));
-            return Ok(fall.map(|pair| self.fell(pair, Rows::Validation, None)));
-        }
-        // The old version has seen most of tonight's rows, so each stands on its own score.
-        let was_held_out = match before {
-            Some(before) => metric.among(&before.held_out),
-            None => self.score_of_first_release(old, retraining.new, evidence),
-        };
-        let on_validation =
-            |it: &Evidence| metric.among(&it.scores).filter(|_| it.basis == Basis::Validation);
-        let pairs = [
-            (was_held_out.zip(metric.among(&evidence.held_out)), Rows::Source),
-            (before.and_then(on_validation).zip(on_validation(evidence)), Rows::Validation),
-        ];
-        let noise = if retraining.new.model.method == Method::Classic { DRAWN } else { 1.0 };
-        for (pair, rows) in pairs {
-            let Some((was, own)) = pair.filter(|&(was, own)| is_clear(was, own, tolerance, noise))
-            else {
-                continue;
-            };
-            // A lower score may be that of a changed world, where the old version does worse still.
-            // A trial has not seen the validation rows, so only the model can have learned of it.
-            let tonight = (retraining.compare)(old, rows)?;
-            let now = if rows == Rows::Source { Some(own) } else { metric.among(&tonight.new) };
-            let or_guess = |it: Score| Score { value: it.value.max(it.baseline), ..it };
-            let pair = now.zip(metric.among(&tonight.adapted).map(or_guess));
-            let is_better = pair.is_some_and(|(now, old)| is_clear(now, old, USUAL_DROP, 1.0));
-            let unused = shortfall::unused_column(old, retraining.new);
-            if !is_better || unused.is_some() && tonight.familiar >= FAMILIAR {
-                return Ok(Some(self.fell((was, own), rows, unused)));
-            }
-        }
-        Ok(None)
-    }
-
-    /// 0.1.0 stored no errors, and let copies and shared validation rows flatter its scores.
-    fn score_of_first_release(
-        &self,
-        old: &Version,
         new: &Version,
         evidence: &Evidence,
-    ) -> Option<Score> {
-        let (was, own) = (old.metrics()?, self.metric.among(&evidence.held_out)?);
-        let error = own.error * (new.metrics()?.rows as f64 / was.rows as f64).sqrt().max(1.0);
-        let is_fair = !evidence.has_copies && evidence.overlap == 0;
-        is_fair.then_some(Score { value: self.metric.of(was)?, error, ..own })
-    }
-
-    fn fell(&self, (was, now): (Score, Score), on: Rows, unused: Option<&str>) -> Objection {
-        Objection::Fell { was, now, on, max_drop: self.max_drop, unused: unused.map(String::from) }
-    }
-}
-
-/// The new version's score, if guessing could have given it.
-fn guessed_score<E>(
-    metric: Metric,
-    retraining: &Retraining<E>,
-    evidence: &Evidence,
-) -> Result<Option<Score>, E> {
-    let Some(own) = metric.among(evidence.fairest()) else { return Ok(None) };
-    if own.lead() <= own.error || retraining.new.model.hypotheses.is_empty() {
-        return Ok(Some(own));
-    }
-    // A weak model must not fail on every night that luck is against it. The old version shows
-    // whether the labels still mean what they did.
-    if let Some(old) = retraining.old.filter(|_| own.lead() <= ERRORS_OF_LEAD * own.error) {
-        let witness = metric.among(&(retraining.compare)(old, Rows::Source)?.old);
-        if witness.is_none_or(|it| it.lead() <= ERRORS_OF_WITNESS * it.error) {
-            return Ok(Some(own));
-        }
-    }
-    // Rules that know each customer by heart do well on held-out rows, whatever the labels.
-    let is_by_heart = matches!(evidence.basis, Basis::NewGroups(_) | Basis::NewRows);
-    let was = retraining.before().and_then(|it| metric.among(&it.scores));
-    let has_fallen = |own: &Score| was.is_some_and(|was| is_clear(was, *own, USUAL_DROP, 1.0));
-    let on_new = metric.among(&evidence.scores).filter(|_| is_by_heart);
-    Ok(on_new.filter(|own| own.lead() <= ERRORS * own.error && has_fallen(own)))
-}
-
-fn no_better_than_guessing(score: Score) -> Objection {
-    Objection::NoBetterThanGuessing { score, is_within_noise: score.lead() > USUAL_DROP }
-}
-
-impl Evidence {
-    /// Whether the scores are on validation rows that the source does not have.
-    fn is_apart(&self) -> bool {
-        self.basis == Basis::Validation && self.overlap == 0
-    }
-
-    /// A trial never learns the newest rows, so it would miss a change that the model has learned.
-    fn fairest(&self) -> &[Score] {
-        if self.is_apart() || self.held_out.is_empty() { &self.scores } else { &self.held_out }
+        witness: Option<(&Version, Fit)>,
+    ) -> Option<Objection> {
+        let own = Metric::main(&new.model).among(evidence.fairest())?;
+        let is_guess = match witness {
+            None => own.lead() <= own.error || new.model.hypotheses.is_empty(),
+            Some((old, tonight)) => {
+                let known = old.training.baseline.as_ref().and_then(|it| it.fit.score);
+                let known = known
+                    .or_else(|| own.metric.among(old.training.evidence.as_ref()?.fairest()))?;
+                let keeps_lead =
+                    |it: &Score| it.lead() > (ERRORS_OF_WITNESS * it.error).min(known.lead() / 2.0);
+                own.lead() <= ERRORS_OF_LEAD * own.error
+                    && known.lead() > ERRORS_OF_WITNESS * known.error
+                    && !tonight.score.as_ref().is_some_and(keeps_lead)
+            }
+        };
+        // A model may rank well and still decide for one class only.
+        let judges_decisions = matches!(self.metric, Metric::BalancedAccuracy | Metric::F1)
+            && self.metric != own.metric;
+        let decisions = Metric::BalancedAccuracy.among(evidence.fairest());
+        let decisions = decisions.filter(|it| judges_decisions && it.lead() <= it.error);
+        is_guess.then_some(own).or(decisions).map(|score| Objection::NoBetterThanGuessing {
+            score,
+            is_within_noise: score.lead() > model_changes::USUAL_DROP,
+        })
     }
 }
 
-/// Whether `high` is above `low` by more than the tolerance, and more than noise explains.
-fn is_clear(high: Score, low: Score, tolerance: f64, share_of_error: f64) -> bool {
-    let error = (high.error * high.error + low.error * low.error).sqrt();
-    high.value - low.value > tolerance.max(ERRORS * share_of_error * error)
+type Shares<'v> = BTreeMap<&'v str, f64>;
+
+fn importance(Version { model, training, .. }: &Version) -> Shares<'_> {
+    let shares = Attribution::new(model, &training.census).importance(model);
+    shares
+        .into_iter()
+        .map(|(column, share)| (&*model.scale.columns()[column].name, share))
+        .collect()
+}
+
+fn is_important(shares: &Shares, column: &str) -> bool {
+    let largest = shares.values().copied().fold(0.0, f64::max);
+    shares.get(column).is_some_and(|&share| share > IMPORTANT.min(largest / 2.0))
+}
+
+/// A change of which any amount is abrupt.
+fn outright(subject: String, objection: Objection) -> Change {
+    Change { subject, size: f64::INFINITY, usual: 0.0, noise: 0.0, objection }
+}
+
+/// Earlier releases read some columns in other ways, which is no change of the source.
+fn other_reading(old: &Version, was: &ColumnSpec, tonight: &Table) -> Option<Change> {
+    old.training.baseline.as_ref()?;
+    let now = tonight.columns.iter().find(|it| it.spec.name == was.name)?.spec.clone();
+    let objection = Objection::OtherReading(Box::new([was.clone(), now]));
+    Some(outright(format!("reading of {}", was.name), objection))
+}
+
+/// One that mattered before is only found a little more or less clearly from night to night.
+fn new_leak<'s>(
+    old: &Version,
+    new: &Version,
+    former: impl Fn() -> &'s Shares<'s>,
+) -> Option<Change> {
+    let column = new.training.evidence.as_ref()?.leak.as_ref()?;
+    let was_known = old.training.evidence.as_ref().is_some_and(|it| it.leak.is_some());
+    let share = former().get(&**column).copied().unwrap_or(0.0);
+    (!was_known && !is_important(former(), column)).then(|| {
+        outright(format!("leak of {column}"), Objection::Leak { column: column.clone(), share })
+    })
 }

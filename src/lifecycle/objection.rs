@@ -1,22 +1,58 @@
 //! Why a retrained version must not replace the active one. `render` puts these into words.
 
-use super::Rows;
-use crate::evaluate::Score;
+use crate::evaluate::{Comparison, Score, Shift};
 use crate::objective::Metric;
+use crate::table::ColumnSpec;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Objection {
-    TooFewRows {
+    FewerRows {
         was: u64,
         now: u64,
     },
-    TooFewDistinctRows {
+    FewerDistinctRows {
         was: u64,
         now: u64,
     },
-    LostClasses(Vec<String>),
-    /// These columns mattered, and have lost all or most of their values.
-    LostColumns(Vec<String>),
+    /// With its shares of the rows.
+    Class {
+        name: String,
+        was: f64,
+        now: f64,
+    },
+    Column {
+        shift: Shift,
+        is_target: bool,
+    },
+    /// A column as it was read, and as it is read now.
+    OtherReading(Box<[ColumnSpec; 2]>),
+    /// `share` is the importance that the column had.
+    Leak {
+        column: String,
+        share: f64,
+    },
+    /// The active version's score on tonight's rows.
+    ActiveFell {
+        was: Score,
+        now: Score,
+    },
+    ActiveLoss {
+        name: &'static str,
+        expected: f64,
+        now: f64,
+    },
+    /// The mean of tonight's target, and what the active version makes of it.
+    ActiveIsOff {
+        expected: f64,
+        actual: f64,
+    },
+    Disagreement(Comparison),
+    ScoreMoved {
+        was: Score,
+        now: Score,
+        on: Rows,
+        max_drop: Option<f64>,
+    },
     Undefined {
         metric: Metric,
         rows: u64,
@@ -31,14 +67,6 @@ pub enum Objection {
         score: Score,
         is_within_noise: bool,
     },
-    /// `unused` is a column that mattered and has lost its effect.
-    Fell {
-        was: Score,
-        now: Score,
-        on: Rows,
-        max_drop: Option<f64>,
-        unused: Option<String>,
-    },
 }
 
 /// Why some rows give no score.
@@ -47,4 +75,11 @@ pub enum Undefined {
     NoRows,
     ConstantTarget,
     MissingClass,
+}
+
+/// The rows that a score is measured on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Rows {
+    Source,
+    Validation,
 }

@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use super::{Damage, Inspection, Seal};
-use crate::evaluate::{Headline, Metrics, Profile};
+use super::{Baseline, Damage, Hold, Inspection, Seal};
+use crate::evaluate::{Comparison, Headline, Metrics, Profile};
 use crate::explain::Census;
 use crate::learn::ChainCounts;
 use crate::model::{Hypothesis, Method, Model, Quantity};
@@ -54,6 +54,8 @@ pub struct Training {
     /// One per column of the scale.
     pub profiles: Vec<Profile>,
     pub census: Census,
+    /// `None` in what releases before 0.3.0 stored.
+    pub baseline: Option<Baseline>,
     /// Those with which a target of `money` was read, whatever a later session's currency has.
     pub money_decimals: Option<u8>,
     pub status: Status,
@@ -78,6 +80,18 @@ pub struct Provenance {
     /// Microseconds since 2000-01-01 UTC.
     pub created_at: i64,
     pub seconds: f64,
+    pub retraining: Option<Retraining>,
+}
+
+/// How a version that `vkf_retrain` made stands to the one that it started from.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Retraining {
+    /// That version's number.
+    pub from: i32,
+    pub is_refit: bool,
+    pub comparison: Option<Comparison>,
+    /// Empty unless the version was rejected.
+    pub hold: Hold,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -113,7 +127,8 @@ impl Version {
             })
             && classes.is_sorted_by(|a, b| a.name < b.name)
             && classes.iter().all(|class| is_score(class.prior) && is_score(class.preference))
-            && classes.iter().all(|class| (1..=MAX_ROWS).contains(&class.rows))
+            && classes.iter().all(|class| class.rows <= MAX_ROWS)
+            && self.model.rows() > 0.0
             && positive.is_none_or(|positive| positive < classes.len())
             && self.training.profiles.len() == scale.columns().len()
             && self.training.options.check().is_ok()
@@ -142,6 +157,10 @@ impl Version {
 
     pub fn source(&self) -> Option<&Source> {
         self.provenance.as_ref()?.source.as_ref()
+    }
+
+    pub fn retraining(&self) -> Option<&Retraining> {
+        self.provenance.as_ref()?.retraining.as_ref()
     }
 
     pub fn headline(&self) -> Headline {

@@ -57,7 +57,7 @@ pub struct Hypothesis {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Class {
     pub name: String,
-    /// How many of the rows used are of this class.
+    /// How many of the rows used are of this class. After a refit there may be none.
     pub rows: u64,
     /// The score before any hypothesis fires.
     pub prior: f64,
@@ -149,6 +149,10 @@ impl Model {
     /// than two classes has none.
     pub fn class_of_interest(&self) -> Option<usize> {
         self.positive.or(Class::of_interest(&self.classes))
+    }
+
+    pub fn name_of_interest(&self) -> Option<&str> {
+        self.class_of_interest().map(|class| &*self.classes[class].name)
     }
 
     /// Roughly the memory that the model occupies.

@@ -6,6 +6,7 @@ pub mod diagram;
 
 pub mod exchange;
 mod identifier;
+mod kept;
 mod literal;
 mod markup;
 mod objection;
@@ -15,7 +16,9 @@ mod rule;
 mod term;
 mod value;
 
+pub use kept::rules_kept;
 pub use literal::quote_literal;
+pub use objection::objections;
 pub use prediction::{
     LONGEST_COMPILED, prediction_sql, probability_sql, refusing, uncompiled, vote_sql,
 };

@@ -15,6 +15,8 @@ pub type Header = format1::Header<Training, Column, Feature>;
 pub const QUANTITY_KEY: &str = "quantity";
 /// The member of its `provenance` that lists the columns that were taken for identifiers.
 pub const IDENTIFIERS_KEY: &str = "identifiers";
+/// The member of its `provenance` that holds a [`Retraining`], if the version came from one.
+pub const RETRAINING_KEY: &str = "retraining";
 
 mirror!(struct Quantity as model::Quantity { objective: Objective, exponent: i32 });
 mirror!(enum Objective as objective::Objective { Squared, Poisson, Quantile(quantile: f64) });
@@ -42,10 +44,24 @@ mirror!(struct Training as lifecycle::Training {
     profiles: Vec<Profile>,
     census: Census,
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    baseline: Option<Baseline>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     money_decimals: Option<u8>,
     #[serde(default = "Status::accepted")]
     status: Status,
     reason: Option<String>,
+});
+mirror!(struct Baseline as lifecycle::Baseline {
+    sketch: Sketch, classes: Vec<u64>, target: Option<Profile>, prediction: Profile, fit: Fit,
+});
+mirror!(struct Sketch as lifecycle::Sketch { rows: u64, whole: Vec<i32>, partial: Vec<Vec<i32>> });
+mirror!(struct Fit as lifecycle::Fit { score: Option<Score>, loss: f64, loss_error: f64, error: f64, mean: f64, bias: f64, rmse: f64 });
+mirror!(struct Retraining as lifecycle::Retraining {
+    from: i32, is_refit: bool, comparison: Option<Comparison>, hold: Hold,
+});
+mirror!(struct Hold as lifecycle::Hold { nights: u32, ceilings: BTreeMap<String, f64> });
+mirror!(struct Comparison as evaluate::Comparison {
+    rows: u64, changed: Option<f64>, mean: Option<f64>, other_mean: Option<f64>, mean_difference: Option<f64>,
 });
 mirror!(enum Status as lifecycle::Status { Accepted, HeldBack, Rejected });
 mirror!(enum Census as explain::Census { Counts(counts: Counts), Percentages(percentages: Vec<u8>) });
@@ -203,7 +219,7 @@ has_copies: bool,
     leak: Option<String>,
 });
 mirror!(enum Basis as validate::Basis {
-    HeldOut, Validation, NewRows, NewGroups(column: String), Latest(column: String),
+    HeldOut, Validation, NewRows, NewGroups(column: String), Latest(column: String), Refitted,
 });
 mirror!(struct Score as evaluate::Score { metric: Metric, value: f64, error: f64, baseline: f64 });
 mirror!(enum Metric as objective::Metric { BalancedAccuracy, F1, Auc, AveragePrecision, R2, D2 });

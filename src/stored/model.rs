@@ -112,6 +112,8 @@ impl Version {
         value["model"][format3::QUANTITY_KEY] = json!(quantity);
         if let Some(provenance) = &self.provenance {
             value["provenance"][format3::IDENTIFIERS_KEY] = json!(provenance.identifiers);
+            let retraining: Option<format3::Retraining> = provenance.retraining.clone().convert();
+            value["provenance"][format3::RETRAINING_KEY] = json!(retraining);
         }
         value
     }
@@ -128,6 +130,9 @@ where
     let quantity = Option::<format3::Quantity>::deserialize(&value["model"][format3::QUANTITY_KEY]);
     let identifiers = Option::deserialize(&value["provenance"][format3::IDENTIFIERS_KEY]);
     let identifiers = identifiers.map_err(FormatError::unreadable)?.unwrap_or_default();
+    let retraining =
+        Option::<format3::Retraining>::deserialize(&value["provenance"][format3::RETRAINING_KEY]);
+    let retraining = retraining.map_err(FormatError::unreadable)?.convert();
     let training: Training = training.convert();
     let scale = Scale::checked(model.scale.columns.convert(), model.scale.features.convert());
     Ok(Version {
@@ -142,7 +147,7 @@ where
             hypotheses: Vec::new(),
         },
         training,
-        provenance: provenance.map(|it| Provenance { identifiers, ..it.convert() }),
+        provenance: provenance.map(|it| Provenance { identifiers, retraining, ..it.convert() }),
         seal: seal.convert(),
         retired_at: None,
         header_bytes: 0,

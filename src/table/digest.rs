@@ -100,7 +100,7 @@ impl<'t> Terms<'t> {
     }
 
     /// Adds the terms of the rows from `first` on.
-    fn add_to(&self, digests: &mut [u64], first: usize) {
+    pub fn add_to(&self, digests: &mut [u64], first: usize) {
         fn add(digests: &mut [u64], terms: impl Iterator<Item = u64>) {
             digests.iter_mut().zip(terms).for_each(|(sum, term)| *sum = sum.wrapping_add(term));
         }

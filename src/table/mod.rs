@@ -18,6 +18,7 @@ mod parcel;
 pub mod parsed;
 mod part;
 mod reading;
+mod rereading;
 mod rows;
 mod short_form;
 mod shortcuts;

@@ -3,8 +3,8 @@
 use hashbrown::HashMap;
 
 use super::{
-    Cells, ColumnSpec, Dictionary, Error, KeyList, Kind, NULL_CODE, NullRows, Ordered, Result,
-    Scaling, float_key, key_float,
+    Cell, CellBuffer, Cells, ColumnSpec, Dictionary, Error, KeyList, Kind, NULL_CODE, NullRows,
+    Ordered, Result, Scaling, float_key, key_float,
 };
 use crate::fca::BitSet;
 use crate::runtime::{self, Control, checkpoint, parallel};
@@ -90,6 +90,22 @@ impl Column {
         let codes = (0..self.cells.rows()).map(code).collect();
         (self.spec.scaling, self.cells) =
             (Scaling::Nominal, Cells::Labels { dictionary: labels, codes });
+    }
+
+    /// With NULL in these rows.
+    pub fn with_nulls(self, rows: &BitSet) -> Self {
+        if rows.count() == 0 {
+            return self;
+        }
+        let (mut column, mut buffer) = (Self::new(self.spec), CellBuffer::default());
+        for row in 0..self.cells.rows() {
+            column.cells.push(if rows.has(row) {
+                Cell::Null
+            } else {
+                self.cells.get(row, &mut buffer)
+            });
+        }
+        column
     }
 
     pub fn select(&self, rows: &BitSet) -> Self {

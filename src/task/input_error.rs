@@ -66,6 +66,8 @@ pub enum InputError {
         weight: Option<f64>,
     },
     NoUsableColumn,
+    /// A feature of the model has more levels than any training gives.
+    TooManyLevels,
     /// `monotone` names a column that is no feature, or one whose values have no order.
     NotMonotone {
         column: String,

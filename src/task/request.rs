@@ -1,6 +1,6 @@
 //! A checked request to train.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
@@ -53,6 +53,16 @@ impl<'t> Task<'t> {
         options: &'t Options,
         started: Instant,
     ) -> Result<Self, InputError> {
+        Self::with_classes(table, options, started, &[])
+    }
+
+    /// With the `known` classes too, even if no row has them.
+    pub fn with_classes(
+        table: &'t Table,
+        options: &'t Options,
+        started: Instant,
+        known: &[Class],
+    ) -> Result<Self, InputError> {
         let column = table.target.as_ref().ok_or(InputError::NoTarget)?;
         if table.rows == 0 {
             return Err(InputError::NoRows);
@@ -76,7 +86,7 @@ impl<'t> Task<'t> {
             deadline: options.max_seconds.map(|seconds| started + Duration::from_secs_f64(seconds)),
         };
         if task.objective.is_none() {
-            task.find_classes(column)?;
+            task.find_classes(column, known)?;
         }
         if let Some(directions) = &options.monotone {
             task.constrain(directions)?;
@@ -117,14 +127,23 @@ impl<'t> Task<'t> {
         Ok(())
     }
 
-    fn find_classes(&mut self, column: &Column) -> Result<(), InputError> {
-        let (options, target, (names, labels)) =
+    fn find_classes(&mut self, column: &Column, known: &[Class]) -> Result<(), InputError> {
+        let (options, target, (mut names, mut labels)) =
             (self.options, self.target.clone(), column.sorted_labels());
         debug_assert!(!labels.contains(&NULL_CODE));
-        match &names[..] {
-            [class] => return Err(InputError::OneClass { target, class: class.clone() }),
-            _ if names.len() > MAX_CLASSES => return Err(InputError::TooManyClasses { target }),
-            _ => {}
+        if let [class] = &names[..] {
+            return Err(InputError::OneClass { target, class: class.clone() });
+        }
+        if !known.is_empty() {
+            let all = BTreeSet::from_iter(names.iter().chain(known.iter().map(|it| &it.name)));
+            let all = Vec::from_iter(all.into_iter().cloned());
+            let places =
+                Vec::from_iter(names.iter().map(|name| all.partition_point(|it| it < name)));
+            labels.iter_mut().for_each(|label| *label = places[*label as usize] as u32);
+            names = all;
+        }
+        if names.len() > MAX_CLASSES {
+            return Err(InputError::TooManyClasses { target });
         }
         let index = |option, class: &String| {
             let unknown = |_| InputError::UnknownClass {
@@ -146,7 +165,7 @@ impl<'t> Task<'t> {
                     totals[label as usize] += self.weights.get(row).copied().map_or(1.0, f64::from);
                 }
                 let even_share = labels.len() as f64 / classes.len() as f64;
-                for (class, total) in classes.iter_mut().zip(totals) {
+                for (class, total) in classes.iter_mut().zip(totals).filter(|it| it.0.rows > 0) {
                     class.preference = round_weight(libm::log(even_share / total.max(1e-30)));
                 }
             }

@@ -4,6 +4,7 @@ mod cross_validation;
 mod examples;
 mod pipeline;
 mod private_levels;
+mod refit;
 
 pub use cross_validation::{CrossValidated, CrossValidation};
 pub use pipeline::Pipeline;

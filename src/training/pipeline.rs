@@ -9,16 +9,16 @@ use super::examples::Examples;
 use crate::diagnose::{Finding, leaking_column};
 use crate::explain::{Attribution, Census};
 use crate::fca::BitSet;
-use crate::intake::{Arranged, Sample};
+use crate::intake::{Arranged, Sample, source_weights};
 use crate::learn::{Trained, Tuning};
-use crate::lifecycle::{Status, Training, Version};
+use crate::lifecycle::{Baseline, ComparedRows, Training, Version};
 use crate::model::{Method, Model};
 use crate::objective::Metric;
 use crate::runtime::Control;
 use crate::scale::Variables;
-use crate::table::{Cells, Column, Table};
+use crate::table::Table;
 use crate::task::{Options, Result};
-use crate::validate::{Basis, Fitter, Measurer, check_roles};
+use crate::validate::{Basis, Evidence, Fitter, Measurer, check_roles};
 
 /// The share of `max_seconds` that the model gets if a trial is sure to follow.
 const SHARE_OF_TIME: f64 = 0.6;
@@ -44,16 +44,32 @@ impl Pipeline<'_> {
         Ok(version)
     }
 
+    /// It ends when `share` of `max_seconds` has passed.
+    pub(super) fn fitter<'a>(
+        &'a self,
+        sample: &'a Sample<Arranged>,
+        boosts: &'a BTreeMap<String, f64>,
+        share: f64,
+        control: &'a Control,
+    ) -> Fitter<'a> {
+        let Self { options, tuning, started, .. } = *self;
+        let deadline = options.max_seconds.map(|it| started + Duration::from_secs_f64(share * it));
+        Fitter {
+            options,
+            tuning,
+            deadline,
+            boosts,
+            keys: sample.keys(),
+            scaled: sample.scaled(),
+            control,
+        }
+    }
+
     /// Also says whether the rows were taken for a frequency table.
     fn attempt(&self, sample: &Sample<Arranged>, control: &Control) -> Result<(Version, bool)> {
-        let (tuning, table, boosts) = (self.tuning, &sample.table, &sample.boosts());
-        let options = self.options;
+        let (options, table, boosts) = (self.options, &sample.table, &sample.boosts());
         let examples = Examples::of(sample, options, control)?;
-        let fitter = |share: f64| {
-            let end = |seconds: f64| self.started + Duration::from_secs_f64(share * seconds);
-            let (deadline, keys) = (options.max_seconds.map(end), sample.keys());
-            Fitter { options, tuning, deadline, boosts, keys, scaled: sample.scaled(), control }
-        };
+        let fitter = |share| self.fitter(sample, boosts, share, control);
         let has_trial = options.method != Method::Weighted || options.order_by.is_some();
         let share = if has_trial && self.validation.is_none() { SHARE_OF_TIME } else { 1.0 };
         // What needs no model keeps a thread busy while the training has work for only one.
@@ -80,9 +96,9 @@ impl Pipeline<'_> {
         let is_suspicious = score.is_some_and(|score| score.value >= SUSPICIOUS_SCORE);
         let leak = is_suspicious.then(|| leaking_column(&examples.table, &importance)).flatten();
         evidence.leak = leak.map(|column| column.spec.name.clone());
-        (evidence.has_copies, evidence.distinct) =
-            (table.originals.is_some(), sample.distinct_rows());
-        if evidence.has_copies && evidence.basis == Basis::HeldOut {
+        let (baseline, _) =
+            Baseline::of(&model, sample, &ComparedRows::of(sample, control)?, control)?;
+        if table.originals.is_some() && evidence.basis == Basis::HeldOut {
             evidence.basis = Basis::NewRows;
         }
         // A retraining must speak of the same class.
@@ -90,17 +106,13 @@ impl Pipeline<'_> {
             options.positive.clone().or(model.positive.map(|it| model.classes[it].name.clone()));
         let training = Training {
             options: Options { positive, ..options.clone() },
-            rows_seen: sample.counts.seen(),
-            rows_skipped: sample.counts.skipped,
-            rows_used: table.rows as u64,
             chain,
             quality,
-            evidence: Some(evidence),
             profiles: profiles?,
             census,
-            money_decimals: None,
-            status: Status::Accepted,
+            baseline: Some(baseline),
             reason: out_of_time.then(|| "max_seconds ended the training".into()),
+            ..described(sample, evidence)
         };
         Ok((Version::new(model, training), examples.is_counted))
     }
@@ -128,16 +140,14 @@ fn take_census(
     Ok(Census::take(model, table, &variables, &source_weights(table, boosts), control)?)
 }
 
-/// How much of the source each row stands for. It is empty if all stand for as much.
-fn source_weights(table: &Table, boosts: &BTreeMap<String, f64>) -> Vec<f64> {
-    let mut weights = Vec::from_iter(table.weights.iter().flat_map(Column::numbers));
-    if let Some(Column { cells: Cells::Labels { dictionary, codes }, .. }) = &table.target
-        && !boosts.is_empty()
-    {
-        let boost = |code| boosts.get(&dictionary.text(code)).copied().unwrap_or(1.0);
-        let of_code = Vec::from_iter((0..dictionary.len() as u32).map(boost));
-        weights.resize(table.rows, 1.0);
-        weights.iter_mut().zip(codes).for_each(|(it, &code)| *it *= of_code[code as usize]);
+/// What a training and a refit alike say of their sample.
+pub(super) fn described(sample: &Sample<Arranged>, evidence: Evidence) -> Training {
+    let (has_copies, distinct) = (sample.table.originals.is_some(), sample.distinct_rows());
+    Training {
+        rows_seen: sample.counts.seen(),
+        rows_skipped: sample.counts.skipped,
+        rows_used: sample.table.rows as u64,
+        evidence: Some(Evidence { has_copies, distinct, ..evidence }),
+        ..Training::default()
     }
-    weights
 }

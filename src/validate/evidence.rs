@@ -1,6 +1,8 @@
 //! What a version's scores were measured on, and how far they can be trusted.
 
-use crate::evaluate::{Charts, Metrics, Score};
+use crate::evaluate::{Charts, Metrics, Outcomes, Score};
+use crate::model::Model;
+use crate::runtime::{Control, Result};
 
 /// The rows behind a reported score.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -15,6 +17,8 @@ pub enum Basis {
     NewGroups(String),
     /// The latest rows by this column.
     Latest(String),
+    /// The rows that a refit took its weights from, where the score of its training no longer holds.
+    Refitted,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -40,4 +44,31 @@ pub struct Evidence {
 pub struct Quality {
     pub metrics: Metrics,
     pub charts: Charts,
+}
+
+impl Evidence {
+    /// Whether the scores are on validation rows that the source does not have.
+    pub fn is_apart(&self) -> bool {
+        self.basis == Basis::Validation && self.overlap == 0
+    }
+
+    /// A trial never learns the newest rows, so it would miss a change that the model has learned.
+    pub fn fairest(&self) -> &[Score] {
+        if self.is_apart() || self.held_out.is_empty() { &self.scores } else { &self.held_out }
+    }
+}
+
+impl Quality {
+    /// With the scores. `None` without any rows.
+    pub fn of(
+        model: &Model,
+        outcomes: &Outcomes,
+        control: &Control,
+    ) -> Result<(Option<Self>, Vec<Score>)> {
+        let positive = model.class_of_interest();
+        let metrics = outcomes.metrics(positive, control)?;
+        let scores = outcomes.scores(&metrics, positive);
+        let charts = Charts::of(outcomes, model.classes.len(), positive, control)?;
+        Ok(((metrics.rows > 0).then_some(Self { metrics, charts }), scores))
+    }
 }

@@ -5,8 +5,8 @@ use std::time::Instant;
 
 use crate::evaluate::Outcomes;
 use crate::fca::BitSet;
-use crate::learn::{Trained, Tuning, train};
-use crate::model::{Model, Predictor, round_weight};
+use crate::learn::{Trained, Tuning, refit, train};
+use crate::model::{Model, round_weight};
 use crate::runtime::{self, Control};
 use crate::split::{Deal, Groups, Periods, Split};
 use crate::table::{Table, Terms};
@@ -57,13 +57,7 @@ impl Fitter<'_> {
         task.scaled = self.scaled;
         let mut trained = train(&task, self.tuning, self.control)?;
         let model = &mut trained.model;
-        let boosts: Vec<f64> = model.classes.iter().map(|it| self.boost(&it.name)).collect();
-        for (class, &boost) in model.classes.iter_mut().zip(&boosts).filter(|it| *it.1 != 1.0) {
-            class.prior = round_weight(class.prior + libm::log(boost));
-            if self.options.class_weight == Some(ClassWeight::Balanced) {
-                class.preference = round_weight(class.preference - libm::log(boost));
-            }
-        }
+        let boosts = self.correct_for_boosts(model);
         let tested = trained.held_out.take().map(|held_out| {
             let mut outcomes =
                 Outcomes::of_held_out(model, &held_out, table, &task.labels, &boosts);
@@ -73,6 +67,29 @@ impl Fitter<'_> {
             Tested { outcomes, rows: held_out.rows }
         });
         Ok((trained, tested))
+    }
+
+    /// The rules of `old` with weights for these rows, of which `new_share` are unknown to it.
+    pub fn refit(&self, table: &Table, old: &Model, new_share: f64) -> Result<Model> {
+        let _memory = self.control.reserve(Task::bytes_for(table) + old.bytes())?;
+        let (task, mut old) =
+            (Task::with_classes(table, self.options, Instant::now(), &old.classes)?, old.clone());
+        old.classes.iter_mut().for_each(|it| it.prior -= libm::log(self.boost(&it.name)));
+        let mut model = refit(&task, &old, new_share, self.tuning, self.control)?;
+        self.correct_for_boosts(&mut model);
+        Ok(model)
+    }
+
+    /// Makes a model of the sample one of the source, and returns each class's boost.
+    fn correct_for_boosts(&self, model: &mut Model) -> Vec<f64> {
+        let boosts: Vec<f64> = model.classes.iter().map(|it| self.boost(&it.name)).collect();
+        for (class, &boost) in model.classes.iter_mut().zip(&boosts).filter(|it| *it.1 != 1.0) {
+            class.prior = round_weight(class.prior + libm::log(boost));
+            if self.options.class_weight == Some(ClassWeight::Balanced) {
+                class.preference = round_weight(class.preference - libm::log(boost));
+            }
+        }
+        boosts
     }
 
     /// What `group_by` keeps together, or else rows and their copies.
@@ -121,7 +138,7 @@ impl Fitter<'_> {
         let model = self.fit_part(table, &split.fitted)?;
         let (tested, mut memory) = self.part(table, &split.tested)?;
         memory.grow(model.bytes())?;
-        let mut outcomes = self.predict(&model, &tested)?;
+        let mut outcomes = Outcomes::of(&model, &tested, self.control)?;
         if !self.boosts.is_empty() {
             let weight = |(row, &class): (usize, &u32)| {
                 outcomes.weight(row) * self.boost(&outcomes.classes[class as usize])
@@ -129,13 +146,6 @@ impl Fitter<'_> {
             outcomes.weights = outcomes.actual.iter().enumerate().map(weight).collect();
         }
         Ok((model, outcomes))
-    }
-
-    pub fn predict(&self, model: &Model, table: &Table) -> runtime::Result<Outcomes> {
-        let _memory = self.control.reserve(table.rows * Outcomes::bytes_per_row(model))?;
-        let mut outcomes = Outcomes::new(model);
-        outcomes.add(model, &Predictor::new(model, self.control)?, table, self.control)?;
-        Ok(outcomes)
     }
 
     fn part(&self, table: &Table, rows: &BitSet) -> runtime::Result<(Table, runtime::Reservation)> {

@@ -102,7 +102,7 @@ impl Measurer<'_> {
         let (fitter, mut outcomes) = (self.fitter, Outcomes::new(self.model));
         let Some(shared) = overlap(self.table, validation, fitter.control)? else {
             return self
-                .measured(Basis::Validation, fitter.predict(self.model, validation)?)
+                .measured(Basis::Validation, Outcomes::of(self.model, validation, fitter.control)?)
                 .map(Some);
         };
         *shared_rows = shared.count() as u64;
@@ -112,7 +112,8 @@ impl Measurer<'_> {
         let Some(model) = if_possible(fitter.fit_part(self.table, &shared.complement()))? else {
             return Ok(None);
         };
-        outcomes.absorb(fitter.predict(&model, validation)?, self.model.classes.len());
+        outcomes
+            .absorb(Outcomes::of(&model, validation, fitter.control)?, self.model.classes.len());
         self.measured(Basis::Validation, outcomes).map(Some)
     }
 

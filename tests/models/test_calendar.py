@@ -45,7 +45,7 @@ def test_each_part_is_learned_and_named(db, field, name):
     assert f"the {name} of <b><bdi>at</bdi></b> in UTC is" in db.value("SELECT vkf_report('m')")
     assert db.rows("SELECT * FROM vkf_importance('m')") == [("at", pytest.approx(1))]
     db.execute("CREATE VIEW later AS SELECT * FROM t WHERE NOT y")
-    drift = dict(db.rows("SELECT column_name, psi FROM vkf_drift('m', 'later')"))
+    drift = dict(db.rows("SELECT column_name, psi FROM vkf_drift('m', 'later')")[:-1])
     assert max(drift, key=drift.get) == f"at ({name})"
 
 

@@ -102,4 +102,6 @@ def test_drift_tells_new_values_from_rare_ones(db):
         FROM generate_series(1, 1000) i;
         SELECT vkf_train('m', 'visits', 'label', features => '{page}');
         INSERT INTO visits SELECT 'new', 0 FROM generate_series(1, 250)""")
-    assert db.value("SELECT unseen_share FROM vkf_drift('m', 'visits')") == pytest.approx(0.2)
+    assert db.value("SELECT unseen_share FROM vkf_drift('m', 'visits') LIMIT 1") == pytest.approx(
+        0.2
+    )

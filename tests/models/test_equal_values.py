@@ -85,7 +85,7 @@ def test_equal_texts_are_one_category(db, blind_type, is_array):
         WHERE t.city = new.city AND vkf_predict_value('m', t.*) <> vkf_predict_value('m', new.*)"""
     assert db.value(disagreements) == 0
     assert db.value("SELECT count(DISTINCT vkf_predict_value('m', t.*)) FROM t") == 3
-    assert db.value("SELECT psi + unseen_share FROM vkf_drift('m', 't')") == 0
+    assert db.value("SELECT max(psi + unseen_share) FROM vkf_drift('m', 't')") == 0
 
 
 def test_a_lost_collation_is_named(db, blind_type):

@@ -175,13 +175,13 @@ def test_cross_validation_measures_every_row_once(db):
 def test_drift(db):
     assert [tuple(row)[1:] for row in db.rows("SELECT * FROM vkf_drift('two', 't')")] == [
         (0, 0, 0)
-    ] * 3
+    ] * 4
     db.execute("""
         CREATE VIEW moved AS
         SELECT a + 5 AS a, CASE id % 6 WHEN 0 THEN 'y' WHEN 5 THEN 'y'
             ELSE b END AS b, nullif(noise, 0) AS noise FROM t
     """)
-    a, b, noise = db.rows("SELECT * FROM vkf_drift('two', 'moved')")
+    a, b, noise, _ = db.rows("SELECT * FROM vkf_drift('two', 'moved')")
     assert (a.unseen_share, a.psi > 1) == (0.5, True)
     assert b.psi == pytest.approx(
         2 * (1 / 6 - 1 / 3) * math.log(0.5) + (2 / 3 - 1 / 3) * math.log(2)
@@ -199,7 +199,7 @@ def test_drift_of_numbers_in_json(db):
         CREATE VIEW grown AS SELECT jsonb_build_object('a', 99) AS document FROM t;
         SELECT vkf_train('json', 'documents', 'two')
     """)
-    drift = db.row("SELECT * FROM vkf_drift('json', 'grown')")
+    drift = db.row("SELECT * FROM vkf_drift('json', 'grown') LIMIT 1")
     assert (drift.psi > 1, drift.unseen_share) == (True, 1)
 
 

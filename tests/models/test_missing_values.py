@@ -39,7 +39,7 @@ def test_nan_counts_as_null_in_drift_and_in_a_context(db):
         SELECT u(i, 'x') AS x, u(i, 'x') > 0.9 AS y FROM generate_series(1, 1000) i;
         CREATE VIEW later AS SELECT CASE WHEN x < 0.2 THEN 'NaN' ELSE x END AS x, y FROM t""")
     train(db)
-    drift = db.row("SELECT * FROM vkf_drift('m', 'later')")
+    drift = db.row("SELECT * FROM vkf_drift('m', 'later') LIMIT 1")
     assert drift.null_share == db.value("SELECT avg((x = 'NaN')::int)::float8 FROM later")
     assert drift.unseen_share < 0.01
     db.execute("SELECT vkf_train_context('m', vkf_context_agg(l.*, 'y')) FROM later l")

@@ -298,10 +298,8 @@ def test_a_context_gives_the_model_of_its_rows(db):
 def test_a_retraining_keeps_its_task_and_is_guarded(db):
     db.execute("CREATE TABLE own AS TABLE homes; SELECT vkf_train('m', 'own', 'price')")
     db.execute("UPDATE own SET price = round(price / 100)")
-    assert db.row("SELECT metric, activated FROM vkf_retrain('m', min_score => 0.8)") == (
-        "r2",
-        True,
-    )
+    row = db.row("SELECT * FROM vkf_retrain('m', min_score => 0.8)")
+    assert (row.metric, row.activated) == ("r2", False) and 'target "price"' in row.reason
     db.execute("UPDATE own SET price = random()")
     row = db.row("SELECT * FROM vkf_retrain('m', min_score => 0.8)")
     assert not row.activated and "r2" in row.reason and not math.isnan(row.score)

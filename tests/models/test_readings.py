@@ -107,7 +107,7 @@ def test_blanks_and_stand_ins_are_missing(db):
     add_new_rows(db, "x", ["", "n/a", "soon", "300"])
     check_model(db)
     assert db.value("SELECT count(DISTINCT vkf_predict_value('m', new.*)) FROM new") == 2
-    assert 0.1 < db.value("SELECT null_share FROM vkf_drift('m', 't')") < 0.2
+    assert 0.1 < db.value("SELECT null_share FROM vkf_drift('m', 't') LIMIT 1") < 0.2
     typed = "SELECT vkf_predict_value('m', r) FROM (SELECT 300 AS x) r"
     assert db.value(typed) == db.value("""SELECT vkf_predict_value('m', '{"x": 300}')""") < 100
 

@@ -193,12 +193,11 @@ def test_discarding_hand_edits_gives_a_warning(db, edit):
 def test_pg_cron_retrains_a_model_in_another_database(cron_db):
     with create_database(cron_db.cluster) as shop:
         create_tagged(shop)
-        shop.execute("UPDATE tags SET tag = 'two'")
     job = "SELECT vkf_retrain(model) FROM vkf_models WHERE source IS NOT NULL"
     cron_db.execute("SELECT cron.schedule_in_database('all', '@reboot', %s, %s)", [job, shop.name])
     cron_db.cluster.restart()
     with shop.connect() as reader:
-        wait_for(lambda: current_tag(reader) == "two")
+        wait_for(lambda: reader.value("SELECT version FROM vkf_models") == 2)
 
 
 def test_pg_cron_retrains_and_shows_a_rejection(cron_db):
@@ -210,7 +209,7 @@ def test_pg_cron_retrains_and_shows_a_rejection(cron_db):
         CREATE TABLE readers ();
         SELECT cron.schedule('good', '@reboot', $job$DO $$ BEGIN
             WHILE NOT EXISTS (SELECT FROM readers) LOOP PERFORM pg_sleep(0.02); END LOOP;
-            PERFORM vkf_retrain('tagged');
+            PERFORM vkf_activate(model, version) FROM vkf_retrain('tagged');
         END $$$job$);
         SELECT cron.schedule('bad', '@reboot',
             $$SELECT vkf_retrain('churn', min_score => 1, on_reject => 'error')$$)""")

@@ -76,7 +76,7 @@ def test_a_position_is_named(db):
     db.execute("CREATE VIEW later AS SELECT ARRAY[v[1], v[2], v[3] / 2] AS v FROM t")
     drift = db.rows("SELECT column_name, psi > 0.25 FROM vkf_drift('m', 'later')")
     assert drift[:2] == [("v", True), ("v[3]", True)]
-    assert sorted(drift[2:]) == [("v[1]", False), ("v[2]", False)]
+    assert sorted(drift[2:-1]) == [("v[1]", False), ("v[2]", False)]
 
 
 @pytest.mark.parametrize(
@@ -237,4 +237,4 @@ def test_a_wiped_vector_stops_a_retraining(db):
     create(db, f"u(i, 'a') AS a, {ARRAY}")
     train(db, options="max_rules => 20")
     db.execute("UPDATE t SET v = '{0,0,0}'")
-    assert 'values of column "v"' in db.value("SELECT reason FROM vkf_retrain('m')")
+    assert 'column "v[1]" ranged' in db.value("SELECT reason FROM vkf_retrain('m')")

@@ -214,6 +214,8 @@ def test_what_was_stored_gives_the_answers_that_it_gave(release, old):
     old.execute(UPDATE)
     for query, answer in release.answers.items():
         found = old.column(query)
+        if "vkf_drift" in query:
+            assert found.pop().endswith(",,,)")
         if release.version == "0.2.0":
             assert found == answer or "vkf_report" in query or "vkf_importance" in query, query
         elif any(name in query for name in GROWN):
@@ -236,7 +238,7 @@ def test_what_was_stored_gives_the_answers_that_it_gave(release, old):
 
 def test_a_retraining_uses_the_new_readings(release, old):
     old.execute(UPDATE)
-    assert old.value("SELECT activated FROM vkf_retrain('by_type')")
+    assert old.value("SELECT reason FROM vkf_retrain('by_type')") is None
     scales = "SELECT DISTINCT scale FROM vkf_attributes('by_type', %s::integer)"
     by_type = set(old.column(scales, [1])) <= {"nominal", "interval", "set"}
     assert by_type == (release.version == "0.1.0")

@@ -28,7 +28,7 @@ READERS = [
 ]
 WRITERS = [
     """BEGIN; UPDATE tags SET tag = nextval('new_tags');
-    SELECT vkf_retrain('tagged', keep => 5); END;""",
+    SELECT vkf_activate(model, version) FROM vkf_retrain('tagged', keep => 5); END;""",
     "BEGIN; SELECT train_tagged('lost'); ROLLBACK;",
     """BEGIN; UPDATE tags SET tag = tag;
     SELECT vkf_activate('tagged', min(version)) FROM vkf_versions('tagged'); END;""",

@@ -117,7 +117,8 @@ def test_exported_models(db, rng, method):
 def test_an_impossible_count_is_refused(db, rows):
     train(db, "weighted")
     exported = db.value("SELECT vkf_export('m')")
-    exported["model"]["classes"][0]["rows"] = rows
+    for each in exported["model"]["classes"]:
+        each["rows"] = rows
     with expect_error("22023", "inconsistent"):
         db.execute("SELECT vkf_import('m', %s)", [json.dumps(with_checksum(exported))])
 

@@ -45,7 +45,7 @@ def test_1600_columns(db, capped):
     assert share_right(capped) == 1
     assert capped.value("SELECT count(*) FROM t WHERE vkf_predict('m', t.*) = label::text") == 200
     assert capped.value("SELECT activated FROM vkf_retrain('m', max_drop => 0)")
-    assert capped.value("SELECT count(*) FROM vkf_drift('m', 't')") == 1599
+    assert capped.value("SELECT count(*) FROM vkf_drift('m', 't')") == 1600
     assert capped.value(CONTEXT) > 1599
 
 
@@ -236,5 +236,5 @@ def test_counts_stay_exact_when_numbers_are_kept_as_ranges(db):
     rules = db.rows("SELECT rule, support + counter_examples FROM vkf_rules('m') LIMIT 50")
     counts = ", ".join(f"count(*) FILTER (WHERE {rule})" for rule, _ in rules)
     assert db.value(f"SELECT ARRAY[{counts}] FROM t") == [covered for _, covered in rules]
-    drift = "SELECT max(psi + unseen_share) FROM vkf_drift('m', 't') WHERE column_name !~ 'day'"
+    drift = "SELECT max(psi + unseen_share) FROM vkf_drift('m', 't') WHERE column_name ~ '^[xnf]'"
     assert db.value(drift) < 1e-9

@@ -37,7 +37,7 @@ def test_a_streaming_standby(new_cluster):
             ("COMMIT", "two"),
             ("SELECT vkf_activate('tagged', 1)", "one"),
             ("DELETE FROM tagged WHERE class = 'one'", None),
-            ("SELECT vkf_retrain('tagged', keep => 1)", "two"),
+            ("SELECT vkf_activate(model, version) FROM vkf_retrain('tagged', keep => 1)", "two"),
         ]:
             slow.execute(command)
             replay(db, standby)
@@ -67,7 +67,7 @@ def test_a_logical_subscriber(new_cluster, has_trigger):
             ("SELECT train_tagged('two')", "two"),
             ("SELECT vkf_activate('tagged', 1)", "one"),
             ("DELETE FROM tagged WHERE class = 'one'", None),
-            ("SELECT vkf_retrain('tagged', keep => 1)", "two"),
+            ("SELECT vkf_activate(model, version) FROM vkf_retrain('tagged', keep => 1)", "two"),
         ]:
             db.execute(command)
             content = "SELECT t::text FROM tagged t ORDER BY version, id"

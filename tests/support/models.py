@@ -36,10 +36,7 @@ def probabilities(db, model="churn", source="customers"):
 
 
 def create_tagged(db, tag="one"):
-    """Makes `train_tagged(tag)`, which trains the model "tagged" to answer with that tag.
-
-    The tag's class is so small that a retraining does not miss it when the tag has changed.
-    """
+    """Makes `train_tagged(tag)`, which trains the model "tagged" to answer with that tag."""
     db.execute("""
         CREATE TABLE tags (tag text);
         INSERT INTO tags VALUES (NULL);

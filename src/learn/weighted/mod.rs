@@ -11,6 +11,7 @@ mod data;
 mod finish;
 mod loss;
 mod plan;
+mod refit;
 mod search;
 mod target;
 #[cfg(test)]
@@ -27,6 +28,7 @@ use crate::table::{self, Cells};
 use crate::task::{Result, Task};
 
 pub(crate) use self::data::{Column, Data, RareItems, Source, Values};
+pub use self::refit::refit;
 pub(crate) use self::target::Target;
 pub use self::tuning::Tuning;
 

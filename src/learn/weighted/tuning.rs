@@ -198,6 +198,17 @@ tuning! {
     /// An effect turns, and a threshold keeps a digit, only if that saves this much loss, in units of noise.
     detail_evidence: f64 = 3.0,
 
+    // Refits.
+
+    /// A weight goes as far towards its best value as the share of new rows says, but at most this share of the way.
+    most_freedom: f64 = 0.3,
+    /// A weight goes further until it is within this many standard errors of its best value.
+    refit_errors: f64 = 3.0,
+    /// The penalty on the square of a weight, as a multiple of `ridge`.
+    refit_ridge: f64 = 4.0,
+    /// Sweeps end when the weights move by less than the root of this, in standard errors.
+    settled_refit: f64 = 0.02,
+
     // Short models.
 
     /// The penalty on the square of a weight in a short model whose weights are small.

@@ -110,6 +110,10 @@ InputError::MonotoneClasses { target, classes } => {
                     .detail(format!("Target {} has {classes} classes.", quoted(&target)))
                     .hint("Give task => 'regression' if they are ranks, or make two classes of them in a view.")
             }
+            InputError::TooManyLevels => {
+                Self::new(ERRCODE_PROGRAM_LIMIT_EXCEEDED, "cannot refit a model with so many thresholds or labels in one column")
+                    .hint("Retrain without \"refit\".")
+            }
             InputError::NoUsableColumn => invalid("there is no usable column to train on".into())
                 .detail("None is left after the options, and without identifiers and unusable types.")
                 .hint("List a column in \"features\" to use it anyway."),

@@ -8,7 +8,7 @@ use super::train::FromRelation;
 use crate::evaluate::{Cutoff, Metrics, Outcomes, Ranking};
 use crate::fca::{BitSet, bits};
 use crate::lifecycle::Version;
-use crate::model::{Model, Predictor};
+use crate::model::Model;
 use crate::pg::errors::*;
 use crate::pg::ffi::{Arg, Call, Regclass, Relation, RowType, Rows, Value, Varlena};
 use crate::pg::job::Job;
@@ -17,10 +17,10 @@ use crate::pg::store::Compiled;
 use crate::table::Table;
 use crate::training::{CrossValidated, CrossValidation};
 
-sql_functions!(vkf_evaluate, vkf_confusion, vkf_gains, vkf_cross_validate, vkf_drift);
+sql_functions!(vkf_evaluate, vkf_confusion, vkf_gains, vkf_cross_validate);
 
 arguments! {
-    struct ModelOnSource {
+    pub(super) struct ModelOnSource {
         source: Regclass,
         ..model: ModelVersion,
     }
@@ -43,34 +43,33 @@ arguments! {
     }
 }
 
-/// Predicts the rows that have a target and that `select` leaves, with versions of one model.
-/// Only the outcomes need to fit the memory budget.
+/// Predicts a source's rows with versions of one model: all rows, or those that have a target. Only the
+/// outcomes need to fit the memory budget.
 pub(super) fn predict_all<const N: usize>(
-    versions: [(&Version, &Predictor); N],
+    versions: [&Compiled; N],
     source: &Relation,
+    with_target: bool,
     job: &Job,
-    select: impl Fn(&mut Table) -> Result<()>,
 ) -> Result<[Outcomes; N]> {
-    let (Version { model, training, .. }, _) = versions[0];
-    let (is_quantity, weights) = (model.quantity.is_some(), training.options.weights.as_deref());
-    let target = Target {
+    let Version { model, training, .. } = &versions[0].version;
+    let target = with_target.then_some(Target {
         name: &model.target,
-        is_quantity,
+        is_quantity: model.quantity.is_some(),
         money_decimals: training.money_decimals,
-        weights,
-    };
+        weights: training.options.weights.as_deref(),
+    });
     let mut specs = model.scale.columns().to_vec();
-    for (version, _) in &versions[1..] {
-        let others = version.model.scale.columns().iter().filter(|it| !specs.contains(it));
+    for version in &versions[1..] {
+        let others = version.model().scale.columns().iter().filter(|it| !specs.contains(it));
         specs.extend(others.cloned().collect::<Vec<_>>());
     }
-    let selection = Selection::like(&specs, Some(target), source)?;
-    let mut all = versions.map(|(version, _)| Outcomes::new(&version.model));
+    let selection = Selection::like(&specs, target, source)?;
+    let mut all = versions.map(|version| Outcomes::new(version.model()));
     let mut memory = job.control.reserve(0)?;
-    let gauge = Gauge::of_batches(job);
-    read_batches(source, &selection, job, gauge, |mut rows, _| {
-        select(&mut rows)?;
-        for ((Version { model, .. }, predictor), outcomes) in versions.iter().zip(&mut all) {
+    read_batches(source, &selection, job, Gauge::of_batches(job), |mut rows, _| {
+        versions.iter().try_for_each(|version| drop_strangers(version, &mut rows, job))?;
+        for (version, outcomes) in versions.iter().zip(&mut all) {
+            let (model, predictor) = (version.model(), &version.predictor);
             selection.spell_classes(&mut rows, &outcomes.classes);
             memory.grow(rows.rows * Outcomes::bytes_per_row(model))?;
             rows.with_columns(model.scale.columns(), |rows| {
@@ -86,22 +85,24 @@ pub(super) fn predict_all<const N: usize>(
     Ok(all)
 }
 
-fn predict_source(source: Arg<Regclass>, compiled: &Compiled, job: &Job) -> Result<Outcomes> {
-    let source = Relation::open(source.required()?)?;
+/// A row without a prediction has nothing to be measured by.
+fn drop_strangers(compiled: &Compiled, rows: &mut Table, job: &Job) -> Result<()> {
     let (scale, leveler) = (&compiled.model().scale, &compiled.predictor.leveler);
-    // A row without a prediction has nothing to be measured by.
-    let without_strangers = |rows: &mut Table| {
-        let mut known = BitSet::full(rows.rows);
+    let mut known = BitSet::full(rows.rows);
+    rows.with_columns(scale.columns(), |rows| {
         for (row, stranger) in job.run(|control| leveler.strangers(scale, rows, control))? {
             refuse(scale, stranger, |_| {
                 rows.columns[scale.features()[stranger.feature()].column].label(row)
             })?;
             bits::remove(&mut known, row);
         }
-        job.run_unless(known.count() == rows.rows, |control| rows.retain(&known, control))
-    };
-    let [outcomes] =
-        predict_all([(&compiled.version, &compiled.predictor)], &source, job, without_strangers)?;
+        Result::Ok(())
+    })?;
+    job.run_unless(known.count() == rows.rows, |control| rows.retain(&known, control))
+}
+
+fn predict_source(source: Arg<Regclass>, compiled: &Compiled, job: &Job) -> Result<Outcomes> {
+    let [outcomes] = predict_all([compiled], &Relation::open(source.required()?)?, true, job)?;
     Ok(outcomes)
 }
 
@@ -233,28 +234,6 @@ fn vkf_cross_validate(call: &Call, args: CrossValidate) -> Result<Rows> {
             [row[0], row[12]] = values![fold + 1, *hypotheses];
             row
         });
-    }
-    Ok(rows)
-}
-
-fn vkf_drift(call: &Call, args: ModelOnSource) -> Result<Rows> {
-    let (job, compiled, source) =
-        (Job::start(), args.model.compiled(call)?, Relation::open(args.source.required()?)?);
-    let (columns, profiles) =
-        (compiled.model().scale.columns(), &compiled.version.training.profiles);
-    let mut tallies: Vec<_> = profiles.iter().map(|profile| profile.tally()).collect();
-    let selection = Selection::like(columns, None, &source)?;
-    read_batches(&source, &selection, &job, Gauge::new(job.control.available()), |mut rows, _| {
-        job.run(|control| {
-            tallies
-                .iter_mut()
-                .zip(&mut rows.columns)
-                .try_for_each(|(tally, column)| control.check().map(|()| tally.add(column)))
-        })
-    })?;
-    let mut rows = Rows::new(call);
-    for (name, drift) in columns.iter().zip(&tallies).flat_map(|(it, tally)| tally.drifts(it)) {
-        rows.push(|| values![&name, drift.psi, drift.null_share, drift.unseen_share]);
     }
     Ok(rows)
 }

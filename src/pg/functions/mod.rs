@@ -1,5 +1,7 @@
 //! The SQL functions, one thin file per group. `sql/install` declares them.
 
+mod compare;
+mod drift;
 mod effects;
 mod evaluate;
 mod explain;
@@ -8,6 +10,7 @@ mod inspect;
 mod metrics;
 mod options;
 mod predict;
+mod remembered;
 mod report;
 mod request;
 mod retrain;

@@ -13,7 +13,7 @@ use crate::pg::source::{
 };
 use crate::pg::value::SqlType;
 use crate::scale::ScaleRequest;
-use crate::table::{Column, Reading, Table};
+use crate::table::{Column, ColumnSpec, Reading, Table};
 use crate::task::{Options, TaskKind};
 
 /// Handing fewer rows or bytes to the threads would take longer than the work.
@@ -36,6 +36,8 @@ pub(super) struct Given {
     pub classes: Vec<String>,
     /// The decimals of each column of `money`, the target among them.
     pub money: HashMap<String, u8>,
+    /// For a refit: the features, which are read exactly so.
+    pub columns: Vec<ColumnSpec>,
 }
 
 impl Request {
@@ -74,8 +76,14 @@ impl Request {
             }
         }
         let left_out = selection.leave_out_by_catalog(relation, choice);
-        let mut arrays = OpenArrays::new(&mut selection, &choice.scales);
+        let given = &self.given.columns;
+        let mut arrays = if given.is_empty() {
+            OpenArrays::new(&mut selection, &choice.scales)
+        } else {
+            OpenArrays::default()
+        };
         let time_use = selection.add_roles(choice, &relation.fields())?;
+        selection.start_with(given, &relation.fields())?;
         let mut sample = self.collect(&selection, options, job)?;
         while job
             .run_unless(arrays.is_empty(), |it| arrays.revise(&mut selection, &sample.table, it))?
@@ -84,11 +92,16 @@ impl Request {
             sample = self.collect(&selection, options, job)?;
         }
         sample.findings.splice(0..0, left_out);
-        Readings { scales: &choice.scales, options, job }.settle(&selection, &mut sample)?;
+        Readings { scales: &choice.scales, options, job }.settle(
+            &selection,
+            given.len(),
+            &mut sample,
+        )?;
         let keys = selection.features.iter().filter(|(field, _)| relation.is_foreign_key(field));
         let foreign_keys = keys.map(|(field, _)| field.name.clone()).collect();
         let wishes = Wishes {
             foreign_keys,
+            ordered: given.iter().map(|spec| spec.name.clone()).collect(),
             ..choice.wishes(selection.features.iter().map(|it| &it.1), time_use)
         };
         arrange(sample, &wishes, &choice.on_probation, options, job)

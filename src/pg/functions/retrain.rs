@@ -1,24 +1,18 @@
 //! Training again from the remembered source, with guards.
 
-use super::evaluate::predict_all;
-use super::request::{Given, Request};
-use super::train;
-use crate::evaluate::{Comparison, Outcomes};
-use crate::fca::BitSet;
-use crate::lifecycle::{
-    Guard, Objection, RelationName, Retraining, Rows, Standing, Status, Version, expired,
-};
-use crate::model::{Model, Predictor};
+use super::remembered::remembered;
+use super::train::{self, Learned};
+use crate::lifecycle::{Active, Guard, Hold, Night, Retraining, Standing, Status, expired};
+use crate::model::{Method, Model};
 use crate::objective::Metric;
 use crate::pg::errors::*;
-use crate::pg::ffi::encoding::quote_identifier;
-use crate::pg::ffi::{Arg, Call, Regclass, Relation, Varlena};
+use crate::pg::ffi::{Arg, Call, Regclass, Varlena, server};
 use crate::pg::job::Job;
-use crate::pg::source::ColumnChoice;
 use crate::pg::store::{Entry, ModelTable, ModelWriter};
-use crate::scale::ScaleRequest;
-use crate::table::{CatalogName, ColumnSpec, Reading, Table};
-use crate::task::TaskKind;
+use crate::render::{objections, quote_literal};
+use crate::task::InputError;
+
+const MICROSECONDS_PER_DAY: f64 = 86_400e6;
 
 sql_functions!(vkf_retrain);
 
@@ -30,6 +24,7 @@ arguments! {
         max_drop: f64,
         on_reject: String,
         keep: i32,
+        refit: bool,
     }
 }
 
@@ -39,6 +34,7 @@ struct Policy {
     max_drop: Option<f64>,
     fail_on_reject: bool,
     keep: Option<i32>,
+    is_refit: bool,
 }
 
 fn vkf_retrain(call: &Call, args: Retrain) -> Result<Varlena> {
@@ -77,7 +73,8 @@ impl Policy {
             return Err(out_of_range("keep", "at least 1, or NULL to keep every version"));
         }
         let (min_score, max_drop) = (share(args.min_score)?, share(args.max_drop)?);
-        Ok(Self { metric, min_score, max_drop, fail_on_reject, keep })
+        let is_refit = args.refit.get()?.unwrap_or(false);
+        Ok(Self { metric, min_score, max_drop, fail_on_reject, keep, is_refit })
     }
 
     fn guard(&self, model: &Model) -> Result<Guard> {
@@ -93,37 +90,69 @@ impl Policy {
         Ok(Guard { metric, min_score: self.min_score, max_drop: self.max_drop })
     }
 
-    fn reject(&self, model: &str, objection: &Objection) -> Result<()> {
-        let message = format!("new version of model \"{model}\" was rejected");
-        let report = |code| Report::new(code, message).detail(format!("Its {objection}."));
+    /// Returns the reason to store.
+    fn reject(&self, writer: &ModelWriter, objections: &str) -> Result<String> {
+        let model = &writer.table.relation;
+        let message = format!("new version of model \"{}\" was rejected", model.name());
+        let report = |code| {
+            Report::new(code, message).detail(format!("It was held back because {objections}."))
+        };
+        let name = quote_literal(&model.sql_name());
         if self.fail_on_reject {
-            return Err(report(ERRCODE_CHECK_VIOLATION).hint("The model stays as it was."));
+            let refit = if self.is_refit { ", refit => true" } else { "" };
+            return Err(report(ERRCODE_CHECK_VIOLATION).hint(format!(
+                "The model stays as it was. If the change is real, accept it with SELECT vkf_activate(model, version) FROM vkf_retrain({name}{refit})."
+            )));
         }
-        report(ERRCODE_WARNING).hint("It is stored, and vkf_activate() can switch to it.").warn();
-        Ok(())
+        let accept = format!("SELECT vkf_activate({name}, {})", writer.next_number()?);
+        report(ERRCODE_WARNING)
+            .hint(format!("The version is stored. If the change is real, accept it with {accept}."))
+            .warn();
+        Ok(format!("rejected: {objections}. To accept it: {accept}"))
     }
 }
 
 fn retrain(call: &Call, writer: &ModelWriter, policy: &Policy, job: &Job) -> Result<Varlena> {
-    let (table, name) = (&writer.table, writer.table.relation.name());
+    let (table, name, is_refit) = (&writer.table, writer.table.relation.name(), policy.is_refit);
     let entries = table.entries()?;
     let latest = entries.last().filter(|_| !entries.iter().any(|entry| entry.active));
     let old_entry = table.find(latest.map(|entry| entry.number))?;
-    let pattern = table.header(old_entry.number)?;
-    let (request, validation) = remembered(&pattern, &name)?;
-    let guard = policy.guard(&pattern.model)?;
-    let mut new = request.train(&pattern.training.options, validation.as_ref(), job, || Ok(()))?;
     // A version with damaged hypotheses predicts nothing, so retraining it is a repair.
-    let old = match table.load(old_entry.number) {
-        Err(error) if error.code() == ERRCODE_DATA_EXCEPTION => None,
-        loaded => Some(loaded?),
+    let (old, is_whole) = match table.load(old_entry.number) {
+        Err(error) if error.code() == ERRCODE_DATA_EXCEPTION && !is_refit => {
+            (table.header(old_entry.number)?, false)
+        }
+        loaded => (loaded?, true),
     };
-    let rival = old.as_ref().filter(|_| old_entry.active);
-    let rejection = judge(&guard, rival, &new, &request.relation, validation.as_ref(), job)?;
-    if let Some(objection) = &rejection {
-        policy.reject(&name, objection)?;
-        new.training.set_status(Status::Rejected, &format!("rejected: {objection}"));
-    } else if old.is_none_or(|old| old.is_edited()) {
+    if is_refit && old.model.method != Method::Weighted {
+        return Err(
+            InputError::ForAnotherMethod { option: "refit", method: old.model.method }.into()
+        );
+    }
+    let (request, validation) = remembered(&old, &name, is_refit)?;
+    let (guard, _memory) = (policy.guard(&old.model)?, job.control.reserve(old.model.bytes())?);
+    let rules = is_refit.then_some(&old);
+    let Learned { version: mut new, sample, validation } =
+        request.train(&old.training.options, validation.as_ref(), rules, job, || Ok(()))?;
+
+    let hold = hold_since(table, &entries, old_entry.number);
+    let trained_at = old.provenance.as_ref().map_or(0, |it| it.created_at);
+    let active = (is_whole && old_entry.active).then(|| Active {
+        version: &old,
+        days: server::GetCurrentTimestamp().saturating_sub(trained_at) as f64
+            / MICROSECONDS_PER_DAY,
+        hold: (!policy.fail_on_reject).then_some(&hold),
+    });
+    let night = Night { new: &new, sample: &sample, validation: validation.as_ref() };
+    let verdict = job.run(|control| guard.judge(&night, active.as_ref(), control))?;
+    drop((sample, validation));
+    let activated = verdict.objections.is_empty();
+    if !activated {
+        new.training.set_status(
+            Status::Rejected,
+            &policy.reject(writer, &objections(&verdict.objections))?,
+        );
+    } else if !is_refit && (!is_whole || old.is_edited()) {
         let message =
             format!("hand edits of model \"{name}\" do not carry over to the new version");
         Report::new(ERRCODE_WARNING, message)
@@ -131,7 +160,13 @@ fn retrain(call: &Call, writer: &ModelWriter, policy: &Policy, job: &Job) -> Res
             .hint("Repeat them, or return to that version with vkf_activate().")
             .warn();
     }
-    let activated = rejection.is_none();
+    let provenance = new.provenance.get_or_insert_default();
+    let hold = if activated { Hold::default() } else { verdict.hold };
+    provenance.retraining =
+        Some(Retraining { from: old_entry.number, is_refit, comparison: verdict.comparison, hold });
+    if let Some(before) = old.provenance.as_ref().filter(|_| is_refit) {
+        provenance.identifiers.clone_from(&before.identifiers);
+    }
     let number = train::store(writer, &mut new, activated, job)?;
     if let Some(keep) = policy.keep {
         let mut history: Vec<Standing> = entries.iter().map(|&it| standing(table, it)).collect();
@@ -141,139 +176,16 @@ fn retrain(call: &Call, writer: &ModelWriter, policy: &Policy, job: &Job) -> Res
     Ok(train::summary(call, writer, &new, number, activated, job))
 }
 
+/// What the last retraining from the `active` version left behind, if it was held back.
+fn hold_since(table: &ModelTable, entries: &[Entry], active: i32) -> Hold {
+    let later = entries.iter().rev().take_while(|entry| entry.number > active);
+    let mut retrainings =
+        later.filter_map(|it| table.header(it.number).ok()?.provenance?.retraining);
+    retrainings.find(|it| it.from == active).map(|it| it.hold).unwrap_or_default()
+}
+
 /// A version whose header is damaged counts as an accepted one.
 fn standing(table: &ModelTable, Entry { number, active }: Entry) -> Standing {
     let unknown = Standing { number, active, rejected: false, retired_at: None };
     table.header(number).map_or(unknown, |version| Standing::of(&version, number, active))
-}
-
-/// The source and the validation relation of a version. Its features are its columns, and those
-/// that it took for identifiers if they no longer look like any.
-fn remembered(version: &Version, model: &str) -> Result<(Request, Option<Relation>)> {
-    let source = version.source().ok_or_else(|| {
-        Report::new(
-            ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
-            format!("model \"{model}\" has no source to retrain from"),
-        )
-        .detail("It was imported, or trained from a context.")
-        .hint("Train it once with vkf_train().")
-    })?;
-    let open = |name: &RelationName| {
-        Relation::find(name).ok_or_else(|| {
-            Report::new(
-                ERRCODE_UNDEFINED_TABLE,
-                format!("relation \"{}.{}\" does not exist", name.schema, name.name),
-            )
-            .detail(format!("Model \"{model}\" was trained with it."))
-            .hint("Call vkf_train() with its new name.")
-        })
-    };
-    let (relation, options) = (open(&source.relation)?, &version.training.options);
-    let identifiers = version.provenance.iter().flat_map(|it| &it.identifiers);
-    let fields = relation.fields();
-    let on_probation: Vec<String> =
-        identifiers.filter(|&name| fields.iter().any(|it| it.name == *name)).cloned().collect();
-    let is_calendar_of_time = |it: &ColumnSpec| {
-        options.order_by.as_ref() == Some(&it.name) && it.scaling.has_parts_only()
-    };
-    let columns = version.model.scale.columns().iter();
-    let has_calendar_of_time = columns.clone().any(is_calendar_of_time);
-    let columns = columns.filter(|it| !is_calendar_of_time(it)).map(|column| &column.name);
-    let scales = source.scales.clone().map(|it| with_former_configurations(it, &version.model));
-    let choice = ColumnChoice {
-        target: Some(version.model.target.clone()),
-        features: Some(columns.chain(&on_probation).cloned().collect()),
-        on_probation,
-        has_calendar_of_time,
-        weights: options.weights.clone(),
-        group_by: options.group_by.clone(),
-        order_by: options.order_by.clone(),
-        exclude: Vec::new(),
-        scales: scales.as_ref().map(ScaleRequest::parse).transpose()?.unwrap_or_default(),
-    };
-    let task = version.model.quantity.map_or(TaskKind::Classification, |_| TaskKind::Regression);
-    let decimals = |it: &ColumnSpec| match it.reading {
-        Reading::Money(decimals) => Some((it.name.clone(), decimals)),
-        _ => None,
-    };
-    let of_target = version.training.money_decimals.map(|it| (version.model.target.clone(), it));
-    let money =
-        version.model.scale.columns().iter().filter_map(decimals).chain(of_target).collect();
-    let given = Given { task: Some(task), classes: version.model.class_names(), money };
-    let request = Request { relation, choice, scales, given };
-    request.check_columns(model)?;
-    Ok((request, source.validation.as_ref().map(open).transpose()?))
-}
-
-/// The user's scales, with the full name of each text search configuration that they led to.
-fn with_former_configurations(mut scales: serde_json::Value, model: &Model) -> serde_json::Value {
-    for ColumnSpec { name, reading, .. } in model.scale.columns() {
-        let key = if scales.get(name).is_some() { name } else { "*" };
-        if let (Reading::Words(words), Some(given)) =
-            (reading, scales.get_mut(key).and_then(|it| it.get_mut("words")))
-        {
-            let CatalogName { schema, name } = &words.configuration;
-            *given = format!("{}.{}", quote_identifier(schema), quote_identifier(name)).into();
-        }
-    }
-    scales
-}
-
-impl Request {
-    fn check_columns(&self, model: &str) -> Result<()> {
-        let fields = self.relation.fields();
-        let mut needed = self
-            .choice
-            .features
-            .iter()
-            .flatten()
-            .chain(&self.choice.target)
-            .chain(&self.choice.weights)
-            .chain(&self.choice.group_by)
-            .chain(&self.choice.order_by);
-        let Some(lost) = needed.find(|&name| fields.iter().all(|field| field.name != *name)) else {
-            return Ok(());
-        };
-        let message = format!(
-            "column {} of relation \"{}\" does not exist",
-            quoted(lost),
-            self.relation.name()
-        );
-        Err(Report::new(ERRCODE_UNDEFINED_COLUMN, message)
-            .detail(format!("Model \"{model}\" was trained on it."))
-            .hint("Call vkf_train() to train on the columns that there are now."))
-    }
-}
-
-/// Why the new version must not replace the old one, if it must not.
-fn judge(
-    guard: &Guard,
-    old: Option<&Version>,
-    new: &Version,
-    source: &Relation,
-    validation: Option<&Relation>,
-    job: &Job,
-) -> Result<Option<Objection>> {
-    /// So many rows of a source tell a score well enough.
-    const ENOUGH_ROWS: usize = 100_000;
-    let positive = new.model.class_of_interest().map(|class| &*new.model.classes[class].name);
-    let compare = |old: &Version, rows| {
-        let bytes_per_row =
-            Outcomes::bytes_per_row(&old.model) + Outcomes::bytes_per_row(&new.model);
-        let room = (job.control.available() / 4 / bytes_per_row).clamp(1, ENOUGH_ROWS);
-        let (relation, stride) = match validation.filter(|_| rows == Rows::Validation) {
-            Some(validation) => (validation, 1),
-            // An odd stride does not fall into step with alternating rows.
-            None => (source, (new.training.rows_seen as usize).div_ceil(room) | 1),
-        };
-        let predictor = |it: &Version| job.run(|control| Predictor::new(&it.model, control));
-        let versions = [(new, &predictor(new)?), (old, &predictor(old)?)];
-        let thin = |rows: &mut Table| {
-            let some = BitSet::from_members(rows.rows, (0..rows.rows).step_by(stride));
-            job.run_unless(stride == 1, |control| rows.retain(&some, control))
-        };
-        let [new, old] = predict_all(versions, relation, job, thin)?;
-        job.run(|control| Comparison::of(old, &new, positive, control))
-    };
-    guard.objection(&Retraining { old, new, compare: &compare })
 }

@@ -42,9 +42,16 @@ fn vkf_train(call: &Call, args: Train) -> Result<Varlena> {
     let (destination, mut writer) = (Destination::new(call, &name)?, None);
     // Creating a table takes about as long as learning from a small one.
     let open = || destination.into_writer(call).map(|opened| writer = Some(opened));
-    let mut version = request.train(&options, validation.as_ref(), &job, open)?;
+    let mut version = request.train(&options, validation.as_ref(), None, &job, open)?.version;
     let writer = writer.expect("a training that succeeds has opened it");
     store_as_asked(call, args.activate, writer, &mut version, &job)
+}
+
+/// A version, and the rows that it was made from.
+pub(super) struct Learned {
+    pub version: Version,
+    pub sample: Sample<Arranged>,
+    pub validation: Option<Table>,
 }
 
 impl Request {
@@ -62,14 +69,15 @@ impl Request {
         }
     }
 
-    /// `meanwhile` runs on the main thread while the others learn.
+    /// With a version whose `rules` are to stay, this is a refit. `meanwhile` runs on the main thread while the others learn.
     pub fn train(
         &self,
         options: &Options,
         validation: Option<&Relation>,
+        rules: Option<&Version>,
         job: &Job,
         meanwhile: impl FnOnce() -> Result<()>,
-    ) -> Result<Version> {
+    ) -> Result<Learned> {
         // Which features it needs is known only after the source has been read.
         if let Some(validation) = validation {
             let target =
@@ -89,9 +97,9 @@ impl Request {
         let money_decimals = self.money_decimals();
         let validation =
             validation.map(|it| read_like(&sample.table, money_decimals, it, job)).transpose()?;
-        let mut version = fit(&mut sample, options, validation, job, meanwhile)?;
+        let mut version = fit(&mut sample, options, validation.as_ref(), rules, job, meanwhile)?;
         (version.provenance, version.training.money_decimals) = (provenance, money_decimals);
-        Ok(version)
+        Ok(Learned { version, sample, validation })
     }
 }
 
@@ -124,18 +132,20 @@ pub(super) fn read_like(
 pub(super) fn fit(
     sample: &mut Sample<Arranged>,
     options: &Options,
-    validation: Option<Table>,
+    validation: Option<&Table>,
+    rules: Option<&Version>,
     job: &Job,
     meanwhile: impl FnOnce() -> Result<()>,
 ) -> Result<Version> {
-    let _memory = job.control.reserve(validation.as_ref().map_or(0, Table::bytes))?;
-    let fit = Pipeline {
-        options,
-        validation: validation.as_ref(),
-        started: job.started,
-        tuning: &Tuning::DEFAULT,
-    };
-    let version = job.run_beside(|control| fit.run(sample, control), meanwhile)?;
+    let _memory = job.control.reserve(validation.map_or(0, Table::bytes))?;
+    let fit = Pipeline { options, validation, started: job.started, tuning: &Tuning::DEFAULT };
+    let version = job.run_beside(
+        |control| match rules {
+            Some(old) => fit.refit(old, sample, control),
+            None => fit.run(sample, control),
+        },
+        meanwhile,
+    )?;
     findings::announce_sampling(sample);
     findings::announce_model(&version);
     Ok(version)

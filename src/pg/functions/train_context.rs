@@ -91,5 +91,5 @@ fn fit(
     let mut sample = arrange(sample, wishes, &[], options, job)?;
     let read = |relation| train::read_like(&sample.table, None, &Relation::open(relation)?, job);
     let validation = validation.map(read).transpose()?;
-    train::fit(&mut sample, options, validation, job, || Ok(()))
+    train::fit(&mut sample, options, validation.as_ref(), None, job, || Ok(()))
 }

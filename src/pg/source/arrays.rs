@@ -9,6 +9,7 @@ use crate::scale::ScaleRequest;
 use crate::table::{ColumnSpec, Kind, Oddities, Ordered, Reading, Scalar, Scaling, Table};
 
 /// The features whose reading is still open: their places, and their specs as sets.
+#[derive(Default)]
 pub struct OpenArrays(Vec<(usize, ColumnSpec)>);
 
 impl OpenArrays {

@@ -1,5 +1,7 @@
 //! Decides which columns of a source become features, and with which scales.
 
+use std::collections::HashSet;
+
 use crate::diagnose::Finding;
 use crate::intake::{TimeUse, Wishes};
 use crate::pg::errors::*;
@@ -255,6 +257,22 @@ impl Selection {
             self.features.push((field.clone(), spec));
         }
         Ok(time_use)
+    }
+
+    /// Reads these columns first, and as they are described.
+    pub fn start_with(&mut self, columns: &[ColumnSpec], fields: &[Field]) -> Result<()> {
+        let (by_name, names) = (
+            FieldsByName::new(fields),
+            HashSet::<&String>::from_iter(columns.iter().map(|it| &it.name)),
+        );
+        self.features.retain(|(field, _)| !names.contains(&field.name));
+        let feature = |spec: &ColumnSpec| {
+            let field =
+                by_name.find(&spec.name)?.ok_or_else(|| undefined_column(&spec.name, fields))?;
+            Ok((field.clone(), spec.clone()))
+        };
+        self.features.splice(0..0, columns.iter().map(feature).collect::<Result<Vec<_>>>()?);
+        Ok(())
     }
 
     pub fn empty_table(&self) -> Table {

@@ -34,9 +34,14 @@ pub struct Readings<'a> {
 }
 
 impl Readings<'_> {
-    /// Gives the columns that `selection` has read their readings.
-    pub fn settle(&self, selection: &Selection, sample: &mut Sample<Settled>) -> Result<()> {
-        for (index, (field, given)) in selection.features.iter().enumerate() {
+    /// Gives the columns that `selection` has read their readings. The first `settled` have theirs.
+    pub fn settle(
+        &self,
+        selection: &Selection,
+        settled: usize,
+        sample: &mut Sample<Settled>,
+    ) -> Result<()> {
+        for (index, (field, given)) in selection.features.iter().enumerate().skip(settled) {
             self.job.poll();
             let (spec, mut doubt) =
                 self.choose(field, &sample.table.columns[index], sample.table.target.as_ref())?;

@@ -119,12 +119,17 @@ impl ModelWriter {
         Ok(())
     }
 
-    /// Stores a version, and returns its number.
-    pub fn add(&self, version: &Version, activate: bool, job: &Job) -> Result<i32> {
-        let number = self.table.last_number()?.checked_add(1).ok_or_else(|| {
+    /// That of the version which is stored next.
+    pub fn next_number(&self) -> Result<i32> {
+        self.table.last_number()?.checked_add(1).ok_or_else(|| {
             Report::new(ERRCODE_PROGRAM_LIMIT_EXCEEDED, "model has no version numbers left")
                 .hint("Train into a new model.")
-        })?;
+        })
+    }
+
+    /// Stores a version, and returns its number.
+    pub fn add(&self, version: &Version, activate: bool, job: &Job) -> Result<i32> {
+        let number = self.next_number()?;
         let mut scratch = OwnedContext::new();
         let row = |hypothesis: &Hypothesis| {
             let Hypothesis { id, class, weight, intent, premise, support, counter_examples } =

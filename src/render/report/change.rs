@@ -4,11 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use maud::{Markup, html};
 
-use super::numbers::{ERRORS, counted, grouped, moment, percent};
+use super::numbers::{ERRORS, amount, counted, grouped, moment, percent};
 use super::text::{cut, listed, name, value};
 use super::{Numbered, quality, source};
-use crate::evaluate::Headline;
+use crate::evaluate::{Comparison, Headline};
 use crate::lifecycle::Version;
+use crate::render::rules_kept;
 
 /// A column is named if its share of the influence has moved by this much.
 const CLEAR_SHIFT: f64 = 0.02;
@@ -55,6 +56,7 @@ pub fn section(now: Numbered, before: Option<Numbered>) -> Markup {
         section {
             h2 { "What changed since version " (before.number) }
             p { (verdict(both)) (columns(&old, &new)) (options(both)) }
+            p { (differences(now, before)) }
             table.change {
                 thead {
                     tr {
@@ -82,6 +84,25 @@ pub fn section(now: Numbered, before: Option<Numbered>) -> Markup {
                         @for share in shares { td.n { (percent(share)) } }
                     }
                 }
+            }
+        }
+    }
+}
+
+/// What `vkf_compare` says. The report reads no rows, so the predictions are those that a retraining compared.
+fn differences(now: Numbered, before: Numbered) -> Markup {
+    let (model, retraining) = (&now.version.model, now.version.retraining());
+    let retraining = retraining.filter(|it| it.from == before.number);
+    let compared = retraining.and_then(|it| it.comparison);
+    html! {
+        @if retraining.is_some_and(|it| it.is_refit) { "This version is a refit, with new weights for the same rules. " }
+        "Rules that are kept word for word: " (grouped(rules_kept([model, &before.version.model]) as u64))
+        " of " (grouped(model.hypotheses.len() as u64)) "."
+        @if let Some(Comparison { rows, changed, mean_difference: Some(difference), .. }) = compared {
+            " On " (counted(rows, "row")) " of the source, "
+            @match changed {
+                Some(changed) => { (percent(changed)) " of the decisions changed." },
+                None => { "a prediction changed by " (amount(difference)) " on average." },
             }
         }
     }

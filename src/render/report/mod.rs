@@ -9,7 +9,7 @@ mod columns;
 mod effect_charts;
 mod effects;
 mod guarantees;
-mod numbers;
+pub(super) mod numbers;
 mod quality;
 mod quantities;
 mod rules;

@@ -14,16 +14,23 @@ use crate::validate::{Basis, Evidence};
 
 pub fn section(version: &Version) -> Markup {
     let Version { model, training, .. } = version;
-    let is_own =
-        training.evidence.iter().any(|it| it.basis == Basis::Validation && it.overlap == 0);
+    let is_own = training.evidence.iter().any(Evidence::is_apart);
+    let is_inherited = version.retraining().is_some_and(|it| it.is_refit) && !is_own;
     html! {
         h2 { "How good it is" }
         @if let Some(quality) = &training.quality {
             p {
                 "Measured on " (counted(quality.metrics.rows, "row")) (basis(version))
-                ", each predicted without having been learned from."
-                @if training.evidence.as_ref().is_some_and(|it| it.basis != Basis::Validation) {
-                    " The model itself then learned from all rows."
+                @match training.evidence.as_ref().map(|it| &it.basis) {
+                    Some(Basis::Refitted) => { ". New rows are likely to do worse." },
+                    Some(Basis::Validation) | None => { ", each predicted without having been learned from." },
+                    Some(_) => {
+                        ", each predicted without having been learned from."
+                        " The model itself then learned from all rows."
+                    },
+                }
+                @if is_inherited {
+                    " These figures are those of the training that found the rules, not of this refit."
                 }
                 @if let Some(evidence) = &training.evidence { (remarks(model, evidence)) }
                 @if training.options.weights.is_some() {
@@ -60,6 +67,7 @@ pub fn basis(version: &Version) -> Markup {
             (Some(Basis::NewRows), _) => { " without an equal among those learned from" },
             (Some(Basis::NewGroups(column)), _) => { " with new values of " (name(column)) },
             (Some(Basis::Latest(column)), _) => { " that come last by " (name(column)) },
+            (Some(Basis::Refitted), _) => { " that its weights were fitted to" },
             (Some(Basis::Validation) | None, Some(source)) => { " of " (relation(source)) },
             (Some(Basis::Validation), None) => { " given for validation" },
             (None, None) => {},

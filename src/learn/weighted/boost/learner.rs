@@ -210,12 +210,7 @@ impl<'a> Learner<'a> {
 
     /// The loss as a function of the weights of a group of rules for an output.
     pub fn quadratic(&mut self, output: usize, rules: &[Rule]) -> Quadratic {
-        let (mut premises, mut signs) = ([&[][..]; GROUP], [1.0; GROUP]);
-        for (index, rule) in rules.iter().enumerate() {
-            (premises[index], signs[index]) = (&rule.premise, [1.0, -1.0][rule.aim.side]);
-        }
-        let sums = self.scores.sum_by_rule(output, &premises[..rules.len()]);
-        Quadratic::new(&sums, signs, self.setting.loss.longest_step())
+        self.scores.quadratic(output, rules)
     }
 
     /// Applies the steps taken on the last [`Self::quadratic`] to the scores.

@@ -10,6 +10,7 @@ mod learner;
 mod newton;
 mod one_order;
 mod review;
+mod reweigh;
 mod rules;
 mod scores;
 mod sweep;
@@ -31,6 +32,7 @@ use crate::task::{Limits, Task};
 pub use bins::binned;
 pub use boosted::Boosted;
 pub use one_order::join_orders;
+pub use reweigh::Reweighing;
 pub use rules::{Rule, RuleSet, merged};
 pub use scores::Scores;
 

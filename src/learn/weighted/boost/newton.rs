@@ -64,6 +64,7 @@ pub struct Quadratic {
     /// What has been taken so far, as changes of the output.
     pub steps: [f64; GROUP],
     pub prior_step: f64,
+    pub prior_curvature: f64,
 }
 
 impl Quadratic {
@@ -81,6 +82,7 @@ impl Quadratic {
             signs,
             longest_step,
             steps: [0.0; GROUP],
+            prior_curvature: all_curvature,
             prior_step: (all_gradient / all_curvature)
                 .clamp(-longest_step / 2.0, longest_step / 2.0),
         }
@@ -94,7 +96,7 @@ impl Quadratic {
     /// The same if the penalty is on the step, and on only the share `pull` of the weight so far.
     pub fn pulled_change(&self, rule: usize, weight: f64, ridge: f64, pull: f64) -> (f64, f64) {
         let slope = self.signs[rule] * self.gradient[rule] - ridge * pull * weight;
-        let curvature = self.curvature[rule][rule].max(0.0) + ridge;
+        let curvature = self.curvature(rule) + ridge;
         let taken = self.signs[rule] * self.steps[rule];
         let change = (slope / curvature)
             .min(self.longest_step - taken)
@@ -114,15 +116,23 @@ impl Quadratic {
 
     /// What the steps do to a row's state, for each pattern of firing rules.
     pub fn changes(&self, loss: &dyn Loss) -> [f32; 1 << GROUP] {
-        let multiplies = loss.is_multiplicative();
-        let change = |step: f64| if multiplies { libm::expf(step as f32) } else { step as f32 };
-        let mut changes = [change(self.prior_step); 1 << GROUP];
-        for (rule, step) in self.steps.map(change).into_iter().enumerate() {
-            let (without, with) = changes.split_at_mut(1 << rule);
-            for (with, without) in with.iter_mut().zip(without) {
-                *with = if multiplies { *without * step } else { *without + step };
-            }
-        }
-        changes
+        changes(self.prior_step, self.steps, loss)
     }
+
+    pub fn curvature(&self, rule: usize) -> f64 {
+        self.curvature[rule][rule].max(0.0)
+    }
+}
+
+pub fn changes(prior_step: f64, steps: [f64; GROUP], loss: &dyn Loss) -> [f32; 1 << GROUP] {
+    let multiplies = loss.is_multiplicative();
+    let change = |step: f64| if multiplies { libm::expf(step as f32) } else { step as f32 };
+    let mut changes = [change(prior_step); 1 << GROUP];
+    for (rule, step) in steps.map(change).into_iter().enumerate() {
+        let (without, with) = changes.split_at_mut(1 << rule);
+        for (with, without) in with.iter_mut().zip(without) {
+            *with = if multiplies { *without * step } else { *without + step };
+        }
+    }
+    changes
 }

@@ -2,9 +2,10 @@
 
 use rayon::prelude::*;
 
+use super::Rule;
 use super::block::{Block, PLACE_BITS, Shift};
-use super::newton::Sums;
-use crate::learn::weighted::data::{BLOCK_ROWS, Data, Layout};
+use super::newton::{Quadratic, Sums, changes};
+use crate::learn::weighted::data::{BLOCK_ROWS, Data, GROUP, Layout};
 use crate::learn::weighted::loss::{Derivatives, Loss, Losses, State};
 use crate::learn::weighted::search::Residuals;
 use crate::runtime::random::{self, Generator};
@@ -188,6 +189,28 @@ impl<'a> Scores<'a> {
         self.pass_in_focus(output, sum, Sums::plus)
     }
 
+    /// The loss near the present scores, by the weights of a group of rules.
+    pub fn quadratic(&mut self, output: usize, rules: &[Rule]) -> Quadratic {
+        let (premises, signs) = group_of(rules);
+        let sums = self.sum_by_rule(output, &premises[..rules.len()]);
+        Quadratic::new(&sums, signs, self.loss.longest_step())
+    }
+
+    /// Adds a group of weighted rules for one output.
+    pub fn add(&mut self, rules: &[Rule]) {
+        let (data, (premises, mut steps)) = (self.data, group_of(rules));
+        let find = |block: &mut Block| {
+            data.match_premises(
+                &premises[..rules.len()],
+                block.state.window.start,
+                &mut block.patterns,
+            )
+        };
+        self.pass(find, |(), ()| ());
+        steps.iter_mut().zip(rules).for_each(|(step, rule)| *step *= rule.weight);
+        self.shift(Shift { output: rules[0].aim.output, changes: changes(0.0, steps, self.loss) });
+    }
+
     /// Each position's gradient and curvature by the output in focus.
     pub fn derivatives(&self) -> Vec<[f32; 2]> {
         self.blocks.iter().flat_map(Block::derivatives).collect()
@@ -240,4 +263,13 @@ impl<'a> Scores<'a> {
 fn in_block<'p>(positions: &'p [u32], block: &Block) -> &'p [u32] {
     let place = |end: usize| positions.partition_point(|&position| (position as usize) < end);
     &positions[place(block.state.window.start)..place(block.state.window.end)]
+}
+
+/// The premises, and -1 for each rule that lowers its output or else 1.
+fn group_of(rules: &[Rule]) -> ([&[Attribute]; GROUP], [f64; GROUP]) {
+    let (mut premises, mut signs) = ([&[][..]; GROUP], [1.0; GROUP]);
+    for (index, rule) in rules.iter().enumerate() {
+        (premises[index], signs[index]) = (&rule.premise, [1.0, -1.0][rule.aim.side]);
+    }
+    (premises, signs)
 }

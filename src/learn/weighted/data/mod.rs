@@ -3,6 +3,7 @@
 mod axes;
 mod constraints;
 mod cuts;
+mod given;
 mod items;
 mod label_order;
 mod layout;
@@ -23,6 +24,7 @@ use crate::scale::{Attribute, Axis, Feature, Test, Variable, Variables};
 use crate::table::Ordered;
 use crate::task::Result;
 
+pub use self::given::Unmet;
 pub use self::items::{Extent, Items};
 pub use self::layout::Layout;
 pub use self::levels::{

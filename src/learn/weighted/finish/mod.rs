@@ -9,8 +9,9 @@ use super::boost::{Boosted, Rule, merged};
 use super::data::Data;
 use crate::fca::BitSet;
 use crate::learn::Trained;
-use crate::model::{Hypothesis, round_weight};
+use crate::model::{Hypothesis, Quantity, round_weight};
 use crate::runtime::Control;
+use crate::scale::Scale;
 use crate::task::{Result, Task};
 
 pub fn assemble(
@@ -22,9 +23,7 @@ pub fn assemble(
 ) -> Result<Trained> {
     let (Boosted { mut set, held_out, chain, .. }, out_of_time) = (boosted, task.is_late());
     let quantity = task.objective.map(|objective| target.quantity(objective));
-    let step = quantity.map_or(0.0, |quantity| quantity.steps(1.0));
-    let round =
-        |weight: f64| quantity.map_or(round_weight(weight), |it| it.steps((weight / step).round()));
+    let round = rounding(quantity);
     let [offset, factor] = target.unstandardise(task.objective);
     set.transform(factor, offset);
     let rules = merged(set.rules, round);
@@ -54,6 +53,28 @@ pub fn assemble(
         class.prior = round(prior);
     }
     Ok(Trained { model, held_out: Some(held_out), chain, out_of_time })
+}
+
+/// To the digits that a model stores.
+pub fn rounding(quantity: Option<Quantity>) -> impl Fn(f64) -> f64 + Copy {
+    let step = quantity.map_or(0.0, |quantity| quantity.steps(1.0));
+    move |weight| quantity.map_or(round_weight(weight), |it| it.steps((weight / step).round()))
+}
+
+/// Gives the hypotheses the premises of the `rules`, with their counts and intents. `data` has the
+/// features of the scale.
+pub fn recount(
+    hypotheses: &mut [Hypothesis],
+    rules: &[Rule],
+    scale: Scale,
+    data: &Data,
+    has_classes: bool,
+    control: &Control,
+) -> Result<Scale> {
+    let scale = ModelScale { working: scale.attributes().to_vec(), scale };
+    let premises: Vec<_> = rules.iter().map(|rule| &rule.premise[..]).collect();
+    closure::close(hypotheses, &premises, &scale, data, has_classes, control)?;
+    Ok(scale.scale)
 }
 
 /// Of hypotheses with the same examples and as many counter-examples, the one with the shortest

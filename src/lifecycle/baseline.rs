@@ -1,0 +1,118 @@
+//! What a version remembers of its own rows, for a later night to be compared with.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+use super::turnover::Sketch;
+use crate::evaluate::{Outcomes, Profile, Score};
+use crate::fca::BitSet;
+use crate::intake::{Arranged, Sample, source_weights};
+use crate::model::Model;
+use crate::objective::Metric;
+use crate::runtime::{Control, Reservation, Result};
+use crate::table::Table;
+
+/// So many rows are compared, or one in `ROWS_PER_COMPARED` of a larger source, up to the most.
+const COMPARED_ROWS: [usize; 2] = [2048, 65_536];
+const ROWS_PER_COMPARED: usize = 16;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Baseline {
+    pub sketch: Sketch,
+    /// The rows of each of the model's classes in the whole source, if a sample spared rare ones.
+    pub classes: Vec<u64>,
+    /// That of a quantity.
+    pub target: Option<Profile>,
+    pub prediction: Profile,
+    /// The version has learned from these rows, so it does better here than on new ones.
+    pub fit: Fit,
+}
+
+/// How a model does on some rows.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Fit {
+    /// By its main metric.
+    pub score: Option<Score>,
+    /// The log loss if there are probabilities, and else the same as `error`; with its standard error.
+    pub loss: f64,
+    pub loss_error: f64,
+    /// The share of wrong decisions, or the mean absolute error.
+    pub error: f64,
+    /// Of a quantity: the mean prediction, the mean error, and the root of the mean squared one.
+    pub mean: f64,
+    pub bias: f64,
+    pub rmse: f64,
+}
+
+/// The first rows of an arranged sample, without copies. Their values alone decide which those are,
+/// so a row that stays in the source is among them night after night.
+pub struct ComparedRows<'s> {
+    pub table: Cow<'s, Table>,
+    boosts: BTreeMap<String, f64>,
+    _memory: Reservation,
+}
+
+impl<'s> ComparedRows<'s> {
+    pub fn of(sample: &'s Sample<Arranged>, control: &Control) -> Result<Self> {
+        let (all, [least, most]) = (&sample.table, COMPARED_ROWS);
+        let wanted = (all.rows / ROWS_PER_COMPARED).clamp(least, most);
+        let rows = BitSet::from_members(all.rows, all.original_rows().take(wanted));
+        let is_all = rows.count() == all.rows;
+        let bytes = if is_all { 0 } else { all.bytes().div_ceil(all.rows) * rows.count() };
+        let memory = control.reserve(bytes + Sketch::BYTES_PER_ROW * rows.count())?;
+        let table =
+            if is_all { Cow::Borrowed(all) } else { Cow::Owned(all.select(&rows, control)?) };
+        Ok(Self { table, boosts: sample.boosts(), _memory: memory })
+    }
+
+    /// `table` has these rows, with the model's columns.
+    pub fn predict(&self, model: &Model, table: &Table, control: &Control) -> Result<Outcomes> {
+        let mut outcomes = Outcomes::of(model, table, control)?;
+        outcomes.weights = source_weights(table, &self.boosts);
+        Ok(outcomes)
+    }
+}
+
+impl Baseline {
+    /// Also returns the model's outcomes on the `rows`.
+    pub fn of(
+        model: &Model,
+        sample: &Sample<Arranged>,
+        rows: &ComparedRows,
+        control: &Control,
+    ) -> Result<(Self, Outcomes)> {
+        let quantity = rows.table.target.as_ref().filter(|_| model.quantity.is_some());
+        let outcomes = rows.predict(model, &rows.table, control)?;
+        let (fit, (sketch, target, prediction)) = rayon::join(
+            || Fit::of(model, &outcomes, control),
+            || {
+                (
+                    Sketch::of(&rows.table, control),
+                    quantity.map(Profile::of),
+                    Profile::of(&outcomes.predictions(model)),
+                )
+            },
+        );
+        let spared = model.classes.iter().filter(|_| !rows.boosts.is_empty());
+        let classes = spared.map(|class| sample.counts.of(class.name.as_bytes())).collect();
+        Ok((Self { sketch: sketch?, classes, target, prediction, fit: fit? }, outcomes))
+    }
+}
+
+impl Fit {
+    pub fn of(model: &Model, outcomes: &Outcomes, control: &Control) -> Result<Self> {
+        let class = model.class_of_interest();
+        let metrics = outcomes.metrics(class, control)?;
+        let finite = |value: f64| if value.is_finite() { value } else { 0.0 };
+        let [loss, loss_error] = outcomes.plain_loss();
+        Ok(Self {
+            score: Metric::main(model).among(&outcomes.scores(&metrics, class)),
+            loss: finite(loss),
+            loss_error: finite(loss_error),
+            error: metrics.error().unwrap_or(0.0),
+            mean: finite(outcomes.mean(|_, predicted| predicted)),
+            bias: finite(outcomes.mean(|actual, predicted| actual - predicted)),
+            rmse: metrics.rmse.unwrap_or(0.0),
+        })
+    }
+}
