@@ -93,13 +93,17 @@ impl Profile {
                     portions.extend(cuts.iter().zip(1..null).map(below));
                 }
             }
-            (Bins::Labels(Labels { digests, .. }), _) => {
+            // A key that no rule reads, such as the time of a load, would count as much as any other.
+            _ if column.spec.kind.is_json() => {}
+            (Bins::Labels(Labels { digests, .. }), cells) => {
                 let labels = shared_labels(column);
                 let name = |is_meant: &dyn Fn(u32) -> bool| {
                     let found = labels.iter().find(|it| is_meant(it.0));
                     found.map(|it| String::from_utf8_lossy(it.1).into_owned())
                 };
                 let new = name(&|digest| !digests.contains(&digest));
+                // Most texts and sets have some word or item that is new.
+                let unknown = unknown.filter(|_| matches!(cells, Cells::Labels { .. }));
                 portions.extend(unknown.map(|it| (Portion::NewLabels(new), it)));
                 portions.extend(digests.iter().zip(0..null - 1).map(|(&digest, bin)| {
                     (Portion::Label(name(&|it| it == digest)), shares(bin..bin + 1))
@@ -127,11 +131,10 @@ fn usual_range(column: &Column) -> Option<[i64; 2]> {
     }
 }
 
-/// The commonest labels that enough rows have for them to be shown, with their digests. The leaves
-/// of JSON are not text that a person could read.
+/// The commonest labels that enough rows have for them to be shown, with their digests.
 fn shared_labels(column: &Column) -> Vec<(u32, &[u8])> {
     const MOST: usize = 64;
-    let labels = column.cells.dictionary().filter(|_| !column.spec.kind.is_json());
+    let labels = column.cells.dictionary();
     let counts = column.cells.code_counts();
     let mut shared = Vec::from_iter(labels.into_iter().flat_map(|it| it.iter()).zip(counts));
     shared.retain(|&(_, rows)| rows as usize >= SHARED_BY);

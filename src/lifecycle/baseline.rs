@@ -10,17 +10,19 @@ use crate::intake::{Arranged, Sample, source_weights};
 use crate::model::Model;
 use crate::objective::Metric;
 use crate::runtime::{Control, Reservation, Result};
-use crate::table::Table;
+use crate::table::{Column, Table};
 
 /// So many rows are compared, or one in `ROWS_PER_COMPARED` of a larger source, up to the most.
 const COMPARED_ROWS: [usize; 2] = [2048, 65_536];
-const ROWS_PER_COMPARED: usize = 16;
+const ROWS_PER_COMPARED: usize = 12;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Baseline {
     pub sketch: Sketch,
     /// The rows of each of the model's classes in the whole source, if a sample spared rare ones.
     pub classes: Vec<u64>,
+    /// If the rows have weights: the number of equal rows that would tell as much.
+    pub effective_rows: Option<u64>,
     /// That of a quantity.
     pub target: Option<Profile>,
     pub prediction: Profile,
@@ -56,7 +58,27 @@ impl<'s> ComparedRows<'s> {
     pub fn of(sample: &'s Sample<Arranged>, control: &Control) -> Result<Self> {
         let (all, [least, most]) = (&sample.table, COMPARED_ROWS);
         let wanted = (all.rows / ROWS_PER_COMPARED).clamp(least, most);
-        let rows = BitSet::from_members(all.rows, all.original_rows().take(wanted));
+        Self::among(sample, all.original_rows().take(wanted), control)
+    }
+
+    /// Those whose key in the column `time` is above `last`, if there are any.
+    pub fn later_than(
+        sample: &'s Sample<Arranged>,
+        time: &Column,
+        last: i64,
+        control: &Control,
+    ) -> Result<Option<Self>> {
+        let later = sample.table.original_rows().filter(|&row| time.cells.key(row) > Some(last));
+        let rows = Self::among(sample, later.take(COMPARED_ROWS[0]), control)?;
+        Ok(Some(rows).filter(|it| it.table.rows > 0))
+    }
+
+    fn among(
+        sample: &'s Sample<Arranged>,
+        rows: impl Iterator<Item = usize>,
+        control: &Control,
+    ) -> Result<Self> {
+        let (all, rows) = (&sample.table, BitSet::from_members(sample.table.rows, rows));
         let is_all = rows.count() == all.rows;
         let bytes = if is_all { 0 } else { all.bytes().div_ceil(all.rows) * rows.count() };
         let memory = control.reserve(bytes + Sketch::BYTES_PER_ROW * rows.count())?;
@@ -95,8 +117,26 @@ impl Baseline {
         );
         let spared = model.classes.iter().filter(|_| !rows.boosts.is_empty());
         let classes = spared.map(|class| sample.counts.of(class.name.as_bytes())).collect();
-        Ok((Self { sketch: sketch?, classes, target, prediction, fit: fit? }, outcomes))
+        Ok((
+            Self {
+                sketch: sketch?,
+                classes,
+                effective_rows: sample.table.weights.as_ref().map(effective_rows),
+                target,
+                prediction,
+                fit: fit?,
+            },
+            outcomes,
+        ))
     }
+}
+
+/// By Kish's formula.
+fn effective_rows(weights: &Column) -> u64 {
+    let largest = weights.numbers().fold(0.0, f64::max);
+    let add = |[sum, squares]: [f64; 2], weight: f64| [sum + weight, squares + weight * weight];
+    let [sum, squares] = weights.numbers().map(|it| it / largest).fold([0.0; 2], add);
+    (sum * sum / squares).round() as u64
 }
 
 impl Fit {

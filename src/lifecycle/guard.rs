@@ -7,7 +7,8 @@ use std::collections::BTreeMap;
 use super::allowance::{Allowance, Change, Hold};
 use super::turnover::Turnover;
 use super::{
-    ComparedRows, Fit, Objection, Rows, Undefined, Version, model_changes, source_changes,
+    ComparedRows, Fit, Objection, Rows, Undefined, Version, latest_rows, model_changes,
+    source_changes,
 };
 use crate::evaluate::{Comparison, Outcomes, Score};
 use crate::explain::Attribution;
@@ -119,6 +120,7 @@ impl Guard {
         changes.extend(new_leak(old, new, || &shares[0]));
         let (mut comparison, mut witness) = (None, None);
         if is_readable {
+            changes.extend(latest_rows::changes(old, night.sample, control)?);
             let (before, tonight) = (
                 rows.predict(&old.model, &as_before, control)?,
                 rows.predict(&new.model, &rows.table, control)?,

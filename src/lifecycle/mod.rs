@@ -3,6 +3,7 @@
 mod allowance;
 mod baseline;
 mod guard;
+mod latest_rows;
 mod model_changes;
 mod objection;
 mod retention;

@@ -144,7 +144,10 @@ pub fn of_own_scores(
         |it: &Evidence| metric.among(&it.scores).filter(|_| it.basis == Basis::Validation);
     let on_shared = before.and_then(on_validation).zip(on_validation(tonight));
     let pairs = [
-        (was.zip(metric.among(&tonight.held_out)), Rows::Source),
+        (
+            was.zip(metric.among(&tonight.held_out)),
+            if tonight.basis == Basis::Refitted { Rows::Refitted } else { Rows::Source },
+        ),
         (on_shared.filter(|_| !are_validated_apart(old, new)), Rows::Validation),
     ];
     let noise = if new.model.method == Method::Weighted { 1.0 } else { DRAWN };

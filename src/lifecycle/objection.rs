@@ -14,6 +14,19 @@ pub enum Objection {
         was: u64,
         now: u64,
     },
+    /// The numbers of equal rows that would tell as much as the weighted ones.
+    UnevenWeights {
+        was: u64,
+        now: u64,
+    },
+    /// The mean or a class's share, in the rows that are later by `time` than the active version's.
+    LatestRows {
+        time: String,
+        rows: usize,
+        class: Option<String>,
+        expected: f64,
+        actual: f64,
+    },
     /// With its shares of the rows.
     Class {
         name: String,
@@ -82,4 +95,6 @@ pub enum Undefined {
 pub enum Rows {
     Source,
     Validation,
+    /// Those that a refit took its weights from.
+    Refitted,
 }

@@ -13,12 +13,14 @@ use crate::validate::Evidence;
 
 /// In logarithms: a source may lose nearly a fifth of its rows.
 const USUAL_LOSS_OF_ROWS: f64 = 0.2;
+/// One heavy row can halve what weighted rows are worth.
+const USUAL_LOSS_OF_WEIGHED_ROWS: f64 = 1.0;
 /// In log odds: a class's share may move by about a fifth.
 const USUAL_SHIFT_OF_CLASS: f64 = 0.2;
 /// Of a column's values, this share may move.
 const USUAL_SHIFT_OF_COLUMN: f64 = 0.08;
 /// So few rows may come or go by chance, however rare their kind is.
-const FEW_ROWS: f64 = 5.0;
+pub const FEW_ROWS: f64 = 5.0;
 /// A class that moves fewer than this share of the rows outside the largest class harms nobody.
 const SMALL_CLASS: f64 = 0.02;
 /// A class has vanished if it had twice `FEW_ROWS`, and less than this share of them is left.
@@ -41,6 +43,11 @@ pub fn of_rows(old: &Version, new: &Version, turnover: Turnover) -> Vec<Change> 
     if let Some((before, tonight)) = before.zip(tonight.filter(had_copies)) {
         let (was, now) = (before.distinct, tonight.distinct);
         changes.push(change("distinct rows", was, now, Objection::FewerDistinctRows { was, now }));
+    }
+    let effective = |it: &Version| it.training.baseline.as_ref()?.effective_rows;
+    if let Some((was, now)) = effective(old).zip(effective(new)) {
+        let change = change("weights", was, now, Objection::UnevenWeights { was, now });
+        changes.push(Change { usual: USUAL_LOSS_OF_WEIGHED_ROWS, ..change });
     }
     changes
 }
@@ -117,9 +124,16 @@ pub fn of_target(old: &Version, rows: &Table, turnover: Turnover) -> Vec<Change>
 pub fn of_column(old: &Version, rows: &Table, index: usize, turnover: Turnover) -> Vec<Change> {
     let column = &rows.columns[index];
     let mut shifts = old.training.profiles[index].shifts(column);
-    // Time moves on, and with it every date.
+    // Time moves on, and with it every date. But dates do not go back, or all become the same.
     if is_time(column) || old.training.options.order_by.as_ref() == Some(&column.spec.name) {
-        shifts.retain(|it| it.portion == Portion::Null);
+        shifts.retain(|it| match it.portion {
+            Portion::Below(..) => it.now > it.was,
+            Portion::Outside(keys, was, now) => {
+                let span = |[first, last]: [i64; 2]| keys.number(last) - keys.number(first);
+                span(now) < LEAST_LEFT * span(was)
+            }
+            _ => true,
+        });
     }
     of_shifts(shifts, turnover, false)
 }

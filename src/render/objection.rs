@@ -30,6 +30,25 @@ impl Display for Objection {
         match self {
             Self::FewerRows { was, now } => fewer(f, "rows", *was, *now),
             Self::FewerDistinctRows { was, now } => fewer(f, "distinct rows", *was, *now),
+            Self::UnevenWeights { was, now } => {
+                write!(
+                    f,
+                    "the weights are so uneven that the rows count as {now}, where they counted as {was}"
+                )
+            }
+            Self::LatestRows { time, rows, class, expected, actual } => {
+                let [expected, actual] = match class {
+                    Some(_) => [*expected, *actual].map(percent),
+                    None => apart(*expected, *actual),
+                };
+                let what = class.as_ref().map_or("the target's mean".into(), |it| {
+                    format!("the share of class {}", quoted(it))
+                });
+                write!(
+                    f,
+                    "{what} is {actual} in {rows} new rows that come last by \"{time}\", where the active version expects {expected}"
+                )
+            }
             Self::Class { name, was: 0.0, now } => {
                 write!(f, "class {} is new, with {} of the rows", quoted(name), percent(*now))
             }
@@ -82,8 +101,11 @@ impl Display for Objection {
                 amount(mean_difference.unwrap_or_default())
             ),
             Self::ScoreMoved { was, now, on, max_drop } => {
-                let rows =
-                    if *on == Rows::Source { "held-out rows" } else { "the validation rows" };
+                let rows = match on {
+                    Rows::Source => "held-out rows",
+                    Rows::Validation => "the validation rows",
+                    Rows::Refitted => "the rows of the refit",
+                };
                 let limit = max_drop.map_or(String::new(), |most| format!("max_drop {most} and "));
                 let way = if now.value < was.value { "fell" } else { "jumped" };
                 write!(f, "{} {way} from {:.4} to {:.4}", was.metric.name(), was.value, now.value)?;

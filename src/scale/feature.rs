@@ -5,7 +5,7 @@ use std::slice;
 use super::cut_index::CutIndex;
 use crate::fca::BitSet;
 use crate::runtime::simd;
-use crate::table::{Cells, Dictionary, KeyList, Part};
+use crate::table::{Cells, Dictionary, KeyList, Part, Table, json};
 
 /// The ordinary levels of a feature, numbered from 0.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -253,6 +253,16 @@ impl Feature {
             *level = levels[*level as usize] as u32;
         }
         (feature, tests)
+    }
+
+    /// For people to read: the feature's label in a row of a table that has the scale's columns.
+    pub fn label_in(&self, table: &Table, row: usize) -> Option<String> {
+        let column = &table.columns[self.column];
+        let Some(Part::Json(part)) = &self.part else { return column.label(row) };
+        let (leaves, path) = (column.cells.dictionary()?, part.joined_path());
+        let mut own =
+            column.cells.items(row).iter().filter_map(|&it| json::split_leaf(leaves.get(it)));
+        own.find(|leaf| leaf.0 == path).map(|leaf| String::from_utf8_lossy(leaf.2).into())
     }
 
     /// The level of each code in the dictionary of `cells`.

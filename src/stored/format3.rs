@@ -52,7 +52,7 @@ mirror!(struct Training as lifecycle::Training {
     reason: Option<String>,
 });
 mirror!(struct Baseline as lifecycle::Baseline {
-    sketch: Sketch, classes: Vec<u64>, target: Option<Profile>, prediction: Profile, fit: Fit,
+    sketch: Sketch, classes: Vec<u64>, effective_rows: Option<u64>, target: Option<Profile>, prediction: Profile, fit: Fit,
 });
 mirror!(struct Sketch as lifecycle::Sketch { rows: u64, whole: Vec<i32>, partial: Vec<Vec<i32>> });
 mirror!(struct Fit as lifecycle::Fit { score: Option<Score>, loss: f64, loss_error: f64, error: f64, mean: f64, bias: f64, rmse: f64 });

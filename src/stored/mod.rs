@@ -13,7 +13,7 @@ mod format3;
 mod model;
 
 pub use context::{CONTEXT_FORMAT, MAX_CONTEXT_BYTES, split_context_format};
-pub use model::{FORMAT, RETIRED_KEY, given_options};
+pub use model::{FORMAT, RETIRED_KEY, given_options, read_columns, write_columns};
 
 use crate::lifecycle::Damage;
 use crate::table::excerpt;

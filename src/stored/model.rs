@@ -179,3 +179,15 @@ fn from_hex(digits: &str, universe: usize) -> Option<BitSet> {
         && crate::fca::bits::is_subset(&words, &BitSet::full(universe));
     fits.then(|| BitSet::from_words(universe, &words))
 }
+
+/// Columns on their way to another process.
+pub fn write_columns(columns: Vec<ColumnSpec>) -> String {
+    let stored: Vec<format3::Column> = columns.convert();
+    json!(stored).to_string()
+}
+
+pub fn read_columns(json: &str) -> Option<Vec<ColumnSpec>> {
+    let columns: Vec<ColumnSpec> =
+        serde_json::from_str::<Vec<format3::Column>>(json).ok()?.convert();
+    columns.iter().all(ColumnSpec::is_coherent).then_some(columns)
+}

@@ -205,6 +205,8 @@ def test_time_that_moves_on_is_no_change(db):
     for _ in range(3):
         db.execute("UPDATE loans SET due = due + 1")
         assert retrain(db).reason is None
+    for default in ["1970-01-01", "2027-01-01"]:
+        assert 'column "due"' in objection(db, f"UPDATE loans SET due = '{default}'")
     assert 'column "due" had NULL' in objection(db, "UPDATE loans SET due = NULL WHERE age < 38")
 
 
@@ -214,3 +216,39 @@ def test_an_edited_version_still_guards(db):
     db.execute("UPDATE m SET weight = weight / 2 WHERE id > 0")
     assert "the active version's" in objection(db, lambda: shuffle(db, "bad"))
     assert retrain(db).activated
+
+
+DAYS = """
+    CREATE TABLE loans AS
+    SELECT date '2026-01-01' + i / 150 AS day, mod(i * 37, 100) AS debt, 1.0 AS size,
+        jsonb_build_object('kind', mod(i, 3), 'synced', 'first') AS extra,
+        {} AS {} FROM generate_series(1, 9000) i"""
+TARGETS = {
+    "weighted": "random() < mod(i * 37, 100) / 200.0 + mod(i, 3) / 5.0",
+    "quantity": "mod(i * 37, 100) + 30 * mod(i, 3) + 50 * random()",
+}
+
+
+@pytest.mark.parametrize(
+    ("way", "options", "outcome"),
+    [
+        ("weighted", "", "false"),
+        ("weighted", "order_by => 'day'", "true"),
+        ("quantity", "", "0"),
+        ("quantity", "order_by => 'day'", "loss * 100"),
+    ],
+)
+def test_the_latest_rows_are_checked_by_themselves(db, way, options, outcome):
+    db.execute("SELECT setseed(0); " + DAYS.format(TARGETS[way], target_of(way)))
+    train(db, way=way, options=options)
+    more = "INSERT INTO loans SELECT day + 61, debt, size, extra, {} FROM loans WHERE day < '2026-01-03'"
+    assert objection(db, more.format(target_of(way))) is None
+    assert 'come last by "day"' in objection(db, more.format(outcome))
+
+
+def test_weights_count_and_an_unread_json_key_does_not(db):
+    db.execute("SELECT setseed(0); " + DAYS.format(TARGETS["weighted"], "bad"))
+    train(db, options="weights => 'size'")
+    assert objection(db, """UPDATE loans SET extra = extra || '{"synced": "second"}'""") is None
+    assert objection(db, "UPDATE loans SET extra = extra - 'kind'")
+    assert "weights are so uneven" in objection(db, "UPDATE loans SET size = 100 WHERE debt = 7")

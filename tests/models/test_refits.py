@@ -4,6 +4,7 @@ import pytest
 
 from support import expect_error
 from support.agreement import check_listed_rules
+from support.kept import KEPT, KEPT_SCALES
 from support.loans import create_loans, score_on, train
 from support.mixed import SCALES_SQL, create_mixed
 
@@ -145,4 +146,33 @@ def test_only_weighted_rules_have_weights_to_fit(db):
     create_loans(db, way="classic")
     train(db, way="classic")
     with expect_error("22023", "refit"):
+        refit(db)
+
+
+@pytest.mark.parametrize("options", ["", ", max_rules => 25", ", quantile => 0.9"])
+def test_the_same_rows_give_the_same_weights(db, options):
+    db.execute(f"""
+        SELECT setseed(0);
+        CREATE TABLE skewed AS SELECT x, x ^ 2 / 50 + 100 * random() AS y
+        FROM (SELECT round(30 / sqrt(random() + 0.001)) AS x FROM generate_series(1, 2000)) t;
+        SELECT vkf_train('m', 'skewed', 'y'{options})""")
+    before = db.rows(ROWS)
+    assert refit(db).activated and db.rows(ROWS) == before
+
+
+def test_parallel_workers_read_every_kind_of_column(db):
+    db.execute(f"{KEPT}; SELECT vkf_train('m', 'kept', 'y', {KEPT_SCALES})")
+    before = db.rows(ROWS)
+    db.execute("""
+        SET min_parallel_table_scan_size = 0; SET parallel_setup_cost = 0;
+        SET parallel_tuple_cost = 0""")
+    assert refit(db).activated and db.rows(ROWS) == before
+
+
+def test_a_column_of_whole_numbers_must_stay_one(db):
+    create_loans(db)
+    db.execute("ALTER TABLE loans ALTER debt TYPE integer")
+    train(db)
+    db.execute("ALTER TABLE loans ALTER debt TYPE numeric")
+    with expect_error("42804", "whole numbers"):
         refit(db)

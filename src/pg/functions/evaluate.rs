@@ -91,9 +91,7 @@ fn drop_strangers(compiled: &Compiled, rows: &mut Table, job: &Job) -> Result<()
     let mut known = BitSet::full(rows.rows);
     rows.with_columns(scale.columns(), |rows| {
         for (row, stranger) in job.run(|control| leveler.strangers(scale, rows, control))? {
-            refuse(scale, stranger, |_| {
-                rows.columns[scale.features()[stranger.feature()].column].label(row)
-            })?;
+            refuse(scale, stranger, |_| scale.features()[stranger.feature()].label_in(rows, row))?;
             bits::remove(&mut known, row);
         }
         Result::Ok(())

@@ -269,6 +269,16 @@ impl Selection {
         let feature = |spec: &ColumnSpec| {
             let field =
                 by_name.find(&spec.name)?.ok_or_else(|| undefined_column(&spec.name, fields))?;
+            // A rule such as `calls = 4` would not count 4.5 as the model does.
+            if spec.kind.ordered() == Some(Ordered::Integer)
+                && spec.reading == Reading::Plain
+                && SqlType::spec(field).kind != spec.kind
+            {
+                let message =
+                    format!("column {} no longer holds whole numbers", quoted(&spec.name));
+                return Err(Report::new(ERRCODE_DATATYPE_MISMATCH, message)
+                    .hint("Cast it back in a view, or retrain without \"refit\"."));
+            }
             Ok((field.clone(), spec.clone()))
         };
         self.features.splice(0..0, columns.iter().map(feature).collect::<Result<Vec<_>>>()?);

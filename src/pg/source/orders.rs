@@ -9,13 +9,15 @@ use crate::intake::{Collecting, PriorityLimits, Sample};
 use crate::pg::errors::{ERRCODE_INVALID_PARAMETER_VALUE, Report, Result};
 use crate::pg::ffi::Field;
 use crate::runtime::Control;
-use crate::table::{ColumnSpec, Oddities, Scaling, Table};
+use crate::stored::{read_columns, write_columns};
+use crate::table::ColumnSpec;
 use crate::task::{Options, TaskKind};
 
 #[derive(Serialize, Deserialize)]
 pub struct Orders {
-    /// The features and the target, as a context without rows.
-    shape: Vec<u8>,
+    /// As a header spells them.
+    features: String,
+    target: String,
     weights: Option<String>,
     is_quantity: bool,
     money_decimals: Option<u8>,
@@ -30,23 +32,18 @@ impl Orders {
         sample: &Sample<Collecting>,
         selection: &Selection,
         features: &[(Field, ColumnSpec)],
-        control: &Control,
-    ) -> Result<Self> {
-        let plain = |(_, spec): &(Field, ColumnSpec)| ColumnSpec {
-            oddities: Oddities::AsInSql,
-            ..spec.clone()
-        };
+    ) -> Self {
         let (table, TargetRule { given, task, .. }) = (&sample.table, sample.rule());
-        let shape = Table::new(features.iter().map(plain).collect(), table.target_name(), None);
-        Ok(Self {
-            shape: shape.encode(control)?,
+        Self {
+            features: write_columns(features.iter().map(|it| it.1.clone()).collect()),
+            target: table.target_name().unwrap_or_default().into(),
             weights: table.weights.as_ref().map(|it| it.spec.name.clone()),
             is_quantity: table.has_quantity(),
             money_decimals: selection.money_decimals,
             given,
             task,
             limits: PriorityLimits::default(),
-        })
+        }
     }
 
     pub fn encode(&self) -> Vec<u8> {
@@ -63,7 +60,6 @@ impl Orders {
         types: &[Oid],
         control: &Control,
     ) -> Result<(Selection, Sample<Collecting>)> {
-        let (shape, _memory) = Table::decode(&self.shape, control)?;
         let mut types = types.iter().enumerate();
         let mut field = |name: &str| {
             let (position, &type_oid) = types.next().ok_or_else(malformed)?;
@@ -74,13 +70,10 @@ impl Orders {
             money_decimals: self.money_decimals,
             ..Selection::default()
         };
-        for mut spec in shape.specs() {
-            if spec.scaling == Scaling::Vector {
-                spec.oddities = Oddities::Unseen;
-            }
+        for spec in read_columns(&self.features).ok_or_else(malformed)? {
             selection.features.push((field(&spec.name)?, spec));
         }
-        selection.target = Some(field(shape.target_name().ok_or_else(malformed)?)?);
+        selection.target = Some(field(&self.target)?);
         selection.weights = self.weights.as_deref().map(field).transpose()?;
         let (options, table) = (&Options::default(), selection.empty_table());
         let sample =

@@ -88,7 +88,7 @@ pub fn read_in_parallel(
     }
     let (control, types) =
         (&intake.job.control, Vec::from_iter(fields.iter().map(|it| it.type_oid)));
-    let orders = Orders::new(&intake.sample, selection, &selection.features, control)?.encode();
+    let orders = Orders::new(&intake.sample, selection, &selection.features).encode();
     let (mut inbox, mut outcome) = (Inbox::new(&intake.sample), Ok(true));
     let mut receive = |parcel: &[u8]| {
         let delivered = inbox.deliver(parcel, &mut intake.sample, control);

@@ -52,14 +52,14 @@ pub fn sample_on_shards(
     }
     let (mut pilot, control) = (pilot.sample, &job.control);
     loop {
-        pilot.counts = count_rows(source, selection, &pilot, control)?;
+        pilot.counts = count_rows(source, selection, &pilot)?;
         if !pilot.has_outgrown_classes() {
             break;
         }
         pilot.turn_to_quantity(control)?;
     }
     pilot.check_class_count()?;
-    let mut orders = Orders::new(&pilot, selection, &selection.features, control)?;
+    let mut orders = Orders::new(&pilot, selection, &selection.features);
     let mut next = Presample::new(&pilot);
     while let Some(presample) = next {
         orders.limits = presample.limits(&pilot);
@@ -86,9 +86,8 @@ fn count_rows(
     source: &Relation,
     selection: &Selection,
     pilot: &Sample<Collecting>,
-    control: &Control,
 ) -> Result<RowCounts> {
-    let orders = Orders::new(pilot, selection, &[], control)?;
+    let orders = Orders::new(pilot, selection, &[]);
     let class =
         call_on("vkf_sample_class", &orders, &selection.fields()[selection.features.len()..])?;
     let (source, most) = (source.sql_name(), MAX_CLASSES + 2);

@@ -17,8 +17,8 @@ const MOST_SWEEPS: usize = 12;
 /// All weights together shrink or grow in steps of these factors, and so many of them.
 const FACTORS: [f64; 2] = [0.8, 1.25];
 const MOST_FACTORS: usize = 64;
-/// Fewer changed rows do not change all weights alike.
-const LEAST_FREEDOM_TO_RESCALE: f64 = 0.1;
+/// With less, too few rows have changed for all weights to be out of date.
+const MUCH_FREEDOM: f64 = 0.1;
 const SETTLED_PRIOR: f64 = 0.01;
 
 #[derive(Clone, Copy)]
@@ -91,7 +91,7 @@ impl Reweighing<'_> {
     pub fn run(&self, set: &mut RuleSet) -> Result<()> {
         let Self { data, loss, tuning, control, .. } = *self;
         let _memory = control.reserve(Scores::bytes_for(data.layout.len(), loss))?;
-        if self.freedom >= LEAST_FREEDOM_TO_RESCALE {
+        if self.freedom >= MUCH_FREEDOM {
             self.rescale(set)?;
         }
         let (old, mut scores) = (set.clone(), self.scores(set)?);
@@ -134,15 +134,19 @@ impl Reweighing<'_> {
     ) -> f64 {
         let (tuning, noise) = (self.tuning, residuals.chance_gain);
         let held = |way: f64, curvature: f64| {
-            let doubt = tuning.refit_errors * (noise / curvature).sqrt();
+            // Rows that the model knows have had their say, so few new ones need more evidence.
+            let doubt = tuning.refit_errors
+                * (noise / curvature / (self.freedom / MUCH_FREEDOM).min(1.0)).sqrt();
             way.signum() * (self.freedom * way.abs()).max(way.abs() - doubt)
         };
         quadratic.prior_step = held(quadratic.prior_step, quadratic.prior_curvature);
         let mut evidence = quadratic.prior_step.powi(2) * quadratic.prior_curvature / noise;
         let ridge = tuning.refit_ridge * residuals.ridge(tuning);
+        // A rare rule of a skewed quantity needs its large weight.
+        let pull = if self.loss.examples(0).is_some() { 1.0 } else { 0.0 };
         for (index, (rule, old)) in rules.iter_mut().zip(old).enumerate() {
             let (best, curvature) = (
-                rule.weight + quadratic.best_change(index, rule.weight, ridge).0,
+                rule.weight + quadratic.pulled_change(index, rule.weight, ridge, pull).0,
                 quadratic.curvature(index) + ridge,
             );
             let change = old.weight + held(best - old.weight, curvature) - rule.weight;
