@@ -29,7 +29,7 @@ def run(bench: Bench) -> None:
             for name in (it for it in TABLES if it in all_sets(bench)):
                 found.append(_measure(bench, shuffled(name, MOST_ROWS), options))
                 table.add(name.split("/")[-1], *_cells(found[-1]))
-            changed = [[it[side] for it in found if it[side] is not None] for side in (0, 1)]
+            changed = [[share for it in found if (share := it[at]) is not None] for at in (0, 1)]
             means = [geometric_mean(it[at] or 1 for it in found) for at in range(2, len(COLUMNS))]
             table.add("**mean**", *_cells([*(sum(it) / len(it) for it in changed), *means]))
             times = [target("at most 0.5", means[-2] <= 0.5), target("1.2", means[-1] <= 1.2)]

@@ -113,6 +113,17 @@ AS 'MODULE_PATHNAME' LANGUAGE c VOLATILE PARALLEL UNSAFE;
 COMMENT ON FUNCTION vkf_retrain(regclass, text, double precision, double precision, text, integer, boolean) IS
     'trains a model again as its owner, with the source, features and options that it remembers';
 
+CREATE TYPE vkf_interval AS (prediction double precision, low double precision, high double precision);
+COMMENT ON TYPE vkf_interval IS 'a predicted quantity, and the range that the true value is likely to be in';
+
+CREATE FUNCTION vkf_predict_interval(
+    model regclass, "row" "any", level double precision DEFAULT 0.9, version integer DEFAULT NULL,
+    missing text DEFAULT NULL
+) RETURNS vkf_interval
+AS 'MODULE_PATHNAME' LANGUAGE c STABLE PARALLEL SAFE COST 25 SUPPORT vkf_row_support;
+COMMENT ON FUNCTION vkf_predict_interval(regclass, "any", double precision, integer, text) IS
+    'the quantity that a model predicts for a row, with an interval';
+
 CREATE FUNCTION vkf_compare(
     model regclass,
     source regclass,
@@ -160,7 +171,10 @@ DECLARE
         ['all', 'monotone jsonb DEFAULT NULL'],
         ['all', 'max_conditions bigint DEFAULT NULL'],
         ['all', 'unseen text DEFAULT NULL'],
-        ['all', 'undecided text DEFAULT NULL']
+        ['all', 'undecided text DEFAULT NULL'],
+        ['all', 'linear text[] DEFAULT NULL'],
+        ['all', 'exposure text DEFAULT NULL'],
+        ['all', 'power double precision DEFAULT NULL']
     ];
     f record;
     entry text[];

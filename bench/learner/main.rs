@@ -128,6 +128,7 @@ fn measure(set: &Set, variant: &Variant) -> Result<Figures> {
             .and_then(|value| value.as_str()?.parse().ok())
             .unwrap_or_default(),
         undecided: variant.remove("undecided").and_then(|value| value.as_str()?.parse().ok()),
+        linear: variant.remove("linear").map(serde_json::from_value).transpose()?,
         ..Options::default()
     };
     let tuning: &Tuning = &serde_json::from_value(variant.into())?;

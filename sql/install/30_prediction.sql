@@ -90,6 +90,17 @@ AS 'MODULE_PATHNAME' LANGUAGE c STABLE PARALLEL SAFE COST 20 SUPPORT vkf_row_sup
 COMMENT ON FUNCTION vkf_predict_value(regclass, "any", integer, text) IS
     'the quantity that a model predicts for a row';
 
+CREATE TYPE vkf_interval AS (prediction double precision, low double precision, high double precision);
+COMMENT ON TYPE vkf_interval IS 'a predicted quantity, and the range that the true value is likely to be in';
+
+CREATE FUNCTION vkf_predict_interval(
+    model regclass, "row" "any", level double precision DEFAULT 0.9, version integer DEFAULT NULL,
+    missing text DEFAULT NULL
+) RETURNS vkf_interval
+AS 'MODULE_PATHNAME' LANGUAGE c STABLE PARALLEL SAFE COST 25 SUPPORT vkf_row_support;
+COMMENT ON FUNCTION vkf_predict_interval(regclass, "any", double precision, integer, text) IS
+    'the quantity that a model predicts for a row, with an interval';
+
 CREATE FUNCTION vkf_predict_value_with(model jsonb, "row" "any", missing text DEFAULT NULL)
 RETURNS double precision
 AS 'MODULE_PATHNAME' LANGUAGE c IMMUTABLE PARALLEL SAFE COST 20 SUPPORT vkf_row_support;

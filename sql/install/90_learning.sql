@@ -32,7 +32,10 @@ DECLARE
         ['all', 'monotone jsonb DEFAULT NULL'],
         ['all', 'max_conditions bigint DEFAULT NULL'],
         ['all', 'unseen text DEFAULT NULL'],
-        ['all', 'undecided text DEFAULT NULL']
+        ['all', 'undecided text DEFAULT NULL'],
+        ['all', 'linear text[] DEFAULT NULL'],
+        ['all', 'exposure text DEFAULT NULL'],
+        ['all', 'power double precision DEFAULT NULL']
     ];
     f record;
     entry text[];

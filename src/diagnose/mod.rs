@@ -29,4 +29,4 @@ pub use names::names_entity;
 pub use numbers::{Spelling, likeliest_spelling, spelling, unread_format};
 pub use prose::{TELLING_WORDS, is_prose, prose_reading};
 pub use target::{TargetRule, TargetType};
-pub use time::{has_time_column, is_time, time_column};
+pub use time::{has_time_column, is_event, is_time, time_column};

@@ -32,7 +32,7 @@ pub fn time_column<'t>(table: &'t Table, importance: &[(usize, f64)]) -> Option<
 }
 
 /// New rows are not about people who were born later.
-fn is_event(column: &Column) -> bool {
+pub fn is_event(column: &Column) -> bool {
     is_time(column) && !names::is_birth(&column.spec.name)
 }
 

@@ -22,6 +22,17 @@ impl Metric {
         }
     }
 
+    pub fn place_in(self, it: &mut Metrics) -> &mut Option<f64> {
+        match self {
+            Self::BalancedAccuracy => &mut it.balanced_accuracy,
+            Self::F1 => &mut it.f1,
+            Self::Auc => &mut it.auc,
+            Self::AveragePrecision => &mut it.average_precision,
+            Self::R2 => &mut it.r2,
+            Self::D2 => &mut it.d2,
+        }
+    }
+
     pub fn of(self, it: &Metrics) -> Option<f64> {
         [it.balanced_accuracy, it.f1, it.auc, it.average_precision, it.r2, it.d2][self as usize]
     }

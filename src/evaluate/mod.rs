@@ -5,6 +5,7 @@ mod comparison;
 mod digest;
 mod errors;
 mod headline;
+mod intervals;
 mod metrics;
 mod outcomes;
 mod profile;
@@ -19,6 +20,7 @@ pub use comparison::Comparison;
 pub use digest::{digest_text, digest32};
 
 pub use headline::Headline;
+pub use intervals::{Intervals, Knot};
 pub use metrics::Metrics;
 pub use outcomes::{HeldOut, Outcomes};
 pub use profile::{Bins, DetailProfile, Labels, Profile};

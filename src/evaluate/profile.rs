@@ -156,7 +156,9 @@ impl Tally<'_> {
         let (mut drifts, mut whole) = (Vec::from_iter(details), self.drift());
         drifts.sort_by(|a, b| b.1.psi.unwrap_or(0.0).total_cmp(&a.1.psi.unwrap_or(0.0)));
         // What a model knows only by its parts has moved as far as any of them.
-        if let Some((_, most)) = drifts.first().filter(|_| spec.scaling.has_parts_only()) {
+        if let Some((_, most)) =
+            drifts.first().filter(|_| spec.scaling.has_parts_only() || spec.is_order)
+        {
             // A vector of another length is unseen, whatever its elements.
             let unseen_share = whole
                 .unseen_share

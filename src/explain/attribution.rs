@@ -67,6 +67,8 @@ pub struct Attribution {
     pub(super) conditions: Vec<Condition>,
     /// One for each hypothesis.
     pub(super) premises: Vec<Premise>,
+    /// For each of the model's first hypotheses that are slopes, its cause. One without conditions comes last.
+    pub(super) causes_of_slopes: Vec<usize>,
     /// For each feature, the part of the training rows at each level.
     pub(super) shares: Vec<Vec<f64>>,
     /// As [`Census::groups`] gives them.
@@ -136,7 +138,17 @@ impl Attribution {
                 *coverage = conditions[only as usize].share;
             }
         }
-        Ok(Self { causes, conditions, premises, shares, groups })
+        let mut causes_of_slopes = Vec::new();
+        for feature in model.sloped().filter_map(|it| scale.whole_feature(it.2.column)) {
+            let known = causes.iter().position(|it| it.features.start == feature);
+            causes_of_slopes.push(known.unwrap_or(causes.len()));
+            causes.extend(
+                known
+                    .is_none()
+                    .then(|| Cause::new(scale, feature..feature + 1, None, conditions.len())),
+            );
+        }
+        Ok(Self { causes, conditions, premises, causes_of_slopes, shares, groups })
     }
 
     /// Of a cause that has several features.

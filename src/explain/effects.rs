@@ -17,10 +17,12 @@ use crate::table::{Kind, Scalar, Scaling};
 pub struct Effects<'a> {
     /// The class of each score: of two classes only that of interest, and otherwise all.
     pub classes: Vec<usize>,
-    /// The mean of each score over the training rows.
+    /// The mean of each score over the training rows, without the slopes.
     pub averages: Vec<f64>,
     /// Whether the model is additive. A row's score is then the average and the effects of its bins.
     pub is_exact: bool,
+    /// The index of each hypothesis that is a slope, and what a unit of its distance adds to the one score.
+    pub slopes: Vec<(usize, f64)>,
     /// In the order of the columns.
     pub list: Vec<Effect<'a>>,
     _memory: Reservation,
@@ -53,7 +55,7 @@ impl Effect<'_> {
 }
 
 /// What meeting a condition adds to scores, by their indexes.
-type Slopes = Vec<(usize, f64)>;
+type Gains = Vec<(usize, f64)>;
 
 /// What a cause's conditions add to each score.
 struct Sums {
@@ -76,10 +78,12 @@ impl Attribution {
         let mut add = |(score, amount): (usize, f64)| averages[score] += amount;
         model.classes.iter().enumerate().for_each(|(class, it)| add(scored(class, it.prior)));
 
-        let mut slopes = vec![Slopes::new(); self.conditions.len()];
-        let mut joint: BTreeMap<&[u32], (&Premise, Slopes)> = BTreeMap::new();
+        let mut slopes = vec![Gains::new(); self.conditions.len()];
+        let mut joint: BTreeMap<&[u32], (&Premise, Gains)> = BTreeMap::new();
         let mut memory = control.reserve(4 * self.bytes())?;
-        for (hypothesis, premise) in model.hypotheses.iter().zip(&self.premises) {
+        for (hypothesis, premise) in
+            model.hypotheses.iter().zip(&self.premises).skip(self.causes_of_slopes.len())
+        {
             control.check()?;
             let weighted = |part: f64| scored(hypothesis.class, hypothesis.weight * part);
             let shares = self.conditions_of(premise).map(|it| it.share);
@@ -143,10 +147,12 @@ impl Attribution {
             let mean = effects.iter().sum::<f64>() / scores as f64;
             effects.iter_mut().for_each(|effect| *effect -= mean);
         }
-        Ok(Effects { classes, averages, is_exact, list, _memory: memory })
+        let slopes =
+            model.sloped().map(|(index, it, _)| (index, scored(it.class, it.weight).1)).collect();
+        Ok(Effects { classes, averages, is_exact, slopes, list, _memory: memory })
     }
 
-    fn met_or_not(&self, met: &[u32], share: f64, slopes: &Slopes, scores: usize) -> Vec<Bin> {
+    fn met_or_not(&self, met: &[u32], share: f64, slopes: &Gains, scores: usize) -> Vec<Bin> {
         let bin = |holds: bool| {
             let mut effects = vec![0.0; scores];
             for &(score, slope) in slopes {
@@ -168,7 +174,7 @@ impl Attribution {
         &self,
         model: &Model,
         cause: &Cause,
-        slopes: &[Slopes],
+        slopes: &[Gains],
         scores: usize,
         control: &Control,
     ) -> Result<Sums> {
@@ -195,7 +201,7 @@ impl Attribution {
         cause: &Cause,
         blocks: Vec<Block>,
         Sums { of_levels, means }: &Sums,
-        slopes: &[Slopes],
+        slopes: &[Gains],
     ) -> Vec<Bin> {
         let at =
             |feature: usize, level: u32| &of_levels[feature - cause.features.start][level as usize];

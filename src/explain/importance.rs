@@ -60,6 +60,10 @@ impl Attribution {
         for (cause, rules) in simulated.iter().enumerate().filter(|it| !it.1.is_empty()) {
             moved[cause].1 += mean_distance(&self.shifts(model, cause, rules, &meeting), &classes);
         }
+        for ((_, rule, slope), &cause) in model.sloped().zip(&self.causes_of_slopes) {
+            let class = classes[rule.class];
+            moved[cause].1 += 2.0 * class * (1.0 - class) * rule.weight.abs() * slope.spread;
+        }
         moved.retain(|&(_, distance)| distance > 0.0);
         let total: f64 = moved.iter().map(|&(_, distance)| distance).sum();
         moved.iter_mut().for_each(|(_, distance)| *distance /= total);

@@ -6,7 +6,7 @@ use super::attribution::{Premise, levels_meeting};
 use super::shapley::{Conjunction, Game};
 use super::{Attribution, Cause, Selection};
 use crate::fca::{BitMatrix, bits};
-use crate::model::{Method, Model, Scoring, UNITS_PER_WEIGHT};
+use crate::model::{Method, Model, Scoring, Slope, UNITS_PER_WEIGHT};
 use crate::objective::{LONGEST_LOGARITHM, Link};
 use crate::runtime::{Control, Result};
 use crate::scale::{Axis, Levels, Passing, Test};
@@ -71,7 +71,8 @@ impl Reasoner {
             control.check()?;
             let (class, weight, chances) =
                 (hypothesis.class, hypothesis.weight, chances(attribution, premise));
-            averages[class] += weight * chances.iter().product::<f64>();
+            averages[class] += weight
+                * model.slope_of(hypothesis).map_or_else(|| chances.iter().product(), |it| it.mean);
             let conditions = premise.conditions.iter().copied().zip(chances).collect();
             conjunctions.push(Conjunction { class, weight, conditions });
         }
@@ -99,10 +100,23 @@ impl Reasoner {
         top: usize,
     ) -> Vec<Reason<'a>> {
         let met = self.met(&scoring.levels);
-        let values = self.game.values(&met, &self.factors(model, scoring, class));
+        let factors = self.factors(model, scoring, class);
+        let values = self.game.values(&met, &factors);
         let total =
             |cause: &'a Cause| (cause, values[cause.conditions.clone()].iter().sum::<f64>());
-        let mut totals = Vec::from_iter(attribution.causes.iter().map(total));
+        let (mut totals, mut sides) =
+            (Vec::from_iter(attribution.causes.iter().map(total)), Vec::new());
+        for ((_, rule, slope), &cause) in model.sloped().zip(&attribution.causes_of_slopes) {
+            let Some(place) = model.key_place(slope.column) else { continue };
+            let distance = place.distance(slope, &scoring.levels);
+            let (cause, total) = &mut totals[cause];
+            let own = factors[rule.class] * rule.weight * (distance - slope.mean);
+            if own.abs() > total.abs() && place.key(&scoring.levels).is_some() {
+                let Slope { column, center, .. } = *slope;
+                sides.push((*cause, Selection::Side { column, center, is_above: distance >= 0.0 }));
+            }
+            *total += own;
+        }
         // What is left of rules that cancel out is no reason.
         let noise = 1e-14 * values.iter().map(|it| it.abs()).fold(0.0, f64::max);
         totals.retain(|&(_, total)| total.abs() > noise);
@@ -131,7 +145,9 @@ impl Reasoner {
                 strongest.and_then(tests).unwrap_or_default()
             };
             let (first, row) = (cause.conditions.start, &scoring.levels);
-            let selection = if cause.item.is_some() {
+            let selection = if let Some((_, side)) = sides.iter().find(|it| it.0 == cause) {
+                side.clone()
+            } else if cause.item.is_some() {
                 attribution.meeting(&[first as u32], met[first] == 1.0)
             } else {
                 // The first feature that knows the value speaks for all.
@@ -166,16 +182,18 @@ impl Reasoner {
     fn factors(&self, model: &Model, scoring: &Scoring, class: usize) -> Vec<f64> {
         if let Some(quantity) = model.quantity {
             let logarithm = |score: f64| score.clamp(-LONGEST_LOGARITHM, LONGEST_LOGARITHM);
+            let (prior, average) = (model.classes[0].prior, self.averages[0]);
+            let score = quantity.score(prior, scoring.scores()[0], quantity.steps(1.0));
+            let exposure = model.exposure.and_then(|it| model.key_place(it));
             return vec![match quantity.objective.link() {
                 Link::Log => {
-                    let score = quantity.score(
-                        model.classes[0].prior,
-                        scoring.scores()[0],
-                        quantity.steps(1.0),
-                    );
-                    chord_of_exp(logarithm(score), logarithm(self.averages[0]))
+                    chord_of_exp(logarithm(score), logarithm(average))
+                        * exposure.map_or(1.0, |it| it.exposure(&scoring.levels))
                 }
-                Link::Identity => 1.0,
+                Link::Identity if score == average => 1.0,
+                Link::Identity => {
+                    (quantity.bounded(score) - quantity.bounded(average)) / (score - average)
+                }
             }];
         }
         let mut factors = vec![-1.0; model.classes.len()];

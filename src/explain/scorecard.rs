@@ -19,6 +19,8 @@ pub struct PointScale {
 pub struct Scorecard<'e> {
     pub base: f64,
     pub lines: Vec<(&'e Effect<'e>, Selection, f64)>,
+    /// The index of each slope's hypothesis, and its points for a distance of ten to some power.
+    pub slopes: Vec<(usize, f64, i32)>,
 }
 
 impl<'e> Scorecard<'e> {
@@ -47,7 +49,14 @@ impl<'e> Scorecard<'e> {
                 lines.extend(answers.into_iter().map(|(answer, points)| (effect, answer, points)));
             }
         }
-        Self { base: base.round(), lines }
+        // Three digits of points lose little by rounding.
+        let per_power = |&(index, effect): &(usize, f64)| {
+            let power = 2 - libm::log10((factor * effect).abs()).floor() as i32;
+            (index, (factor * effect * libm::exp10(power.into())).round(), power)
+        };
+        let slopes =
+            effects.slopes.iter().filter(|it| (factor * it.1).is_normal()).map(per_power).collect();
+        Self { base: base.round(), lines, slopes }
     }
 }
 

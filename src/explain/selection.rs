@@ -26,6 +26,12 @@ pub enum Selection {
     Missing {
         feature: usize,
     },
+    /// The values on one side of the centre of a column's slope.
+    Side {
+        column: usize,
+        center: i64,
+        is_above: bool,
+    },
     /// The rows that meet all these conditions, such as having an item, or else all the others.
     Meeting {
         conditions: Vec<(usize, Vec<Test>)>,

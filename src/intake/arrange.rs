@@ -110,7 +110,7 @@ impl Sample<Settled> {
             );
             let is_overruled =
                 found != Some(Identity::RepeatedKey) && wishes.insisted.contains(&column.spec.name);
-            control.check().map(|()| found.filter(|_| !is_overruled))
+            control.check().map(|()| found.filter(|_| !is_overruled && !column.spec.is_order))
         };
         let mut identities =
             table.columns.iter().map(judge).collect::<runtime::Result<Vec<_>>>()?;
@@ -179,6 +179,7 @@ fn adopt(
     let is_ordered = wishes.ordered.contains(&name)
         || wishes.scaled.contains(&name)
         || options.order_by.as_ref() == Some(&name)
+        || options.terms().any(|it| *it == name)
         || options.monotone.as_ref().is_some_and(|it| it.contains_key(&name));
     match identity {
         Some(Identity::Steps) => Some(Finding::Doubt(name, Doubt::Counter)),

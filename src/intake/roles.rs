@@ -1,5 +1,6 @@
 //! The columns that say which rows belong together, and which came first.
 
+use crate::model::{Method, Slope};
 use crate::table::{Cells, Column, Scaling, Table};
 use crate::task::{InputError, Options};
 
@@ -8,7 +9,7 @@ use crate::task::{InputError, Options};
 pub enum TimeUse {
     #[default]
     Nothing,
-    /// New rows lie beyond every threshold, but hours and weekdays come round again.
+    /// Hours and weekdays come round again. A model of one score may also follow the time itself.
     Calendar,
     All,
 }
@@ -29,11 +30,23 @@ impl Table {
         {
             return Err(InputError::Unordered { column: time.spec.name.clone() });
         }
+        let has_one_score = self
+            .target
+            .as_ref()
+            .and_then(|it| it.cells.dictionary())
+            .is_none_or(|it| it.len() == 2);
+        let may_follow_time = options.method == Method::Weighted && has_one_score;
         self.columns.retain_mut(|Column { spec, .. }| {
             let has_role = |role: &Option<String>| role.as_ref() == Some(&spec.name);
+            // In a refit the column is as its model has it.
+            spec.is_order |= has_role(&options.order_by)
+                && time_use == TimeUse::Calendar
+                && may_follow_time
+                && Slope::fits(spec)
+                && !spec.scaling.has_parts_only();
             match (time_use, &mut spec.scaling) {
                 _ if has_role(&options.group_by) => false,
-                _ if !has_role(&options.order_by) => true,
+                _ if !has_role(&options.order_by) || spec.is_order => true,
                 (TimeUse::Calendar, Scaling::Calendar(calendar)) => {
                     calendar.has_moment = false;
                     true

@@ -69,7 +69,13 @@ fn train_on_context(task: &Task, control: &Control) -> Result<Trained> {
             hypotheses.push(counted(&context, class, &members, intent, weight));
         }
     }
-    Ok(Trained { model: task.model(scale, hypotheses), held_out: None, chain, out_of_time })
+    Ok(Trained {
+        model: task.model(scale, hypotheses),
+        held_out: None,
+        chain,
+        out_of_time,
+        misleading: Vec::new(),
+    })
 }
 
 fn minimal_intents(

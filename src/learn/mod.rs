@@ -1,10 +1,12 @@
 //! The three methods, which turn a task into a model.
 
 pub mod classic;
+mod linear;
 mod methods;
 mod trained;
 pub(crate) mod weighted;
 
+pub use linear::Linear;
 pub use methods::train;
 pub use trained::{ChainCounts, Trained};
 pub use weighted::{Tuning, refit};

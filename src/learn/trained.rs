@@ -9,6 +9,8 @@ pub struct Trained {
     pub chain: ChainCounts,
     /// Whether `max_seconds` ended the training.
     pub out_of_time: bool,
+    /// The columns that got no rules since they only follow the time.
+    pub misleading: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -11,6 +11,8 @@ const ERRORS: f64 = 3.0;
 const MOST_WIDENING: f64 = 3.0;
 /// A change of this multiple of a first night's limit is no bad luck, and waiting never excuses it.
 const CLEAR: f64 = 1.5;
+/// A change that has grown by this share of a first night's limit is still under way.
+const GROWN: f64 = 0.2;
 /// A header cannot store an infinite size.
 const LARGEST: f64 = 1e6;
 
@@ -32,6 +34,8 @@ pub struct Hold {
     pub nights: u32,
     /// By subject: half the size of a clear change. It stays held back until it is smaller than this.
     pub ceilings: BTreeMap<String, f64>,
+    /// By subject: the sizes of the last night's abrupt changes, while no night has had a clear one.
+    pub doubtful: BTreeMap<String, f64>,
 }
 
 pub struct Allowance<'a> {
@@ -63,18 +67,41 @@ impl Allowance<'_> {
         change.size > widened.min(ceiling).max(self.first_limit(change))
     }
 
+    /// Whether a change is clear, counting from the last night if that was only doubtful.
+    fn is_clear(&self, change: &Change) -> bool {
+        let (limit, doubtful) = (self.first_limit(change), self.hold.map(|it| &it.doubtful));
+        let last = doubtful
+            .filter(|it| !it.is_empty())
+            .map(|it| it.get(&change.subject).copied().unwrap_or(limit));
+        change.size - last.unwrap_or(0.0) > CLEAR * limit
+    }
+
+    /// Damage stays as it is. A doubtful change that goes on at its pace is the drift of the world, and would
+    /// outrun any limit.
+    pub fn is_drift(&self, abrupt: &[Change]) -> bool {
+        let has_grown = |change: &Change| {
+            let last = self.hold.and_then(|it| it.doubtful.get(&change.subject));
+            last.is_some_and(|last| change.size > last + GROWN * self.first_limit(change))
+        };
+        abrupt.iter().any(has_grown) && !abrupt.iter().any(|it| self.is_clear(it))
+    }
+
     /// After a night with these `abrupt` changes.
     pub fn next_hold(&self, abrupt: &[Change]) -> Hold {
-        let mut tonight = BTreeMap::<&String, f64>::new();
-        for change in abrupt.iter().filter(|it| it.size > CLEAR * self.first_limit(it)) {
-            let ceiling = tonight.entry(&change.subject).or_default();
-            *ceiling = ceiling.max(change.size.min(LARGEST) / 2.0);
+        let largest = |changes: &mut dyn Iterator<Item = &Change>| {
+            let mut sizes = BTreeMap::<String, f64>::new();
+            for change in changes {
+                let size = sizes.entry(change.subject.clone()).or_default();
+                *size = size.max(change.size.min(LARGEST));
+            }
+            sizes
+        };
+        let Hold { nights, mut ceilings, .. } = self.hold.cloned().unwrap_or_default();
+        for (subject, size) in largest(&mut abrupt.iter().filter(|it| self.is_clear(it))) {
+            let ceiling = ceilings.entry(subject).or_insert(size);
+            *ceiling = ceiling.min(size / 2.0);
         }
-        let Hold { nights, mut ceilings } = self.hold.cloned().unwrap_or_default();
-        for (subject, ceiling) in tonight {
-            let lowest = ceilings.entry(subject.clone()).or_insert(ceiling);
-            *lowest = lowest.min(ceiling);
-        }
-        Hold { nights: nights.saturating_add(1), ceilings }
+        let doubtful = largest(&mut abrupt.iter().filter(|_| ceilings.is_empty()));
+        Hold { nights: nights.saturating_add(1), ceilings, doubtful }
     }
 }

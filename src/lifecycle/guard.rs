@@ -143,6 +143,9 @@ impl Guard {
         }
         changes.extend(model_changes::of_own_scores(old, new, self.metric, self.max_drop));
         changes.retain(|it| allowance.is_abrupt(it));
+        if allowance.is_drift(&changes) {
+            changes.clear();
+        }
         let hold = allowance.next_hold(&changes);
         let objections = changes.into_iter().map(|it| it.objection).collect();
         Ok((Verdict { objections, comparison, hold }, witness))

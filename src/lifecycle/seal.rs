@@ -65,6 +65,14 @@ impl<'v> Inspection<'v> {
             return Err(Damage::Altered(*id));
         }
         self.seen.insert(index);
+        if let Some(slope) = model.slope_of(hypothesis) {
+            // What it adds to a score is capped, but the product before that must be finite.
+            let reach = slope.reach(model.scale.columns()[slope.column].keys()).max(1.0);
+            let limit = 1e290 / self.weight_factor / reach;
+            return (hypothesis.weight.abs() <= limit)
+                .then_some(())
+                .ok_or(Damage::TooHeavy { id: *id, limit });
+        }
         self.total_weight += hypothesis.weight.abs() * self.weight_factor;
         if self.total_weight.is_nan() || self.total_weight > MAX_TOTAL_WEIGHT {
             return Err(Damage::TooHeavy { id: *id, limit: MAX_TOTAL_WEIGHT / self.weight_factor });

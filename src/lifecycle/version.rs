@@ -131,6 +131,8 @@ impl Version {
             && self.model.rows() > 0.0
             && positive.is_none_or(|positive| positive < classes.len())
             && self.training.profiles.len() == scale.columns().len()
+            && self.model.has_sound_terms()
+            && self.training.quality.as_ref().is_none_or(Quality::is_valid)
             && self.training.options.check().is_ok()
     }
 

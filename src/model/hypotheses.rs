@@ -1,6 +1,6 @@
 //! What training produces and prediction needs.
 
-use super::{Quantity, Undecided};
+use super::{Quantity, Slope, Undecided};
 use crate::fca::BitSet;
 use crate::runtime::block_bytes;
 use crate::scale::Scale;
@@ -76,7 +76,12 @@ pub struct Model {
     pub quantity: Option<Quantity>,
     pub undecided: Undecided,
     pub scale: Scale,
+    /// By rising id.
     pub hypotheses: Vec<Hypothesis>,
+    /// Those of the hypotheses with the first ids, which have no premise.
+    pub slopes: Vec<Slope>,
+    /// The column by which a prediction is multiplied.
+    pub exposure: Option<usize>,
 }
 
 impl Class {

@@ -6,6 +6,7 @@ mod masks;
 mod monotone;
 mod predictor;
 mod quantity;
+mod slope;
 mod vote;
 mod weights;
 
@@ -15,5 +16,6 @@ pub use hypotheses::{
 pub use monotone::Monotone;
 pub use predictor::{Compiler, Decision, Predictor, Scoring};
 pub use quantity::Quantity;
+pub use slope::{KeyPlace, MAX_SLOPES, MOST_EXPOSURE, MOST_UNITS, Slope};
 pub use vote::{Ballot, Undecided};
 pub use weights::UNITS_PER_STEP;

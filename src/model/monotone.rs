@@ -37,6 +37,11 @@ impl Monotone {
         self.0.get(column).is_some_and(|&way| way != 0)
     }
 
+    /// Whether the first score may have a slope of this weight in a column.
+    pub fn allows_slope(&self, column: usize, weight: f64) -> bool {
+        self.0.get(column).is_none_or(|&way| f64::from(way) * weight >= 0.0)
+    }
+
     /// Whether a rule that raises the first score, or lowers it, may have this condition.
     pub fn allows(&self, feature: &Feature, test: Test, raises: bool) -> bool {
         if !self.binds(feature.column) {
@@ -66,6 +71,11 @@ impl Model {
         let mut kept = directions.clone();
         for hypothesis in self.hypotheses.iter().filter(|it| it.weight != 0.0) {
             let raises = (hypothesis.weight > 0.0) == (hypothesis.class == 0);
+            if let Some(slope) = self.slope_of(hypothesis)
+                && !monotone.allows_slope(slope.column, if raises { 1.0 } else { -1.0 })
+            {
+                kept.remove(&self.scale.columns()[slope.column].name);
+            }
             for attribute in hypothesis.premise.ones().map(|it| self.scale.attributes()[it]) {
                 let feature = &self.scale.features()[attribute.feature];
                 if !monotone.allows(feature, attribute.test, raises) {

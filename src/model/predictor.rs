@@ -6,7 +6,9 @@ use super::hypotheses::UNITS_PER_WEIGHT;
 use super::item_index::{ItemIndex, Tally};
 use super::masks::{BLOCK_SLOTS, Masks, Switches};
 use super::weights::ClassWeights;
-use super::{Ballot, Hypothesis, Method, Model, Quantity, Undecided, to_units};
+use super::{
+    Ballot, Hypothesis, KeyPlace, MOST_UNITS, Method, Model, Quantity, Slope, Undecided, to_units,
+};
 use crate::fca::BitSet;
 use crate::objective::Link;
 use crate::runtime::{Control, Reservation, Result, simd};
@@ -36,6 +38,8 @@ pub struct Predictor {
     vote: Option<Box<(Ballot, Scale)>>,
     /// With its link, its prior and the size of a step.
     quantity: Option<(Quantity, Link, f64, f64)>,
+    slopes: Vec<CompiledSlope>,
+    exposure: Option<KeyPlace>,
     pub leveler: Leveler,
     /// The index of the hypothesis in each slot.
     hypothesis_in: Vec<usize>,
@@ -44,6 +48,13 @@ pub struct Predictor {
     preferences: Vec<i64>,
     masks: Masks,
     items: ItemIndex,
+}
+
+struct CompiledSlope {
+    slope: Slope,
+    place: KeyPlace,
+    class: usize,
+    units_per_distance: f64,
 }
 
 /// The working memory of one caller.
@@ -62,6 +73,7 @@ pub struct Compiler<'m> {
     weight_factor: f64,
     /// Each hypothesis's class, and its weight in units.
     votes: Vec<(usize, i64)>,
+    slopes: Vec<CompiledSlope>,
     switches: Switches,
     /// Pairs of a `Has` attribute and the index of a hypothesis that needs it.
     needs: Vec<(u32, u32)>,
@@ -79,7 +91,17 @@ impl<'m> Compiler<'m> {
         let (weight_factor, switches) = (model.weight_factor(), Switches::new(&model.scale, count));
         let ballot =
             (model.undecided == Undecided::Vote).then(|| Ballot::new(&model.classes, &model.scale));
-        Ok(Self { model, weight_factor, votes, switches, needs, tests, ballot, memory })
+        Ok(Self {
+            model,
+            weight_factor,
+            votes,
+            slopes: Vec::new(),
+            switches,
+            needs,
+            tests,
+            ballot,
+            memory,
+        })
     }
 
     pub fn add(&mut self, hypothesis: &Hypothesis) -> Result<()> {
@@ -96,8 +118,14 @@ impl<'m> Compiler<'m> {
         if let Some(ballot) = &mut self.ballot {
             ballot.add(hypothesis.class, &hypothesis.premise, hypothesis.support);
         }
-        self.votes
-            .push((hypothesis.class, self.units(hypothesis.weight * self.weight_factor, 1e-4)));
+        let (class, mut weight) = (hypothesis.class, hypothesis.weight);
+        if let Some(&slope) = self.model.slope_of(hypothesis)
+            && let Some(place) = self.model.key_place(slope.column)
+        {
+            let units_per_distance = self.model.units_per_distance(std::mem::take(&mut weight));
+            self.slopes.push(CompiledSlope { slope, place, class, units_per_distance });
+        }
+        self.votes.push((class, self.units(weight * self.weight_factor, 1e-4)));
         let bytes = self.switches.bytes() + 8 * self.needs.capacity() + 48 * self.votes.capacity();
         self.memory.resize(bytes + self.ballot.as_ref().map_or(0, Ballot::bytes))
     }
@@ -131,6 +159,8 @@ impl<'m> Compiler<'m> {
         let masks =
             Masks::new(&model.scale, &self.switches, (&slot_of, slots), &mut self.memory, control)?;
         Ok(Predictor {
+            slopes: self.slopes,
+            exposure: model.exposure.and_then(|column| model.key_place(column)),
             leveler: Leveler::new(&model.scale),
             weights,
             preferences: model.classes.iter().map(|class| to_units(class.preference)).collect(),
@@ -187,6 +217,10 @@ impl Predictor {
         for (score, weights) in scores.iter_mut().zip(&self.weights) {
             *score = weights.score(fired);
         }
+        for CompiledSlope { slope, place, class, units_per_distance } in &self.slopes {
+            let units = units_per_distance * place.distance(slope, levels);
+            scores[*class] += units.clamp(-MOST_UNITS, MOST_UNITS).round_ties_even() as i64;
+        }
     }
 
     /// Scores a row of a table that has the model's columns.
@@ -229,7 +263,9 @@ impl Predictor {
     #[inline]
     pub fn value(&self, scoring: &Scoring) -> Option<f64> {
         let (quantity, link, prior, step) = self.quantity?;
-        Some(link.prediction(quantity.score(prior, scoring.scores[0], step)))
+        let value =
+            quantity.bounded(link.prediction(quantity.score(prior, scoring.scores[0], step)));
+        Some(self.exposure.map_or(value, |it| value * it.exposure(&scoring.levels)))
     }
 
     /// The softmax of the scores. It has a meaning for the `weighted` method only.
@@ -319,6 +355,8 @@ mod tests {
             positive: None,
             quantity: None,
             undecided: Undecided::Null,
+            slopes: Vec::new(),
+            exposure: None,
             hypotheses: (1..=hypotheses).map(hypothesis).collect(),
             scale,
         }

@@ -8,6 +8,8 @@ pub struct Quantity {
     pub objective: Objective,
     /// Training rounds weights to whole steps of ten to this power.
     pub exponent: i32,
+    /// Whether a prediction below 0 becomes 0, since no target was negative.
+    pub is_never_negative: bool,
 }
 
 impl Quantity {
@@ -16,8 +18,23 @@ impl Quantity {
     /// Nor may all targets be smaller, or their squares would vanish.
     pub const SMALLEST: f64 = 1e-140;
 
+    /// Weights are kept to four or five digits of the scores' `spread`.
+    pub fn new(objective: Objective, spread: f64) -> Self {
+        Self {
+            objective,
+            exponent: libm::log10(spread).floor() as i32 - 4,
+            is_never_negative: false,
+        }
+    }
+
+    #[inline(always)]
+    pub fn bounded(&self, prediction: f64) -> f64 {
+        if self.is_never_negative { prediction.max(0.0) } else { prediction }
+    }
+
     pub fn is_valid(&self) -> bool {
         (-165..=110).contains(&self.exponent)
+            && !matches!(self.objective, Objective::Tweedie(it) if !it.is_valid())
             && !matches!(self.objective.estimate(), Estimate::Quantile(it) if !(0.0 < it && it < 1.0))
     }
 

@@ -25,6 +25,16 @@ pub struct Standard {
     pub spread: f64,
 }
 
+impl Standard {
+    /// Only for a quantile, or in a row of next to no weight, can a target lie further out than this, and there it
+    /// makes no difference.
+    const FARTHEST: f64 = 1e5;
+
+    pub fn apply(&self, target: f64) -> f32 {
+        ((target - self.center) / self.spread).clamp(-Self::FARTHEST, Self::FARTHEST) as f32
+    }
+}
+
 pub trait RowLoss: Sync {
     fn link(&self) -> Link {
         Link::Identity
@@ -46,8 +56,14 @@ pub trait RowLoss: Sync {
         true
     }
 
-    /// `mean` is that of the `targets`.
-    fn standard(&self, targets: &[f64], mean: f64) -> Standard;
+    /// `mean` is that of the `targets`. Without `weights`, all count alike.
+    fn standard(&self, targets: &[f64], weights: &[f32], mean: f64) -> Standard;
+
+    /// What a row's loss is multiplied by when its target and its prediction are by `factor`. It is asked
+    /// only of a loss with the logarithm as its link.
+    fn weight_of_factor(&self, factor: f64) -> f64 {
+        factor
+    }
 
     /// The loss of one row, as it is reported.
     fn loss(&self, target: f64, prediction: f64) -> f64;
@@ -62,9 +78,9 @@ pub trait RowLoss: Sync {
         2.0 * mean_loss
     }
 
-    /// Whether the derivatives depend on `large_loss`.
-    fn is_rounded(&self) -> bool {
-        false
+    /// The loss of a badly predicted row among some, if the derivatives depend on it.
+    fn large_loss(&self, _losses: &mut dyn Iterator<Item = f64>) -> f32 {
+        0.0
     }
 
     /// Minus the first derivative by the score, and about the second. `large_loss` is the loss of a

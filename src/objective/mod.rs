@@ -9,6 +9,7 @@ mod pinball;
 mod poisson;
 mod squared;
 mod statistics;
+mod tweedie;
 
 use std::ops::Deref;
 
@@ -16,22 +17,15 @@ pub use link::{LONGEST_LOGARITHM, Link};
 pub use loss::{Estimate, Measure, RowLoss, Standard};
 pub use metric::Metric;
 pub use pinball::Pinball;
-pub use statistics::{large_value, weighted_quantile};
+pub use statistics::{large_value, weighted_mean, weighted_quantile};
+pub use tweedie::Tweedie;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Objective {
     Squared,
     Poisson,
     Quantile(Pinball),
-}
-
-impl Objective {
-    /// The values of the option `loss`.
-    pub const NAMED: [(&str, Self); 2] = [("squared", Self::Squared), ("poisson", Self::Poisson)];
-
-    pub fn named(name: &str) -> Option<Self> {
-        Self::NAMED.into_iter().find(|it| it.0 == name).map(|it| it.1)
-    }
+    Tweedie(Tweedie),
 }
 
 impl Deref for Objective {
@@ -42,6 +36,7 @@ impl Deref for Objective {
             Self::Squared => &squared::Squared,
             Self::Poisson => &poisson::Poisson,
             Self::Quantile(pinball) => pinball,
+            Self::Tweedie(tweedie) => tweedie,
         }
     }
 }

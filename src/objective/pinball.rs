@@ -3,10 +3,12 @@
 //! Its kink is rounded, or a few rows would decide every step. Beyond that it has no curvature, so
 //! a row gets that of the parabola which has its gradient and is least at its target.
 
-use super::{Estimate, Measure, RowLoss, Standard, large_value};
+use super::{Estimate, Measure, RowLoss, Standard, large_value, weighted_quantile};
 
 /// Half the width of the rounding, per large residual, for a median. A tail is narrower.
 const SMOOTHING: f32 = 0.28;
+/// Smaller losses are lost in the rounding of weights.
+const LEAST_LARGE_LOSS: f64 = 9e-8;
 
 /// For the quantile that this share of the rows does not exceed.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -21,10 +23,15 @@ impl RowLoss for Pinball {
         Measure::PinballLoss
     }
 
-    fn standard(&self, targets: &[f64], _: f64) -> Standard {
-        let center = *targets.to_vec().select_nth_unstable_by(targets.len() / 2, f64::total_cmp).1;
-        let spread = large_value(targets.iter().map(|it| (it - center).abs())).unwrap_or(1.0);
-        Standard { center, spread }
+    fn standard(&self, targets: &[f64], weights: &[f32], _: f64) -> Standard {
+        const SAMPLED_ROWS: usize = 4096;
+        let rows = (0..targets.len()).step_by(targets.len().div_ceil(SAMPLED_ROWS));
+        let rows = rows.map(|row| (targets[row], weights.get(row).map_or(1.0, |&it| it.into())));
+        let center = weighted_quantile(rows.clone().collect(), 0.5);
+        let spread = large_value(rows.map(|(target, weight)| ((target - center).abs(), weight)));
+        // The sample may have missed the few targets that differ.
+        let any = || large_value(targets.iter().map(|it| ((it - center).abs(), 1.0)));
+        Standard { center, spread: spread.or_else(any).unwrap_or(1.0) }
     }
 
     fn loss(&self, target: f64, prediction: f64) -> f64 {
@@ -35,13 +42,17 @@ impl RowLoss for Pinball {
         Self((self.0 as f32).into()).loss(target.into(), prediction.into())
     }
 
-    /// Outliers add much to the loss, and nothing to its changes.
+    /// Outliers add much to the loss, and nothing to its changes. Without any it is about a quarter of the spread.
     fn dispersion(&self, mean_loss: f64) -> f64 {
-        mean_loss.min(1.0)
+        mean_loss.min(0.3)
     }
 
-    fn is_rounded(&self) -> bool {
-        true
+    /// Rounding costs every row something, so it must be slight where few rows have any loss.
+    fn large_loss(&self, losses: &mut dyn Iterator<Item = f64>) -> f32 {
+        let losses = Vec::from_iter(losses);
+        let mean = losses.iter().sum::<f64>() / losses.len() as f64;
+        let large = large_value(losses.into_iter().map(|it| (it, 1.0)));
+        large.map_or(0.01, |it| it.min(2.0 * mean)).max(LEAST_LARGE_LOSS) as f32
     }
 
     #[inline(always)]

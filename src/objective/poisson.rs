@@ -17,7 +17,7 @@ impl RowLoss for Poisson {
         target >= 0.0
     }
 
-    fn standard(&self, _: &[f64], mean: f64) -> Standard {
+    fn standard(&self, _: &[f64], _: &[f32], mean: f64) -> Standard {
         Standard { center: 0.0, spread: mean }
     }
 

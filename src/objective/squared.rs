@@ -1,6 +1,6 @@
 //! The squared error, which the mean minimises.
 
-use super::{Measure, Metric, RowLoss, Standard};
+use super::{Measure, Metric, RowLoss, Standard, weighted_mean};
 
 pub struct Squared;
 
@@ -13,9 +13,9 @@ impl RowLoss for Squared {
         Metric::R2
     }
 
-    fn standard(&self, targets: &[f64], mean: f64) -> Standard {
-        let squares: f64 = targets.iter().map(|&target| self.loss(target, mean)).sum();
-        Standard { center: mean, spread: (squares / targets.len() as f64).sqrt() }
+    fn standard(&self, targets: &[f64], weights: &[f32], mean: f64) -> Standard {
+        let variance = weighted_mean(targets.iter().map(|&it| self.loss(it, mean)), weights);
+        Standard { center: mean, spread: variance.sqrt() }
     }
 
     fn loss(&self, target: f64, prediction: f64) -> f64 {

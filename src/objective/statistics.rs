@@ -16,11 +16,24 @@ pub fn weighted_quantile(mut rows: Vec<(f64, f64)>, quantile: f64) -> f64 {
     rest.first().map_or(0.0, |&(value, _)| value)
 }
 
-/// The one that a tenth of the positive values exceed. Neither ties at 0 nor outliers move it.
-pub fn large_value(values: impl Iterator<Item = f64>) -> Option<f64> {
-    let mut values: Vec<f64> = values.filter(|&it| it > 0.0).collect();
-    let rank = values.len().checked_sub(1)? * 9 / 10;
-    Some(*values.select_nth_unstable_by(rank, f64::total_cmp).1)
+/// Of values with weights: the one that a tenth of the positive ones exceed. Ties at 0 do not move it, nor
+/// do outliers while they are fewer than half.
+pub fn large_value(rows: impl Iterator<Item = (f64, f64)>) -> Option<f64> {
+    const MOST_MEDIANS: f64 = 30.0;
+    let mut rows = Vec::from_iter(rows.filter(|it| it.0 > 0.0));
+    let median = Some(weighted_quantile(rows.clone(), 0.5)).filter(|&it| it > 0.0)?;
+    rows.retain(|it| it.0 <= MOST_MEDIANS * median);
+    Some(weighted_quantile(rows, 0.9))
+}
+
+/// Without `weights`, all values count alike.
+pub fn weighted_mean(values: impl Iterator<Item = f64>, weights: &[f32]) -> f64 {
+    let weights = weights.iter().map(|&it| f64::from(it)).chain(std::iter::repeat(1.0));
+    let add = |[sum, total]: [f64; 2], (value, weight): (f64, f64)| {
+        [sum + weight * value, total + weight]
+    };
+    let [sum, total] = values.zip(weights).fold([0.0; 2], add);
+    sum / total.max(f64::MIN_POSITIVE)
 }
 
 #[cfg(test)]

@@ -14,7 +14,7 @@ pub fn rules_kept(models: [&Model; 2]) -> usize {
         // Digests keep the memory small where rules are long.
         let digest = |text: String| xxhash_rust::xxh3::xxh3_128(text.as_bytes());
         Vec::from_iter(
-            rules.map(|it| (model.class_name(it.class), digest(writer.rule(&it.premise)))),
+            rules.map(|it| (model.class_name(it.class), digest(writer.term(model, it, |_| false)))),
         )
     });
     let others: HashSet<_> = others.into_iter().collect();

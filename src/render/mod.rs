@@ -13,6 +13,7 @@ mod objection;
 mod prediction;
 mod report;
 mod rule;
+mod slope;
 mod term;
 mod value;
 

@@ -4,9 +4,11 @@
 
 use super::identifier::quote_identifier;
 use super::quote_literal;
+use super::slope::exposure_sql;
 use crate::fca::{BitSet, bits};
 use crate::model::{
-    Class, Hypothesis, Method, Model, Quantity, UNITS_PER_STEP, UNITS_PER_WEIGHT, to_units,
+    Class, Hypothesis, MOST_UNITS, Method, Model, Quantity, UNITS_PER_STEP, UNITS_PER_WEIGHT,
+    to_units,
 };
 use crate::objective::{LONGEST_LOGARITHM, Link};
 use crate::runtime::{Control, Result, checkpoint};
@@ -63,7 +65,7 @@ pub fn probability_sql(
     let [least, most] = [i128::min, i128::max]
         .map(|side| rivals.iter().map(|it| it.extreme(side)).max().unwrap_or(0));
     let odds = if rivals.len() > 1 && (most - least) as f64 / per_weight < 2.0 * REACH {
-        let middle = Score { base: least.midpoint(most), terms: Vec::new() };
+        let middle = Score { base: least.midpoint(most), terms: Vec::new(), slopes: Vec::new() };
         Link::Log.sql(&format!("ln({})\n- {}", odds_against(&middle)?, gap(&own, &middle)))
     } else {
         odds_against(&own)?
@@ -106,10 +108,15 @@ pub fn uncompiled(expression: &str) -> String {
 
 /// Each class's score, in units.
 fn scores<'a>(model: &Model, rules: &'a [String], base: fn(&Class) -> i64) -> Vec<Score<'a>> {
-    let empty = |class| Score { base: base(class).into(), terms: Vec::new() };
-    let mut scores = Vec::from_iter(model.classes.iter().map(empty));
+    let empty = |class| Score { base: base(class).into(), terms: Vec::new(), slopes: Vec::new() };
+    let (mut scores, factor) =
+        (Vec::from_iter(model.classes.iter().map(empty)), model.weight_factor());
     for (hypothesis, rule) in model.hypotheses.iter().zip(rules) {
-        scores[hypothesis.class].terms.push((rule, to_units(hypothesis.weight).into()));
+        let score = &mut scores[hypothesis.class];
+        match model.slope_of(hypothesis) {
+            Some(_) => score.slopes.push((rule, model.units_per_distance(hypothesis.weight))),
+            None => score.terms.push((rule, to_units(hypothesis.weight * factor).into())),
+        }
     }
     scores
 }
@@ -117,7 +124,7 @@ fn scores<'a>(model: &Model, rules: &'a [String], base: fn(&Class) -> i64) -> Ve
 /// Returns the power of ten by which it has divided the scores.
 fn drop_common_zeros(scores: &mut [Score]) -> f64 {
     let mut divisor = 1.0;
-    while scores.iter().all(|score| score.amounts().all(|amount| amount % 10 == 0))
+    while scores.iter().all(|score| score.is_divisible(10))
         && scores.iter().any(|score| score.amounts().any(|amount| amount != 0))
     {
         scores.iter_mut().for_each(|score| score.rescale(|amount| amount / 10));
@@ -128,11 +135,9 @@ fn drop_common_zeros(scores: &mut [Score]) -> f64 {
 
 /// The operations of [`Quantity::score`], in its order.
 fn value_sql(model: &Model, quantity: Quantity, rules: &[String]) -> String {
-    let factor = model.weight_factor();
-    let units = model.hypotheses.iter().map(|it| i128::from(to_units(it.weight * factor)));
-    let mut score = Score { base: 0, terms: rules.iter().map(String::as_str).zip(units).collect() };
-    // Only a hand edit leaves a weight that is no whole number of steps.
-    let is_whole = score.amounts().all(|amount| amount % i128::from(UNITS_PER_STEP) == 0);
+    let mut score = scores(model, rules, |_| 0).remove(0);
+    // Only a slope or a hand edit leaves a score that is no whole number of steps.
+    let is_whole = score.is_divisible(UNITS_PER_STEP.into());
     if is_whole {
         score.rescale(|amount| amount / i128::from(UNITS_PER_STEP));
     }
@@ -140,17 +145,28 @@ fn value_sql(model: &Model, quantity: Quantity, rules: &[String]) -> String {
     let (prior, step) = (model.classes[0].prior, quantity.steps(1.0));
     let sum =
         format!("'{prior:?}'::float8 + ({})::float8{in_steps} * '{step:?}'::float8", score.sql());
-    quantity.objective.link().sql(&sum)
+    let value = quantity.objective.link().sql(&sum);
+    match model.exposure {
+        Some(column) => format!("({value} * {})", exposure_sql(&model.scale.columns()[column])),
+        None if quantity.is_never_negative => format!("GREATEST(0, {value})"),
+        None => value,
+    }
 }
 
 struct Score<'a> {
     base: i128,
     terms: Vec<(&'a str, i128)>,
+    /// Each distance, with its units. Only a model of one or two scores has any.
+    slopes: Vec<(&'a str, f64)>,
 }
 
 impl Score<'_> {
     fn amounts(&self) -> impl Iterator<Item = i128> {
         self.terms.iter().map(|&(_, amount)| amount).chain([self.base])
+    }
+
+    fn is_divisible(&self, divisor: i128) -> bool {
+        self.slopes.is_empty() && self.amounts().all(|amount| amount % divisor == 0)
     }
 
     fn rescale(&mut self, change: impl Fn(i128) -> i128) {
@@ -166,7 +182,12 @@ impl Score<'_> {
     fn less(&self, other: &Self) -> Self {
         let against = other.terms.iter().map(|&(rule, amount)| (rule, -amount));
         let terms = self.terms.iter().copied().chain(against).collect();
-        Self { base: self.base - other.base, terms }
+        let against = other.slopes.iter().map(|&(distance, units)| (distance, -units));
+        Self {
+            base: self.base - other.base,
+            terms,
+            slopes: self.slopes.iter().copied().chain(against).collect(),
+        }
     }
 
     fn sql(&self) -> String {
@@ -179,7 +200,11 @@ impl Score<'_> {
             .terms
             .iter()
             .map(|(rule, amount)| format!("CASE WHEN {rule} THEN {amount} ELSE {zero} END"));
-        sum([self.base.to_string()].into_iter().chain(terms).collect())
+        let slopes = self.slopes.iter().map(|(distance, units)| {
+            let product = format!("'{units:?}'::float8 * ({distance})");
+            format!("round(GREATEST(-{MOST_UNITS:e}, LEAST({MOST_UNITS:e}, {product})))::bigint")
+        });
+        sum([self.base.to_string()].into_iter().chain(terms).chain(slopes).collect())
     }
 }
 

@@ -8,9 +8,11 @@ use std::collections::BTreeSet;
 
 use super::identifier::quote_identifier;
 use super::literal::{is_plain_number, quote_literal, typed_literal};
+use super::slope::{distance_sql, side_sql};
 use super::term::{Term, at_levels, spell_out_null, spell_out_stand_in, terms};
 use super::value::{lexemes, read_value, vector_length};
 use crate::explain::Selection;
+use crate::model::{Hypothesis, Model};
 use crate::runtime::{self, Control, checkpoint};
 use crate::scale::{Attribute, Axis, CROSSES, Feature, Nulls, Scale, Test};
 use crate::table::json::{self, Facet};
@@ -37,6 +39,20 @@ impl<'s> RuleWriter<'s> {
             labels.filter(|label| !is_value(column, label)).collect()
         };
         Self { scale, identifiers, strays: scale.features().iter().map(strays).collect() }
+    }
+
+    /// The premise of a hypothesis, or what a slope's weight is multiplied by.
+    pub fn term(
+        &self,
+        model: &Model,
+        hypothesis: &Hypothesis,
+        is_exact: impl Fn(usize) -> bool,
+    ) -> String {
+        let Some(slope) = model.slope_of(hypothesis) else {
+            return self.exact_rule(&hypothesis.premise, is_exact);
+        };
+        let is_exact = self.scale.whole_feature(slope.column).is_some_and(is_exact);
+        distance_sql(&self.scale.columns()[slope.column], slope, is_exact)
     }
 
     /// The conjunction of `attributes`, as it is listed.
@@ -92,6 +108,9 @@ impl<'s> RuleWriter<'s> {
                     Some(numbers) => format!("{others} AND {}", subject(numbers).is_missing()),
                     None => others,
                 }
+            }
+            &Selection::Side { column, center, is_above } => {
+                side_sql(&self.scale.columns()[column], center, is_above)
             }
             Selection::Missing { feature } => subject(feature).is_missing(),
             Selection::Meeting { conditions, holds } => {

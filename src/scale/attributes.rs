@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Axis, Feature, Passing, Sort, Test, Variable, Variables};
+use super::{Axis, Feature, Nulls, Passing, Sort, Test, Variable, Variables};
 use crate::fca::{BitMatrix, BitSet, Context, bits};
 use crate::runtime::{Control, Reservation, checkpoint};
 use crate::table::json::Facet;
@@ -89,6 +89,33 @@ impl Scale {
             return Err("a feature's levels do not fit its column");
         }
         Self::new(columns, features).map_err(|_| "the scale has too many attributes")
+    }
+
+    /// The feature that has the keys of a whole column.
+    pub fn whole_feature(&self, column: usize) -> Option<usize> {
+        let is_whole =
+            |it: &Feature| it.column == column && it.part.is_none() && Sort::of(it) == Sort::Key;
+        self.features.iter().position(is_whole)
+    }
+
+    /// Makes sure that there is such a feature. A new one has no attributes, so premises stay valid.
+    pub fn add_whole_feature(&mut self, column: usize) -> Result<()> {
+        if self.whole_feature(column).is_none() {
+            let (axis, nulls, mut features) =
+                (Axis::Interval(Vec::new()), Nulls::Absent, self.features.clone());
+            let feature = Feature {
+                column,
+                part: None,
+                axis,
+                nulls,
+                typical: Vec::new(),
+                stand_in: None,
+                negations: false,
+            };
+            features.insert(features.partition_point(|it| it.column < column), feature);
+            *self = Self::new(self.columns.clone(), features)?;
+        }
+        Ok(())
     }
 
     /// Scales a table as the exact queries do, or with at most `max_bins` levels per ordered

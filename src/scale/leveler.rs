@@ -45,6 +45,12 @@ impl Levels {
         }
     }
 
+    /// That of a feature with cuts, unless its level is that of NULL.
+    #[inline(always)]
+    pub fn key(&self, feature: usize) -> i64 {
+        self.keys[feature]
+    }
+
     /// The row's attributes.
     pub fn attributes(&self, scale: &Scale) -> BitSet {
         let items = self.items.iter().map(|&item| item as usize);

@@ -104,7 +104,7 @@ mirror!(struct Quality as validate::Quality {
     metrics: Metrics,
     #[serde(flatten)]
     charts: Charts,
-});
+} ..Default::default());
 mirror!(struct Metrics as evaluate::Metrics {
     rows: u64,
     accuracy: Option<f64>,

@@ -18,8 +18,48 @@ pub const IDENTIFIERS_KEY: &str = "identifiers";
 /// The member of its `provenance` that holds a [`Retraining`], if the version came from one.
 pub const RETRAINING_KEY: &str = "retraining";
 
-mirror!(struct Quantity as model::Quantity { objective: Objective, exponent: i32 });
-mirror!(enum Objective as objective::Objective { Squared, Poisson, Quantile(quantile: f64) });
+/// The members of a header's `model` that hold its [`Slope`]s, and the column of its exposure.
+pub const SLOPES_KEY: &str = "slopes";
+pub const EXPOSURE_KEY: &str = "exposure";
+
+mirror!(struct Quantity as model::Quantity {
+    objective: Objective,
+    exponent: i32,
+    #[serde(default)]
+    is_never_negative: bool,
+});
+mirror!(enum Objective as objective::Objective { Squared, Poisson, Quantile(quantile: f64), Tweedie(power: f64) });
+mirror!(enum LossName as task::LossName { Squared, Poisson, Tweedie });
+mirror!(struct Slope as model::Slope { column: usize, center: Key, range: [Key; 2], is_bounded: bool, mean: f64, spread: f64 });
+mirror!(struct Intervals as evaluate::Intervals {
+    knots: Vec<Knot>, multiples: Vec<(f64, f64)>, least: Option<f64>, most: Option<f64>, is_central: bool,
+});
+mirror!(struct Knot as evaluate::Knot { prediction: f64, middle: f64, below: f64, above: f64 });
+mirror!(struct EarlierIntervals as validate::EarlierIntervals { column: usize, last_key: Key, intervals: Intervals });
+
+impl Convert<[i64; 2]> for [Key; 2] {
+    fn convert(self) -> [i64; 2] {
+        self.map(Convert::convert)
+    }
+}
+
+impl Convert<[Key; 2]> for [i64; 2] {
+    fn convert(self) -> [Key; 2] {
+        self.map(Convert::convert)
+    }
+}
+
+impl Convert<objective::Tweedie> for f64 {
+    fn convert(self) -> objective::Tweedie {
+        objective::Tweedie(self)
+    }
+}
+
+impl Convert<f64> for objective::Tweedie {
+    fn convert(self) -> f64 {
+        self.0
+    }
+}
 
 impl Convert<objective::Pinball> for f64 {
     fn convert(self) -> objective::Pinball {
@@ -59,7 +99,7 @@ mirror!(struct Fit as lifecycle::Fit { score: Option<Score>, loss: f64, loss_err
 mirror!(struct Retraining as lifecycle::Retraining {
     from: i32, is_refit: bool, comparison: Option<Comparison>, hold: Hold,
 });
-mirror!(struct Hold as lifecycle::Hold { nights: u32, ceilings: BTreeMap<String, f64> });
+mirror!(struct Hold as lifecycle::Hold { nights: u32, ceilings: BTreeMap<String, f64>, doubtful: BTreeMap<String, f64> });
 mirror!(struct Comparison as evaluate::Comparison {
     rows: u64, changed: Option<f64>, mean: Option<f64>, other_mean: Option<f64>, mean_difference: Option<f64>,
 });
@@ -89,7 +129,7 @@ mirror!(struct Options as task::Options {
     max_seconds: Option<f64>,
     seed: i64,
     task: Option<TaskKind>,
-    loss: Option<Objective>,
+    loss: Option<LossName>,
     quantile: Option<f64>,
     weights: Option<String>,
     group_by: Option<String>,
@@ -99,6 +139,9 @@ mirror!(struct Options as task::Options {
     max_conditions: Option<i64>,
     unseen: Option<NewLabels>,
     undecided: Option<Undecided>,
+    linear: Option<Vec<String>>,
+    exposure: Option<String>,
+    power: Option<f64>,
 });
 mirror!(enum Undecided as model::Undecided { Null, Vote });
 mirror!(struct Column as table::ColumnSpec {
@@ -118,6 +161,8 @@ mirror!(struct Column as table::ColumnSpec {
     new_labels: NewLabels,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     lengths: Option<[u32; 2]>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_order: bool,
 });
 mirror!(enum Scaling as table::Scaling {
     Nominal,
@@ -177,6 +222,10 @@ mirror!(struct Quality as validate::Quality {
     metrics: Metrics,
     #[serde(flatten)]
     charts: Charts,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    intervals: Option<Intervals>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    earlier: Option<EarlierIntervals>,
 });
 mirror!(struct Charts as evaluate::Charts {
     confusion: Vec<(usize, Option<usize>, u64)>,
@@ -211,12 +260,16 @@ mirror!(struct Evidence as validate::Evidence {
     basis: Basis,
     scores: Vec<Score>,
     held_out: Vec<Score>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    periods: Vec<f64>,
     copies: u64,
     #[serde(rename = "may_have_copies")]
 has_copies: bool,
     distinct: u64,
     overlap: u64,
     leak: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    misleading: Vec<String>,
 });
 mirror!(enum Basis as validate::Basis {
     HeldOut, Validation, NewRows, NewGroups(column: String), Latest(column: String), Refitted,

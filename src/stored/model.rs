@@ -110,6 +110,9 @@ impl Version {
         value["format"] = FORMAT.into();
         let quantity: Option<format3::Quantity> = model.quantity.convert();
         value["model"][format3::QUANTITY_KEY] = json!(quantity);
+        let slopes: Vec<format3::Slope> = model.slopes.clone().convert();
+        value["model"][format3::SLOPES_KEY] = json!(slopes);
+        value["model"][format3::EXPOSURE_KEY] = json!(model.exposure);
         if let Some(provenance) = &self.provenance {
             value["provenance"][format3::IDENTIFIERS_KEY] = json!(provenance.identifiers);
             let retraining: Option<format3::Retraining> = provenance.retraining.clone().convert();
@@ -133,6 +136,8 @@ where
     let retraining =
         Option::<format3::Retraining>::deserialize(&value["provenance"][format3::RETRAINING_KEY]);
     let retraining = retraining.map_err(FormatError::unreadable)?.convert();
+    let slopes = Option::<Vec<format3::Slope>>::deserialize(&value["model"][format3::SLOPES_KEY]);
+    let exposure = Option::deserialize(&value["model"][format3::EXPOSURE_KEY]);
     let training: Training = training.convert();
     let scale = Scale::checked(model.scale.columns.convert(), model.scale.features.convert());
     Ok(Version {
@@ -145,6 +150,8 @@ where
             undecided: training.options.undecided.unwrap_or_default(),
             scale: scale.map_err(FormatError::unreadable)?,
             hypotheses: Vec::new(),
+            slopes: slopes.map_err(FormatError::unreadable)?.unwrap_or_default().convert(),
+            exposure: exposure.map_err(FormatError::unreadable)?,
         },
         training,
         provenance: provenance.map(|it| Provenance { identifiers, retraining, ..it.convert() }),

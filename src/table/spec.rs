@@ -162,6 +162,9 @@ pub struct ColumnSpec {
     /// Whether NULL is a value of its own, as opposed to the absence of every attribute.
     pub null_is_value: bool,
     pub origin: Origin,
+    /// Whether a model has it only as the column of `order_by`. It then gets a slope or thresholds only where
+    /// later rows bear them out.
+    pub is_order: bool,
 }
 
 impl ColumnSpec {
@@ -179,6 +182,7 @@ impl ColumnSpec {
             scaling: Scaling::default_for(kind),
             null_is_value: true,
             origin: Origin::Column,
+            is_order: false,
         }
     }
 

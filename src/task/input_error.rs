@@ -78,8 +78,22 @@ pub enum InputError {
         target: String,
         classes: [String; 2],
     },
-    /// `monotone` needs two classes or a quantity.
-    MonotoneClasses {
+    ForAnotherLoss {
+        option: &'static str,
+        losses: &'static [&'static str],
+    },
+    /// The option names a column that is no feature, or is not read as numbers or times.
+    NotNumbers {
+        option: &'static str,
+        column: String,
+    },
+    UnusableExposure {
+        column: String,
+        value: Option<f64>,
+    },
+    /// The option needs two classes or a quantity.
+    NeedsOneScore {
+        option: &'static str,
         target: String,
         classes: usize,
     },

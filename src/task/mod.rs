@@ -7,5 +7,5 @@ mod request;
 
 pub use error::{Error, Result};
 pub use input_error::InputError;
-pub use options::{ClassWeight, Effort, MAX_DRAWS, Options, TaskKind};
+pub use options::{ClassWeight, Effort, LossName, MAX_DRAWS, Options, TaskKind};
 pub use request::{Limits, MAX_CLASSES, Task};

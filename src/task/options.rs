@@ -6,8 +6,8 @@ use std::str::FromStr;
 use serde_json::Value;
 
 use super::InputError;
-use crate::model::{Method, Undecided};
-use crate::objective::{Objective, Pinball};
+use crate::model::{MAX_SLOPES, Method, Undecided};
+use crate::objective::{Link, Objective, Pinball, Tweedie};
 use crate::table::{ColumnSpec, NewLabels, Scaling};
 
 /// The most accepted draws per class.
@@ -44,11 +44,24 @@ impl FromStr for TaskKind {
     }
 }
 
-impl FromStr for Objective {
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LossName {
+    Squared,
+    Poisson,
+    Tweedie,
+}
+
+impl LossName {
+    pub const ALL: [(&str, Self); 3] =
+        [("squared", Self::Squared), ("poisson", Self::Poisson), ("tweedie", Self::Tweedie)];
+}
+
+impl FromStr for LossName {
     type Err = InputError;
 
     fn from_str(name: &str) -> Result<Self, InputError> {
-        Self::named(name).ok_or_else(|| InputError::UnknownLoss(name.to_owned()))
+        let known = Self::ALL.into_iter().find(|it| it.0 == name);
+        known.map(|it| it.1).ok_or_else(|| InputError::UnknownLoss(name.to_owned()))
     }
 }
 
@@ -136,7 +149,7 @@ pub struct Options {
     pub max_seconds: Option<f64>,
     pub seed: i64,
     pub task: Option<TaskKind>,
-    pub loss: Option<Objective>,
+    pub loss: Option<LossName>,
     pub quantile: Option<f64>,
     /// A column's name, as are the next two.
     pub weights: Option<String>,
@@ -149,6 +162,10 @@ pub struct Options {
     pub max_conditions: Option<i64>,
     pub unseen: Option<NewLabels>,
     pub undecided: Option<Undecided>,
+    /// The columns that get a slope. An empty list also forbids those that training would choose.
+    pub linear: Option<Vec<String>>,
+    pub exposure: Option<String>,
+    pub power: Option<f64>,
 }
 
 const DIRECTIONS: &str = "a JSON object with 1 or -1 for each column, such as {\"debt\": 1}";
@@ -185,8 +202,19 @@ impl Options {
 
     /// For a quantity.
     pub fn objective(&self) -> Objective {
-        let quantile = self.quantile.map(|share| Objective::Quantile(Pinball(share)));
-        quantile.or(self.loss).unwrap_or(Objective::Squared)
+        match (self.quantile, self.loss) {
+            (Some(share), _) => Objective::Quantile(Pinball(share)),
+            (_, Some(LossName::Tweedie)) => {
+                Objective::Tweedie(self.power.map_or(Tweedie::USUAL, Tweedie))
+            }
+            (_, Some(LossName::Poisson)) => Objective::Poisson,
+            _ => Objective::Squared,
+        }
+    }
+
+    /// The columns that are read as numbers or times for a slope or the exposure, whatever they look like.
+    pub fn terms(&self) -> impl Iterator<Item = &String> {
+        self.linear.iter().flatten().chain(&self.exposure)
     }
 
     /// The first option that is for classes only, and the first that is for a quantity only.
@@ -213,7 +241,8 @@ impl Options {
 
     pub fn check(&self) -> Result<(), InputError> {
         use Method::{Classic, Jsm, Weighted};
-        let methods: [(&str, bool, &[Method]); 13] = [
+        let methods: [(&str, bool, &[Method]); 14] = [
+            ("linear", self.linear.is_some(), &[Weighted]),
             ("weights", self.weights.is_some(), &[Weighted]),
             ("max_rules", self.max_rules.is_some(), &[Weighted]),
             ("effort", self.effort.is_some(), &[Weighted]),
@@ -239,6 +268,16 @@ impl Options {
             return Err(InputError::Conflicting(["loss", "quantile"]));
         } else if self.positive.is_some() && self.undecided == Some(Undecided::Vote) {
             return Err(InputError::Conflicting(["positive", "undecided"]));
+        }
+        if self.power.is_some() && self.loss != Some(LossName::Tweedie) {
+            return Err(InputError::ForAnotherLoss { option: "power", losses: &["tweedie"] });
+        } else if self.exposure.is_some() && self.objective().link() != Link::Log {
+            return Err(InputError::ForAnotherLoss {
+                option: "exposure",
+                losses: &["poisson", "tweedie"],
+            });
+        } else if self.linear.as_ref().is_some_and(|it| it.len() >= MAX_SLOPES) {
+            return Err(InputError::OverLimit { option: "linear", limit: MAX_SLOPES as u64 - 1 });
         }
         self.check_ranges()?;
         let theorem = self.epsilon.is_some();
@@ -272,6 +311,7 @@ impl Options {
             ("hypotheses", at_least(self.hypotheses, 1), "at least 1"),
             ("epsilon", within(self.epsilon, 1.0), "above 0 and below 1"),
             ("quantile", within(self.quantile, 1.0), "above 0 and below 1"),
+            ("power", self.power.is_none_or(|it| Tweedie(it).is_valid()), "above 1 and at most 2"),
             ("delta", within(self.delta, 1.0), "above 0 and below 1"),
             ("min_support", at_least(self.min_support, 1), "at least 1"),
             ("max_counter_examples", at_least(self.max_counter_examples, 0), "at least 0"),

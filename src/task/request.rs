@@ -33,6 +33,11 @@ pub struct Task<'t> {
     pub keys: &'t [usize],
     /// The columns whose scales the user has named.
     pub scaled: &'t [usize],
+    /// The columns whose whole values rules must not test, and the slopes that come with the rules.
+    pub hidden: Vec<usize>,
+    pub slopes: usize,
+    /// For two classes: what the slopes add to each row's log odds of the first. Empty without any.
+    pub offsets: Vec<f32>,
     pub positive: Option<usize>,
     pub monotone: Monotone,
     pub deadline: Option<Instant>,
@@ -81,6 +86,9 @@ impl<'t> Task<'t> {
             deal: None,
             keys: &[],
             scaled: &[],
+            hidden: Vec::new(),
+            slopes: 0,
+            offsets: Vec::new(),
             positive: None,
             monotone: Monotone::default(),
             deadline: options.max_seconds.map(|seconds| started + Duration::from_secs_f64(seconds)),
@@ -103,14 +111,21 @@ impl<'t> Task<'t> {
 
     fn constrain(&mut self, directions: &BTreeMap<String, i8>) -> Result<(), InputError> {
         if let classes @ 3.. = self.classes.len() {
-            return Err(InputError::MonotoneClasses { target: self.target.clone(), classes });
+            return Err(InputError::NeedsOneScore {
+                option: "monotone",
+                target: self.target.clone(),
+                classes,
+            });
         }
         let specs = || self.table.columns.iter().map(|column| &column.spec);
         for column in directions.keys() {
             let spec = specs().find(|spec| spec.name == *column);
-            if !spec.is_some_and(Monotone::fits) {
+            if !spec.is_some_and(|it| {
+                Monotone::fits(it) && self.options.exposure.as_ref() != Some(column)
+            }) {
                 let is_time = self.options.order_by.as_ref() == Some(column);
-                let is_feature = spec.is_some() && !is_time;
+                let is_feature =
+                    spec.is_some() && !is_time && self.options.exposure.as_ref() != Some(column);
                 return Err(InputError::NotMonotone { column: column.clone(), is_feature });
             }
         }
@@ -220,6 +235,8 @@ impl<'t> Task<'t> {
             classes,
             positive,
             quantity: None,
+            slopes: Vec::new(),
+            exposure: None,
             undecided: self.options.undecided.unwrap_or_default(),
             scale,
             hypotheses,

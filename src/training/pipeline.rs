@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use super::examples::Examples;
-use crate::diagnose::{Finding, leaking_column};
+use crate::diagnose::{Finding, is_time, leaking_column};
 use crate::explain::{Attribution, Census};
 use crate::fca::BitSet;
 use crate::intake::{Arranged, Sample, source_weights};
@@ -75,7 +75,7 @@ impl Pipeline<'_> {
         // What needs no model keeps a thread busy while the training has work for only one.
         let (fitted, profiles) =
             rayon::join(|| fitter(share).fit(&examples.table), || sample.profiles(control));
-        let (Trained { mut model, chain, out_of_time, .. }, held_out) = fitted?;
+        let (Trained { mut model, chain, out_of_time, misleading, .. }, held_out) = fitted?;
         // Intents can fill the budget, and the trials build more beside them.
         let _memory = control.reserve(model.bytes())?;
         if let Cow::Owned(_) = examples.table {
@@ -95,6 +95,15 @@ impl Pipeline<'_> {
         let score = Metric::main(&model).among(&evidence.scores);
         let is_suspicious = score.is_some_and(|score| score.value >= SUSPICIOUS_SCORE);
         let leak = is_suspicious.then(|| leaking_column(&examples.table, &importance)).flatten();
+        // A trend makes the time look like one.
+        let leak = leak.filter(|it| {
+            !(is_time(it) || it.spec.is_order)
+                || !model
+                    .slopes
+                    .iter()
+                    .any(|slope| table.columns[slope.column].spec.name == it.spec.name)
+        });
+        evidence.misleading = misleading;
         evidence.leak = leak.map(|column| column.spec.name.clone());
         let (baseline, _) =
             Baseline::of(&model, sample, &ComparedRows::of(sample, control)?, control)?;

@@ -42,9 +42,12 @@ impl Pipeline<'_> {
             Some(before) => Sketch::of(&rows.table, control)?.since(&before.sketch).changed,
             None => 1.0,
         };
+        let misleading = old.training.evidence.as_ref().map_or(&[][..], |it| &it.misleading);
         let fitter = self.fitter(sample, boosts, 1.0, control);
-        let (model, profiles) =
-            rayon::join(|| fitter.refit(table, &old.model, new_share), || sample.profiles(control));
+        let (model, profiles) = rayon::join(
+            || fitter.refit(table, &old.model, misleading, new_share),
+            || sample.profiles(control),
+        );
         let (model, weights) = (model?, source_weights(table, boosts));
         let _memory = control.reserve(model.bytes() + 8 * weights.len())?;
         let census =

@@ -1,8 +1,9 @@
 //! What a version's scores were measured on, and how far they can be trusted.
 
-use crate::evaluate::{Charts, Metrics, Outcomes, Score};
+use crate::evaluate::{Charts, Intervals, Metrics, Outcomes, Score};
 use crate::model::Model;
 use crate::runtime::{Control, Result};
+use crate::scale::Levels;
 
 /// The rows behind a reported score.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -28,6 +29,8 @@ pub struct Evidence {
     /// On the rows that training usually holds out. These compare from night to night, whatever
     /// causes were seen.
     pub held_out: Vec<Score>,
+    /// With `order_by`: the main score in each of the periods that were measured, from the earliest on.
+    pub periods: Vec<f64>,
     /// The rows that were left out as copies. Only versions from release 0.2.0 have any.
     pub copies: u64,
     /// Whether some of the rows that were used seem to be copies of others.
@@ -38,12 +41,26 @@ pub struct Evidence {
     pub overlap: u64,
     /// A column that alone all but determines the target.
     pub leak: Option<String>,
+    /// The columns that got no rules: they have one value at each time, and made forecasts worse.
+    pub misleading: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Quality {
     pub metrics: Metrics,
     pub charts: Charts,
+    /// Of a quantity, from the rows that the metrics are of.
+    pub intervals: Option<Intervals>,
+    pub earlier: Option<EarlierIntervals>,
+}
+
+/// Where training has noticed a time and measured on the latest rows: the intervals of rows that are
+/// no later than its own.
+#[derive(Clone, Debug, PartialEq)]
+pub struct EarlierIntervals {
+    pub column: usize,
+    pub last_key: i64,
+    pub intervals: Intervals,
 }
 
 impl Evidence {
@@ -59,6 +76,22 @@ impl Evidence {
 }
 
 impl Quality {
+    pub fn intervals_for(&self, model: &Model, row: &Levels) -> Option<&Intervals> {
+        let is_earlier = |it: &&EarlierIntervals| {
+            model
+                .key_place(it.column)
+                .is_some_and(|place| place.key(row).is_some_and(|key| key <= it.last_key))
+        };
+        self.earlier.as_ref().filter(is_earlier).map(|it| &it.intervals).or(self.intervals.as_ref())
+    }
+
+    pub fn is_valid(&self) -> bool {
+        self.intervals
+            .iter()
+            .chain(self.earlier.iter().map(|it| &it.intervals))
+            .all(Intervals::is_valid)
+    }
+
     /// With the scores. `None` without any rows.
     pub fn of(
         model: &Model,
@@ -69,6 +102,14 @@ impl Quality {
         let metrics = outcomes.metrics(positive, control)?;
         let scores = outcomes.scores(&metrics, positive);
         let charts = Charts::of(outcomes, model.classes.len(), positive, control)?;
-        Ok(((metrics.rows > 0).then_some(Self { metrics, charts }), scores))
+        Ok((
+            (metrics.rows > 0).then_some(Self {
+                metrics,
+                charts,
+                intervals: Intervals::of(outcomes, model),
+                earlier: None,
+            }),
+            scores,
+        ))
     }
 }

@@ -5,8 +5,9 @@ use std::time::Instant;
 
 use crate::evaluate::Outcomes;
 use crate::fca::BitSet;
-use crate::learn::{Trained, Tuning, refit, train};
+use crate::learn::{Linear, Trained, Tuning, refit, train};
 use crate::model::{Model, round_weight};
+use crate::objective::Link;
 use crate::runtime::{self, Control};
 use crate::split::{Deal, Groups, Periods, Split};
 use crate::table::{Table, Terms};
@@ -55,8 +56,12 @@ impl Fitter<'_> {
         let mut task = Task::new(table, self.options, Instant::now())?;
         (task.deadline, task.deal, task.keys) = (self.deadline, self.deal(table)?, self.keys);
         task.scaled = self.scaled;
+        let offsets =
+            Linear::choose(&task, self.tuning, self.control)?.take_out(&mut task, self.control)?;
         let mut trained = train(&task, self.tuning, self.control)?;
+        offsets.put_back(&mut trained)?;
         let model = &mut trained.model;
+        self.balance(model, table)?;
         let boosts = self.correct_for_boosts(model);
         let tested = trained.held_out.take().map(|held_out| {
             let mut outcomes =
@@ -70,14 +75,39 @@ impl Fitter<'_> {
     }
 
     /// The rules of `old` with weights for these rows, of which `new_share` are unknown to it.
-    pub fn refit(&self, table: &Table, old: &Model, new_share: f64) -> Result<Model> {
+    pub fn refit(
+        &self,
+        table: &Table,
+        old: &Model,
+        misleading: &[String],
+        new_share: f64,
+    ) -> Result<Model> {
         let _memory = self.control.reserve(Task::bytes_for(table) + old.bytes())?;
-        let (task, mut old) =
+        let (mut task, mut old) =
             (Task::with_classes(table, self.options, Instant::now(), &old.classes)?, old.clone());
         old.classes.iter_mut().for_each(|it| it.prior -= libm::log(self.boost(&it.name)));
+        let offsets = Linear::again(&task, &old, misleading, self.control)?
+            .take_out(&mut task, self.control)?;
         let mut model = refit(&task, &old, new_share, self.tuning, self.control)?;
+        offsets.add_to(&mut model)?;
+        self.balance(&mut model, table)?;
         self.correct_for_boosts(&mut model);
         Ok(model)
+    }
+
+    /// Where rules multiply, their cautious steps leave the total of the predictions a few percent off.
+    fn balance(&self, model: &mut Model, table: &Table) -> Result<()> {
+        let Some(quantity) = model.quantity.filter(|it| it.objective.link() == Link::Log) else {
+            return Ok(());
+        };
+        let outcomes = Outcomes::of(model, table, self.control)?;
+        let step =
+            libm::log(outcomes.mean(|actual, _| actual) / outcomes.mean(|_, predicted| predicted));
+        if step.is_finite() {
+            let prior = &mut model.classes[0].prior;
+            *prior = quantity.steps(((*prior + step) / quantity.steps(1.0)).round());
+        }
+        Ok(())
     }
 
     /// Makes a model of the sample one of the source, and returns each class's boost.

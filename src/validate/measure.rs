@@ -4,9 +4,9 @@
 //! trains once more without that advantage, for the score alone.
 
 use super::overlap::overlap;
-use super::{Basis, Evidence, Fitter, Quality, Tested};
+use super::{Basis, EarlierIntervals, Evidence, Fitter, Quality, Tested};
 use crate::diagnose::{has_time_column, names_entity, time_column};
-use crate::evaluate::{Charts, Metrics, Outcomes, Score};
+use crate::evaluate::{Charts, Intervals, Metrics, Outcomes, Score};
 use crate::model::Model;
 use crate::objective::Metric;
 use crate::split::{Deal, Groups, Periods};
@@ -15,6 +15,8 @@ use crate::task::{Error, Result};
 
 /// A trial holds out one part in so many.
 const PARTS: usize = 5;
+/// With `order_by`, so many of those parts are forecast.
+const FORWARD_PERIODS: usize = 3;
 /// Trials go on until they have measured so many groups, or fitted so many rows.
 const ENOUGH_GROUPS: usize = 300;
 const ENOUGH_WORK: usize = 20_000;
@@ -80,14 +82,23 @@ impl Measurer<'_> {
             usual = Some(measured);
         }
         if let Some(time) = self.table.time.as_ref().filter(|_| reported.is_none()) {
-            reported = self.on_latest(time)?;
+            reported = self.on_later_periods(time, &mut evidence.periods)?;
         }
+        let earlier = reported
+            .as_ref()
+            .zip(usual.as_ref())
+            .and_then(|(reported, usual)| self.earlier_intervals(reported, usual));
         let Some(Measured { basis, outcomes, metrics, scores }) = reported.or(usual) else {
             return Ok((None, evidence));
         };
         let (classes, positive) = (self.model.classes.len(), self.model.class_of_interest());
         let charts = Charts::of(&outcomes, classes, positive, control)?;
-        let quality = (metrics.rows > 0).then_some(Quality { metrics, charts });
+        let quality = (metrics.rows > 0).then_some(Quality {
+            metrics,
+            charts,
+            intervals: Intervals::of(&outcomes, self.model),
+            earlier,
+        });
         Ok((quality, Evidence { basis, scores, ..evidence }))
     }
 
@@ -147,12 +158,71 @@ impl Measurer<'_> {
         Ok((!all.rows.is_empty()).then_some(all))
     }
 
-    /// `None` if the earlier rows give no model, or the latest no score.
+    fn earlier_intervals(&self, reported: &Measured, usual: &Measured) -> Option<EarlierIntervals> {
+        let (Basis::Latest(time), None) = (&reported.basis, &self.table.time) else { return None };
+        let column = self.table.columns.iter().position(|it| it.spec.name == *time)?;
+        let last_key = self.table.columns[column].cells.present_keys().max()?;
+        Some(EarlierIntervals {
+            column,
+            last_key,
+            intervals: Intervals::of(&usual.outcomes, self.model)?,
+        })
+    }
+
+    /// Forecasts of the last periods, each from the rows before it. Their main scores go to `spread`.
+    ///
+    /// A new period will differ from these as they do from each other, which adds to a score's error.
+    fn on_later_periods(&self, time: &Column, spread: &mut Vec<f64>) -> Result<Option<Measured>> {
+        let (model, periods) = (self.model, Periods::new(time, PARTS, self.fitter.control)?);
+        let (mut all, mut each) = (Outcomes::new(model), Vec::new());
+        let mut memory = self.fitter.control.reserve(0)?;
+        for period in (1..periods.count()).rev().take(FORWARD_PERIODS) {
+            let Some(measured) = self.on_period(time, &periods, period)? else { break };
+            memory.grow(measured.outcomes.rows() * Outcomes::bytes_per_row(model))?;
+            all.groups.extend(&measured.outcomes.groups);
+            all.absorb(measured.outcomes, model.classes.len());
+            each.insert(0, measured.scores);
+            if self.fitter.is_late() {
+                break;
+            }
+        }
+        if each.is_empty() {
+            return Ok(None);
+        }
+        let mut measured = self.measured(Basis::Latest(name(time)), all)?;
+        let values = |metric: Metric| {
+            Vec::from_iter(each.iter().filter_map(|it| Some(metric.among(it)?.value)))
+        };
+        for score in &mut measured.scores {
+            // Over several periods a trend alone would explain much of the target, so each is scored by itself.
+            let (values, count) = (values(score.metric), values(score.metric).len() as f64);
+            if count > 1.0 {
+                score.value = values.iter().sum::<f64>() / count;
+                let variance =
+                    values.iter().map(|it| (it - score.value).powi(2)).sum::<f64>() / (count - 1.0);
+                score.error = score.error.max((variance * (1.0 + 1.0 / count)).sqrt());
+                *score.metric.place_in(&mut measured.metrics) = Some(score.value);
+            }
+        }
+        *spread = values(Metric::main(model));
+        Ok(Some(measured))
+    }
+
     fn on_latest(&self, time: &Column) -> Result<Option<Measured>> {
-        let (Self { fitter, table, model, .. }, control) = (self, self.fitter.control);
-        let periods = Periods::new(time, PARTS, control)?;
+        let periods = Periods::new(time, PARTS, self.fitter.control)?;
+        self.on_period(time, &periods, periods.count() - 1)
+    }
+
+    /// `None` if the earlier rows give no model, or those of the period no score.
+    fn on_period(
+        &self,
+        time: &Column,
+        periods: &Periods,
+        period: usize,
+    ) -> Result<Option<Measured>> {
+        let Self { fitter, table, model, .. } = self;
         let groups = fitter.groups(table)?;
-        let split = periods.split(periods.count() - 1, groups.as_ref(), fitter.seed());
+        let split = periods.split(period, groups.as_ref(), fitter.seed());
         let trial = if_possible(fitter.trial(table, &split))?.filter(|_| split.tested.count() > 0);
         let Some((_, tested)) = trial else { return Ok(None) };
         let mut outcomes = Outcomes::new(model);

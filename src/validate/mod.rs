@@ -5,6 +5,6 @@ mod fitter;
 mod measure;
 mod overlap;
 
-pub use evidence::{Basis, Evidence, Quality};
+pub use evidence::{Basis, EarlierIntervals, Evidence, Quality};
 pub use fitter::{Fitter, Tested, check_roles};
 pub use measure::Measurer;

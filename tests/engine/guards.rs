@@ -110,6 +110,7 @@ fn slow_drift_goes_live_after_an_outage_and_lasting_damage_never_does() {
     // Each night the source loses 3% of its rows, so ten nights at once would be too much.
     let shrunk = |night: usize| loans(0..4000 - 120 * night);
     assert_eq!(nights(version, [shrunk(10)]), [false]);
+    assert_eq!(nights(version, [shrunk(7), shrunk(13)]), [false, true]);
     let outage = (1..10).map(|_| loans(0..100));
     assert_eq!(nights(version, outage.chain([shrunk(10)])), [&[false; 9][..], &[true]].concat());
     assert_eq!(nights(version, (0..12).map(|_| shrunk(12))), [false; 12]);

@@ -106,7 +106,7 @@ def test_a_context_has_them_on_request(db):
 
 @pytest.mark.parametrize("sql_type", ["timestamptz", "text"])
 def test_order_by_leaves_the_parts_as_features(db, sql_type):
-    create(db, sql_type, "extract(isodow FROM l) >= 6 OR l < '2021-03-01'")
+    create(db, sql_type, "extract(isodow FROM l) >= 6")
     db.execute("ALTER TABLE t ADD noise float8 DEFAULT random()")
     order = "order_by => 'at'"
     assert train(db, options=order).score > 0.99

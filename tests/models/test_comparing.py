@@ -32,12 +32,10 @@ def test_a_comparison_agrees_with_the_predictions(db, way):
     assert found.changed == (None if way == "quantity" else pytest.approx(plain[3]))
     score = f"SELECT {found.metric} FROM vkf_evaluate('m', 'loans', version => %s)"
     assert [found.score, found.other_score] == [db.value(score, [it]) for it in (2, 1)]
-    assert (
-        found.rules_kept
-        == db.value("""
+    assert found.rules_kept == db.value("""
         SELECT count(*) FROM vkf_rules('m', 2) a WHERE EXISTS (
-            SELECT FROM vkf_rules('m', 1) b WHERE (b.class, b.rule) IS NOT DISTINCT FROM (a.class, a.rule))""")
-    )
+            SELECT FROM vkf_rules('m', 1) b
+            WHERE (b.class, b.rule) IS NOT DISTINCT FROM (a.class, a.rule))""")
     db.execute(f"ALTER TABLE loans DROP {target}")
     assert db.row("SELECT * FROM vkf_compare('m', 'loans')") == (*found[:6], None, None, found[8])
     db.execute("TRUNCATE loans")

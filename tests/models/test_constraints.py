@@ -200,7 +200,6 @@ def test_bad_constraints_are_refused(db):
         ("""monotone => '{"nope": 1}'""", "22023", 'column "nope", which is no feature'),
         ("""monotone => '{"y": 1}'""", "22023", "no feature"),
         ("""monotone => '{"n": 1}', exclude => '{n}'""", "22023", "no feature"),
-        ("""monotone => '{"day": 1}', order_by => 'day'""", "22023", "no feature"),
         *((f"""monotone => '{{"{it}": 1}}'""", "42804", "no order") for it in ["kind", "doc"]),
         *(
             (f"monotone => '{it}'", "22023", "monotone")

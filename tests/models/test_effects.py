@@ -112,7 +112,7 @@ def test_weights_count_in_shares_and_in_the_average(db):
     create_loans(db, "t", way="quantity")
     db.execute("ALTER TABLE t RENAME loss TO y; ALTER TABLE t ADD w float8")
     db.execute("UPDATE t SET w = 1 + debt * debt / 100")
-    train(db, options="weights => 'w'")
+    train(db, options="weights => 'w', linear => '{}'")
     of.check_shares(db, "t", "w", tolerance=2e-5)
     mean = db.value("SELECT sum(w * vkf_predict_value('m', t.*)) / sum(w) FROM t")
     rest = of.differences(of.scores(db, "t"), of.reasons(db, "t"))

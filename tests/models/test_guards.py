@@ -241,7 +241,9 @@ TARGETS = {
 def test_the_latest_rows_are_checked_by_themselves(db, way, options, outcome):
     db.execute("SELECT setseed(0); " + DAYS.format(TARGETS[way], target_of(way)))
     train(db, way=way, options=options)
-    more = "INSERT INTO loans SELECT day + 61, debt, size, extra, {} FROM loans WHERE day < '2026-01-03'"
+    more = """
+        INSERT INTO loans SELECT day + 61, debt, size, extra, {} FROM loans
+        WHERE day < '2026-01-03'"""
     assert objection(db, more.format(target_of(way))) is None
     assert 'come last by "day"' in objection(db, more.format(outcome))
 

@@ -25,7 +25,7 @@ def create(db, columns, target="u(i, 'x') + 0.3 * u(i, 'y')", rows=2000):
 )
 def test_what_only_names_rows_is_left_out(db, column):
     create(db, column)
-    train(db)
+    train(db, options="linear => '{}'")
     assert db.notices == ['leaving out identifiers "c"']
 
 
@@ -92,6 +92,6 @@ def test_a_foreign_key_needs_no_telling_name(db):
     ],
 )
 def test_other_whole_numbers_keep_their_order(db, name, options):
-    create(db, f"i % 50 AS {name}", "i % 50 + u(i, 'y')")
+    create(db, f"i % 50 AS {name}", "(i % 50) ^ 3 + u(i, 'y')")
     assert train(db, options=options).score > 0.9
     assert scales(db)[name.strip('"')] == "interval"

@@ -64,9 +64,9 @@ def test_a_quantile_covers_its_share(db, quantile):
 
 @MODELS
 def test_a_rule_selects_its_support_and_has_no_class(db, model):
-    rules = db.rows(
-        f"SELECT rule, support, counter_examples, class, weight FROM vkf_rules('{model}')"
-    )
+    rules = db.rows(f"""
+        SELECT rule, support, counter_examples, class, weight FROM vkf_rules('{model}')
+        WHERE bit_count(premise) > 0""")
     assert min(it.weight for it in rules) < 0 < max(it.weight for it in rules)
     for rule, support, counter_examples, name, _ in rules[:: len(rules) // 40 + 1]:
         assert (counter_examples, name) == (0, None)

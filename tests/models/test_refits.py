@@ -20,7 +20,7 @@ def refit(db):
 
 
 def check_counts(db, target):
-    for rule in db.rows(ROWS):
+    for rule in (it for it in db.rows(ROWS) if "1" in it.premise):
         is_own = "true" if rule[1] is None else f"{target}::text = '{rule[1]}'"
         counts = f"""
             SELECT count(*) FILTER (WHERE {is_own}), count(*) FILTER (WHERE NOT {is_own})

@@ -248,9 +248,9 @@ def test_order_by_measures_on_the_latest_rows_and_learns_from_all(db):
     create_events(db, "i / 20 AS step")
     option = "order_by => 'step'"
     result = train(db, "past", options=option)
-    assert (result.rows_used, db.notices) == (7500, [])
+    assert (result.rows_used, len(db.notices)) == (7500, 1) and has_notice(db, "3 forecasts")
     assert result.score == pytest.approx(score_on(db, "future"), abs=0.06)
-    assert db.column("SELECT column_name FROM vkf_importance('m')") == ["load"]
+    assert db.column("SELECT column_name FROM vkf_importance('m') WHERE importance > 0") == ["load"]
     assert db.row("SELECT activated, score FROM vkf_retrain('m')") == (True, result.score)
     listed = "features => '{step, load}'"
     train(db, "past", options=f"{option}, {listed}")
@@ -270,7 +270,7 @@ def test_a_day_that_has_only_begun_is_not_all_that_is_measured(db):
     create_loans(db, rows=1001)
     db.execute("CREATE VIEW days AS SELECT *, (row_number() OVER () - 1) / 250 AS step FROM loans")
     assert train(db, "days", options="order_by => 'step'").score > 0.7
-    assert "251 rows that come last" in db.value("SELECT vkf_report('m')")
+    assert "751 rows that come last" in db.value("SELECT vkf_report('m')")
 
 
 def test_periods_with_one_class_are_not_an_error(db):

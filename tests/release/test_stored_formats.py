@@ -53,6 +53,7 @@ QUANTITIES = [
     "max_rules => 6, weights => 'w', group_by => 'shop', exclude => '{moment}'",
     "max_rules => 6, loss => 'poisson', order_by => 'moment', effort => 'high'",
     """max_rules => 6, quantile => 0.8, monotone => '{"x": 1}', max_conditions => 1""",
+    "max_rules => 6, loss => 'tweedie', power => 1.2, exposure => 'w', linear => '{x}'",
 ]
 MEANING_OF_QUANTITIES = """
     SELECT jsonb_agg(jsonb_build_array(metric, score, rows_used, options, ARRAY(
@@ -140,7 +141,7 @@ def test_models_of_a_quantity(db, folder):
     restore(db, folder / "quantities.tsv")
     expected = json.loads((folder / "quantities.json").read_text())
     assert db.value(MEANING_OF_QUANTITIES) == expected
-    assert db.row("SELECT version, rows_used FROM vkf_retrain('m')") == (4, 360)
+    assert db.row("SELECT version, rows_used FROM vkf_retrain('m')") == (len(expected) + 1, 360)
 
 
 @SINCE_3

@@ -44,7 +44,7 @@ def test_a_transaction_snapshot_keeps_its_version(db, level):
     for reader in (db, uncached):
         reader.execute(f"BEGIN ISOLATION LEVEL {level}; SELECT 1")
     writer.execute(
-        "UPDATE tags SET tag = 'two'; SELECT vkf_activate(model, version) FROM vkf_retrain('tagged')"
+        "UPDATE tags SET tag = 'two';SELECT vkf_activate(model, version) FROM vkf_retrain('tagged')"
     )
     writer.execute("DELETE FROM tagged WHERE version = 1")
     writer.execute("VACUUM tagged")

@@ -2,6 +2,8 @@
 
 from .values import ODD_SETTINGS
 
+# A slope has no premise.
+IS_RULE = "bit_count(premise) > 0"
 UNIFORM = """
     CREATE FUNCTION u(i integer, salt text) RETURNS double precision IMMUTABLE
     RETURN ('x' || left(md5(salt || i), 6))::bit(24)::integer / 16777216.0"""
@@ -22,8 +24,8 @@ def scales(db):
 
 def check_listed_rules(db, source="t"):
     """Each rule selects the rows that it counts, whatever the settings."""
-    listed = db.rows("SELECT rule, support + counter_examples AS rows FROM vkf_rules('m')")
-    assert listed
+    assert rules(db)
+    listed = db.rows(f"SELECT rule, support + counter_examples FROM vkf_rules('m') WHERE {IS_RULE}")
     with db.connect() as odd:
         odd.execute(ODD_SETTINGS + "; SET search_path = ''; SET jit = off")
         for rule, rows in listed[:: 1 + len(listed) // 40]:
@@ -52,7 +54,8 @@ def check_shown_rules(db, source):
     """The rules that are shown for a row hold for that row."""
     shown = db.rows(f"""
         SELECT r.ctid::text AS place, (array_agg('(' || rule || ')'))[:30] AS rules
-        FROM {source} r, vkf_explain('m', r.*) GROUP BY 1""")
+        FROM {source} r, vkf_explain('m', r.*)
+        WHERE id IS NULL OR id IN (SELECT id FROM vkf_rules('m') WHERE {IS_RULE}) GROUP BY 1""")
     for place, conditions in shown:
         query = f"SELECT {' AND '.join(conditions)} FROM {source} WHERE ctid = '{place}'"
         assert db.value(query), query

@@ -68,7 +68,7 @@ def model_queries(db, model="churn", source="customers"):
         FROM pg_proc
         WHERE proname ~ '^vkf_' AND proargnames[1] = 'model' AND provolatile <> 'v'
             AND proargtypes[0] = 'regclass'::regtype
-            AND proname <> 'vkf_predict_value'
+            AND proname NOT IN ('vkf_predict_value', 'vkf_predict_interval')
         ORDER BY oid""")
     assert len(functions) >= 11
     calls = [f"{it.name}({', '.join(ARGUMENTS[name] for name in it.required)})" for it in functions]

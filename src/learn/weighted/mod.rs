@@ -10,6 +10,7 @@ mod boost;
 mod data;
 mod finish;
 mod loss;
+mod magnitudes;
 mod plan;
 mod refit;
 mod search;
@@ -19,9 +20,11 @@ mod tests;
 mod tuning;
 
 use self::boost::{Scores, Setting};
-use self::loss::Loss;
+use self::loss::{Loss, Regression};
+use self::magnitudes::Magnitudes;
 use self::plan::Plan;
 use super::Trained;
+use crate::objective::Standard;
 use crate::runtime::{Control, Phase, random};
 use crate::scale::Variables;
 use crate::table::{self, Cells};
@@ -29,7 +32,7 @@ use crate::task::{Result, Task};
 
 pub(crate) use self::data::{Column, Data, RareItems, Source, Values};
 pub use self::refit::refit;
-pub(crate) use self::target::Target;
+pub(crate) use self::target::{Target, standard};
 pub use self::tuning::Tuning;
 
 pub fn train(task: &Task, tuning: &Tuning, control: &Control) -> Result<Trained> {
@@ -41,12 +44,24 @@ pub fn train(task: &Task, tuning: &Tuning, control: &Control) -> Result<Trained>
     plan.held_out_rows = target.layout.held_out(plan.learners);
     let loss = &*target.loss(task);
     drop(control.reserve(foreseeable_bytes(task, &plan, loss))?);
-    let variables = Variables::by_name(task.table, control)?.fill_rare_nulls(control)?;
+    let mut variables = Variables::by_name(task.table, control)?.fill_rare_nulls(control)?;
+    variables.list.retain(|it| it.part.is_some() || !task.hidden.contains(&it.column));
     let data = Data::new(&variables, &target, plan.learners, seed(1), tuning, control)?;
     drop(variables);
     let mut data = data.constrained(task).with_quads(control.available())?;
     let plan = plan.for_columns(&data, tuning);
     let _memory = control.reserve(held_out_bytes(&plan, loss))?;
+    let magnitudes = Magnitudes::find(task, &data, control)?;
+    if let Some((magnitudes, row)) = magnitudes.as_ref().zip(task.objective) {
+        let (layout, targets) = (&magnitudes.layout, &magnitudes.values[..]);
+        let loss =
+            Regression { row, layout, targets, standard: Standard { center: 0.0, spread: 1.0 } };
+        data.layout = layout;
+        let mut boosted =
+            boost::boost(Setting::new(task, &plan, &data, &loss, tuning, control), &plan)?;
+        let quantity = magnitudes.restore(&mut boosted);
+        return finish::assemble(task, Some(quantity), &data, boosted, control);
+    }
     let mut boosted = boost::boost(Setting::new(task, &plan, &data, loss, tuning, control), &plan)?;
     if options.max_conditions == Some(1) && loss.outputs() == 1 && !options.has_limits() {
         let mut set = boosted.set.clone();
@@ -59,7 +74,9 @@ pub fn train(task: &Task, tuning: &Tuning, control: &Control) -> Result<Trained>
             replaced.into_iter().for_each(|(index, column)| data.columns[index] = column);
         }
     }
-    finish::assemble(task, &target, &data, boosted, control)
+    let [offset, factor] = target.unstandardise(task.objective);
+    boosted.set.transform(factor, offset);
+    finish::assemble(task, task.objective.map(|it| target.quantity(it)), &data, boosted, control)
 }
 
 fn held_out_bytes(plan: &Plan, loss: &dyn Loss) -> usize {

@@ -34,6 +34,8 @@ pub struct Plan {
     /// `monotone` no new rule could undo a step that went too far.
     pub revisits: bool,
     pub growth_price: f64,
+    /// Whether slopes have explained part of the target before the first rule.
+    pub has_slopes: bool,
 }
 
 impl Plan {
@@ -50,7 +52,10 @@ impl Plan {
         let folds = (telling / 500).clamp(4, 10).max(telling / tuning.enough_rows).min(250);
         let rate = tuning.rate * if rows > tuning.large_rows { 2.0 } else { 1.0 };
         Self {
-            max_rules: task.options.max_rules.map_or(usize::MAX, |rules| rules as usize),
+            max_rules: task
+                .options
+                .max_rules
+                .map_or(usize::MAX, |rules| (rules as usize).saturating_sub(task.slopes).max(1)),
             learners,
             folds,
             // The limits hold over all rows, so the model must come from a learner that fits them all.
@@ -75,6 +80,7 @@ impl Plan {
             rate: rate * (tail(task) / tuning.full_rate_tail).min(1.0).sqrt(),
             revisits: is_mean || task.options.monotone.is_some(),
             growth_price: task.objective.map_or(0.0, |_| tuning.growth_price),
+            has_slopes: task.slopes > 0,
         }
     }
 

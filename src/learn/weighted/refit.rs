@@ -4,13 +4,13 @@ use super::boost::{Reweighing, Rule, RuleSet};
 use super::data::{Data, Unmet};
 use super::search::Aim;
 use super::{Target, Tuning, finish};
-use crate::model::{Class, Hypothesis, Model};
+use crate::model::{Class, Hypothesis, Model, Quantity};
 use crate::runtime::{Control, Phase};
 use crate::scale::{Scale, Variables};
 use crate::table::{Column, ColumnSpec, Oddities};
 use crate::task::{Result, Task};
 
-/// The task's table has the model's columns, and the task all its classes. `new_share` of its rows are unknown to the model.
+/// It leaves out the slopes. The task's table has the model's columns, and the task all its classes. `new_share` of its rows are unknown to the model.
 pub fn refit(
     task: &Task,
     model: &Model,
@@ -23,7 +23,7 @@ pub fn refit(
         (Target::new(task, 1, 0, tuning), Variables::of(task.table, control)?);
     let scale = Scale::new(columns(task, model), model.scale.features().to_vec())?;
     let data = |unmet| Data::of_scale(&scale, &variables, &target.layout, unmet, control);
-    let mut hypotheses = model.hypotheses.clone();
+    let mut hypotheses = model.hypotheses[model.sloped().count()..].to_vec();
     let _memory = control.reserve(model.bytes())?;
     let place = |class: &Class| task.classes.partition_point(|it| it.name < class.name);
     hypotheses.iter_mut().for_each(|it| it.class = place(&model.classes[it.class]));
@@ -39,7 +39,20 @@ pub fn refit(
         .run(&mut set)?;
     set.transform(factor, offset);
 
-    let quantity = task.objective.map(|objective| target.quantity(objective));
+    // The model may have small amounts beside large ones, which need its digits.
+    let finest = |it: Quantity| {
+        let least = Quantity::new(
+            it.objective,
+            1e-9 * set.rules.iter().map(|it| it.weight).sum::<f64>().max(1e-140),
+        );
+        Quantity {
+            exponent: model
+                .quantity
+                .map_or(it.exponent, |old| old.exponent.max(least.exponent).min(it.exponent)),
+            ..it
+        }
+    };
+    let quantity = task.objective.map(|objective| finest(target.quantity(objective)));
     let (round, least) = (finish::rounding(quantity), quantity.map_or(1e-4, |it| it.steps(1.0)));
     for ((hypothesis, rule), id) in hypotheses.iter_mut().zip(&set.rules).zip(1..) {
         // A rule that has lost its use keeps the least weight, and with it its sign.
@@ -67,6 +80,7 @@ pub fn refit(
     let mut classes = task.classes.clone();
     classes.iter_mut().zip(set.priors).for_each(|(class, prior)| class.prior = round(prior));
     Ok(Model {
+        slopes: Vec::new(),
         classes,
         quantity,
         scale,

@@ -4,13 +4,11 @@ use super::Tuning;
 use super::data::Layout;
 use super::loss::{Loss, Regression, Softmax};
 use crate::model::Quantity;
-use crate::objective::{Link, Objective, Standard};
+use crate::objective::{Link, Objective, Standard, weighted_mean};
 use crate::task::Task;
 
 /// The rows from which the bounds of strata are taken.
 const SAMPLED_ROWS: usize = 1000;
-/// In spreads. Only for a quantile can a target lie further out, and there it makes no difference.
-const FARTHEST: f64 = 1e5;
 
 pub struct Target {
     pub layout: Layout,
@@ -25,7 +23,7 @@ impl Target {
             Layout::new(strata, count, &task.weights, folds, seed).dealt(task.deal.as_ref(), folds)
         };
         let Some(objective) = task.objective else {
-            let layout = layout(&task.labels, task.classes.len());
+            let layout = layout(&task.labels, task.classes.len()).with_offsets(&task.offsets);
             return Self {
                 layout,
                 values: Vec::new(),
@@ -34,10 +32,8 @@ impl Target {
         };
         let (strata, count) = strata(&task.values, tuning.strata);
         let layout = layout(&strata, count);
-        let standard @ Standard { center, spread } = standard(&task.values, objective);
-        let standardised = |&row: &u32| {
-            ((task.values[row as usize] - center) / spread).clamp(-FARTHEST, FARTHEST) as f32
-        };
+        let standard = standard(&task.values, &task.weights, objective);
+        let standardised = |&row: &u32| standard.apply(task.values[row as usize]);
         Self { values: layout.rows.iter().map(standardised).collect(), layout, standard }
     }
 
@@ -57,7 +53,6 @@ impl Target {
         }
     }
 
-    /// Weights are kept to four or five digits of the scores' spread.
     pub fn quantity(&self, objective: Objective) -> Quantity {
         let spread = match objective.link() {
             // The logarithms of values that are nearly equal differ as little.
@@ -67,7 +62,7 @@ impl Target {
             }
             Link::Identity => self.standard.spread,
         };
-        Quantity { objective, exponent: libm::log10(spread).floor() as i32 - 4 }
+        Quantity::new(objective, spread)
     }
 }
 
@@ -83,11 +78,12 @@ fn strata(values: &[f64], wanted: usize) -> (Vec<u32>, usize) {
     (values.iter().map(stratum).collect(), bounds.len() + 1)
 }
 
-fn standard(values: &[f64], objective: Objective) -> Standard {
-    // Sums of differences from one value lose nothing to a large offset.
-    let mean =
-        values[0] + values.iter().map(|it| it - values[0]).sum::<f64>() / values.len() as f64;
-    let Standard { center, spread } = objective.standard(values, mean);
+pub fn standard(values: &[f64], weights: &[f32], objective: Objective) -> Standard {
+    // Sums of differences from one value lose nothing to a large offset. A heavy row's value is near the mean.
+    let heaviest = (0..weights.len()).max_by(|&a, &b| weights[a].total_cmp(&weights[b]));
+    let origin = values[heaviest.unwrap_or(0)];
+    let mean = origin + weighted_mean(values.iter().map(|it| it - origin), weights);
+    let Standard { center, spread } = objective.standard(values, weights, mean);
     Standard {
         center,
         spread: if spread > Quantity::SMALLEST * f64::EPSILON { spread } else { 1.0 },

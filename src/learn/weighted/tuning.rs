@@ -198,6 +198,19 @@ tuning! {
     /// An effect turns, and a threshold keeps a digit, only if that saves this much loss, in units of noise.
     detail_evidence: f64 = 3.0,
 
+    // Slopes.
+
+    /// A trend, or the latest level, must save this share of the loss on later rows.
+    forecast_gain: f64 = 0.005,
+    /// From this many rows on, a smooth column may get a slope that nobody asked for.
+    smooth_rows: usize = 500,
+    /// The least square of its correlation with the target.
+    smooth_closeness: f64 = 0.2,
+    /// Its line must save this multiple of the loss that an additive model leaves.
+    smooth_effect: f64 = 1.0,
+    /// Steps on top of its line may save at most this share of what the line saves.
+    smooth_bend: f64 = 0.05,
+
     // Refits.
 
     /// A weight goes as far towards its best value as the share of new rows says, but at most this share of the way.

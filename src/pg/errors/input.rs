@@ -1,7 +1,6 @@
 use super::*;
-use crate::objective::Objective;
 use crate::table::{Ordered, float_key};
-use crate::task::{InputError, MAX_CLASSES};
+use crate::task::{InputError, LossName, MAX_CLASSES};
 
 fn spelled(value: f64) -> String {
     Ordered::Double.label(float_key(value))
@@ -14,7 +13,7 @@ impl From<InputError> for Report {
             InputError::UnknownMethod(name) => invalid(format!("unknown method {}", quoted(&name)))
                 .hint("The methods are \"weighted\", \"classic\" and \"jsm\"."),
             InputError::UnknownLoss(name) => {
-                let names = Objective::NAMED.map(|(name, _)| name);
+                let names = LossName::ALL.map(|(name, _)| name);
                 out_of_range("loss", &format!("one of {}", listed(&names))).detail(format!("It is {}.", quoted(&name)))
             }
             InputError::OutOfRange { option, range } => out_of_range(option, range),
@@ -42,7 +41,7 @@ impl From<InputError> for Report {
             }
             InputError::UnusableTarget { target, value } => {
                 Self::new(ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE, format!("target \"{target}\" has the value {}", spelled(value)))
-                    .detail("A quantity lies between -1e100 and 1e100, and reaches a size of 1e-140. For the loss \"poisson\" it is not negative.")
+                    .detail("A quantity lies between -1e100 and 1e100, and reaches a size of 1e-140. For the losses \"poisson\" and \"tweedie\" it is not negative, and with the power 2 not 0.")
                     .hint("Correct that row, or change the unit in a view.")
             }
             InputError::UnusableWeight { column, weight } => {
@@ -105,8 +104,23 @@ impl From<InputError> for Report {
         .detail(format!("Target {} has the classes {}, and a direction may speak of either.", quoted(&target), listed(&classes)))
         .hint("Give \"positive\" the class whose chance rises with the direction 1.")
 }
-InputError::MonotoneClasses { target, classes } => {
-                invalid("option \"monotone\" needs two classes or a quantity".into())
+            InputError::ForAnotherLoss { option, losses } => {
+                invalid(format!("option \"{option}\" does not apply to this loss"))
+                    .hint(format!("Give \"loss\" as {}.", losses.iter().map(|it| quoted(it)).collect::<Vec<_>>().join(" or ")))
+            }
+            InputError::NotNumbers { option, column } => {
+                let kinds = if option == "linear" { "numbers, dates or times" } else { "numbers" };
+                Self::new(ERRCODE_DATATYPE_MISMATCH, format!("option \"{option}\" cannot use column {}", quoted(&column)))
+                    .detail(format!("It needs a column that is read as {kinds}, is not excluded, and has no other role."))
+                    .hint("Cast or repeat the column in a view.")
+            }
+            InputError::UnusableExposure { column, value } => {
+                let code = value.map_or(ERRCODE_NULL_VALUE_NOT_ALLOWED, |_| ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE);
+                Self::new(code, format!("exposure {} has the value {}", quoted(&column), value.map_or("NULL".into(), spelled)))
+                    .hint("Give each row an exposure from 1e-100 to 1e100, or leave the row out in a view.")
+            }
+            InputError::NeedsOneScore { option, target, classes } => {
+                invalid(format!("option \"{option}\" needs two classes or a quantity"))
                     .detail(format!("Target {} has {classes} classes.", quoted(&target)))
                     .hint("Give task => 'regression' if they are ranks, or make two classes of them in a view.")
             }

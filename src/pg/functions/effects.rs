@@ -41,10 +41,19 @@ fn effects(compiled: &Compiled) -> Result<Effects<'_>> {
 
 fn vkf_effects(call: &Call, args: OfColumn) -> Result<Rows> {
     let (compiled, wanted) = (args.model.compiled(call)?, args.column_name.get()?);
-    let (model, Effects { classes, list, .. }) = (compiled.model(), &effects(&compiled)?);
+    let (model, Effects { classes, list, slopes, .. }) = (compiled.model(), &effects(&compiled)?);
     let (columns, writer, mut rows) =
         (model.scale.columns(), compiled.rule_writer(), Rows::new(call));
     let mut is_known = wanted.as_ref().is_none_or(|name| columns.iter().any(|it| it.name == *name));
+    for (&(index, effect), (.., slope)) in slopes.iter().zip(model.sloped()) {
+        let name = &columns[slope.column].name;
+        if wanted.as_ref().is_none_or(|it| it == name) {
+            let distance = writer.term(model, &model.hypotheses[index], |_| true);
+            rows.push(|| {
+                values![name, model.class_name(classes[0]), distance, None::<f64>, effect]
+            });
+        }
+    }
     for effect in list {
         let name = effect.name(model);
         if wanted.as_ref().is_some_and(|it| *it != name && *it != columns[effect.column].name) {
@@ -92,6 +101,14 @@ fn vkf_scorecard(call: &Call, args: Card) -> Result<Rows> {
     let card = Scorecard::new(model, &effects, class.unwrap_or(effects.classes[0]), scale);
     let (base, writer) = (whole(card.base)?, compiled.rule_writer());
     rows.push(|| values![None::<&str>, "true", base]);
+    for &(index, points, power) in &card.slopes {
+        let (column, points) = (
+            &model.scale.columns()[model.slopes[model.hypotheses[index].id as usize - 1].column],
+            whole(points)?,
+        );
+        let distance = writer.term(model, &model.hypotheses[index], |_| true);
+        rows.push(|| values![&column.name, format!("({distance}) / 1e{power}"), points]);
+    }
     for (effect, answer, points) in &card.lines {
         let (rule, points) = (writer.bin(answer), whole(*points)?);
         if rule != NO_ROWS {

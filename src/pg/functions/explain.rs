@@ -55,7 +55,26 @@ fn vkf_explain(call: &Call, args: StoredAndRow) -> Result<Rows> {
             let unforeseen = unforeseen(&model.scale, &scoring.levels, row, reader);
             let writer = unforeseen.contains(&true).then(|| compiled.rule_writer());
             for index in ranks.ones().map(|rank| parts.ranked[rank]) {
-                match (&writer, model.hypotheses.get(index)) {
+                let hypothesis = model.hypotheses.get(index);
+                let slope = hypothesis.and_then(|it| model.slope_of(it));
+                match (&writer, hypothesis) {
+                    (_, Some(it))
+                        if let Some(slope) = slope
+                            && let Some(place) = model.key_place(slope.column) =>
+                    {
+                        let rule = &compiled.rules()?[index];
+                        rows.push(|| {
+                            let (mut row, name) = (
+                                part(compiled, index, rule),
+                                &model.scale.columns()[slope.column].name,
+                            );
+                            [row[3], row[5]] = values![
+                                it.weight * place.distance(slope, &scoring.levels),
+                                vec![name]
+                            ];
+                            row
+                        })
+                    }
                     (Some(writer), Some(Hypothesis { premise, .. })) => rows.push(|| {
                         part(compiled, index, &writer.exact_rule(premise, |it| unforeseen[it]))
                     }),
@@ -74,7 +93,9 @@ fn parts(compiled: &Compiled, rows: &mut Rows) -> Result<Parts> {
     compiled.job()?.1.grow(rules.iter().map(|rule| 3 * rule.len() + 400).sum())?;
     let priors = model.classes.iter().filter(|_| model.method == Method::Weighted);
     let weights = model.hypotheses.iter().map(|it| it.weight).chain(priors.map(|it| it.prior));
-    let sizes = Vec::from_iter(weights.map(f64::abs));
+    let mut sizes = Vec::from_iter(weights.map(f64::abs));
+    // A slope ranks by what it adds to a typical row.
+    model.sloped().for_each(|(index, _, slope)| sizes[index] *= slope.spread);
     // Equal weights come by class, and priors after hypotheses.
     let class = |index: usize| model.hypotheses.get(index).map_or(usize::MAX, |it| it.class);
     let (mut ranked, mut ranks) = (Vec::from_iter(0..sizes.len()), vec![0; sizes.len()]);

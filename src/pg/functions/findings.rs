@@ -4,6 +4,7 @@ use crate::diagnose::{Doubt, Finding};
 use crate::evaluate::Metrics;
 use crate::intake::{Arranged, Sample};
 use crate::lifecycle::Version;
+use crate::model::Model;
 use crate::objective::Metric;
 use crate::pg::errors::{ERRCODE_SUCCESSFUL_COMPLETION, Report, listed, quoted};
 use crate::table::{
@@ -161,6 +162,13 @@ pub fn announce_groups_of_segments(sample: &Sample<Arranged>) {
 
 pub fn announce_model(version: &Version) {
     announce_score(version);
+    announce_slopes(&version.model);
+    for column in version.training.evidence.iter().flat_map(|it| &it.misleading) {
+        notice(format!("column {} gets no rules, since it only follows the time", quoted(column)))
+            .detail("It has one value at each time, and forecasts of later rows were better without it.")
+            .hint("Give it a scale in \"scales\" to use it all the same.")
+            .notice();
+    }
     let unchecked = Vec::from_iter(version.model.scale.unchecked_columns());
     if !unchecked.is_empty() {
         notice(format!("option \"unseen\" does not apply to {}", listed(&unchecked)))
@@ -192,6 +200,17 @@ pub fn announce_model(version: &Version) {
     }
 }
 
+/// Those that training chose by itself.
+fn announce_slopes(model: &Model) {
+    for slope in model.slopes.iter().filter(|it| it.is_bounded) {
+        let spec = &model.scale.columns()[slope.column];
+        let [low, high] = slope.bounds(spec);
+        notice(format!("column {} has a slope from {low} to {high}, and none beyond", quoted(&spec.name)))
+            .hint("List it in \"linear\" to continue the slope for ever, or give linear => '{}' for no slopes.")
+            .notice();
+    }
+}
+
 pub fn announce_score(version: &Version) {
     let Some(evidence) = &version.training.evidence else { return };
     let leak = evidence.leak.as_ref().map(|column| {
@@ -219,7 +238,20 @@ fn overlap(evidence: &Evidence) -> Option<Report> {
 fn cause(version: &Version, evidence: &Evidence) -> Option<Report> {
     let options = &version.training.options;
     let (message, rows, hint) = match (&evidence.basis, &options.order_by) {
-        (Basis::Validation, _) | (Basis::Latest(_), Some(_)) => return None,
+        (Basis::Latest(column), Some(_)) if evidence.periods.len() > 1 => {
+            let scores = Vec::from_iter(evidence.periods.iter().map(|it| format!("{it:.3}")));
+            let message = format!(
+                "the score is the mean of {} forecasts of later periods by {}",
+                scores.len(),
+                quoted(column)
+            );
+            let metric = Metric::main(&version.model).name();
+            return Some(notice(message).detail(format!(
+                "From the earliest on, their {metric} is {}.",
+                scores.join(", ")
+            )));
+        }
+        (Basis::Validation | Basis::Refitted, _) | (Basis::Latest(_), Some(_)) => return None,
         (_, Some(column)) => {
             let message = format!("could not measure on the latest rows by {}", quoted(column));
             let detail = "The earlier rows give no model, or the latest no score. Held-out rows from all times take their place.";

@@ -7,6 +7,7 @@ mod evaluate;
 mod explain;
 mod findings;
 mod inspect;
+mod interval;
 mod metrics;
 mod options;
 mod predict;

@@ -59,6 +59,9 @@ learner_options! {
     max_conditions: i64,
     unseen: String => parsed,
     undecided: String => parsed,
+    linear: Vec<String>,
+    exposure: String,
+    power: f64,
 }
 
 impl Training<'_> {
@@ -67,6 +70,7 @@ impl Training<'_> {
             weights: self.weights.get()?,
             group_by: self.group_by.get()?,
             order_by: self.order_by.get()?,
+            terms: self.linear.get()?.into_iter().flatten().chain(self.exposure.get()?).collect(),
             features: self.features.get()?,
             exclude: self.exclude.get()?.unwrap_or_default(),
             ..ColumnChoice::default()

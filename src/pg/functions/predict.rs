@@ -4,11 +4,11 @@ use pgrx::pg_sys::Datum;
 
 use super::scorer::{RowArguments, Scorer, Source, StoredAndRow, with_scored_row};
 use crate::fca::BitSet;
-use crate::model::{Method, Model};
+use crate::model::{Method, Model, Scoring};
 use crate::pg::errors::*;
 use crate::pg::ffi::jsonb::{self, Jsonb};
 use crate::pg::ffi::{Any, Call, OwnedVarlena, Regclass, varlena_datum};
-use crate::pg::store::Need;
+use crate::pg::store::{Compiled, Need};
 
 sql_functions!(
     before_update: vkf_predict,
@@ -89,14 +89,19 @@ fn vkf_predict_value_with(call: &Call, args: PredictWith) -> Result<Option<f64>>
 #[inline(always)]
 fn predict_value(call: &Call, args: (Source, RowArguments)) -> Result<Option<f64>> {
     with_scored_row(call, args, Need::Scores, |Scorer { compiled, scoring, .. }, _| {
-        compiled.predictor.value(scoring).ok_or_else(|| {
-            let target = quoted(&compiled.model().target);
-            Report::new(
-                ERRCODE_WRONG_OBJECT_TYPE,
-                format!("model predicts classes of {target}, not a quantity"),
-            )
-            .hint("Use vkf_predict() or vkf_predict_proba(), or train with task => 'regression'.")
-        })
+        predicted_value(compiled, scoring)
+    })
+}
+
+#[inline(always)]
+pub(super) fn predicted_value(compiled: &Compiled, scoring: &Scoring) -> Result<f64> {
+    compiled.predictor.value(scoring).ok_or_else(|| {
+        let target = quoted(&compiled.model().target);
+        Report::new(
+            ERRCODE_WRONG_OBJECT_TYPE,
+            format!("model predicts classes of {target}, not a quantity"),
+        )
+        .hint("Use vkf_predict() or vkf_predict_proba(), or train with task => 'regression'.")
     })
 }
 

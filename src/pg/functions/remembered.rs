@@ -44,7 +44,7 @@ pub(super) fn remembered(
     let on_probation: Vec<String> =
         identifiers.filter(|&name| fields.iter().any(|it| it.name == *name)).cloned().collect();
     let is_calendar_of_time = |it: &ColumnSpec| {
-        options.order_by.as_ref() == Some(&it.name) && it.scaling.has_parts_only()
+        options.order_by.as_ref() == Some(&it.name) && (it.scaling.has_parts_only() || it.is_order)
     };
     let columns = version.model.scale.columns().iter();
     let has_calendar_of_time = columns.clone().any(is_calendar_of_time);
@@ -54,6 +54,7 @@ pub(super) fn remembered(
         target: Some(version.model.target.clone()),
         features: Some(columns.chain(&on_probation).cloned().collect()),
         on_probation,
+        terms: options.terms().cloned().collect(),
         has_calendar_of_time,
         weights: options.weights.clone(),
         group_by: options.group_by.clone(),

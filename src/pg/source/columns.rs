@@ -19,9 +19,11 @@ pub struct ColumnChoice {
     pub group_by: Option<String>,
     pub order_by: Option<String>,
     pub features: Option<Vec<String>>,
+    /// The columns of `linear` and `exposure`, which are read whether `features` lists them or not.
+    pub terms: Vec<String>,
     /// Those of `features` that are used only if they do not look like identifiers.
     pub on_probation: Vec<String>,
-    /// Whether the calendar of `order_by` is wanted although `features` does not list it.
+    /// Whether the calendar or the trend of `order_by` is wanted although `features` does not list it.
     pub has_calendar_of_time: bool,
     pub exclude: Vec<String>,
     pub scales: ScaleRequest,
@@ -64,6 +66,7 @@ impl ColumnChoice {
             .map(|(_, name)| name)
             .chain(self.features.iter().flatten())
             .chain(&self.order_by)
+            .chain(&self.terms)
             .chain(&self.exclude);
         for name in named.map(String::as_str).chain(self.scales.columns()) {
             by_name.find(name)?.ok_or_else(|| undefined_column(name, fields))?;
@@ -95,13 +98,14 @@ impl ColumnChoice {
     /// Whether the user asked for this very column, so that it is used whatever it looks like.
     pub fn insists_on(&self, column: &str) -> bool {
         self.features.is_some() && !self.on_probation.iter().any(|it| it == column)
+            || self.terms.iter().any(|it| it == column)
             || self.scales.names(column)
     }
 
     pub fn wants(&self, column: &String) -> bool {
-        self.features
-            .as_ref()
-            .map_or(self.order_by.as_ref() != Some(column), |it| it.contains(column))
+        let is_order = self.order_by.as_ref() == Some(column);
+        (self.features.as_ref().map_or(!is_order, |it| it.contains(column))
+            || !is_order && self.terms.contains(column))
             && !self.exclude.contains(column)
             && self.roles().all(|(_, name)| name != column)
     }
@@ -110,7 +114,7 @@ impl ColumnChoice {
     pub fn time_use(&self, column: &String) -> TimeUse {
         let is_free =
             self.roles().all(|(_, name)| name != column) && !self.exclude.contains(column);
-        match self.features.is_none() || self.has_calendar_of_time {
+        match self.features.is_none() || self.has_calendar_of_time || self.terms.contains(column) {
             _ if self.wants(column) => TimeUse::All,
             true if is_free => TimeUse::Calendar,
             _ => TimeUse::Nothing,

@@ -149,7 +149,7 @@ impl Compiled {
         let mut rules = Vec::new();
         for hypothesis in &self.model().hypotheses {
             job.poll();
-            let rule = writer.exact_rule(&hypothesis.premise, |_| is_exact);
+            let rule = writer.term(self.model(), hypothesis, |_| is_exact);
             memory.push_text(&mut rules, rule)?;
         }
         Ok(rules)

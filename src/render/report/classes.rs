@@ -20,7 +20,7 @@ const HEIGHT: f64 = 200.0;
 type Cell = (usize, Option<usize>, u64);
 
 /// The probabilities are this very model's if `is_own`, and otherwise those of models like it.
-pub fn charts(model: &Model, Quality { metrics, charts }: &Quality, is_own: bool) -> Markup {
+pub fn charts(model: &Model, Quality { metrics, charts, .. }: &Quality, is_own: bool) -> Markup {
     let subject = model.class_of_interest().map(|class| value(&model.classes[class].name));
     let subject = subject.as_ref();
     html! {

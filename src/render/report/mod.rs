@@ -13,6 +13,7 @@ pub(super) mod numbers;
 mod quality;
 mod quantities;
 mod rules;
+mod slopes;
 mod source;
 mod summary;
 mod text;
@@ -65,6 +66,7 @@ impl Page<'_> {
             quality::section(version),
             guarantees::section(&version.model, &version.kept_options()),
             columns::section(self.subject, &columns),
+            slopes::section(&version.model),
             effects::section(version, charts.as_ref()),
             rules::section(&version.model),
             change::section(self.subject, self.before),

@@ -83,6 +83,10 @@ fn remarks(model: &Model, evidence: &Evidence) -> Markup {
             " On the rows that training usually holds out, the main score is "
             (format!("{:.3}", usual.value)) "."
         }
+        @if let [first, later @ .., ] = &evidence.periods[..] { @if !later.is_empty() {
+            " The main score is the mean of several periods, in which it was " (format!("{first:.3}"))
+            @for score in later { ", " (format!("{score:.3}")) } "."
+        } }
         @if evidence.overlap > 0 {
             " The source and the validation rows have " (counted(evidence.overlap, "row"))
             " in common, which the measurement allows for."

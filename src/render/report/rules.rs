@@ -20,7 +20,9 @@ pub fn section(model: &Model) -> Markup {
         (Method::Weighted, share) => it.weight.abs() * (share * (1.0 - share)).max(0.0).sqrt(),
         (_, share) => share,
     };
-    let mut ranked = Vec::from_iter(model.hypotheses.iter().map(|it| (influence(it), it)));
+    let mut ranked = Vec::from_iter(
+        model.hypotheses[model.sloped().count()..].iter().map(|it| (influence(it), it)),
+    );
     ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
     let shown = Vec::from_iter(ranked.iter().take(MOST_RULES).map(|&(_, it)| it));
     let (main, rest) =
@@ -28,7 +30,7 @@ pub fn section(model: &Model) -> Markup {
     html! {
         h2 { @if rest.is_empty() { "The rules" } @else { "The main rules" } }
         @if main.is_empty() {
-            p { "The model has no rule, so it predicts the same for every row." }
+            p { "The model has no rule" @if model.hypotheses.is_empty() && model.exposure.is_none() { ", so it predicts the same for every row" } "." }
         } @else {
             p { (working(model)) " The most influential come first." }
             p.aside {

@@ -77,6 +77,9 @@ pub fn selection(scale: &Scale, selection: &Selection) -> Markup {
     let (index, levels) = match *selection {
         Selection::Levels { feature, .. } if is_flag(feature) => return html! { "marked" },
         Selection::Missing { feature } if is_flag(feature) => return html! { "not marked" },
+        Selection::Side { is_above, .. } => {
+            return html! { @if is_above { "high" } @else { "low" } };
+        }
         Selection::Missing { .. } => return html! { i { "missing" } },
         Selection::Labels { ref labels, .. } => {
             return some_of(&Vec::from_iter(labels.iter().map(String::as_str)));

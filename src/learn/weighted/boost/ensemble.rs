@@ -89,7 +89,9 @@ impl<'a> Ensemble<'a> {
 
     /// Returns a short model if one turns out to make no errors.
     fn boost(&mut self) -> Result<Option<Boosted>> {
-        let (tuning, has_classes) = (self.setting.tuning, self.setting.loss.examples(0).is_some());
+        let Setting { data, loss, tuning, .. } = self.setting;
+        // Rules without errors would not need the slopes, which are in the model all the same.
+        let has_classes = loss.examples(0).is_some() && data.layout.offsets.is_empty();
         // Two attempts, the second with far fewer errors left.
         let mut attempts = [tuning.exact_start, tuning.exact_start / 8.0].into_iter().peekable();
         while self.step()? {
@@ -210,7 +212,9 @@ impl<'a> Ensemble<'a> {
         let rules = (self.tried - self.best_tried) as f64 * (loss.outputs() as f64).sqrt();
         let size = |tried: usize| libm::log((tried + FREE_RULES) as f64);
         // A weak signal is still worth all the rules that it needs.
-        let at_stake = losses.loss.min(self.baseline.loss - losses.loss).max(0.0);
+        let gained =
+            if self.plan.has_slopes { losses.loss } else { self.baseline.loss - losses.loss };
+        let at_stake = losses.loss.min(gained).max(0.0);
         tuning.rule_price * rules * loss.dispersion(losses, held_out_rows) * held_out_rows as f64
             + growth_price * (size(self.tried) - size(self.best_tried)) * at_stake
     }

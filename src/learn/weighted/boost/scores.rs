@@ -47,7 +47,12 @@ impl<'a> Scores<'a> {
         let size = rows.div_ceil(count).next_multiple_of(64);
         let block = |start: usize| {
             control.check()?;
-            Ok(Block::new(State::new(start..rows.min(start + size), &state), &fitted))
+            let mut state = State::new(start..rows.min(start + size), &state);
+            if let Some(offsets) = data.layout.offsets.get(state.window.clone()) {
+                let factors = Vec::from_iter(offsets.iter().map(|&it| libm::expf(it)));
+                loss.shift(&mut state, 0, 0..factors.len(), &factors);
+            }
+            Ok(Block::new(state, &fitted))
         };
         let blocks = (0..rows).into_par_iter().step_by(size).map(block).collect::<Result<_>>()?;
         Ok(Self {

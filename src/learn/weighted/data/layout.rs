@@ -11,6 +11,7 @@ const ENOUGH_FOLDS: usize = 10;
 
 /// Rows sorted by stratum: their class, or the rough size of their target. A row's place in this
 /// order is its position.
+#[derive(Clone)]
 pub struct Layout {
     /// The table's row at each position.
     pub rows: Vec<u32>,
@@ -18,6 +19,8 @@ pub struct Layout {
     pub folds: Vec<u8>,
     /// The weight of each position, with a mean of 1. Empty if all count alike.
     pub weights: Vec<f32>,
+    /// What slopes add to the log odds of the first class at each position. Empty without any.
+    pub offsets: Vec<f32>,
     /// The first position of each stratum, and the end.
     starts: Vec<usize>,
 }
@@ -33,7 +36,29 @@ impl Layout {
             next[label as usize] += 1;
         }
         let weights = rows.iter().map_while(|&row| weights.get(row as usize).copied()).collect();
-        Self { rows, weights, folds: stratified_folds(labels.len(), folds, seed), starts }
+        Self {
+            rows,
+            weights,
+            offsets: Vec::new(),
+            folds: stratified_folds(labels.len(), folds, seed),
+            starts,
+        }
+    }
+
+    /// `offsets` are by row.
+    pub fn with_offsets(self, offsets: &[f32]) -> Self {
+        Self {
+            offsets: self
+                .rows
+                .iter()
+                .map_while(|&row| offsets.get(row as usize).copied())
+                .collect(),
+            ..self
+        }
+    }
+
+    pub fn with_weights(&self, weights: Vec<f32>) -> Self {
+        Self { weights, ..self.clone() }
     }
 
     /// Keeps the rows of each group in one fold.
@@ -53,7 +78,7 @@ impl Layout {
     }
 
     pub fn bytes(&self) -> usize {
-        5 * self.len() + 4 * self.weights.len()
+        5 * self.len() + 4 * (self.weights.len() + self.offsets.len())
     }
 
     pub fn len(&self) -> usize {

@@ -4,7 +4,6 @@ mod closure;
 mod model_scale;
 
 use self::model_scale::ModelScale;
-use super::Target;
 use super::boost::{Boosted, Rule, merged};
 use super::data::Data;
 use crate::fca::BitSet;
@@ -14,18 +13,16 @@ use crate::runtime::Control;
 use crate::scale::Scale;
 use crate::task::{Result, Task};
 
+/// The rules are in the target's units.
 pub fn assemble(
     task: &Task,
-    target: &Target,
+    quantity: Option<Quantity>,
     data: &Data,
     boosted: Boosted,
     control: &Control,
 ) -> Result<Trained> {
-    let (Boosted { mut set, held_out, chain, .. }, out_of_time) = (boosted, task.is_late());
-    let quantity = task.objective.map(|objective| target.quantity(objective));
+    let (Boosted { set, held_out, chain, .. }, out_of_time) = (boosted, task.is_late());
     let round = rounding(quantity);
-    let [offset, factor] = target.unstandardise(task.objective);
-    set.transform(factor, offset);
     let rules = merged(set.rules, round);
     let scale = ModelScale::new(data, task.table.specs(), &rules)?;
     let _memory = control.reserve(rules.len() * Hypothesis::bytes_for(scale.working.len()))?;
@@ -52,7 +49,7 @@ pub fn assemble(
     for (class, prior) in model.classes.iter_mut().zip(set.priors) {
         class.prior = round(prior);
     }
-    Ok(Trained { model, held_out: Some(held_out), chain, out_of_time })
+    Ok(Trained { model, held_out: Some(held_out), chain, out_of_time, misleading: Vec::new() })
 }
 
 /// To the digits that a model stores.
@@ -92,5 +89,5 @@ fn merge_alike(hypotheses: &mut Vec<Hypothesis>, keeps_signs: bool, round: impl 
         }
         is_alike
     });
-    hypotheses.retain(|hypothesis| hypothesis.weight != 0.0);
+    hypotheses.retain(|it| it.weight != 0.0 && it.support + it.counter_examples > 0);
 }

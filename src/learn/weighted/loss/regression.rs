@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::{Derivatives, Loss, Losses, State};
 use crate::evaluate::HeldOut;
 use crate::learn::weighted::data::Layout;
-use crate::objective::{Estimate, Link, Objective, Standard, large_value, weighted_quantile};
+use crate::objective::{Estimate, Link, Objective, Standard, weighted_quantile};
 use crate::runtime::simd;
 
 /// Residuals below this, in standard deviations, are lost in the rounding of weights.
@@ -84,18 +84,10 @@ impl Loss for Regression<'_> {
 
     fn large_loss(&self, states: &mut dyn Iterator<Item = &State>) -> f32 {
         const SAMPLED_ROWS: usize = 256;
-        if !self.row.is_rounded() {
-            return 0.0;
-        }
         let stride = self.targets.len().div_ceil(SAMPLED_ROWS);
         let rows = states
             .flat_map(|it| self.targets[it.window.clone()].iter().zip(&it.values).step_by(stride));
-        let losses = Vec::from_iter(rows.map(|(&target, &it)| self.row.minimised(target, it)));
-        // Rounding costs every row something, so it must be slight where few rows have any loss.
-        let mean = losses.iter().sum::<f64>() / losses.len() as f64;
-        large_value(losses.into_iter())
-            .map_or(0.01, |it| it.min(2.0 * mean))
-            .max(PRECISION * PRECISION) as f32
+        self.row.large_loss(&mut rows.map(|(&target, &it)| self.row.minimised(target, it)))
     }
 
     fn reach(&self, mass: f64, curvature: f64) -> f64 {

@@ -24,6 +24,24 @@ impl Softmax<'_> {
         self.layout.strata() == 2
     }
 
+    /// The constant with which the offsets give the first class its share, by Newton's method.
+    fn log_odds_beside_offsets(&self, mut log_odds: f64, is_fitted: &dyn Fn(usize) -> bool) -> f64 {
+        const STEPS: usize = 6;
+        let (layout, members) = (self.layout, self.layout.positions(0));
+        for _ in 0..STEPS {
+            let (mut gradient, mut curvature) = (0.0, 0.01);
+            for position in (0..layout.len()).filter(|&it| is_fitted(it)) {
+                let chance =
+                    1.0 / (1.0 + libm::exp(-log_odds - f64::from(layout.offsets[position])));
+                let weight = f64::from(layout.weight(position));
+                gradient += weight * (f64::from(members.contains(&position)) - chance);
+                curvature += weight * chance * (1.0 - chance);
+            }
+            log_odds += (gradient / curvature).clamp(-2.0, 2.0);
+        }
+        log_odds
+    }
+
     #[inline]
     fn probability(&self, state: &State, row: usize, class: usize) -> f32 {
         match self.is_binary() {
@@ -44,7 +62,11 @@ impl Loss for Softmax<'_> {
             let weight: f64 = fitted.map(|it| f64::from(self.layout.weight(it))).sum();
             libm::log((weight + 0.5) / self.layout.len() as f64)
         };
-        (0..self.layout.strata()).map(prior).collect()
+        let mut priors = Vec::from_iter((0..self.layout.strata()).map(prior));
+        if !self.layout.offsets.is_empty() {
+            priors[0] = priors[1] + self.log_odds_beside_offsets(priors[0] - priors[1], is_fitted);
+        }
+        priors
     }
 
     fn state(&self, priors: &[f64]) -> Vec<f32> {

@@ -1,0 +1,41 @@
+//! A prediction of a quantity with its interval.
+
+use super::predict::predicted_value;
+use super::scorer::{Scorer, StoredAndRow, with_scored_row};
+use crate::pg::errors::*;
+use crate::pg::ffi::{Call, RowType, Varlena};
+use crate::pg::store::Need;
+
+sql_functions!(vkf_predict_interval);
+
+arguments! {
+    struct Interval {
+        level: f64,
+        ..scored: StoredAndRow,
+    }
+}
+
+fn vkf_predict_interval(call: &Call, args: Interval) -> Result<Option<Varlena>> {
+    let level = args.level.get()?.unwrap_or(0.9);
+    if !(0.0 < level && level < 1.0) {
+        return Err(out_of_range("level", "above 0 and below 1"));
+    }
+    with_scored_row(
+        call,
+        args.scored.split()?,
+        Need::Scores,
+        |Scorer { compiled, scoring, .. }, _| {
+            let (prediction, quality) =
+                (predicted_value(compiled, scoring)?, compiled.version.training.quality.as_ref());
+            let intervals = quality
+                .and_then(|it| it.intervals_for(compiled.model(), &scoring.levels))
+                .ok_or_else(|| {
+                    Report::new(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, "model has no intervals")
+                .detail("It was trained before release 0.3.0, or measured on fewer than 10 rows.")
+                .hint("Retrain it.")
+                })?;
+            let [low, high] = intervals.around(prediction, intervals.multiples_for(level));
+            Ok(RowType::returned_by(call).row(&values![prediction, low, high]))
+        },
+    )
+}
