@@ -8,9 +8,10 @@ import polars as pl
 from . import data, peers
 from .server import Bench
 from .split import Split, Values
-from .table import Table, target
+from .table import Ratios, Table, target
 
 LEVEL = 0.9
+SLOPES = {"quantities/computers": "trend", "quantities/hotel_rates": "lead_time"}
 # Smaller tables are measured on all their folds.
 ENOUGH_ROWS = 20_000
 COLUMNS = ["covered", "in the worst third", "interval score / LightGBM's", "LightGBM covers"]
@@ -32,6 +33,26 @@ def run(bench: Bench) -> None:
             table.add(name.split("/")[1], *shares, f"{ratios[-1]:.3f}", f"{theirs:.1%}")
         ratio = geometric_mean(ratios)
         table.add("**geometric mean**", "", "", target(f"{ratio:.3f}, at most 1.05", ratio <= 1.05))
+    with Ratios("What a prediction pays") as costs:
+        for name in (it for it in SLOPES if it in bench.sets_in("quantities")):
+            _costs(bench, costs, name)
+
+
+def _costs(bench: Bench, table: Ratios, name: str) -> None:
+    rows, title = data.real(name).drop("fold"), name.split("/")[1]
+    bench.store("source", rows)
+    bench.store("many", data.repeated(rows, count := bench.size(200_000)))
+    for model, columns in [("flat", ""), ("sloped", SLOPES[name])]:
+        bench.execute(f"""
+            DROP TABLE IF EXISTS {model};
+            SELECT vkf_train('{model}', 'source', 'target', task => 'regression',
+                linear => '{{{columns}}}')""")
+    calls = ["value('flat', r.*)", "value('sloped', r.*)", "interval('flat', r.*)"]
+    plain, *others = (
+        bench.seconds(f"SELECT count(vkf_predict_{it}) FROM many r", runs=5) / count for it in calls
+    )
+    for work, seconds in zip(["a slope", "an interval"], others, strict=True):
+        table.cost(f"{work}, on {title}", seconds, "`vkf_predict_value`", plain)
 
 
 def _intervals(bench: Bench, rows: pl.DataFrame, fold: int) -> Values:

@@ -1,7 +1,8 @@
 //! Intervals around a quantity's predictions, from its errors on held-out rows.
 //!
-//! The errors get a middle and a reach to either side, which vary with the prediction. An interval goes a
-//! multiple of each reach from the middle, and the multiples are those that cover enough held-out rows.
+//! Errors are measured in a unit that may grow with the prediction. In that unit they get a middle and a
+//! reach to either side, which vary with the prediction too. An interval goes a multiple of each reach from
+//! the middle, and the multiples are those that cover enough held-out rows.
 
 use super::Outcomes;
 use crate::model::Model;
@@ -29,6 +30,50 @@ pub struct Intervals {
     pub most: Option<f64>,
     /// Whether an interval must reach its prediction. That of a quantile far from the median need not.
     pub is_central: bool,
+    pub unit: ErrorUnit,
+}
+
+/// What errors are in proportion to.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct ErrorUnit {
+    /// Of the prediction: 0, 0.5 or 1.
+    pub power: f64,
+    /// A lower prediction counts as this.
+    pub floor: f64,
+}
+
+impl ErrorUnit {
+    /// The rows are sorted. The power is near the slope of the errors' logarithms on the predictions'.
+    fn fitted(rows: &[Row], link: Link) -> Self {
+        let positive = &rows[rows.partition_point(|it| it.predicted <= 0.0)..];
+        let point = |part: &[Row]| {
+            let errors = part.iter().map(|it| (it.actual - it.predicted).abs() / it.predicted);
+            let predicted = part[part.len() / 2].predicted;
+            let error = predicted * errors.sum::<f64>() / part.len() as f64;
+            (error > 0.0).then(|| [predicted, error].map(libm::log))
+        };
+        let parts = positive.chunks(positive.len().div_ceil(MOST_KNOTS).max(LEAST_ROWS));
+        let points = Vec::from_iter(parts.filter_map(point));
+        let mean = |term: &dyn Fn(&[f64; 2]) -> f64| {
+            points.iter().map(term).sum::<f64>() / points.len() as f64
+        };
+        let middle = mean(&|it| it[0]);
+        let slope = mean(&|it| (it[0] - middle) * it[1]) / mean(&|it| (it[0] - middle).powi(2));
+        if points.len() < 3 || !slope.is_finite() {
+            return Self::default();
+        }
+        // A sum of rules may come near 0 by chance, where its errors do not.
+        let floor = if link == Link::Log { 0.0 } else { positive[positive.len() / 32].predicted };
+        Self { power: ((2.0 * slope).round() / 2.0).clamp(0.0, 1.0), floor }
+    }
+
+    fn at(&self, prediction: f64) -> f64 {
+        match prediction.max(self.floor).max(1e-150) {
+            _ if self.power == 0.0 => 1.0,
+            size if self.power < 1.0 => size.sqrt(),
+            size => size,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -39,11 +84,34 @@ pub struct Knot {
     pub above: f64,
 }
 
+/// The share of rows that an interval should cover, and where that lies between two of the `LEVELS`.
+#[derive(Clone, Copy)]
+pub struct Level {
+    pub share: f64,
+    next: usize,
+    way: f64,
+}
+
+impl Level {
+    /// For a share above 0 and below 1. Past the last level that is kept, the tails are exponential.
+    pub fn new(share: f64) -> Self {
+        let next = LEVELS.partition_point(|&it| it < share).clamp(1, LEVELS.len() - 1);
+        let [from, to, at] = [LEVELS[next - 1], LEVELS[next], share].map(|it| libm::log1p(-it));
+        Self { share, next, way: (at - from) / (to - from) }
+    }
+}
+
 #[derive(Clone, Copy)]
 struct Row {
     actual: f64,
     predicted: f64,
     weight: f64,
+}
+
+impl Row {
+    fn error(&self, unit: ErrorUnit) -> f64 {
+        (self.actual - self.predicted) / unit.at(self.predicted)
+    }
 }
 
 impl Intervals {
@@ -66,8 +134,13 @@ impl Intervals {
             (ties >= 3 * SHARED_BY && ties as f64 >= SHARE_AT_BOUND * rows.len() as f64)
                 .then_some(end)
         };
+        let unit = match is_never_negative {
+            true => ErrorUnit::fitted(&rows, quantity.objective.link()),
+            false => ErrorUnit::default(),
+        };
         let mut intervals = Self {
-            knots: knots(&rows),
+            knots: knots(&rows, unit),
+            unit,
             multiples: Vec::new(),
             least: bound(f64::min).or(is_never_negative.then_some(0.0)),
             most: bound(f64::max),
@@ -90,7 +163,7 @@ impl Intervals {
         // Each error in reaches, with its share of the weight.
         let scaled = |row: &Row| {
             let Knot { middle, below, above, .. } = self.knot_at(row.predicted);
-            let error = row.actual - row.predicted - middle;
+            let error = row.error(self.unit) - middle;
             (error / if error < 0.0 { below } else { above }, row.weight / total)
         };
         let mut errors = Vec::from_iter(rows.iter().map(scaled));
@@ -121,13 +194,7 @@ impl Intervals {
         } else {
             0.0
         };
-        // Where errors have grown with the predictions, they go on doing so past the last knot.
-        let first = self.knots[0];
-        let grows = next == self.knots.len()
-            && first.prediction >= 0.0
-            && high.above + high.below > 2.0 * (first.above + first.below);
-        let growth = if grows { (prediction / high.prediction).sqrt() } else { 1.0 };
-        let between = |low: f64, high: f64| growth * (low + way * (high - low));
+        let between = |low: f64, high: f64| low + way * (high - low);
         Knot {
             prediction,
             middle: between(low.middle, high.middle),
@@ -136,20 +203,15 @@ impl Intervals {
         }
     }
 
-    /// For a level above 0 and below 1. Past the last one that is kept, the tails are exponential.
-    pub fn multiples_for(&self, level: f64) -> (f64, f64) {
-        let next = LEVELS.partition_point(|&it| it < level).clamp(1, LEVELS.len() - 1);
-        let [from, to, at] = [LEVELS[next - 1], LEVELS[next], level].map(|it| libm::log1p(-it));
-        let (low, high, way) =
-            (self.multiples[next - 1], self.multiples[next], (at - from) / (to - from));
-        (low.0 + way * (high.0 - low.0), low.1 + way * (high.1 - low.1))
-    }
-
-    pub fn around(&self, prediction: f64, multiples: (f64, f64)) -> [f64; 2] {
+    pub fn around(&self, prediction: f64, Level { next, way, .. }: Level) -> [f64; 2] {
+        let (lower, higher) = (self.multiples[next - 1], self.multiples[next]);
+        let multiples =
+            (lower.0 + way * (higher.0 - lower.0), lower.1 + way * (higher.1 - lower.1));
         let Knot { middle, below, above, .. } = self.knot_at(prediction);
         let (least, most) = (self.least.unwrap_or(f64::MIN), self.most.unwrap_or(f64::MAX));
         let ends = [middle - multiples.0 * below, middle + multiples.1 * above];
-        let [low, high] = ends.map(|it| (prediction + it).max(least).min(most));
+        let [low, high] =
+            ends.map(|it| (prediction + it * self.unit.at(prediction)).max(least).min(most));
         let inner = prediction.max(least).min(most);
         if self.is_central { [low.min(inner), high.max(inner)] } else { [low, high] }
     }
@@ -168,12 +230,12 @@ fn multiple_at(side: &[(f64, f64)], tail: f64) -> f64 {
 }
 
 /// The rows are sorted. Each knot also takes half of its neighbours' rows.
-fn knots(rows: &[Row]) -> Vec<Knot> {
+fn knots(rows: &[Row], unit: ErrorUnit) -> Vec<Knot> {
     let count = (rows.len() / ROWS_PER_KNOT).clamp(1, MOST_KNOTS);
     let knot = |index: usize| {
         let place = |halves: usize| (halves * rows.len() / (2 * count)).min(rows.len());
         let own = &rows[place((2 * index).saturating_sub(1))..place(2 * index + 3)];
-        let errors = Vec::from_iter(own.iter().map(|it| (it.actual - it.predicted, it.weight)));
+        let errors = Vec::from_iter(own.iter().map(|it| (it.error(unit), it.weight)));
         let [low, middle, high] =
             [TAIL, 0.5, 1.0 - TAIL].map(|it| weighted_quantile(errors.clone(), it));
         // Where most errors are equal, the few others set the scale.

@@ -20,7 +20,7 @@ pub use comparison::Comparison;
 pub use digest::{digest_text, digest32};
 
 pub use headline::Headline;
-pub use intervals::{Intervals, Knot};
+pub use intervals::{ErrorUnit, Intervals, Knot, Level};
 pub use metrics::Metrics;
 pub use outcomes::{HeldOut, Outcomes};
 pub use profile::{Bins, DetailProfile, Labels, Profile};

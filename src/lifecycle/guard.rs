@@ -95,7 +95,9 @@ impl Guard {
         let (old, new, rows) =
             (active.version, night.new, ComparedRows::of(night.sample, control)?);
         let both = new.training.baseline.as_ref().zip(old.training.baseline.as_ref());
-        let turnover = both.map_or(Turnover::COMPLETE, |(now, was)| now.sketch.since(&was.sketch));
+        let growth = new.training.rows_seen as f64 / old.training.rows_seen as f64;
+        let turnover =
+            both.map_or(Turnover::COMPLETE, |(now, was)| now.sketch.since(&was.sketch, growth));
         let allowance = Allowance { turnover, days: active.days, hold: active.hold };
         let _memory = control.reserve(rows.table.bytes())?;
         let (as_before, unreadable) = rows.table.read_as(old.model.scale.columns());

@@ -70,14 +70,19 @@ impl Sketch {
         Ok(Self { rows: table.rows as u64, whole: buckets(whole.into_iter(), BUCKETS), partial })
     }
 
-    pub fn since(&self, before: &Self) -> Turnover {
+    /// `growth` is the size of the whole source over its former size.
+    pub fn since(&self, before: &Self, growth: f64) -> Turnover {
         let changes = distance(&self.whole, &before.whole).unwrap_or(f64::INFINITY);
         let partial = self.partial.iter().zip(&before.partial).filter_map(|(a, b)| distance(a, b));
         let others = partial.filter(|&it| it < CLEARLY_FEWER * changes).fold(changes, f64::min);
         let (now, was) = (self.rows.max(1) as f64, before.rows as f64);
         let [unshared, changed] =
             [others, changes].map(|it| (MARGIN * it).clamp((now - was).abs(), now + was));
-        let arrived = |unshared: f64| (unshared + now - was) / 2.0 / now;
+        // When a source shrinks, other old rows fill its sample, and those are not new.
+        let arrived = |unshared: f64| {
+            let stayed = (now + was - unshared) / 2.0;
+            (1.0 - (stayed / now).max(stayed / was / growth)).max(0.0)
+        };
         Turnover {
             new: arrived(unshared),
             unshared: unshared / (now + was),
@@ -116,9 +121,10 @@ mod tests {
     #[test]
     fn the_share_of_new_rows_is_estimated() {
         let before = sketch(0..4000, 1);
-        assert_eq!(before.since(&before), Turnover { new: 0.0, unshared: 0.0, changed: 0.0 });
+        assert_eq!(before.since(&before, 1.0), Turnover { new: 0.0, unshared: 0.0, changed: 0.0 });
         for (gone, come) in [(0, 40), (40, 40), (0, 4000), (1000, 1500), (4000, 4000)] {
-            let new = sketch(gone..4000 + come, 1).since(&before).new;
+            let growth = (4000 + come - gone) as f64 / 4000.0;
+            let new = sketch(gone..4000 + come, 1).since(&before, growth).new;
             let real = come as f64 / (4000 + come - gone) as f64;
             assert!((0.9 * real..=1.6 * real).contains(&new), "{gone} {come} {new}");
         }
@@ -126,7 +132,7 @@ mod tests {
 
     #[test]
     fn a_changed_column_makes_no_row_new() {
-        let Turnover { new, changed, .. } = sketch(40..4040, 100).since(&sketch(0..4000, 1));
+        let Turnover { new, changed, .. } = sketch(40..4040, 100).since(&sketch(0..4000, 1), 1.0);
         assert!(new < 0.02 && changed > 0.9, "{new} {changed}");
     }
 }

@@ -7,7 +7,8 @@ use super::{Axis, Feature, Nulls};
 use crate::runtime::{Control, Reservation, checkpoint};
 use crate::table::json::{self, Facet};
 use crate::table::{
-    Cells, ColumnSpec, Dictionary, Kind, Ordered, Origin, Part, Result, Scalar, Table, decimal_key,
+    Cells, ColumnSpec, Dictionary, Kind, Ordered, Origin, Part, Result, Scalar, Table, Unit,
+    decimal_key,
 };
 
 pub struct Variable<'t> {
@@ -75,6 +76,10 @@ impl<'t> Variables<'t> {
 }
 
 impl<'t> Variable<'t> {
+    pub fn is_month_of_order(&self) -> bool {
+        self.spec.is_order && self.part == Some(Part::Calendar(Unit::Month))
+    }
+
     pub fn new(
         column: usize,
         spec: &'t ColumnSpec,

@@ -32,8 +32,9 @@ mirror!(enum Objective as objective::Objective { Squared, Poisson, Quantile(quan
 mirror!(enum LossName as task::LossName { Squared, Poisson, Tweedie });
 mirror!(struct Slope as model::Slope { column: usize, center: Key, range: [Key; 2], is_bounded: bool, mean: f64, spread: f64 });
 mirror!(struct Intervals as evaluate::Intervals {
-    knots: Vec<Knot>, multiples: Vec<(f64, f64)>, least: Option<f64>, most: Option<f64>, is_central: bool,
+    knots: Vec<Knot>, multiples: Vec<(f64, f64)>, least: Option<f64>, most: Option<f64>, is_central: bool, unit: ErrorUnit,
 });
+mirror!(struct ErrorUnit as evaluate::ErrorUnit { power: f64, floor: f64 });
 mirror!(struct Knot as evaluate::Knot { prediction: f64, middle: f64, below: f64, above: f64 });
 mirror!(struct EarlierIntervals as validate::EarlierIntervals { column: usize, last_key: Key, intervals: Intervals });
 

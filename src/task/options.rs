@@ -279,6 +279,10 @@ impl Options {
         } else if self.linear.as_ref().is_some_and(|it| it.len() >= MAX_SLOPES) {
             return Err(InputError::OverLimit { option: "linear", limit: MAX_SLOPES as u64 - 1 });
         }
+        let slopes = self.linear.as_ref().map_or(0, Vec::len) as i64;
+        if slopes > 0 && self.max_rules.is_some_and(|it| it <= slopes) {
+            return Err(InputError::Conflicting(["linear", "max_rules"]));
+        }
         self.check_ranges()?;
         let theorem = self.epsilon.is_some();
         if theorem != self.delta.is_some() || theorem && self.hypotheses.is_some() {

@@ -37,9 +37,10 @@ impl Pipeline<'_> {
         let (table, boosts, _memory) =
             (&sample.table, &sample.boosts(), control.reserve(sample.bytes())?);
         let rows = ComparedRows::of(sample, control)?;
+        let growth = sample.counts.seen() as f64 / old.training.rows_seen as f64;
         // Weights that were set by hand say nothing about the rows.
         let new_share = match old.training.baseline.as_ref().filter(|_| !old.is_edited()) {
-            Some(before) => Sketch::of(&rows.table, control)?.since(&before.sketch).changed,
+            Some(before) => Sketch::of(&rows.table, control)?.since(&before.sketch, growth).changed,
             None => 1.0,
         };
         let misleading = old.training.evidence.as_ref().map_or(&[][..], |it| &it.misleading);

@@ -141,6 +141,7 @@ def test_a_slope_keeps_to_monotone_and_counts_in_max_rules(db):
         ("42804", "'y', linear => '{v}', exclude => '{v}'"),
         ("42703", "'y', linear => '{w}'"),
         ("22023", "'kind', linear => '{v}'"),
+        ("22023", "'y', linear => '{v}', max_rules => 1"),
         ("22023", "'kind', linear => '{v}', method => 'jsm'"),
     ],
 )
@@ -253,3 +254,36 @@ def test_only_a_strong_straight_effect_gets_a_slope_by_itself(db, effect, is_str
     assert len(db.rows(SLOPES)) == is_straight
     far = """SELECT vkf_predict_value('m', '{"x": 900}') - vkf_predict_value('m', '{"x": 130}')"""
     assert db.value(far) == 0
+
+
+@pytest.mark.parametrize("days", [40, 90, 180])
+def test_a_recent_shift_is_carried_forward(db, days):
+    create_days(db, f"50 * (d >= {1095 - days})::integer")
+    assert db.value("SELECT mae FROM vkf_evaluate('m', 'later')") < 8
+
+
+def test_a_trend_that_has_turned_is_no_season(db):
+    create_days(db, "0.2 * (800 - abs(d - 800))")
+    steps = """
+        SELECT max(p) - min(p) FROM days d, vkf_predict_value('m', d.*) p
+        WHERE NOT promo AND day BETWEEN '2023-12-28' AND '2024-01-04'"""
+    assert db.value(steps) < 8
+
+
+def test_rows_without_a_time_hide_no_trend(db):
+    create_days(db, "0.3 * d")
+    db.execute("UPDATE earlier SET day = NULL WHERE chance((1000 * sold)::integer, 'null') < 0.1")
+    assert db.value("SELECT score FROM vkf_train('m', 'earlier', 'sold', order_by => 'day')") > 0.8
+
+
+@pytest.mark.parametrize("every", [4000, 40])
+@pytest.mark.parametrize("is_slip", [True, False])
+def test_a_wild_value_bounds_a_slope_only_if_the_target_does_not_follow(db, every, is_slip):
+    create(db)
+    db.execute(f"""
+        INSERT INTO t SELECT 999999, 'b', {200 if is_slip else 2000108} + i % 7
+        FROM generate_series(1, 4000, {every}) i;
+        SELECT vkf_train('m', 't', 'y', linear => '{{v}}')""")
+    assert has_notice(db, '"v" has a slope from') == is_slip
+    far = """SELECT vkf_predict_value('m', '{"v": 200, "kind": "b"}')"""
+    assert db.value(far) == pytest.approx(510, 0.1)

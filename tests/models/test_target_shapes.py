@@ -136,6 +136,17 @@ def test_intervals_cover_nest_and_follow_the_size_of_the_error(db, options):
             vkf_predict_interval('m', f.*, level + 0.0004) b""")
 
 
+def test_relative_errors_stay_so_in_every_segment_and_beyond_the_rows(db):
+    width = "(high - low) / prediction"
+    create_priced(db, "1000 ^ kind * (1 + x) * (1 + luck / 20)")
+    widths = f"SELECT min({width}), max({width}) FROM fresh f, vkf_predict_interval('m', f.*)"
+    assert db.row(widths) == pytest.approx((0.14, 0.14), 0.5)
+    db.execute("UPDATE t SET y = y / (1 + x) * exp(3 * x)")
+    db.execute("SELECT vkf_train('m', 't', 'y', loss => 'tweedie', linear => '{x}')")
+    far = f"""SELECT {width} FROM vkf_predict_interval('m', '{{"x": 2, "kind": 2}}')"""
+    assert db.value(far) == pytest.approx(0.14, 0.3)
+
+
 def test_intervals_stay_within_what_the_target_can_be(db):
     create_priced(db, "least(5, greatest(1, round(6 * x + luck - 1)))")
     ends = "SELECT min(low), max(high) FROM fresh f, vkf_predict_interval('m', f.*, 0.999)"

@@ -16,6 +16,8 @@ use crate::task::{InputError, Result, Task};
 const CHOOSING_ROWS: usize = 4096;
 const MEASURING_ROWS: usize = 32_768;
 const SWEEPS: usize = 60;
+/// Losses within this factor are equal, as when the pilot has none of the wild rows.
+const TIE: f64 = 1.01;
 /// A column is smooth with this many values among its first rows.
 const SMOOTH: [usize; 2] = [24, 256];
 const MOST_SMOOTH: usize = 4;
@@ -59,6 +61,7 @@ impl Linear {
                 } else {
                     Forecast { has_slope: forecaster.has_trend()?, ..Forecast::default() }
                 };
+                linear.is_seasonless = forecast.is_seasonless;
                 linear.hidden.extend(&forecast.misleading);
                 linear.misleading.clone_from(&forecast.misleading);
                 smooth.retain(|it| !forecast.misleading.contains(&it.slope.column));
@@ -113,17 +116,16 @@ impl Linear {
         let exposure = exposure(task)?;
         let order = task.table.columns.iter().position(|it| it.spec.is_order);
         Ok(Self {
-            lines: Vec::new(),
             exposure,
             hidden: exposure.into_iter().chain(order).collect(),
-            misleading: Vec::new(),
+            ..Self::default()
         })
     }
 
     fn measure(
         mut self,
         task: &Task,
-        lines: Vec<Line>,
+        mut lines: Vec<Line>,
         chooser: Option<Pilot>,
         control: &Control,
     ) -> Result<Self> {
@@ -144,14 +146,27 @@ impl Linear {
                 control,
             )?,
         };
-        let bins = Vec::from_iter(pilot.bins(&lines, &self.hidden));
-        let fit = pilot.fit_bins(
-            &lines,
-            &bins,
-            &pilot.weights,
-            if goes_on { SWEEPS } else { SWEEPS / 4 },
-            control,
-        )?;
+        let bins = Vec::from_iter(pilot.bins(&lines, &self.hidden, !self.is_seasonless));
+        let sweeps = if goes_on { SWEEPS } else { SWEEPS / 4 };
+        let fitted = |lines: &[Line], weights: &[f32]| {
+            pilot.fit_bins(lines, &bins, weights, sweeps, control)
+        };
+        let (mut fit, mut weights) = (fitted(&lines, &pilot.weights)?, pilot.weights.clone());
+        // A slip such as 999999 would flatten the slope, unless the target goes along with it.
+        for index in 0..lines.len() {
+            let line = lines[index];
+            let tame = (!line.slope.is_bounded).then(|| line.tamed(task.table));
+            let Some(tame) = tame.flatten() else { continue };
+            let mut others = lines.clone();
+            others[index] = tame;
+            let loss = pilot.total_loss(&fitted(&others, &pilot.weights)?.scores);
+            if loss < TIE * pilot.total_loss(&fit.scores) {
+                let reach = tame.slope.reach(task.table.columns[tame.slope.column].spec.keys());
+                let rows = weights.iter_mut().zip(line.distances(&pilot.table));
+                rows.filter(|it| it.1.abs() > 2.0 * reach).for_each(|it| *it.0 = 0.0);
+                (fit, lines) = (fitted(&others, &weights)?, others);
+            }
+        }
         let weighted = |(line, weight): (Line, f64)| {
             let is_allowed =
                 weight.is_finite() && task.monotone.allows_slope(line.slope.column, weight);

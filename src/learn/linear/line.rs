@@ -9,6 +9,8 @@ const MICROSECONDS_PER_DAY: i64 = 86_400_000_000;
 const FAR_DAYS: i64 = 50_000;
 /// In spans of the training's values.
 const FAR_SPANS: f64 = 1e6;
+/// A value is wild if it lies so many times the span of nine in ten values from the centre.
+const WILD_SPANS: f64 = 30.0;
 const SAMPLED_ROWS: usize = 1 << 16;
 
 /// How far a slope goes on beyond the training's values.
@@ -19,6 +21,8 @@ pub enum Reach {
     /// A trend goes on for as long again as it has been seen.
     OneSpan,
     Flat,
+    /// Twice the span of nine in ten values to either side, which stops before wild ones.
+    Tame,
 }
 
 #[derive(Clone, Copy)]
@@ -39,8 +43,9 @@ impl Line {
         let (count, mut at) = (values.len(), |rank| {
             Some(*(rank < values.len()).then(|| values.select_nth_unstable(rank))?.1)
         });
+        let trimmed = if reach == Reach::Tame { SHARED_BY.max(count / 20) } else { SHARED_BY };
         let [low, middle, high] =
-            [at(SHARED_BY - 1)?, at(count / 2)?, at(count - SHARED_BY)?].map(|it| keys.number(it));
+            [at(trimmed - 1)?, at(count / 2)?, at(count - trimmed)?].map(|it| keys.number(it));
         let span = Some(high - low).filter(|&it| it > 0.0)?;
         let (unit, far) = match keys {
             Ordered::Date => (1.0, FAR_DAYS as f64),
@@ -57,6 +62,7 @@ impl Line {
             Reach::Unbounded => [middle - far, middle + far],
             Reach::OneSpan => [low, high + span],
             Reach::Flat => [low, high],
+            Reach::Tame => [low - 2.0 * span, high + 2.0 * span],
         };
         let key = |units: f64| match keys {
             _ if keys.is_number() => {
@@ -86,6 +92,13 @@ impl Line {
             distances.iter().map(|it| (it - mean).abs()).sum::<f64>() / distances.len() as f64;
         (line.slope.mean, line.slope.spread) = (mean, spread);
         (spread > 1e-100).then_some(line)
+    }
+
+    /// A bounded line in place of one that wild values would lever, or `None` if there are none.
+    pub fn tamed(&self, table: &Table) -> Option<Self> {
+        let tame = Self::new(table, self.slope.column, Reach::Tame, None)?;
+        let span = tame.slope.reach(table.columns[self.slope.column].spec.keys()) / 2.5;
+        self.distances(table).any(|it| it.abs() > WILD_SPANS * span).then_some(tame)
     }
 
     /// Of each row.

@@ -40,6 +40,8 @@ pub struct Pilot<'t> {
 struct Stepped {
     /// The column, unless this is only a part of it.
     whole: Option<usize>,
+    /// Whether this is the month of the column of `order_by`.
+    is_month: bool,
     bins: Vec<u8>,
 }
 
@@ -103,7 +105,10 @@ impl<'t> Pilot<'t> {
             if let Some(bins) =
                 bins(variable).filter(|_| whole.is_none_or(|it| !hidden.contains(&it)))
             {
-                found.push((gain(&bins, &derivatives), Stepped { whole, bins }));
+                found.push((
+                    gain(&bins, &derivatives),
+                    Stepped { whole, is_month: variable.is_month_of_order(), bins },
+                ));
                 found.sort_by(|a, b| b.0.total_cmp(&a.0));
                 found.truncate(MOST_STEPPED);
             }
@@ -184,7 +189,11 @@ impl<'t> Pilot<'t> {
         sweeps: usize,
         control: &Control,
     ) -> Result<Fit> {
-        self.fit_bins(lines, &Vec::from_iter(self.bins(lines, &[])), weights, sweeps, control)
+        self.fit_bins(lines, &Vec::from_iter(self.bins(lines, &[], true)), weights, sweeps, control)
+    }
+
+    pub fn has_months(&self) -> bool {
+        self.stepped.iter().any(|it| it.is_month)
     }
 
     pub fn stepped_columns(&self) -> impl Iterator<Item = usize> {
@@ -192,11 +201,19 @@ impl<'t> Pilot<'t> {
     }
 
     /// Those of each variable that gets steps beside these lines.
-    pub fn bins(&self, lines: &[Line], left_out: &[usize]) -> impl Iterator<Item = &[u8]> {
+    pub fn bins(
+        &self,
+        lines: &[Line],
+        left_out: &[usize],
+        has_months: bool,
+    ) -> impl Iterator<Item = &[u8]> {
         let is_taken = |column: usize| {
             left_out.contains(&column) || lines.iter().any(|it| it.slope.column == column)
         };
-        self.stepped.iter().filter(move |it| !it.whole.is_some_and(is_taken)).map(|it| &it.bins[..])
+        self.stepped
+            .iter()
+            .filter(move |it| !it.whole.is_some_and(is_taken) && (has_months || !it.is_month))
+            .map(|it| &it.bins[..])
     }
 
     /// Terms take their steps in order, lines first. Of two that say the same, the earlier keeps the effect,

@@ -13,16 +13,25 @@ use crate::task::Result;
 const ORIGINS: [f64; 4] = [0.52, 0.68, 0.84, 1.0];
 /// The rows before a forecast are cut into so many periods. The level of the last one goes on.
 const PERIODS: usize = 12;
+/// A shift that is younger than every origin shows in a forecast from here, in which the level saves this share.
+const LAST_ORIGIN: f64 = 0.985;
+const SAVED_AFTER_SHIFT: f64 = 0.6;
+/// The last period before it is cut again, where one in so many of the rows is left.
+const HALVED: [usize; 3] = [24, 48, 96];
 const SWEEPS: usize = 12;
 /// Fewer rows cannot tell one forecast from another, nor fewer pairs that a column follows the time.
 const LEAST_ROWS: usize = 20;
 const MOST_FOLLOWERS: usize = 4;
+/// Over fewer days, forecasts cannot show that seasons come back.
+const SEASONS_DAYS: f64 = 730.0;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Forecast {
     pub has_slope: bool,
     /// Whether rules may test the time, and so carry the latest level forward.
     pub has_level: bool,
+    /// Whether rules must not test the time's month.
+    pub is_seasonless: bool,
     /// The columns that rules must not test.
     pub misleading: Vec<usize>,
 }
@@ -30,14 +39,14 @@ pub struct Forecast {
 impl Forecast {
     /// With neither term, with the level, with the slope, and with both.
     fn numbered(number: usize) -> Self {
-        Self { has_slope: number >= 2, has_level: number % 2 == 1, misleading: Vec::new() }
+        Self { has_slope: number >= 2, has_level: number % 2 == 1, ..Self::default() }
     }
 }
 
 pub struct Forecaster<'a> {
     pilot: &'a Pilot<'a>,
     line: Line,
-    /// By row, and the rows by rising time.
+    /// By row, and the rows that have a time, by rising time.
     times: Vec<f64>,
     order: Vec<usize>,
     /// One more term must save this share of the loss.
@@ -48,9 +57,10 @@ pub struct Forecaster<'a> {
 impl<'a> Forecaster<'a> {
     pub fn new(pilot: &'a Pilot, line: Line, tuning: &Tuning, control: &'a Control) -> Self {
         let times = Vec::from_iter(line.distances(&pilot.table));
-        let mut order = Vec::from_iter(0..times.len());
+        let cells = &pilot.table.columns[line.slope.column].cells;
+        let mut order = Vec::from_iter((0..times.len()).filter(|&row| cells.key(row).is_some()));
         order.sort_unstable_by(|&a, &b| times[a].total_cmp(&times[b]).then(a.cmp(&b)));
-        let least_gain = tuning.forecast_gain + 4.0 / ((1.0 - ORIGINS[0]) * times.len() as f64);
+        let least_gain = tuning.forecast_gain + 4.0 / ((1.0 - ORIGINS[0]) * order.len() as f64);
         Self { pilot, line, times, order, least_gain, control }
     }
 
@@ -71,7 +81,14 @@ impl<'a> Forecaster<'a> {
             if self.beats(&losses[more], &losses[plain]) { more } else { plain }
         };
         let chosen = better(better(0, 1), better(2, 3));
-        let (mut best, mut least) = (all[chosen].clone(), losses.swap_remove(chosen));
+        let (mut best, mut least) = (all[chosen].clone(), losses[chosen].clone());
+        // A slope may only make up for the part of a shift that months have taken.
+        if best.has_slope && self.pilot.has_months() {
+            let level = Forecast { is_seasonless: true, ..Forecast::numbered(1) };
+            if !self.beats(&least, &self.losses(&[level])?[0]) {
+                (best, least) = (Forecast::numbered(1), losses.swap_remove(1));
+            }
+        }
         for column in self.followers().filter(|it| !asked.contains(it)).take(MOST_FOLLOWERS) {
             let without =
                 Forecast { misleading: [&best.misleading[..], &[column]].concat(), ..best.clone() };
@@ -80,7 +97,28 @@ impl<'a> Forecaster<'a> {
                 (best, least) = (without, losses);
             }
         }
+        best.has_level = best.has_level || self.has_shifted(&best)?;
+        // Months would take a part of a change of level, and undo it at the turn of the year.
+        let days = self.order.last().map_or(0.0, |&row| self.times[row]) - self.time_at(0.0);
+        let is_chosen = !asked.contains(&self.line.slope.column);
+        if best.has_level && is_chosen && self.pilot.has_months() && days >= SEASONS_DAYS {
+            let losses =
+                self.losses(&[best.clone(), Forecast { is_seasonless: true, ..best.clone() }])?;
+            best.is_seasonless = !self.beats(&losses[0], &losses[1]);
+        }
         Ok(best)
+    }
+
+    /// Whether the very last rows are far from a forecast without the level, and much nearer to one with it.
+    fn has_shifted(&self, flat: &Forecast) -> Result<bool> {
+        let period = [self.time_at(LAST_ORIGIN), f64::INFINITY];
+        let tested = self.order.iter().filter(|&&row| self.times[row] >= period[0]).count();
+        if tested < LEAST_ROWS / 2 || tested == self.order.len() {
+            return Ok(false);
+        }
+        let level = Forecast { has_level: true, ..flat.clone() };
+        Ok(self.loss(&level, period, &HALVED)?
+            < (1.0 - SAVED_AFTER_SHIFT) * self.loss(flat, period, &[])?)
     }
 
     /// The columns that have one value at each time. Rules can learn the luck of single periods from them.
@@ -104,7 +142,7 @@ impl<'a> Forecaster<'a> {
     }
 
     fn time_at(&self, share: f64) -> f64 {
-        let row = self.order.get((share * self.times.len() as f64) as usize);
+        let row = self.order.get((share * self.order.len() as f64) as usize);
         row.map_or(f64::INFINITY, |&row| self.times[row])
     }
 
@@ -113,26 +151,30 @@ impl<'a> Forecaster<'a> {
         let periods =
             ORIGINS.array_windows().map(|it: &[f64; 2]| it.map(|share| self.time_at(share)));
         let can_test = |&[start, end]: &[f64; 2]| {
-            self.times.len() >= LEAST_ROWS && self.time_at(0.0) < start && start < end
+            self.order.len() >= LEAST_ROWS && self.time_at(0.0) < start && start < end
         };
         let periods = Vec::from_iter(periods.filter(can_test));
         let of_forecast =
-            |forecast| periods.par_iter().map(|&period| self.loss(forecast, period)).collect();
+            |forecast| periods.par_iter().map(|&period| self.loss(forecast, period, &[])).collect();
         forecasts.par_iter().map(of_forecast).collect()
     }
 
-    fn loss(&self, forecast: &Forecast, [start, end]: [f64; 2]) -> Result<f64> {
+    fn loss(&self, forecast: &Forecast, [start, end]: [f64; 2], finer: &[usize]) -> Result<f64> {
         let Self { pilot, times, order, .. } = self;
         let earlier = order.partition_point(|&row| times[row] < start);
-        let starts = Vec::from_iter((1..PERIODS).map(|it| times[order[it * earlier / PERIODS]]));
+        let ranks = (1..PERIODS).map(|it| it * earlier / PERIODS);
+        let ranks = ranks.chain(finer.iter().map(|it| earlier - earlier.div_ceil(*it)));
+        let starts = Vec::from_iter(ranks.map(|rank| times[order[rank]]));
         let period = |time: &f64| starts.partition_point(|start| start <= time) as u8;
         let periods = forecast.has_level.then(|| Vec::from_iter(times.iter().map(period)));
-        let weight = |(&time, &weight): (&f64, &f32)| if time < start { weight } else { 0.0 };
-        let weights = Vec::from_iter(times.iter().zip(&pilot.weights).map(weight));
+        let mut weights = vec![0.0; times.len()];
+        order[..earlier].iter().for_each(|&row| weights[row] = pilot.weights[row]);
         let lines = &[self.line][..usize::from(forecast.has_slope)];
-        let bins = Vec::from_iter(
-            periods.as_deref().into_iter().chain(pilot.bins(lines, &forecast.misleading)),
-        );
+        let bins = Vec::from_iter(periods.as_deref().into_iter().chain(pilot.bins(
+            lines,
+            &forecast.misleading,
+            !forecast.is_seasonless,
+        )));
         let fit = pilot.fit_bins(lines, &bins, &weights, SWEEPS, self.control)?;
         let tested = order[earlier..].iter().take_while(|&&row| times[row] < end);
         Ok(tested.map(|&row| pilot.loss(row, fit.scores[row])).sum())

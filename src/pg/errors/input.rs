@@ -26,6 +26,7 @@ impl From<InputError> for Report {
                 invalid(format!("options \"{first}\" and \"{second}\" do not go together"))
                     .detail(match first {
                         "loss" => "A quantile has a loss of its own.",
+                        "linear" => "Each slope counts as a rule, and a model needs room for one more.",
                         _ => "As given, the first asks for classes and the second for a quantity.",
                     })
                     .hint("Leave one of them out.")

@@ -4,7 +4,6 @@ use crate::diagnose::{Doubt, Finding};
 use crate::evaluate::Metrics;
 use crate::intake::{Arranged, Sample};
 use crate::lifecycle::Version;
-use crate::model::Model;
 use crate::objective::Metric;
 use crate::pg::errors::{ERRCODE_SUCCESSFUL_COMPLETION, Report, listed, quoted};
 use crate::table::{
@@ -162,7 +161,7 @@ pub fn announce_groups_of_segments(sample: &Sample<Arranged>) {
 
 pub fn announce_model(version: &Version) {
     announce_score(version);
-    announce_slopes(&version.model);
+    announce_slopes(version);
     for column in version.training.evidence.iter().flat_map(|it| &it.misleading) {
         notice(format!("column {} gets no rules, since it only follows the time", quoted(column)))
             .detail("It has one value at each time, and forecasts of later rows were better without it.")
@@ -201,12 +200,15 @@ pub fn announce_model(version: &Version) {
 }
 
 /// Those that training chose by itself.
-fn announce_slopes(model: &Model) {
+fn announce_slopes(Version { model, training, .. }: &Version) {
     for slope in model.slopes.iter().filter(|it| it.is_bounded) {
         let spec = &model.scale.columns()[slope.column];
         let [low, high] = slope.bounds(spec);
         notice(format!("column {} has a slope from {low} to {high}, and none beyond", quoted(&spec.name)))
-            .hint("List it in \"linear\" to continue the slope for ever, or give linear => '{}' for no slopes.")
+            .hint(match training.options.linear.iter().flatten().any(|it| *it == spec.name) {
+                true => "It has wild values that the target does not follow. Correct them in a view if they are slips.",
+                false => "List it in \"linear\" to continue the slope for ever, or give linear => '{}' for no slopes.",
+            })
             .notice();
     }
 }

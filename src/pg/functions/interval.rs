@@ -2,6 +2,7 @@
 
 use super::predict::predicted_value;
 use super::scorer::{Scorer, StoredAndRow, with_scored_row};
+use crate::evaluate::Level;
 use crate::pg::errors::*;
 use crate::pg::ffi::{Call, RowType, Varlena};
 use crate::pg::store::Need;
@@ -24,7 +25,7 @@ fn vkf_predict_interval(call: &Call, args: Interval) -> Result<Option<Varlena>> 
         call,
         args.scored.split()?,
         Need::Scores,
-        |Scorer { compiled, scoring, .. }, _| {
+        |Scorer { compiled, scoring, interval, .. }, _| {
             let (prediction, quality) =
                 (predicted_value(compiled, scoring)?, compiled.version.training.quality.as_ref());
             let intervals = quality
@@ -34,8 +35,13 @@ fn vkf_predict_interval(call: &Call, args: Interval) -> Result<Option<Varlena>> 
                 .detail("It was trained before release 0.3.0, or measured on fewer than 10 rows.")
                 .hint("Retrain it.")
                 })?;
-            let [low, high] = intervals.around(prediction, intervals.multiples_for(level));
-            Ok(RowType::returned_by(call).row(&values![prediction, low, high]))
+            let (row_type, last) =
+                interval.get_or_insert_with(|| (RowType::lasting(call), Level::new(level)));
+            if last.share != level {
+                *last = Level::new(level);
+            }
+            let [low, high] = intervals.around(prediction, *last);
+            Ok(row_type.row(&values![prediction, low, high]))
         },
     )
 }

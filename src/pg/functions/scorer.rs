@@ -5,10 +5,11 @@ use std::rc::Rc;
 use pgrx::pg_sys::Oid;
 
 use super::inspect::ModelVersion;
+use crate::evaluate::Level;
 use crate::model::Scoring;
 use crate::pg::errors::{Result, refuse};
 use crate::pg::ffi::jsonb::Jsonb;
-use crate::pg::ffi::{Any, Arg, Call, Row, Text};
+use crate::pg::ffi::{Any, Arg, Call, Row, RowType, Text};
 use crate::pg::planner::is_marked_as_fixed;
 use crate::pg::score::{Missing, RowReader, shown_value};
 use crate::pg::store::{Binding, Compiled, Export, Need, exported_model, stored_model};
@@ -54,6 +55,8 @@ pub struct Scorer<'a> {
     pub scoring: &'a Scoring,
     pub probabilities: &'a mut Vec<f64>,
     pub reader: &'a mut RowReader,
+    /// For a function of intervals: the type of its result, and the last level.
+    pub interval: &'a mut Option<(RowType, Level)>,
 }
 
 #[derive(Default)]
@@ -66,6 +69,7 @@ struct Site {
     kept: Option<Rc<Compiled>>,
     /// It stays set after an error, which may have left the binding half changed.
     is_reading: bool,
+    interval: Option<(RowType, Level)>,
 }
 
 /// Scores the call's row with its model, and passes both to `answer`. A NULL model or row gives
@@ -105,8 +109,8 @@ pub fn with_scored_row<T>(
             .map(|()| None);
     }
     let is_kept = site.kept.as_ref().is_some_and(|kept| Rc::ptr_eq(kept, compiled));
-    answer(Scorer { compiled, is_kept, scoring, probabilities, reader: &mut reader.others }, &row)
-        .map(Some)
+    let (reader, interval) = (&mut reader.others, &mut site.interval);
+    answer(Scorer { compiled, is_kept, scoring, probabilities, reader, interval }, &row).map(Some)
 }
 
 impl Site {

@@ -27,8 +27,8 @@ fn sentence(model: &Model, hypothesis: &Hypothesis, slope: &Slope) -> Markup {
     let spec = &model.scale.columns()[slope.column];
     let unit = match spec.keys() {
         keys if keys.is_number() => "",
-        Ordered::Time => " h",
-        _ => " d",
+        Ordered::Time => " hours",
+        _ => " days",
     };
     let [low, high] = slope.bounds(spec);
     let step = libm::exp10(libm::log10(slope.spread.max(1e-300)).floor());
