@@ -61,11 +61,13 @@ fn defined(value: f64) -> Option<f64> {
 impl Outcomes {
     /// The weighted mean of a function of the true and the predicted value.
     pub fn mean(&self, of: impl Fn(f64, f64) -> f64) -> f64 {
-        let rows = || self.values.iter().enumerate();
-        let sum: f64 = rows()
-            .map(|(row, &[actual, predicted])| self.weight(row) * of(actual, predicted))
-            .sum();
-        sum / rows().map(|(row, _)| self.weight(row)).sum::<f64>()
+        self.mean_of_rows(self.values.len(), |row| of(self.values[row][0], self.values[row][1]))
+    }
+
+    /// The weighted mean of a function of the first so many rows.
+    pub fn mean_of_rows(&self, rows: usize, of: impl Fn(usize) -> f64) -> f64 {
+        let sum: f64 = (0..rows).map(|row| self.weight(row) * of(row)).sum();
+        sum / (0..rows).map(|row| self.weight(row)).sum::<f64>()
     }
 
     /// The best prediction that is the same for all rows.

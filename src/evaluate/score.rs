@@ -62,7 +62,7 @@ impl Outcomes {
         };
         let (rows, losses) = (self.rows(), Vec::from_iter((0..self.rows()).map(loss)));
         let total: f64 = (0..rows).map(|row| self.weight(row)).sum();
-        let mean = (0..rows).map(|row| self.weight(row) * losses[row]).sum::<f64>() / total;
+        let mean = self.mean_of_rows(rows, |row| losses[row]);
         [
             mean,
             self.variances(rows, |row| self.weight(row) / total * (losses[row] - mean))[1].sqrt(),

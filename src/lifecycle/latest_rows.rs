@@ -71,11 +71,8 @@ fn of_mean(outcomes: &Outcomes) -> Option<Surprise> {
 /// That of the class which is furthest from its expected odds.
 fn of_classes(outcomes: &Outcomes) -> Option<Surprise> {
     let rows = outcomes.rows() as f64;
-    let total: f64 = (0..outcomes.rows()).map(|row| outcomes.weight(row)).sum();
     let of_class = |class: usize| {
-        let share = |of_row: &dyn Fn(usize) -> f64| {
-            (0..outcomes.rows()).map(|row| outcomes.weight(row) * of_row(row)).sum::<f64>() / total
-        };
+        let share = |of_row: &dyn Fn(usize) -> f64| outcomes.mean_of_rows(outcomes.rows(), of_row);
         let expected = share(&|row| outcomes.probability(row, class));
         let actual = share(&|row| f64::from(outcomes.actual[row] as usize == class));
         let odds =

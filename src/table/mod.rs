@@ -35,7 +35,8 @@ pub use excerpt::excerpt;
 pub use keys::{Codebook, KeyList, NullRows};
 pub use notation::Notation;
 pub use ordered::{
-    NAN_KEY, Ordered, decimal_floor, decimal_key, float_key, interval_label, key_float,
+    MICROS_PER_DAY, NAN_KEY, Ordered, decimal_floor, decimal_key, float_key, interval_label,
+    key_float,
 };
 pub use parcel::{ParcelReader, ParcelWriter};
 pub use part::{MAX_POSITIONS, Part, Unit};

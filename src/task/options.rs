@@ -269,6 +269,7 @@ impl Options {
         } else if self.positive.is_some() && self.undecided == Some(Undecided::Vote) {
             return Err(InputError::Conflicting(["positive", "undecided"]));
         }
+        let slopes = self.linear.as_ref().map_or(0, Vec::len);
         if self.power.is_some() && self.loss != Some(LossName::Tweedie) {
             return Err(InputError::ForAnotherLoss { option: "power", losses: &["tweedie"] });
         } else if self.exposure.is_some() && self.objective().link() != Link::Log {
@@ -276,11 +277,9 @@ impl Options {
                 option: "exposure",
                 losses: &["poisson", "tweedie"],
             });
-        } else if self.linear.as_ref().is_some_and(|it| it.len() >= MAX_SLOPES) {
+        } else if slopes >= MAX_SLOPES {
             return Err(InputError::OverLimit { option: "linear", limit: MAX_SLOPES as u64 - 1 });
-        }
-        let slopes = self.linear.as_ref().map_or(0, Vec::len) as i64;
-        if slopes > 0 && self.max_rules.is_some_and(|it| it <= slopes) {
+        } else if slopes > 0 && self.max_rules.is_some_and(|it| it <= slopes as i64) {
             return Err(InputError::Conflicting(["linear", "max_rules"]));
         }
         self.check_ranges()?;

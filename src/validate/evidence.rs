@@ -92,7 +92,19 @@ impl Quality {
             .all(Intervals::is_valid)
     }
 
-    /// With the scores. `None` without any rows.
+    /// The `metrics` are those of the `outcomes`. `None` without any rows.
+    pub(super) fn new(
+        model: &Model,
+        outcomes: &Outcomes,
+        metrics: Metrics,
+        control: &Control,
+    ) -> Result<Option<Self>> {
+        let charts = Charts::of(outcomes, model.classes.len(), model.class_of_interest(), control)?;
+        let intervals = Intervals::of(outcomes, model);
+        Ok((metrics.rows > 0).then_some(Self { metrics, charts, intervals, earlier: None }))
+    }
+
+    /// With the scores.
     pub fn of(
         model: &Model,
         outcomes: &Outcomes,
@@ -101,15 +113,6 @@ impl Quality {
         let positive = model.class_of_interest();
         let metrics = outcomes.metrics(positive, control)?;
         let scores = outcomes.scores(&metrics, positive);
-        let charts = Charts::of(outcomes, model.classes.len(), positive, control)?;
-        Ok((
-            (metrics.rows > 0).then_some(Self {
-                metrics,
-                charts,
-                intervals: Intervals::of(outcomes, model),
-                earlier: None,
-            }),
-            scores,
-        ))
+        Ok((Self::new(model, outcomes, metrics, control)?, scores))
     }
 }

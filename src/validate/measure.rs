@@ -6,7 +6,7 @@
 use super::overlap::overlap;
 use super::{Basis, EarlierIntervals, Evidence, Fitter, Quality, Tested};
 use crate::diagnose::{has_time_column, names_entity, time_column};
-use crate::evaluate::{Charts, Intervals, Metrics, Outcomes, Score};
+use crate::evaluate::{Intervals, Metrics, Outcomes, Score};
 use crate::model::Model;
 use crate::objective::Metric;
 use crate::split::{Deal, Groups, Periods};
@@ -91,14 +91,8 @@ impl Measurer<'_> {
         let Some(Measured { basis, outcomes, metrics, scores }) = reported.or(usual) else {
             return Ok((None, evidence));
         };
-        let (classes, positive) = (self.model.classes.len(), self.model.class_of_interest());
-        let charts = Charts::of(&outcomes, classes, positive, control)?;
-        let quality = (metrics.rows > 0).then_some(Quality {
-            metrics,
-            charts,
-            intervals: Intervals::of(&outcomes, self.model),
-            earlier,
-        });
+        let quality = Quality::new(self.model, &outcomes, metrics, control)?;
+        let quality = quality.map(|it| Quality { earlier, ..it });
         Ok((quality, Evidence { basis, scores, ..evidence }))
     }
 
@@ -195,7 +189,8 @@ impl Measurer<'_> {
         };
         for score in &mut measured.scores {
             // Over several periods a trend alone would explain much of the target, so each is scored by itself.
-            let (values, count) = (values(score.metric), values(score.metric).len() as f64);
+            let values = values(score.metric);
+            let count = values.len() as f64;
             if count > 1.0 {
                 score.value = values.iter().sum::<f64>() / count;
                 let variance =

@@ -2,9 +2,8 @@
 
 use crate::model::Slope;
 use crate::scale::SHARED_BY;
-use crate::table::{Ordered, Table, float_key};
+use crate::table::{MICROS_PER_DAY, Ordered, Table, float_key};
 
-const MICROSECONDS_PER_DAY: i64 = 86_400_000_000;
 /// Microseconds stay exact in a float for twice as many days.
 const FAR_DAYS: i64 = 50_000;
 /// In spans of the training's values.
@@ -49,14 +48,12 @@ impl Line {
         let span = Some(high - low).filter(|&it| it > 0.0)?;
         let (unit, far) = match keys {
             Ordered::Date => (1.0, FAR_DAYS as f64),
-            Ordered::Time => (MICROSECONDS_PER_DAY as f64 / 24.0, MICROSECONDS_PER_DAY as f64),
+            Ordered::Time => (MICROS_PER_DAY as f64 / 24.0, MICROS_PER_DAY as f64),
             _ if keys.is_number() => {
                 (libm::exp10(libm::log10(span).floor() - 1.0), FAR_SPANS * span)
             }
-            _ if span < MICROSECONDS_PER_DAY as f64 => {
-                (1e6, (FAR_DAYS * MICROSECONDS_PER_DAY) as f64)
-            }
-            _ => (MICROSECONDS_PER_DAY as f64, (FAR_DAYS * MICROSECONDS_PER_DAY) as f64),
+            _ if span < MICROS_PER_DAY as f64 => (1e6, (FAR_DAYS * MICROS_PER_DAY) as f64),
+            _ => (MICROS_PER_DAY as f64, (FAR_DAYS * MICROS_PER_DAY) as f64),
         };
         let ends = match reach {
             Reach::Unbounded => [middle - far, middle + far],
@@ -68,10 +65,10 @@ impl Line {
             _ if keys.is_number() => {
                 float_key(format!("{units}e{}", libm::log10(unit).round()).parse().unwrap_or(0.0))
             }
-            Ordered::Time => ((units * unit) as i64).clamp(0, MICROSECONDS_PER_DAY),
+            Ordered::Time => ((units * unit) as i64).clamp(0, MICROS_PER_DAY),
             // The server's dates begin 6,712 years before 2000.
             _ => ((units * unit) as i64)
-                .max(-2_451_000 * if keys == Ordered::Date { 1 } else { MICROSECONDS_PER_DAY }),
+                .max(-2_451_000 * if keys == Ordered::Date { 1 } else { MICROS_PER_DAY }),
         };
         let range = [key((ends[0] / unit).floor()), key((ends[1] / unit).ceil())];
         let center = center.unwrap_or_else(|| key((middle / unit).round()));

@@ -102,11 +102,10 @@ fn vkf_scorecard(call: &Call, args: Card) -> Result<Rows> {
     let (base, writer) = (whole(card.base)?, compiled.rule_writer());
     rows.push(|| values![None::<&str>, "true", base]);
     for &(index, points, power) in &card.slopes {
-        let (column, points) = (
-            &model.scale.columns()[model.slopes[model.hypotheses[index].id as usize - 1].column],
-            whole(points)?,
-        );
-        let distance = writer.term(model, &model.hypotheses[index], |_| true);
+        let (hypothesis, points) = (&model.hypotheses[index], whole(points)?);
+        let slope = model.slope_of(hypothesis).expect("the card lists it as a slope");
+        let column = &model.scale.columns()[slope.column];
+        let distance = writer.term(model, hypothesis, |_| true);
         rows.push(|| values![&column.name, format!("({distance}) / 1e{power}"), points]);
     }
     for (effect, answer, points) in &card.lines {

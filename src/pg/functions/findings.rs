@@ -199,7 +199,7 @@ pub fn announce_model(version: &Version) {
     }
 }
 
-/// Those that training chose by itself.
+/// Those that end somewhere: all that training chose, and those that wild values have bounded.
 fn announce_slopes(Version { model, training, .. }: &Version) {
     for slope in model.slopes.iter().filter(|it| it.is_bounded) {
         let spec = &model.scale.columns()[slope.column];

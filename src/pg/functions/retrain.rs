@@ -10,9 +10,8 @@ use crate::pg::ffi::{Arg, Call, Regclass, Varlena, server};
 use crate::pg::job::Job;
 use crate::pg::store::{Entry, ModelTable, ModelWriter};
 use crate::render::{objections, quote_literal};
+use crate::table::MICROS_PER_DAY;
 use crate::task::InputError;
-
-const MICROSECONDS_PER_DAY: f64 = 86_400e6;
 
 sql_functions!(vkf_retrain);
 
@@ -140,7 +139,7 @@ fn retrain(call: &Call, writer: &ModelWriter, policy: &Policy, job: &Job) -> Res
     let active = (is_whole && old_entry.active).then(|| Active {
         version: &old,
         days: server::GetCurrentTimestamp().saturating_sub(trained_at) as f64
-            / MICROSECONDS_PER_DAY,
+            / MICROS_PER_DAY as f64,
         hold: (!policy.fail_on_reject).then_some(&hold),
     });
     let night = Night { new: &new, sample: &sample, validation: validation.as_ref() };
