@@ -124,6 +124,18 @@ AS 'MODULE_PATHNAME' LANGUAGE c STABLE PARALLEL SAFE COST 25 SUPPORT vkf_row_sup
 COMMENT ON FUNCTION vkf_predict_interval(regclass, "any", double precision, integer, text) IS
     'the quantity that a model predicts for a row, with an interval';
 
+CREATE FUNCTION vkf_features(model regclass, version integer DEFAULT NULL)
+RETURNS TABLE (column_name text, description text, expression text)
+AS 'MODULE_PATHNAME' LANGUAGE c STABLE PARALLEL SAFE ROWS 20;
+COMMENT ON FUNCTION vkf_features(regclass, integer) IS
+    'the columns that a model derives from related tables';
+
+CREATE FUNCTION vkf_features_query(model regclass, source regclass, version integer DEFAULT NULL)
+RETURNS text
+AS 'MODULE_PATHNAME' LANGUAGE c STABLE PARALLEL RESTRICTED;
+COMMENT ON FUNCTION vkf_features_query(regclass, regclass, integer) IS
+    'a plain query that gives the rows of a relation with the derived columns of a model';
+
 CREATE FUNCTION vkf_compare(
     model regclass,
     source regclass,
@@ -174,7 +186,11 @@ DECLARE
         ['all', 'undecided text DEFAULT NULL'],
         ['all', 'linear text[] DEFAULT NULL'],
         ['all', 'exposure text DEFAULT NULL'],
-        ['all', 'power double precision DEFAULT NULL']
+        ['all', 'power double precision DEFAULT NULL'],
+        ['reads', 'related regclass[] DEFAULT NULL'],
+        ['reads', 'as_of text DEFAULT NULL'],
+        ['reads', 'links jsonb DEFAULT NULL'],
+        ['reads', 'times jsonb DEFAULT NULL']
     ];
     f record;
     entry text[];

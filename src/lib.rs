@@ -14,6 +14,7 @@ pub mod model;
 pub mod objective;
 #[cfg(feature = "server")]
 mod pg;
+pub mod related;
 pub mod render;
 pub mod runtime;
 pub mod scale;

@@ -4,7 +4,9 @@ NAME.sql creates the table NAME and NAME.csv fills it. The target is `class`, an
 splits the rows for cross-validation.
 """
 
+import gzip
 import os
+import re
 from pathlib import Path
 
 from .cluster import Cluster
@@ -42,3 +44,16 @@ def load(cluster: Cluster, name: str, database: str = "postgres") -> None:
             *("--command", f"VACUUM ANALYZE {name}"),
             stdin=rows,
         )
+
+
+def load_related(cluster: Cluster, name: str, database: str = "postgres") -> None:
+    """Create and fill the tables of the database `related/NAME`, and those of its tasks."""
+    home = path(f"related/{name}")
+    psql = ("psql", "--no-psqlrc", "--dbname", database, "--variable", "ON_ERROR_STOP=1")
+    cluster.run(*psql, "--file", home / "schema.sql")
+    for table in re.findall(r"CREATE TABLE (\w+)", (home / "schema.sql").read_text()):
+        rows = gzip.decompress((home / f"{table}.csv.gz").read_bytes()).decode()
+        cluster.run(*psql, "--command", f"COPY {table} FROM STDIN (FORMAT csv, HEADER)", input=rows)
+    cluster.run(*psql, "--command", "VACUUM ANALYZE")
+    if (home / "tasks.sql").exists():
+        cluster.run(*psql, "--file", home / "tasks.sql", "--command", "VACUUM ANALYZE")

@@ -40,3 +40,15 @@ COMMENT ON FUNCTION vkf_to_sql IS 'a plain SQL expression that predicts as a mod
 CREATE FUNCTION vkf_report(model regclass, version integer DEFAULT NULL) RETURNS text
 AS 'MODULE_PATHNAME' LANGUAGE c STABLE PARALLEL SAFE COST 10000;
 COMMENT ON FUNCTION vkf_report IS 'a self-contained HTML page about a model';
+
+CREATE FUNCTION vkf_features(model regclass, version integer DEFAULT NULL)
+RETURNS TABLE (column_name text, description text, expression text)
+AS 'MODULE_PATHNAME' LANGUAGE c STABLE PARALLEL SAFE ROWS 20;
+COMMENT ON FUNCTION vkf_features(regclass, integer) IS
+    'the columns that a model derives from related tables';
+
+CREATE FUNCTION vkf_features_query(model regclass, source regclass, version integer DEFAULT NULL)
+RETURNS text
+AS 'MODULE_PATHNAME' LANGUAGE c STABLE PARALLEL RESTRICTED;
+COMMENT ON FUNCTION vkf_features_query(regclass, regclass, integer) IS
+    'a plain query that gives the rows of a relation with the derived columns of a model';

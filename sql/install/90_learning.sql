@@ -35,7 +35,11 @@ DECLARE
         ['all', 'undecided text DEFAULT NULL'],
         ['all', 'linear text[] DEFAULT NULL'],
         ['all', 'exposure text DEFAULT NULL'],
-        ['all', 'power double precision DEFAULT NULL']
+        ['all', 'power double precision DEFAULT NULL'],
+        ['reads', 'related regclass[] DEFAULT NULL'],
+        ['reads', 'as_of text DEFAULT NULL'],
+        ['reads', 'links jsonb DEFAULT NULL'],
+        ['reads', 'times jsonb DEFAULT NULL']
     ];
     f record;
     entry text[];

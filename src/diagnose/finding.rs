@@ -20,6 +20,8 @@ pub enum Finding {
     Copies(usize),
     /// The weights count equal rows.
     FrequencyTable,
+    /// Entities were left out with all their rows, since their events did not fit the memory.
+    SampledEntities,
 }
 
 /// Why a column may not be read as its user expects.

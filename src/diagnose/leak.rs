@@ -12,7 +12,7 @@ pub(super) const LEAK: f64 = 0.06;
 /// An important column that alone all but determines the target.
 pub fn leaking_column<'t>(table: &'t Table, importance: &[(usize, f64)]) -> Option<&'t Column> {
     const LEAST_SHARE: f64 = 0.2;
-    let target = table.target.as_ref().filter(|_| table.columns.len() > 1)?;
+    let target = table.target.as_ref()?;
     let rows = balanced_sample(target);
     let at_random: Vec<Pair> = rows.array_windows().copied().collect();
     let leaks = |column: &&Column| {

@@ -25,7 +25,9 @@ impl Table {
         let find = |name: &Option<String>| {
             self.columns.iter().find(|column| Some(&column.spec.name) == name.as_ref()).cloned()
         };
-        (self.group, self.time) = (find(&options.group_by), find(&options.order_by));
+        // Related tables have given the rows their entity and their `as_of`, unless these options name others.
+        let (group, time) = (find(&options.group_by), find(&options.order_by));
+        (self.group, self.time) = (group.or(self.group.take()), time.or(self.time.take()));
         if let Some(time) = self.time.as_ref().filter(|it| !matches!(it.cells, Cells::Keys { .. }))
         {
             return Err(InputError::Unordered { column: time.spec.name.clone() });

@@ -69,6 +69,12 @@ impl<S: Stage> Sample<S> {
         self.table.retain(rows, control)
     }
 
+    /// Keeps only some rows, to save memory.
+    pub fn thin_out(&mut self, rows: &BitSet, control: &Control) -> runtime::Result<()> {
+        self.is_shrunk = true;
+        self.retain(rows, control)
+    }
+
     /// Drops about a quarter of the rows, sparing rare classes. It returns false if none can go.
     pub fn shrink(&mut self, control: &Control) -> runtime::Result<bool> {
         let before = self.table.rows;

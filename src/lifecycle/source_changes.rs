@@ -8,6 +8,7 @@ use super::turnover::Turnover;
 use super::{Objection, Version};
 use crate::diagnose::is_time;
 use crate::evaluate::{Portion, Shift};
+use crate::related::Derived;
 use crate::table::Table;
 use crate::validate::Evidence;
 
@@ -124,8 +125,11 @@ pub fn of_target(old: &Version, rows: &Table, turnover: Turnover) -> Vec<Change>
 pub fn of_column(old: &Version, rows: &Table, index: usize, turnover: Turnover) -> Vec<Change> {
     let column = &rows.columns[index];
     let mut shifts = old.training.profiles[index].shifts(column);
-    // Time moves on, and with it every date. But dates do not go back, or all become the same.
-    if is_time(column) || old.training.options.order_by.as_ref() == Some(&column.spec.name) {
+    let (training, name) = (&old.training, &column.spec.name);
+    let is_age =
+        training.derivation.as_ref().and_then(|it| it.find(name)).is_some_and(Derived::is_age);
+    // Time moves on, and with it every date and age. But they do not go back, or all become the same.
+    if is_time(column) || is_age || training.options.order_by.as_ref() == Some(name) {
         shifts.retain(|it| match it.portion {
             Portion::Below(..) => it.now > it.was,
             Portion::Outside(keys, was, now) => {

@@ -7,6 +7,8 @@ use crate::evaluate::{Comparison, Headline, Metrics, Profile};
 use crate::explain::Census;
 use crate::learn::ChainCounts;
 use crate::model::{Hypothesis, Method, Model, Quantity};
+use crate::related::Derivation;
+use crate::table::CatalogName;
 use crate::task::{MAX_CLASSES, Options};
 use crate::validate::{Evidence, Quality};
 
@@ -14,11 +16,7 @@ use crate::validate::{Evidence, Quality};
 pub(super) const MAX_ROWS: u64 = 1 << 48;
 
 /// A relation by name, since OIDs change when a database is restored.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct RelationName {
-    pub schema: String,
-    pub name: String,
-}
+pub type RelationName = CatalogName;
 
 /// What a retraining reads. Its features are the columns of the model's scale.
 #[derive(Clone, Debug, PartialEq)]
@@ -58,6 +56,8 @@ pub struct Training {
     pub baseline: Option<Baseline>,
     /// Those with which a target of `money` was read, whatever a later session's currency has.
     pub money_decimals: Option<u8>,
+    /// How some of the model's columns follow from related tables.
+    pub derivation: Option<Derivation>,
     pub status: Status,
     /// For people to read: why the version ended early or was not activated.
     pub reason: Option<String>,
@@ -133,6 +133,7 @@ impl Version {
             && self.training.profiles.len() == scale.columns().len()
             && self.model.has_sound_terms()
             && self.training.quality.as_ref().is_none_or(Quality::is_valid)
+            && self.training.derivation.as_ref().is_none_or(|it| it.is_valid(scale.columns()))
             && self.training.options.check().is_ok()
     }
 

@@ -15,6 +15,7 @@ mod job;
 mod planner;
 mod progress;
 mod queries;
+mod related;
 mod score;
 mod source;
 mod store;

@@ -11,6 +11,7 @@ mod literal;
 mod markup;
 mod objection;
 mod prediction;
+mod related;
 mod report;
 mod rule;
 mod slope;
@@ -23,5 +24,6 @@ pub use objection::objections;
 pub use prediction::{
     LONGEST_COMPILED, prediction_sql, probability_sql, refusing, uncompiled, vote_sql,
 };
+pub use related::{derived_expression, features_query, joins, step_column};
 pub use report::{HistoryEntry, Numbered, Page};
 pub use rule::RuleWriter;

@@ -30,6 +30,7 @@ macro_rules! unchanged {
 
 unchanged!(bool, char, u8, u32, u64, usize, i32, i64, f64, String, serde_json::Value);
 unchanged!(BTreeMap<String, f64>, BTreeMap<String, i8>, BTreeMap<String, Vec<String>>);
+unchanged!(BTreeMap<String, Option<String>>);
 unchanged!((f64, f64), (f64, f64, u64), (usize, Option<usize>, u64), [f64; 5], [u32; 2]);
 
 /// Declares a stored type that has the same fields or variants as a type of the engine, and

@@ -8,7 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use super::convert::Convert;
 use super::format1::{self, Axis, Bins, ChainCounts, ClassWeight, Key, Kind, Method, Origin};
-use crate::{evaluate, explain, lifecycle, model, objective, scale, table, task, validate};
+use crate::{
+    evaluate, explain, lifecycle, model, objective, related, scale, table, task, validate,
+};
 
 pub type Header = format1::Header<Training, Column, Feature>;
 /// The member of a header's `model` that holds a [`Quantity`], unless the model has classes.
@@ -88,9 +90,34 @@ mirror!(struct Training as lifecycle::Training {
     baseline: Option<Baseline>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     money_decimals: Option<u8>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    derivation: Option<Derivation>,
     #[serde(default = "Status::accepted")]
     status: Status,
     reason: Option<String>,
+});
+mirror!(struct Derivation as related::Derivation {
+    as_of: Option<AsOf>, entity: Vec<String>, paths: Vec<Path>, columns: Vec<Derived>,
+});
+mirror!(struct AsOf as related::AsOf { column: String, clock: Clock });
+mirror!(enum Clock as related::Clock { Date, Timestamp, Zoned });
+mirror!(struct Path as related::Path { name: String, steps: Vec<Step>, times: Vec<Time>, unit: u32, inputs: Vec<Input> });
+mirror!(struct Step as related::Step {
+    table: CatalogName, columns: Vec<String>, from: usize, from_columns: Vec<String>, is_lookup: bool,
+});
+mirror!(struct Time as related::Time { step: usize, column: String, clock: Clock });
+mirror!(struct Input as related::Input { step: usize, column: String, kind: InputKind });
+mirror!(enum InputKind as related::InputKind {
+    Whole, Number(decimals: i32), Money(decimals: u8), Label, Flag, Date(clock: Clock),
+});
+mirror!(struct Derived as related::Derived {
+    name: String, path: usize, measure: Measure, input: Option<usize>, window: Window, conditions: Vec<Condition>,
+});
+mirror!(struct Condition as related::Condition { input: usize, label: String });
+mirror!(enum Window as related::Window { All, Seconds(seconds: u32), Latest(times: u32) });
+mirror!(enum Measure as related::Measure {
+    Count, Share, Sum, Mean, Least, Greatest, Distinct, ActiveDays, SinceFirst, SinceLast, MeanGap, Overdue, Rate,
+    Value, Age,
 });
 mirror!(struct Baseline as lifecycle::Baseline {
     sketch: Sketch, classes: Vec<u64>, effective_rows: Option<u64>, target: Option<Profile>, prediction: Profile, fit: Fit,
@@ -143,6 +170,14 @@ mirror!(struct Options as task::Options {
     linear: Option<Vec<String>>,
     exposure: Option<String>,
     power: Option<f64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    related: Option<Vec<String>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    as_of: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    links: Option<BTreeMap<String, Option<String>>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    times: Option<BTreeMap<String, Option<String>>>,
 });
 mirror!(enum Undecided as model::Undecided { Null, Vote });
 mirror!(struct Column as table::ColumnSpec {

@@ -137,7 +137,7 @@ pub fn agreement(sizes: impl Iterator<Item = usize>) -> f64 {
 pub enum Covering {
     Features,
     Target,
-    /// The columns of `group_by` and `order_by`.
+    /// The key, and the columns of `group_by` and `order_by`.
     Roles,
     Weight,
 }
@@ -148,9 +148,10 @@ pub struct Digests<'t>(Vec<Terms<'t>>);
 impl<'t> Digests<'t> {
     /// About so many `rows` will be asked for.
     pub fn new(table: &'t Table, covering: Covering, rows: usize) -> Self {
-        let Table { columns, target, group, time, weights, .. } = table;
+        let Table { columns, target, key, group, time, weights, .. } = table;
         let others = [
             (Covering::Target, target),
+            (Covering::Roles, key),
             (Covering::Roles, group),
             (Covering::Roles, time),
             (Covering::Weight, weights),

@@ -126,7 +126,7 @@ pub struct Table {
     pub columns: Vec<Column>,
     /// Each row's class, as a label, or its quantity, as a float's key.
     pub target: Option<Column>,
-    /// Each row's name, as a label.
+    /// Each row's name, as a label. In a training with related tables: a digest of its keys and its `as_of`.
     pub key: Option<Column>,
     /// Floats above 0. A context has none.
     pub weights: Option<Column>,

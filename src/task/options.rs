@@ -166,6 +166,11 @@ pub struct Options {
     pub linear: Option<Vec<String>>,
     pub exposure: Option<String>,
     pub power: Option<f64>,
+    /// These four are kept for people to read. A version's `Derivation` has what follows from them.
+    pub related: Option<Vec<String>>,
+    pub as_of: Option<String>,
+    pub links: Option<BTreeMap<String, Option<String>>>,
+    pub times: Option<BTreeMap<String, Option<String>>>,
 }
 
 const DIRECTIONS: &str = "a JSON object with 1 or -1 for each column, such as {\"debt\": 1}";

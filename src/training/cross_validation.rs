@@ -9,6 +9,7 @@ use crate::evaluate::Metrics;
 use crate::intake::{Arranged, Sample};
 use crate::learn::Tuning;
 use crate::lifecycle::Version;
+use crate::related::Histories;
 use crate::runtime::Control;
 use crate::split::{Deal, Groups, Periods, Split};
 use crate::table::{Column, Table};
@@ -18,6 +19,8 @@ use crate::validate::{Basis, Fitter, check_roles};
 pub struct CrossValidation<'a> {
     pub options: &'a Options,
     pub folds: usize,
+    /// See [`Fitter::histories`].
+    pub histories: Option<&'a Histories>,
 }
 
 pub struct CrossValidated {
@@ -49,9 +52,15 @@ impl CrossValidation<'_> {
             return Ok(None);
         }
         let (options, tuning) = (self.options, &Tuning::DEFAULT);
-        Pipeline { options, validation: None, started: Instant::now(), tuning }
-            .run(sample, control)
-            .map(Some)
+        Pipeline {
+            options,
+            validation: None,
+            histories: self.histories,
+            started: Instant::now(),
+            tuning,
+        }
+        .run(sample, control)
+        .map(Some)
     }
 
     fn attempt(
@@ -80,6 +89,7 @@ impl CrossValidation<'_> {
                 boosts,
                 keys,
                 scaled: sample.scaled(),
+                histories: self.histories,
                 control,
             };
             let split: Split = match &folds {

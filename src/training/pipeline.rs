@@ -14,6 +14,7 @@ use crate::learn::{Trained, Tuning};
 use crate::lifecycle::{Baseline, ComparedRows, Training, Version};
 use crate::model::{Method, Model};
 use crate::objective::Metric;
+use crate::related::Histories;
 use crate::runtime::Control;
 use crate::scale::Variables;
 use crate::table::Table;
@@ -29,6 +30,8 @@ pub struct Pipeline<'a> {
     pub options: &'a Options,
     /// Rows to measure on, with the columns of the sample.
     pub validation: Option<&'a Table>,
+    /// See [`Fitter::histories`].
+    pub histories: Option<&'a Histories>,
     pub started: Instant,
     pub tuning: &'a Tuning,
 }
@@ -61,6 +64,7 @@ impl Pipeline<'_> {
             boosts,
             keys: sample.keys(),
             scaled: sample.scaled(),
+            histories: self.histories,
             control,
         }
     }
@@ -70,7 +74,8 @@ impl Pipeline<'_> {
         let (options, table, boosts) = (self.options, &sample.table, &sample.boosts());
         let examples = Examples::of(sample, options, control)?;
         let fitter = |share| self.fitter(sample, boosts, share, control);
-        let has_trial = options.method != Method::Weighted || options.order_by.is_some();
+        let has_trial =
+            options.method != Method::Weighted || table.time.is_some() || self.histories.is_some();
         let share = if has_trial && self.validation.is_none() { SHARE_OF_TIME } else { 1.0 };
         // What needs no model keeps a thread busy while the training has work for only one.
         let (fitted, profiles) =
@@ -91,10 +96,16 @@ impl Pipeline<'_> {
             entity: sample.entity().map(|index| &examples.table.columns[index]),
             importance: &|| (*importance).clone(),
         };
+        // The rows that the learner held out had helped to choose the derived columns.
+        let held_out = held_out.filter(|_| self.histories.is_none() || table.time.is_some());
         let (quality, mut evidence) = measurer.run(held_out, self.validation)?;
         let score = Metric::main(&model).among(&evidence.scores);
         let is_suspicious = score.is_some_and(|score| score.value >= SUSPICIOUS_SCORE);
-        let leak = is_suspicious.then(|| leaking_column(&examples.table, &importance)).flatten();
+        // With one column there is nothing else to go by, unless it was chosen from many.
+        let has_choice = table.columns.len() > 1 || options.related.is_some();
+        let leak = (is_suspicious && has_choice)
+            .then(|| leaking_column(&examples.table, &importance))
+            .flatten();
         // A trend makes the time look like one.
         let leak = leak.filter(|it| {
             !(is_time(it) || it.spec.is_order)

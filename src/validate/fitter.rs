@@ -8,6 +8,7 @@ use crate::fca::BitSet;
 use crate::learn::{Linear, Trained, Tuning, refit, train};
 use crate::model::{Model, round_weight};
 use crate::objective::Link;
+use crate::related::Histories;
 use crate::runtime::{self, Control};
 use crate::split::{Deal, Groups, Periods, Split};
 use crate::table::{Table, Terms};
@@ -28,6 +29,8 @@ pub struct Fitter<'a> {
     pub keys: &'a [usize],
     /// The columns whose scales the user has named.
     pub scaled: &'a [usize],
+    /// Given if the table's derived columns were chosen on so few rows that trials must choose them again.
+    pub histories: Option<&'a Histories>,
     pub control: &'a Control,
 }
 
@@ -165,6 +168,17 @@ impl Fitter<'_> {
 
     /// A model of the rows to fit, and its outcomes on the others.
     pub fn trial(&self, table: &Table, split: &Split) -> Result<(Model, Outcomes)> {
+        if let Some(histories) = self.histories {
+            let _memory = self.control.reserve(2 * table.bytes())?;
+            let table = histories.chosen_again(
+                table,
+                &split.fitted,
+                self.options,
+                self.deadline,
+                self.control,
+            )?;
+            return Self { histories: None, ..self.clone() }.trial(&table, split);
+        }
         let model = self.fit_part(table, &split.fitted)?;
         let (tested, mut memory) = self.part(table, &split.tested)?;
         memory.grow(model.bytes())?;

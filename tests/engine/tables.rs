@@ -59,8 +59,13 @@ pub fn arranged(table: Table, options: &Options) -> Sample<Arranged> {
 }
 
 pub fn train_with(table: Table, options: &Options) -> Version {
-    let pipeline =
-        Pipeline { options, validation: None, started: Instant::now(), tuning: &Tuning::DEFAULT };
+    let pipeline = Pipeline {
+        options,
+        validation: None,
+        histories: None,
+        started: Instant::now(),
+        tuning: &Tuning::DEFAULT,
+    };
     pipeline.run(&mut arranged(table, options), &Control::unlimited()).unwrap()
 }
 

@@ -40,22 +40,31 @@ impl Tuning {
                 ..self.thorough()
             },
             (_, Some(Effort::High)) => self.thorough(),
+            // Derived columns are few and much alike, so averaging over them costs little and gains a percent.
+            _ if task.options.related.is_some() => self.averaging(),
             _ => self.clone(),
         }
     }
 
-    /// More learners, smaller steps, and a lower price for more rules.
-    fn thorough(&self) -> Self {
+    /// More learners, and smaller steps.
+    fn averaging(&self) -> Self {
         Self {
             small_rows: 4 * self.small_rows,
             medium_scores: 4 * self.medium_scores,
-            rules_per_score: 4 * self.rules_per_score,
             rate: self.rate / 2.0,
+            ..self.clone()
+        }
+    }
+
+    /// As [`Self::averaging`], with a lower price for more rules.
+    fn thorough(&self) -> Self {
+        Self {
+            rules_per_score: 4 * self.rules_per_score,
             least_evidence: self.least_evidence / 2.0,
             patience: 1.15 * self.patience,
             rule_price: self.rule_price / 10.0,
             growth_price: self.growth_price / 10.0,
-            ..self.clone()
+            ..self.averaging()
         }
     }
 

@@ -2,6 +2,7 @@
 
 mod input;
 mod learn;
+mod related;
 mod runtime;
 mod strangers;
 mod table;

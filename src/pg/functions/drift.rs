@@ -6,7 +6,7 @@ use crate::fca::BitSet;
 use crate::pg::errors::Result;
 use crate::pg::ffi::{Call, Relation, Rows};
 use crate::pg::job::Job;
-use crate::pg::source::{Gauge, Selection, read_batches};
+use crate::pg::source::{Gauge, Selection, Supplement, read_batches};
 use crate::runtime;
 
 sql_functions!(vkf_drift);
@@ -19,8 +19,12 @@ fn vkf_drift(call: &Call, args: ModelOnSource) -> Result<Rows> {
     let columns = model.scale.columns();
     let mut tallies = Vec::from_iter(training.profiles.iter().map(Profile::tally));
     let mut of_prediction = training.baseline.as_ref().map(|it| it.prediction.tally());
-    let selection = Selection::like(columns, None, &source)?;
-    read_batches(&source, &selection, &job, Gauge::of_batches(&job), |mut rows, _| {
+    let mut supplement = Supplement::new(columns, training.derivation.as_ref(), &source)?;
+    let mut selection = Selection::like(&supplement.own, None, &source)?;
+    supplement.extend(&mut selection);
+    let gauge = Gauge::of_batches(&job).sparing(supplement.is_needed());
+    read_batches(&source, &selection, &job, gauge, |mut rows, _| {
+        supplement.complete(&mut rows, columns, &job)?;
         job.run(|control| {
             if let Some(tally) = &mut of_prediction {
                 let _memory = control.reserve(rows.rows * Outcomes::bytes_per_row(model))?;

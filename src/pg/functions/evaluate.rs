@@ -12,8 +12,9 @@ use crate::model::Model;
 use crate::pg::errors::*;
 use crate::pg::ffi::{Arg, Call, Regclass, Relation, RowType, Rows, Value, Varlena};
 use crate::pg::job::Job;
-use crate::pg::source::{Gauge, Selection, Target, read_batches};
+use crate::pg::source::{Gauge, Selection, Supplement, Target, read_batches};
 use crate::pg::store::Compiled;
+use crate::related::Histories;
 use crate::table::Table;
 use crate::training::{CrossValidated, CrossValidation};
 
@@ -58,21 +59,34 @@ pub(super) fn predict_all<const N: usize>(
         money_decimals: training.money_decimals,
         weights: training.options.weights.as_deref(),
     });
-    let mut specs = model.scale.columns().to_vec();
-    for version in &versions[1..] {
-        let others = version.model().scale.columns().iter().filter(|it| !specs.contains(it));
-        specs.extend(others.cloned().collect::<Vec<_>>());
+    let (mut specs, mut supplements) = (Vec::new(), Vec::new());
+    for Compiled { version, .. } in versions {
+        let supplement = Supplement::new(
+            version.model.scale.columns(),
+            version.training.derivation.as_ref(),
+            source,
+        )?;
+        specs.extend(Vec::from_iter(
+            supplement.own.iter().filter(|it| !specs.contains(*it)).cloned(),
+        ));
+        supplements.push(supplement);
     }
-    let selection = Selection::like(&specs, target, source)?;
+    let mut selection = Selection::like(&specs, target, source)?;
+    supplements.iter().for_each(|it| it.extend(&mut selection));
     let mut all = versions.map(|version| Outcomes::new(version.model()));
     let mut memory = job.control.reserve(0)?;
-    read_batches(source, &selection, job, Gauge::of_batches(job), |mut rows, _| {
-        versions.iter().try_for_each(|version| drop_strangers(version, &mut rows, job))?;
-        for (version, outcomes) in versions.iter().zip(&mut all) {
+    let gauge = Gauge::of_batches(job).sparing(supplements.iter().any(Supplement::is_needed));
+    read_batches(source, &selection, job, gauge, |mut rows, _| {
+        // Each takes the last columns of keys.
+        let derived = supplements.iter_mut().rev().map(|it| it.derive(&mut rows, job));
+        let mut derived: Vec<Table> = derived.collect::<Result<_>>()?;
+        derived.reverse();
+        drop_strangers(&versions, &mut rows, &mut derived, job)?;
+        for ((version, outcomes), derived) in versions.iter().zip(&mut all).zip(&mut derived) {
             let (model, predictor) = (version.model(), &version.predictor);
             selection.spell_classes(&mut rows, &outcomes.classes);
             memory.grow(rows.rows * Outcomes::bytes_per_row(model))?;
-            rows.with_columns(model.scale.columns(), |rows| {
+            rows.with_derived(derived, model.scale.columns(), |rows| {
                 job.run(|control| outcomes.add(model, predictor, rows, control))
             })?;
         }
@@ -86,17 +100,28 @@ pub(super) fn predict_all<const N: usize>(
 }
 
 /// A row without a prediction has nothing to be measured by.
-fn drop_strangers(compiled: &Compiled, rows: &mut Table, job: &Job) -> Result<()> {
-    let (scale, leveler) = (&compiled.model().scale, &compiled.predictor.leveler);
+fn drop_strangers(
+    versions: &[&Compiled],
+    rows: &mut Table,
+    derived: &mut [Table],
+    job: &Job,
+) -> Result<()> {
     let mut known = BitSet::full(rows.rows);
-    rows.with_columns(scale.columns(), |rows| {
-        for (row, stranger) in job.run(|control| leveler.strangers(scale, rows, control))? {
-            refuse(scale, stranger, |_| scale.features()[stranger.feature()].label_in(rows, row))?;
-            bits::remove(&mut known, row);
-        }
-        Result::Ok(())
-    })?;
-    job.run_unless(known.count() == rows.rows, |control| rows.retain(&known, control))
+    for (compiled, derived) in versions.iter().zip(&mut *derived) {
+        let (scale, leveler) = (&compiled.model().scale, &compiled.predictor.leveler);
+        rows.with_derived(derived, scale.columns(), |rows| {
+            for (row, stranger) in job.run(|control| leveler.strangers(scale, rows, control))? {
+                refuse(scale, stranger, |_| {
+                    scale.features()[stranger.feature()].label_in(rows, row)
+                })?;
+                bits::remove(&mut known, row);
+            }
+            Result::Ok(())
+        })?;
+    }
+    job.run_unless(known.count() == rows.rows, |control| {
+        derived.iter_mut().chain([rows]).try_for_each(|it| it.retain(&known, control))
+    })
 }
 
 fn predict_source(source: Arg<Regclass>, compiled: &Compiled, job: &Job) -> Result<Outcomes> {
@@ -209,16 +234,17 @@ fn vkf_gains(call: &Call, args: Gains) -> Result<Rows> {
 
 fn vkf_cross_validate(call: &Call, args: CrossValidate) -> Result<Rows> {
     const MAX_FOLDS: i32 = 1000;
-    let (job, options, request) =
-        (Job::start(), args.from.training.options()?, Request::of(args.from)?);
+    let (job, (request, options)) = (Job::start(), Request::of(args.from)?);
     let folds = args.folds.get()?.unwrap_or(5);
     if folds < 2 {
         return Err(out_of_range("folds", "at least 2"));
     } else if folds > MAX_FOLDS {
         return Err(over_limit("folds", MAX_FOLDS as u64));
     }
-    let mut sample = request.read(&options, &job)?;
-    let validation = CrossValidation { options: &options, folds: folds as usize };
+    let (mut sample, histories) = request.read(&options, &job)?;
+    let histories = histories.filter(Histories::has_lucky_choice);
+    let validation =
+        CrossValidation { options: &options, folds: folds as usize, histories: histories.as_ref() };
     let CrossValidated { folds: per_fold, pilot } =
         job.run(|control| validation.run(&mut sample, control))?;
     findings::announce_sampling(&sample);

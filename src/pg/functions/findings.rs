@@ -137,6 +137,9 @@ pub fn announce_sampling(sample: &Sample<Arranged>) {
             "training on a sample of {used} of {seen} rows to stay within vkf.max_memory"
         ))
         .detail(match sample.table.has_quantity() {
+            _ if sample.findings.contains(&Finding::SampledEntities) => {
+                "The sample is of entities, each with its whole history."
+            }
             true => "The sample is uniform.",
             false => "The sample is uniform within each class and keeps the rows of rare classes.",
         })
@@ -218,12 +221,31 @@ pub fn announce_score(version: &Version) {
     let leak = evidence.leak.as_ref().map(|column| {
         notice(format!("column {} alone all but determines the target", quoted(column)))
             .detail("That is often a leak: a value that is known only after the outcome.")
-            .hint("If new rows will not have it in time, list it in \"exclude\".")
+            .hint(leak_hint(version, column))
     });
     [overlap(evidence), cause(version, evidence), leak]
         .into_iter()
         .flatten()
         .for_each(Report::notice);
+}
+
+fn leak_hint(version: &Version, column: &str) -> String {
+    let derivation = version.training.derivation.as_ref();
+    let Some((derived, path)) =
+        derivation.and_then(|it| it.find(column).map(|own| (own, &it.paths[own.path])))
+    else {
+        return "If new rows will not have it in time, list it in \"exclude\".".into();
+    };
+    match Vec::from_iter(derived.inputs().map(|it| path.full_input_name(it))) {
+        inputs if inputs.is_empty() => format!(
+            "Check that the rows of {} are known by their time, and that the outcome lies after \"as_of\".",
+            quoted(&path.name)
+        ),
+        inputs => format!(
+            "Related tables hold today's values. If {} is filled in later, list it in \"exclude\".",
+            listed(&inputs)
+        ),
+    }
 }
 
 fn overlap(evidence: &Evidence) -> Option<Report> {
@@ -239,7 +261,9 @@ fn overlap(evidence: &Evidence) -> Option<Report> {
 /// What the score was measured on, unless the options asked for that.
 fn cause(version: &Version, evidence: &Evidence) -> Option<Report> {
     let options = &version.training.options;
-    let (message, rows, hint) = match (&evidence.basis, &options.order_by) {
+    // With one `as_of` for all rows there are no later ones.
+    let as_of = options.as_of.as_ref().filter(|_| matches!(evidence.basis, Basis::Latest(_)));
+    let (message, rows, hint) = match (&evidence.basis, options.order_by.as_ref().or(as_of)) {
         (Basis::Latest(column), Some(_)) if evidence.periods.len() > 1 => {
             let scores = Vec::from_iter(evidence.periods.iter().map(|it| format!("{it:.3}")));
             let message = format!(
@@ -260,14 +284,18 @@ fn cause(version: &Version, evidence: &Evidence) -> Option<Report> {
             return Some(notice(message).detail(detail));
         }
 
-        (Basis::NewGroups(column), _) if options.group_by.is_none() => (
-            format!(
-                "rows come in groups by column {}, so the score is that of new groups",
-                quoted(column)
-            ),
-            "further rows of known groups",
-            "Name the column in \"group_by\" to train for new groups, or give \"validation\" to measure on rows of your choice.",
-        ),
+        (Basis::NewGroups(column), _)
+            if options.group_by.is_none() && options.related.is_none() =>
+        {
+            (
+                format!(
+                    "rows come in groups by column {}, so the score is that of new groups",
+                    quoted(column)
+                ),
+                "further rows of known groups",
+                "Name the column in \"group_by\" to train for new groups, or give \"validation\" to measure on rows of your choice.",
+            )
+        }
         (Basis::Latest(column), _) => (
             format!(
                 "rows change with the time in column {}, so the score is that of the latest",

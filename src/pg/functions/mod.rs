@@ -11,6 +11,7 @@ mod interval;
 mod metrics;
 mod options;
 mod predict;
+mod related;
 mod remembered;
 mod report;
 mod request;

@@ -27,7 +27,7 @@ macro_rules! learner_options {
             pub fn options(self) -> Result<Options> {
                 let class_weight = parsed(self.class_weight.text())?;
                 let options =
-                    Options { class_weight, $($name: self.$name.get()$(.and_then($convert))??,)+ };
+                    Options { class_weight, $($name: self.$name.get()$(.and_then($convert))??,)+ ..Options::default() };
                 options.check()?;
                 Ok(options)
             }

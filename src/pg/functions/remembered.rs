@@ -13,7 +13,7 @@ use crate::task::TaskKind;
 
 /// The source and the validation relation of a version. Its features are its columns, and those
 /// that it took for identifiers if they no longer look like any.
-/// A refit reads the columns exactly as the version does.
+/// Its derived columns stay. A refit reads the columns exactly as the version does.
 pub(super) fn remembered(
     version: &Version,
     model: &str,
@@ -46,7 +46,12 @@ pub(super) fn remembered(
     let is_calendar_of_time = |it: &ColumnSpec| {
         options.order_by.as_ref() == Some(&it.name) && (it.scaling.has_parts_only() || it.is_order)
     };
-    let columns = version.model.scale.columns().iter();
+    let derivation = version.training.derivation.clone();
+    let is_own = |it: &&ColumnSpec| {
+        derivation.as_ref().is_none_or(|derived| derived.find(&it.name).is_none())
+    };
+    let own = Vec::from_iter(version.model.scale.columns().iter().filter(is_own).cloned());
+    let columns = own.iter();
     let has_calendar_of_time = columns.clone().any(is_calendar_of_time);
     let columns = columns.filter(|it| !is_calendar_of_time(it)).map(|column| &column.name);
     let scales = source.scales.clone().map(|it| with_former_configurations(it, &version.model));
@@ -70,9 +75,9 @@ pub(super) fn remembered(
     let of_target = version.training.money_decimals.map(|it| (version.model.target.clone(), it));
     let money =
         version.model.scale.columns().iter().filter_map(decimals).chain(of_target).collect();
-    let columns = if is_refit { version.model.scale.columns().to_vec() } else { Vec::new() };
+    let columns = if is_refit { own } else { Vec::new() };
     let given = Given { task: Some(task), classes: version.model.class_names(), money, columns };
-    let request = Request { relation, choice, scales, given };
+    let request = Request { relation, choice, scales, given, derivation };
     request.check_columns(model)?;
     Ok((request, source.validation.as_ref().map(open).transpose()?))
 }
@@ -102,7 +107,8 @@ impl Request {
             .chain(&self.choice.target)
             .chain(&self.choice.weights)
             .chain(&self.choice.group_by)
-            .chain(&self.choice.order_by);
+            .chain(&self.choice.order_by)
+            .chain(self.derivation.iter().flat_map(|it| it.source_columns()));
         let Some(lost) = needed.find(|&name| fields.iter().all(|field| field.name != *name)) else {
             return Ok(());
         };

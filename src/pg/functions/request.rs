@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use super::findings;
+use super::related::Stage;
 use crate::diagnose::{TargetRule, TargetType};
 use crate::intake::{Arranged, Sample, Settled, TimeUse, Wishes};
 use crate::pg::errors::*;
@@ -12,6 +13,7 @@ use crate::pg::source::{
     ColumnChoice, OpenArrays, Readings, Selection, merge_equal_numbers, read_sample, target_type,
 };
 use crate::pg::value::SqlType;
+use crate::related::{Derivation, Histories};
 use crate::scale::ScaleRequest;
 use crate::table::{Column, ColumnSpec, Reading, Table};
 use crate::task::{Options, TaskKind};
@@ -26,6 +28,8 @@ pub(super) struct Request {
     pub choice: ColumnChoice,
     pub scales: Option<serde_json::Value>,
     pub given: Given,
+    /// For related tables. In a retraining it has its columns.
+    pub derivation: Option<Derivation>,
 }
 
 /// What is settled before a row is read, as by the version that a retraining replaces.
@@ -50,7 +54,7 @@ impl Request {
         choice.scales = scales.as_ref().map(ScaleRequest::parse).transpose()?.unwrap_or_default();
         let relation = Relation::open(source.required()?)?;
         choice.check_names(&relation.fields())?;
-        Ok(Self { relation, choice, scales, given: Given::default() })
+        Ok(Self { relation, choice, scales, given: Given::default(), derivation: None })
     }
 
     /// Those of the target, if it is of `money`.
@@ -63,9 +67,19 @@ impl Request {
         Some(*self.given.money.get(&target.name).unwrap_or(&of_session))
     }
 
-    pub fn read(&self, options: &Options, job: &Job) -> Result<Sample<Arranged>> {
+    pub fn read(
+        &self,
+        options: &Options,
+        job: &Job,
+    ) -> Result<(Sample<Arranged>, Option<Histories>)> {
         let Self { relation, choice, .. } = self;
         let mut selection = choice.select_for_training(&relation.fields())?;
+        let stage = self.derivation.as_ref().map(|it| Stage::new(it, relation)).transpose()?;
+        if let Some(stage) = &stage {
+            selection
+                .features
+                .retain(|(it, _)| !stage.is_no_feature(&it.name) || choice.insists_on(&it.name));
+        }
         (selection.key, selection.money_decimals) = (None, self.money_decimals());
         for (_, spec) in &mut selection.features {
             options.keep_monotone(spec);
@@ -84,6 +98,8 @@ impl Request {
         };
         let time_use = selection.add_roles(choice, &relation.fields())?;
         selection.start_with(given, &relation.fields())?;
+        let features = selection.features.len();
+        stage.iter().for_each(|it| it.add_keys(&mut selection));
         let mut sample = self.collect(&selection, options, job)?;
         while job
             .run_unless(arrays.is_empty(), |it| arrays.revise(&mut selection, &sample.table, it))?
@@ -91,6 +107,7 @@ impl Request {
             drop(sample);
             sample = self.collect(&selection, options, job)?;
         }
+        selection.features.truncate(features);
         sample.findings.splice(0..0, left_out);
         Readings { scales: &choice.scales, options, job }.settle(
             &selection,
@@ -104,7 +121,12 @@ impl Request {
             ordered: given.iter().map(|spec| spec.name.clone()).collect(),
             ..choice.wishes(selection.features.iter().map(|it| &it.1), time_use)
         };
-        arrange(sample, &wishes, &choice.on_probation, options, job)
+        let Some(stage) = stage else {
+            return Ok((arrange(sample, &wishes, &choice.on_probation, options, job)?, None));
+        };
+        let (sample, histories) =
+            stage.run(sample, (&wishes, &choice.on_probation), options, job)?;
+        Ok((sample, Some(histories)))
     }
 
     fn collect(

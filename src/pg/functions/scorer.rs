@@ -96,9 +96,15 @@ pub fn with_scored_row<T>(
         site.bind(call, (which, export), args.row, missing, need)?;
     }
     let Some((_, compiled, binding)) = &mut site.current else { unreachable!("the site is bound") };
-    let Binding { source, reader, scoring, probabilities, .. } = &mut **binding;
+    let Binding { source, completion, reader, scoring, probabilities, .. } = &mut **binding;
     site.is_reading = true;
-    let row = source.row(args.row)?;
+    let mut row = source.row(args.row)?;
+    if let Some(completion) = completion
+        && let Some(derivation) = &compiled.version.training.derivation
+    {
+        let may_read = compiled.number.is_some();
+        row = row.map(|it| completion.complete(it, derivation, may_read, missing)).transpose()?;
+    }
     if let Some(row) = &row {
         compiled.score(row, reader, missing, scoring)?;
     }

@@ -45,7 +45,7 @@ fn vkf_segments(call: &Call, args: Question) -> Result<Rows> {
     };
     options.check()?;
     let request = request(args, class.is_some())?;
-    let mut sample = request.read(&options, &job)?;
+    let mut sample = request.read(&options, &job)?.0;
     let rows = sample.counts.counted();
     let least = options.min_support.map_or(LEAST_ROWS.min(rows / 10).max(1), |it| it as u64);
     let segments = job.run(|control| {

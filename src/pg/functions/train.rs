@@ -2,6 +2,7 @@
 
 use super::findings;
 use super::options::Training;
+use super::related::RelatedTables;
 use super::request::Request;
 use crate::diagnose::Finding;
 use crate::intake::{Arranged, Sample};
@@ -10,8 +11,9 @@ use crate::lifecycle::{Provenance, Source, Status, Version};
 use crate::pg::errors::*;
 use crate::pg::ffi::{Arg, Call, Regclass, Relation, RowType, Varlena, server};
 use crate::pg::job::Job;
-use crate::pg::source::{ColumnChoice, Selection, Target, read_table};
+use crate::pg::source::{ColumnChoice, Selection, Supplement, Target, read_table};
 use crate::pg::store::{Destination, ModelWriter};
+use crate::related::{Derivation, Histories};
 use crate::table::{Column, Table};
 use crate::task::Options;
 use crate::training::Pipeline;
@@ -30,14 +32,15 @@ arguments! {
         source: Regclass,
         target: String,
         scales: serde_json::Value,
+        ..related: RelatedTables,
         ..training: Training,
     }
 }
 
 fn vkf_train(call: &Call, args: Train) -> Result<Varlena> {
     let job = Job::start();
-    let (name, options) = (args.model.required()?, args.from.training.options()?);
-    let request = Request::of(args.from)?;
+    let name = args.model.required()?;
+    let (request, options) = Request::of(args.from)?;
     let validation = args.validation.get()?.map(Relation::open).transpose()?;
     let (destination, mut writer) = (Destination::new(call, &name)?, None);
     // Creating a table takes about as long as learning from a small one.
@@ -55,10 +58,12 @@ pub(super) struct Learned {
 }
 
 impl Request {
-    pub fn of(args: FromRelation) -> Result<Self> {
-        let choice =
+    pub fn of(args: FromRelation) -> Result<(Self, Options)> {
+        let mut options = args.training.options()?;
+        let mut choice =
             ColumnChoice { target: Some(args.target.required()?), ..args.training.columns()? };
-        Self::new(args.source, choice, args.scales)
+        let derivation = args.related.plan(args.source.required()?, &mut choice, &mut options)?;
+        Ok((Self { derivation, ..Self::new(args.source, choice, args.scales)? }, options))
     }
 
     fn source(&self, validation: Option<&Relation>) -> Source {
@@ -84,7 +89,9 @@ impl Request {
                 |name| Target { name, is_quantity: false, money_decimals: None, weights: None };
             Selection::like(&[], self.choice.target.as_deref().map(target), validation)?;
         }
-        let mut sample = self.read(options, job)?;
+        let (mut sample, histories) = self.read(options, job)?;
+        let derivation = histories.as_ref().map(Histories::derivation);
+        let histories = histories.filter(Histories::has_lucky_choice);
         let identifiers = sample
             .findings
             .iter()
@@ -95,9 +102,15 @@ impl Request {
         let source = Some(self.source(validation));
         let provenance = Some(Provenance { source, identifiers, ..Provenance::default() });
         let money_decimals = self.money_decimals();
-        let validation =
-            validation.map(|it| read_like(&sample.table, money_decimals, it, job)).transpose()?;
-        let mut version = fit(&mut sample, options, validation.as_ref(), rules, job, meanwhile)?;
+        let read = |it| read_like(&sample.table, (money_decimals, derivation.as_ref()), it, job);
+        let validation = validation.map(read).transpose()?;
+        let pipeline = Pipeline {
+            histories: histories.as_ref(),
+            ..pipeline(options, validation.as_ref(), job)
+        };
+        let mut version = fit(&mut sample, pipeline, rules, job, meanwhile)?;
+        version.training.derivation = derivation;
+        findings::announce_model(&version);
         (version.provenance, version.training.money_decimals) = (provenance, money_decimals);
         Ok(Learned { version, sample, validation })
     }
@@ -106,7 +119,7 @@ impl Request {
 /// The rows of a relation that has the columns and the target of `table`.
 pub(super) fn read_like(
     table: &Table,
-    money_decimals: Option<u8>,
+    (money_decimals, derivation): (Option<u8>, Option<&Derivation>),
     relation: &Relation,
     job: &Job,
 ) -> Result<Table> {
@@ -114,10 +127,13 @@ pub(super) fn read_like(
         (table.has_quantity(), table.weights.as_ref().map(|it| &*it.spec.name));
     let target =
         table.target_name().map(|name| Target { name, is_quantity, money_decimals, weights });
-    let selection = Selection::like(&table.specs(), target, relation)?;
+    let mut supplement = Supplement::new(&table.specs(), derivation, relation)?;
+    let mut selection = Selection::like(&supplement.own, target, relation)?;
+    supplement.extend(&mut selection);
     let classes = |it: &Table| it.target.as_ref().map(Column::distinct_labels).unwrap_or_default();
     let (mut rows, known) = (read_table(relation, &selection, job)?, classes(table));
     selection.spell_classes(&mut rows, &known);
+    supplement.complete(&mut rows, &table.specs(), job)?;
     rows.settle_oddities();
     let found = classes(&rows);
     if !known.is_empty()
@@ -129,25 +145,36 @@ pub(super) fn read_like(
     Ok(rows)
 }
 
+pub(super) fn pipeline<'a>(
+    options: &'a Options,
+    validation: Option<&'a Table>,
+    job: &Job,
+) -> Pipeline<'a> {
+    Pipeline {
+        options,
+        validation,
+        histories: None,
+        started: job.started,
+        tuning: &Tuning::DEFAULT,
+    }
+}
+
 pub(super) fn fit(
     sample: &mut Sample<Arranged>,
-    options: &Options,
-    validation: Option<&Table>,
+    pipeline: Pipeline,
     rules: Option<&Version>,
     job: &Job,
     meanwhile: impl FnOnce() -> Result<()>,
 ) -> Result<Version> {
-    let _memory = job.control.reserve(validation.map_or(0, Table::bytes))?;
-    let fit = Pipeline { options, validation, started: job.started, tuning: &Tuning::DEFAULT };
+    let _memory = job.control.reserve(pipeline.validation.map_or(0, Table::bytes))?;
     let version = job.run_beside(
         |control| match rules {
-            Some(old) => fit.refit(old, sample, control),
-            None => fit.run(sample, control),
+            Some(old) => pipeline.refit(old, sample, control),
+            None => pipeline.run(sample, control),
         },
         meanwhile,
     )?;
     findings::announce_sampling(sample);
-    findings::announce_model(&version);
     Ok(version)
 }
 

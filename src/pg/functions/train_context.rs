@@ -2,6 +2,7 @@
 
 use pgrx::pg_sys::Aggref;
 
+use super::findings;
 use super::options::Training;
 use super::request::{arrange, settle_context};
 use super::train;
@@ -89,7 +90,9 @@ fn fit(
     job: &Job,
 ) -> Result<Version> {
     let mut sample = arrange(sample, wishes, &[], options, job)?;
-    let read = |relation| train::read_like(&sample.table, None, &Relation::open(relation)?, job);
+    let read =
+        |relation| train::read_like(&sample.table, (None, None), &Relation::open(relation)?, job);
     let validation = validation.map(read).transpose()?;
-    train::fit(&mut sample, options, validation.as_ref(), None, job, || Ok(()))
+    let pipeline = train::pipeline(options, validation.as_ref(), job);
+    train::fit(&mut sample, pipeline, None, job, || Ok(())).inspect(findings::announce_model)
 }

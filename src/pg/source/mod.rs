@@ -3,6 +3,7 @@
 mod arrays;
 mod classes;
 mod columns;
+mod derived;
 mod orders;
 mod parallel;
 mod readings;
@@ -14,8 +15,9 @@ mod target;
 pub use arrays::OpenArrays;
 pub use classes::{equal_spellings, merge_equal_numbers};
 pub use columns::{ColumnChoice, Selection, Target};
+pub use derived::Supplement;
 pub use parallel::RowPacker;
 pub use readings::Readings;
 pub use sample::read_sample;
-pub use scan::{Gauge, read_batches, read_table};
+pub use scan::{Gauge, check_is_readable, read_batches, read_table};
 pub use target::target_type;

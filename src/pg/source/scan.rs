@@ -179,6 +179,11 @@ impl Gauge {
         Self::new(BATCH_BYTES.min(job.control.available() / 2))
     }
 
+    /// Leaves room for derived columns, if the rows are to get any.
+    pub fn sparing(self, has_derived: bool) -> Self {
+        Self { limit: self.limit / if has_derived { 16 } else { 1 }, ..self }
+    }
+
     /// Notes that a table has grown by at most `added` bytes, and checks it against the limit.
     #[inline(always)]
     pub fn check(&mut self, added: usize, measure: impl FnOnce() -> usize) -> runtime::Result<()> {

@@ -10,6 +10,7 @@ use crate::model::Scoring;
 use crate::pg::errors::Result;
 use crate::pg::ffi::compat::unguarded;
 use crate::pg::ffi::{Any, Arg, Row, RowSource, changes};
+use crate::pg::related::Completion;
 use crate::pg::score::{LevelReader, Missing};
 use crate::runtime::simd;
 
@@ -18,6 +19,8 @@ const MOST_IDLE: usize = 4;
 
 pub struct Binding {
     pub source: RowSource,
+    /// For a model with derived columns.
+    pub completion: Option<Box<Completion>>,
     pub reader: LevelReader,
     pub scoring: Scoring,
     pub probabilities: Vec<f64>,
@@ -36,19 +39,20 @@ impl Compiled {
         };
         let binding = idle.iter_mut().rposition(suits).map(|index| idle.remove(index));
         self.idle.set(idle);
-        binding.map_or_else(
-            || {
-                Ok(Box::new(Binding {
-                    source: RowSource::new(row)?,
-                    reader: LevelReader::default(),
-                    scoring: self.predictor.scoring(),
-                    probabilities: Vec::new(),
-                    missing,
-                    made_for,
-                }))
-            },
-            Ok,
-        )
+        let mut binding = match binding {
+            Some(binding) => binding,
+            None => Box::new(Binding {
+                source: RowSource::new(row)?,
+                completion: self.version.training.derivation.as_ref().map(|_| Box::default()),
+                reader: LevelReader::default(),
+                scoring: self.predictor.scoring(),
+                probabilities: Vec::new(),
+                missing,
+                made_for,
+            }),
+        };
+        binding.completion.iter_mut().for_each(|it| it.start(row.expression()));
+        Ok(binding)
     }
 
     /// Reads a row and scores it.
@@ -70,7 +74,8 @@ impl Compiled {
         )
     }
 
-    pub fn release(&self, binding: Box<Binding>) {
+    pub fn release(&self, mut binding: Box<Binding>) {
+        binding.completion.iter_mut().for_each(|it| it.forget());
         let mut idle = self.idle.take();
         if idle.len() == MOST_IDLE {
             idle.remove(0);

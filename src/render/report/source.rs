@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::Numbered;
 use super::numbers::{counted, grouped, percent};
-use super::text::{listed, name, text, value};
+use super::text::{cut, listed, name, text, value};
 use crate::lifecycle::{RelationName, Training, Version};
 use crate::model::{Class, Model};
 use crate::stored::given_options;
@@ -38,6 +38,16 @@ pub fn section(subject: Numbered) -> Markup {
                 @if !identifiers.is_empty() {
                     " Left out as identifiers: "
                     (listed(identifiers.iter().map(|it| name(it)), "and")) "."
+                }
+            }
+            @if let Some(derivation) = &training.derivation {
+                dt { "From related tables" }
+                dd {
+                    ul {
+                        @for column in &derivation.columns {
+                            li { (name(&column.name)) ": " (cut(&column.description(&derivation.paths[column.path]), 1000)) "." }
+                        }
+                    }
                 }
             }
             dt { "Options" }

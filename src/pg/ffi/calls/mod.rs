@@ -18,6 +18,6 @@ pub use self::call::Call;
 pub(super) use self::call::guarded;
 pub use self::plain_row::{Elements, PlainRows};
 pub use self::results::{KeptRows, RowType, Rows};
-pub use self::row::{Row, RowSource};
+pub use self::row::{Row, RowSource, WiderRows};
 pub use self::sets::value_per_call;
 pub use self::trigger::Trigger;

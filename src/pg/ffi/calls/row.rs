@@ -203,7 +203,58 @@ impl<'a> Row<'a> {
     }
 
     #[inline(always)]
-    pub fn json(&self) -> Option<Item<'_>> {
+    pub fn json(&self) -> Option<Item<'a>> {
         self.json
+    }
+
+    pub fn of_json(object: Item<'a>) -> Self {
+        Self { values: &[], bases: &[], json: Some(object), fields: &[], shape: 1 }
+    }
+}
+
+/// Makes rows of one shape into rows with further fields.
+#[derive(Default)]
+pub struct WiderRows {
+    shape: u64,
+    own: usize,
+    fields: Vec<Field>,
+    bases: Vec<Oid>,
+    values: Vec<NullableDatum>,
+}
+
+impl WiderRows {
+    /// For rows like `row`, and fields of these names and types.
+    pub fn new(row: &Row, added: impl Iterator<Item = (String, Oid)>) -> Self {
+        let field =
+            |((name, type_oid), position)| Field { name, position, type_oid, ..Field::default() };
+        let own = row.bases.len();
+        let fields = Vec::from_iter(row.fields.iter().cloned().chain(added.zip(own..).map(field)));
+        Self { shape: row.shape, own, bases: bases_of(&fields), fields, values: Vec::new() }
+    }
+
+    pub fn widen<'a>(
+        &'a mut self,
+        row: &Row<'a>,
+        added: impl Iterator<Item = Option<Typed<'a>>>,
+    ) -> Row<'a> {
+        assert!(
+            row.shape == self.shape && row.bases == &self.bases[..self.own],
+            "the row has another shape"
+        );
+        self.values.clear();
+        self.values.extend_from_slice(&row.values[..self.own]);
+        self.values.extend(added.zip(&self.bases[self.own..]).map(|(value, &base)| {
+            NullableDatum {
+                value: value.map_or(Datum::null(), |it| it.datum_of(base)),
+                isnull: value.is_none(),
+            }
+        }));
+        Row {
+            values: &self.values,
+            bases: &self.bases,
+            json: None,
+            fields: &self.fields,
+            shape: self.shape,
+        }
     }
 }

@@ -31,6 +31,13 @@ pub fn name(oid: Oid) -> String {
     name.split_once(ends_schema).map_or(&*name, |(_, rest)| rest).into()
 }
 
+/// As SQL writes it under any search path, and without a length.
+pub fn qualified_name(oid: Oid) -> String {
+    let flags = (pg_sys::FORMAT_TYPE_FORCE_QUALIFY | pg_sys::FORMAT_TYPE_TYPEMOD_GIVEN) as u16;
+    // SAFETY: it returns a C string.
+    unsafe { cstring_to_string(pg_sys::format_type_extended(oid, -1, flags)) }
+}
+
 /// The function of an explicit cast, if it has one.
 pub fn cast_function(from: Oid, to: Oid) -> Option<Oid> {
     let (explicit, mut function) = (pg_sys::CoercionContext::COERCION_EXPLICIT, Oid::INVALID);

@@ -8,7 +8,7 @@ use pgrx::pg_sys::{self, Datum, Oid};
 use crate::pg::ffi::encoding::server_cstring;
 use crate::pg::ffi::report::{ERRCODE_T_R_SERIALIZATION_FAILURE, Report, Result};
 use crate::pg::ffi::{
-    Node, RowType, Snapshot, Value, Values, array_of, compat, packing, server, types,
+    Node, RowType, Snapshot, Typed, Value, Values, array_of, compat, packing, server, types,
 };
 
 /// Runs `work` while connected. After an error the transaction's abort disconnects.
@@ -155,6 +155,90 @@ pub fn stream_packed(
     })
 }
 
+/// What the planner expects of a query.
+#[derive(Clone, Copy)]
+pub struct Estimate {
+    pub cost: f64,
+    pub rows: f64,
+}
+
+pub fn estimate(query: &str) -> Estimate {
+    connected(|| Prepared::new(query, 0).estimate())
+}
+
+/// A query with parameters of type `text`, whose plan is kept from one statement to the next. The server
+/// renews the plan when the tables or the user change.
+pub struct KeptQuery {
+    handle: pg_sys::SPIPlanPtr,
+    parameters: usize,
+}
+
+impl KeptQuery {
+    /// If it `has_one_plan`, that is made without the parameters' values.
+    pub fn new(query: &str, parameters: usize, has_one_plan: bool) -> Self {
+        let mut types = vec![pg_sys::TEXTOID; parameters];
+        let options = if has_one_plan { pg_sys::CURSOR_OPT_GENERIC_PLAN as i32 } else { 0 };
+        // SAFETY: there is a type for each parameter, and the plan is ours until it is freed.
+        connected(|| unsafe {
+            let text = server_cstring(query);
+            let handle =
+                pg_sys::SPI_prepare_cursor(text, parameters as i32, types.as_mut_ptr(), options);
+            pg_sys::SPI_keepplan(handle);
+            Self { handle, parameters }
+        })
+    }
+
+    /// Lends the current plan, whose relations are then locked.
+    fn planned<T>(&self, work: impl FnOnce(&Prepared) -> T) -> T {
+        // SAFETY: the plan holds one planned statement, and stays until it is released. An abort releases it too.
+        connected(|| unsafe {
+            let (plan, owner) =
+                (pg_sys::SPI_plan_get_cached_plan(self.handle), pg_sys::CurrentResourceOwner);
+            let result = work(&Prepared {
+                handle: self.handle,
+                statement: Node::list((*plan).stmt_list)[0],
+            });
+            pg_sys::ReleaseCachedPlan(plan, owner);
+            result
+        })
+    }
+
+    pub fn estimate(&self) -> Estimate {
+        self.planned(Prepared::estimate)
+    }
+
+    /// Like [`stream`], with this query's text in place of that of `query`. The parameters are in UTF-8.
+    pub fn stream<'a>(
+        &self,
+        query: Query,
+        texts: impl Iterator<Item = &'a [u8]>,
+        receive: &mut dyn FnMut(Values) -> bool,
+    ) -> Result<()> {
+        self.planned(|prepared| {
+            let texts = Vec::from_iter(texts.map(|it| Typed::text(it).datum_of(pg_sys::TEXTOID)));
+            assert_eq!(texts.len(), self.parameters, "a query gets its own number of parameters");
+            // SAFETY: the list has room for that many entries.
+            let list = unsafe {
+                let (list, ptype) = (pg_sys::makeParamList(texts.len() as i32), pg_sys::TEXTOID);
+                for (place, value) in texts.into_iter().enumerate() {
+                    let pflags = pg_sys::PARAM_FLAG_CONST as u16;
+                    let entry = pg_sys::ParamExternData { value, isnull: false, pflags, ptype };
+                    (*list).params.as_mut_ptr().add(place).write(entry);
+                }
+                list
+            };
+            prepared.run_with(list, query, receive)
+        })
+    }
+}
+
+impl Drop for KeptQuery {
+    fn drop(&mut self) {
+        // SAFETY: the plan is ours, and a running query has its own hold on what it uses.
+        unsafe { pg_sys::SPI_freeplan(self.handle) };
+    }
+}
+
 /// Whether all of a query is left to a custom scan whose name starts like this.
 pub fn is_planned_by(query: &str, provider: &[u8]) -> bool {
     // SAFETY: a statement has a plan, and a custom scan has methods with a name.
@@ -186,7 +270,7 @@ pub(in crate::pg::ffi) unsafe fn slot_values<'a>(
     }
 }
 
-/// One planned query without parameters, which runs with this very plan. It must not outlive the
+/// One planned query, which runs with this very plan. It must not outlive the
 /// connection that it was made in.
 struct Prepared {
     handle: pg_sys::SPIPlanPtr,
@@ -218,12 +302,29 @@ impl Prepared {
     }
 
     fn run(&self, query: Query, receive: &mut dyn FnMut(Values) -> bool) -> Result<()> {
-        (query.snapshot)(&self.relations())?.run(|| send_rows(self, query.types, receive))
+        self.run_with(ptr::null_mut(), query, receive)
+    }
+
+    fn run_with(
+        &self,
+        parameters: pg_sys::ParamListInfo,
+        query: Query,
+        receive: &mut dyn FnMut(Values) -> bool,
+    ) -> Result<()> {
+        (query.snapshot)(&self.relations())?
+            .run(|| send_rows(self, parameters, query.types, receive))
+    }
+
+    fn estimate(&self) -> Estimate {
+        // SAFETY: a query's statement has a plan.
+        let top = unsafe { &*self.statement.planTree };
+        Estimate { cost: top.total_cost, rows: top.plan_rows }
     }
 }
 
 fn send_rows(
     query: &Prepared,
+    params: pg_sys::ParamListInfo,
     types: &[Oid],
     receive: &mut dyn FnMut(Values) -> bool,
 ) -> Result<()> {
@@ -271,6 +372,7 @@ fn send_rows(
     let bases = types.iter().copied().map(types::base).collect();
     let mut receiver = Receiver { base, types, bases, has_types: false, receive };
     let options = pg_sys::SPIExecuteOptions {
+        params,
         read_only: true,
         dest: ptr::from_mut(&mut receiver).cast(),
         ..Default::default()

@@ -147,17 +147,30 @@ impl Layout {
     }
 }
 
+impl FromSql for Vec<Oid> {
+    const TYPE: Oid = pg_sys::REGCLASSARRAYOID;
+
+    unsafe fn from_sql(datum: Datum) -> Result<Self> {
+        let oid = |element: Value| Ok(Oid::from(element.ok_or_else(has_null)?.value() as u32));
+        // SAFETY: `datum` is a `regclass[]`.
+        unsafe { Layout::of(pg_sys::REGCLASSOID).elements(datum).map(oid).collect() }
+    }
+}
+
+fn has_null() -> Report {
+    Report::new(ERRCODE_NULL_VALUE_NOT_ALLOWED, "array must not contain nulls")
+}
+
 impl FromSql for Vec<String> {
     const TYPE: Oid = pg_sys::TEXTARRAYOID;
 
     unsafe fn from_sql(datum: Datum) -> Result<Self> {
-        let null = || Report::new(ERRCODE_NULL_VALUE_NOT_ALLOWED, "array must not contain nulls");
         // SAFETY: `datum` is a `text[]`.
         unsafe {
             Layout::TEXT
                 .elements(datum)
                 .inspect(|_| checkpoint())
-                .map(|element| String::from_sql(element.ok_or_else(null)?))
+                .map(|element| String::from_sql(element.ok_or_else(has_null)?))
                 .collect()
         }
     }

@@ -139,3 +139,10 @@ impl Operators {
         truth.value() != 0
     }
 }
+
+/// Whether the session's time zone is always UTC.
+pub fn is_zone_utc() -> bool {
+    let mut offset = 0;
+    // SAFETY: a session has a zone.
+    unsafe { pg_sys::pg_get_timezone_offset(pg_sys::session_timezone, &mut offset) && offset == 0 }
+}

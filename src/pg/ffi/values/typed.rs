@@ -82,6 +82,18 @@ impl<'a> From<Numeric<'a>> for Typed<'a> {
     }
 }
 
+impl From<bool> for Typed<'_> {
+    fn from(truth: bool) -> Self {
+        Self { datum: truth.into(), base: pg_sys::BOOLOID, content: PhantomData }
+    }
+}
+
+impl From<i64> for Typed<'_> {
+    fn from(number: i64) -> Self {
+        Self { datum: number.into(), base: pg_sys::INT8OID, content: PhantomData }
+    }
+}
+
 impl From<f32> for Typed<'_> {
     fn from(number: f32) -> Self {
         Self { datum: number.to_bits().into(), base: pg_sys::FLOAT4OID, content: PhantomData }

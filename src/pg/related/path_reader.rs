@@ -1,0 +1,314 @@
+//! Reads the events of one path: those of one entity through an index, or all in one scan.
+
+use std::cell::OnceCell;
+
+use pgrx::pg_sys::{self, Oid};
+
+use super::catalog::input_kind;
+use super::keys::{KeyReader, key_type, parameter_type};
+use crate::pg::errors::*;
+use crate::pg::ffi::spi::{self, Estimate, KeptQuery};
+use crate::pg::ffi::{Field, OwnedContext, Relation, Typed, Values, types};
+use crate::pg::job::Job;
+use crate::pg::planner::has_citus;
+use crate::pg::value::native::Native;
+use crate::pg::value::{Reader, SqlType, money, numeric};
+use crate::pg::visibility::for_reading;
+use crate::related::{InputKind, KEY_SEPARATOR, Loader, Path, Step, Unsorted};
+use crate::render::{joins, step_column};
+use crate::runtime::Phase;
+use crate::table::Ordered;
+
+/// So many rows are read between two looks at the memory.
+const TENDED_ROWS: usize = 64;
+
+pub struct PathReader {
+    /// The query of all events, whose columns are the key's, the times and the inputs.
+    all: String,
+    types: Vec<Oid>,
+    /// The fields of the key in the path's first table.
+    pub key_fields: Vec<Field>,
+    by_key: OnceCell<KeptQuery>,
+    decoder: Decoder,
+}
+
+struct Decoder {
+    path: Path,
+    keys: Vec<KeyReader>,
+    times: Vec<Native>,
+    inputs: Vec<InputReader>,
+    scratch: OwnedContext,
+}
+
+enum InputReader {
+    Label(Box<Reader>),
+    Number(Native),
+    Money(u8),
+    Date(Native),
+}
+
+/// Where events go.
+pub trait Sink {
+    /// `None` if the entity's events are not wanted.
+    fn entity(&mut self, key: &[u8]) -> Option<u32>;
+    fn admit(&mut self, entity: u32, time: i64) -> Option<&mut Unsorted>;
+    /// Is called after every few rows.
+    fn tend(&mut self) -> Result<()>;
+}
+
+fn changed(code: PgSqlErrorCode, message: String) -> Report {
+    Report::new(code, message)
+        .detail("The model derives columns from it.")
+        .hint("Undo the change, or call vkf_train() to train on the tables as they are now.")
+}
+
+/// A path's tables as they are now.
+struct Tables(Vec<Relation>);
+
+impl Tables {
+    fn open(path: &Path) -> Result<Self> {
+        let open = |step: &Step| {
+            let message =
+                || format!("relation \"{}.{}\" does not exist", step.table.schema, step.table.name);
+            Relation::find(&step.table).ok_or_else(|| changed(ERRCODE_UNDEFINED_TABLE, message()))
+        };
+        let tables = Self(path.steps.iter().map(open).collect::<Result<_>>()?);
+        for (place, step) in path.steps.iter().enumerate().skip(1) {
+            for (own, other) in step.columns.iter().zip(&step.from_columns) {
+                let wanted =
+                    key_type(&tables.field(step.from, other, |it| key_type(it).is_some())?);
+                tables.field(place, own, |it| key_type(it) == wanted)?;
+            }
+        }
+        Ok(tables)
+    }
+
+    fn field(&self, step: usize, name: &str, fits: impl Fn(&Field) -> bool) -> Result<Field> {
+        let table = &self.0[step];
+        let subject = || format!("column {} of relation \"{}\"", quoted(name), table.name());
+        match table.fields().into_iter().find(|it| it.name == name) {
+            None => Err(changed(ERRCODE_UNDEFINED_COLUMN, format!("{} does not exist", subject()))),
+            Some(field) if fits(&field) => Ok(field),
+            Some(field) => {
+                let message =
+                    format!("{} now has type {}", subject(), SqlType::of(field.type_oid).name());
+                Err(changed(ERRCODE_DATATYPE_MISMATCH, message))
+            }
+        }
+    }
+}
+
+fn serves(field: &Field, wanted: InputKind) -> bool {
+    match (wanted, input_kind(field)) {
+        (InputKind::Whole, _) => key_type(field) == Some(pg_sys::INT8OID),
+        (InputKind::Number(_), Some(InputKind::Whole | InputKind::Number(_)))
+        | (InputKind::Money(_), Some(InputKind::Money(_))) => true,
+        (InputKind::Label, kind) => kind.is_some_and(|it| !matches!(it, InputKind::Date(_))),
+        (wanted, kind) => kind == Some(wanted),
+    }
+}
+
+impl PathReader {
+    pub fn open(path: &Path) -> Result<Self> {
+        let (tables, mut list, mut types) = (Tables::open(path)?, Vec::new(), Vec::new());
+        let mut select = |step: usize, name: &str, fits: &dyn Fn(&Field) -> bool| {
+            let field = tables.field(step, name, fits)?;
+            list.push(step_column(step, name));
+            types.push(field.type_oid);
+            Result::Ok(field)
+        };
+        let native =
+            |field: &Field| Native::of(types::base(field.type_oid)).expect("its kind was checked");
+        let key_fields =
+            path.steps[0].columns.iter().map(|it| select(0, it, &|it| key_type(it).is_some()));
+        let key_fields: Vec<Field> = key_fields.collect::<Result<_>>()?;
+        let (mut times, mut inputs) = (Vec::new(), Vec::new());
+        for time in &path.times {
+            times.push(native(&select(time.step, &time.column, &|it| {
+                serves(it, InputKind::Date(time.clock))
+            })?));
+        }
+        for input in &path.inputs {
+            let field = select(input.step, &input.column, &|it| serves(it, input.kind))?;
+            inputs.push(match input.kind {
+                InputKind::Label | InputKind::Flag => {
+                    InputReader::Label(Reader::as_text(field.type_oid).into())
+                }
+                InputKind::Money(decimals) => InputReader::Money(decimals),
+                InputKind::Date(_) => InputReader::Date(native(&field)),
+                InputKind::Whole | InputKind::Number(_) => InputReader::Number(native(&field)),
+            });
+        }
+        let (keys, scratch) =
+            (key_fields.iter().map(KeyReader::new).collect(), OwnedContext::new());
+        let decoder = Decoder { path: path.clone(), keys, times, inputs, scratch };
+        let all = format!("SELECT {} FROM {}", list.join(", "), joins(path));
+        Ok(Self { all, types, key_fields, by_key: OnceCell::new(), decoder })
+    }
+
+    /// Citus cannot run a plan that was made without the key.
+    fn by_key(&self) -> &KeptQuery {
+        self.by_key.get_or_init(|| {
+            let equal = self.key_fields.iter().enumerate().map(|(place, field)| {
+                let cast = types::qualified_name(parameter_type(field));
+                format!("{} = ${}::{cast}", step_column(0, &field.name), place + 1)
+            });
+            let text = format!("{} WHERE {}", self.all, Vec::from_iter(equal).join(" AND "));
+            KeptQuery::new(&text, self.key_fields.len(), !has_citus())
+        })
+    }
+
+    /// The planner's, for one entity and for all.
+    pub fn estimates(&self) -> [Estimate; 2] {
+        [self.by_key().estimate(), spi::estimate(&self.all)]
+    }
+
+    /// The events of one entity, or else all.
+    pub fn read(&mut self, key: Option<&[u8]>, sink: &mut impl Sink) -> Result<()> {
+        if key.is_some() {
+            self.by_key();
+        }
+        let Self { all, types, by_key, decoder, .. } = self;
+        let (mut last, mut rows, mut outcome) = (LastKey::default(), 0, Ok(()));
+        let mut receive = |row: Values| {
+            decoder.add(row, &mut last, sink);
+            rows += 1;
+            if rows % TENDED_ROWS == 0 {
+                outcome = sink.tend();
+            }
+            outcome.is_ok()
+        };
+        let query = spi::Query { text: all, types, snapshot: for_reading };
+        match key.zip(by_key.get()) {
+            Some((key, plan)) => {
+                plan.stream(query, key.split(|&it| it == KEY_SEPARATOR), &mut receive)?
+            }
+            None => spi::with_settings(&[(c"jit", c"off")], || spi::stream(query, &mut receive))?,
+        }
+        outcome.and_then(|()| sink.tend())
+    }
+}
+
+/// Events of one entity often follow each other.
+#[derive(Default)]
+struct LastKey {
+    known: Option<(Vec<u8>, Option<u32>)>,
+    buffer: Vec<u8>,
+}
+
+impl LastKey {
+    #[inline]
+    fn entity(&mut self, sink: &mut impl Sink) -> Option<u32> {
+        let (key, entity) =
+            self.known.get_or_insert_with(|| (self.buffer.clone(), sink.entity(&self.buffer)));
+        if *key != self.buffer {
+            *entity = sink.entity(&self.buffer);
+            std::mem::swap(key, &mut self.buffer);
+        }
+        *entity
+    }
+}
+
+impl Decoder {
+    #[inline]
+    fn add(&mut self, row: Values, last: &mut LastKey, sink: &mut impl Sink) -> Option<()> {
+        let Self { path, keys, times, inputs, scratch } = self;
+        scratch.run_and_reset(|| {
+            let mut values = row.iter();
+            last.buffer.clear();
+            for (reader, value) in keys.iter_mut().zip(&mut values) {
+                reader.write(value?, &mut last.buffer);
+                last.buffer.push(KEY_SEPARATOR);
+            }
+            last.buffer.pop();
+            let entity = last.entity(sink)?;
+            let moments = times.iter().enumerate().map(|(place, native)| {
+                Some(native.key(row.get(keys.len() + place)?, Ordered::Timestamp))
+            });
+            let time = path.event_time(moments)?;
+            let events = sink.admit(entity, time)?;
+            for (place, (reader, value)) in
+                inputs.iter_mut().zip(values.skip(times.len())).enumerate()
+            {
+                match reader {
+                    InputReader::Label(reader) => {
+                        events.push_label(place, reader.read_label(value))
+                    }
+                    InputReader::Number(native) => {
+                        events.push_number(place, value.map(|it| number(*native, it)))
+                    }
+                    InputReader::Money(decimals) => {
+                        let amount =
+                            |it: Typed| money::label(it.word() as i64, *decimals).parse().ok();
+                        events.push_number(place, value.and_then(amount));
+                    }
+                    InputReader::Date(native) => {
+                        let key = value.map(|it| native.key(it, Ordered::Timestamp));
+                        events.push_number(
+                            place,
+                            key.and_then(|it| path.known_date(place, it, time)),
+                        );
+                    }
+                }
+            }
+            Some(())
+        })
+    }
+}
+
+/// As a cast to `double precision` gives it.
+#[inline]
+fn number(native: Native, value: Typed) -> f64 {
+    match native {
+        Native::Numeric => numeric::nearest_double(value.numeric()),
+        Native::Real => f32::from_bits(value.word() as u32).into(),
+        Native::Double => f64::from_bits(value.word()),
+        _ => native.key(value, Ordered::Integer) as f64,
+    }
+}
+
+struct Training<'a> {
+    loader: &'a mut Loader,
+    job: &'a Job,
+    rows: u64,
+}
+
+impl Sink for Training<'_> {
+    #[inline]
+    fn entity(&mut self, key: &[u8]) -> Option<u32> {
+        self.loader.find(key)
+    }
+
+    #[inline]
+    fn admit(&mut self, entity: u32, time: i64) -> Option<&mut Unsorted> {
+        self.rows += 1;
+        self.loader.admit(entity, time)
+    }
+
+    fn tend(&mut self) -> Result<()> {
+        self.job.control.report(Phase::ReadingRows, self.rows, None);
+        self.job.poll();
+        let loader = &mut *self.loader;
+        self.job.run_unless(!loader.is_full(), |control| loader.tend(control))
+    }
+}
+
+/// Reads every path for the loader's entities: one by one if they are few and have an index, and otherwise in one scan.
+pub fn load(loader: &mut Loader, job: &Job) -> Result<()> {
+    let mut sink = Training { loader, job, rows: 0 };
+    while let Some(path) = sink.loader.path() {
+        let mut reader = PathReader::open(path)?;
+        let [one, all] = reader.estimates();
+        if sink.loader.entities() as f64 * one.cost < all.cost {
+            let mut entity = 0;
+            while entity < sink.loader.entities() {
+                reader.read(Some(&Vec::from(sink.loader.key(entity))), &mut sink)?;
+                entity += 1;
+            }
+        } else {
+            reader.read(None, &mut sink)?;
+        }
+        job.run(|control| sink.loader.finish_path(control))?;
+    }
+    Ok(())
+}

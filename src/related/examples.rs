@@ -1,0 +1,165 @@
+//! The source's rows as entities at moments.
+
+use hashbrown::HashMap;
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::Derivation;
+use crate::runtime::{Control, Result, random, sorting};
+use crate::table::{Cells, Column, ColumnSpec, Dictionary, NULL_CODE, Table};
+
+/// It stands between the parts of a key, since no text has it.
+pub const KEY_SEPARATOR: u8 = 0;
+/// Fewer entities are too few to hold some out, so only the time counts.
+const LEAST_GROUPS: usize = 30;
+
+pub struct Examples {
+    /// An example for each value of the table's `key`, which follows its row through any change of order.
+    places: HashMap<i64, u32>,
+    pub(super) as_of: Vec<i64>,
+    /// Those of one entity are equal. Under a memory budget, the lowest stay.
+    pub(super) priorities: Vec<u64>,
+    /// One for each of [`Derivation::source_keys`].
+    pub(super) roots: Vec<Root>,
+}
+
+/// The entities that some columns of the source name, by rising priority.
+pub(super) struct Root {
+    pub columns: Vec<String>,
+    pub keys: Dictionary,
+    /// By entity: the lowest priority and the latest `as_of` of its examples.
+    pub priorities: Vec<u64>,
+    pub latest: Vec<i64>,
+    /// It is `NULL_CODE` where a part of the key is NULL.
+    pub of_example: Vec<u32>,
+}
+
+/// The one text of a key, or `None` if a part is NULL.
+#[inline]
+pub fn joined_key<'a>(
+    parts: impl Iterator<Item = Option<&'a [u8]>>,
+    buffer: &mut Vec<u8>,
+) -> Option<&[u8]> {
+    buffer.clear();
+    for part in parts {
+        buffer.extend_from_slice(part?);
+        buffer.push(KEY_SEPARATOR);
+    }
+    buffer.pop();
+    Some(buffer)
+}
+
+impl Column {
+    /// A row's label as it is stored.
+    pub fn label_bytes(&self, row: usize) -> Option<&[u8]> {
+        let Cells::Labels { dictionary, codes } = &self.cells else { return None };
+        (codes[row] != NULL_CODE).then(|| dictionary.get(codes[row]))
+    }
+}
+
+impl Examples {
+    /// For each row and key, while the examples are being made.
+    pub const BYTES_PER_ROW: usize = 112;
+
+    /// `keys` has the labels of each of the derivation's source keys, and `as_of` a moment for each row.
+    /// The table gets the roles by which its rows are held out.
+    pub fn new(
+        derivation: &Derivation,
+        (keys, as_of): (&[Vec<&Column>], Vec<i64>),
+        table: &mut Table,
+        seed: u64,
+        control: &Control,
+    ) -> Result<Self> {
+        let (rows, mut buffer) = (table.rows, Vec::new());
+        let mut ids = Vec::from_iter(as_of.iter().map(|&it| random::hash(0, it as u64)));
+        let (mut priorities, mut roots) = (Vec::with_capacity(rows), Vec::new());
+        for (columns, names) in keys.iter().zip(derivation.source_keys()) {
+            let (mut entities, mut codes) = (Dictionary::default(), Vec::with_capacity(rows));
+            for (row, id) in ids.iter_mut().enumerate() {
+                control.check()?;
+                let key = joined_key(columns.iter().map(|it| it.label_bytes(row)), &mut buffer);
+                let digest = key.map(xxh3_64);
+                *id = random::hash(*id, digest.unwrap_or(0));
+                priorities
+                    .extend(roots.is_empty().then(|| random::hash(seed, digest.unwrap_or(*id))));
+                codes.push(key.map_or(NULL_CODE, |it| entities.intern(it)));
+            }
+            roots.push(Root::new(names, (&entities, codes), (&priorities, &as_of), control)?);
+        }
+
+        let named = |name: &str, keys| Column::of_keys(ColumnSpec::numbers(name), keys);
+        let entities = roots[0].keys.len();
+        if (LEAST_GROUPS..rows).contains(&entities) {
+            let groups = priorities.iter().map(|&it| it as i64).collect();
+            table.group = Some(named(&derivation.entity.join(", "), groups));
+        }
+        if let Some(name) =
+            derivation.as_of.as_ref().filter(|_| as_of.iter().any(|&it| it != as_of[0]))
+        {
+            table.time = Some(named(&name.column, as_of.clone()));
+        }
+        let places = ids.iter().map(|&it| it as i64).zip(0..).collect();
+        table.key = Some(named("", ids.into_iter().map(|it| it as i64).collect()));
+        Ok(Self { places, as_of, priorities, roots })
+    }
+
+    pub fn bytes(&self) -> usize {
+        let root = |it: &Root| it.keys.bytes() + 16 * it.keys.len() + 4 * it.of_example.len();
+        17 * self.places.capacity()
+            + 16 * self.as_of.len()
+            + self.roots.iter().map(root).sum::<usize>()
+    }
+
+    /// The example of a row of the table, or of any selection from it.
+    #[inline]
+    pub(super) fn of_row(&self, table: &Table, row: usize) -> usize {
+        let id = table.key.as_ref().and_then(|it| it.cells.key(row));
+        self.places[&id.expect("the rows have their keys")] as usize
+    }
+
+    pub(super) fn root(&self, key: &[String]) -> &Root {
+        self.roots.iter().find(|it| it.columns == key).expect("each source key has a root")
+    }
+}
+
+impl Root {
+    fn new(
+        columns: &[String],
+        (keys, mut of_example): (&Dictionary, Vec<u32>),
+        (priorities, as_of): (&[u64], &[i64]),
+        control: &Control,
+    ) -> Result<Self> {
+        let mut entities =
+            Vec::from_iter((0..keys.len() as u32).map(|code| (u64::MAX, code, i64::MIN)));
+        for (example, &code) in of_example.iter().enumerate() {
+            if let Some((priority, _, latest)) = entities.get_mut(code as usize) {
+                (*priority, *latest) =
+                    (priorities[example].min(*priority), as_of[example].max(*latest));
+            }
+        }
+        sorting::sort_by_key(&mut entities, |it| it.0, control)?;
+        for tied in entities.chunk_by_mut(|a, b| a.0 == b.0) {
+            sorting::sort_by_key(tied, |it| keys.get(it.1), control)?;
+        }
+        let (mut sorted, mut places) = (Dictionary::default(), vec![0; keys.len()]);
+        for &(_, code, _) in &entities {
+            control.check()?;
+            places[code as usize] = sorted.intern(keys.get(code));
+        }
+        of_example
+            .iter_mut()
+            .filter(|it| **it != NULL_CODE)
+            .for_each(|it| *it = places[*it as usize]);
+        let (priorities, latest) = entities.iter().map(|it| (it.0, it.2)).unzip();
+        Ok(Self { columns: columns.to_vec(), keys: sorted, priorities, latest, of_example })
+    }
+
+    /// How many entities have a priority up to this.
+    pub fn count_up_to(&self, priority: u64) -> usize {
+        self.priorities.partition_point(|&it| it <= priority)
+    }
+
+    #[inline]
+    pub fn entity(&self, example: usize) -> Option<usize> {
+        Some(self.of_example[example]).filter(|&it| it != NULL_CODE).map(|it| it as usize)
+    }
+}

@@ -1,0 +1,143 @@
+//! Collects the events of a sample's entities, path by path, within the memory budget.
+//!
+//! When they do not fit, a quarter of the entities goes, with all its events and examples.
+
+use super::examples::Root;
+use super::{Derivation, Events, Examples, Histories, Path, Unsorted};
+use crate::fca::BitSet;
+use crate::runtime::{self, Control, Reservation, Result};
+use crate::table::Table;
+
+/// While columns are still to be chosen, an input with more labels than this share of the budget is given up.
+const LABELS_PER_BUDGET: usize = 32;
+
+pub struct Loader {
+    derivation: Derivation,
+    examples: Examples,
+    done: Vec<Events>,
+    current: Unsorted,
+    /// The place of the current path's root, and the number of its entities that stay.
+    root: usize,
+    entities: usize,
+    /// The highest priority that stays.
+    limit: u64,
+    budget: usize,
+    /// What the derived columns of all examples will take.
+    derived_bytes: usize,
+    memory: Reservation,
+}
+
+impl Loader {
+    pub fn new(
+        derivation: Derivation,
+        examples: Examples,
+        derived_bytes: usize,
+        control: &Control,
+    ) -> Result<Self> {
+        let memory = control.reserve(examples.bytes())?;
+        // The rest is for the search of the columns.
+        let budget = control.available() / 4 * 3;
+        let (done, current, limit) = (Vec::new(), Unsorted::default(), u64::MAX);
+        let mut loader = Self {
+            derivation,
+            examples,
+            done,
+            current,
+            root: 0,
+            entities: 0,
+            limit,
+            budget,
+            derived_bytes,
+            memory,
+        };
+        loader.start_path();
+        Ok(loader)
+    }
+
+    /// The path whose events are wanted next, until all have been read.
+    pub fn path(&self) -> Option<&Path> {
+        self.derivation.paths.get(self.done.len())
+    }
+
+    fn start_path(&mut self) {
+        let Some(path) = self.derivation.paths.get(self.done.len()) else { return };
+        self.current = Unsorted::new(path);
+        let is_its = |root: &Root| root.columns == path.source_key();
+        self.root = self.examples.roots.iter().position(is_its).unwrap_or_default();
+        self.entities = self.examples.roots[self.root].count_up_to(self.limit);
+    }
+
+    /// How many entities the current path is read for.
+    pub fn entities(&self) -> usize {
+        self.entities
+    }
+
+    pub fn key(&self, entity: usize) -> &[u8] {
+        self.examples.roots[self.root].keys.get(entity as u32)
+    }
+
+    #[inline]
+    pub fn find(&self, key: &[u8]) -> Option<u32> {
+        self.examples.roots[self.root].keys.find(key)
+    }
+
+    /// Starts an event, unless no example can see it. So later events have no bearing even on the choice of columns.
+    #[inline]
+    pub fn admit(&mut self, entity: u32, time: i64) -> Option<&mut Unsorted> {
+        let (path, root) =
+            (&self.derivation.paths[self.done.len()], &self.examples.roots[self.root]);
+        let is_seen =
+            (entity as usize) < self.entities && time < path.cutoff(root.latest[entity as usize]);
+        is_seen.then(|| {
+            self.current.push(entity, time);
+            &mut self.current
+        })
+    }
+
+    fn needed_bytes(&self) -> usize {
+        let derived = (self.derived_bytes as f64 * (self.limit as f64 / u64::MAX as f64)) as usize;
+        let done = self.done.iter().map(Events::bytes).sum::<usize>();
+        done + self.current.bytes() + derived.max(self.current.sorting_bytes())
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.needed_bytes() > self.budget
+    }
+
+    /// To be called after every few events.
+    pub fn tend(&mut self, control: &Control) -> Result<()> {
+        if self.derivation.columns.is_empty() {
+            self.current.forget_labels_over(self.budget / LABELS_PER_BUDGET);
+        }
+        while self.is_full() {
+            let needed = self.needed_bytes();
+            self.limit = self.limit / 4 * 3;
+            if self.examples.roots[0].count_up_to(self.limit) < 2 {
+                return Err(runtime::Error::OverBudget { needed, budget: self.budget });
+            }
+            control.check()?;
+            self.entities = self.examples.roots[self.root].count_up_to(self.limit);
+            self.current.truncate(self.entities);
+            for (events, path) in self.done.iter_mut().zip(&self.derivation.paths) {
+                events.truncate(self.examples.root(path.source_key()).count_up_to(self.limit));
+            }
+        }
+        Ok(())
+    }
+
+    pub fn finish_path(&mut self, control: &Control) -> Result<()> {
+        self.tend(control)?;
+        self.done.push(std::mem::take(&mut self.current).sort(self.entities, control)?);
+        self.start_path();
+        Ok(())
+    }
+
+    /// Also returns the rows of the table whose entities have stayed.
+    pub fn finish(self, table: &Table) -> Result<(Histories, BitSet)> {
+        let Self { derivation, examples, done, limit, mut memory, .. } = self;
+        memory.grow(done.iter().map(Events::bytes).sum())?;
+        let rows = (0..table.rows).filter(|&row| examples.priorities[row] <= limit);
+        let rows = BitSet::from_members(table.rows, rows);
+        Ok((Histories::new(derivation, examples, done, memory), rows))
+    }
+}

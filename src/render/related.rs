@@ -1,0 +1,227 @@
+//! Derived columns as plain SQL. `related/calculator.rs` computes the same, to the last bit.
+
+use super::identifier::quote_identifier;
+use super::quote_literal;
+use crate::related::{Clock, Derivation, Derived, InputKind, Measure, Path, Window};
+
+/// A column of a path's step.
+pub fn step_column(step: usize, column: &str) -> String {
+    format!("t{step}.{}", quote_identifier(column))
+}
+
+/// The tables of a path, for a FROM clause.
+pub fn joins(path: &Path) -> String {
+    let mut clause = String::new();
+    for (place, step) in path.steps.iter().enumerate() {
+        let table = format!(
+            "{}.{} t{place}",
+            quote_identifier(&step.table.schema),
+            quote_identifier(&step.table.name)
+        );
+        let pairs = step.columns.iter().zip(&step.from_columns);
+        let equal = pairs.map(|(own, other)| {
+            format!("{} = {}", step_column(place, own), step_column(step.from, other))
+        });
+        clause += &match (place, step.is_lookup) {
+            (0, _) => table,
+            (_, is_lookup) => {
+                let kind = if is_lookup { "LEFT JOIN" } else { "JOIN" };
+                format!(" {kind} {table} ON {}", Vec::from_iter(equal).join(" AND "))
+            }
+        };
+    }
+    clause
+}
+
+/// A time as a `timestamp`, in UTC if it has a zone.
+fn timestamp(column: String, clock: Clock) -> String {
+    match clock {
+        Clock::Date => format!("{column}::timestamp"),
+        Clock::Timestamp => column,
+        Clock::Zoned => format!("({column} AT TIME ZONE 'UTC')"),
+    }
+}
+
+/// Writes the derived columns of one path, over a row that is called `source`.
+struct PathWriter<'a> {
+    path: &'a Path,
+    as_of: String,
+    cutoff: String,
+}
+
+impl<'a> PathWriter<'a> {
+    fn new(derivation: &Derivation, path: &'a Path) -> Self {
+        let column = |name: &str| format!("source.{}", quote_identifier(name));
+        let as_of = derivation
+            .as_of
+            .as_ref()
+            .map(|it| timestamp(column(&it.column), it.clock))
+            .unwrap_or_default();
+        let cutoff =
+            if path.is_daily() { format!("date_trunc('day', {as_of})") } else { as_of.clone() };
+        Self { path, as_of, cutoff }
+    }
+
+    fn time(&self) -> Option<String> {
+        let times = self.path.times.iter().map(|it| {
+            let time = timestamp(step_column(it.step, &it.column), it.clock);
+            match it.clock == Clock::Date && !self.path.is_daily() {
+                true => format!("{time} + interval '23 hours 59 minutes 59.999999 seconds'"),
+                false => time,
+            }
+        });
+        match &Vec::from_iter(times)[..] {
+            [] => None,
+            [time] => Some(time.clone()),
+            times => Some(format!("greatest({})", times.join(", "))),
+        }
+    }
+
+    fn input(&self, place: usize) -> String {
+        let input = &self.path.inputs[place];
+        let (column, [_, limit]) =
+            (step_column(input.step, &input.column), input.kind.scale_and_limit());
+        let within =
+            |number: String| format!("CASE WHEN abs({number}) <= {limit} THEN {number} END");
+        match input.kind {
+            InputKind::Whole | InputKind::Flag => column,
+            InputKind::Number(_) => within(format!("{column}::float8")),
+            InputKind::Money(decimals) => within(format!(
+                "({column}::numeric * 10.0 ^ (scale({column}::numeric) - {decimals}))::float8"
+            )),
+            InputKind::Label => format!("{column}::text COLLATE \"C\""),
+            InputKind::Date(clock) => {
+                let date = timestamp(column.clone(), clock);
+                let known = self
+                    .time()
+                    .filter(|_| !self.path.is_lookup())
+                    .map(|it| format!(" AND {date} <= {it}"));
+                format!("CASE WHEN isfinite({column}){} THEN {date} END", known.unwrap_or_default())
+            }
+        }
+    }
+
+    /// A subquery of the events that the row can see, with what these columns need.
+    fn events(&self, columns: &[&Derived]) -> String {
+        let (path, time) = (self.path, self.time());
+        let mut list = Vec::from_iter(time.iter().map(|it| format!("{it} AS at")));
+        if columns.iter().any(|it| matches!(it.window, Window::Latest(_))) {
+            list.extend(
+                time.iter().map(|it| format!("dense_rank() OVER (ORDER BY {it} DESC) AS recency")),
+            );
+        }
+        let inputs = (0..path.inputs.len())
+            .filter(|&place| columns.iter().flat_map(|it| it.inputs()).any(|it| it == place));
+        list.extend(inputs.map(|it| format!("{} AS v{it}", self.input(it))));
+        let keys = path.steps[0].columns.iter().zip(path.source_key());
+        let keys = keys.map(|(own, key)| {
+            format!("{} = source.{}", step_column(0, own), quote_identifier(key))
+        });
+        let finite =
+            path.times.iter().map(|it| format!("isfinite({})", step_column(it.step, &it.column)));
+        let earlier = time.iter().map(|it| format!("{it} < {}", self.cutoff));
+        let conditions = Vec::from_iter(keys.chain(finite).chain(earlier)).join(" AND ");
+        format!("(SELECT {} FROM {} WHERE {conditions}) event", list.join(", "), joins(path))
+    }
+
+    /// An aggregate over those events.
+    fn measure(&self, column: &Derived) -> String {
+        let (path, cutoff) = (self.path, &self.cutoff);
+        let window = match column.window {
+            Window::All => None,
+            Window::Seconds(seconds) => {
+                Some(format!("at >= {cutoff} - interval '{}'", Window::span(seconds)))
+            }
+            Window::Latest(times) => Some(format!("recency <= {times}")),
+        };
+        let conditions = column
+            .conditions
+            .iter()
+            .map(|it| format!("v{} = {}", it.input, quote_literal(&it.label)));
+        let filter = |tests: Vec<String>| match tests.is_empty() {
+            true => String::new(),
+            false => format!(" FILTER (WHERE {})", tests.join(" AND ")),
+        };
+        let (of_window, of) =
+            (filter(Vec::from_iter(window.clone())), filter(conditions.chain(window).collect()));
+        let (value, kind) = (
+            format!("v{}", column.input.unwrap_or(0)),
+            column.input.map(|it| path.inputs[it].kind),
+        );
+        let (sum, unscale) =
+            match kind.filter(|&it| it != InputKind::Whole).map(InputKind::scale_and_limit) {
+                Some([scale, _]) => {
+                    (format!("sum(({value} * {scale})::bigint){of}"), format!(" / {scale}"))
+                }
+                None => (format!("sum({value}){of}"), String::new()),
+            };
+        let age = |end: &str| {
+            format!("div(extract(epoch FROM {cutoff} - {end}(at){of}), {})::bigint", path.unit)
+        };
+        let (count, first, last) = (format!("count(*){of}"), age("min"), age("max"));
+        match column.measure {
+            Measure::Count => count,
+            Measure::Share => format!("({count})::float8 / nullif(count(*){of_window}, 0)"),
+            Measure::Sum => format!("coalesce({sum}, 0)::float8{unscale}"),
+            Measure::Mean => format!("({sum})::float8 / count({value}){of}{unscale}"),
+            Measure::Least => format!("(min({value}){of})::float8"),
+            Measure::Value if kind == Some(InputKind::Flag) => format!("bool_or({value}){of}"),
+            Measure::Value if kind == Some(InputKind::Label) => {
+                format!("(max({value}){of}) COLLATE \"default\"")
+            }
+            Measure::Greatest | Measure::Value => format!("(max({value}){of})::float8"),
+            Measure::Distinct => format!("count(DISTINCT {value}){of}"),
+            Measure::ActiveDays => format!("count(DISTINCT at::date){of}"),
+            Measure::SinceFirst => first,
+            Measure::SinceLast => last,
+            Measure::MeanGap => format!("({first} - {last})::float8 / nullif({count} - 1, 0)"),
+            Measure::Overdue => {
+                format!("{last}::float8 * ({count} - 1) / nullif({first} - {last}, 0)")
+            }
+            Measure::Rate => format!("({count})::float8 / ({first} + 1)"),
+            Measure::Age => {
+                let (as_of, date) = (&self.as_of, format!("max({value}){of}"));
+                format!(
+                    "CASE WHEN {date} < {as_of} THEN div(extract(epoch FROM {as_of} - {date}), 86400)::bigint END"
+                )
+            }
+        }
+    }
+}
+
+/// A subquery that gives a derived column for a row that is called `source`.
+pub fn derived_expression(derivation: &Derivation, column: &Derived) -> String {
+    let writer = PathWriter::new(derivation, &derivation.paths[column.path]);
+    format!("(SELECT {} FROM {})", writer.measure(column), writer.events(&[column]))
+}
+
+/// A query of these columns of a relation, and of the derived ones. Those are NULL where `as_of` is no moment.
+pub fn features_query(derivation: &Derivation, relation: &str, columns: &[&str]) -> String {
+    let mut list =
+        Vec::from_iter(columns.iter().map(|it| format!("source.{}", quote_identifier(it))));
+    let as_of = derivation
+        .as_of
+        .as_ref()
+        .map(|it| format!("isfinite(source.{})", quote_identifier(&it.column)));
+    let mut laterals = String::new();
+    for (place, path) in derivation.paths.iter().enumerate() {
+        let (writer, own) = (
+            PathWriter::new(derivation, path),
+            Vec::from_iter(derivation.columns.iter().filter(|it| it.path == place)),
+        );
+        if own.is_empty() {
+            continue;
+        }
+        let named = own.iter().map(|it| {
+            format!("\n        {} AS {}", writer.measure(it), quote_identifier(&it.name))
+        });
+        laterals += &format!(
+            "\nLEFT JOIN LATERAL (\n    SELECT{}\n    FROM {}\n) derived{place} ON {}",
+            Vec::from_iter(named).join(","),
+            writer.events(&own),
+            as_of.as_deref().unwrap_or("true"),
+        );
+        list.push(format!("derived{place}.*"));
+    }
+    format!("SELECT {}\nFROM {relation} source{laterals}", list.join(", "))
+}

@@ -1,0 +1,119 @@
+"""What a training finds in related tables, and what it says of it."""
+
+import pytest
+
+from support import expect_error
+from support.shops import CHANCE, RELATED, create_features, create_shop, derived
+from throwaway import datasets
+
+NOISE = ", ".join(
+    f"chance(i, {n}) AS number_{n}, 'label ' || floor(8 * chance(i, {n + 1})) AS label_{n}"
+    for n in range(20, 40, 2)
+)
+
+
+def create_payments(db, outcome, customers=3000):
+    db.execute(f"""
+        {CHANCE};
+        CREATE TABLE payments AS
+        SELECT mod(i, {customers}) AS customer_id,
+            timestamp '2024-01-01' + chance(i, 1) * interval '120 days' AS paid_at,
+            CASE WHEN chance(i, 2) < 0.4 THEN 'refund' ELSE 'sale' END AS kind,
+            (ARRAY['books', 'games', 'shoes', 'tools'])[1 + floor(4 * chance(i, 3))] AS category,
+            round(100 * chance(i, 4)) AS amount, {NOISE}
+        FROM generate_series(1, 40 * {customers}) i;
+        CREATE TABLE examples AS
+        SELECT customer_id, cutoff, {outcome} AS y
+        FROM payments, (VALUES (timestamp '2024-03-15'), ('2024-04-25')) c (cutoff)
+        WHERE paid_at < cutoff GROUP BY 1, 2""")
+
+
+PAYMENTS = """related => '{payments}', as_of => 'cutoff',
+    links => '{"payments.customer_id": "examples.customer_id"}'"""
+
+
+@pytest.mark.parametrize(
+    ("planted", "rule"),
+    [
+        (
+            "count(*) FILTER (WHERE kind = 'refund' AND category = 'shoes' AND paid_at >= cutoff - '30 days'::interval) > 2",
+            '"payments: count with kind = refund, category = shoes in 30 days" >= 3',
+        ),
+        (
+            "coalesce(sum(amount) FILTER (WHERE paid_at >= cutoff - '7 days'::interval), 0) >= 200",
+            '"payments: sum of amount in 7 days" >= 200',
+        ),
+    ],
+)
+def test_a_planted_rule_is_found_among_noise(db, planted, rule):
+    create_payments(
+        db, f"({planted}) <> (chance(customer_id, extract(month FROM cutoff)::int) < 0.02)"
+    )
+    db.execute(f"SELECT vkf_train('m', 'examples', 'y', {PAYMENTS}, max_rules => 3)")
+    strongest = "SELECT rule FROM vkf_rules('m') ORDER BY abs(weight) * sqrt(support) DESC LIMIT 1"
+    assert db.value(strongest) in (rule, rule.replace(">=", "<"))
+    assert len(derived(db)) <= 3
+
+
+def test_luck_in_the_choice_of_columns_does_not_raise_the_score(db):
+    create_payments(db, "chance(customer_id, 0) < 0.5", customers=400)
+    scores = [
+        db.value(f"SELECT score FROM vkf_train('m', 'examples', 'y', {PAYMENTS}, seed => {seed})")
+        for seed in range(3)
+    ]
+    assert sum(scores) / 3 < 0.56
+
+
+def test_several_classes(db):
+    counted = "count(*) FILTER (WHERE category = '{}')".format
+    outcome = f"CASE WHEN {counted('books')} > 9 THEN 'reader' WHEN {counted('games')} > 8 THEN 'player' ELSE 'other' END"
+    create_payments(db, outcome, customers=600)
+    assert db.value(f"SELECT accuracy FROM vkf_train('m', 'examples', 'y', {PAYMENTS})") > 0.95
+
+
+def test_past_the_memory_budget_entities_are_sampled_whole(db):
+    create_payments(db, "count(*) > 30", customers=4000)
+    db.execute("SET vkf.max_memory = '16MB'")
+    trained = db.row(f"SELECT * FROM vkf_train('m', 'examples', 'y', {PAYMENTS})")
+    assert 500 < trained.rows_used < trained.rows_seen and trained.rows_used % 2 == 0
+    assert any("training on a sample" in it for it in db.notices)
+    assert db.value("SELECT accuracy FROM vkf_evaluate('m', 'examples')") == 1
+
+    db.execute("SET vkf.max_memory = '2MB'")
+    with expect_error("53400", r"index on payments \(customer_id\)"):
+        db.execute("SELECT vkf_predict('m', e.*) FROM examples e")
+    db.execute("CREATE INDEX ON payments (customer_id); ANALYZE")
+    assert db.value("SELECT bool_and(vkf_predict('m', e.*) = y::text) FROM examples e")
+
+
+def test_one_entity_with_very_many_events(db):
+    db.execute(f"""
+        {CHANCE};
+        CREATE TABLE payments AS
+        SELECT 1 AS customer_id, timestamp '2024-01-01' + (i / 3e5) ^ 2 * interval '90 days' AS paid_at,
+            mod(i, 1000)::text AS kind
+        FROM generate_series(1, 300000) i;
+        CREATE TABLE examples AS
+        SELECT 1 AS customer_id, paid_at AS cutoff, paid_at > '2024-01-20' AS y FROM payments WHERE kind < '13'""")
+    db.execute(f"SELECT vkf_train('m', 'examples', 'y', {PAYMENTS})")
+    create_features(db)
+    some = "SELECT vkf_predict_proba('m', e.*, true) FROM (SELECT * FROM {} ORDER BY cutoff DESC {}) e".format
+    assert db.column(some("examples", ""))[0] == db.value(
+        "SELECT vkf_predict_proba('m', e.*, true) FROM features e WHERE cutoff = (SELECT max(cutoff) FROM examples)"
+    )
+
+
+def test_cross_validation_walks_forward(db):
+    create_shop(db)
+    folds = db.rows(f"SELECT rows, auc FROM vkf_cross_validate('examples', 'lapses', 3, {RELATED})")
+    # A fold measures a third of the customers, whom its training has not seen.
+    assert len(folds) == 3 and all(it.auc > 0.75 and it.rows < 300 for it in folds)
+
+
+def test_molecules(db):
+    try:
+        datasets.load_related(db.cluster, "molecules", db.name)
+    except datasets.MissingDataError as missing:
+        pytest.skip(str(missing))
+    folds = "vkf_cross_validate('molecules', 'mutagenic', 10, related => '{atoms, bonds}')"
+    assert db.value(f"SELECT avg(accuracy) FROM {folds}") > 0.83
