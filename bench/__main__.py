@@ -25,6 +25,7 @@ SECTIONS = [
     "forecasts",
     "intervals",
     "claims",
+    "related",
     "constraints",
     "scorecard",
     "rules",

@@ -63,6 +63,10 @@ class Bench:
         self.cluster.run("dropdb", "--force", self.database, check=False)
 
     @property
+    def conninfo(self) -> str:
+        return self.cluster.conninfo(self.database)
+
+    @property
     def sets(self) -> list[str]:
         """The data sets of the top folder that were asked for."""
         return self.sets_in(".")
@@ -107,8 +111,7 @@ class Bench:
         self.execute(f"VACUUM {table}")
 
     def _connect(self) -> psycopg.Connection[Any]:
-        conninfo = self.cluster.conninfo(self.database)
-        return psycopg.connect(conninfo, autocommit=True, prepare_threshold=None)
+        return psycopg.connect(self.conninfo, autocommit=True, prepare_threshold=None)
 
 
 @contextmanager

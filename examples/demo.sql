@@ -42,3 +42,37 @@ FROM new_customers c ORDER BY id LIMIT 8;
 SELECT round(avg((vkf_predict('churn', c.*) = churned::text)::int), 3) AS held_out_accuracy,
        round(avg((NOT churned)::int), 3) AS majority_share
 FROM new_customers c;
+
+\set ECHO none
+CREATE TABLE shoppers AS
+SELECT shopper_id, random() AS pace, 900 * random() AS days FROM generate_series(1, 3000) shopper_id;
+ALTER TABLE shoppers ADD PRIMARY KEY (shopper_id);
+CREATE TABLE orders AS
+SELECT shopper_id, timestamp '2024-01-01' + day * interval '1 day' AS placed_at, total
+FROM (
+    SELECT s.*, 365 * random() AS day, round(100 * random()) AS total, random() < pace AS is_placed
+    FROM shoppers s, generate_series(1, 30)
+) AS chances
+WHERE is_placed AND day < days;
+ALTER TABLE shoppers DROP pace, DROP days;
+CREATE INDEX ON orders (shopper_id);
+
+\set ECHO all
+-- Now a model of related tables. An example is a shopper at a cut-off, and what happened after it.
+CREATE VIEW examples AS
+SELECT shopper_id, cutoff, NOT EXISTS (
+    SELECT FROM orders o WHERE o.shopper_id = s.shopper_id
+    AND placed_at >= cutoff AND placed_at < cutoff + '60 days') AS lapses
+FROM shoppers s, generate_series(timestamp '2024-05-01', '2024-11-01', '1 month') cutoff;
+
+-- The columns come from each shopper's orders before the cut-off.
+SELECT rows_used, metric, round(score::numeric, 2) AS score, seconds
+FROM vkf_train('lapse', 'examples', 'lapses',
+    related => '{shoppers, orders}', as_of => 'cutoff', max_rules => 4);
+
+SELECT class, round(weight::numeric, 2) AS weight, rule FROM vkf_rules('lapse');
+
+-- A prediction needs only the key and a moment.
+SELECT shopper_id, round(vkf_predict_proba('lapse', s.*, true)::numeric, 2) AS risk
+FROM (SELECT shopper_id, timestamp '2025-01-01' AS cutoff FROM shoppers) s
+ORDER BY shopper_id LIMIT 5;

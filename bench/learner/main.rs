@@ -151,7 +151,7 @@ fn run([training, test]: [Table; 2], options: &Options, tuning: &Tuning) -> Resu
     let control = &Control::unlimited();
     let mut sample = Sample::arranged(training, options, control).map_err(debug)?;
     let (started, busy) = (Instant::now(), ThreadTime::now());
-    let pipeline = Pipeline { options, validation: None, started, tuning };
+    let pipeline = Pipeline { options, validation: None, histories: None, started, tuning };
     let Version { model, training, .. } = &pipeline.run(&mut sample, control).map_err(debug)?;
     // The processor's time of a single thread does not depend on what else the machine runs.
     let time = if rayon::current_num_threads() == 1 { busy.elapsed() } else { started.elapsed() };

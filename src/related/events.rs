@@ -4,8 +4,7 @@ use std::ops::Range;
 
 use super::derivation::MICROS_PER_SECOND;
 use super::{Clock, InputKind, Path, Window};
-use crate::runtime::{Control, Result, parallel, sorting};
-use crate::table::{Dictionary, MICROS_PER_DAY, NULL_CODE};
+use crate::table::{Dictionary, MICROS_PER_DAY};
 
 /// Sums keep this many digits of a typical number, after its first.
 const DIGITS: i32 = 6;
@@ -18,23 +17,15 @@ pub(super) enum Values {
     Forgotten,
 }
 
-/// Events as they arrive.
-#[derive(Default)]
-pub struct Unsorted {
-    entities: Vec<u32>,
-    times: Vec<i64>,
-    inputs: Vec<Values>,
-}
-
 pub struct Events {
     /// The place of each entity's first event, and then the number of events.
-    starts: Vec<u32>,
+    pub(super) starts: Vec<u32>,
     pub(super) times: Vec<i64>,
     pub(super) inputs: Vec<Values>,
 }
 
 impl Values {
-    fn bytes(&self) -> usize {
+    pub fn bytes(&self) -> usize {
         match self {
             Self::Numbers(numbers) => 8 * numbers.len(),
             Self::Labels(labels, codes) => labels.bytes() + 4 * codes.len(),
@@ -42,7 +33,7 @@ impl Values {
         }
     }
 
-    fn label_bytes(&self) -> usize {
+    pub fn label_bytes(&self) -> usize {
         if let Self::Labels(labels, _) = self { labels.bytes() } else { 0 }
     }
 
@@ -80,150 +71,7 @@ impl Path {
     }
 }
 
-impl Unsorted {
-    pub fn new(path: &Path) -> Self {
-        let empty = |kind: InputKind| match kind.is_label() {
-            true => Values::Labels(Dictionary::default(), Vec::new()),
-            false => Values::Numbers(Vec::new()),
-        };
-        let inputs = path.inputs.iter().map(|it| empty(it.kind)).collect();
-        Self { entities: Vec::new(), times: Vec::new(), inputs }
-    }
-
-    /// Starts an event. Each input must then get its value.
-    #[inline]
-    pub fn push(&mut self, entity: u32, time: i64) {
-        self.entities.push(entity);
-        self.times.push(time);
-    }
-
-    #[inline]
-    pub fn push_number(&mut self, input: usize, number: Option<f64>) {
-        if let Values::Numbers(numbers) = &mut self.inputs[input] {
-            numbers.push(number.unwrap_or(f64::NAN));
-        }
-    }
-
-    #[inline]
-    pub fn push_label(&mut self, input: usize, label: Option<&[u8]>) {
-        if let Values::Labels(labels, codes) = &mut self.inputs[input] {
-            codes.push(label.map_or(NULL_CODE, |it| labels.intern(it)));
-        }
-    }
-
-    /// Ends the labels of each input that has more than so many bytes of them. They are free text, and tell nothing.
-    pub(super) fn forget_labels_over(&mut self, bytes: usize) {
-        for input in self.inputs.iter_mut().filter(|it| it.label_bytes() > bytes) {
-            *input = Values::Forgotten;
-        }
-    }
-
-    pub fn len(&self) -> usize {
-        self.times.len()
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.times.is_empty()
-    }
-
-    pub fn bytes(&self) -> usize {
-        12 * self.len() + self.inputs.iter().map(Values::bytes).sum::<usize>()
-    }
-
-    /// What sorting takes besides. It is beyond any budget if 32 bits cannot count the events.
-    pub fn sorting_bytes(&self) -> usize {
-        if self.len() > i32::MAX as usize { usize::MAX / 4 } else { 8 * self.len() }
-    }
-
-    /// Keeps the events of the first so many entities.
-    pub(super) fn truncate(&mut self, entities: usize) {
-        fn keep<T>(values: &mut Vec<T>, owners: &[u32], entities: usize) {
-            let mut owners = owners.iter();
-            values.retain(|_| owners.next().is_some_and(|&it| (it as usize) < entities));
-            values.shrink_to_fit();
-        }
-        keep(&mut self.times, &self.entities, entities);
-        for input in &mut self.inputs {
-            match input {
-                Values::Forgotten => {}
-                Values::Numbers(numbers) => keep(numbers, &self.entities, entities),
-                Values::Labels(labels, codes) => {
-                    keep(codes, &self.entities, entities);
-                    crate::table::renumber(labels, codes);
-                }
-            }
-        }
-        self.entities.retain(|&it| (it as usize) < entities);
-    }
-
-    pub fn sort(self, entities: usize, control: &Control) -> Result<Events> {
-        const EVENTS_PER_TASK: usize = 1 << 16;
-        let Self { entities: owners, mut times, mut inputs } = self;
-        let mut starts = vec![0u32; entities + 2];
-        for some in owners.chunks(EVENTS_PER_TASK) {
-            control.check()?;
-            some.iter().for_each(|&it| starts[it as usize + 2] += 1);
-        }
-        (2..starts.len()).for_each(|it| starts[it] += starts[it - 1]);
-        let mut order = vec![0u32; owners.len()];
-        for (event, &owner) in (0..).zip(&owners) {
-            control.check()?;
-            let next = &mut starts[owner as usize + 1];
-            order[*next as usize] = event;
-            *next += 1;
-        }
-        drop(owners);
-        starts.pop();
-
-        let mut rest = &mut order[..];
-        let tasks = Events::runs(&starts, EVENTS_PER_TASK).map(|run| {
-            let own = rest.split_off_mut(..(starts[run.end] - starts[run.start]) as usize);
-            (&starts[run.start..=run.end], own.unwrap_or_default())
-        });
-        parallel::map(tasks, |(starts, order)| {
-            starts.array_windows().try_for_each(|[from, to]| {
-                let own = &mut order[(from - starts[0]) as usize..(to - starts[0]) as usize];
-                sorting::sort_by_key(own, |&it| times[it as usize], control)
-            })
-        })?;
-        times = gather(&times, &order, control)?;
-        for input in &mut inputs {
-            match input {
-                Values::Forgotten => {}
-                Values::Numbers(numbers) => *numbers = gather(numbers, &order, control)?,
-                Values::Labels(_, codes) => *codes = gather(codes, &order, control)?,
-            }
-        }
-        Ok(Events { starts, times, inputs })
-    }
-}
-
-/// [`gathered`], on threads.
-fn gather<T: Copy + Default + Send + Sync>(
-    values: &[T],
-    order: &[u32],
-    control: &Control,
-) -> Result<Vec<T>> {
-    const PER_TASK: usize = 1 << 16;
-    let mut sorted = vec![T::default(); order.len()];
-    parallel::map(sorted.chunks_mut(PER_TASK).zip(order.chunks(PER_TASK)), |(sorted, order)| {
-        sorted.iter_mut().zip(order).for_each(|(it, &event)| *it = values[event as usize]);
-        control.check()
-    })?;
-    Ok(sorted)
-}
-
 impl Events {
-    /// Cuts the entities into runs of about so many events.
-    fn runs(starts: &[u32], events: usize) -> impl Iterator<Item = Range<usize>> {
-        let (mut next, entities) = (0, starts.len() - 1);
-        std::iter::from_fn(move || {
-            let (first, end) = (next, starts[next] as usize + events);
-            next = starts.partition_point(|&it| (it as usize) < end).min(entities);
-            (first < entities).then_some(first..next)
-        })
-    }
-
     pub fn len(&self) -> usize {
         self.times.len()
     }

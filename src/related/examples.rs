@@ -1,14 +1,11 @@
 //! The source's rows as entities at moments.
 
 use hashbrown::HashMap;
-use xxhash_rust::xxh3::xxh3_64;
 
-use super::Derivation;
+use super::{Derivation, Fingerprint, KeyIndex, joined_key};
 use crate::runtime::{Control, Result, random, sorting};
-use crate::table::{Cells, Column, ColumnSpec, Dictionary, NULL_CODE, Table};
+use crate::table::{Cells, Column, ColumnSpec, NULL_CODE, Table, Texts};
 
-/// It stands between the parts of a key, since no text has it.
-pub const KEY_SEPARATOR: u8 = 0;
 /// Fewer entities are too few to hold some out, so only the time counts.
 const LEAST_GROUPS: usize = 30;
 
@@ -25,27 +22,15 @@ pub struct Examples {
 /// The entities that some columns of the source name, by rising priority.
 pub(super) struct Root {
     pub columns: Vec<String>,
-    pub keys: Dictionary,
+    pub keys: KeyIndex,
+    /// The keys in their order of arrival, and each entity's place there.
+    texts: Texts,
+    arrivals: Vec<u32>,
     /// By entity: the lowest priority and the latest `as_of` of its examples.
     pub priorities: Vec<u64>,
     pub latest: Vec<i64>,
     /// It is `NULL_CODE` where a part of the key is NULL.
     pub of_example: Vec<u32>,
-}
-
-/// The one text of a key, or `None` if a part is NULL.
-#[inline]
-pub fn joined_key<'a>(
-    parts: impl Iterator<Item = Option<&'a [u8]>>,
-    buffer: &mut Vec<u8>,
-) -> Option<&[u8]> {
-    buffer.clear();
-    for part in parts {
-        buffer.extend_from_slice(part?);
-        buffer.push(KEY_SEPARATOR);
-    }
-    buffer.pop();
-    Some(buffer)
 }
 
 impl Column {
@@ -58,7 +43,7 @@ impl Column {
 
 impl Examples {
     /// For each row and key, while the examples are being made.
-    pub const BYTES_PER_ROW: usize = 112;
+    pub const BYTES_PER_ROW: usize = 144;
 
     /// `keys` has the labels of each of the derivation's source keys, and `as_of` a moment for each row.
     /// The table gets the roles by which its rows are held out.
@@ -73,17 +58,32 @@ impl Examples {
         let mut ids = Vec::from_iter(as_of.iter().map(|&it| random::hash(0, it as u64)));
         let (mut priorities, mut roots) = (Vec::with_capacity(rows), Vec::new());
         for (columns, names) in keys.iter().zip(derivation.source_keys()) {
-            let (mut entities, mut codes) = (Dictionary::default(), Vec::with_capacity(rows));
-            for (row, id) in ids.iter_mut().enumerate() {
+            let (mut index, mut texts, mut codes) =
+                (KeyIndex::default(), Texts::default(), Vec::with_capacity(rows));
+            let key = |row, buffer: &mut _| {
+                joined_key(columns.iter().map(|it| it.label_bytes(row)), buffer)
+                    .map(Fingerprint::of)
+            };
+            for first in (0..rows).step_by(KeyIndex::BATCH) {
                 control.check()?;
-                let key = joined_key(columns.iter().map(|it| it.label_bytes(row)), &mut buffer);
-                let digest = key.map(xxh3_64);
-                *id = random::hash(*id, digest.unwrap_or(0));
-                priorities
-                    .extend(roots.is_empty().then(|| random::hash(seed, digest.unwrap_or(*id))));
-                codes.push(key.map_or(NULL_CODE, |it| entities.intern(it)));
+                let batch = Vec::from_iter(
+                    (first..rows.min(first + KeyIndex::BATCH)).map(|it| key(it, &mut buffer)),
+                );
+                index.warm(batch.iter().flatten().copied());
+                for (row, print) in (first..).zip(batch) {
+                    let digest = print.map(Fingerprint::word);
+                    ids[row] = random::hash(ids[row], digest.unwrap_or(0));
+                    priorities.extend(
+                        roots.is_empty().then(|| random::hash(seed, digest.unwrap_or(ids[row]))),
+                    );
+                    codes.push(print.map_or(NULL_CODE, |it| index.intern(it)));
+                    if index.len() > texts.len() {
+                        key(row, &mut buffer);
+                        texts.push(&buffer);
+                    }
+                }
             }
-            roots.push(Root::new(names, (&entities, codes), (&priorities, &as_of), control)?);
+            roots.push(Root::new(names, (index, texts, codes), (&priorities, &as_of), control)?);
         }
 
         let named = |name: &str, keys| Column::of_keys(ColumnSpec::numbers(name), keys);
@@ -103,7 +103,9 @@ impl Examples {
     }
 
     pub fn bytes(&self) -> usize {
-        let root = |it: &Root| it.keys.bytes() + 16 * it.keys.len() + 4 * it.of_example.len();
+        let root = |it: &Root| {
+            it.keys.bytes() + it.texts.bytes() + 20 * it.keys.len() + 4 * it.of_example.len()
+        };
         17 * self.places.capacity()
             + 16 * self.as_of.len()
             + self.roots.iter().map(root).sum::<usize>()
@@ -124,7 +126,7 @@ impl Examples {
 impl Root {
     fn new(
         columns: &[String],
-        (keys, mut of_example): (&Dictionary, Vec<u32>),
+        (mut keys, texts, mut of_example): (KeyIndex, Texts, Vec<u32>),
         (priorities, as_of): (&[u64], &[i64]),
         control: &Control,
     ) -> Result<Self> {
@@ -138,19 +140,30 @@ impl Root {
         }
         sorting::sort_by_key(&mut entities, |it| it.0, control)?;
         for tied in entities.chunk_by_mut(|a, b| a.0 == b.0) {
-            sorting::sort_by_key(tied, |it| keys.get(it.1), control)?;
+            sorting::sort_by_key(tied, |it| texts.get(it.1 as usize), control)?;
         }
-        let (mut sorted, mut places) = (Dictionary::default(), vec![0; keys.len()]);
-        for &(_, code, _) in &entities {
-            control.check()?;
-            places[code as usize] = sorted.intern(keys.get(code));
-        }
+        let (arrivals, mut places) =
+            (Vec::from_iter(entities.iter().map(|it| it.1)), vec![0; keys.len()]);
+        arrivals.iter().zip(0..).for_each(|(&code, place)| places[code as usize] = place);
+        keys.renumber(&places);
         of_example
             .iter_mut()
             .filter(|it| **it != NULL_CODE)
             .for_each(|it| *it = places[*it as usize]);
         let (priorities, latest) = entities.iter().map(|it| (it.0, it.2)).unzip();
-        Ok(Self { columns: columns.to_vec(), keys: sorted, priorities, latest, of_example })
+        Ok(Self {
+            columns: columns.to_vec(),
+            keys,
+            texts,
+            arrivals,
+            priorities,
+            latest,
+            of_example,
+        })
+    }
+
+    pub fn key(&self, entity: usize) -> &[u8] {
+        self.texts.get(self.arrivals[entity] as usize)
     }
 
     /// How many entities have a priority up to this.

@@ -19,8 +19,6 @@ const MOST_FOUND: usize = 4;
 const MOST_REFINED: usize = 3;
 /// As the square of a number of standard errors, beyond the luck of being the best.
 const LEAST_EVIDENCE: f32 = 5.0;
-/// A second label must raise the evidence by this factor.
-const REFINEMENT: f32 = 1.2;
 
 #[derive(Clone)]
 pub struct Found {
@@ -30,6 +28,48 @@ pub struct Found {
     /// The square of a number of standard errors, and that less the luck.
     strength: f32,
     evidence: f32,
+}
+
+/// What the events of one label carry.
+#[derive(Clone, Default)]
+struct Tally {
+    events: u32,
+    /// In the current cluster, if it has had any.
+    is_open: bool,
+    open: Lanes,
+    /// Over the clusters: the sums, their squares, and their products with the sums of all labels.
+    sum: Lanes,
+    squares: Lanes,
+    products: Lanes,
+}
+
+impl Tally {
+    #[inline(always)]
+    fn add(&mut self, lanes: Lanes) {
+        (self.events, self.is_open, self.open) = (self.events + 1, true, plus(self.open, lanes));
+    }
+
+    fn close(&mut self, of_any: Lanes) {
+        let times = |other: Lanes| std::array::from_fn(|lane| self.open[lane] * other[lane]);
+        self.sum = plus(self.sum, self.open);
+        self.squares = plus(self.squares, times(self.open));
+        self.products = plus(self.products, times(of_any));
+        (self.is_open, self.open) = (false, [0.0; 8]);
+    }
+
+    /// In its best lane, as the square of a number of standard errors. Only what goes beyond the label's usual
+    /// share of the events counts, so a label gains nothing by being common.
+    fn strength(&self, of_any: &Self) -> f32 {
+        let share = self.events as f32 / of_any.events as f32;
+        let of_lane = |lane: usize| {
+            let variance = self.squares[lane] - 2.0 * share * self.products[lane]
+                + share * share * of_any.squares[lane];
+            // The difference is known only to the precision of its parts.
+            (self.sum[lane] - share * of_any.sum[lane]).powi(2)
+                / variance.max(1e-4 * self.squares[lane] + 1e-12)
+        };
+        (0..self.sum.len()).map(of_lane).fold(0.0, f32::max)
+    }
 }
 
 struct Search<'a> {
@@ -64,7 +104,7 @@ pub fn search(
     }
     let labels =
         inputs.iter().filter_map(|&it| events.labels(it)).map(|it| it.len()).sum::<usize>();
-    let mut memory = control.reserve(4 * size_of::<Lanes>() * labels + 16 * rows.len())?;
+    let mut memory = control.reserve((size_of::<Tally>() + 32) * labels + 16 * rows.len())?;
     let search = Search::new(candidates, rows, gradients, |count| memory.grow_by::<Lanes>(count))?;
     let best = |within: Option<&Found>| {
         let others =
@@ -77,7 +117,10 @@ pub fn search(
     let mut found = best(None)?;
     for single in found.iter().take(MOST_REFINED).cloned().collect::<Vec<_>>() {
         let refined = best(Some(&single))?.into_iter().next();
-        found.extend(refined.filter(|it| it.evidence > REFINEMENT * single.evidence));
+        let is_real = |it: &Found| it.evidence > LEAST_EVIDENCE;
+        let with_first =
+            |it: Found| Found { evidence: it.evidence + single.evidence.max(0.0), ..it };
+        found.extend(refined.filter(is_real).map(with_first));
     }
     found = by_evidence(found);
     let mut seen = known.to_vec();
@@ -95,7 +138,8 @@ fn by_evidence(mut found: Vec<Found>) -> Vec<Found> {
     found.sort_by(|a, b| {
         b.strength.total_cmp(&a.strength).then_with(|| b.conditions.cmp(&a.conditions))
     });
-    found.dedup_by(|a, b| a.strength == b.strength);
+    let inputs = |it: &Found| Vec::from_iter(it.conditions.iter().map(|it| it.input));
+    found.dedup_by(|a, b| a.strength == b.strength && inputs(a) != inputs(b));
     found.sort_by(|a, b| b.evidence.total_cmp(&a.evidence));
     found
 }
@@ -156,45 +200,34 @@ impl<'a> Search<'a> {
                 self.events.labels(it.input)?.find(it.label.as_bytes())?,
             ))
         });
-        // By label: the sum of the current cluster, the sum of all, and the sum of their squares.
-        let (mut sums, mut touched) = (vec![[[0.0f32; 8]; 3]; labels.len()], Vec::new());
-        let (mut last_cluster, mut carried) = (vec![usize::MAX; labels.len()], self.carried.iter());
-        for (cluster, events) in self.clusters.iter().enumerate() {
+        let (mut tallies, mut touched) = (vec![Tally::default(); labels.len()], Vec::new());
+        let (mut of_any, mut carried) = (Tally::default(), self.carried.iter());
+        for events in &self.clusters {
             for (event, &lanes) in events.clone().zip(&mut carried) {
-                let code = codes[event] as usize;
-                if code < sums.len() && filter.is_none_or(|(codes, wanted)| codes[event] == wanted)
+                if let Some(tally) = tallies.get_mut(codes[event] as usize)
+                    && filter.is_none_or(|(codes, wanted)| codes[event] == wanted)
                 {
-                    sums[code][0] = plus(sums[code][0], lanes);
-                    if std::mem::replace(&mut last_cluster[code], cluster) != cluster {
-                        touched.push(code);
-                    }
+                    touched.extend((!tally.is_open).then_some(codes[event]));
+                    tally.add(lanes);
+                    of_any.add(lanes);
                 }
             }
-            for code in touched.drain(..) {
-                let [own, all, squares] = sums[code];
-                sums[code] = [[0.0; 8], plus(all, own), plus(squares, own.map(|it| it * it))];
-            }
+            touched.drain(..).for_each(|code| tallies[code as usize].close(of_any.open));
+            of_any.close(of_any.open);
         }
-        let present = (0..labels.len()).filter(|&code| last_cluster[code] != usize::MAX);
-        let own_luck = 2.0 * libm::logf(present.clone().count() as f32);
-        let evidence = |code: usize| {
-            let [_, all, squares] = sums[code];
-            all.iter()
-                .zip(squares)
-                .map(|(sum, square)| sum * sum / (square + 1e-12))
-                .fold(0.0, f32::max)
-        };
+        let present = tallies.iter().zip(labels.iter()).filter(|it| it.0.events > 0);
         let mut ranked =
-            Vec::from_iter(present.map(|code| (evidence(code), labels.get(code as u32))));
+            Vec::from_iter(present.map(|(tally, label)| (tally.strength(&of_any), label)));
         ranked.sort_unstable_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(b.1)));
+        let own_luck = 2.0 * libm::logf(ranked.len() as f32);
         let luck = own_luck + within.map_or(0.0, |it| it.luck);
-        let found = |&(evidence, label): &(f32, &[u8])| {
+        let found = |&(strength, label): &(f32, &[u8])| {
             let condition = Condition { input, label: String::from_utf8_lossy(label).into() };
             let mut conditions = Vec::from_iter(
                 within.iter().flat_map(|it| it.conditions.clone()).chain([condition]),
             );
             conditions.sort();
-            Found { conditions, luck, strength: evidence, evidence: evidence - luck }
+            Found { conditions, luck, strength, evidence: strength - own_luck }
         };
         ranked.iter().take(3).map(found).collect()
     }

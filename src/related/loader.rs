@@ -36,7 +36,7 @@ impl Loader {
     ) -> Result<Self> {
         let memory = control.reserve(examples.bytes())?;
         // The rest is for the search of the columns.
-        let budget = control.available() / 4 * 3;
+        let budget = control.available() / 8 * 7;
         let (done, current, limit) = (Vec::new(), Unsorted::default(), u64::MAX);
         let mut loader = Self {
             derivation,
@@ -73,25 +73,27 @@ impl Loader {
     }
 
     pub fn key(&self, entity: usize) -> &[u8] {
-        self.examples.roots[self.root].keys.get(entity as u32)
+        self.examples.roots[self.root].key(entity)
     }
 
-    #[inline]
-    pub fn find(&self, key: &[u8]) -> Option<u32> {
-        self.examples.roots[self.root].keys.find(key)
+    pub fn events(&mut self) -> &mut Unsorted {
+        &mut self.current
     }
 
-    /// Starts an event, unless no example can see it. So later events have no bearing even on the choice of columns.
-    #[inline]
-    pub fn admit(&mut self, entity: u32, time: i64) -> Option<&mut Unsorted> {
+    /// Keeps those of the latest events that an example can see. So later ones have no bearing even on the
+    /// choice of columns.
+    pub fn settle(&mut self) {
         let (path, root) =
             (&self.derivation.paths[self.done.len()], &self.examples.roots[self.root]);
-        let is_seen =
-            (entity as usize) < self.entities && time < path.cutoff(root.latest[entity as usize]);
-        is_seen.then(|| {
-            self.current.push(entity, time);
-            &mut self.current
-        })
+        root.keys.warm(self.current.unsettled());
+        let entities = Vec::from_iter(self.current.unsettled().map(|it| root.keys.find(it)));
+        let latest = |entity: Option<u32>| {
+            Some((entity?, *root.latest[..self.entities].get(entity? as usize)?))
+        };
+        let entities = Vec::from_iter(entities.into_iter().map(latest));
+        self.current.settle(|place, time| {
+            entities[place].filter(|it| time < path.cutoff(it.1)).map(|it| it.0)
+        });
     }
 
     fn needed_bytes(&self) -> usize {
@@ -100,15 +102,26 @@ impl Loader {
         done + self.current.bytes() + derived.max(self.current.sorting_bytes())
     }
 
-    pub fn is_full(&self) -> bool {
+    fn is_full(&self) -> bool {
         self.needed_bytes() > self.budget
     }
 
-    /// To be called after every few events.
-    pub fn tend(&mut self, control: &Control) -> Result<()> {
+    /// Whether [`Self::tend`] has to pass over all events.
+    pub fn is_due(&self) -> bool {
+        self.is_full() || self.current.has_labels_over(2 * self.most_label_bytes())
+    }
+
+    fn most_label_bytes(&self) -> usize {
         if self.derivation.columns.is_empty() {
-            self.current.forget_labels_over(self.budget / LABELS_PER_BUDGET);
+            self.budget / LABELS_PER_BUDGET
+        } else {
+            usize::MAX / 2
         }
+    }
+
+    /// To be called after [`Self::settle`].
+    pub fn tend(&mut self, control: &Control) -> Result<()> {
+        self.current.tidy_labels(self.most_label_bytes());
         while self.is_full() {
             let needed = self.needed_bytes();
             self.limit = self.limit / 4 * 3;

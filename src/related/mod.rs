@@ -14,6 +14,7 @@ mod error;
 mod events;
 mod examples;
 mod histories;
+mod key_index;
 mod labels;
 mod links;
 mod loader;
@@ -22,6 +23,7 @@ mod paths;
 mod schema;
 mod search_rows;
 mod series;
+mod unsorted;
 mod windows;
 
 pub use calculator::{Calculator, Prepared};
@@ -31,8 +33,10 @@ pub use derivation::{
     Window,
 };
 pub use error::Error;
-pub use events::{Events, Unsorted};
-pub use examples::{Examples, KEY_SEPARATOR, joined_key};
+pub use events::Events;
+pub use examples::Examples;
 pub use histories::Histories;
+pub use key_index::{Fingerprint, KEY_SEPARATOR, KeyIndex, joined_key};
 pub use loader::Loader;
 pub use schema::{ForeignKey, Hints, Schema, SchemaColumn, SchemaTable};
+pub use unsorted::Unsorted;

@@ -5,6 +5,7 @@ mod examples;
 mod pipeline;
 mod private_levels;
 mod refit;
+mod unused;
 
 pub use cross_validation::{CrossValidated, CrossValidation};
 pub use pipeline::Pipeline;

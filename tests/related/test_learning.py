@@ -36,7 +36,8 @@ PAYMENTS = """related => '{payments}', as_of => 'cutoff',
     ("planted", "rule"),
     [
         (
-            "count(*) FILTER (WHERE kind = 'refund' AND category = 'shoes' AND paid_at >= cutoff - '30 days'::interval) > 2",
+            "count(*) FILTER (WHERE kind = 'refund' AND category = 'shoes'"
+            " AND paid_at >= cutoff - '30 days'::interval) > 2",
             '"payments: count with kind = refund, category = shoes in 30 days" >= 3',
         ),
         (
@@ -66,7 +67,9 @@ def test_luck_in_the_choice_of_columns_does_not_raise_the_score(db):
 
 def test_several_classes(db):
     counted = "count(*) FILTER (WHERE category = '{}')".format
-    outcome = f"CASE WHEN {counted('books')} > 9 THEN 'reader' WHEN {counted('games')} > 8 THEN 'player' ELSE 'other' END"
+    outcome = f"""
+        CASE WHEN {counted("books")} > 9 THEN 'reader'
+            WHEN {counted("games")} > 8 THEN 'player' ELSE 'other' END"""
     create_payments(db, outcome, customers=600)
     assert db.value(f"SELECT accuracy FROM vkf_train('m', 'examples', 'y', {PAYMENTS})") > 0.95
 
@@ -90,17 +93,20 @@ def test_one_entity_with_very_many_events(db):
     db.execute(f"""
         {CHANCE};
         CREATE TABLE payments AS
-        SELECT 1 AS customer_id, timestamp '2024-01-01' + (i / 3e5) ^ 2 * interval '90 days' AS paid_at,
+        SELECT 1 AS customer_id, timestamp '2024-01-01'
+            + (i / 3e5) ^ 2 * interval '90 days' AS paid_at,
             mod(i, 1000)::text AS kind
         FROM generate_series(1, 300000) i;
         CREATE TABLE examples AS
-        SELECT 1 AS customer_id, paid_at AS cutoff, paid_at > '2024-01-20' AS y FROM payments WHERE kind < '13'""")
+        SELECT 1 AS customer_id, paid_at AS cutoff, paid_at > '2024-01-20' AS y FROM payments
+        WHERE kind < '13'""")
     db.execute(f"SELECT vkf_train('m', 'examples', 'y', {PAYMENTS})")
     create_features(db)
-    some = "SELECT vkf_predict_proba('m', e.*, true) FROM (SELECT * FROM {} ORDER BY cutoff DESC {}) e".format
-    assert db.column(some("examples", ""))[0] == db.value(
-        "SELECT vkf_predict_proba('m', e.*, true) FROM features e WHERE cutoff = (SELECT max(cutoff) FROM examples)"
-    )
+    by_key = "SELECT vkf_predict_proba('m', e.*, true) FROM examples e ORDER BY cutoff DESC"
+    in_sql = """
+        SELECT vkf_predict_proba('m', e.*, true) FROM features e
+        WHERE cutoff = (SELECT max(cutoff) FROM examples)"""
+    assert db.column(by_key)[0] == db.value(in_sql)
 
 
 def test_cross_validation_walks_forward(db):

@@ -65,8 +65,10 @@ def test_events_take_the_time_of_the_row_that_they_point_at(db):
 
 def test_two_links_give_two_sets_of_columns(db):
     db.execute("""
-        CREATE TABLE gifts AS SELECT customer_id AS giver, 1 + mod(order_id, 200) AS taker, placed_at FROM orders;
-        UPDATE examples e SET lapses = (SELECT count(*) FROM gifts WHERE giver = customer_id AND placed_at < cutoff)
+        CREATE TABLE gifts AS
+            SELECT customer_id AS giver, 1 + mod(order_id, 200) AS taker, placed_at FROM orders;
+        UPDATE examples e SET lapses = (SELECT count(*) FROM gifts WHERE giver = customer_id
+        AND placed_at < cutoff)
             > (SELECT count(*) FROM gifts WHERE taker = customer_id AND placed_at < cutoff)""")
     links = (
         '{"gifts.giver": "customers.customer_id", "public.gifts.taker": "customers.customer_id"}'
@@ -77,9 +79,11 @@ def test_two_links_give_two_sets_of_columns(db):
 
 def test_links_that_form_a_circle_end(db):
     db.execute("""
-        ALTER TABLE customers ADD sponsor integer REFERENCES customers, ADD first_order integer REFERENCES orders;
+        ALTER TABLE customers ADD sponsor integer REFERENCES customers,
+            ADD first_order integer REFERENCES orders;
         UPDATE customers c SET sponsor = 1 + mod(customer_id * 7, 200),
-            first_order = (SELECT min(order_id) FROM orders o WHERE o.customer_id = c.customer_id)""")
+            first_order = (SELECT min(order_id) FROM orders o
+            WHERE o.customer_id = c.customer_id)""")
     assert ORDERS.removesuffix(".") in "".join(routes(db, RELATED))
     create_features(db)
     both = (
@@ -90,7 +94,8 @@ def test_links_that_form_a_circle_end(db):
 
 def test_the_target_and_excluded_columns_do_not_come_back_through_the_entity(db):
     db.execute("""
-        ALTER TABLE customers ADD gone boolean, ADD reason text, ADD cutoff date DEFAULT '2024-08-01';
+        ALTER TABLE customers ADD gone boolean, ADD reason text,
+            ADD cutoff date DEFAULT '2024-08-01';
         UPDATE customers SET gone = chance(customer_id, 9) < 0.5;
         UPDATE customers SET reason = gone;
         CREATE VIEW traits AS SELECT customer_id, cutoff, gone FROM customers""")
@@ -106,13 +111,13 @@ def test_a_date_after_as_of_is_not_known_yet(db):
     db.execute("""
         ALTER TABLE customers ADD left_on date;
         UPDATE customers SET left_on = '2025-01-01' WHERE mod(customer_id, 2) = 0;
-        CREATE TABLE exits (customer_id integer PRIMARY KEY REFERENCES customers, at date, reason text);
-        INSERT INTO exits SELECT customer_id, left_on, 'price' FROM customers WHERE left_on IS NOT NULL;
+        CREATE TABLE exits (customer_id integer PRIMARY KEY REFERENCES customers, at date,
+            reason text);
+        INSERT INTO exits SELECT customer_id, left_on, 'price' FROM customers
+        WHERE left_on IS NOT NULL;
         UPDATE examples SET lapses = mod(customer_id, 2) = 0""")
-    trained = db.row(
-        f"SELECT * FROM vkf_train('m', 'examples', 'lapses', {of('customers, exits', ', exclude => ARRAY[$$customers.country$$, $$customers.joined$$]')})"
-    )
-    assert trained.hypotheses == 0
+    routes(db, of("customers, exits", ", exclude => '{customers.country, customers.joined}'"))
+    assert db.value("SELECT count(*) FROM vkf_rules('m')") == 0
 
 
 def test_rows_without_times_need_no_as_of(db):
@@ -173,7 +178,7 @@ def test_rows_without_times_need_no_as_of(db):
         ),
         ("UPDATE examples SET cutoff = 'infinity'", of("orders"), "22004", "infinite"),
         (
-            "ALTER TABLE orders ALTER placed_at TYPE timestamptz; SET LOCAL TimeZone = 'Asia/Tokyo'",
+            "ALTER TABLE orders ALTER placed_at TYPE timestamptz; SET LOCAL TimeZone = 'Japan'",
             of("orders"),
             "42804",
             "has a time zone",

@@ -59,7 +59,9 @@ def test_a_key_may_have_another_type_or_come_in_json(db):
         "'7', timestamp '2024-08-01'",
         "7::numeric, date '2024-08-01'",
     ]:
-        query = f"SELECT vkf_predict_proba('m', e.*, true) FROM (VALUES ({row})) e (customer_id, cutoff)"
+        query = f"""
+            SELECT vkf_predict_proba('m', e.*, true)
+            FROM (VALUES ({row})) e (customer_id, cutoff)"""
         assert db.value(query) == expected
     row = """'{"customer_id": 7, "cutoff": "2024-08-01"}'"""
     assert db.value(f"SELECT vkf_predict_proba('m', {row}, true)") == expected
@@ -67,7 +69,10 @@ def test_a_key_may_have_another_type_or_come_in_json(db):
 
 def test_a_given_column_overrides_the_derived_one(db):
     name = db.value("SELECT column_name FROM vkf_importance('m') LIMIT 1")
-    shown = f"SELECT value FROM (SELECT *, 12345 AS \"{name}\" FROM {ONE}) f, vkf_reasons('m', {{}}, top => NULL) WHERE column_name = %s"
+    shown = f"""
+        SELECT value FROM (SELECT *, 12345 AS "{name}" FROM {ONE}) f,
+            vkf_reasons('m', {{}}, top => NULL)
+        WHERE column_name = %s"""
     assert [db.value(shown.format(row), [name]) for row in ["f.*", "to_jsonb(f)"]] == ["12345"] * 2
 
 
@@ -85,7 +90,9 @@ def test_a_row_needs_its_key_and_its_moment(db):
 
 
 def test_an_export_takes_finished_rows_and_an_import_reads_the_tables(db):
-    with_export = "SELECT vkf_predict_with((SELECT vkf_export('m')), e.*) FROM {} e ORDER BY customer_id, cutoff"
+    with_export = """
+        SELECT vkf_predict_with((SELECT vkf_export('m')), e.*) FROM {} e
+        ORDER BY customer_id, cutoff"""
     stored = "SELECT vkf_predict('m', e.*) FROM examples e ORDER BY customer_id, cutoff"
     assert db.column(with_export.format("features")) == db.column(stored)
     fails(db, with_export.format("examples"), "42703", "vkf_features_query")
@@ -201,7 +208,8 @@ def test_each_statement_sees_its_own_events(db):
 def test_tables_are_read_with_the_caller_s_rights(db, new_role):
     clerk = new_role()
     db.execute(
-        f"GRANT SELECT ON m, examples, customers, lines, products TO {clerk}; SET LOCAL ROLE {clerk}"
+        f"GRANT SELECT ON m, examples, customers, lines, products TO {clerk};"
+        f" SET LOCAL ROLE {clerk}"
     )
     fails(db, f"SELECT vkf_predict('m', e.*) FROM {ONE}", "42501", "orders")
     db.execute(f"""
@@ -223,7 +231,8 @@ def test_tables_are_read_with_the_caller_s_rights(db, new_role):
     assert unfiltered != chances(db) == chances(db, f"({query})")
     assert (
         db.value(
-            "SELECT max(c[1] - c[2]) FROM (TABLE examples LIMIT 30) e, two_chances(e::text::examples) c"
+            "SELECT max(c[1] - c[2]) FROM (TABLE examples LIMIT 30) e,"
+            " two_chances(e::text::examples) c"
         )
         > 0.3
     )
@@ -232,7 +241,8 @@ def test_tables_are_read_with_the_caller_s_rights(db, new_role):
 def test_a_retraining_has_the_owner_s_rights(db, new_role):
     owner = new_role()
     db.execute(
-        f"ALTER TABLE m OWNER TO {owner}; GRANT SELECT ON examples, customers, lines, products TO {owner}"
+        f"ALTER TABLE m OWNER TO {owner};"
+        f" GRANT SELECT ON examples, customers, lines, products TO {owner}"
     )
     fails(db, "SELECT vkf_retrain('m')", "42501", "orders")
 
@@ -241,7 +251,8 @@ def test_parallel_workers_predict_alike(db):
     expected = chances(db)
     db.execute("""
         SET LOCAL parallel_setup_cost = 0; SET LOCAL parallel_tuple_cost = 0;
-        SET LOCAL min_parallel_table_scan_size = 0; SET LOCAL parallel_leader_participation = off""")
+        SET LOCAL min_parallel_table_scan_size = 0;
+        SET LOCAL parallel_leader_participation = off""")
     assert "Gather" in db.column("EXPLAIN SELECT vkf_predict('m', e.*) FROM examples e")[0]
     assert chances(db) == expected
 

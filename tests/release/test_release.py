@@ -59,7 +59,8 @@ def test_a_script_needs_only_what_it_requires(name, cluster):
 def test_the_demo_beats_guessing(db):
     script = (ROOT / "examples/demo.sql").read_text()
     printed = db.cluster.psql(script, "--variable=ON_ERROR_STOP=1", "-At", database=db.name)
-    accuracy, majority = map(float, printed.splitlines()[-1].split("|"))
+    accuracy, majority = map(float, re.search(r"(?m)^(0\.\d+)\|(0\.\d+)$", printed).groups())
+    assert '"orders: ' in printed and float(re.search(r"\|auc\|([\d.]+)", printed)[1]) > 0.8
     assert "support_calls >= 4" in printed or "support_calls > 3" in printed
     assert accuracy > 0.94 > 0.85 > majority
 

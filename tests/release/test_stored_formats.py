@@ -10,6 +10,7 @@ import pytest
 from support import ROOT
 from support.kept import KEPT, KEPT_SCALES
 from support.mixed import SCALES_SQL, create_mixed
+from support.shops import chances, create_shop, train_shop
 
 CURRENT = ROOT / "tests/formats/3"
 FOLDERS = sorted({CURRENT, *CURRENT.parent.glob("*")})
@@ -86,7 +87,15 @@ def samples(db, pytestconfig):
     db.execute("SELECT vkf_train('m', 'formatted', 'y', max_rules => 16, unseen => 'null')")
     formatted = [db.value("SELECT vkf_export('m')"), db.value(MEANING_OF_FORMATTED)]
     (CURRENT / "formatted.json").write_text(json.dumps(formatted) + "\n")
-    db.execute("DROP TABLE m, kept, counts, formatted")
+    db.execute("DROP TABLE m")
+    create_shop(db)
+    train_shop(db, ", max_rules => 16")
+    related = [db.value("SELECT vkf_export('m')"), chances(db)[:60]]
+    (CURRENT / "related.json").write_text(json.dumps(related) + "\n")
+    db.execute(
+        "DROP TABLE m, kept, counts, formatted, examples, lines, orders, products, customers"
+    )
+    db.execute("DROP FUNCTION chance")
 
 
 def restore(db, file):
@@ -119,10 +128,10 @@ class TestReading:
 
 @SINCE_2
 def test_a_model_with_readings(db, folder):
-    exported, chances = json.loads((folder / "readings.json").read_text())
+    exported, expected = json.loads((folder / "readings.json").read_text())
     db.execute(KEPT)
     db.execute("SELECT vkf_import('m', %s)", [json.dumps(exported)])
-    assert db.value(MEANING_OF_READINGS) == chances
+    assert db.value(MEANING_OF_READINGS) == expected
 
 
 @SINCE_2
@@ -151,6 +160,14 @@ def test_a_model_of_formatted_columns_that_refuses_new_labels(db, folder):
     db.execute("SELECT vkf_import('m', %s)", [json.dumps(exported)])
     assert db.value(MEANING_OF_FORMATTED) == values
     assert values[0] is not None and values[-1] is None
+
+
+@SINCE_3
+def test_a_model_of_related_tables(db, folder):
+    exported, expected = json.loads((folder / "related.json").read_text())
+    create_shop(db)
+    db.execute("SELECT vkf_import('m', %s)", [json.dumps(exported)])
+    assert chances(db)[:60] == expected
 
 
 def test_what_is_written_has_the_current_format(db):

@@ -3,6 +3,7 @@
 import pytest
 
 from support import Session, create_database, expect_error
+from support.shops import chances, create_shop, train_shop
 
 COLUMNS = "id int, tenant int, age int, plan text, class text"
 ROWS = """
@@ -232,3 +233,30 @@ def test_citus_samples_on_the_workers(citus):
         citus.execute("SELECT vkf_train('e', 'many', 'id', task => 'classification')")
     with expect_error("22003", 'weights "x"'):
         citus.execute("SELECT vkf_train('e', 'many', 'class', weights => 'x')")
+
+
+def test_related_tables_on_citus(citus):
+    create_shop(citus)
+    citus.execute("""
+        ALTER TABLE lines ADD customer_id integer, DROP CONSTRAINT lines_order_id_fkey,
+            DROP CONSTRAINT lines_product_id_fkey;
+        UPDATE lines l SET customer_id = o.customer_id FROM orders o WHERE o.order_id = l.order_id;
+        ALTER TABLE orders DROP CONSTRAINT orders_pkey, ADD PRIMARY KEY (customer_id, order_id);
+        ALTER TABLE lines ADD FOREIGN KEY (customer_id, order_id) REFERENCES orders;
+        CREATE TABLE local_examples AS TABLE examples""")
+    train_shop(citus)
+    exported, expected = citus.value("SELECT vkf_export('m')::text"), chances(citus)
+    citus.execute("SELECT create_reference_table('products')")
+    for table in ["customers", "orders", "lines", "examples"]:
+        citus.execute("SELECT create_distributed_table(%s, 'customer_id')", [table])
+    train_shop(citus)
+    assert citus.value("SELECT vkf_export('m')::text") == exported
+    assert chances(citus, "local_examples") == expected
+
+    features = citus.value("SELECT vkf_features_query('m', 'examples')")
+    scored = f"""
+        SELECT vkf_predict_with($m${exported}$m$, f.*) FROM ({features}) f
+        ORDER BY customer_id, cutoff"""
+    assert "Subplan" not in plan(citus, scored)
+    assert "vkf_predict_with" in plan(citus, scored).split("->  Task")[1]
+    assert citus.column(scored) == [str(it > 0.5).lower() for it in expected]

@@ -72,6 +72,7 @@ class Schema:
             quoted = ", ".join("'" + it.replace("'", "''") + "'" for it in LABELS)
             return sometimes(salt, f"(ARRAY[{quoted}])[1 + floor(3 * chance(i, {salt + 1}))]")
 
+        owner = sometimes(13, f"floor({ENTITIES} * chance(i, 14) ^ 3)::int")
         ends = ["'infinity'", "'-infinity'"]
         self.db.execute(f"""
             INSERT INTO people
@@ -89,12 +90,13 @@ class Schema:
                 {sometimes(7, "chance(i, 8) - 0.5", "'infinity'", "0.0000025", "8e12")},
                 {label(9)}, {sometimes(11, "chance(i, 12) < 0.3")}
             FROM generate_series(1, 2500) i,
-                LATERAL (SELECT {sometimes(13, f"floor({ENTITIES} * chance(i, 14) ^ 3)::int")}) o (owner);
+                LATERAL (SELECT {owner}) o (owner);
             INSERT INTO details
             SELECT 1 + floor(2600 * chance(i, 1)), {sometimes(2, moment(3), *ends)},
                 {sometimes(4, "floor(9 * chance(i, 5))")}
             FROM generate_series(1, 2500) i;
-            CREATE TABLE examples (id integer, {self._declared(0)}, as_of {self.types["as_of"]}, y float8);
+            CREATE TABLE examples (id integer, {self._declared(0)}, as_of {self.types["as_of"]},
+                y float8);
             INSERT INTO examples
             SELECT i, {self._key_of("owner")}, {moment(1)}, chance(i, 2)
             FROM generate_series(1, 600) i,

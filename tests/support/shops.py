@@ -26,7 +26,8 @@ def create_shop(db, customers=400):
             placed_at timestamp, total numeric
         );
         CREATE TABLE lines (
-            order_id integer REFERENCES orders, product_id integer REFERENCES products, units integer
+            order_id integer REFERENCES orders, product_id integer REFERENCES products,
+                units integer
         );
         CREATE INDEX ON orders (customer_id);
         CREATE INDEX ON lines (order_id);
@@ -35,12 +36,14 @@ def create_shop(db, customers=400):
         FROM generate_series(1, {customers}) i;
         INSERT INTO products SELECT i, 'category ' || mod(i, 5) FROM generate_series(1, 20) i;
         INSERT INTO orders
-        SELECT id, i, timestamp '2024-01-01' + day * interval '1 day', (chance(id, 1) * 99)::numeric(4, 2)
+        SELECT id, i, timestamp '2024-01-01' + day * interval '1 day', (chance(id,
+            1) * 99)::numeric(4, 2)
         FROM generate_series(1, {customers}) i, generate_series(1, 30) n,
             LATERAL (SELECT 100 * i + n) a (id), LATERAL (SELECT 365 * chance(id, 2)) b (day)
         WHERE chance(id, 3) < chance(i, 4) AND day < 600 * chance(i, 5);
         INSERT INTO lines
-        SELECT order_id, 1 + floor(20 * chance(order_id, n)), n FROM orders, generate_series(6, 7) n;
+        SELECT order_id, 1 + floor(20 * chance(order_id, n)), n
+        FROM orders, generate_series(6, 7) n;
         CREATE TABLE examples AS {EXAMPLES};
         ANALYZE""")
 
@@ -60,4 +63,5 @@ def derived(db, model="m"):
 
 def chances(db, source="examples", model="m"):
     return db.column(f"""
-        SELECT vkf_predict_proba('{model}', e.*, true) FROM {source} e ORDER BY customer_id, cutoff""")
+        SELECT vkf_predict_proba('{model}', e.*, true) FROM {source} e
+        ORDER BY customer_id, cutoff""")

@@ -110,6 +110,10 @@ impl Request {
         };
         let mut version = fit(&mut sample, pipeline, rules, job, meanwhile)?;
         version.training.derivation = derivation;
+        // A retraining keeps all that it was given, which its guard needs to read the active version's rows.
+        if self.derivation.as_ref().is_some_and(|it| it.columns.is_empty()) {
+            job.run(|control| version.drop_unused_derived(&mut sample, control))?;
+        }
         findings::announce_model(&version);
         (version.provenance, version.training.money_decimals) = (provenance, money_decimals);
         Ok(Learned { version, sample, validation })

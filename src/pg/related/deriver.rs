@@ -15,10 +15,11 @@ use crate::pg::ffi::{Field, settings};
 use crate::pg::job::Job;
 use crate::pg::value::SqlType;
 use crate::related::{
-    Calculator, Derivation, Derived, Events, Path, Prepared, Unsorted, joined_key,
+    Calculator, Derivation, Derived, Events, Fingerprint, KeyIndex, Path, Prepared, Unsorted,
+    joined_key,
 };
 use crate::runtime::{Control, Reservation};
-use crate::table::{Cell, Column, Dictionary, Scalar};
+use crate::table::{Cell, Column, Scalar};
 
 /// Reading by key goes on for this long for each unit of a scan's planned cost, or for each planned row. That is
 /// about a fifth of what the scan takes.
@@ -57,33 +58,31 @@ struct State {
 
 /// The events of some entities.
 struct Held {
-    keys: Dictionary,
+    keys: KeyIndex,
     events: Events,
-    is_all: bool,
+    /// The moment before which it has all events of its one entity. `None` if it has all events of all.
+    before: Option<i64>,
     current: Prepared,
     large: HashMap<u32, Prepared>,
     memory: Reservation,
 }
 
 struct Collector {
-    keys: Dictionary,
+    keys: KeyIndex,
     events: Unsorted,
     memory: Reservation,
 }
 
 impl Sink for Collector {
     #[inline]
-    fn entity(&mut self, key: &[u8]) -> Option<u32> {
-        Some(self.keys.intern(key))
-    }
-
-    #[inline]
-    fn admit(&mut self, entity: u32, time: i64) -> Option<&mut Unsorted> {
-        self.events.push(entity, time);
-        Some(&mut self.events)
+    fn events(&mut self) -> &mut Unsorted {
+        &mut self.events
     }
 
     fn tend(&mut self) -> Result<()> {
+        self.keys.warm(self.events.unsettled());
+        let entities = Vec::from_iter(self.events.unsettled().map(|it| self.keys.intern(it)));
+        self.events.settle(|place, _| Some(entities[place]));
         Ok(self
             .memory
             .resize(2 * self.keys.bytes() + self.events.bytes() + self.events.sorting_bytes())?)
@@ -198,13 +197,17 @@ impl PathDeriver {
             self.calculator.compute_without_events(&mut self.values);
             return Ok(());
         };
-        if !self.state.held.as_ref().is_some_and(|it| it.is_all || it.keys.find(key).is_some()) {
+        let print = Fingerprint::of(key);
+        let has_them = |held: &Held| {
+            held.before.is_none_or(|it| as_of <= it && held.keys.find(print).is_some())
+        };
+        if !self.state.held.as_ref().is_some_and(has_them) {
             self.state.held = None;
-            self.state.held = Some(self.fetch(key, control)?);
+            self.state.held = Some(self.fetch(key, as_of, control)?);
         }
         let Held { keys, events, current, large, memory, .. } =
             self.state.held.as_mut().expect("it was fetched");
-        let Some(code) = keys.find(key) else {
+        let Some(code) = keys.find(print) else {
             self.calculator.compute_without_events(&mut self.values);
             return Ok(());
         };
@@ -230,7 +233,7 @@ impl PathDeriver {
     }
 
     /// Events among which are those of this key.
-    fn fetch(&mut self, key: &[u8], control: &Control) -> Result<Held> {
+    fn fetch(&mut self, key: &[u8], as_of: i64, control: &Control) -> Result<Held> {
         if !self.state.spent.is_zero() {
             let (patience, has_index) = *self.state.plan.get_or_insert_with(|| {
                 let [one, all] = self.reader.estimates();
@@ -252,16 +255,18 @@ impl PathDeriver {
                 }
             }
         }
-        let started = Instant::now();
-        let held = self.read(Some(key), control)?;
+        // Where there are several rows, the next may be of the same entity at a later moment.
+        let (started, before) =
+            (Instant::now(), if self.state.spent.is_zero() { as_of } else { i64::MAX });
+        let held = self.read(Some((key, before)), control)?;
         self.state.spent += started.elapsed();
         Ok(held)
     }
 
-    fn read(&mut self, key: Option<&[u8]>, control: &Control) -> Result<Held> {
-        let (keys, events) = (Dictionary::default(), Unsorted::new(self.calculator.path()));
+    fn read(&mut self, key: Option<(&[u8], i64)>, control: &Control) -> Result<Held> {
+        let (keys, events) = (KeyIndex::default(), Unsorted::new(self.calculator.path()));
         let mut collector = Collector { keys, events, memory: control.reserve(0)? };
-        key.map(|key| collector.entity(key));
+        key.map(|(key, _)| collector.keys.intern(Fingerprint::of(key)));
         self.reader.read(key, &mut collector)?;
         let Collector { keys, events, mut memory } = collector;
         let events = match events.len() < FEW_EVENTS {
@@ -272,7 +277,7 @@ impl PathDeriver {
         Ok(Held {
             keys,
             events,
-            is_all: key.is_none(),
+            before: key.map(|it| it.1),
             current: Prepared::default(),
             large: HashMap::new(),
             memory,

@@ -14,13 +14,12 @@ use crate::pg::planner::has_citus;
 use crate::pg::value::native::Native;
 use crate::pg::value::{Reader, SqlType, money, numeric};
 use crate::pg::visibility::for_reading;
-use crate::related::{InputKind, KEY_SEPARATOR, Loader, Path, Step, Unsorted};
+use crate::related::{
+    Clock, Fingerprint, InputKind, KEY_SEPARATOR, KeyIndex, Loader, Path, Step, Time, Unsorted,
+};
 use crate::render::{joins, step_column};
 use crate::runtime::Phase;
 use crate::table::Ordered;
-
-/// So many rows are read between two looks at the memory.
-const TENDED_ROWS: usize = 64;
 
 pub struct PathReader {
     /// The query of all events, whose columns are the key's, the times and the inputs.
@@ -37,6 +36,7 @@ struct Decoder {
     keys: Vec<KeyReader>,
     times: Vec<Native>,
     inputs: Vec<InputReader>,
+    key: Vec<u8>,
     scratch: OwnedContext,
 }
 
@@ -49,10 +49,8 @@ enum InputReader {
 
 /// Where events go.
 pub trait Sink {
-    /// `None` if the entity's events are not wanted.
-    fn entity(&mut self, key: &[u8]) -> Option<u32>;
-    fn admit(&mut self, entity: u32, time: i64) -> Option<&mut Unsorted>;
-    /// Is called after every few rows.
+    fn events(&mut self) -> &mut Unsorted;
+    /// Settles the latest events, and looks after the memory.
     fn tend(&mut self) -> Result<()>;
 }
 
@@ -141,7 +139,7 @@ impl PathReader {
         }
         let (keys, scratch) =
             (key_fields.iter().map(KeyReader::new).collect(), OwnedContext::new());
-        let decoder = Decoder { path: path.clone(), keys, times, inputs, scratch };
+        let decoder = Decoder { path: path.clone(), keys, times, inputs, key: Vec::new(), scratch };
         let all = format!("SELECT {} FROM {}", list.join(", "), joins(path));
         Ok(Self { all, types, key_fields, by_key: OnceCell::new(), decoder })
     }
@@ -153,8 +151,21 @@ impl PathReader {
                 let cast = types::qualified_name(parameter_type(field));
                 format!("{} = ${}::{cast}", step_column(0, &field.name), place + 1)
             });
-            let text = format!("{} WHERE {}", self.all, Vec::from_iter(equal).join(" AND "));
-            KeptQuery::new(&text, self.key_fields.len(), !has_citus())
+            let (times, keys) = (&self.decoder.path.times, self.key_fields.len());
+            let earlier = times
+                .iter()
+                .zip(keys + 1..)
+                .map(|(it, number)| format!("{} < ${number}", step_column(it.step, &it.column)));
+            let text = format!(
+                "{} WHERE {}",
+                self.all,
+                Vec::from_iter(equal.chain(earlier)).join(" AND ")
+            );
+            let of_time = |it: &Time| {
+                if it.clock == Clock::Zoned { pg_sys::TIMESTAMPTZOID } else { pg_sys::TIMESTAMPOID }
+            };
+            let types = std::iter::repeat_n(pg_sys::TEXTOID, keys).chain(times.iter().map(of_time));
+            KeptQuery::new(&text, types.collect(), !has_citus())
         })
     }
 
@@ -163,25 +174,28 @@ impl PathReader {
         [self.by_key().estimate(), spi::estimate(&self.all)]
     }
 
-    /// The events of one entity, or else all.
-    pub fn read(&mut self, key: Option<&[u8]>, sink: &mut impl Sink) -> Result<()> {
+    /// The events of one entity before a moment, or else all.
+    pub fn read(&mut self, key: Option<(&[u8], i64)>, sink: &mut impl Sink) -> Result<()> {
         if key.is_some() {
             self.by_key();
         }
         let Self { all, types, by_key, decoder, .. } = self;
-        let (mut last, mut rows, mut outcome) = (LastKey::default(), 0, Ok(()));
+        let zones = Vec::from_iter(decoder.path.times.iter().map(|it| it.clock == Clock::Zoned));
+        let (mut rows, mut outcome) = (0, Ok(()));
         let mut receive = |row: Values| {
-            decoder.add(row, &mut last, sink);
+            decoder.add(row, sink.events());
             rows += 1;
-            if rows % TENDED_ROWS == 0 {
+            if rows % KeyIndex::BATCH == 0 {
                 outcome = sink.tend();
             }
             outcome.is_ok()
         };
         let query = spi::Query { text: all, types, snapshot: for_reading };
         match key.zip(by_key.get()) {
-            Some((key, plan)) => {
-                plan.stream(query, key.split(|&it| it == KEY_SEPARATOR), &mut receive)?
+            Some(((key, before), plan)) => {
+                let parts = key.split(|&it| it == KEY_SEPARATOR).map(Typed::text);
+                let moments = zones.into_iter().map(|has_zone| Typed::moment(before, has_zone));
+                plan.stream(query, parts.chain(moments), &mut receive)?;
             }
             None => spi::with_settings(&[(c"jit", c"off")], || spi::stream(query, &mut receive))?,
         }
@@ -189,44 +203,23 @@ impl PathReader {
     }
 }
 
-/// Events of one entity often follow each other.
-#[derive(Default)]
-struct LastKey {
-    known: Option<(Vec<u8>, Option<u32>)>,
-    buffer: Vec<u8>,
-}
-
-impl LastKey {
-    #[inline]
-    fn entity(&mut self, sink: &mut impl Sink) -> Option<u32> {
-        let (key, entity) =
-            self.known.get_or_insert_with(|| (self.buffer.clone(), sink.entity(&self.buffer)));
-        if *key != self.buffer {
-            *entity = sink.entity(&self.buffer);
-            std::mem::swap(key, &mut self.buffer);
-        }
-        *entity
-    }
-}
-
 impl Decoder {
     #[inline]
-    fn add(&mut self, row: Values, last: &mut LastKey, sink: &mut impl Sink) -> Option<()> {
-        let Self { path, keys, times, inputs, scratch } = self;
+    fn add(&mut self, row: Values, events: &mut Unsorted) -> Option<()> {
+        let Self { path, keys, times, inputs, key, scratch } = self;
         scratch.run_and_reset(|| {
             let mut values = row.iter();
-            last.buffer.clear();
+            key.clear();
             for (reader, value) in keys.iter_mut().zip(&mut values) {
-                reader.write(value?, &mut last.buffer);
-                last.buffer.push(KEY_SEPARATOR);
+                reader.write(value?, key);
+                key.push(KEY_SEPARATOR);
             }
-            last.buffer.pop();
-            let entity = last.entity(sink)?;
+            key.pop();
             let moments = times.iter().enumerate().map(|(place, native)| {
                 Some(native.key(row.get(keys.len() + place)?, Ordered::Timestamp))
             });
             let time = path.event_time(moments)?;
-            let events = sink.admit(entity, time)?;
+            events.push(Fingerprint::of(key), time);
             for (place, (reader, value)) in
                 inputs.iter_mut().zip(values.skip(times.len())).enumerate()
             {
@@ -275,21 +268,17 @@ struct Training<'a> {
 
 impl Sink for Training<'_> {
     #[inline]
-    fn entity(&mut self, key: &[u8]) -> Option<u32> {
-        self.loader.find(key)
-    }
-
-    #[inline]
-    fn admit(&mut self, entity: u32, time: i64) -> Option<&mut Unsorted> {
-        self.rows += 1;
-        self.loader.admit(entity, time)
+    fn events(&mut self) -> &mut Unsorted {
+        self.loader.events()
     }
 
     fn tend(&mut self) -> Result<()> {
+        self.rows += self.loader.events().unsettled().len() as u64;
         self.job.control.report(Phase::ReadingRows, self.rows, None);
         self.job.poll();
         let loader = &mut *self.loader;
-        self.job.run_unless(!loader.is_full(), |control| loader.tend(control))
+        loader.settle();
+        if loader.is_due() { self.job.run(|control| loader.tend(control)) } else { Ok(()) }
     }
 }
 
@@ -302,7 +291,7 @@ pub fn load(loader: &mut Loader, job: &Job) -> Result<()> {
         if sink.loader.entities() as f64 * one.cost < all.cost {
             let mut entity = 0;
             while entity < sink.loader.entities() {
-                reader.read(Some(&Vec::from(sink.loader.key(entity))), &mut sink)?;
+                reader.read(Some((&Vec::from(sink.loader.key(entity)), i64::MAX)), &mut sink)?;
                 entity += 1;
             }
         } else {

@@ -166,25 +166,24 @@ pub fn estimate(query: &str) -> Estimate {
     connected(|| Prepared::new(query, 0).estimate())
 }
 
-/// A query with parameters of type `text`, whose plan is kept from one statement to the next. The server
+/// A query with parameters, whose plan is kept from one statement to the next. The server
 /// renews the plan when the tables or the user change.
 pub struct KeptQuery {
     handle: pg_sys::SPIPlanPtr,
-    parameters: usize,
+    types: Vec<Oid>,
 }
 
 impl KeptQuery {
     /// If it `has_one_plan`, that is made without the parameters' values.
-    pub fn new(query: &str, parameters: usize, has_one_plan: bool) -> Self {
-        let mut types = vec![pg_sys::TEXTOID; parameters];
+    pub fn new(query: &str, mut types: Vec<Oid>, has_one_plan: bool) -> Self {
         let options = if has_one_plan { pg_sys::CURSOR_OPT_GENERIC_PLAN as i32 } else { 0 };
         // SAFETY: there is a type for each parameter, and the plan is ours until it is freed.
         connected(|| unsafe {
             let text = server_cstring(query);
             let handle =
-                pg_sys::SPI_prepare_cursor(text, parameters as i32, types.as_mut_ptr(), options);
+                pg_sys::SPI_prepare_cursor(text, types.len() as i32, types.as_mut_ptr(), options);
             pg_sys::SPI_keepplan(handle);
-            Self { handle, parameters }
+            Self { handle, types }
         })
     }
 
@@ -207,20 +206,22 @@ impl KeptQuery {
         self.planned(Prepared::estimate)
     }
 
-    /// Like [`stream`], with this query's text in place of that of `query`. The parameters are in UTF-8.
+    /// Like [`stream`], with this query's text in place of that of `query`.
     pub fn stream<'a>(
         &self,
         query: Query,
-        texts: impl Iterator<Item = &'a [u8]>,
+        values: impl Iterator<Item = Typed<'a>>,
         receive: &mut dyn FnMut(Values) -> bool,
     ) -> Result<()> {
         self.planned(|prepared| {
-            let texts = Vec::from_iter(texts.map(|it| Typed::text(it).datum_of(pg_sys::TEXTOID)));
-            assert_eq!(texts.len(), self.parameters, "a query gets its own number of parameters");
+            let values = Vec::from_iter(
+                values.zip(&self.types).map(|(it, &ptype)| (it.datum_of(ptype), ptype)),
+            );
+            assert_eq!(values.len(), self.types.len(), "a query gets all its parameters");
             // SAFETY: the list has room for that many entries.
             let list = unsafe {
-                let (list, ptype) = (pg_sys::makeParamList(texts.len() as i32), pg_sys::TEXTOID);
-                for (place, value) in texts.into_iter().enumerate() {
+                let list = pg_sys::makeParamList(values.len() as i32);
+                for (place, (value, ptype)) in values.into_iter().enumerate() {
                     let pflags = pg_sys::PARAM_FLAG_CONST as u16;
                     let entry = pg_sys::ParamExternData { value, isnull: false, pflags, ptype };
                     (*list).params.as_mut_ptr().add(place).write(entry);

@@ -32,6 +32,12 @@ impl<'a> Typed<'a> {
         unsafe { Self::new(datum, pg_sys::TEXTOID) }
     }
 
+    /// A `timestamp`, or a `timestamptz` if it `has_zone`, of so many microseconds.
+    pub fn moment(micros: i64, has_zone: bool) -> Self {
+        let base = if has_zone { pg_sys::TIMESTAMPTZOID } else { pg_sys::TIMESTAMPOID };
+        Self { datum: micros.into(), base, content: PhantomData }
+    }
+
     /// The bits of a value that is passed by value.
     #[inline(always)]
     pub fn word(self) -> u64 {
