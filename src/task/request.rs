@@ -33,8 +33,6 @@ pub struct Task<'t> {
     pub keys: &'t [usize],
     /// The columns whose scales the user has named.
     pub scaled: &'t [usize],
-    /// Whether rules must not test the month of the column of `order_by`.
-    pub is_seasonless: bool,
     /// The columns whose whole values rules must not test, and the slopes that come with the rules.
     pub hidden: Vec<usize>,
     pub slopes: usize,
@@ -88,7 +86,6 @@ impl<'t> Task<'t> {
             deal: None,
             keys: &[],
             scaled: &[],
-            is_seasonless: false,
             hidden: Vec::new(),
             slopes: 0,
             offsets: Vec::new(),

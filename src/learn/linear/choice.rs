@@ -61,7 +61,6 @@ impl Linear {
                 } else {
                     Forecast { has_slope: forecaster.has_trend()?, ..Forecast::default() }
                 };
-                linear.is_seasonless = forecast.is_seasonless;
                 linear.hidden.extend(&forecast.misleading);
                 linear.misleading.clone_from(&forecast.misleading);
                 smooth.retain(|it| !forecast.misleading.contains(&it.slope.column));
@@ -146,7 +145,7 @@ impl Linear {
                 control,
             )?,
         };
-        let bins = Vec::from_iter(pilot.bins(&lines, &self.hidden, !self.is_seasonless));
+        let bins = Vec::from_iter(pilot.bins(&lines, &self.hidden, true));
         let sweeps = if goes_on { SWEEPS } else { SWEEPS / 4 };
         let fitted = |lines: &[Line], weights: &[f32]| {
             pilot.fit_bins(lines, &bins, weights, sweeps, control)

@@ -28,7 +28,6 @@ pub struct Linear {
     hidden: Vec<usize>,
     /// Those of them that only follow the time, and made forecasts worse.
     misleading: Vec<usize>,
-    is_seasonless: bool,
 }
 
 /// The terms of a task that has been rid of them.
@@ -108,7 +107,6 @@ impl Linear {
                 task.weights.iter_mut().for_each(|weight| *weight /= mean as f32);
             }
         }
-        task.is_seasonless = self.is_seasonless;
         (task.hidden, task.slopes) = (self.hidden.clone(), self.lines.len());
         Ok(Offsets { linear: self, offsets, is_never_negative, _memory: memory })
     }

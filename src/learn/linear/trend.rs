@@ -22,15 +22,13 @@ const SWEEPS: usize = 12;
 /// Fewer rows cannot tell one forecast from another, nor fewer pairs that a column follows the time.
 const LEAST_ROWS: usize = 20;
 const MOST_FOLLOWERS: usize = 4;
-/// Over fewer days, forecasts cannot show that seasons come back.
-const SEASONS_DAYS: f64 = 730.0;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Forecast {
     pub has_slope: bool,
     /// Whether rules may test the time, and so carry the latest level forward.
     pub has_level: bool,
-    /// Whether rules must not test the time's month.
+    /// Whether the pilot does without the time's month.
     pub is_seasonless: bool,
     /// The columns that rules must not test.
     pub misleading: Vec<usize>,
@@ -98,14 +96,6 @@ impl<'a> Forecaster<'a> {
             }
         }
         best.has_level = best.has_level || self.has_shifted(&best)?;
-        // Months would take a part of a change of level, and undo it at the turn of the year.
-        let days = self.order.last().map_or(0.0, |&row| self.times[row]) - self.time_at(0.0);
-        let is_chosen = !asked.contains(&self.line.slope.column);
-        if best.has_level && is_chosen && self.pilot.has_months() && days >= SEASONS_DAYS {
-            let losses =
-                self.losses(&[best.clone(), Forecast { is_seasonless: true, ..best.clone() }])?;
-            best.is_seasonless = !self.beats(&losses[0], &losses[1]);
-        }
         Ok(best)
     }
 

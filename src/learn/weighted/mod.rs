@@ -46,7 +46,6 @@ pub fn train(task: &Task, tuning: &Tuning, control: &Control) -> Result<Trained>
     drop(control.reserve(foreseeable_bytes(task, &plan, loss))?);
     let mut variables = Variables::by_name(task.table, control)?.fill_rare_nulls(control)?;
     variables.list.retain(|it| it.part.is_some() || !task.hidden.contains(&it.column));
-    variables.list.retain(|it| !(task.is_seasonless && it.is_month_of_order()));
     let data = Data::new(&variables, &target, plan.learners, seed(1), tuning, control)?;
     drop(variables);
     let mut data = data.constrained(task).with_quads(control.available())?;

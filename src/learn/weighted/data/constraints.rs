@@ -2,7 +2,8 @@
 
 use super::Data;
 use crate::model::Monotone;
-use crate::scale::{Attribute, Test};
+use crate::scale::{Attribute, Feature, Test};
+use crate::table::{Part, Unit};
 use crate::task::Task;
 
 /// A key with fewer rows for a value is never used. A rule on it would only recall a row's near copy.
@@ -12,19 +13,34 @@ pub struct Constraints {
     pub monotone: Monotone,
     /// The most features in a premise. Each item of a set counts as one.
     pub max_conditions: usize,
+    /// The features of the column of `order_by` and of its month, if rules may test both.
+    pub time_and_month: Option<[usize; 2]>,
     keys: Vec<usize>,
 }
 
 impl Default for Constraints {
     fn default() -> Self {
-        Self { monotone: Monotone::default(), max_conditions: usize::MAX, keys: Vec::new() }
+        Self {
+            monotone: Monotone::default(),
+            max_conditions: usize::MAX,
+            time_and_month: None,
+            keys: Vec::new(),
+        }
     }
 }
 
 impl Data<'_> {
     pub fn constrained(mut self, task: &Task) -> Self {
         let max_conditions = task.options.max_conditions.map_or(usize::MAX, |most| most as usize);
+        let of_order = |part: Option<Part>| {
+            let is_it =
+                |it: &Feature| task.table.columns[it.column].spec.is_order && it.part == part;
+            self.columns.iter().position(|it| is_it(&it.feature))
+        };
+        let time_and_month =
+            of_order(None).zip(of_order(Some(Part::Calendar(Unit::Month)))).map(Into::into);
         self.constraints = Constraints {
+            time_and_month,
             monotone: task.monotone.clone(),
             max_conditions,
             keys: task.keys.to_vec(),

@@ -158,6 +158,19 @@ impl Draft {
         }
     }
 
+    /// Drops the conditions on the month of `order_by` if the time itself has one. "Since May, and from July on"
+    /// describes a change in July as well as its date does, and would take it back in January.
+    #[inline(always)]
+    pub fn drop_months_beside_time(&mut self, data: &Data, open: &[u64]) {
+        let Some([time, month]) = data.constraints.time_and_month else { return };
+        if [time, month]
+            .iter()
+            .all(|&feature| self.conditions.iter().any(|it| it.0.feature == feature))
+        {
+            self.revise(open, |condition, _, _| condition.0.feature != month);
+        }
+    }
+
     /// Moves each threshold to the middle of its best levels, given the other conditions. Tells
     /// whether any has moved.
     #[inline(always)]

@@ -186,6 +186,7 @@ impl<'a> Search<'a> {
                     return Ok(None);
                 }
                 self.best.thin(&self.criterion, &self.open);
+                self.best.drop_months_beside_time(self.data, &self.open);
                 if self.best.refine(&self.criterion, self.data, &self.open) {
                     self.best.thin(&self.criterion, &self.open);
                 }
