@@ -11,6 +11,7 @@ use crate::evaluate::{Bins, Outcomes};
 use crate::intake::{Arranged, Sample};
 use crate::objective::Estimate;
 use crate::runtime::{Control, Result};
+use crate::table::Column;
 
 /// In logarithms: a day's mean or odds may be a third or three times what is expected.
 const USUAL_FACTOR: f64 = 1.1;
@@ -21,13 +22,22 @@ pub fn changes(old: &Version, sample: &Sample<Arranged>, control: &Control) -> R
     let (specs, mut changes) = (old.model.scale.columns(), Vec::new());
     let is_order = |name: &String| old.training.options.order_by.as_ref() == Some(name);
     let times = sample.table.columns.iter().filter(|it| is_time(it) || is_order(&it.spec.name));
-    for time in times.take(MOST_TIMES) {
+    let last_seen = |time: &Column| {
         let is_same = |it: &usize| {
             (&specs[*it].name, specs[*it].keys()) == (&time.spec.name, time.spec.keys())
         };
-        let bins = (0..specs.len()).find(is_same).map(|it| &old.training.profiles[it].bins);
-        let Some(Bins::Quantiles(marks)) = bins else { continue };
-        let Some(&last) = marks.last() else { continue };
+        let Bins::Quantiles(marks) = &old.training.profiles[(0..specs.len()).find(is_same)?].bins
+        else {
+            return None;
+        };
+        marks.last().copied()
+    };
+    // Without `order_by`, the rows of related tables have their `as_of` as their time.
+    let as_of = sample.table.time.as_ref().filter(|_| old.training.options.order_by.is_none());
+    let as_of = as_of.zip(old.training.derivation.as_ref().and_then(|it| it.latest));
+    for (time, last) in
+        times.take(MOST_TIMES).filter_map(|it| Some((it, last_seen(it)?))).chain(as_of)
+    {
         let Some(rows) = ComparedRows::later_than(sample, time, last, control)? else { continue };
         let _memory = control.reserve(rows.table.bytes())?;
         let outcomes = rows.predict(&old.model, &rows.table.read_as(specs).0, control)?;

@@ -126,6 +126,7 @@ impl Calculator {
             (_, Recipe::Extremes(_, sign)) => sign * series.greatest(&span),
             (Value, _) => last_label(events, formula.input, span),
             _ if count() == 0.0 => f64::NAN,
+            (Last, _) => last_number(series, events, formula.input, span),
             (_, Recipe::Nothing) => {
                 self.pace(measure, events, [span.start, span.end - 1], count(), as_of)
             }
@@ -168,6 +169,14 @@ fn days_since(micros: f64, as_of: i64) -> f64 {
         true => f64::NAN,
         false => (as_of.saturating_sub(micros as i64) / MICROS_PER_DAY) as f64,
     }
+}
+
+/// The span has a match.
+fn last_number(series: &Series, events: &Events, input: usize, span: Range<usize>) -> f64 {
+    let [_, last] = series.outer_matches(&span);
+    let tied = (span.start..=last).rev().take_while(|&it| events.times[it] == events.times[last]);
+    let matches = tied.filter(|&it| series.count(&(it..it + 1)) > 0);
+    matches.map(|it| events.numbers(input)[it]).fold(f64::NAN, f64::max)
 }
 
 /// A lookup has one row, unless its key is no longer unique. Then the last label in byte order is taken, as in SQL.

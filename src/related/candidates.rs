@@ -5,12 +5,13 @@ use super::{Condition, Derived, Events, InputKind, Measure, Path, Window};
 
 const LATEST: [Window; 3] = [Window::Latest(1), Window::Latest(3), Window::Latest(10)];
 /// Under a condition, only the first so many numbers are added up.
-const SUMMED_UNDER_CONDITION: usize = 3;
+pub const SUMMED_UNDER_CONDITION: usize = 3;
 
 /// The candidates of one path.
 pub struct Candidates<'a> {
     pub place: usize,
     pub path: &'a Path,
+    pub events: &'a Events,
     pub spans: &'a [u32],
 }
 
@@ -31,19 +32,20 @@ impl Candidates<'_> {
         LATEST.into_iter().filter(|_| !self.path.times.is_empty())
     }
 
-    fn inputs(&self, is_wanted: fn(InputKind) -> bool) -> impl Iterator<Item = usize> {
-        (0..self.path.inputs.len()).filter(move |&it| is_wanted(self.path.inputs[it].kind))
+    pub fn inputs(&self, is_wanted: fn(InputKind) -> bool) -> impl Iterator<Item = usize> {
+        (0..self.path.inputs.len())
+            .filter(move |&it| is_wanted(self.path.inputs[it].kind) && self.events.has(it))
     }
 
     /// Those without conditions. Of columns that tell equally much the first is chosen, so the plainest come first.
-    pub fn plain(&self, events: &Events) -> Vec<Derived> {
+    pub fn plain(&self) -> Vec<Derived> {
         use Measure::*;
         let mut columns = Vec::new();
         let mut add = |measure, input, windows: &mut dyn Iterator<Item = Window>| {
             columns.extend(windows.map(|window| Derived::new(self.place, measure, input, window)));
         };
         let all = || [Window::All].into_iter();
-        let labels = self.inputs(InputKind::is_label).filter(|&it| events.labels(it).is_some());
+        let labels = self.inputs(InputKind::is_label);
         if self.path.is_lookup() {
             self.inputs(InputKind::is_number)
                 .chain(labels)
@@ -63,7 +65,8 @@ impl Candidates<'_> {
                 add(Least, input, &mut self.few_windows().into_iter());
                 add(Greatest, input, &mut self.few_windows().into_iter());
             }
-            for input in labels.filter(|&it| events.labels(it).is_some_and(|it| it.len() > 2)) {
+            for input in labels.filter(|&it| self.events.labels(it).is_some_and(|it| it.len() > 2))
+            {
                 add(Distinct, Some(input), &mut self.few_windows().into_iter());
             }
         }
@@ -86,7 +89,12 @@ impl Candidates<'_> {
             columns.extend(
                 self.few_windows().into_iter().map(|it| column(Measure::Sum, Some(input), it)),
             );
-            columns.push(column(Measure::Mean, Some(input), Window::All));
+            columns.extend(
+                self.few_windows().into_iter().map(|it| column(Measure::Mean, Some(input), it)),
+            );
+            columns.extend(
+                self.latest().take(1).map(|_| column(Measure::Last, Some(input), Window::All)),
+            );
         }
         columns
     }

@@ -8,7 +8,7 @@ use std::time::Instant;
 use super::additive::{Additive, Binned, Steps};
 use super::candidates::Candidates;
 use super::search_rows::SearchRows;
-use super::{Condition, Derived, Histories, labels};
+use super::{Condition, Derived, Histories, Measure, labels};
 use crate::runtime::{Control, Reservation, Result, parallel};
 use crate::task::Options;
 
@@ -18,6 +18,10 @@ pub const MAX_DERIVED: usize = 30;
 const PREFERENCE: f32 = 1.5;
 /// and this share of the loss. Where rows abound, much is real that is not worth reading.
 const LEAST_GAIN: f32 = 0.0005;
+/// A count reads better than another measure that says nearly the same, such as a mean that is NULL.
+const PLAINNESS: f32 = 1.1;
+/// The first column needs this many times the evidence of a later one, so that mere noise gives none.
+const FIRST_COLUMN: f32 = 2.5;
 /// The share of the luck in the search for a column's conditions that its evidence must make up for.
 const LUCK_OF_CONDITIONS: f32 = 0.7;
 /// A column that helps in only a few periods will not help in the next. See [`Additive::steadiness`].
@@ -63,7 +67,7 @@ pub fn choose(
         Search { histories, rows, candidates: Vec::new(), conditions, deadline, memory, control };
     let mut first = None;
     for place in 0..paths {
-        let columns = search.of_path(place).plain(&rows.paths[place].0);
+        let columns = search.of_path(place).plain();
         first = first.or(columns.first().cloned());
         search.add(columns.into_iter().map(|it| (it, 0.0)).collect())?;
     }
@@ -98,6 +102,7 @@ impl<'a> Search<'a> {
         Candidates {
             place,
             path: &self.histories.derivation.paths[place],
+            events: &self.rows.paths[place].0,
             spans: &self.histories.spans[place],
         }
     }
@@ -183,12 +188,17 @@ impl<'a> Search<'a> {
         let is_in_use = Vec::from_iter((0..count).map(|it| it < own || fit.chosen.contains(&it)));
         let (least, luck) =
             (LEAST_GAIN * self.rows.len() as f32, libm::logf(count as f32).max(STEP_EVIDENCE));
+        let luck = if fit.chosen.is_empty() { FIRST_COLUMN * luck } else { luck };
         let needed = |it: usize| match is_in_use[it] {
             true => STEP_EVIDENCE,
             false if fit.chosen.len() >= most => f32::INFINITY,
             false => luck + self.candidates[it - own].2 * LUCK_OF_CONDITIONS,
         };
-        let worth = |it: usize, gain: f32| if is_in_use[it] { gain * PREFERENCE } else { gain };
+        let worth = |it: usize, gain: f32| match is_in_use[it] {
+            true => gain * PREFERENCE,
+            false if self.candidates[it - own].0.measure == Measure::Count => gain * PLAINNESS,
+            false => gain,
+        };
         let mut queue = Vec::from_iter(
             (0..count).filter(|&it| fit.gains[it] > needed(it).max(least / worth(it, 1.0))),
         );

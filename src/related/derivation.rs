@@ -1,6 +1,6 @@
 //! How a model's derived columns follow from related tables. It is data, and holds no SQL.
 
-use std::collections::HashSet;
+use std::ops::Range;
 
 use crate::table::{
     CatalogName, Cell, ColumnSpec, Dictionary, Kind, MICROS_PER_DAY, Ordered, Scalar, float_key,
@@ -18,6 +18,8 @@ pub struct Derivation {
     pub as_of: Option<AsOf>,
     /// The source's columns that name the entity. Rows that share one are held out together.
     pub entity: Vec<String>,
+    /// The latest `as_of` of the training, in microseconds.
+    pub latest: Option<i64>,
     pub paths: Vec<Path>,
     pub columns: Vec<Derived>,
 }
@@ -121,6 +123,8 @@ pub enum Measure {
     Share,
     Sum,
     Mean,
+    /// The number of the latest event that has one. Of several at that time, the greatest.
+    Last,
     Least,
     Greatest,
     Distinct,
@@ -218,6 +222,13 @@ impl Path {
         }
     }
 
+    /// The times of the events that count as of a moment, for columns of this [`Derivation::reach`].
+    pub fn span(&self, as_of: i64, reach: Option<u32>) -> Range<i64> {
+        let start =
+            |seconds| self.cutoff(as_of).saturating_sub(i64::from(seconds) * MICROS_PER_SECOND);
+        reach.map_or(i64::MIN, start)..as_of
+    }
+
     /// A lookup that gives neither an input nor a time need not be joined.
     pub(super) fn without_idle_lookups(mut self) -> Self {
         for place in (1..self.steps.len()).rev() {
@@ -233,28 +244,6 @@ impl Path {
         let joins = self.steps.iter_mut().map(|it| &mut it.from);
         let times = self.times.iter_mut().map(|it| &mut it.step);
         joins.chain(times).chain(self.inputs.iter_mut().map(|it| &mut it.step))
-    }
-
-    fn is_valid(&self, has_as_of: bool) -> bool {
-        let is_name = |name: &String| !name.is_empty() && !name.contains('\0');
-        let is_column = |step: usize, name: &String| step < self.steps.len() && is_name(name);
-        let is_step = |(place, step): (usize, &Step)| {
-            step.from < place.max(1)
-                && !step.columns.is_empty()
-                && step.columns.len() == step.from_columns.len()
-                && step.columns.iter().chain(&step.from_columns).all(is_name)
-                && [&step.table.schema, &step.table.name].into_iter().all(is_name)
-        };
-        let is_input = |input: &Input| {
-            is_column(input.step, &input.column)
-                && (-280..=280).contains(&input.kind.decimals())
-                && (has_as_of || !matches!(input.kind, InputKind::Date(_)))
-        };
-        (1..=MAX_STEPS).contains(&self.steps.len())
-            && self.steps.iter().enumerate().all(is_step)
-            && self.times.iter().all(|it| has_as_of && is_column(it.step, &it.column))
-            && self.unit > 0
-            && self.inputs.iter().all(is_input)
     }
 }
 
@@ -309,33 +298,6 @@ impl Derived {
     pub fn inputs(&self) -> impl Iterator<Item = usize> {
         self.input.into_iter().chain(self.conditions.iter().map(|it| it.input))
     }
-
-    fn is_valid(&self, path: &Path) -> bool {
-        use Measure::*;
-        if self.inputs().any(|it| it >= path.inputs.len()) {
-            return false;
-        }
-        let (kind, has_time) = (self.input.map(|it| path.inputs[it].kind), !path.times.is_empty());
-        let (is_whole, is_plain) = (self.window == Window::All, self.conditions.is_empty());
-        let has_span = !matches!(self.window, Window::Latest(_));
-        let fits = match self.measure {
-            Count | Share => kind.is_none(),
-            Sum | Mean => kind.is_some_and(InputKind::is_number),
-            Least | Greatest => is_plain && kind.is_some_and(InputKind::is_number),
-            Distinct => is_plain && has_span && kind.is_some_and(InputKind::is_label),
-            ActiveDays => is_plain && has_span && has_time && kind.is_none(),
-            SinceFirst | SinceLast | MeanGap | Overdue | Rate => has_time && kind.is_none(),
-            Value => is_plain && kind.is_some_and(|it| it.is_number() || it.is_label()),
-            Age => is_plain && matches!(kind, Some(InputKind::Date(_))),
-        };
-        let is_condition =
-            |it: &Condition| path.inputs[it.input].kind.is_label() && !it.label.contains('\0');
-        fits && (has_time || is_whole)
-            && !matches!(self.window, Window::Latest(0 | 1001..))
-            && self.conditions.iter().all(is_condition)
-            && !self.name.is_empty()
-            && !self.name.contains('\0')
-    }
 }
 
 impl Derivation {
@@ -366,6 +328,15 @@ impl Derivation {
         self.key_columns().into_iter().chain(self.as_of.iter().map(|it| &it.column)).collect()
     }
 
+    /// How many seconds back the columns of a path look, unless one looks at all events or the path has several times.
+    pub fn reach(&self, path: usize) -> Option<u32> {
+        let mut windows = self.columns.iter().filter(|it| it.path == path).map(|it| it.window);
+        let longer = |longest: u32, window| {
+            if let Window::Seconds(span) = window { Some(longest.max(span)) } else { None }
+        };
+        windows.try_fold(0, longer).filter(|&it| it > 0 && self.paths[path].times.len() == 1)
+    }
+
     /// The same with only these columns, and only the paths and inputs that they read.
     pub fn narrowed(&self, mut columns: Vec<Derived>) -> Self {
         let mut paths = Vec::new();
@@ -385,22 +356,5 @@ impl Derivation {
             paths.push(Path { inputs, ..old.clone() }.without_idle_lookups());
         }
         Self { paths, columns, ..self.clone() }
-    }
-
-    /// Whether the engine can rely on one that came from outside, for a model with these columns.
-    pub fn is_valid(&self, specs: &[ColumnSpec]) -> bool {
-        let mut names = HashSet::new();
-        let is_column = |column: &Derived| {
-            self.paths.get(column.path).is_some_and(|path| {
-                let is_it = |it: &ColumnSpec| {
-                    it.name == column.name && it.kind == Kind::Scalar(column.scalar(path))
-                };
-                column.is_valid(path) && specs.iter().any(is_it)
-            })
-        };
-        self.paths.len() <= MAX_PATHS
-            && !self.entity.is_empty()
-            && self.paths.iter().all(|it| it.is_valid(self.as_of.is_some()))
-            && self.columns.iter().all(|it| names.insert(&it.name) && is_column(it))
     }
 }

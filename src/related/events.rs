@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::derivation::MICROS_PER_SECOND;
-use super::{Clock, InputKind, Path, Window};
+use super::{Clock, Path, Window};
 use crate::table::{Dictionary, MICROS_PER_DAY};
 
 /// Sums keep this many digits of a typical number, after its first.
@@ -13,7 +13,7 @@ const DIGITS: i32 = 6;
 pub(super) enum Values {
     Numbers(Vec<f64>),
     Labels(Dictionary, Vec<u32>),
-    /// It had too many labels to keep.
+    /// It had too many labels to keep, or would have shown the future.
     Forgotten,
 }
 
@@ -62,13 +62,6 @@ impl Path {
         }
         Some(latest)
     }
-
-    /// The microseconds of an input's date. One that an event looks up counts only if it had passed by the event's time.
-    #[inline]
-    pub fn known_date(&self, input: usize, key: i64, time: i64) -> Option<f64> {
-        let InputKind::Date(clock) = self.inputs[input].kind else { return None };
-        clock.micros(key).filter(|&it| self.is_lookup() || it <= time).map(|it| it as f64)
-    }
 }
 
 impl Events {
@@ -112,6 +105,10 @@ impl Events {
     #[inline]
     pub fn of(&self, entities: Range<usize>) -> Range<usize> {
         self.starts[entities.start] as usize..self.starts[entities.end] as usize
+    }
+
+    pub(super) fn has(&self, input: usize) -> bool {
+        !matches!(self.inputs[input], Values::Forgotten)
     }
 
     pub fn labels(&self, input: usize) -> Option<&Dictionary> {

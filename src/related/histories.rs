@@ -4,7 +4,9 @@ use std::time::Instant;
 
 use super::choice::choose;
 use super::search_rows::SearchRows;
-use super::{Calculator, Derivation, Derived, Events, Examples, InputKind, Prepared, windows};
+use super::{
+    Calculator, Derivation, Derived, Events, Examples, InputKind, Later, Prepared, windows,
+};
 use crate::fca::BitSet;
 use crate::runtime::{Control, Reservation, Result, parallel, sorting};
 use crate::table::{Column, Table};
@@ -46,17 +48,23 @@ impl Histories {
     }
 
     /// Adds derived columns to an arranged table: those that are given, or else those that tell most about
-    /// its target. Their names differ from those `taken`.
+    /// its target. Their names differ from those `taken`. Returns what could not be used.
     pub fn add_columns(
         &mut self,
         table: &mut Table,
         (options, taken): (&Options, &[String]),
         deadline: Option<Instant>,
         control: &Control,
-    ) -> Result<()> {
-        let _memory = control.reserve(table.bytes())?;
+    ) -> Result<Vec<Later>> {
+        let (_memory, mut later) = (control.reserve(table.bytes())?, Vec::new());
+        self.derivation.latest =
+            self.derivation.as_of.as_ref().and(self.examples.as_of.iter().copied().max());
         if self.derivation.columns.is_empty() {
-            self.settle_paths(table, control)?;
+            let telling =
+                (0..table.rows.min(TELLING_EXAMPLES)).map(|row| self.examples.of_row(table, row));
+            let telling = Vec::from_iter(telling);
+            later = self.drop_later_values(&telling);
+            self.settle_paths(&telling, control)?;
             let rows = SearchRows::new(
                 self,
                 table,
@@ -71,7 +79,7 @@ impl Histories {
         }
         let columns = self.derive(&self.derivation.columns, table, options, control)?;
         table.columns.extend(columns);
-        Ok(())
+        Ok(later)
     }
 
     /// The table with the derived columns that the `fitted` rows alone would have led to.
@@ -98,9 +106,7 @@ impl Histories {
     }
 
     /// Gives each path its windows and its unit, and each number its decimals.
-    fn settle_paths(&mut self, table: &Table, control: &Control) -> Result<()> {
-        let rows = 0..table.rows.min(TELLING_EXAMPLES);
-        let examples = Vec::from_iter(rows.map(|row| self.examples.of_row(table, row)));
+    fn settle_paths(&mut self, examples: &[usize], control: &Control) -> Result<()> {
         for (path, events) in self.derivation.paths.iter_mut().zip(&self.events) {
             let root = self.examples.root(path.source_key());
             let moments =

@@ -5,14 +5,12 @@
 
 use std::ops::Range;
 
-use super::candidates::Candidates;
+use super::candidates::{Candidates, SUMMED_UNDER_CONDITION};
 use super::search_rows::{SearchRows, cluster_ends};
-use super::{Condition, Events, Input};
+use super::tally::{Lanes, Tallies, Tally, plus};
+use super::{Condition, Events, Input, InputKind};
 use crate::runtime::{Control, Result, parallel};
 use crate::table::NULL_CODE;
-
-/// A count and a share for each of four windows.
-type Lanes = [f32; 8];
 
 /// The conditions of one path that are kept, and those that are tried with a second label.
 const MOST_FOUND: usize = 4;
@@ -28,48 +26,6 @@ pub struct Found {
     /// The square of a number of standard errors, and that less the luck.
     strength: f32,
     evidence: f32,
-}
-
-/// What the events of one label carry.
-#[derive(Clone, Default)]
-struct Tally {
-    events: u32,
-    /// In the current cluster, if it has had any.
-    is_open: bool,
-    open: Lanes,
-    /// Over the clusters: the sums, their squares, and their products with the sums of all labels.
-    sum: Lanes,
-    squares: Lanes,
-    products: Lanes,
-}
-
-impl Tally {
-    #[inline(always)]
-    fn add(&mut self, lanes: Lanes) {
-        (self.events, self.is_open, self.open) = (self.events + 1, true, plus(self.open, lanes));
-    }
-
-    fn close(&mut self, of_any: Lanes) {
-        let times = |other: Lanes| std::array::from_fn(|lane| self.open[lane] * other[lane]);
-        self.sum = plus(self.sum, self.open);
-        self.squares = plus(self.squares, times(self.open));
-        self.products = plus(self.products, times(of_any));
-        (self.is_open, self.open) = (false, [0.0; 8]);
-    }
-
-    /// In its best lane, as the square of a number of standard errors. Only what goes beyond the label's usual
-    /// share of the events counts, so a label gains nothing by being common.
-    fn strength(&self, of_any: &Self) -> f32 {
-        let share = self.events as f32 / of_any.events as f32;
-        let of_lane = |lane: usize| {
-            let variance = self.squares[lane] - 2.0 * share * self.products[lane]
-                + share * share * of_any.squares[lane];
-            // The difference is known only to the precision of its parts.
-            (self.sum[lane] - share * of_any.sum[lane]).powi(2)
-                / variance.max(1e-4 * self.squares[lane] + 1e-12)
-        };
-        (0..self.sum.len()).map(of_lane).fold(0.0, f32::max)
-    }
 }
 
 struct Search<'a> {
@@ -104,7 +60,7 @@ pub fn search(
     }
     let labels =
         inputs.iter().filter_map(|&it| events.labels(it)).map(|it| it.len()).sum::<usize>();
-    let mut memory = control.reserve((size_of::<Tally>() + 32) * labels + 16 * rows.len())?;
+    let mut memory = control.reserve(2 * (size_of::<Tally>() + 48) * labels + 16 * rows.len())?;
     let search = Search::new(candidates, rows, gradients, |count| memory.grow_by::<Lanes>(count))?;
     let best = |within: Option<&Found>| {
         let others =
@@ -122,7 +78,12 @@ pub fn search(
             |it: Found| Found { evidence: it.evidence + single.evidence.max(0.0), ..it };
         found.extend(refined.filter(is_real).map(with_first));
     }
-    found = by_evidence(found);
+    let numbers = candidates.inputs(InputKind::is_number).take(SUMMED_UNDER_CONDITION);
+    let pairs = numbers.flat_map(|number| inputs.iter().map(move |&input| (input, number)));
+    let of_numbers = parallel::map(pairs, |(input, number)| {
+        control.check().map(|()| search.best_by_number(input, number, path.inputs[number].kind))
+    })?;
+    found = by_evidence(found.into_iter().chain(of_numbers.into_iter().flatten()).collect());
     let mut seen = known.to_vec();
     found.retain(|it| {
         let is_new = !seen.contains(&it.conditions);
@@ -189,35 +150,85 @@ impl<'a> Search<'a> {
         Ok(Self { events, clusters, carried })
     }
 
-    /// The best three labels of an input, among the events that meet a condition if one is given.
+    /// The best labels of an input, among the events that meet a condition if one is given.
     fn best_labels(&self, input: usize, within: Option<&Found>) -> Vec<Found> {
-        let (Some(labels), codes) = (self.events.labels(input), self.events.codes(input)) else {
-            return Vec::new();
-        };
+        let (codes, count) =
+            (self.events.codes(input), self.events.labels(input).map_or(0, |it| it.len()));
         let filter = within.map(|it| &it.conditions[0]).and_then(|it| {
             Some((
                 self.events.codes(it.input),
                 self.events.labels(it.input)?.find(it.label.as_bytes())?,
             ))
         });
-        let (mut tallies, mut touched) = (vec![Tally::default(); labels.len()], Vec::new());
-        let (mut of_any, mut carried) = (Tally::default(), self.carried.iter());
+        let counts = |event: usize| {
+            codes[event] != NULL_CODE && filter.is_none_or(|(codes, wanted)| codes[event] == wanted)
+        };
+        let strengths =
+            self.strengths(count, |_| 0, |event| counts(event).then(|| (0, Some(codes[event]))));
+        self.best_of(input, strengths, within)
+    }
+
+    /// The labels whose events tell most by whether a number is above the label's mean, as a kind of test does by its result.
+    fn best_by_number(&self, input: usize, number: usize, kind: InputKind) -> Vec<Found> {
+        let (codes, numbers) = (self.events.codes(input), self.events.numbers(number));
+        let count = self.events.labels(input).map_or(0, |it| it.len());
+        // Sums of whole numbers do not depend on the order of the events.
+        let (scale, mut sums) = (libm::exp10(kind.decimals().into()), vec![(0i128, 0u32); count]);
+        let counts = |event: usize| codes[event] != NULL_CODE && numbers[event].is_finite();
+        for event in (0..codes.len()).filter(|&it| counts(it)) {
+            let (sum, events) = &mut sums[codes[event] as usize];
+            (*sum, *events) = (*sum + i128::from((numbers[event] * scale) as i64), *events + 1);
+        }
+        let means = Vec::from_iter(
+            sums.iter().map(|&(sum, events)| sum as f64 / f64::from(events) / scale),
+        );
+        let sides = |event: usize| {
+            (codes[event], (numbers[event] > means[codes[event] as usize]).then_some(codes[event]))
+        };
+        self.best_of(
+            input,
+            self.strengths(count, |label| label, |event| counts(event).then(|| sides(event))),
+            None,
+        )
+    }
+
+    /// Of so many parts of the events, each within a whole. `place` gives an event its whole and perhaps its part.
+    #[inline(always)]
+    fn strengths(
+        &self,
+        count: usize,
+        whole_of: impl Fn(usize) -> usize,
+        place: impl Fn(usize) -> Option<(u32, Option<u32>)>,
+    ) -> Vec<Option<f32>> {
+        let (mut parts, mut wholes) = (Tallies::new(count), Tallies::new(whole_of(count) + 1));
+        let mut carried = self.carried.iter();
         for events in &self.clusters {
             for (event, &lanes) in events.clone().zip(&mut carried) {
-                if let Some(tally) = tallies.get_mut(codes[event] as usize)
-                    && filter.is_none_or(|(codes, wanted)| codes[event] == wanted)
-                {
-                    touched.extend((!tally.is_open).then_some(codes[event]));
-                    tally.add(lanes);
-                    of_any.add(lanes);
+                if let Some((whole, part)) = place(event) {
+                    wholes.add(whole, lanes);
+                    part.into_iter().for_each(|part| parts.add(part, lanes));
                 }
             }
-            touched.drain(..).for_each(|code| tallies[code as usize].close(of_any.open));
-            of_any.close(of_any.open);
+            parts.close(|part, _| wholes.all[whole_of(part)].open);
+            wholes.close(|_, own| own);
         }
-        let present = tallies.iter().zip(labels.iter()).filter(|it| it.0.events > 0);
-        let mut ranked =
-            Vec::from_iter(present.map(|(tally, label)| (tally.strength(&of_any), label)));
+        let strength = |(part, tally): (usize, &Tally)| {
+            (tally.events > 0).then(|| tally.strength(&wholes.all[whole_of(part)]))
+        };
+        parts.all.iter().enumerate().map(strength).collect()
+    }
+
+    /// The best three labels, by the strengths of those that occur.
+    fn best_of(
+        &self,
+        input: usize,
+        strengths: Vec<Option<f32>>,
+        within: Option<&Found>,
+    ) -> Vec<Found> {
+        let labels = self.events.labels(input).into_iter().flat_map(|it| it.iter());
+        let mut ranked = Vec::from_iter(
+            strengths.into_iter().zip(labels).filter_map(|(it, label)| Some((it?, label))),
+        );
         ranked.sort_unstable_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(b.1)));
         let own_luck = 2.0 * libm::logf(ranked.len() as f32);
         let luck = own_luck + within.map_or(0.0, |it| it.luck);
@@ -231,9 +242,4 @@ impl<'a> Search<'a> {
         };
         ranked.iter().take(3).map(found).collect()
     }
-}
-
-#[inline(always)]
-fn plus(a: Lanes, b: Lanes) -> Lanes {
-    std::array::from_fn(|lane| a[lane] + b[lane])
 }

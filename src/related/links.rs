@@ -15,8 +15,10 @@ pub struct Link {
 struct NamedKey<'s> {
     parent: u32,
     columns: &'s [String],
+    parent_columns: &'s [String],
     types: Option<Vec<u32>>,
-    /// Listed tables come first, then the source, and then tables that only a foreign key names.
+    /// Listed tables come first, then the source, then tables that only a foreign key names. Last
+    /// come the names of columns that point, such as `customer_id` for `customers.id`.
     rank: u8,
 }
 
@@ -60,7 +62,11 @@ impl Schema {
                 };
                 // A listed table's own key points nowhere, or two tables with one key would point at each other.
                 let is_own_key = place > 0 && table.primary_key == key.columns;
+                // Only the source and views borrow a foreign key's name. Another table would have had its own.
+                let may_borrow =
+                    place == 0 || table.primary_key.is_empty() && table.foreign_keys.is_empty();
                 key.parent != table.id
+                    && (key.rank < 3 || may_borrow)
                     && !is_own_key
                     && key.types.is_some()
                     && table.key_types(key.columns) == key.types
@@ -79,7 +85,7 @@ impl Schema {
                         parents: parents.map(|it| self.tables[it].spell(key.columns)).collect(),
                     });
                 }
-                let (columns, parent_columns) = (key.columns.to_vec(), key.columns.to_vec());
+                let (columns, parent_columns) = (key.columns.to_vec(), key.parent_columns.to_vec());
                 let link = Link { child: table.id, columns, parent: key.parent, parent_columns };
                 links.extend((!links.contains(&link)).then_some(link));
             }
@@ -102,21 +108,27 @@ impl Schema {
                 keys.push(NamedKey {
                     parent: table.id,
                     columns,
+                    parent_columns: columns,
                     types: table.key_types(columns),
                     rank,
                 });
             }
         }
         keys.reverse();
-        for link in known.iter().filter(|link| self.tables.iter().all(|it| it.id != link.parent)) {
-            let child = self.tables.iter().find(|it| it.id == link.child);
-            let types = child.and_then(|it| it.key_types(&link.columns));
-            keys.push(NamedKey {
-                parent: link.parent,
-                columns: &link.parent_columns,
-                types,
-                rank: 2,
-            });
+        for Link { child, columns, parent, parent_columns } in known {
+            let child = self.tables.iter().find(|it| it.id == *child);
+            let types = child.and_then(|it| it.key_types(columns));
+            let key = |columns, rank| NamedKey {
+                parent: *parent,
+                columns,
+                parent_columns,
+                types: types.clone(),
+                rank,
+            };
+            keys.extend(
+                self.tables.iter().all(|it| it.id != *parent).then(|| key(parent_columns, 2)),
+            );
+            keys.extend((columns != parent_columns).then(|| key(columns, 3)));
         }
         // Many tables call their own key "id", so that name says nothing.
         keys.retain(|key| match key.columns {

@@ -83,6 +83,7 @@ impl Derived {
             Measure::Share => "share".into(),
             Measure::Sum => format!("sum of {input}"),
             Measure::Mean => format!("mean {input}"),
+            Measure::Last => format!("last {input}"),
             Measure::Least => format!("least {input}"),
             Measure::Greatest => format!("greatest {input}"),
             Measure::Distinct => format!("distinct {input}"),

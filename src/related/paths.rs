@@ -58,7 +58,7 @@ impl Schema {
         let entity = paths.iter().find(|it| !it.is_lookup()).unwrap_or(&paths[0]);
         let entity = entity.source_key().to_vec();
         let paths = paths.into_iter().map(Path::without_idle_lookups).collect();
-        Ok(Derivation { as_of, entity, paths, columns: Vec::new() })
+        Ok(Derivation { as_of, entity, latest: None, paths, columns: Vec::new() })
     }
 }
 
@@ -211,18 +211,35 @@ impl<'s> Walk<'s> {
             }
             times = only(events[events.len() - 1], dates)?;
         }
-        let tables =
-            events.iter().map(|&it| hops[it].table).filter(|it| self.given_time(it).is_none());
-        let mut columns = tables
-            .flat_map(|table| table.columns.iter().map(move |it| (&table.name.name, &it.name)));
-        match columns.find(|it| {
-            times.is_empty() && self.hints.as_of.is_some() && longest_cycle(it.1).is_some()
-        }) {
-            Some((table, column)) => {
-                Err(Error::UnreadTime { table: table.clone(), column: column.clone() })
-            }
-            None => Ok(times),
+        self.check_has_no_other_time(hops, events, &times).map(|()| times)
+    }
+
+    /// Events without a date of their own may have their time in text or a number, unless that points at a calendar.
+    fn check_has_no_other_time(
+        &self,
+        hops: &[Hop],
+        events: &[usize],
+        times: &[Time],
+    ) -> Result<(), Error> {
+        let is_sure =
+            |it: &Time| events.contains(&it.step) || self.given_time(hops[it.step].table).is_some();
+        if self.hints.as_of.is_none() || times.iter().any(is_sure) {
+            return Ok(());
         }
+        let gives_time =
+            |name| times.iter().any(|it| hops[it.step].step.from_columns.contains(name));
+        for table in
+            events.iter().map(|&it| hops[it].table).filter(|it| self.given_time(it).is_none())
+        {
+            let mut names = table.columns.iter().map(|it| &it.name);
+            if let Some(column) = names.find(|&it| longest_cycle(it).is_some() && !gives_time(it)) {
+                return Err(Error::UnreadTime {
+                    table: table.name.name.clone(),
+                    column: column.clone(),
+                });
+            }
+        }
+        Ok(())
     }
 
     fn inputs(&self, hops: &[Hop], events: &[usize], times: &[Time]) -> Vec<Input> {
@@ -261,14 +278,14 @@ impl<'s> Walk<'s> {
         inputs
     }
 
-    /// The entity's own row gives nothing that the source has, so the target and what `exclude` names
+    /// The entity's own row gives nothing that the source has but the ages of its dates, so the target and what `exclude` names
     /// cannot come back that way.
     fn is_withheld(&self, hops: &[Hop], place: usize, column: &String) -> bool {
         let (source, table) = (self.schema.source(), hops[place].table);
         let is_entity = table.id == source.id
             || self.links.iter().any(|it| it.child == source.id && it.parent == table.id);
         let is_own_row = place == 0 && hops[0].step.is_lookup;
-        is_own_row && source.column(column).is_some()
+        is_own_row && source.column(column).is_some() && table.clock(column).is_none()
             || is_entity && (self.hints.target == *column || self.hints.exclude.contains(column))
             || self.excluded.iter().any(|it| it.0 == table.id && it.1 == *column)
     }

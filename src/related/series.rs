@@ -55,7 +55,7 @@ impl Recipe {
             Number { input, scale, limit }
         };
         match column.measure {
-            Measure::Sum | Measure::Mean => Self::Totals(number(), conditions),
+            Measure::Sum | Measure::Mean | Measure::Last => Self::Totals(number(), conditions),
             Measure::Value if path.inputs[input].kind.is_label() => Self::Nothing,
             Measure::Least => Self::Extremes(number(), -1.0),
             Measure::Greatest | Measure::Value | Measure::Age => Self::Extremes(number(), 1.0),

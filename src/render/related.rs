@@ -47,10 +47,13 @@ struct PathWriter<'a> {
     path: &'a Path,
     as_of: String,
     cutoff: String,
+    /// See [`Derivation::reach`].
+    reach: Option<u32>,
 }
 
 impl<'a> PathWriter<'a> {
-    fn new(derivation: &Derivation, path: &'a Path) -> Self {
+    fn new(derivation: &'a Derivation, place: usize) -> Self {
+        let path = &derivation.paths[place];
         let column = |name: &str| format!("source.{}", quote_identifier(name));
         let as_of = derivation
             .as_of
@@ -59,7 +62,7 @@ impl<'a> PathWriter<'a> {
             .unwrap_or_default();
         let cutoff =
             if path.is_daily() { format!("date_trunc('day', {as_of})") } else { as_of.clone() };
-        Self { path, as_of, cutoff }
+        Self { path, as_of, cutoff, reach: derivation.reach(place) }
     }
 
     fn time(&self) -> Option<String> {
@@ -90,14 +93,10 @@ impl<'a> PathWriter<'a> {
                 "({column}::numeric * 10.0 ^ (scale({column}::numeric) - {decimals}))::float8"
             )),
             InputKind::Label => format!("{column}::text COLLATE \"C\""),
-            InputKind::Date(clock) => {
-                let date = timestamp(column.clone(), clock);
-                let known = self
-                    .time()
-                    .filter(|_| !self.path.is_lookup())
-                    .map(|it| format!(" AND {date} <= {it}"));
-                format!("CASE WHEN isfinite({column}){} THEN {date} END", known.unwrap_or_default())
-            }
+            InputKind::Date(clock) => format!(
+                "CASE WHEN isfinite({column}) THEN {} END",
+                timestamp(column.clone(), clock)
+            ),
         }
     }
 
@@ -119,8 +118,23 @@ impl<'a> PathWriter<'a> {
         });
         let finite =
             path.times.iter().map(|it| format!("isfinite({})", step_column(it.step, &it.column)));
-        let earlier = time.iter().map(|it| format!("{it} < {}", self.cutoff));
-        let conditions = Vec::from_iter(keys.chain(finite).chain(earlier)).join(" AND ");
+        // A single time is compared as it is stored, so that an index on it can serve.
+        let bound = |operator: &str, moment: String| match &path.times[..] {
+            [only] if only.clock == Clock::Zoned => {
+                format!(
+                    "{} {operator} ({moment}) AT TIME ZONE 'UTC'",
+                    step_column(only.step, &only.column)
+                )
+            }
+            [only] => format!("{} {operator} {moment}", step_column(only.step, &only.column)),
+            _ => format!("{} {operator} {moment}", time.as_deref().unwrap_or_default()),
+        };
+        let earlier = time.iter().map(|_| bound("<", self.cutoff.clone()));
+        let recent = self
+            .reach
+            .map(|it| bound(">=", format!("{} - interval '{}'", self.cutoff, Window::span(it))));
+        let conditions =
+            Vec::from_iter(keys.chain(finite).chain(earlier).chain(recent)).join(" AND ");
         format!("(SELECT {} FROM {} WHERE {conditions}) event", list.join(", "), joins(path))
     }
 
@@ -164,6 +178,10 @@ impl<'a> PathWriter<'a> {
             Measure::Share => format!("({count})::float8 / nullif(count(*){of_window}, 0)"),
             Measure::Sum => format!("coalesce({sum}, 0)::float8{unscale}"),
             Measure::Mean => format!("({sum})::float8 / count({value}){of}{unscale}"),
+            Measure::Last => {
+                let numbers = format!("array_agg({value} ORDER BY at DESC, {value} DESC){of}");
+                format!("(array_remove({numbers}, NULL))[1]::float8")
+            }
             Measure::Least => format!("(min({value}){of})::float8"),
             Measure::Value if kind == Some(InputKind::Flag) => format!("bool_or({value}){of}"),
             Measure::Value if kind == Some(InputKind::Label) => {
@@ -191,7 +209,7 @@ impl<'a> PathWriter<'a> {
 
 /// A subquery that gives a derived column for a row that is called `source`.
 pub fn derived_expression(derivation: &Derivation, column: &Derived) -> String {
-    let writer = PathWriter::new(derivation, &derivation.paths[column.path]);
+    let writer = PathWriter::new(derivation, column.path);
     format!("(SELECT {} FROM {})", writer.measure(column), writer.events(&[column]))
 }
 
@@ -204,9 +222,9 @@ pub fn features_query(derivation: &Derivation, relation: &str, columns: &[&str])
         .as_ref()
         .map(|it| format!("isfinite(source.{})", quote_identifier(&it.column)));
     let mut laterals = String::new();
-    for (place, path) in derivation.paths.iter().enumerate() {
+    for place in 0..derivation.paths.len() {
         let (writer, own) = (
-            PathWriter::new(derivation, path),
+            PathWriter::new(derivation, place),
             Vec::from_iter(derivation.columns.iter().filter(|it| it.path == place)),
         );
         if own.is_empty() {

@@ -97,7 +97,7 @@ mirror!(struct Training as lifecycle::Training {
     reason: Option<String>,
 });
 mirror!(struct Derivation as related::Derivation {
-    as_of: Option<AsOf>, entity: Vec<String>, paths: Vec<Path>, columns: Vec<Derived>,
+    as_of: Option<AsOf>, entity: Vec<String>, latest: Option<Key>, paths: Vec<Path>, columns: Vec<Derived>,
 });
 mirror!(struct AsOf as related::AsOf { column: String, clock: Clock });
 mirror!(enum Clock as related::Clock { Date, Timestamp, Zoned });
@@ -116,7 +116,7 @@ mirror!(struct Derived as related::Derived {
 mirror!(struct Condition as related::Condition { input: usize, label: String });
 mirror!(enum Window as related::Window { All, Seconds(seconds: u32), Latest(times: u32) });
 mirror!(enum Measure as related::Measure {
-    Count, Share, Sum, Mean, Least, Greatest, Distinct, ActiveDays, SinceFirst, SinceLast, MeanGap, Overdue, Rate,
+    Count, Share, Sum, Mean, Last, Least, Greatest, Distinct, ActiveDays, SinceFirst, SinceLast, MeanGap, Overdue, Rate,
     Value, Age,
 });
 mirror!(struct Baseline as lifecycle::Baseline {

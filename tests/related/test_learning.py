@@ -44,6 +44,10 @@ PAYMENTS = """related => '{payments}', as_of => 'cutoff',
             "coalesce(sum(amount) FILTER (WHERE paid_at >= cutoff - '7 days'::interval), 0) >= 200",
             '"payments: sum of amount in 7 days" >= 200',
         ),
+        (
+            "(array_agg(amount ORDER BY paid_at DESC) FILTER (WHERE category = 'games'))[1] >= 70",
+            '"payments: last amount with category = games" >= 70',
+        ),
     ],
 )
 def test_a_planted_rule_is_found_among_noise(db, planted, rule):
@@ -56,13 +60,21 @@ def test_a_planted_rule_is_found_among_noise(db, planted, rule):
     assert len(derived(db)) <= 3
 
 
-def test_luck_in_the_choice_of_columns_does_not_raise_the_score(db):
+def test_noise_gives_no_rules(db):
     create_payments(db, "chance(customer_id, 0) < 0.5", customers=400)
-    scores = [
-        db.value(f"SELECT score FROM vkf_train('m', 'examples', 'y', {PAYMENTS}, seed => {seed})")
-        for seed in range(3)
-    ]
-    assert sum(scores) / 3 < 0.56
+    trained = db.row(f"SELECT * FROM vkf_train('m', 'examples', 'y', {PAYMENTS})")
+    assert trained.hypotheses == 0 and trained.score < 0.56
+
+
+def test_luck_in_the_choice_of_columns_does_not_raise_the_score(db):
+    """The count tells an AUC of 0.75 at the most, and twenty columns of noise tell nothing."""
+    create_payments(db, "chance(customer_id, 0) < 0.25 + 0.5 * mod(customer_id, 2)", customers=500)
+    db.execute("""
+        DELETE FROM examples WHERE cutoff < '2024-04-01';
+        DELETE FROM payments WHERE mod(customer_id, 2) = 0 AND category <> 'books'""")
+    train = f"SELECT score FROM vkf_train('m', 'examples', 'y', {PAYMENTS})"
+    folds = f"SELECT avg(auc) FROM vkf_cross_validate('examples', 'y', {PAYMENTS})"
+    assert 0.65 < db.value(train) < 0.78 and 0.65 < db.value(folds) < 0.78
 
 
 def test_several_classes(db):
@@ -71,7 +83,11 @@ def test_several_classes(db):
         CASE WHEN {counted("books")} > 9 THEN 'reader'
             WHEN {counted("games")} > 8 THEN 'player' ELSE 'other' END"""
     create_payments(db, outcome, customers=600)
-    assert db.value(f"SELECT accuracy FROM vkf_train('m', 'examples', 'y', {PAYMENTS})") > 0.95
+    db.execute(f"SELECT vkf_train('m', 'examples', 'y', {PAYMENTS})")
+    assert sorted(derived(db)) == [
+        f"payments: count with category = {it}" for it in ["books", "games"]
+    ]
+    assert db.value("SELECT accuracy FROM vkf_evaluate('m', 'examples')") == 1
 
 
 def test_past_the_memory_budget_entities_are_sampled_whole(db):
@@ -87,6 +103,19 @@ def test_past_the_memory_budget_entities_are_sampled_whole(db):
         db.execute("SELECT vkf_predict('m', e.*) FROM examples e")
     db.execute("CREATE INDEX ON payments (customer_id); ANALYZE")
     assert db.value("SELECT bool_and(vkf_predict('m', e.*) = y::text) FROM examples e")
+
+
+def test_few_entities_whose_events_do_not_fit_together_are_read_one_by_one(db):
+    create_payments(db, "count(*) > 30", customers=200)
+    db.execute(f"""
+        SELECT vkf_train('m', 'examples', 'y', {PAYMENTS});
+        DELETE FROM examples WHERE customer_id > 9;
+        TRUNCATE payments;
+        INSERT INTO payments (customer_id, paid_at)
+        SELECT mod(i, 10), '2024-01-01' FROM generate_series(1, 150000) i;
+        ANALYZE;
+        SET vkf.max_memory = '2MB'""")
+    assert db.value("SELECT bool_and(vkf_predict('m', e.*) = 'true') FROM examples e")
 
 
 def test_one_entity_with_very_many_events(db):

@@ -46,7 +46,7 @@ def test_foreign_keys_and_names_give_the_links(db):
         "A lookup of today's values from customer_id to customers.customer_id.",
         ORDERS,
         "Events from customer_id to orders.customer_id and on to lines.order_id, timed by"
-        " orders.placed_at. They look up products by lines.product_id.",
+        " orders.placed_at. Further lookups: products by lines.product_id.",
     ]
 
 
@@ -228,3 +228,61 @@ def test_the_order_of_rows_and_tables_does_not_matter(db):
     )
     routes(db, of("products, lines, orders, customers"))
     assert db.value("SELECT vkf_export('m')") == exported
+
+
+def test_a_source_borrows_the_link_of_a_foreign_key_with_its_column_s_name(db):
+    db.execute("ALTER TABLE customers RENAME customer_id TO id")
+    lookup = "A lookup of today's values from customer_id to customers.id."
+    assert routes(db, of("customers, orders")) == [lookup, ORDERS]
+
+
+@pytest.mark.parametrize(
+    ("value", "is_left_out"),
+    [("max(placed_at)", True), ("min(placed_at) - interval '1 hour'", False)],
+)
+def test_a_date_that_is_overwritten_is_left_out(db, value, is_left_out):
+    db.execute(f"""
+        ALTER TABLE customers ADD noted_at timestamp;
+        UPDATE customers c
+        SET noted_at = (SELECT {value} FROM orders o WHERE o.customer_id = c.customer_id)""")
+    db.notices.clear()
+    assert train_shop(db).score < 0.92
+    assert any('leaving out "customers.noted_at"' in it for it in db.notices) == is_left_out
+    assert not (is_left_out and "customers: days since noted_at" in derived(db))
+
+
+@pytest.mark.parametrize("date", ["placed_at", "placed_at::date"])
+def test_an_example_that_is_an_event_does_not_look_up_its_own_outcome(db, date):
+    db.execute(f"""
+        CREATE TABLE large AS
+        SELECT order_id, customer_id, placed_at AS cutoff, total > 50 AS is_large FROM orders;
+        ALTER TABLE orders ALTER placed_at TYPE {"date" if "::" in date else "timestamp"}""")
+    db.notices.clear()
+    routes(db, of("orders"), "large", "is_large")
+    assert 'leaving out the columns that are looked up in "orders"' in db.notices
+    assert db.value("SELECT score FROM vkf_versions('m')") < 0.6
+
+
+def test_the_outcomes_of_earlier_rows_are_read_only_from_a_view(db):
+    db.execute("""
+        ALTER TABLE orders ADD is_late boolean;
+        UPDATE orders SET is_late = chance(customer_id, 9) < 0.5;
+        CREATE VIEW earlier AS TABLE orders""")
+    options = "related => '{{customers, {}}}', as_of => 'placed_at'".format
+    assert "list a view" in routes(db, options("orders"), "orders", "is_late")[-1]
+    assert not [it for it in derived(db) if "is_late" in it]
+    routes(db, options("earlier"), "orders", "is_late")
+    assert [it for it in derived(db) if "is_late" in it]
+
+
+def test_a_time_in_a_number_is_not_passed_over_for_a_lookup_s_date(db):
+    db.execute("""
+        ALTER TABLE products ADD launched date DEFAULT '2020-01-01';
+        CREATE TABLE facts AS
+        SELECT customer_id, to_char(placed_at, 'YYYYMMDD')::int AS date_key, 1 AS product_id
+        FROM orders;
+        CREATE TABLE days (date_key integer PRIMARY KEY, day date);
+        INSERT INTO days SELECT DISTINCT date_key, date_key::text::date FROM facts""")
+    with expect_error("42804", '"date_key".*named like a time'), db.connection.transaction():
+        routes(db, of("customers, facts, products"))
+    assert "timed by days.day" in routes(db, of("customers, facts, days"))[1]

@@ -79,6 +79,12 @@ def test_a_given_column_overrides_the_derived_one(db):
 def test_a_row_needs_its_key_and_its_moment(db):
     predict = "SELECT vkf_predict('m', e.*) FROM (SELECT {}) e".format
     fails(db, predict("7 AS customer_id"), "42703", 'no column "cutoff"')
+    fails(
+        db,
+        """SELECT vkf_predict('m', '{"customer_id": 7}', missing => 'null')""",
+        "42703",
+        "cutoff",
+    )
     fails(db, predict("7 AS customer_id, now() AS cutoff"), "42804", "localtimestamp")
     fails(db, predict("7 AS customer_id, NULL::date AS cutoff"), "22004", "is NULL")
     fails(db, predict("'x' AS customer_id, current_date AS cutoff"), "22P02", "bigint")
@@ -171,6 +177,13 @@ def test_a_retraining_keeps_the_columns_and_guards_them(db):
     assert db.value("SELECT changed FROM vkf_compare('m', 'examples', 3, 1)") < 0.1
     db.execute("UPDATE orders SET customer_id = NULL WHERE mod(order_id, 4) > 0")
     assert "orders: " in db.value("SELECT reason FROM vkf_retrain('m') WHERE NOT activated")
+
+
+def test_a_new_cutoff_whose_window_is_still_open_is_held_back(db):
+    db.execute("""
+        INSERT INTO examples
+        SELECT customer_id, '2024-12-30', true FROM customers WHERE mod(customer_id, 4) = 0""")
+    assert '"cutoff"' in db.value("SELECT reason FROM vkf_retrain('m') WHERE NOT activated")
 
 
 @pytest.mark.parametrize(

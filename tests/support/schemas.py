@@ -151,6 +151,7 @@ class Schema:
             path([events, step("items", ["item_id"], True)], [(0, "at")], *own, *items),
             path(details, [(0, "at"), (1, "noted")], (1, "units", "whole"), own[2]),
             path([events], [], *own),
+            path([events], [(0, "at")], *own) | {"name": "recent"},
         ]
 
     def _column(self, name, sql_type, paths):
@@ -168,6 +169,8 @@ class Schema:
                 break
         windows = ["all"] + [{"seconds": it} for it in [21600, 86400, 604800, 2592000]] * has_time
         windows += [{"latest": it} for it in [1, 3]] * (has_time and "s" not in takes)
+        if paths[place]["name"] == "recent":
+            windows = windows[1:5]
         labels = [(n, kind) for n, kind in enumerate(inputs) if kind in ("label", "flag")]
         tested = self.random.sample(labels, self.random.randint(0, min(2, len(labels)))) * (
             "c" in takes
@@ -204,6 +207,7 @@ MEASURES = {
     "float8": [
         ("share", (), "c"),
         *((it, NUMBERS, "c") for it in ["sum", "mean", "sum", "mean"]),
+        ("last", NUMBERS, "ct"),
         *((it, NUMBERS, "") for it in ["least", "greatest", "value"]),
         *((it, (), "ct") for it in ["mean_gap", "overdue", "rate"]),
     ],

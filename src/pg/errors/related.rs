@@ -13,7 +13,7 @@ impl From<Error> for Report {
             }
             Error::UnknownName { option, name } => {
                 Report::new(ERRCODE_UNDEFINED_COLUMN, format!("column {} in \"{option}\" does not exist", quoted(&name)))
-                    .hint("Write a column of a related table as table.column, without quotes, and a key of several columns as table.first,second.")
+                    .hint("Write a column of a related table as table.column, without quotes, and a key of several columns as table.first,second. A derived column cannot be named.")
             }
             Error::Incomparable { child, parent } => {
                 Report::new(ERRCODE_DATATYPE_MISMATCH, format!("cannot link {} to {}", quoted(&child), quoted(&parent)))
@@ -26,7 +26,7 @@ impl From<Error> for Report {
             }
             Error::Unreached { table, source } => invalid(format!("no link leads from \"{source}\" to related table \"{table}\""))
                 .detail("Links are foreign keys, and columns that have the name and type of a related table's primary key.")
-                .hint(format!("List the tables in between too, or give the link as links => '{{\"{table}.COLUMN\": \"{source}.COLUMN\"}}'.")),
+                .hint(format!("List the tables in between too, or give the link with the column that points first: links => '{{\"{source}.COLUMN\": \"{table}.KEY\"}}' for a lookup, and the other way round for events.")),
             Error::AmbiguousTime { table, columns } => {
                 let (holder, column) = columns[0].rsplit_once('.').unwrap_or_default();
                 invalid(format!("events of \"{table}\" could take their time from each of {}", listed(&columns)))
@@ -39,7 +39,7 @@ impl From<Error> for Report {
             Error::UnreadTime { table, column } => {
                 Report::new(ERRCODE_DATATYPE_MISMATCH, format!("column {} of \"{table}\" is named like a time, but is no date or timestamp", quoted(&column)))
                     .detail("Without a time all rows of the table would count, also those after \"as_of\".")
-                    .hint(format!("Convert it in a view. If the rows have no time, give times => '{{\"{table}\": null}}'."))
+                    .hint(format!("Convert it in a view. If the rows take their time from a table that they point at, name that table's date in \"times\". If they have no time, give times => '{{\"{table}\": null}}'."))
             }
             Error::NeedsAsOf { table, column } => invalid(format!("events have a time in \"{table}.{column}\", but \"as_of\" is not given"))
                 .detail("Without it the model would learn from events that came after the outcome.")

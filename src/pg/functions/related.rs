@@ -11,7 +11,7 @@ use crate::intake::{Arranged, Sample, Settled, Wishes};
 use crate::pg::errors::*;
 use crate::pg::ffi::{Arg, Call, Regclass, Relation, Rows};
 use crate::pg::job::Job;
-use crate::pg::related::{Deriver, KeyFields, load, plan};
+use crate::pg::related::{Deriver, KeyFields, announce_later_values, load, plan};
 use crate::pg::source::{ColumnChoice, Selection, check_is_readable};
 use crate::related::{Derivation, Examples, Hints, Histories, Loader, MAX_DERIVED};
 use crate::render::{derived_expression, features_query};
@@ -162,9 +162,10 @@ impl<'a> Stage<'a> {
         let mut sample = arrange(sample, wishes, known, options, job)?;
         let deadline =
             options.max_seconds.map(|it| job.started + Duration::from_secs_f64(SHARE_OF_TIME * it));
-        job.run(|control| {
+        let later = job.run(|control| {
             histories.add_columns(&mut sample.table, (options, &self.taken), deadline, control)
         })?;
+        announce_later_values(&later);
         Ok((sample, histories))
     }
 }

@@ -181,6 +181,8 @@ impl Completion {
         };
         match (may_read, derivation.source_columns().into_iter().find(|it| !has(it)), missing) {
             (true, None, _) => Ok(true),
+            // A history without a moment would pass for one that is empty.
+            (true, Some(key), _) if !derivation.key_columns().contains(&key) => Err(lacks_key(key)),
             (_, _, Missing::Null) => Ok(false),
             (true, Some(key), _) => Err(lacks_key(key)),
             (false, ..) => Err(cannot_read(&lacking.name)),

@@ -3,13 +3,14 @@
 //! A call does not know how many rows will follow. So it reads each row's events by their key, until that has
 //! taken a good part of the time that one scan of all events would, and then it scans.
 
+use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use hashbrown::HashMap;
 
 use super::SourceKeys;
 use super::keys::key_type;
-use super::path_reader::{PathReader, Sink};
+use super::path_reader::{ALL_TIMES, PathReader, Sink};
 use crate::pg::errors::*;
 use crate::pg::ffi::{Field, settings};
 use crate::pg::job::Job;
@@ -27,6 +28,8 @@ const PATIENCE_PER_COST: f64 = 1.5e-6;
 const PATIENCE_PER_ROW: f64 = 4e-8;
 /// A plan for one key that costs more than this share of a scan has no index to use.
 const INDEXED_SHARE: f64 = 0.125;
+/// That does little harm if an entity has this share of all events anyway.
+const LARGE_SHARE: f64 = 0.02;
 /// The running totals of an entity with so many events are kept for its later rows.
 const MANY_EVENTS: usize = 1024;
 /// Handing fewer events to the threads would take longer than sorting them.
@@ -43,6 +46,8 @@ pub struct Deriver {
 struct PathDeriver {
     reader: PathReader,
     calculator: Calculator,
+    /// See [`Derivation::reach`].
+    reach: Option<u32>,
     state: State,
     values: Vec<f64>,
 }
@@ -52,7 +57,7 @@ struct PathDeriver {
 struct State {
     held: Option<Held>,
     spent: Duration,
-    /// How long reading by key may take, and whether it has an index.
+    /// How long reading by key may take, and whether it can go on for ever.
     plan: Option<(Duration, bool)>,
 }
 
@@ -60,8 +65,8 @@ struct State {
 struct Held {
     keys: KeyIndex,
     events: Events,
-    /// The moment before which it has all events of its one entity. `None` if it has all events of all.
-    before: Option<i64>,
+    /// The times in which it has all events of its one entity. `None` if it has all events of all.
+    span: Option<Range<i64>>,
     current: Prepared,
     large: HashMap<u32, Prepared>,
     memory: Reservation,
@@ -97,6 +102,7 @@ impl Deriver {
             Ok(PathDeriver {
                 reader: PathReader::open(path)?,
                 calculator,
+                reach: derivation.reach(place),
                 state: State::default(),
                 values: Vec::new(),
             })
@@ -197,13 +203,14 @@ impl PathDeriver {
             self.calculator.compute_without_events(&mut self.values);
             return Ok(());
         };
-        let print = Fingerprint::of(key);
+        let (print, span) = (Fingerprint::of(key), self.calculator.path().span(as_of, self.reach));
         let has_them = |held: &Held| {
-            held.before.is_none_or(|it| as_of <= it && held.keys.find(print).is_some())
+            let covers = |it: &Range<i64>| it.start <= span.start && span.end <= it.end;
+            held.span.as_ref().is_none_or(|it| covers(it) && held.keys.find(print).is_some())
         };
         if !self.state.held.as_ref().is_some_and(has_them) {
             self.state.held = None;
-            self.state.held = Some(self.fetch(key, as_of, control)?);
+            self.state.held = Some(self.fetch(key, span, control)?);
         }
         let Held { keys, events, current, large, memory, .. } =
             self.state.held.as_mut().expect("it was fetched");
@@ -233,20 +240,20 @@ impl PathDeriver {
     }
 
     /// Events among which are those of this key.
-    fn fetch(&mut self, key: &[u8], as_of: i64, control: &Control) -> Result<Held> {
+    fn fetch(&mut self, key: &[u8], span: Range<i64>, control: &Control) -> Result<Held> {
         if !self.state.spent.is_zero() {
-            let (patience, has_index) = *self.state.plan.get_or_insert_with(|| {
+            let (patience, can_go_on) = *self.state.plan.get_or_insert_with(|| {
                 let [one, all] = self.reader.estimates();
                 let seconds = (PATIENCE_PER_COST * all.cost).max(PATIENCE_PER_ROW * all.rows);
                 (
                     Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX),
-                    one.cost < INDEXED_SHARE * all.cost,
+                    one.cost < INDEXED_SHARE * all.cost || one.rows > LARGE_SHARE * all.rows,
                 )
             });
             if self.state.spent > patience {
                 match self.read(None, control) {
                     Err(error) if error.code() == ERRCODE_CONFIGURATION_LIMIT_EXCEEDED => {
-                        match has_index {
+                        match can_go_on {
                             true => self.state.plan = Some((Duration::MAX, true)),
                             false => return Err(needs_index(self.calculator.path())),
                         }
@@ -255,19 +262,21 @@ impl PathDeriver {
                 }
             }
         }
-        // Where there are several rows, the next may be of the same entity at a later moment.
-        let (started, before) =
-            (Instant::now(), if self.state.spent.is_zero() { as_of } else { i64::MAX });
-        let held = self.read(Some((key, before)), control)?;
+        // The next row may be of the same entity at another moment. But where memory is short, a window may be much less.
+        let is_short =
+            self.reach.is_some() && self.state.plan.is_some_and(|it| it.0 == Duration::MAX);
+        let (started, span) =
+            (Instant::now(), if is_short || self.state.spent.is_zero() { span } else { ALL_TIMES });
+        let held = self.read(Some((key, span)), control)?;
         self.state.spent += started.elapsed();
         Ok(held)
     }
 
-    fn read(&mut self, key: Option<(&[u8], i64)>, control: &Control) -> Result<Held> {
+    fn read(&mut self, key: Option<(&[u8], Range<i64>)>, control: &Control) -> Result<Held> {
         let (keys, events) = (KeyIndex::default(), Unsorted::new(self.calculator.path()));
         let mut collector = Collector { keys, events, memory: control.reserve(0)? };
-        key.map(|(key, _)| collector.keys.intern(Fingerprint::of(key)));
-        self.reader.read(key, &mut collector)?;
+        key.as_ref().map(|(key, _)| collector.keys.intern(Fingerprint::of(key)));
+        self.reader.read(key.clone(), &mut collector)?;
         let Collector { keys, events, mut memory } = collector;
         let events = match events.len() < FEW_EVENTS {
             true => events.sort(keys.len(), control)?,
@@ -277,7 +286,7 @@ impl PathDeriver {
         Ok(Held {
             keys,
             events,
-            before: key.map(|it| it.1),
+            span: key.map(|it| it.1),
             current: Prepared::default(),
             large: HashMap::new(),
             memory,

@@ -4,7 +4,7 @@ use super::catalog::Index;
 use crate::pg::errors::{ERRCODE_SUCCESSFUL_COMPLETION, Report, listed, quoted};
 use crate::pg::ffi::encoding::quote_identifier;
 use crate::pg::ffi::{Relation, qualified_name};
-use crate::related::{Derivation, Path, Step};
+use crate::related::{Derivation, Later, Path, Step};
 
 fn route(path: &Path) -> String {
     let others = path.steps[path.main_step() + 1..].iter().map(|step| {
@@ -17,7 +17,7 @@ fn route(path: &Path) -> String {
     });
     let lookups = match Vec::from_iter(others).join(", ") {
         lookups if lookups.is_empty() => lookups,
-        lookups => format!(" They look up {lookups}."),
+        lookups => format!(" Further lookups: {lookups}."),
     };
     let kind = match (path.is_lookup(), path.times.is_empty()) {
         (true, true) => "A lookup of today's values",
@@ -28,13 +28,34 @@ fn route(path: &Path) -> String {
     format!("{kind} {}.{lookups}", path.route())
 }
 
-pub fn announce_paths(derivation: &Derivation) {
+pub fn announce_paths(derivation: &Derivation, source: &Relation, target: &str) {
     let names = Vec::from_iter(derivation.paths.iter().map(|it| &it.name));
     let as_of = derivation.as_of.as_ref().map(|it| format!(" as of {}", quoted(&it.column)));
     let message = format!("deriving columns from {}{}", listed(&names), as_of.unwrap_or_default());
-    Report::new(ERRCODE_SUCCESSFUL_COMPLETION, message)
-        .detail(Vec::from_iter(derivation.paths.iter().map(route)).join("\n"))
+    let mut lines = Vec::from_iter(derivation.paths.iter().map(route));
+    let mut steps = derivation.paths.iter().flat_map(|it| &it.steps);
+    lines.extend(steps.any(|it| !it.is_lookup && it.table == source.full_name()).then(|| {
+        format!(
+            "The target {} of earlier rows is not read, since it may have been filled in later. If it is known at once, list a view of \"{}\" instead.",
+            quoted(target),
+            source.name()
+        )
+    }));
+    Report::new(ERRCODE_SUCCESSFUL_COMPLETION, message).detail(lines.join("\n")).notice();
+}
+
+pub fn announce_later_values(later: &[Later]) {
+    for found in later {
+        match found {
+            Later::Date(column) => Report::new(ERRCODE_SUCCESSFUL_COMPLETION, format!("leaving out {}, which lies after \"as_of\" in many rows", quoted(column)))
+                .detail("What it held at that moment is not known. Other columns of its table may have changed since then too.")
+                .hint("List those in \"exclude\"."),
+            Later::Rows(table) => Report::new(ERRCODE_SUCCESSFUL_COMPLETION, format!("leaving out the columns that are looked up in {}", quoted(table)))
+                .detail("Most of those rows have no date before \"as_of\", so they may hold the outcome.")
+                .hint("Select the columns that are known in advance in the source."),
+        }
         .notice();
+    }
 }
 
 /// The indexes behind a view are not known.

@@ -1,6 +1,7 @@
 //! Reads the events of one path: those of one entity through an index, or all in one scan.
 
 use std::cell::OnceCell;
+use std::ops::Range;
 
 use pgrx::pg_sys::{self, Oid};
 
@@ -9,17 +10,17 @@ use super::keys::{KeyReader, key_type, parameter_type};
 use crate::pg::errors::*;
 use crate::pg::ffi::spi::{self, Estimate, KeptQuery};
 use crate::pg::ffi::{Field, OwnedContext, Relation, Typed, Values, types};
-use crate::pg::job::Job;
 use crate::pg::planner::has_citus;
 use crate::pg::value::native::Native;
 use crate::pg::value::{Reader, SqlType, money, numeric};
 use crate::pg::visibility::for_reading;
 use crate::related::{
-    Clock, Fingerprint, InputKind, KEY_SEPARATOR, KeyIndex, Loader, Path, Step, Time, Unsorted,
+    Clock, Fingerprint, InputKind, KEY_SEPARATOR, KeyIndex, Path, Step, Time, Unsorted,
 };
 use crate::render::{joins, step_column};
-use crate::runtime::Phase;
 use crate::table::Ordered;
+
+pub const ALL_TIMES: Range<i64> = i64::MIN..i64::MAX;
 
 pub struct PathReader {
     /// The query of all events, whose columns are the key's, the times and the inputs.
@@ -27,7 +28,8 @@ pub struct PathReader {
     types: Vec<Oid>,
     /// The fields of the key in the path's first table.
     pub key_fields: Vec<Field>,
-    by_key: OnceCell<KeptQuery>,
+    /// The queries of one entity's events: all, those before a moment, and those between two.
+    by_key: [OnceCell<KeptQuery>; 3],
     decoder: Decoder,
 }
 
@@ -44,7 +46,7 @@ enum InputReader {
     Label(Box<Reader>),
     Number(Native),
     Money(u8),
-    Date(Native),
+    Date(Native, Clock),
 }
 
 /// Where events go.
@@ -133,7 +135,7 @@ impl PathReader {
                     InputReader::Label(Reader::as_text(field.type_oid).into())
                 }
                 InputKind::Money(decimals) => InputReader::Money(decimals),
-                InputKind::Date(_) => InputReader::Date(native(&field)),
+                InputKind::Date(clock) => InputReader::Date(native(&field), clock),
                 InputKind::Whole | InputKind::Number(_) => InputReader::Number(native(&field)),
             });
         }
@@ -141,21 +143,24 @@ impl PathReader {
             (key_fields.iter().map(KeyReader::new).collect(), OwnedContext::new());
         let decoder = Decoder { path: path.clone(), keys, times, inputs, key: Vec::new(), scratch };
         let all = format!("SELECT {} FROM {}", list.join(", "), joins(path));
-        Ok(Self { all, types, key_fields, by_key: OnceCell::new(), decoder })
+        Ok(Self { all, types, key_fields, by_key: Default::default(), decoder })
     }
 
-    /// Citus cannot run a plan that was made without the key.
-    fn by_key(&self) -> &KeptQuery {
-        self.by_key.get_or_init(|| {
+    /// With so many `bounds` on each time. A bound that excludes nothing would draw the planner to an index on the
+    /// time. Citus cannot run a plan that was made without the key.
+    fn by_key(&self, bounds: usize) -> &KeptQuery {
+        self.by_key[bounds].get_or_init(|| {
             let equal = self.key_fields.iter().enumerate().map(|(place, field)| {
                 let cast = types::qualified_name(parameter_type(field));
                 format!("{} = ${}::{cast}", step_column(0, &field.name), place + 1)
             });
             let (times, keys) = (&self.decoder.path.times, self.key_fields.len());
-            let earlier = times
+            let tests = times
                 .iter()
-                .zip(keys + 1..)
-                .map(|(it, number)| format!("{} < ${number}", step_column(it.step, &it.column)));
+                .flat_map(|time| ["<", ">="][..bounds].iter().map(move |it| (time, it)));
+            let earlier = tests.clone().zip(keys + 1..).map(|((time, operator), number)| {
+                format!("{} {operator} ${number}", step_column(time.step, &time.column))
+            });
             let text = format!(
                 "{} WHERE {}",
                 self.all,
@@ -164,20 +169,23 @@ impl PathReader {
             let of_time = |it: &Time| {
                 if it.clock == Clock::Zoned { pg_sys::TIMESTAMPTZOID } else { pg_sys::TIMESTAMPOID }
             };
-            let types = std::iter::repeat_n(pg_sys::TEXTOID, keys).chain(times.iter().map(of_time));
+            let types =
+                std::iter::repeat_n(pg_sys::TEXTOID, keys).chain(tests.map(|it| of_time(it.0)));
             KeptQuery::new(&text, types.collect(), !has_citus())
         })
     }
 
     /// The planner's, for one entity and for all.
     pub fn estimates(&self) -> [Estimate; 2] {
-        [self.by_key().estimate(), spi::estimate(&self.all)]
+        [self.by_key(0).estimate(), spi::estimate(&self.all)]
     }
 
-    /// The events of one entity before a moment, or else all.
-    pub fn read(&mut self, key: Option<(&[u8], i64)>, sink: &mut impl Sink) -> Result<()> {
+    /// The events of one entity in a span of time, or else all.
+    pub fn read(&mut self, key: Option<(&[u8], Range<i64>)>, sink: &mut impl Sink) -> Result<()> {
+        let ends = key.iter().flat_map(|(_, span)| [span.end, span.start]);
+        let ends = Vec::from_iter(ends.take_while(|&it| it != i64::MAX && it != i64::MIN));
         if key.is_some() {
-            self.by_key();
+            self.by_key(ends.len());
         }
         let Self { all, types, by_key, decoder, .. } = self;
         let zones = Vec::from_iter(decoder.path.times.iter().map(|it| it.clock == Clock::Zoned));
@@ -191,10 +199,12 @@ impl PathReader {
             outcome.is_ok()
         };
         let query = spi::Query { text: all, types, snapshot: for_reading };
-        match key.zip(by_key.get()) {
-            Some(((key, before), plan)) => {
+        match key.zip(by_key[ends.len()].get()) {
+            Some(((key, _), plan)) => {
                 let parts = key.split(|&it| it == KEY_SEPARATOR).map(Typed::text);
-                let moments = zones.into_iter().map(|has_zone| Typed::moment(before, has_zone));
+                let moments = zones
+                    .into_iter()
+                    .flat_map(|has_zone| ends.iter().map(move |&it| Typed::moment(it, has_zone)));
                 plan.stream(query, parts.chain(moments), &mut receive)?;
             }
             None => spi::with_settings(&[(c"jit", c"off")], || spi::stream(query, &mut receive))?,
@@ -235,11 +245,11 @@ impl Decoder {
                             |it: Typed| money::label(it.word() as i64, *decimals).parse().ok();
                         events.push_number(place, value.and_then(amount));
                     }
-                    InputReader::Date(native) => {
+                    InputReader::Date(native, clock) => {
                         let key = value.map(|it| native.key(it, Ordered::Timestamp));
                         events.push_number(
                             place,
-                            key.and_then(|it| path.known_date(place, it, time)),
+                            key.and_then(|it| clock.micros(it)).map(|it| it as f64),
                         );
                     }
                 }
@@ -258,46 +268,4 @@ fn number(native: Native, value: Typed) -> f64 {
         Native::Double => f64::from_bits(value.word()),
         _ => native.key(value, Ordered::Integer) as f64,
     }
-}
-
-struct Training<'a> {
-    loader: &'a mut Loader,
-    job: &'a Job,
-    rows: u64,
-}
-
-impl Sink for Training<'_> {
-    #[inline]
-    fn events(&mut self) -> &mut Unsorted {
-        self.loader.events()
-    }
-
-    fn tend(&mut self) -> Result<()> {
-        self.rows += self.loader.events().unsettled().len() as u64;
-        self.job.control.report(Phase::ReadingRows, self.rows, None);
-        self.job.poll();
-        let loader = &mut *self.loader;
-        loader.settle();
-        if loader.is_due() { self.job.run(|control| loader.tend(control)) } else { Ok(()) }
-    }
-}
-
-/// Reads every path for the loader's entities: one by one if they are few and have an index, and otherwise in one scan.
-pub fn load(loader: &mut Loader, job: &Job) -> Result<()> {
-    let mut sink = Training { loader, job, rows: 0 };
-    while let Some(path) = sink.loader.path() {
-        let mut reader = PathReader::open(path)?;
-        let [one, all] = reader.estimates();
-        if sink.loader.entities() as f64 * one.cost < all.cost {
-            let mut entity = 0;
-            while entity < sink.loader.entities() {
-                reader.read(Some((&Vec::from(sink.loader.key(entity)), i64::MAX)), &mut sink)?;
-                entity += 1;
-            }
-        } else {
-            reader.read(None, &mut sink)?;
-        }
-        job.run(|control| sink.loader.finish_path(control))?;
-    }
-    Ok(())
 }

@@ -27,7 +27,7 @@ pub fn plan(source: &Relation, related: &[Relation], hints: &Hints) -> Result<De
             checked.push((table, key));
         }
     }
-    notices::announce_paths(&derivation);
+    notices::announce_paths(&derivation, source, &hints.target);
     notices::announce_missing_indexes(&derivation, related, &indexes);
     Ok(derivation)
 }
