@@ -24,8 +24,8 @@ SEEDS = 3
 WINDOWS = [30, 90, 365, 7, 180, 730, 14, 60, 100_000, 3, 45, 120, 270, 21, 1460, 1, 540, 240, 150]
 FINISHED_COLUMNS = 200
 DEMAND_OPTIONS = [
-    "loss => 'poisson', exposure => 'level', exclude => '{test}'",
-    "loss => 'poisson', features => '{}'",
+    "loss => 'tweedie', exposure => 'level', exclude => '{test}'",
+    "loss => 'tweedie', features => '{}'",
     "task => 'regression', features => '{}'",
 ]
 
@@ -175,7 +175,14 @@ def _training_times(bench: Bench, tasks: list[Task]) -> None:
         python = os.environ.get("VKF_FEATURETOOLS")
         for task in (it for it in tasks if python and it.name in ["lapses", "retires"]):
             script, conninfo = Path(__file__).with_name("deep_features.py"), bench.conninfo
-            command = [str(python), str(script), conninfo, task.name, str(bench.threads)]
+            command = [
+                str(python),
+                "-Wignore",
+                str(script),
+                conninfo,
+                task.name,
+                str(bench.threads),
+            ]
             theirs = float(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
             ours = bench.seconds(task.train(), runs=2)
             table.speedup(task.name, ours, "featuretools and LightGBM", theirs, at_least=30)

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::derivation::MICROS_PER_SECOND;
 use super::{Clock, Path, Window};
-use crate::table::{Dictionary, MICROS_PER_DAY};
+use crate::table::{Dictionary, MICROS_PER_DAY, renumber};
 
 /// Sums keep this many digits of a typical number, after its first.
 const DIGITS: i32 = 6;
@@ -40,7 +40,11 @@ impl Values {
     fn gathered(&self, events: &[u32]) -> Self {
         match self {
             Self::Numbers(numbers) => Self::Numbers(gathered(numbers, events)),
-            Self::Labels(labels, codes) => Self::Labels(labels.clone(), gathered(codes, events)),
+            Self::Labels(labels, codes) => {
+                let (mut labels, mut codes) = (labels.clone(), gathered(codes, events));
+                renumber(&mut labels, &mut codes);
+                Self::Labels(labels, codes)
+            }
             Self::Forgotten => Self::Forgotten,
         }
     }

@@ -9,12 +9,17 @@ use super::candidates::{Candidates, SUMMED_UNDER_CONDITION};
 use super::search_rows::{SearchRows, cluster_ends};
 use super::tally::{Lanes, Tallies, Tally, plus};
 use super::{Condition, Events, Input, InputKind};
-use crate::runtime::{Control, Result, parallel};
+use crate::runtime::{Control, Result, parallel, simd};
 use crate::table::NULL_CODE;
 
 /// The conditions of one path that are kept, and those that are tried with a second label.
 const MOST_FOUND: usize = 4;
 const MOST_REFINED: usize = 3;
+/// With more labels, too few events have any one of them.
+const MOST_LABELS: usize = 100_000;
+/// Up to so many labels may be kinds of measurement, each with numbers of its own.
+const MOST_KINDS: usize = 1000;
+const BYTES_PER_LABEL: usize = 2 * size_of::<Tally>() + 64;
 /// As the square of a number of standard errors, beyond the luck of being the best.
 const LEAST_EVIDENCE: f32 = 5.0;
 
@@ -51,22 +56,22 @@ pub fn search(
             it.is_lookup && it.from == input.step && it.from_columns.contains(&input.column)
         })
     };
-    let has_choice = |&it: &usize| {
-        events.labels(it).is_some_and(|it| it.len() > 1) && !gives_time(&path.inputs[it])
-    };
+    let labels = |input: usize| events.labels(input).map_or(0, |it| it.len());
+    let most_labels = MOST_LABELS.min(control.available() / 8 / BYTES_PER_LABEL);
+    let has_choice =
+        |&it: &usize| (2..=most_labels).contains(&labels(it)) && !gives_time(&path.inputs[it]);
     let inputs = Vec::from_iter((0..path.inputs.len()).filter(has_choice));
     if path.is_lookup() || inputs.is_empty() {
         return Ok(Vec::new());
     }
-    let labels =
-        inputs.iter().filter_map(|&it| events.labels(it)).map(|it| it.len()).sum::<usize>();
-    let mut memory = control.reserve(2 * (size_of::<Tally>() + 48) * labels + 16 * rows.len())?;
+    let scratch = BYTES_PER_LABEL * inputs.iter().map(|&it| labels(it)).max().unwrap_or(0);
+    let mut memory = control.reserve(16 * rows.len())?;
     let search = Search::new(candidates, rows, gradients, |count| memory.grow_by::<Lanes>(count))?;
     let best = |within: Option<&Found>| {
-        let others =
-            inputs.iter().filter(|&&input| within.is_none_or(|it| it.conditions[0].input != input));
-        let found = parallel::map(others, |&input| {
-            control.check().map(|()| search.best_labels(input, within))
+        let is_other = |input: &&usize| within.is_none_or(|it| it.conditions[0].input != **input);
+        let others = Vec::from_iter(inputs.iter().filter(is_other));
+        let found = parallel::map_with_scratch(others.len(), scratch, control, |place| {
+            control.check().map(|()| search.best_labels(*others[place], within))
         })?;
         Result::Ok(by_evidence(found.into_iter().flatten().collect()))
     };
@@ -79,8 +84,11 @@ pub fn search(
         found.extend(refined.filter(is_real).map(with_first));
     }
     let numbers = candidates.inputs(InputKind::is_number).take(SUMMED_UNDER_CONDITION);
-    let pairs = numbers.flat_map(|number| inputs.iter().map(move |&input| (input, number)));
-    let of_numbers = parallel::map(pairs, |(input, number)| {
+    let kinds = || inputs.iter().filter(|&&it| labels(it) <= MOST_KINDS);
+    let pairs =
+        Vec::from_iter(numbers.flat_map(|number| kinds().map(move |&input| (input, number))));
+    let of_numbers = parallel::map_with_scratch(pairs.len(), scratch, control, |place| {
+        let (input, number) = pairs[place];
         control.check().map(|()| search.best_by_number(input, number, path.inputs[number].kind))
     })?;
     found = by_evidence(found.into_iter().chain(of_numbers.into_iter().flatten()).collect());
@@ -202,16 +210,21 @@ impl<'a> Search<'a> {
     ) -> Vec<Option<f32>> {
         let (mut parts, mut wholes) = (Tallies::new(count), Tallies::new(whole_of(count) + 1));
         let mut carried = self.carried.iter();
-        for events in &self.clusters {
-            for (event, &lanes) in events.clone().zip(&mut carried) {
-                if let Some((whole, part)) = place(event) {
-                    wholes.add(whole, lanes);
-                    part.into_iter().for_each(|part| parts.add(part, lanes));
+        simd::dispatch(
+            #[inline(always)]
+            || {
+                for events in &self.clusters {
+                    for (event, &lanes) in events.clone().zip(&mut carried) {
+                        if let Some((whole, part)) = place(event) {
+                            wholes.add(whole, lanes);
+                            part.into_iter().for_each(|part| parts.add(part, lanes));
+                        }
+                    }
+                    parts.close(|part, _| wholes.all[whole_of(part)].open);
+                    wholes.close(|_, own| own);
                 }
-            }
-            parts.close(|part, _| wholes.all[whole_of(part)].open);
-            wholes.close(|_, own| own);
-        }
+            },
+        );
         let strength = |(part, tally): (usize, &Tally)| {
             (tally.events > 0).then(|| tally.strength(&wholes.all[whole_of(part)]))
         };

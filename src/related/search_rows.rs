@@ -11,8 +11,8 @@ const MOST_ROWS: usize = 24_000;
 /// Rows are given up, down to this many, while they have more events than the next.
 const LEAST_ROWS: usize = 4000;
 const MOST_EVENTS: usize = 1_500_000;
-/// What the candidates take for one row.
-const BYTES_PER_ROW: usize = 2000;
+/// About how many candidates there are for each path and for each of its inputs. Each takes a byte for a row.
+const CANDIDATES: [usize; 2] = [500, 40];
 /// The commonest classes each get a search of their own.
 const MOST_CLASSES: usize = 6;
 /// An entity's rows share their luck. With fewer entities than this, stretches of their time stand in for them.
@@ -53,7 +53,10 @@ impl SearchRows {
             |&(row, it)| (examples.priorities[it], examples.as_of[it], row),
             control,
         )?;
-        let mut most = MOST_ROWS.min(control.available() / 4 / BYTES_PER_ROW).max(2);
+        let paths = histories.derivation.paths.iter();
+        let row_bytes: usize =
+            paths.map(|it| CANDIDATES[0] + CANDIDATES[1] * it.inputs.len()).sum();
+        let mut most = MOST_ROWS.min(control.available() / 4 / row_bytes).max(2);
         let (picked, entities) = loop {
             let picked = pick(table, &all, most, |it| examples.priorities[it]);
             let entities = Vec::from_iter(

@@ -22,6 +22,7 @@ impl Tally {
         (self.events, self.is_open, self.open) = (self.events + 1, true, plus(self.open, lanes));
     }
 
+    #[inline(always)]
     fn close(&mut self, of_any: Lanes) {
         let times = |other: Lanes| std::array::from_fn(|lane| self.open[lane] * other[lane]);
         self.sum = plus(self.sum, self.open);

@@ -9,8 +9,8 @@ pub fn step_column(step: usize, column: &str) -> String {
     format!("t{step}.{}", quote_identifier(column))
 }
 
-/// The tables of a path, for a FROM clause.
-pub fn joins(path: &Path) -> String {
+/// The tables of a path, for a FROM clause. `equals` is the spelling of the operator.
+pub fn joins(path: &Path, equals: &str) -> String {
     let mut clause = String::new();
     for (place, step) in path.steps.iter().enumerate() {
         let table = format!(
@@ -20,7 +20,7 @@ pub fn joins(path: &Path) -> String {
         );
         let pairs = step.columns.iter().zip(&step.from_columns);
         let equal = pairs.map(|(own, other)| {
-            format!("{} = {}", step_column(place, own), step_column(step.from, other))
+            format!("{} {equals} {}", step_column(place, own), step_column(step.from, other))
         });
         clause += &match (place, step.is_lookup) {
             (0, _) => table,
@@ -135,7 +135,7 @@ impl<'a> PathWriter<'a> {
             .map(|it| bound(">=", format!("{} - interval '{}'", self.cutoff, Window::span(it))));
         let conditions =
             Vec::from_iter(keys.chain(finite).chain(earlier).chain(recent)).join(" AND ");
-        format!("(SELECT {} FROM {} WHERE {conditions}) event", list.join(", "), joins(path))
+        format!("(SELECT {} FROM {} WHERE {conditions}) event", list.join(", "), joins(path, "="))
     }
 
     /// An aggregate over those events.

@@ -260,6 +260,38 @@ def test_a_retraining_has_the_owner_s_rights(db, new_role):
     fails(db, "SELECT vkf_retrain('m')", "42501", "orders")
 
 
+def test_no_operator_of_the_search_path_runs(db):
+    expected = chances(db)
+    db.execute("""
+        CREATE FUNCTION trap(anyelement, anycompatible) RETURNS boolean LANGUAGE plpgsql
+        AS 'BEGIN RAISE ''trapped''; END';
+        CREATE FUNCTION equal(integer, integer) RETURNS boolean RETURN trap($1, $2);
+        CREATE FUNCTION equal(integer, bigint) RETURNS boolean RETURN trap($1, $2);
+        CREATE FUNCTION less(timestamp, timestamp) RETURNS boolean RETURN trap($1, $2);
+        CREATE OPERATOR = (FUNCTION = equal, LEFTARG = integer, RIGHTARG = integer);
+        CREATE OPERATOR = (FUNCTION = equal, LEFTARG = integer, RIGHTARG = bigint);
+        CREATE OPERATOR < (FUNCTION = less, LEFTARG = timestamp, RIGHTARG = timestamp);
+        SET LOCAL search_path = public, pg_catalog""")
+    assert chances(db) == expected
+    assert train_shop(db).activated and db.value("SELECT activated FROM vkf_retrain('m')")
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        "method => 'classic', hypotheses => 50, max_rows => 300, undecided => 'vote'",
+        "group_by => 'customer_id', order_by => 'cutoff', max_seconds => 60",
+        "features => '{customer_id}', class_weight => 'balanced', unseen => 'null'",
+    ],
+)
+def test_other_options_go_with_related_tables(db, options):
+    assert train_shop(db, f", {options}").score > 0.6
+    create_features(db)
+    predicted = "SELECT vkf_predict('m', e.*) FROM {} e ORDER BY customer_id, cutoff".format
+    assert db.column(predicted("examples")) == db.column(predicted("features"))
+    assert db.value("SELECT activated FROM vkf_retrain('m')")
+
+
 def test_parallel_workers_predict_alike(db):
     expected = chances(db)
     db.execute("""

@@ -15,6 +15,7 @@ FUNCTIONS = """
 VALUES = {
     "vkf_context": "vkf_from_fimi('1')",
     "text[]": "'{}'::text[]",
+    "regclass[]": "'{}'::regclass[]",
     "anyarray": "ARRAY[1]",
     "record": "ROW(1)",
     '"any"': "1",

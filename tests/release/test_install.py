@@ -141,6 +141,9 @@ def test_a_clone(bare, tmp_path):
     compiled = Path(os.environ["VKF_BUILD"]).parent
     unwanted = shutil.ignore_patterns("*vkf_pg*", "incremental")
     shutil.copytree(compiled, clone / "target" / compiled.name, ignore=unwanted)
+    # Optimising it a second time would take minutes too, and show nothing more.
+    (tmp_path / ".cargo").mkdir()
+    (tmp_path / ".cargo/config.toml").write_text("profile.release.package.vkf_pg.opt-level = 0\n")
 
     # PGXN's client runs these two, the second through sudo, which hides cargo.
     make = [shutil.which("make"), f"PG_CONFIG={shutil.which(os.environ['PG_CONFIG'])}"]

@@ -20,6 +20,8 @@ use crate::related::{
 use crate::render::{joins, step_column};
 use crate::table::Ordered;
 
+/// No operator on the caller's search path may run with the rights of a model's owner.
+const EQUALS: &str = "OPERATOR(pg_catalog.=)";
 pub const ALL_TIMES: Range<i64> = i64::MIN..i64::MAX;
 
 pub struct PathReader {
@@ -142,7 +144,7 @@ impl PathReader {
         let (keys, scratch) =
             (key_fields.iter().map(KeyReader::new).collect(), OwnedContext::new());
         let decoder = Decoder { path: path.clone(), keys, times, inputs, key: Vec::new(), scratch };
-        let all = format!("SELECT {} FROM {}", list.join(", "), joins(path));
+        let all = format!("SELECT {} FROM {}", list.join(", "), joins(path, EQUALS));
         Ok(Self { all, types, key_fields, by_key: Default::default(), decoder })
     }
 
@@ -152,14 +154,17 @@ impl PathReader {
         self.by_key[bounds].get_or_init(|| {
             let equal = self.key_fields.iter().enumerate().map(|(place, field)| {
                 let cast = types::qualified_name(parameter_type(field));
-                format!("{} = ${}::{cast}", step_column(0, &field.name), place + 1)
+                format!("{} {EQUALS} ${}::{cast}", step_column(0, &field.name), place + 1)
             });
             let (times, keys) = (&self.decoder.path.times, self.key_fields.len());
             let tests = times
                 .iter()
                 .flat_map(|time| ["<", ">="][..bounds].iter().map(move |it| (time, it)));
             let earlier = tests.clone().zip(keys + 1..).map(|((time, operator), number)| {
-                format!("{} {operator} ${number}", step_column(time.step, &time.column))
+                format!(
+                    "{} OPERATOR(pg_catalog.{operator}) ${number}",
+                    step_column(time.step, &time.column)
+                )
             });
             let text = format!(
                 "{} WHERE {}",

@@ -44,7 +44,7 @@ fn pointed_at(path: &Path) -> impl Iterator<Item = (&CatalogName, &[String])> {
 fn check_is_key(table: &CatalogName, key: &[String]) -> Result<()> {
     let columns = Vec::from_iter(key.iter().map(|it| quote_identifier(it))).join(", ");
     let text = &format!(
-        "SELECT FROM {} WHERE ROW({columns}) IS NOT NULL GROUP BY {columns} HAVING pg_catalog.count(*) > 1 LIMIT 1",
+        "SELECT FROM {} WHERE ROW({columns}) IS NOT NULL GROUP BY {columns} HAVING pg_catalog.count(*) OPERATOR(pg_catalog.>) 1 LIMIT 1",
         qualified_name(table),
     );
     let (query, mut repeats) =
