@@ -14,9 +14,9 @@ use crate::task::Options;
 
 pub const MAX_DERIVED: usize = 30;
 
-/// A new column must gain this many times what the best column in use does,
+/// A new column must gain this many times what the best column in use does.
 const PREFERENCE: f32 = 1.5;
-/// and this share of the loss. Where rows abound, much is real that is not worth reading.
+/// A step must gain this share of the loss. Where rows abound, much is real that is not worth reading.
 const LEAST_GAIN: f32 = 0.0005;
 /// A count reads better than another measure that says nearly the same, such as a mean that is NULL.
 const PLAINNESS: f32 = 1.1;
@@ -75,10 +75,9 @@ pub fn choose(
     let mut chosen = Vec::new();
     for (done, output) in rows.outputs.iter().enumerate() {
         let most = chosen.len() + (most - chosen.len()).div_ceil(rows.outputs.len() - done);
-        let mut fit =
-            Fit { model: Additive::new(output, &rows.weights), chosen, gains: Vec::new() };
         // What the source's own columns and the time explain needs no derived column.
-        fit.gains = vec![f32::MAX; rows.own.len()];
+        let gains = vec![f32::MAX; rows.own.len()];
+        let mut fit = Fit { model: Additive::new(output, &rows.weights), chosen, gains };
         search.boost(&mut fit, 0, OWN_STEPS)?;
         search.try_all(&mut fit)?;
         let mut scout = fit.clone();

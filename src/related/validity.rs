@@ -20,6 +20,7 @@ impl Derivation {
         };
         self.paths.len() <= MAX_PATHS
             && !self.entity.is_empty()
+            && !self.columns.is_empty()
             && self.paths.iter().all(|it| it.is_valid(self.as_of.is_some()))
             && self.columns.iter().all(|it| names.insert(&it.name) && is_column(it))
     }

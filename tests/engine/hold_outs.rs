@@ -106,7 +106,8 @@ fn equal_rows_with_outcomes_of_their_own_are_held_out_at_random() {
 fn cross_validation_heeds_the_groups_that_a_training_finds() {
     let options = &Options::default();
     let mut sample = arranged(customers(300, 20, 0), options);
-    let result = CrossValidation { options, folds: 4 }.run(&mut sample, &Control::unlimited());
+    let result = CrossValidation { options, folds: 4, histories: None }
+        .run(&mut sample, &Control::unlimited());
     let scores = Vec::from_iter(result.unwrap().folds.iter().map(|it| it.0.auc.unwrap()));
     assert!(scores.len() == 4 && scores.iter().all(|&auc| auc < 0.62), "{scores:?}");
 }

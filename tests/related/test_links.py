@@ -135,6 +135,13 @@ def test_rows_without_times_need_no_as_of(db):
     ("change", "options", "sqlstate", "message"),
     [
         ("", "related => '{orders}'", "22023", '"orders.placed_at", but "as_of" is not given'),
+        (
+            "ALTER TABLE customers DROP country, DROP joined",
+            of("customers"),
+            "22023",
+            "no column can",
+        ),
+        ("DELETE FROM examples", of("orders"), "22023", "no rows"),
         ("", "as_of => 'cutoff'", "22023", 'needs "related"'),
         ("", of("orders, products"), "22023", 'to related table "products"'),
         ("", "related => '{orders}', as_of => 'lapses'", "42804", "no column of dates"),

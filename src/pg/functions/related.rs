@@ -17,6 +17,7 @@ use crate::related::{Derivation, Examples, Hints, Histories, Loader, MAX_DERIVED
 use crate::render::{derived_expression, features_query};
 use crate::task::Options;
 
+const MAX_RELATED: usize = 100;
 /// The share of `max_seconds` after which no further column is chosen.
 const SHARE_OF_TIME: f64 = 0.3;
 
@@ -95,8 +96,6 @@ impl RelatedTables<'_> {
     }
 }
 
-const MAX_RELATED: usize = 100;
-
 /// The stage of a training that gives its sample derived columns.
 pub(super) struct Stage<'a> {
     derivation: &'a Derivation,
@@ -166,6 +165,11 @@ impl<'a> Stage<'a> {
             histories.add_columns(&mut sample.table, (options, &self.taken), deadline, control)
         })?;
         announce_later_values(&later);
+        if histories.derivation().columns.is_empty() {
+            return Err(Report::new(ERRCODE_INVALID_PARAMETER_VALUE, "no column can be derived from the related tables")
+                .detail("They have no events, and their lookups have no usable column that the source lacks.")
+                .hint("List a table whose rows point at the entity, or train without \"related\"."));
+        }
         Ok((sample, histories))
     }
 }

@@ -12,7 +12,7 @@ use crate::pg::score::Missing;
 use crate::pg::value::native::Native;
 use crate::pg::value::{Reader, SqlType};
 use crate::related::{AsOf, Clock, Derivation};
-use crate::table::{Cell, Ordered, Scalar, key_float};
+use crate::table::{Ordered, Scalar};
 
 #[derive(Default)]
 pub struct Completion {
@@ -149,16 +149,7 @@ impl Completion {
             as_of.micros(row.get(field.position).map(|it| native.key(it, Ordered::Timestamp)))
         };
         derive(deriver, &lack.keys, lack.fields.as_of.as_ref().map_or(Ok(0), moment)?)?;
-        let value = |&place: &usize| {
-            let column = &derivation.columns[place];
-            Some(match (deriver.cell(place), column.scalar(&derivation.paths[column.path])) {
-                (Cell::Key(key), Scalar::Ordered(Ordered::Integer)) => key.into(),
-                (Cell::Key(key), _) => key_float(key).into(),
-                (Cell::Label(label), Scalar::Boolean) => (label == b"true").into(),
-                (Cell::Label(label), _) => Typed::text(label),
-                _ => return None,
-            })
-        };
+        let value = |&place: &usize| deriver.value(place, Typed::text);
         Ok(self.rows.widen(&row, lack.columns.iter().map(value)))
     }
 
@@ -246,14 +237,9 @@ impl Completion {
         for (place, column) in
             derivation.columns.iter().enumerate().filter(|it| member(&it.1.name).is_none())
         {
-            let value = match (deriver.cell(place), column.scalar(&derivation.paths[column.path])) {
-                (Cell::Key(key), Scalar::Ordered(Ordered::Integer)) => key.into(),
-                (Cell::Key(key), _) => key_float(key).into(),
-                (Cell::Label(label), Scalar::Boolean) => (label == b"true").into(),
-                (Cell::Label(label), _) => String::from_utf8_lossy(label).into(),
-                _ => serde_json::Value::Null,
-            };
-            derived.insert(column.name.clone(), value);
+            let value = deriver
+                .value(place, |label| serde_json::Value::from(String::from_utf8_lossy(label)));
+            derived.insert(column.name.clone(), value.unwrap_or_default());
         }
         // Both objects have members: the key, and what the row lacks.
         let (own, derived) = (object.json_text(), serde_json::Value::Object(derived).to_string());

@@ -20,7 +20,7 @@ use crate::related::{
     joined_key,
 };
 use crate::runtime::{Control, Reservation};
-use crate::table::{Cell, Column, Scalar};
+use crate::table::{Cell, Column, Ordered, Scalar, key_float};
 
 /// Reading by key goes on for this long for each unit of a scan's planned cost, or for each planned row. That is
 /// about a fifth of what the scan takes.
@@ -166,12 +166,27 @@ impl Deriver {
     }
 
     /// The last row's value in a derived column.
-    pub fn cell(&self, column: usize) -> Cell<'_> {
+    fn cell(&self, column: usize) -> Cell<'_> {
         let (path, place, scalar, input) = self.columns[column];
         let PathDeriver { state, values, .. } = &self.paths[path];
         let labels =
             input.zip(state.held.as_ref()).and_then(|(input, held)| held.events.labels(input));
         Derived::cell(scalar, values[place], labels)
+    }
+
+    /// The same as a value of SQL or of JSON, unless it is NULL.
+    pub fn value<T: From<i64> + From<f64> + From<bool>>(
+        &self,
+        column: usize,
+        text: impl FnOnce(&[u8]) -> T,
+    ) -> Option<T> {
+        Some(match (self.cell(column), self.columns[column].2) {
+            (Cell::Key(key), Scalar::Ordered(Ordered::Integer)) => key.into(),
+            (Cell::Key(key), _) => key_float(key).into(),
+            (Cell::Label(label), Scalar::Boolean) => (label == b"true").into(),
+            (Cell::Label(label), _) => text(label),
+            _ => return None,
+        })
     }
 
     /// Fills columns, each with the place of its derived column, for the rows of a table.
