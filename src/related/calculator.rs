@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::derivation::MICROS_PER_SECOND;
+use super::derivation::{MICROS_PER_SECOND, place_of};
 use super::series::{LastSeen, Recipe, Series};
 use super::{Derived, Events, Measure, Path, Window};
 use crate::table::{MICROS_PER_DAY, NULL_CODE};
@@ -29,13 +29,6 @@ pub struct Prepared {
     series: Vec<Series>,
     starts: Vec<usize>,
     seen: LastSeen,
-}
-
-fn place_of<T: PartialEq>(list: &mut Vec<T>, item: T) -> usize {
-    list.iter().position(|it| *it == item).unwrap_or_else(|| {
-        list.push(item);
-        list.len() - 1
-    })
 }
 
 impl Calculator {

@@ -265,15 +265,19 @@ impl Derived {
         }
     }
 
-    pub fn spec(&self, path: &Path) -> ColumnSpec {
-        let scalar = self.scalar(path);
-        let (type_name, oid) = match scalar {
+    /// The name and the OID of its type.
+    pub fn sql_type(&self, path: &Path) -> (&'static str, u32) {
+        match self.scalar(path) {
             Scalar::Text => ("text", 25),
             Scalar::Boolean => ("boolean", 16),
             Scalar::Ordered(Ordered::Integer) => ("bigint", 20),
             _ => ("double precision", 701),
-        };
-        let spec = ColumnSpec::new(&self.name, Kind::Scalar(scalar), type_name);
+        }
+    }
+
+    pub fn spec(&self, path: &Path) -> ColumnSpec {
+        let (type_name, oid) = self.sql_type(path);
+        let spec = ColumnSpec::new(&self.name, Kind::Scalar(self.scalar(path)), type_name);
         ColumnSpec { builtin_type: Some(oid), ..spec }
     }
 
@@ -318,7 +322,7 @@ impl Derivation {
     pub fn key_columns(&self) -> Vec<&String> {
         let mut columns = Vec::new();
         for column in self.source_keys().into_iter().flatten() {
-            columns.extend((!columns.contains(&column)).then_some(column));
+            place_of(&mut columns, column);
         }
         columns
     }
@@ -343,10 +347,7 @@ impl Derivation {
         columns.sort_by_key(|it| it.path);
         for run in columns.chunk_by_mut(|a, b| a.path == b.path) {
             let (old, mut used) = (&self.paths[run[0].path], Vec::new());
-            let mut renumber = |input: &mut usize| {
-                used.extend((!used.contains(input)).then_some(*input));
-                *input = used.iter().position(|it| it == input).unwrap_or_default();
-            };
+            let mut renumber = |input: &mut usize| *input = place_of(&mut used, *input);
             for column in run {
                 column.path = paths.len();
                 column.input.iter_mut().for_each(&mut renumber);
@@ -357,4 +358,12 @@ impl Derivation {
         }
         Self { paths, columns, ..self.clone() }
     }
+}
+
+/// An item that the list lacks is added at its end.
+pub(super) fn place_of<T: PartialEq>(list: &mut Vec<T>, item: T) -> usize {
+    list.iter().position(|it| *it == item).unwrap_or_else(|| {
+        list.push(item);
+        list.len() - 1
+    })
 }

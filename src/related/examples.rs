@@ -4,7 +4,7 @@ use hashbrown::HashMap;
 
 use super::{Derivation, Fingerprint, KeyIndex, joined_key};
 use crate::runtime::{Control, Result, random, sorting};
-use crate::table::{Cells, Column, ColumnSpec, NULL_CODE, Table, Texts};
+use crate::table::{Column, ColumnSpec, NULL_CODE, Table, Texts};
 
 /// Fewer entities are too few to hold some out, so only the time counts.
 const LEAST_GROUPS: usize = 30;
@@ -31,14 +31,6 @@ pub(super) struct Root {
     pub latest: Vec<i64>,
     /// It is `NULL_CODE` where a part of the key is NULL.
     pub of_example: Vec<u32>,
-}
-
-impl Column {
-    /// A row's label as it is stored.
-    pub fn label_bytes(&self, row: usize) -> Option<&[u8]> {
-        let Cells::Labels { dictionary, codes } = &self.cells else { return None };
-        (codes[row] != NULL_CODE).then(|| dictionary.get(codes[row]))
-    }
 }
 
 impl Examples {

@@ -5,7 +5,6 @@
 //! [`Calculator`] computes them, for a training and for one predicted row alike.
 
 mod additive;
-
 mod calculator;
 mod candidates;
 mod choice;

@@ -64,8 +64,17 @@ impl Column {
 
     /// A row's label, unless it is NULL.
     pub fn label(&self, row: usize) -> Option<String> {
+        self.coded_label(row).map(|(dictionary, code)| dictionary.text(code))
+    }
+
+    /// The same as it is stored.
+    pub fn label_bytes(&self, row: usize) -> Option<&[u8]> {
+        self.coded_label(row).map(|(dictionary, code)| dictionary.get(code))
+    }
+
+    fn coded_label(&self, row: usize) -> Option<(&Dictionary, u32)> {
         let Cells::Labels { dictionary, codes } = &self.cells else { return None };
-        (codes[row] != NULL_CODE).then(|| dictionary.text(codes[row]))
+        (codes[row] != NULL_CODE).then(|| (dictionary, codes[row]))
     }
 
     /// Gives each label another spelling, or none for NULL.

@@ -1,6 +1,6 @@
 //! Gives a row that is to be scored the derived columns that it lacks.
 
-use pgrx::pg_sys::{self, Oid};
+use pgrx::pg_sys;
 
 use super::Deriver;
 use super::keys::{KeyFields, KeyReader, key_type, lacks_key, parameter_type};
@@ -11,8 +11,8 @@ use crate::pg::ffi::{Field, Node, Row, Typed, WiderRows};
 use crate::pg::score::Missing;
 use crate::pg::value::native::Native;
 use crate::pg::value::{Reader, SqlType};
-use crate::related::{AsOf, Clock, Derivation};
-use crate::table::{Ordered, Scalar};
+use crate::related::{AsOf, Clock, Derivation, Derived};
+use crate::table::Ordered;
 
 #[derive(Default)]
 pub struct Completion {
@@ -93,15 +93,6 @@ impl RowKey {
 
 fn derive(deriver: &mut Deriver, keys: &[RowKey], as_of: i64) -> Result<()> {
     deriver.derive(|name| keys.iter().find(|it| it.name == *name)?.spelling.as_deref(), as_of)
-}
-
-fn type_of(scalar: Scalar) -> Oid {
-    match scalar {
-        Scalar::Text => pg_sys::TEXTOID,
-        Scalar::Boolean => pg_sys::BOOLOID,
-        Scalar::Ordered(Ordered::Integer) => pg_sys::INT8OID,
-        _ => pg_sys::FLOAT8OID,
-    }
 }
 
 impl Completion {
@@ -198,11 +189,11 @@ impl Completion {
         let columns = Vec::from_iter(
             (0..derivation.columns.len()).filter(|&it| !has(&derivation.columns[it].name)),
         );
-        let added = columns.iter().map(|&it| &derivation.columns[it]);
-        self.rows = WiderRows::new(
-            row,
-            added.map(|it| (it.name.clone(), type_of(it.scalar(&derivation.paths[it.path])))),
-        );
+        let typed = |column: &Derived| {
+            let (_, oid) = column.sql_type(&derivation.paths[column.path]);
+            (column.name.clone(), oid.into())
+        };
+        self.rows = WiderRows::new(row, columns.iter().map(|&it| typed(&derivation.columns[it])));
         Ok(Some(Lack { fields, keys, columns }))
     }
 

@@ -192,19 +192,13 @@ impl Deriver {
     /// Fills columns, each with the place of its derived column, for the rows of a table.
     pub fn fill(
         &mut self,
-        derivation: &Derivation,
         keys: &SourceKeys,
         columns: &mut [(usize, &mut Column)],
         job: &Job,
     ) -> Result<()> {
-        let names = Vec::from_iter(derivation.key_columns().into_iter().cloned());
-        let parts = keys.columns(&names);
         for (row, &as_of) in keys.as_of.iter().enumerate() {
             job.poll();
-            self.derive(
-                |name| parts[names.iter().position(|it| it == name)?].label_bytes(row),
-                as_of,
-            )?;
+            self.derive(|name| keys.column(name)?.label_bytes(row), as_of)?;
             columns.iter_mut().for_each(|(place, column)| column.cells.push(self.cell(*place)));
         }
         Ok(())

@@ -163,11 +163,12 @@ impl KeyFields {
 }
 
 impl SourceKeys {
+    pub fn column(&self, name: &str) -> Option<&Column> {
+        self.columns.iter().find(|it| it.0 == name).map(|it| &it.1)
+    }
+
     pub fn columns(&self, key: &[String]) -> Vec<&Column> {
-        key.iter()
-            .filter_map(|name| self.columns.iter().find(|it| it.0 == *name))
-            .map(|it| &it.1)
-            .collect()
+        key.iter().filter_map(|name| self.column(name)).collect()
     }
 }
 

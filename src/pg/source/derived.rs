@@ -8,24 +8,23 @@ use crate::pg::related::{Deriver, KeyFields};
 use crate::related::Derivation;
 use crate::table::{Column, ColumnSpec, Table};
 
-pub struct Supplement<'d> {
+pub struct Supplement {
     /// The model's columns that the relation has.
     pub own: Vec<ColumnSpec>,
-    lack: Option<Lack<'d>>,
+    lack: Option<Lack>,
 }
 
-struct Lack<'d> {
-    derivation: &'d Derivation,
+struct Lack {
     deriver: Deriver,
     keys: KeyFields,
     /// Each with its place among the derived columns.
     specs: Vec<(usize, ColumnSpec)>,
 }
 
-impl<'d> Supplement<'d> {
+impl Supplement {
     pub fn new(
         specs: &[ColumnSpec],
-        derivation: Option<&'d Derivation>,
+        derivation: Option<&Derivation>,
         source: &Relation,
     ) -> Result<Self> {
         let (fields, mut own, mut lacking) = (source.fields(), Vec::new(), Vec::new());
@@ -42,7 +41,7 @@ impl<'d> Supplement<'d> {
         };
         let (keys, deriver) = (KeyFields::find(derivation, &fields)?, Deriver::new(derivation)?);
         deriver.check_keys(&keys.keys)?;
-        Ok(Self { own, lack: Some(Lack { derivation, deriver, keys, specs: lacking }) })
+        Ok(Self { own, lack: Some(Lack { deriver, keys, specs: lacking }) })
     }
 
     pub fn is_needed(&self) -> bool {
@@ -57,13 +56,13 @@ impl<'d> Supplement<'d> {
     /// Takes the keys out of such rows, and returns the columns that follow from them.
     pub fn derive(&mut self, rows: &mut Table, job: &Job) -> Result<Table> {
         let mut derived = Table { rows: rows.rows, ..Table::default() };
-        let Some(Lack { derivation, deriver, keys, specs }) = &mut self.lack else {
+        let Some(Lack { deriver, keys, specs }) = &mut self.lack else {
             return Ok(derived);
         };
         let _memory = job.control.reserve(8 * (specs.len() + 1) * rows.rows)?;
         derived.columns = specs.iter().map(|it| Column::new(it.1.clone())).collect();
         let mut columns = Vec::from_iter(specs.iter().map(|it| it.0).zip(&mut derived.columns));
-        deriver.fill(derivation, &keys.take(rows)?, &mut columns, job)?;
+        deriver.fill(&keys.take(rows)?, &mut columns, job)?;
         Ok(derived)
     }
 
