@@ -1,4 +1,4 @@
-# docs/install.md describes the targets and these variables.
+# docs/guides/install.md describes the targets and these variables.
 PG_CONFIG ?= pg_config
 PROFILE ?= release
 CARGO_TARGET_DIR ?= target

@@ -137,7 +137,7 @@ choose_version() {
 }
 
 command -v cargo >/dev/null || fail "cargo is not on the PATH: install Rust first"
-# Elsewhere the user provides what docs/install.md lists.
+# Elsewhere the user provides what docs/guides/install.md lists.
 command -v apt-get >/dev/null || exit 0
 
 scratch=$(mktemp --directory)

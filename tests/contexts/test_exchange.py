@@ -139,7 +139,7 @@ def test_two_attributes_of_one_name_are_not_written(module_db):
 
 
 def test_the_recipe_of_the_manual_loads_large_files(db, tmp_path):
-    page = (ROOT / "docs/contexts.md").read_text()
+    page = (ROOT / "docs/reference/contexts.md").read_text()
     save, load = re.search(r"```sh\n(.*?\n)(.*?)```", page, re.DOTALL).groups()
     objects = [f"café {number}" for number in range(40_000)]
     cxt = "\n".join(["B", "", "40000", "2", "", *objects, "süß", "b", *["X."] * 40_000, ""])

@@ -14,7 +14,7 @@ from support import Session
 from support.peaks import ALLOWANCE, lean_database, private_peak
 from support.processes import status
 
-# What docs/limits.md allows beside the budget.
+# What docs/reference/limits.md allows beside the budget.
 FIXED_MB = 4
 BUDGETS = [8, 12, 18, 27, 40, 60, 90]
 

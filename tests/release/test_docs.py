@@ -7,8 +7,12 @@ import pytest
 from support import ROOT
 from support.markdown import examples, tidy
 
-PAGES = sorted([*ROOT.glob("README.md"), *ROOT.glob("docs/*.md")])
+PAGES = sorted([*ROOT.glob("README.md"), *ROOT.glob("docs/**/*.md")])
 SEPARATOR = "-- end of example --"
+
+
+def name_of(page):
+    return str(page.relative_to(ROOT).with_suffix("")).removeprefix("docs/")
 
 
 def server_for(script, installation, new_cluster):
@@ -28,7 +32,7 @@ def server_for(script, installation, new_cluster):
 
 
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if examples(page.read_text())], ids=lambda page: page.stem
+    "page", [page for page in PAGES if examples(page.read_text())], ids=name_of
 )
 def test_page(page, installation, new_cluster, pytestconfig):
     text = page.read_text()
@@ -39,7 +43,7 @@ def test_page(page, installation, new_cluster, pytestconfig):
     problems = []
     # Backwards, so that an update leaves the positions of the remaining examples valid.
     for example, printed in reversed(list(zip(found, outputs, strict=True))):
-        place = f"{page.name}:{example.line}"
+        place = f"{name_of(page)}:{example.line}"
         if example.fails_unexpectedly(printed):
             problems.append(f"{place} fails:\n{printed}")
         elif pytestconfig.getoption("update"):
@@ -58,8 +62,8 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.stem)
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=name_of)
 def test_links_lead_somewhere(page):
-    for file, anchor in re.findall(r"\]\((?!http)([\w./]*)#?([\w-]*)\)", page.read_text()):
+    for file, anchor in re.findall(r"\]\((?!http)([\w./-]*)#?([\w-]*)\)", page.read_text()):
         target = page.parent / file if file else page
         assert target.exists() and (not anchor or anchor in anchors(target)), f"{file}#{anchor}"

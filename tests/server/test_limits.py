@@ -1,4 +1,4 @@
-"""Input at and past each limit of docs/limits.md, in a backend whose memory is capped."""
+"""Input at and past each limit of docs/reference/limits.md, in a backend whose memory is capped."""
 
 import json
 
