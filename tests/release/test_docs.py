@@ -1,6 +1,8 @@
-"""The SQL examples of the README and the manual run, and print what their pages show."""
+"""The examples of the README and the manual run, and print what their pages show."""
 
 import re
+import subprocess
+import sys
 
 import pytest
 
@@ -31,14 +33,38 @@ def server_for(script, installation, new_cluster):
     return server
 
 
+def run_python(program, server):
+    """What a program prints. Any exception or warning in it fails the test."""
+    command = [sys.executable, "-W", "error", "-"]
+    done = subprocess.run(
+        command, input=program, env=server.environment(), capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def run_examples(found, installation, new_cluster):
+    """What each example prints."""
+
+    def joined(language, separate):
+        return "".join(f"{it.code}{separate}\n" for it in found if it.language == language)
+
+    script = joined("sql", f"\\echo '{SEPARATOR}'")
+    program = joined("python", f"print('{SEPARATOR}')")
+    server = server_for(script, installation, new_cluster)
+    printed = {"sql": server.psql(script), "python": program and run_python(program, server)}
+    outputs = {language: text.split(f"{SEPARATOR}\n")[:-1] for language, text in printed.items()}
+    assert sum(map(len, outputs.values())) == len(found), f"the examples ended early: {printed}"
+    return [outputs[example.language].pop(0) for example in found]
+
+
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if examples(page.read_text())], ids=name_of
 )
 def test_page(page, installation, new_cluster, pytestconfig):
     text = page.read_text()
     found = examples(text)
-    script = "".join(f"{example.sql}\\echo '{SEPARATOR}'\n" for example in found)
-    *outputs, _ = server_for(script, installation, new_cluster).psql(script).split(f"{SEPARATOR}\n")
+    outputs = run_examples(found, installation, new_cluster)
 
     problems = []
     # Backwards, so that an update leaves the positions of the remaining examples valid.
@@ -67,3 +93,10 @@ def test_links_lead_somewhere(page):
     for file, anchor in re.findall(r"\]\((?!http)([\w./-]*)#?([\w-]*)\)", page.read_text()):
         target = page.parent / file if file else page
         assert target.exists() and (not anchor or anchor in anchors(target)), f"{file}#{anchor}"
+
+
+def test_the_index_names_every_public_object():
+    listed = (ROOT / "tests/expected/public_objects.out").read_text()
+    public = set(re.findall(r"(?m)^(?:type |view )?(vkf[_.]\w+)", listed))
+    index = (ROOT / "docs/reference/functions.md").read_text()
+    assert set(re.findall(r"`(vkf[_.]\w+)`", index)) == public

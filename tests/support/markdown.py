@@ -1,7 +1,10 @@
-"""The SQL examples of a Markdown page.
+"""The SQL and Python examples of a Markdown page.
 
-A `text` block right after a `sql` block is what psql prints for it, without command tags. A comment
-on the line before the `sql` block relaxes that:
+A page's `sql` blocks run first, in one psql session. Its `python` blocks then run as one program,
+which finds the same database through the PG* variables.
+
+A `text` block right after an example is what the example prints; for psql, without command tags. A
+comment on the line before the example relaxes that:
 
     <!-- example: numbers-vary -->   any numbers will do, as in timings and dates
     <!-- example: output-varies -->  the block must run, and may print anything
@@ -14,7 +17,7 @@ from dataclasses import dataclass
 MODES = (None, "numbers-vary", "output-varies", "skip")
 EXAMPLE = re.compile(
     r"(?:^<!-- example: (?P<mode>\S+) -->\n+)?"
-    r"^```sql\n(?P<sql>(?:(?!```).*\n)*)```$"
+    r"^```(?P<language>sql|python)\n(?P<code>(?:(?!```).*\n)*)```$"
     r"(?:\n+```text\n(?P<output>(?:(?!```).*\n)*)```$)?",
     re.MULTILINE,
 )
@@ -25,7 +28,8 @@ ERROR = re.compile(r"^(ERROR:|FATAL:|invalid command|psql: error|\\\w+: )", re.M
 class Example:
     line: int
     mode: str | None
-    sql: str
+    language: str
+    code: str
     output: str | None
     output_span: tuple[int, int]
 
