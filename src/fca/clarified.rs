@@ -18,23 +18,23 @@ const TABLE_BYTES_PER_ROW: usize = 32;
 #[derive(Default)]
 pub struct Distinct<T = u64> {
     items: Buffer<T>,
-    /// One more than there are rows.
+    /// Where each row starts in `items`, and then where the last one ends.
     starts: Buffer<usize>,
     counts: Buffer<usize>,
-    /// The attributes, if the rows are bits.
+    /// The number of attributes, if the rows are bits.
     width: usize,
 }
 
 /// Makes a [`Distinct`] a row at a time.
 pub struct Repeats<T> {
     distinct: Distinct<T>,
-    /// It keeps the hashes, so that growing it need not read the rows again.
+    /// Each row's hash and number. With the hashes, growing the table need not read the rows again.
     table: HashTable<(u32, u32)>,
     memory: Reservation,
 }
 
 impl<T: Copy + Default + Eq + Hash> Repeats<T> {
-    /// It starts with room for so many different `rows`.
+    /// Starts with room for `rows` different rows.
     pub fn new(rows: usize, control: &Control) -> Result<Self> {
         let (mut distinct, memory) =
             (Distinct::default(), control.reserve(rows * TABLE_BYTES_PER_ROW)?);
@@ -99,7 +99,7 @@ impl Distinct {
         Ok(Self { width: attributes.universe(), ..repeats.finish() })
     }
 
-    /// Similar rows side by side, which keeps extents in few words.
+    /// An order of the rows that puts similar ones together, which keeps extents in few words.
     fn sorted(&self, control: &Control) -> Result<Buffer<usize>> {
         // Sorting by parts does nearly as well, and can be cancelled in between.
         const ROWS_PER_PART: usize = 1 << 14;
@@ -180,7 +180,7 @@ impl Clarified {
         self.context.column(attribute)
     }
 
-    /// The size of the context in one orientation.
+    /// The size of the context in bytes, without its transpose.
     pub fn bytes(&self) -> usize {
         self.objects.len() * 8 * self.attributes()
     }

@@ -25,7 +25,7 @@ impl Context {
         Ok(Self { nesting: Nesting::of(&columns, control)?, rows, columns })
     }
 
-    /// What a context of this shape allocates, for reserving it first.
+    /// The bytes that a context of this shape allocates, for reserving them first.
     pub fn bytes_for(objects: usize, attributes: usize) -> usize {
         BitMatrix::bytes_for(objects, attributes)
             .saturating_add(BitMatrix::bytes_for(attributes, objects))
@@ -83,7 +83,8 @@ impl Context {
         extent
     }
 
-    /// Whether more than `limit` of `objects` are in B′. The first few usually settle that.
+    /// Whether more than `limit` of `objects` have all of `attributes`. The first few objects
+    /// usually settle the answer.
     pub fn extent_exceeds(&self, attributes: &[u64], objects: &[u64], limit: usize) -> bool {
         const BLOCK_WORDS: usize = 32;
         let (mut found, mut buffer) = (0, [0; BLOCK_WORDS]);
@@ -101,7 +102,8 @@ impl Context {
         false
     }
 
-    /// Keeps the objects that are in B′. `words` is a part of a set, from its word `first` on.
+    /// Keeps the objects that have all of `attributes`. `words` is a part of a set of objects, from
+    /// its word `first` on.
     pub fn narrow(&self, words: &mut [u64], first: usize, attributes: &[u64]) {
         simd::dispatch(
             #[inline(always)]

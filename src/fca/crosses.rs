@@ -11,7 +11,7 @@ pub const DROPPED: u32 = u32::MAX;
 pub struct Crosses {
     pub rows: Lists,
     attributes: usize,
-    /// Many queries never ask for an extent.
+    /// Built on first use, since many queries never ask for an extent.
     index: OnceLock<Index>,
 }
 
@@ -28,7 +28,8 @@ pub fn places(chosen: &[u32], attributes: usize) -> Vec<u32> {
     places
 }
 
-/// A subset's signature has no bit that the set's lacks.
+/// A hash of a set with a bit for each member. A subset's signature has no bit that the set's
+/// lacks.
 fn signature(attributes: &[u32]) -> u64 {
     attributes.iter().fold(0, |bits, it| bits | 1 << (it.wrapping_mul(0x9e37_79b9) >> 26))
 }
@@ -38,7 +39,8 @@ impl Crosses {
         Self { rows, attributes, index: OnceLock::new() }
     }
 
-    /// Call it once before threads do, or each of them builds one.
+    /// Builds the index on first use. Call this before starting threads, or each of them builds
+    /// one.
     pub fn index(&self, control: &Control) -> Result<&Index> {
         if let Some(index) = self.index.get() {
             return Ok(index);
@@ -70,7 +72,8 @@ impl Crosses {
         Ok(shared.map(|(_, attribute)| attribute).collect())
     }
 
-    /// The rows with only these attributes, renumbered in order. The caller reserves them.
+    /// The rows with only `attributes`, renumbered in order. The caller reserves the matrix's
+    /// memory.
     pub fn bits(&self, attributes: &[u32], control: &Control) -> Result<BitMatrix> {
         let places = places(attributes, self.attributes);
         let mut matrix = BitMatrix::new(self.rows.count(), attributes.len());

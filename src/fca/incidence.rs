@@ -36,7 +36,7 @@ pub(super) enum Layout {
     Lists(Arc<Crosses>),
 }
 
-/// A context as bits, for the searches that need those. It may lack infrequent attributes.
+/// A context as bits, for the searches that cannot use lists. It may lack infrequent attributes.
 #[derive(Clone)]
 pub struct Matrix {
     pub context: Arc<Context>,
@@ -46,7 +46,7 @@ pub struct Matrix {
 }
 
 impl Matrix {
-    /// Those of some `originals` that the matrix has.
+    /// The attributes among `originals` that the matrix has, in the matrix's own numbering.
     pub fn own(&self, originals: &[u32]) -> BitSet {
         let (all, universe) = (&*self.attributes, self.attributes.len());
         let own = |&original: &u32| match all.get(original as usize) {
@@ -88,7 +88,7 @@ impl Incidence {
         Ok(Self(Arc::new(Shared { layout, supports, _memory: memory })))
     }
 
-    /// `rows` has each object's attributes. Any two come in the same order wherever they meet.
+    /// `rows` has each object's attributes. Any two attributes come in the same order in all rows.
     pub fn of_lists(rows: Lists, supports: Vec<u64>, control: &Control) -> Result<Self> {
         let memory = control.reserve(size_of_val(&supports[..]))?;
         let layout = Layout::Lists(Crosses::new(rows, supports.len()).into());
@@ -150,8 +150,8 @@ impl Incidence {
         }
     }
 
-    /// Like [`Self::intent`], but it stops once no more are left than the `least` that they are known
-    /// to share.
+    /// Like [`Self::intent`], for objects that are known to share `least` attributes. It stops once
+    /// only that many are left.
     pub fn shared_by(&self, objects: &[u32], least: usize, control: &Control) -> Result<Members> {
         let (Layout::Lists(crosses), [first, rest @ ..]) = (self.layout(), objects) else {
             return self.intent(objects, control);
@@ -217,7 +217,7 @@ impl Incidence {
         }
     }
 
-    /// The context with at least the attributes that `min_support` objects have.
+    /// The context as bits. It may lack the attributes that fewer than `min_support` objects have.
     pub fn matrix(&self, min_support: usize, control: &Control) -> Result<Matrix> {
         let (context, attributes, memory) = match self.layout() {
             Layout::Bits(context) => (context.clone(), self.frequent(0), control.reserve(0)?),

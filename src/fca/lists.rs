@@ -8,7 +8,7 @@ use crate::runtime::{Buffer, Control, Result};
 #[derive(Default)]
 pub struct Lists {
     items: Buffer<u32>,
-    /// One more than there are lists.
+    /// Where each list starts in `items`, and then where the last one ends.
     starts: Buffer<usize>,
 }
 

@@ -25,7 +25,7 @@ impl BitMatrix {
         Self { words: vec![0; height * bits::words_for(width) + SPARE_WORDS], height, width }
     }
 
-    /// What a matrix of this shape allocates, for reserving it first.
+    /// The bytes that a matrix of this shape allocates, for reserving them first.
     pub fn bytes_for(height: usize, width: usize) -> usize {
         height.saturating_mul(bits::words_for(width) * 8)
     }
@@ -76,7 +76,8 @@ impl BitMatrix {
         }
     }
 
-    /// It stays in registers, so each word of a row is loaded once and nothing is stored.
+    /// The intersection of `rows`, for `WORDS` words from word `first` on. The result stays in
+    /// registers, so each word of a row is loaded once and nothing is stored.
     #[inline(always)]
     fn common<const WORDS: usize>(&self, first: usize, rows: &[usize]) -> [u64; WORDS] {
         let (mut common, stride) = ([u64::MAX; WORDS], bits::words_for(self.width));

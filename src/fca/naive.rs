@@ -1,4 +1,4 @@
-//! Small contexts, and slow readings of the definitions for the exact queries to answer to.
+//! Small contexts, and slow implementations of the definitions to test the exact queries against.
 
 use std::collections::BTreeSet;
 

@@ -21,7 +21,8 @@ impl Nesting {
             control.check()?;
             let (first, second) = (columns.row(next - 1), columns.row(next));
             let grows = bits::is_subset(first, second);
-            // Of two equal columns only one may stand for the other: they go on in one direction.
+            // Of two equal columns only one may imply the other, or `tightest` would drop both.
+            // Equal columns keep the direction of the columns before them.
             if (!grows || implies_previous.has(next - 1)) && bits::is_subset(second, first) {
                 implies_previous.insert(next);
             } else if grows {
@@ -31,7 +32,8 @@ impl Nesting {
         Ok(Self { implies_next, implies_previous })
     }
 
-    /// One word of the members of `set` that no other member implies. They have its extent.
+    /// One word of the members of `set` that no other member implies. These members have the same
+    /// extent as `set`.
     #[inline(always)]
     pub fn tightest(&self, set: &[u64], word: usize) -> u64 {
         let forward = |word: usize| set[word] & self.implies_next[word];

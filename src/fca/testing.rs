@@ -41,7 +41,7 @@ pub fn scaled_context(rng: &mut Generator, objects: usize, columns: &[(usize, bo
     Context::from_columns(extents, &Control::unlimited()).unwrap()
 }
 
-/// As bits and as lists, in which the attributes come in an order of their own.
+/// The context as bits and as lists. The lists have the attributes in a shuffled order.
 pub fn in_both_layouts(context: &Context) -> [Incidence; 2] {
     let control = &Control::unlimited();
     let mut order = Vec::from_iter(0..context.attributes());

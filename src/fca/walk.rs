@@ -14,7 +14,8 @@ use crate::runtime::{Control, Result, simd};
 /// The work of one walker in one round, in words read: well under a millisecond.
 const WORK_PER_ROUND: usize = 1 << 19;
 const MAX_WALKERS: usize = 32;
-/// About the most that one walker finds in a round, with the copies that it is passed on in.
+/// About the most bytes that one walker finds in a round, including the copies made to pass them
+/// on.
 const FOUND_BYTES: usize = 1 << 20;
 /// Searches with large nodes have fewer walkers, so that one node of each fits in this many bytes.
 const BYTES_FOR_WALKERS: usize = 32 << 20;
@@ -33,13 +34,13 @@ pub trait Tree: Send + Sync + 'static {
     type Node: Default + Send;
     type Found: Default + Send;
 
-    /// About how large the largest node is.
+    /// About the size of the largest node, in bytes.
     fn node_bytes(&self) -> usize;
 
     /// Visits the root.
     fn start(&self, root: &mut Self::Node, visit: &mut Visit<Self::Found>) -> Result<Step>;
 
-    /// Shares the root's children among at most so many `walkers`, if the root can be copied.
+    /// Shares the root's children among at most `walkers` nodes, if the root can be copied.
     fn divide(&self, root: Self::Node, _walkers: usize, _: &Control) -> Result<Vec<Self::Node>> {
         Ok(vec![root])
     }
@@ -81,7 +82,8 @@ impl<Found> Visit<'_, Found> {
 }
 
 impl<T> Visit<'_, Vec<T>> {
-    /// Hands over an item that points to `words` more. Its high price keeps batches small.
+    /// Hands over an item that owns `words` words on the heap. It counts as much work, which keeps
+    /// batches small.
     #[inline(always)]
     pub fn emit(&mut self, item: T, words: usize) {
         self.work += 32 * (words + 8);
@@ -146,7 +148,7 @@ fn share_out<Node: Default>(walkers: &mut Vec<Walker<Node>>, wanted: usize) {
     }
 }
 
-/// As many walkers as memory allows run at once. That changes the batches, but not their items.
+/// How many walkers the memory allows at once. The number changes the batches, but not their items.
 pub fn affordable(control: &Control) -> usize {
     (control.available() / FOUND_BYTES).max(2)
 }

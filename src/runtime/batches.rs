@@ -7,8 +7,8 @@ use rayon::prelude::*;
 
 use super::{Control, Result};
 
-/// Each step does a bounded amount of work, and so may find nothing. The order of the items does
-/// not depend on the number of threads. Stop at the first error.
+/// An answer in batches. Each step does a bounded amount of work, and so may find nothing. The
+/// order of the items does not depend on the number of threads. Stop at the first error.
 pub type Batches<T> = Box<dyn Iterator<Item = Result<Vec<T>>> + Send>;
 
 pub fn of<T: Send + 'static>(items: Vec<T>) -> Batches<T> {
@@ -82,7 +82,7 @@ pub fn par_flat_map<T: Send + 'static, U: Send>(
     })
 }
 
-/// The whole answer, if it fits in the budget when an item points to `heap_bytes` more.
+/// The whole answer, if it fits in the budget. Each item owns `heap_bytes` on the heap.
 pub fn collect<T>(source: Batches<T>, heap_bytes: usize, control: &Control) -> Result<Vec<T>> {
     let mut memory = control.reserve(0)?;
     let mut items = Vec::new();

@@ -49,7 +49,7 @@ impl Control {
         Ok(reservation)
     }
 
-    /// Claims room for so many values of a type.
+    /// Claims room for `count` values of type `T`.
     pub fn reserve_for<T>(&self, count: usize) -> Result<Reservation> {
         self.reserve(count.saturating_mul(size_of::<T>()))
     }
@@ -69,7 +69,7 @@ impl Control {
     }
 }
 
-/// What the system's allocator takes for a block of so many bytes.
+/// The bytes that the system's allocator really takes for a request of `bytes`.
 pub fn block_bytes(bytes: usize) -> usize {
     (bytes + 8).next_multiple_of(16).max(32)
 }
@@ -93,23 +93,24 @@ impl Reservation {
         Ok(())
     }
 
-    /// Claims room for so many more values of a type.
+    /// Claims room for `count` more values of type `T`.
     pub fn grow_by<T>(&mut self, count: usize) -> Result<()> {
         self.grow(count.saturating_mul(size_of::<T>()))
     }
 
-    /// An empty list with room for so many items, which it claims first.
+    /// Claims room for `capacity` items, and returns an empty list with that room.
     pub fn list<T>(&mut self, capacity: usize) -> Result<Vec<T>> {
         self.grow_by::<T>(capacity).map(|()| Vec::with_capacity(capacity))
     }
 
-    /// Like [`Self::list`]. A hash table rounds its room up to a power of two.
+    /// Claims room for `capacity` entries, and returns an empty map with that room. A hash table
+    /// rounds its room up to a power of two.
     pub fn map<K, V>(&mut self, capacity: usize) -> Result<HashMap<K, V>> {
         self.grow_by::<(K, V, u8)>((capacity + capacity / 7 + 1).next_power_of_two())?;
         Ok(HashMap::with_capacity(capacity))
     }
 
-    /// Like [`Self::push`], and it claims the text's own block too.
+    /// Like [`Self::push`], but also claims the text's own allocation.
     pub fn push_text(&mut self, list: &mut Vec<String>, text: String) -> Result<()> {
         self.grow(block_bytes(text.capacity()))?;
         self.push(list, text)

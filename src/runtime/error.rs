@@ -5,7 +5,7 @@ pub type Result<T> = std::result::Result<T, Error>;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Error {
     Cancelled,
-    /// In bytes.
+    /// Both sizes are in bytes.
     OverBudget {
         needed: usize,
         budget: usize,

@@ -14,8 +14,9 @@ pub fn forbid_global_pool() {
     let _ = rayon::ThreadPoolBuilder::new().num_threads(1).spawn_handler(refuse).build_global();
 }
 
-/// Works on at least one item side by side, and adds up the results in an order that depends only
-/// on their number. A thread keeps meeting the same items, and nothing is allocated.
+/// Works on the items in parallel, and adds up the results in an order that depends only on their
+/// number. `items` must not be empty. A thread tends to get the same items in each call, and
+/// nothing is allocated.
 pub fn reduce<I: Send, T: Send>(
     items: &mut [I],
     work: &(impl Fn(&mut I) -> T + Sync),
@@ -40,10 +41,11 @@ pub fn map<I: Send, T: Send, E: Send>(
     }
 }
 
-/// Works on `count` items side by side, each of which takes `scratch` bytes for a while.
+/// Works on `count` items in parallel, each of which takes `scratch` bytes for a while.
 ///
-/// What it claims does not depend on the threads. If that did, so would the sample that fits the
-/// budget, and the model. Of several errors, that of the first item is returned.
+/// The memory claimed does not depend on the number of threads. Otherwise the sample that fits the
+/// budget would too, and so would the model. If several items fail, the first item's error is
+/// returned.
 pub fn map_with_scratch<T: Send, E: Send + From<Error>>(
     count: usize,
     scratch: usize,

@@ -8,7 +8,7 @@ pub struct Progress {
     pub total: Option<u64>,
 }
 
-/// Other processes learn of it by its number.
+/// A stage of a computation. Other processes read it as its number.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Phase {
     #[default]
@@ -28,7 +28,7 @@ pub enum Phase {
 }
 
 impl Phase {
-    /// By number.
+    /// The name of each phase, indexed by its number.
     pub const NAMES: [&str; Self::FindingRows as usize + 1] = [
         "working",
         "reading rows",

@@ -1,4 +1,4 @@
-//! Runs a test on each way of computing.
+//! Runs a test with a given number of threads, or with each instruction set.
 
 use std::sync::{Mutex, PoisonError};
 

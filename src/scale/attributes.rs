@@ -98,7 +98,8 @@ impl Scale {
         self.features.iter().position(is_whole)
     }
 
-    /// Makes sure that there is such a feature. A new one has no attributes, so premises stay valid.
+    /// Makes sure that [`Self::whole_feature`] finds a feature for `column`. A new feature has no
+    /// attributes, so premises stay valid.
     pub fn add_whole_feature(&mut self, column: usize) -> Result<()> {
         if self.whole_feature(column).is_none() {
             let (axis, nulls, mut features) =
@@ -132,7 +133,7 @@ impl Scale {
         Ok((scale, context, memory))
     }
 
-    /// The scale of [`Self::plain`] alone.
+    /// The scale that [`Self::plain`] gives, without building the context.
     pub fn of_variables(
         table: &Table,
         variables: &Variables,
@@ -198,7 +199,8 @@ impl Scale {
         conditions
     }
 
-    /// Visits those conditions, with `tests` as working memory.
+    /// Visits each feature's condition as [`Self::conditions`] gives it, with `tests` as working
+    /// memory.
     #[inline]
     pub fn for_each_condition(
         &self,
@@ -312,7 +314,8 @@ impl Scale {
 
         let present = cells.present();
         let own = |level: u32| range.start + level as usize;
-        // Inside the axis only thresholds ask, and those that they read are complete by then.
+        // The rows below level `bound`. Only thresholds ask for a bound inside the axis, and the
+        // extent that they read is complete by then.
         let below = |extents: &BitMatrix, bound: u32| match bound {
             0 => BitSet::empty(cells.rows()),
             _ if bound == feature.other_level() => ordinary.clone(),

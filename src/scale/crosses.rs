@@ -21,7 +21,7 @@ impl Scale {
         Ok((scale, Incidence::of_bits(context, memory, control)?))
     }
 
-    /// The context as lists, if those suit it.
+    /// The context as lists, if it is sparse enough for them.
     pub fn sparse_context(
         &self,
         variables: &Variables,
@@ -38,7 +38,7 @@ impl Scale {
         Ok(Some(Incidence::of_lists(rows, supports, control)?))
     }
 
-    /// Each row's attributes, which are `crosses` in all.
+    /// Each row's attributes. `crosses` is their total number.
     pub(crate) fn lists(
         &self,
         variables: &Variables,

@@ -25,18 +25,19 @@ pub enum Axis {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Group {
     pub label: String,
-    /// Increasing levels.
+    /// The levels of the label and of its descendants, in increasing order.
     pub members: Vec<u32>,
 }
 
 /// How a feature treats NULL.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Nulls {
-    /// It has no attribute at all.
+    /// NULL has no attribute at all.
     Absent,
-    /// It is distinct from every label, but training met none, so there is no `IS NULL`.
+    /// NULL is distinct from every label, but training met none, so there is no `IS NULL`.
     Unseen,
-    /// Training met too few to learn from. It has no `IS NULL` either, and rules say where it passes.
+    /// Training met too few NULLs to learn from. There is no `IS NULL`, and a rule's text says
+    /// whether NULL passes.
     Rare,
     Value,
 }
@@ -161,7 +162,7 @@ impl Axis {
 }
 
 impl Feature {
-    /// Of a table's first column.
+    /// A feature of a table's first column, with negations and tests for NULL.
     #[cfg(test)]
     pub fn with_every_test(axis: Axis) -> Self {
         Self {
@@ -233,8 +234,8 @@ impl Feature {
         BitSet::from_members(self.axis.levels() as usize, self.axis.is_ordered().then_some(0))
     }
 
-    /// The feature with only these increasing levels, and what its attributes are called here.
-    /// An ordered level that is left out joins the one below it.
+    /// The feature with only these increasing levels, and its tests in the levels of `self`. An
+    /// ordered level that is left out joins the one below it.
     pub fn restricted(&self, levels: &[usize]) -> (Self, Vec<Test>) {
         let renumber = |&level: &u32| match levels.binary_search(&(level as usize)) {
             Ok(kept) => Some(kept as u32),

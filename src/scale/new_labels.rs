@@ -1,9 +1,10 @@
 //! Labels that training never met.
 //!
-//! Left alone, such a label would pass `method IS DISTINCT FROM 'card'`, and be scored as the rare
-//! labels that this rule was weighed on. So it is scored as the commonest label, in one of two ways.
-//! A feature that has a level for every label knows a new one, and has a stand-in for it. Any other
-//! feature gives the commonest label no level, so that rules cannot tell it from a new one.
+//! Left alone, such a label would pass `method IS DISTINCT FROM 'card'`, and be scored like the
+//! rare labels from which this rule got its weight. So it is scored as the commonest label, in one
+//! of two ways. A feature that has a level for every label knows a new one, and has a stand-in for
+//! it. Any other feature gives the commonest label no level, so that rules cannot tell it from a
+//! new one.
 
 use std::cmp::Reverse;
 
@@ -12,11 +13,12 @@ use crate::table::{Cells, Kind, NewLabels, Scalar, Scaling};
 
 /// A model holds a value that no rule needs only if this many rows have it.
 pub const SHARED_BY: usize = 3;
-/// Exact rules may list all labels of a feature with a stand-in, so by default it has no more.
+/// The most labels of a feature with a stand-in, by default, since exact rules may list them all.
 const FEW_LABELS: usize = 32;
-/// Without a label that one row in this many has, those that no rule names are ordinary enough.
+/// The commonest label represents new ones only if at least one row in this many has it. Otherwise
+/// the labels that no rule names are typical enough.
 const ROWS_PER_COMMONEST: u32 = 4;
-/// So many rows with a label of their own show what a new label is like.
+/// If this many rows have rare labels, training can learn from them what a new label is like.
 const TELLING_ROWS: u32 = 20;
 
 /// A value that a model refuses to score.
@@ -45,7 +47,8 @@ impl Variable<'_> {
         Some((counts, commonest))
     }
 
-    /// Whether a model may hold all labels. One that must refuse new labels needs the rare ones too.
+    /// Whether a model may hold all labels. A model that must refuse new labels needs the rare ones
+    /// too.
     fn may_list(&self, counts: &[u32]) -> bool {
         let is_public =
             || counts.len() <= FEW_LABELS && counts.iter().all(|&rows| rows as usize >= SHARED_BY);
@@ -61,7 +64,8 @@ impl Variable<'_> {
         levels.iter().all(|&level| level < feature.other_level()).then_some(levels[commonest])
     }
 
-    /// The code of the label that no rule may name, if there is one.
+    /// The code of the commonest label, if rules must not name it so that new labels are scored
+    /// like it.
     pub fn unnamed_label(&self) -> Option<u32> {
         let (counts, commonest) = self.label_counts().filter(|it| !self.may_list(&it.0))?;
         let rare: u32 = counts.iter().filter(|&&rows| (rows as usize) < SHARED_BY).sum();
@@ -96,7 +100,7 @@ impl Scale {
     }
 }
 
-/// The features that refuse new labels, each with the level of those.
+/// The features that refuse new labels, each with the level that a new label gets.
 pub(super) struct LabelChecks(Vec<(usize, u32)>);
 
 impl LabelChecks {

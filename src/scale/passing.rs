@@ -15,7 +15,7 @@ pub enum Passing<'a> {
     },
     /// Increasing levels.
     Members(&'a [u32]),
-    /// No level decides it: the row's set must have this item.
+    /// The row's set must have this item, whatever the row's level.
     Item(u32),
 }
 
@@ -113,7 +113,8 @@ impl Feature {
     }
 
     /// Drops from sorted tests those that another implies. An intent may have a million tests, so
-    /// each meets only the first and its neighbours; that misses only contradictions.
+    /// each is compared only with the first and with its neighbours. That misses an implication
+    /// only among contradictory tests.
     pub(super) fn drop_implied(&self, tests: &mut Vec<Test>) {
         if self.axis.is_ordered() {
             // A shortcut: bounds are nested, so only the first upper and the last lower can stay.

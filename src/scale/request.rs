@@ -22,7 +22,7 @@ enum NullReading {
 enum Choice {
     #[default]
     Default,
-    /// With its argument, or `null`.
+    /// A scale with its argument, or with `null`.
     Scale(&'static ScaleType, Value),
     Key,
     Ignore,
@@ -233,7 +233,8 @@ pub(super) fn texts(column: &str, list: &Value) -> impl Iterator<Item = Result<S
     })
 }
 
-/// What is no value of the type, such as the name of a group, stays as it was written.
+/// The label of a listed value. Text that is no value of the column's type, such as the name of a
+/// group, stays as it was written.
 pub(super) fn label(text: &str, spec: &ColumnSpec, parser: &mut dyn ValueParser) -> String {
     parser.label(spec, text).unwrap_or_else(|| text.to_owned())
 }

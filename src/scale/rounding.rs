@@ -14,7 +14,8 @@ impl Ordered {
         if gap <= 1 {
             return high;
         }
-        // A rounder number in the gap is also the one multiple there of a step that is wider.
+        // The steps start one power of ten above the gap's width. A still rounder number in the gap
+        // is also the only multiple of that step there.
         let decimal = (0..19.min(gap.ilog10() + 2)).rev().map(|power| 10i64.pow(power));
         let cut = match self {
             Self::Real | Self::Double | Self::Numeric => self.round_float(low, high),
@@ -32,7 +33,7 @@ impl Ordered {
 
     /// Like [`Self::round_cut`] for numbers, but a rounder one anywhere in the gap comes first.
     pub fn roundest(self, low: i64, high: i64) -> i64 {
-        // A gap holds at most one multiple of a step that is as wide.
+        // A gap holds at most one multiple of a step that is at least as wide as the gap.
         let multiple = if self == Self::Integer {
             let mut steps = (0..19).map(|power| 10i64.pow(power));
             let step = steps.find(|&step| step as u64 >= high.abs_diff(low));

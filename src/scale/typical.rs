@@ -1,7 +1,7 @@
-//! What a missing value is scored as, where training met none or next to none.
+//! What a missing value is scored as, where training met none or nearly none.
 //!
-//! No rule was weighed with such a row in mind. One that fails both `x < 50` and `x >= 50` would get
-//! a sum that no real row has, and often a certain class.
+//! No rule's weight allows for such a row. A row that fails both `x < 50` and `x >= 50` would get a
+//! sum that no real row has, and often a probability near 0 or 1.
 
 use std::borrow::Cow;
 use std::cmp::Reverse;
@@ -11,7 +11,7 @@ use crate::runtime::{self, Control};
 use crate::table::{Cells, Oddities};
 
 const SAMPLED_ROWS: usize = 255;
-/// Up to so many NULLs teach the rules nothing, unless they are a good part of a small table.
+/// The most NULLs that are too few to learn from. The limit is lower in a small table.
 const MOST_RARE_NULLS: usize = 4;
 const ROWS_PER_RARE_NULL: usize = 200;
 
@@ -46,7 +46,8 @@ impl Variable<'_> {
         self.spec.oddities != Oddities::AsInSql
     }
 
-    /// The level of the median or of the commonest label, or those of the items that most rows have.
+    /// The level of the median or of the commonest label, or the levels of the items that most rows
+    /// have.
     pub(super) fn typical_levels(&self, feature: &Feature) -> Vec<u32> {
         let cells = &*self.cells;
         let row = || self.filled_from.or_else(|| typical_row(cells));
@@ -71,7 +72,8 @@ impl Variable<'_> {
     }
 }
 
-/// An odd stride does not fall into step with alternating rows.
+/// Evenly spaced rows that are not NULL. The stride is odd, so that it does not fall into step with
+/// alternating rows.
 fn sampled_rows(cells: &Cells) -> impl Iterator<Item = usize> + Clone {
     (0..cells.rows()).step_by((cells.rows() / SAMPLED_ROWS) | 1).filter(|&row| !cells.is_null(row))
 }

@@ -27,7 +27,7 @@ pub struct Variable<'t> {
 /// All the variables of a table, in the order of their columns' ranks and of their parts.
 pub struct Variables<'t> {
     pub list: Vec<Variable<'t>>,
-    /// By column.
+    /// Each column's place in the order of `list`.
     ranks: Vec<usize>,
     pub rows: usize,
     pub(super) memory: Reservation,
@@ -52,7 +52,8 @@ impl<'t> Variables<'t> {
         Ok(Self { list, ranks: (0..table.columns.len()).collect(), rows: table.rows, memory })
     }
 
-    /// With the columns in the order of their names, so that what is learned does not depend on their places.
+    /// The variables with the columns in the order of their names, so that what is learned does not
+    /// depend on the columns' places.
     pub fn by_name(table: &'t Table, control: &Control) -> Result<Self> {
         let mut variables = Self::of(table, control)?;
         let mut order = variables.ranks.clone();
@@ -89,7 +90,7 @@ impl<'t> Variable<'t> {
         Self { column, spec, part, cells, listed: None, filled_from: None }
     }
 
-    /// What [`Self::in_full`] adds.
+    /// The bytes that [`Self::in_full`] allocates.
     pub fn bytes_in_full(&self, rows: usize) -> usize {
         self.listed.as_ref().map_or(0, |_| self.cells.bytes() + 9 * rows)
     }
@@ -119,7 +120,7 @@ impl<'t> Variable<'t> {
         if let (Axis::Interval(cuts), Cells::Keys { keys, .. }) = (&mut axis, &*self.cells) {
             keys.align(cuts);
         }
-        // Of the variables that are missing together, only one says so.
+        // Where several variables are NULL in the same rows, only one of them gets an `IS NULL`.
         let speaks_of_nulls = match &self.part {
             Some(Part::Json(part)) => part.facet == Facet::Scalar,
             Some(Part::Calendar(_)) => false,
@@ -180,7 +181,7 @@ impl<'t> Variable<'t> {
         self.sorted_codes().into_iter().map(|code| dictionary.text(code)).collect()
     }
 
-    /// No more than the attributes of [`Self::plain_axis`], and known without sorting.
+    /// A lower bound on the attributes of [`Self::plain_axis`], which needs no sorting.
     pub(super) fn least_attributes(&self) -> usize {
         let labels = self.cells.dictionary().map_or(0, Dictionary::len);
         // One label of a JSON path may stand for what is not a scalar.
@@ -196,14 +197,15 @@ impl<'t> Variable<'t> {
         ScaleType::of(self.spec).fixed_axis.map(|axis| axis(self, control)).transpose()
     }
 
-    /// Round numbers between all its keys, or between at most so many groups of equal size.
+    /// Round cuts between all distinct keys, or between at most `bins` groups of equal size.
     pub fn round_cuts(&self, bins: usize, control: &Control) -> Result<Vec<i64>> {
         let mut cuts = interval::cuts(self, bins, control)?;
         let mut keys = self.cells.present_keys();
         let Some(mut low) = keys.next().map(|first| keys.fold(first, i64::min)) else {
             return Ok(cuts);
         };
-        // With few values, the cuts are the values themselves.
+        // With few distinct values, `interval::cuts` gives the values themselves, which need
+        // rounding.
         if self.cells.present_keys().all(|key| key == low || cuts.binary_search(&key).is_ok()) {
             cuts.iter_mut().for_each(|cut| {
                 *cut = self.ordered().round_cut(std::mem::replace(&mut low, *cut), *cut)

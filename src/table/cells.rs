@@ -15,7 +15,7 @@ pub enum Cell<'a> {
     Null,
     /// See [`super::Ordered`].
     Key(i64),
-    /// A value's one spelling, in UTF-8.
+    /// A value's canonical spelling, in UTF-8.
     Label(&'a [u8]),
     /// Elements, lexemes or [`super::json`] leaves, in any order and perhaps repeated.
     Items(&'a Texts),
@@ -362,7 +362,8 @@ impl Cells {
         }
     }
 
-    /// Keeps only `rows`, and only the values that they have. Keys and codes stay in their place.
+    /// Keeps only `rows`, and only the values that they have. Keys and codes are compacted in
+    /// place.
     pub(super) fn retain(&mut self, rows: &BitSet) {
         fn keep<T: Copy>(list: &mut Vec<T>, rows: &BitSet) {
             rows.ones().enumerate().for_each(|(place, row)| list[place] = list[row]);
@@ -413,7 +414,7 @@ impl Cells {
     }
 }
 
-/// Leaves the labels that `codes` have, numbered in the order in which they first come.
+/// Keeps only the labels that `codes` use, renumbered in order of first appearance.
 pub fn renumber(dictionary: &mut Dictionary, codes: &mut [u32]) {
     let old = std::mem::take(dictionary);
     let mut new = vec![NULL_CODE; old.len()];

@@ -4,7 +4,7 @@ use super::{Cell, Cells, Column, ColumnSpec, Kind, Ordered, Part, Scalar, Unit};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Detail {
-    /// From 0.
+    /// A position of a vector, from 0.
     Position(u32),
     Calendar(Unit),
     Word(String),
@@ -21,7 +21,7 @@ impl Part {
 }
 
 impl Detail {
-    /// Such as `v[3]`, `created (hour)` or `note (refund)`.
+    /// The name that users see, such as `v[3]`, `created (hour)` or `note (refund)`.
     pub fn name(&self, column: &str) -> String {
         match self {
             Self::Position(position) => format!("{column}[{}]", u64::from(*position) + 1),
@@ -30,7 +30,7 @@ impl Detail {
         }
     }
 
-    /// Its value in a row that has it, for people to read.
+    /// The detail's value in `cell`, for people to read.
     pub fn value(&self, spec: &ColumnSpec, cell: Cell) -> Option<String> {
         match (self, cell) {
             (Self::Position(position), Cell::Vector(keys)) => {

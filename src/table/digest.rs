@@ -13,7 +13,7 @@ use crate::runtime::{Control, Result, checkpoint, parallel, random};
 /// The terms of one column. NULL has the term 0.
 pub struct Terms<'t> {
     cells: &'t Cells,
-    /// It tells the columns of a row apart.
+    /// A hash of the column's name, so that equal values in different columns have different terms.
     salt: u64,
     by_code: Vec<u64>,
 }
@@ -36,7 +36,8 @@ impl<'t> Terms<'t> {
         Self::for_rows(column, column.cells.rows())
     }
 
-    /// Hashes each label when it is asked for, if there are more labels than so many `rows` have.
+    /// Terms for a caller that asks for about `rows` rows. If the dictionary has more labels than
+    /// those rows can use, each label is hashed on demand and not in advance.
     pub fn for_rows(Column { spec, cells, .. }: &'t Column, rows: usize) -> Self {
         Self::salted(cells, salt_of(spec), rows)
     }
@@ -52,7 +53,7 @@ impl<'t> Terms<'t> {
         Self { cells, salt, by_code }
     }
 
-    /// The term that a cell would have in a column of this description.
+    /// The term that `cell` would have in a column with this `spec`.
     pub fn of_cell(spec: &ColumnSpec, cell: Cell) -> u64 {
         match cell {
             Cell::Null => 0,
@@ -116,7 +117,7 @@ impl<'t> Terms<'t> {
         }
     }
 
-    /// The chance that two of some rows agree here, and the number of their values.
+    /// The chance that two of `rows` agree in this column, and the number of their distinct values.
     pub fn agreement(&self, rows: impl Iterator<Item = usize>) -> (f64, usize) {
         let mut terms: Vec<u64> = rows.map(|row| self.of(row)).collect();
         terms.sort_unstable();
@@ -125,7 +126,7 @@ impl<'t> Terms<'t> {
     }
 }
 
-/// The chance that two rows lie in the same one of some parts of these sizes.
+/// The chance that two rows lie in the same part, given the `sizes` of all parts.
 pub fn agreement(sizes: impl Iterator<Item = usize>) -> f64 {
     let pairs = |size: usize| size as f64 * (size as f64 - 1.0);
     let (within, rows) = sizes.fold((0.0, 0), |(sum, rows), size| (sum + pairs(size), rows + size));
@@ -146,7 +147,7 @@ pub enum Covering {
 pub struct Digests<'t>(Vec<Terms<'t>>);
 
 impl<'t> Digests<'t> {
-    /// About so many `rows` will be asked for.
+    /// `rows` is about how many rows' digests will be asked for.
     pub fn new(table: &'t Table, covering: Covering, rows: usize) -> Self {
         let Table { columns, target, key, group, time, weights, .. } = table;
         let others = [
@@ -160,7 +161,7 @@ impl<'t> Digests<'t> {
         Self(columns.iter().chain(others).map(|it| Terms::for_rows(it, rows)).collect())
     }
 
-    /// Adds those of the rows from `first` on to `digests`.
+    /// Adds the digests of the rows from `first` on to `digests`.
     pub fn add_to(&self, digests: &mut [u64], first: usize, control: &Control) -> Result<()> {
         self.0.iter().try_for_each(|it| control.check().map(|()| it.add_to(digests, first)))
     }

@@ -29,17 +29,17 @@ pub fn sorted(table: &Table, control: &Control) -> Result<Vec<Entry>> {
     sort(&mut entries, table, control).map(|()| entries)
 }
 
-/// The digest that sets the equal row with this number apart from the others.
+/// A digest of its own for each of several equal rows, which are numbered from 0.
 pub fn numbered(digest: u64, number: usize) -> u64 {
     if number == 0 { digest } else { random::hash(digest, number as u64) }
 }
 
-/// The equal rows.
+/// The runs of entries with equal digests.
 pub fn runs(sorted: &[Entry]) -> impl Iterator<Item = &[Entry]> + Clone {
     sorted.chunk_by(|a, b| a.digest == b.digest)
 }
 
-/// Of rows with one digest, the lighter come first.
+/// Sorts by digest, and rows with one digest by increasing weight.
 pub fn sort(entries: &mut [Entry], table: &Table, control: &Control) -> Result<()> {
     sort_below(entries, u64::BITS, control)?;
     let Some(weights) = &table.weights else { return Ok(()) };
@@ -49,8 +49,8 @@ pub fn sort(entries: &mut [Entry], table: &Table, control: &Control) -> Result<(
     })
 }
 
-/// Digests are spread evenly, so their first bits all but give their places. Only their lowest
-/// `bits` differ.
+/// A radix sort of digests that differ only in their lowest `bits`. Digests are spread evenly, so
+/// their leading bits nearly give their places.
 fn sort_below(entries: &mut [Entry], bits: u32, control: &Control) -> Result<()> {
     const FEW: usize = 32;
     const MANY: usize = 1 << 15;
@@ -67,7 +67,8 @@ fn sort_below(entries: &mut [Entry], bits: u32, control: &Control) -> Result<()>
     entries.iter().for_each(|&entry| sizes[bucket(entry)] += 1);
     let span = |end: &mut usize, size: &usize| Some(std::mem::replace(end, *end + size)..*end);
     let mut open = Vec::from_iter(sizes.iter().scan(0, span));
-    // Each swap brings one entry to its bucket. No swap waits for the last, as those of a cycle do.
+    // Each swap brings one entry to its bucket. Unlike the swaps along a cycle, these do not depend
+    // on each other, so the processor can overlap them.
     while open.iter().any(|places| !places.is_empty()) {
         for index in 0..open.len() {
             for place in open[index].clone() {

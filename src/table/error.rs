@@ -40,7 +40,7 @@ pub enum Error {
         labels: [String; 2],
     },
     ContextTooLarge,
-    /// A full sentence.
+    /// The text is a full sentence.
     MalformedContext(&'static str),
     UnknownContextFormat(u16),
     /// Two tables cannot be appended; `difference` is a full sentence.

@@ -3,12 +3,13 @@
 use super::{Cells, Column, Dictionary, KeyList, Kind, Origin, Table, Terms, renumber};
 use crate::runtime::{Control, Result, parallel, sorting};
 
-/// Each needs room for a copy.
+/// The most columns that are gathered in parallel. Each needs room for a copy.
 const COLUMNS_AT_ONCE: usize = 4;
 const ROWS_PER_TASK: usize = 1 << 15;
 
 impl Table {
-    /// What is copied of a column, beside its keys or codes, when its rows are moved or dropped.
+    /// The most bytes that are copied of any one column, beside its keys or codes, when rows are
+    /// moved or dropped.
     pub fn copied_bytes(&self) -> usize {
         let copied = |Column { cells, .. }: &Column| match cells {
             Cells::Keys { .. } => 0,
@@ -18,10 +19,10 @@ impl Table {
         self.all_columns().map(copied).max().unwrap_or(0)
     }
 
-    /// Leaves `rows`, in their order, with codes that do not depend on the old ones. The caller has
-    /// reserved a key for each row, and [`Self::copied_bytes`].
+    /// Keeps only `rows`, in the order given, with codes that do not depend on the old ones. The
+    /// caller has reserved a key for each row, and [`Self::copied_bytes`].
     pub fn gather(&mut self, rows: &[u32], control: &Control) -> Result<()> {
-        // The rows of a long column are work enough for all threads.
+        // A long column is work enough for all threads, so long columns are gathered one at a time.
         let room =
             || control.reserve((COLUMNS_AT_ONCE - 1) * (8 * rows.len() + self.copied_bytes())).ok();
         let room = (rows.len() < 8 * ROWS_PER_TASK).then(room).flatten();
@@ -36,7 +37,8 @@ impl Table {
     }
 }
 
-/// Keys change places with `spare`, since fresh memory costs more than the gathering.
+/// Reorders one column. Its keys are gathered into `spare` and swapped with it, since fresh memory
+/// costs more than the gathering.
 fn gather(
     column: &mut Column,
     rows: &[u32],

@@ -6,14 +6,14 @@ use std::sync::Arc;
 
 use crate::fca::bits;
 
-/// A NULL's key is 0.
+/// The key of each row. A NULL's key is 0.
 #[derive(Clone, Debug)]
 pub enum KeyList {
     Wide(Vec<i64>),
     Coded(Vec<u16>, Arc<Codebook>),
 }
 
-/// What the codes of a column stand for. The code 0 is that of NULL.
+/// What the codes of a column stand for. Code 0 is NULL.
 #[derive(Debug)]
 pub struct Codebook {
     /// The key of each code. They increase from code 1 on.
@@ -23,7 +23,8 @@ pub struct Codebook {
 }
 
 impl Codebook {
-    /// Each key of the range has a code of its own, in order. `None` if they are too many.
+    /// A codebook with a code for each key in `least..=most`, in order. `None` if there are too
+    /// many keys.
     pub fn of_range(least: i64, most: i64) -> Option<Self> {
         let keys = || [0].into_iter().chain(least..=most).collect();
         (most.abs_diff(least) < u16::MAX.into()).then(|| Self { keys: keys(), starts: Vec::new() })
@@ -59,7 +60,7 @@ impl KeyList {
         (0..self.len()).map(|row| self[row])
     }
 
-    /// A copy if the keys are coded.
+    /// The keys of `rows`, which are copied only if they are coded.
     pub fn wide(&self, rows: Range<usize>) -> Cow<'_, [i64]> {
         match self {
             Self::Wide(keys) => Cow::Borrowed(&keys[rows]),
@@ -92,7 +93,7 @@ impl KeyList {
         }
     }
 
-    /// An empty list takes the form of `other`.
+    /// Appends `rows` of `other`. An empty list becomes coded if `other` is.
     pub(super) fn extend(&mut self, other: &Self, rows: impl Iterator<Item = usize>) {
         match other {
             Self::Coded(codes, book) if self.is_empty() => {
@@ -103,7 +104,8 @@ impl KeyList {
         }
     }
 
-    /// Moves thresholds to where they part the rows' own values as they part the keys.
+    /// Where a code stands for a range of keys, moves each threshold to the start of a range. It
+    /// then splits the rows' original values as it splits their coded keys.
     pub fn align(&self, cuts: &mut Vec<i64>) {
         let Self::Coded(_, book) = self else { return };
         for cut in cuts.iter_mut() {
@@ -177,7 +179,7 @@ impl NullRows {
         }
     }
 
-    /// The places in `rows` that have a member.
+    /// The set renumbered for a selection of rows: the positions in `rows` that hold a member.
     pub fn among(&self, rows: impl Iterator<Item = usize>) -> Self {
         let places = rows.enumerate().take_while(|_| !self.is_empty());
         places.filter(|&(_, row)| self.has(row)).map(|(place, _)| place).collect()

@@ -6,7 +6,8 @@
 use super::{Ordered, parsed};
 
 const MOST_DIGITS: usize = 40;
-/// Groups have three digits, or as in India two, apart from the last.
+/// The most groups of digits after the first. A group has three digits, or two as in India, but the
+/// last always has three.
 const MOST_GROUPS: usize = 12;
 const LONGEST_AFFIX: usize = 8;
 
@@ -15,7 +16,7 @@ pub struct Notation {
     /// A currency or a unit, with its space. A text may leave either out.
     pub prefix: String,
     pub suffix: String,
-    /// A point or a comma.
+    /// The decimal mark: a point or a comma.
     pub decimal: char,
     /// What stands between thousands.
     pub grouping: char,
@@ -58,7 +59,8 @@ impl Notation {
         )
     }
 
-    /// The characters that `translate` takes out, after the first, which becomes a point.
+    /// The characters that SQL's `translate` replaces: the decimal mark, which becomes a point, and
+    /// then those that are removed.
     pub fn marks(&self) -> String {
         format!("{}{}{}{}", self.decimal, self.grouping, self.prefix, self.suffix)
     }

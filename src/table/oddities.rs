@@ -13,7 +13,7 @@ impl ColumnSpec {
 }
 
 impl Cells {
-    /// Makes NULL of NaN, and says whether there was any.
+    /// Replaces NaN with NULL, and returns whether there was any.
     fn hide_nan(&mut self) -> bool {
         match self {
             Self::Keys { keys, nulls } if keys.all().contains(&NAN_KEY) => {
@@ -31,14 +31,16 @@ impl Cells {
 }
 
 impl Column {
-    /// Makes NULL of NaN where that is missing, and says whether there was any.
+    /// Replaces NaN with NULL if the column treats NaN as missing, and returns whether there was
+    /// any.
     pub fn hide_nan(&mut self) -> bool {
         self.spec.misses_nan() && self.cells.hide_nan()
     }
 }
 
 impl Table {
-    /// Readies rows for training, which does not read odd values as SQL does.
+    /// Prepares the columns for training, in which NaN is missing and not, as in SQL, the largest
+    /// number.
     pub fn settle_oddities(&mut self) {
         for column in &mut self.columns {
             crate::runtime::checkpoint();

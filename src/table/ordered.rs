@@ -13,9 +13,9 @@ pub enum Ordered {
     Integer,
     /// [`float_key`] of the value widened to `f64`.
     Real,
-    /// [`float_key`].
+    /// The key is the [`float_key`] of the value.
     Double,
-    /// [`decimal_key`].
+    /// The key is the [`decimal_key`] of the value.
     Numeric,
     /// Days since 2000-01-01; the ends of `i32` are the infinities.
     Date,
@@ -127,7 +127,7 @@ impl Ordered {
         }
     }
 
-    /// The one spelling of a key, which PostgreSQL reads back under any settings.
+    /// The canonical spelling of a key, which PostgreSQL reads back under any settings.
     pub fn label(self, key: i64) -> String {
         match (self, key) {
             (Self::Integer, _) => key.to_string(),
@@ -144,7 +144,7 @@ impl Ordered {
         }
     }
 
-    /// The label that this number type gives to the label of a number of another type.
+    /// Respells a label from another number type as this number type would spell it.
     pub fn respell(self, label: Cow<'_, [u8]>) -> Cow<'_, [u8]> {
         let text = str::from_utf8(&label).unwrap_or_default();
         let value = match self {
@@ -216,7 +216,8 @@ fn clock_label(micros: u64) -> String {
 pub fn interval_label(micros: i128) -> String {
     const MONTH: i128 = 30 * MICROS_PER_DAY as i128;
     let Ok(micros) = i64::try_from(micros) else {
-        // So many days do not fit their field. PostgreSQL 17's infinities are the extremes.
+        // The days would overflow their field, so months are used. PostgreSQL 17's infinities are
+        // the extremes.
         let months = (micros / MONTH).clamp(i32::MIN.into(), i32::MAX.into());
         return match micros - months * MONTH {
             rest if rest.abs() > i64::MAX.into() => {

@@ -6,13 +6,13 @@ use bytemuck::Pod;
 
 use super::{Cells, Dictionary, NullRows, Table};
 
-/// When the dictionaries of a table have grown past this, they start anew.
+/// When the dictionaries of a table have grown past this size, the large ones are emptied.
 const DICTIONARY_BYTES: usize = 128 << 10;
 
 #[derive(Default)]
 pub struct ParcelWriter {
     pub bytes: Vec<u8>,
-    /// For each column, the labels that the reader has.
+    /// For each column, how many labels the reader already has.
     sent: Vec<usize>,
 }
 
@@ -40,7 +40,7 @@ impl ParcelWriter {
                 (known..dictionary.len()).for_each(|code| self.list(dictionary.get(code as u32)));
             }
             self.cells(&mut column.cells);
-            // A few labels are likely to come again.
+            // A small dictionary is kept, since its labels are likely to come again.
             if forgets && column.cells.bytes() > DICTIONARY_BYTES / self.sent.len() {
                 (column.cells, self.sent[index]) = (column.cells.without_rows(), 0);
             }
@@ -73,7 +73,7 @@ impl ParcelWriter {
     }
 }
 
-/// It trusts its bytes, and panics on others than a [`ParcelWriter`] wrote.
+/// Reads what a [`ParcelWriter`] wrote. It trusts its bytes, and panics on any others.
 pub struct ParcelReader<'a>(pub &'a [u8]);
 
 impl<'a> ParcelReader<'a> {
@@ -100,7 +100,8 @@ impl<'a> ParcelReader<'a> {
         self.list::<u8>().map(|flag| flag != 0).collect()
     }
 
-    /// Replaces the rows of `table`, which has received all earlier ones of the same writer.
+    /// Replaces the rows of `table`, which must have received all earlier parcels of the same
+    /// writer.
     pub fn rows(&mut self, table: &mut Table) {
         table.rows = self.number();
         for column in table.all_columns_mut() {

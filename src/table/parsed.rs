@@ -48,7 +48,7 @@ pub fn is_missing(text: &[u8]) -> bool {
     matches!(without_blanks(text), [] | b"NaN")
 }
 
-/// The key of a quantity, which is that of NaN if it is missing. `None` for other text.
+/// The key of a quantity, or [`NAN_KEY`] if it is missing. `None` for other text.
 pub fn quantity_key(text: &[u8]) -> Option<i64> {
     match is_missing(text) {
         true => Some(NAN_KEY),
@@ -97,7 +97,7 @@ impl<'a> Rest<'a> {
             Some(_) => self.digits(2).parse().ok()?,
             None => 0,
         };
-        // So few digits are the shortest spelling of their nearest float.
+        // A decimal of up to 15 digits is the shortest spelling of its nearest float.
         if whole.len() + fraction.len() <= f64::DIGITS as usize {
             return str::from_utf8(whole_text).ok()?.parse().ok().map(float_key);
         }

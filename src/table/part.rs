@@ -3,14 +3,14 @@
 use super::ordered::{MICROS_PER_DAY, civil_date};
 use super::{Cells, Codebook, KeyList, Ordered, json};
 
-/// Later positions of a vector are not read. pgvector has no more.
+/// The most positions of a vector that are read, which is also pgvector's limit.
 pub const MAX_POSITIONS: usize = 16_000;
 
-/// The order is that of a column's variables.
+/// A part of a column. A column's variables are sorted in the order of this type.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Part {
     Json(json::Part),
-    /// Of a vector, from 0.
+    /// A position of a vector, from 0.
     Position(u32),
     Calendar(Unit),
 }
@@ -18,7 +18,7 @@ pub enum Part {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Unit {
     Hour,
-    /// From 1 for Monday.
+    /// The day of the week, from 1 for Monday.
     Weekday,
     Day,
     Month,

@@ -1,12 +1,13 @@
 //! How a column's values become those that its scale sorts.
 //!
-//! The server's side does each reading to a row, and a rule says the same in SQL.
+//! `pg/value/` applies a reading to each value, and `render/value.rs` writes the same reading as
+//! SQL.
 
 use super::{Kind, Notation, Ordered, Scalar, parsed};
 
-/// Only so many characters of a text are read for its words, since a `tsvector` is limited to 1 MB.
+/// The characters of a text that are read for its words, since a `tsvector` is limited to 1 MB.
 pub const WORDS_CHARACTERS: usize = 50_000;
-/// The server takes a locale's currency to have at most so many decimals.
+/// The most decimals that the server allows a locale's currency.
 const MAX_DECIMALS: u8 = 10;
 
 /// An object of the catalog, by name, since OIDs change when a database is restored.
@@ -26,7 +27,7 @@ impl CatalogName {
 pub enum Reading {
     #[default]
     Plain,
-    /// `money` as a decimal with so many places.
+    /// `money` as a decimal, with the number of its decimal places.
     Money(u8),
     /// Text as the number, date or timestamp that it spells; see [`super::parsed`].
     Parsed,
@@ -40,7 +41,7 @@ pub enum Reading {
     /// A JSON array, whose elements are missing unless they are numbers. A lone number is an array
     /// of one, as it is for the operator `->`.
     JsonNumbers,
-    /// In lower case, which is how `citext` compares.
+    /// Text in lower case, which is how `citext` compares.
     Lowered,
     Collated(Collated),
 }
@@ -48,9 +49,10 @@ pub enum Reading {
 /// Text as its lexemes.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Words {
-    /// Of the server's text search.
+    /// A text search configuration of the server.
     pub configuration: CatalogName,
-    /// Words such as "not", which that drops. A text has them if the configuration `simple` says so.
+    /// Words such as "not", which `configuration` drops as stop words. They are looked for with the
+    /// configuration `simple`.
     pub kept: Vec<String>,
 }
 
@@ -71,17 +73,17 @@ pub fn pairs(text: &str) -> impl Iterator<Item = &str> {
 /// What becomes of a label that training never met.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum NewLabels {
-    /// It equals nothing, and is distinct from everything.
+    /// A new label equals nothing, and is distinct from everything.
     #[default]
     AsInSql,
-    /// It is scored as the commonest label.
+    /// A new label is scored as the commonest label.
     Typical,
     Error,
     Null,
 }
 
 impl NewLabels {
-    /// Whether a row that has one gets no prediction.
+    /// Whether a row with a new label gets no prediction.
     pub fn are_refused(self) -> bool {
         matches!(self, Self::Error | Self::Null)
     }
@@ -100,13 +102,13 @@ pub struct Collated {
 /// vector whose subscripts do not start at 1.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Oddities {
-    /// What SQL does with them. So it is in contexts, and in the models of format 1.
+    /// Odd values behave as they do in SQL. Contexts and models of format 1 use this.
     #[default]
     AsInSql,
-    /// NaN is missing, numbers count by their value and text is cut short. Training met no such
-    /// value, so listed rules need not speak of them.
+    /// NaN is missing, numbers count by their value and long text is cut short. Training met no odd
+    /// value, so listed rules need not mention them.
     Unseen,
-    /// The same, and training met some.
+    /// Odd values are read as for [`Self::Unseen`], but training met some.
     Seen,
 }
 
@@ -127,7 +129,7 @@ impl Reading {
         }
     }
 
-    /// Whether it gives values of this kind.
+    /// Whether the reading can give values of `kind`.
     pub fn gives(&self, kind: Kind) -> bool {
         use Ordered::{Date, Numeric, Real, Timestamp, TimestampTz};
         let text = if let Kind::Scalar(it) | Kind::Array(it) = kind { Some(it) } else { None };

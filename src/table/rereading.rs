@@ -4,8 +4,8 @@ use super::{Cell, Column, ColumnSpec, Ordered, Reading, Scaling, Table, float_ke
 use crate::runtime::checkpoint;
 
 impl Table {
-    /// A copy with these columns, and the places of those that are NULL in it since the table has no
-    /// such values.
+    /// A copy of the table with the columns `specs`, and the indexes of those that the table cannot
+    /// supply. These are all NULL in the copy.
     pub fn read_as(&self, specs: &[ColumnSpec]) -> (Self, Vec<usize>) {
         let (mut unreadable, mut next) = (Vec::new(), 0);
         let column = |(index, spec): (usize, &ColumnSpec)| {

@@ -45,7 +45,7 @@ impl Column {
         )
     }
 
-    /// In byte order.
+    /// The distinct labels, in byte order.
     pub fn distinct_labels(&self) -> Vec<String> {
         let Some(dictionary) = self.cells.dictionary() else { return Vec::new() };
         let mut codes: Vec<u32> = (0..dictionary.len() as u32).collect();
@@ -67,7 +67,7 @@ impl Column {
         self.coded_label(row).map(|(dictionary, code)| dictionary.text(code))
     }
 
-    /// The same as it is stored.
+    /// A row's label as the stored bytes, unless it is NULL.
     pub fn label_bytes(&self, row: usize) -> Option<&[u8]> {
         self.coded_label(row).map(|(dictionary, code)| dictionary.get(code))
     }
@@ -101,7 +101,7 @@ impl Column {
             (Scaling::Nominal, Cells::Labels { dictionary: labels, codes });
     }
 
-    /// With NULL in these rows.
+    /// The column with NULL in `rows`.
     pub fn with_nulls(self, rows: &BitSet) -> Self {
         if rows.count() == 0 {
             return self;
@@ -139,7 +139,7 @@ pub struct Table {
     pub key: Option<Column>,
     /// Floats above 0. A context has none.
     pub weights: Option<Column>,
-    /// In a training: what `group_by` names, and the keys that `order_by` names.
+    /// In a training: the column of `group_by`. `time` has the keys of the column of `order_by`.
     pub group: Option<Column>,
     pub time: Option<Column>,
     /// In a training whose rows have copies: a key that each row shares with its copies, which

@@ -12,7 +12,8 @@ use crate::runtime::random::spread;
 #[derive(Clone, Copy, Debug)]
 pub struct ShortForm([u64; 6]);
 
-/// Up to which length forms tell strings apart. A shorter reach reads fewer words.
+/// The greatest length, in bytes, up to which forms tell strings apart. A shorter reach reads fewer
+/// words.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Reach {
     #[default]
@@ -41,7 +42,8 @@ impl Reach {
 impl ShortForm {
     pub const NONE: Self = Self([u64::MAX; 6]);
 
-    /// It equals the form of a string within `reach` only if the strings are equal.
+    /// The form of `text`. It equals the form of a string within `reach` only if the strings are
+    /// equal.
     #[inline(always)]
     pub fn of(text: &[u8], reach: Reach) -> Self {
         let mut form = [(text.len() as u64) << 24, 0, 0, 0, 0, 0];
@@ -63,7 +65,7 @@ impl ShortForm {
         Self(form)
     }
 
-    /// Its highest bits are the best.
+    /// A hash whose highest bits are the best mixed.
     #[inline(always)]
     pub fn hash(self) -> u64 {
         let [a, b, c, d, e, f] = self.0;
@@ -81,7 +83,7 @@ impl ShortForm {
     }
 }
 
-/// The first and the last bytes, or zeros if there are too few.
+/// The first and the last `COUNT` bytes, or zeros if the text is shorter.
 #[inline(always)]
 fn ends<const COUNT: usize>(text: &[u8]) -> [[u8; COUNT]; 2] {
     let text = select_unpredictable(text.len() >= COUNT, text, const { &[0; COUNT] });

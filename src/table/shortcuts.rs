@@ -6,17 +6,18 @@ use super::Texts;
 use super::short_form::{Reach, ShortForm};
 
 const MOST_STRINGS: usize = 1024;
-/// With fewer, too many strings would share one.
+/// With fewer slots, too many strings would share a slot.
 const SLOTS_PER_STRING: usize = 16;
 const LEAST_SLOTS: usize = 256;
-/// Marks a slot that a later string has too. The earlier keeps it, as it is probably the commoner.
+/// Marks a slot that a later string hashes to as well. The earlier string keeps the slot, as it is
+/// probably the commoner.
 const CONTESTED: u16 = 1 << 15;
 
 #[derive(Clone, Debug, Default)]
 pub struct Shortcuts {
     /// For the hash of a form, one more than its string's code, or else 0.
     slots: Vec<u16>,
-    /// By that number.
+    /// Each string's form, indexed by one more than its code.
     forms: Vec<ShortForm>,
     reach: Reach,
     shift: u32,
@@ -26,7 +27,8 @@ impl Shortcuts {
     /// The code of `text`, or `absent` if it has none. `None` if that takes a longer search.
     #[inline(always)]
     pub fn code_or(&self, text: &[u8], absent: u32) -> Option<u32> {
-        // A copy for each reach leaves out the words that it does not need.
+        // Each reach gets its own inlined copy of `probe`, which leaves out the words that it does
+        // not need.
         if self.reach == Reach::Tiny {
             self.probe(text, absent, Reach::Tiny)
         } else if self.reach <= Reach::Short {
@@ -48,7 +50,7 @@ impl Shortcuts {
         (slot < CONTESTED || is_found).then_some(code)
     }
 
-    /// Takes in the last of `texts`.
+    /// Adds the last of `texts`. The others must have been added before.
     pub fn add_last(&mut self, texts: &Texts) {
         if texts.len() > MOST_STRINGS {
             return *self = Self::default();

@@ -46,7 +46,7 @@ impl Kind {
 pub enum Scaling {
     Nominal,
     Interval,
-    /// Increasing keys.
+    /// The thresholds, as increasing keys.
     Cuts(Vec<i64>),
     Bins(usize),
     Order(Vec<String>),
@@ -63,9 +63,10 @@ pub enum Scaling {
 pub struct Calendar {
     /// With a zone, the keys of a `timestamptz` are the local times there.
     pub zone: Option<String>,
-    /// Increasing.
+    /// The calendar parts that are features, in increasing order.
     pub units: Vec<Unit>,
-    /// Whether the date or timestamp itself gets thresholds too. That of `order_by` gets none.
+    /// Whether the date or timestamp itself gets thresholds too. The column of `order_by` gets
+    /// none.
     pub has_moment: bool,
 }
 
@@ -147,7 +148,7 @@ pub enum Origin {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ColumnSpec {
     pub name: String,
-    /// Of the values as they are read.
+    /// The kind of the values after `reading` is applied.
     pub kind: Kind,
     pub reading: Reading,
     pub oddities: Oddities,
@@ -162,8 +163,8 @@ pub struct ColumnSpec {
     /// Whether NULL is a value of its own, as opposed to the absence of every attribute.
     pub null_is_value: bool,
     pub origin: Origin,
-    /// Whether a model has it only as the column of `order_by`. It then gets a slope or thresholds only where
-    /// later rows bear them out.
+    /// Whether the model has the column only because `order_by` names it. It then gets a slope or
+    /// thresholds only where later rows confirm them.
     pub is_order: bool,
 }
 
@@ -208,12 +209,13 @@ impl ColumnSpec {
             && self.builtin_type.is_some_and(|it| TEXT_TYPES.contains(&it))
     }
 
-    /// Whether it is text on which patterns work. They fail where a collation ignores differences.
+    /// Whether the column is text on which regular expressions work. They fail under a
+    /// nondeterministic collation.
     pub fn is_parsable(&self) -> bool {
         self.is_text() && self.kind == Kind::Scalar(Scalar::Text)
     }
 
-    /// The same column in another reading, with the default scale of what that gives.
+    /// The same column in another reading, with the default scale of `kind`.
     pub fn read_as(&self, kind: Kind, reading: Reading) -> Self {
         Self { kind, reading, scaling: Scaling::default_for(kind), ..self.clone() }
     }

@@ -76,7 +76,7 @@ impl<'a> Chain<'a> {
         Self { context, pair, intent: top }
     }
 
-    /// About the most that one allocates.
+    /// About the most bytes that a chain on `context` allocates.
     pub fn bytes_for(context: &Context) -> usize {
         let closures = match bits::words_for(context.attributes()) {
             1 => NarrowPair::<1>::BYTES,
@@ -163,7 +163,8 @@ mod tests {
         [BitSet::full(attributes), context.closure(&BitSet::empty(attributes))]
     }
 
-    /// Moves the probability of each pair of concepts forward until next to all of it has met.
+    /// The distribution of draws. Moves the probability of each pair of concepts forward, step by
+    /// step, until nearly all pairs have met.
     fn exact_distribution(context: &Context) -> BTreeMap<BitSet, f64> {
         let elements = context.objects() + context.attributes();
         let mut met = BTreeMap::new();

@@ -13,7 +13,7 @@ pub(super) struct NarrowPair<'a, const WORDS: usize> {
     rows: &'a [[u64; WORDS]],
     bottom: [u64; WORDS],
     top: [u64; WORDS],
-    /// Sets with their closures. A set takes the place of any other with its hash.
+    /// A cache of sets with their closures. A new set replaces the one in its hash slot.
     closures: Vec<[[u64; WORDS]; 2]>,
     misses: usize,
     premise: Premise<'a>,

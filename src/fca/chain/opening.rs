@@ -16,7 +16,8 @@ use crate::runtime::simd;
 
 #[derive(Clone)]
 pub struct Opening<'a> {
-    /// What the steps of a run intersect, and the number of the first such step.
+    /// The rows or columns that the steps of a run intersect. `first` is the number of the step
+    /// that takes line 0.
     lines: &'a BitMatrix,
     first: usize,
     elements: usize,
@@ -28,12 +29,12 @@ pub struct Opening<'a> {
 }
 
 impl<'a> Opening<'a> {
-    /// Of runs of object steps that stay below the top.
+    /// An opening whose runs of object steps stay below the top.
     pub fn of_objects(context: &'a Context) -> Self {
         Self::new(context.rows(), 0, context.intent(&BitSet::full(context.objects())))
     }
 
-    /// Of runs of attribute steps that stay above the bottom.
+    /// An opening whose runs of attribute steps stay above the bottom.
     pub fn of_attributes(context: &'a Context) -> Self {
         let end = context.extent(&BitSet::full(context.attributes()));
         Self::new(context.columns(), context.objects(), end)
@@ -45,17 +46,18 @@ impl<'a> Opening<'a> {
         Self { lines, first, elements, everything, end, common, steps: Vec::new() }
     }
 
-    /// Objects, then attributes, are numbered from 0.
+    /// The steps that were drawn. Objects are numbered from 0, and attributes after them.
     pub fn steps(&self) -> &[u32] {
         &self.steps
     }
 
-    /// Draws so many runs, each with the step that ends it. Returns how many it passed over.
+    /// Draws `runs` runs, each with the step that ends it. Returns the number of runs that were
+    /// discarded for reaching the top or the bottom.
     pub fn draw(&mut self, runs: usize, rng: &mut Generator) -> u64 {
         self.steps.clear();
         let mut passed_over = 0;
         for _ in 0..runs {
-            // A place in this stream is one word, so a run is known by its start.
+            // The state of this generator is one word, so a copy of it can replay a run.
             let stream = SplitMix64::seed_from_u64(rng.next_u64());
             let (mut run, others) = match self.end.len() {
                 1 => self.last_narrow_run::<1>(stream),
@@ -94,7 +96,8 @@ impl<'a> Opening<'a> {
         (start, passed_over)
     }
 
-    /// Runs are a few steps long, so a branch at their ends would cost more than they do.
+    /// Like [`Self::last_run`], for lines of `WORDS` words. Runs are a few steps long, so a branch
+    /// at the end of each would cost more than the run.
     #[inline(never)]
     fn last_narrow_run<const WORDS: usize>(&self, mut stream: SplitMix64) -> (SplitMix64, u64) {
         let [everything, end] = [&self.everything, &self.end].map(|it| bits::padded::<WORDS>(it));

@@ -18,7 +18,7 @@ pub(super) struct Premise<'a> {
     extent: BitSet,
     /// The words of `extent` that are up to date.
     derived: usize,
-    /// While closing: what the closure may yet add, and which of those have been tested.
+    /// While closing: the attributes that the closure may yet add, and those already tested.
     candidates: BitSet,
     tested: BitSet,
 }
@@ -35,7 +35,7 @@ impl<'a> Premise<'a> {
         &self.attributes
     }
 
-    /// Its attributes if they are known to be an intent.
+    /// The attributes if they are known to be an intent, or else `otherwise`.
     #[inline(always)]
     pub fn closed_or<'b>(&'b self, otherwise: &'b [u64]) -> &'b [u64] {
         if self.is_closed { &self.attributes } else { otherwise }
@@ -74,7 +74,7 @@ impl<'a> Premise<'a> {
         bits::intersect(self.rewrite(true), bound);
     }
 
-    /// Whether all of its objects have the `other` premise too.
+    /// Whether every object with this premise has the `other` premise too.
     #[inline(always)]
     pub fn implies(&mut self, other: &mut Self) -> bool {
         for block in blocks(self.extent.len()) {
@@ -103,7 +103,7 @@ impl<'a> Premise<'a> {
         }
     }
 
-    /// Drops the candidates that one of its objects lacks.
+    /// Drops the candidates that an object of the extent lacks.
     fn settle_candidates(&mut self) {
         simd::dispatch(
             #[inline(always)]
@@ -137,7 +137,8 @@ impl<'a> Premise<'a> {
         }
     }
 
-    /// A large extent seldom implies more, so one object refutes all the thresholds of a column.
+    /// Tests the loosest candidate of each column. A large extent seldom implies more attributes,
+    /// so one object usually refutes all the thresholds of a column.
     #[inline(always)]
     fn settle_loosest(&mut self) {
         let (context, nesting) = (self.context, self.context.nesting());
@@ -161,7 +162,8 @@ impl<'a> Premise<'a> {
         }
     }
 
-    /// An object that lacks the tightest candidate of a column usually lacks many others.
+    /// Tests the tightest candidate of each column. An object that lacks it usually lacks many
+    /// other candidates too.
     #[inline(always)]
     fn settle_tightest(&mut self) {
         let context = self.context;

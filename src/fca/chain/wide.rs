@@ -51,7 +51,8 @@ impl<'a> WidePair<'a> {
         Ok(self.upper.attributes())
     }
 
-    /// The lower concept never passes the upper one, so one inclusion means equality.
+    /// Takes an attribute step, and returns whether the concepts have met. The lower concept never
+    /// passes the upper one, so one inclusion means equality.
     #[inline(always)]
     fn meets_after(&mut self, attribute: usize) -> bool {
         if self.upper.attributes().has(attribute) {
@@ -67,7 +68,7 @@ impl<'a> WidePair<'a> {
     fn run_of_objects(&mut self, steps: &mut Steps) -> Option<usize> {
         let (context, common) = (self.context, &mut self.common);
         let (lower, upper) = (self.lower.rewrite(true), self.upper.rewrite(true));
-        // Concepts that have met stay together, so long runs need a look only now and then.
+        // Concepts that have met stay together, so a long run is checked only now and then.
         while context.objects() > LONG_RUN * context.attributes() {
             let (before, mut objects, mut count) = (steps.clone(), [0; STEPS_AT_ONCE], 0);
             let end = loop {

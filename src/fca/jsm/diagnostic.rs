@@ -19,7 +19,7 @@ use crate::fca::{BitMatrix, BitSet, bits, walk};
 use crate::runtime::batches::{self, Batches};
 use crate::runtime::{Buffer, Control, Reservation, Result, simd};
 
-/// Rows between two looks at the control.
+/// Rows between two checks for cancellation.
 const BLOCK: usize = 1 << 14;
 
 /// A many-valued context. Within a column, and among the classes, equal values have equal codes.
@@ -110,7 +110,7 @@ struct Refinement {
     table: Table,
     max_length: usize,
     control: Control,
-    /// None contains another.
+    /// The agree sets known so far. None contains another.
     agree_sets: Vec<BitSet>,
     /// How many agree sets the running search started with, and how many have been found since.
     searched: usize,
@@ -135,7 +135,8 @@ impl Refinement {
             within: all,
             max_length: self.max_length,
         };
-        // What is learned follows the batches, so those must not follow the free memory.
+        // A fixed number of walkers: which agree sets are learned depends on the batches, so the
+        // batches must not depend on the free memory.
         self.search = walk::batches_by(tree, |_| 4, &self.control);
         Ok(())
     }
@@ -159,7 +160,8 @@ impl Refinement {
 
     /// Tries a few candidates on the table, and returns those that pass.
     fn try_some(&mut self) -> Result<Vec<BitSet>> {
-        /// Fixed, so that what is learned does not depend on the number of threads.
+        /// The candidates tried together. The number is fixed, so that the agree sets learned do
+        /// not depend on the number of threads.
         const AT_ONCE: usize = 8;
         let mut candidates = Vec::new();
         while candidates.len() < AT_ONCE
@@ -187,7 +189,8 @@ impl Refinement {
     }
 
     fn step(&mut self) -> Result<Option<Vec<BitSet>>> {
-        // Searching again whenever the knowledge has doubled keeps the repeated work small.
+        // Searching again only when the known agree sets have doubled keeps the repeated work
+        // small.
         if self.learned > self.searched {
             self.restart()?;
         }

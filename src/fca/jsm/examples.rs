@@ -47,7 +47,7 @@ impl Examples {
         Ok(Test { attributes, support, counter_examples })
     }
 
-    /// Whether `test` stops being one without any of its attributes.
+    /// Whether removing any one attribute from `test` leaves a set that is no test.
     pub fn is_irredundant(&self, test: &BitSet, control: &Control) -> Result<bool> {
         for attribute in test.ones() {
             let mut rest = test.clone();
@@ -62,7 +62,8 @@ impl Examples {
     /// Whether the attributes of `intent` that some other positive has are still a test.
     ///
     /// When one positive fails, its attributes are grown to a largest subset of `intent` that is no
-    /// test. That disposes at once of every positive with nothing more to offer.
+    /// test. That rules out at once every positive that has no attribute of `intent` outside that
+    /// subset.
     #[inline(always)]
     pub fn can_generalise<F>(&self, intent: &[u64], visit: &mut Visit<F>) -> Result<bool> {
         let control = visit.control;

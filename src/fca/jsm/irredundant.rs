@@ -64,7 +64,7 @@ impl FreeNode {
         Ok(true)
     }
 
-    /// Keeps the candidates that get a critical negative and leave one to every member.
+    /// Keeps the candidates that would have a critical negative, and would leave every member one.
     #[inline(always)]
     fn sift<F>(&mut self, examples: &Examples, visit: &mut Visit<F>) -> Result<()> {
         let critical = &self.critical;

@@ -25,10 +25,10 @@ use crate::runtime::{Control, Result};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
-    /// In positive examples.
+    /// The fewest positive examples that a test must cover.
     pub min_support: usize,
     pub max_counter_examples: usize,
-    /// In attributes.
+    /// The most attributes that a test may have.
     pub max_length: usize,
 }
 
@@ -56,7 +56,7 @@ pub enum GoodKind {
 /// Where a conjunction lies in a version space.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Boundary {
-    /// The most specific one.
+    /// The most specific conjunction.
     Max,
     Min,
     Mid,
@@ -72,7 +72,7 @@ impl Boundary {
     }
 }
 
-/// What a set of attributes is. A set that is no test is none of the rest.
+/// The properties of a set of attributes. All are false unless `is_test`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct TestKind {
     pub is_test: bool,
@@ -143,8 +143,8 @@ impl Class {
         self.irredundant_tests_within(BitSet::full(self.examples.attributes()))
     }
 
-    /// The tests whose positives no other test covers along with more. They are the subsets of the
-    /// minimal hypotheses that are tests (Propositions 3 and 4).
+    /// The tests whose extent is maximal: no other test covers their positives and more. They are
+    /// the subsets of the minimal hypotheses that are tests (Propositions 3 and 4).
     pub fn good_tests(&self, kind: GoodKind) -> Batches<Test> {
         let subsets = match kind {
             GoodKind::Closed => return self.hypotheses(true),

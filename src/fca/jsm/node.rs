@@ -13,7 +13,7 @@ use crate::runtime::{Buffer, Control, Result};
 struct Pivot {
     negative: usize,
     weight: usize,
-    /// The number of candidates that it lacks.
+    /// The number of candidates that the negative lacks.
     lacking: usize,
 }
 
@@ -24,7 +24,8 @@ pub struct Node {
     pub positives: Selection,
     pub negatives: Selection,
     pub candidates: Buffer<u64>,
-    /// The candidates that get a child, last first. Each is denied to the children after its own.
+    /// The candidates that get a child, last first. A candidate is not offered to the children
+    /// after its own.
     pub branches: Buffer<u32>,
     pivots: Buffer<Pivot>,
     candidate_words: Selection,
@@ -37,7 +38,7 @@ impl Node {
         words * size_of::<Word>() + 4 * examples.attributes()
     }
 
-    /// Becomes the empty set. Returns whether that has the support asked for.
+    /// Becomes the empty set. Returns whether the empty set has `min_support`.
     pub fn start(
         &mut self,
         examples: &Examples,

@@ -151,14 +151,14 @@ fn propositions_2_to_5_hold() {
         let (class, tests, good) = (case.class(), case.tests(), case.good());
         let (closed, irredundant) =
             (sets(class.hypotheses(false)), sets(class.irredundant_tests()));
-        // 2: an irredundant closed test is good.
+        // Proposition 2: an irredundant closed test is good.
         assert!(common(&closed, &irredundant).iter().all(|test| good.contains(test)));
-        // 3: the minimal hypotheses are the closed good tests.
+        // Proposition 3: the minimal hypotheses are the closed good tests.
         assert_eq!(sets(class.hypotheses(true)), common(&good, &closed));
-        // 4: a test inside a good test is good.
+        // Proposition 4: a test inside a good test is good.
         let inside_good = |test: &&BitSet| good.iter().any(|other| is_proper_subset(test, other));
         assert!(tests.iter().filter(inside_good).all(|test| good.contains(test)));
-        // 5: the general boundary of a version space is the irredundant good tests.
+        // Proposition 5: the general boundary of a version space is the irredundant good tests.
         let space = sorted(class.version_space(false).unwrap());
         if let [(Boundary::Max, _), min @ ..] = &space[..] {
             let min = Vec::from_iter(min.iter().map(|(_, test)| test.attributes.clone()));

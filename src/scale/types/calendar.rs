@@ -25,7 +25,7 @@ fn scaling(zone: &Value, spec: &mut ColumnSpec, parser: &mut dyn ValueParser) ->
     if let Some(zone) = zone.filter(|zone| !parser.is_zone(zone)) {
         return Err(invalid(&spec.name, format!("There is no time zone \"{zone}\".")));
     }
-    // The other types are local times already.
+    // Only `timestamptz` needs a zone: the other types are local times already.
     let zone = zone.filter(|_| spec.keys() == Ordered::TimestampTz).map(|zone| {
         // The server takes a word such as CET for an abbreviation, unless a colon marks it as a name.
         if zone.bytes().all(|it| it.is_ascii_alphabetic()) {
@@ -45,8 +45,8 @@ fn units_of(ordered: Ordered) -> impl Iterator<Item = Unit> {
     Unit::ALL.into_iter().filter(move |&unit| unit != Unit::Hour || ordered != Ordered::Date)
 }
 
-/// The calendar of the units that come round again within a column's dates, if any do. The others
-/// say only what the date says, and would carry that over to the same days of a later period.
+/// A calendar scale with the units that recur within a column's dates, if any do. A unit that does
+/// not recur only restates the date, and would apply its effect to the same days of a later period.
 pub fn recurring(Column { spec, cells }: &Column) -> Option<Scaling> {
     let ordered = spec.kind.ordered().filter(|it| it.has_calendar())?;
     let days = cells.present_keys().filter_map(|key| ordered.day(key));

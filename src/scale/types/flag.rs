@@ -4,7 +4,7 @@ use super::ScaleType;
 use crate::scale::Axis;
 use crate::table::{Kind, Ordered, Scalar, Scaling};
 
-/// The texts that are crosses. Each is read as the first, and any other as NULL.
+/// The texts that count as crosses. Each is read as the first of them, and any other text as NULL.
 pub const CROSSES: [&str; 6] = ["true", "1", "X", "x", "TRUE", "True"];
 
 pub const FLAG: ScaleType = ScaleType {

@@ -30,7 +30,7 @@ pub const BINS: ScaleType = ScaleType {
 };
 
 fn bin_count(column: &str, bins: &Value) -> Result<usize> {
-    // A float, so that any number that is too large is refused as such.
+    // Read as a float, so that a huge number is refused as too large and not as malformed.
     let bins: f64 = argument(column, bins)?;
     if bins < 2.0 || bins.fract() != 0.0 {
         Err(invalid(column, "The number of bins must be whole, and at least 2."))

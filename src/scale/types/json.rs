@@ -31,7 +31,7 @@ fn split<'t>(column: &'t Column, memory: &mut Reservation, control: &Control) ->
         }
     }
     let rows = column.cells.rows();
-    // Each path's leaves, as a row and a code in turn.
+    // Each path's leaves, as pairs of a row and a code.
     let by_path = Lists::gather(paths.len(), 2 * codes.len(), control, |lists| {
         for row in 0..rows {
             control.check()?;

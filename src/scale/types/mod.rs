@@ -23,7 +23,7 @@ use crate::table::{Cells, Column, ColumnSpec, Part, Result, Scaling};
 /// A part that fewer than one row in this many have keeps cells for those rows only.
 const LISTED: usize = 4;
 
-/// In the order in which messages list them.
+/// Every scale, in the order in which messages list them.
 pub const ALL: &[ScaleType] = &[
     nominal::NOMINAL,
     interval::INTERVAL,
@@ -43,25 +43,27 @@ pub const ALL: &[ScaleType] = &[
 /// What is particular to one scale.
 #[derive(Debug)]
 pub struct ScaleType {
-    /// As users write it, and as [`ColumnSpec::scale_name`] returns it.
+    /// The name as users write it, and as [`ColumnSpec::scale_name`] returns it.
     pub name: &'static str,
     pub fits: fn(&ColumnSpec) -> bool,
-    /// The name that `"scale"` takes for it. Scales that need an argument may share one, or lack it.
+    /// The name that the field `"scale"` takes for this scale. Scales that need an argument may
+    /// share such a name, or have none.
     pub family: Option<&'static str>,
     /// Checks the argument in `{name: argument}` for a column, before its type is known.
     pub check_argument: Option<fn(&str, &Value) -> Result<()>>,
-    /// The stored form, from the argument or `null`. It may change how the column is read.
+    /// Makes the stored form of the scale from the argument or `null`. It may change how the column
+    /// is read.
     pub scaling: fn(&Value, &mut ColumnSpec, &mut dyn ValueParser) -> Result<Scaling>,
     /// The axis, if it is not the learner's to choose.
     pub fixed_axis: Option<fn(&Variable, &Control) -> Result<Axis>>,
-    /// The variables of a column, if it is not one itself.
+    /// Splits a column into variables. `None` if the column is a single variable.
     pub split: Option<Split>,
-    /// How a row's cell reaches the column's features, if they cannot look it up as it is.
+    /// How a row's cell reaches the column's features, if they cannot look the cell up directly.
     pub reader: Option<MakeReader>,
 }
 
-/// In increasing order, each with [`Variable::listed`]. The column as a whole may be among them,
-/// without a part.
+/// A column's parts in increasing order, each with its cells and its [`Variable::listed`]. The
+/// whole column may be among them, as the part `None`.
 type Parts<'t> = Vec<(Option<Part>, Cow<'t, Cells>, Option<Vec<u32>>)>;
 type Split = for<'t> fn(&'t Column, &mut Reservation, &Control) -> Result<Parts<'t>>;
 type MakeReader = fn(&ColumnSpec, &[&Feature]) -> Box<dyn CellReader>;

@@ -31,7 +31,7 @@ fn scaling(given: &Value, spec: &mut ColumnSpec, parser: &mut dyn ValueParser) -
         for written in texts(&spec.name, above) {
             let written = written?;
             let parent = label(&written, spec, parser);
-            // Calling true "yes" names it anew, and is no cycle.
+            // A parent that is another spelling of its child, as "yes" is of true, is no cycle.
             if parent != child || written == *written_child {
                 known.push(parent);
             }

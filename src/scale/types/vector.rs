@@ -19,7 +19,8 @@ pub const VECTOR: ScaleType = ScaleType {
 fn split<'t>(column: &'t Column, memory: &mut Reservation, control: &Control) -> Result<Parts<'t>> {
     let (cells, mut parts) = (&column.cells, Parts::new());
     let mut longer = Vec::from_iter(0..cells.rows() as u32);
-    // Each turn takes the positions that the same rows have, a cache line of them at most.
+    // Each pass takes the next positions that the same rows have: at most 8, which is a cache line
+    // of keys.
     loop {
         let first = parts.len();
         longer.retain(|&row| cells.span(row as usize).len() > first);
@@ -45,7 +46,7 @@ fn split<'t>(column: &'t Column, memory: &mut Reservation, control: &Control) ->
 }
 
 struct Positions {
-    /// That of each feature.
+    /// The position that each feature reads.
     positions: Vec<usize>,
     lengths: Option<[u32; 2]>,
 }

@@ -22,7 +22,7 @@ fn scaling(name: &Value, spec: &mut ColumnSpec, parser: &mut dyn ValueParser) ->
         Some(name) => {
             parser.configuration(name).ok_or_else(|| invalid(&spec.name, unknown(name)))?
         }
-        // Not the session's, on which no model may depend.
+        // The default is fixed, since a model must not depend on the session's settings.
         None => CatalogName::built_in("english"),
     };
     (spec.kind, spec.reading) =
