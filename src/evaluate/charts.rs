@@ -6,10 +6,10 @@ use crate::runtime::{Control, Result};
 
 const MAX_CONFUSION_CELLS: usize = 400;
 const ROC_POINTS: f64 = 40.0;
-/// The shares of the rows, from the highest probability down, at which gains are kept and groups
-/// end. They are dense at the top, where rare events are.
+/// The cumulative shares of the rows, from the highest probability down, at which a group ends and
+/// its gain is kept. They are dense at the top, where rare events are.
 const SHARES: [f64; 13] = [0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0];
-/// The share of an event among fewer rows is mostly luck.
+/// The fewest rows of a group. The share of an event among fewer is mostly luck.
 const LEAST_GROUP: u64 = 20;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -21,16 +21,16 @@ pub struct Charts {
     /// For groups of rows: the mean probability, the share that came true, and the rows.
     /// For a quantity, the first two are the predicted and the true value.
     pub calibration: Vec<(f64, f64, u64)>,
-    /// By falling threshold. The last flags every row.
+    /// The gains by falling threshold. The last flags every row.
     pub gains: Vec<Gain>,
-    /// For a quantity: of all rows, and then of groups by rising prediction.
+    /// For a quantity: the residuals of all rows, and then of groups by rising prediction.
     pub residuals: Vec<Residuals>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Gain {
     pub threshold: f64,
-    /// The share of the rows.
+    /// The share of the rows that the threshold flags.
     pub flagged: f64,
     pub precision: f64,
     pub recall: f64,
@@ -91,7 +91,8 @@ fn thinned_roc(ranking: Ranking) -> Vec<(f64, f64)> {
     points
 }
 
-/// The calibration of each group of rows, and the gain of flagging it with those before it.
+/// The calibration of each group of rows, and the gain of flagging it together with the groups of
+/// higher probability.
 fn by_groups(ranking: Ranking) -> (Vec<(f64, f64, u64)>, Vec<Gain>) {
     let (mut calibration, mut gains, all) = (Vec::new(), Vec::new(), ranking.all());
     let (mut start, mut expected, mut rows) = (Cutoff::default(), 0.0, 0);

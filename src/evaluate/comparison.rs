@@ -6,7 +6,7 @@ use super::Outcomes;
 use crate::model::Decision;
 use crate::runtime::{Control, Result};
 
-/// Its means count each row by its weight, and are `None` without rows.
+/// The means count each row by its weight, and are `None` without rows.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Comparison {
     pub rows: u64,
@@ -15,12 +15,13 @@ pub struct Comparison {
     /// The mean value, or the mean probability of the class of interest if there is one.
     pub mean: Option<f64>,
     pub other_mean: Option<f64>,
-    /// Of a row's two values, or the probability that has moved from some classes to others.
+    /// The mean absolute difference of a row's two values, or the mean probability that has moved
+    /// from some classes to others.
     pub mean_difference: Option<f64>,
 }
 
 impl Comparison {
-    /// Both have classes, or both a quantity. Classes are matched by their names.
+    /// Both models must predict classes, or both a quantity. Classes are matched by their names.
     pub fn of(
         own: &Outcomes,
         other: &Outcomes,

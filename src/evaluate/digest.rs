@@ -8,7 +8,7 @@ pub fn digest32(bytes: &[u8]) -> u32 {
     xxh3_64(bytes) as u32
 }
 
-/// The same for a label in every database.
+/// A label's digest, which does not depend on the database's encoding.
 pub fn digest_label(label: &[u8]) -> u32 {
     digest_text(&String::from_utf8_lossy(label)) as u32
 }

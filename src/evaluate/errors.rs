@@ -7,14 +7,14 @@ use crate::objective::{Estimate, Measure, Metric, Objective, weighted_quantile};
 
 /// The groups of rows, by predicted value, that a calibration chart shows.
 const CALIBRATION_GROUPS: usize = 10;
-/// With fewer rows, a group's mean would give their values away.
+/// The fewest rows of a group. The mean of fewer would give their values away.
 const LEAST_GROUP: usize = 5;
 
 /// Weighted sums, which stay precise where the values are large and their spread is small.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub(super) struct ErrorSums {
     weight: f64,
-    /// Of the true values: their mean, and the sum of their squared distances from it.
+    /// The mean of the true values. `spread` is the sum of their squared distances from it.
     mean: f64,
     spread: f64,
     squared: f64,
@@ -64,7 +64,7 @@ impl Outcomes {
         self.mean_of_rows(self.values.len(), |row| of(self.values[row][0], self.values[row][1]))
     }
 
-    /// The weighted mean of a function of the first so many rows.
+    /// The weighted mean of a function of the first `rows` rows.
     pub fn mean_of_rows(&self, rows: usize, of: impl Fn(usize) -> f64) -> f64 {
         let sum: f64 = (0..rows).map(|row| self.weight(row) * of(row)).sum();
         sum / (0..rows).map(|row| self.weight(row)).sum::<f64>()
@@ -107,7 +107,8 @@ impl Outcomes {
         metrics
     }
 
-    /// Each is one less a ratio of two sums, whose error the delta method gives.
+    /// R² and D² with their standard errors. Each is 1 minus a ratio of two sums, whose error the
+    /// delta method gives.
     pub(super) fn scores_of_values(&self, metrics: &Metrics, objective: Objective) -> Vec<Score> {
         let score = |(metric, objective): (Metric, Objective)| {
             let value = metric.of(metrics)?;
@@ -128,8 +129,8 @@ impl Outcomes {
             .collect()
     }
 
-    /// For groups of rows by rising prediction: its mean, the true value that it estimates, and
-    /// the number of rows.
+    /// For groups of rows by rising prediction: the mean prediction, the true value that it
+    /// estimates, and the number of rows.
     pub(super) fn calibration_of_values(&self, objective: Objective) -> Vec<(f64, f64, u64)> {
         let mut rows: Vec<_> =
             self.values.iter().zip(0..).map(|(&it, row)| (it, self.weight(row))).collect();

@@ -5,7 +5,7 @@ use crate::model::{Method, Model};
 use crate::objective::Metric;
 
 impl Metric {
-    /// The one that a training reports.
+    /// The metric that a training reports.
     pub fn main(model: &Model) -> Self {
         match model.quantity {
             Some(quantity) => quantity.objective.metric(),

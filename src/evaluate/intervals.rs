@@ -13,22 +13,25 @@ const LEAST_ROWS: usize = 10;
 const MOST_ROWS: usize = 4096;
 const ROWS_PER_KNOT: usize = 100;
 const MOST_KNOTS: usize = 16;
-/// A reach ends where this share of the errors lies beyond it.
+/// A reach is the distance from the median error to the point beyond which this share of the errors
+/// lies.
 const TAIL: f64 = 0.1;
-/// The multiples are kept for these levels.
+/// The levels of coverage for which multiples are stored.
 const LEVELS: [f64; 11] = [0.0, 0.25, 0.5, 0.7, 0.8, 0.9, 0.95, 0.98, 0.99, 0.997, 0.999];
-/// A value that this share of the targets have, and none passes, is one that the target cannot pass.
+/// If this share of the targets equal the least or the greatest one, that value is taken as a bound
+/// of the target.
 const SHARE_AT_BOUND: f64 = 0.02;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Intervals {
-    /// By rising prediction.
+    /// The knots, by rising prediction.
     pub knots: Vec<Knot>,
-    /// For each of the levels, the multiples of the reach below and above.
+    /// For each of [`LEVELS`], the multiples of the reach below and above.
     pub multiples: Vec<(f64, f64)>,
     pub least: Option<f64>,
     pub most: Option<f64>,
-    /// Whether an interval must reach its prediction. That of a quantile far from the median need not.
+    /// Whether an interval must contain its prediction. It need not for a quantile other than the
+    /// median.
     pub is_central: bool,
     pub unit: ErrorUnit,
 }
@@ -36,14 +39,15 @@ pub struct Intervals {
 /// What errors are in proportion to.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct ErrorUnit {
-    /// Of the prediction: 0, 0.5 or 1.
+    /// The power of the prediction that errors grow with: 0, 0.5 or 1.
     pub power: f64,
-    /// A lower prediction counts as this.
+    /// Predictions below this floor count as the floor.
     pub floor: f64,
 }
 
 impl ErrorUnit {
-    /// The rows are sorted. The power is near the slope of the errors' logarithms on the predictions'.
+    /// `rows` are sorted by prediction. The power is the rounded slope of the errors' logarithms
+    /// against the predictions' logarithms.
     fn fitted(rows: &[Row], link: Link) -> Self {
         let positive = &rows[rows.partition_point(|it| it.predicted <= 0.0)..];
         let point = |part: &[Row]| {
@@ -62,7 +66,7 @@ impl ErrorUnit {
         if points.len() < 3 || !slope.is_finite() {
             return Self::default();
         }
-        // A sum of rules may come near 0 by chance, where its errors do not.
+        // A sum of rules may come near 0 by chance, without its errors doing so.
         let floor = if link == Link::Log { 0.0 } else { positive[positive.len() / 32].predicted };
         Self { power: ((2.0 * slope).round() / 2.0).clamp(0.0, 1.0), floor }
     }
@@ -157,7 +161,7 @@ impl Intervals {
             && knots.chain(self.multiples.iter().flat_map(|it| [it.0, it.1])).all(f64::is_finite)
     }
 
-    /// Both tails get the same share of the rows.
+    /// The multiples for each of [`LEVELS`]. Both tails get the same share of the rows.
     fn calibrate(&self, rows: &[Row]) -> Vec<(f64, f64)> {
         let total: f64 = rows.iter().map(|it| it.weight).sum();
         // Each error in reaches, with its share of the weight.
@@ -176,7 +180,8 @@ impl Intervals {
         };
         let sides = [side(&mut errors.iter(), -1.0), side(&mut errors.iter().rev(), 1.0)];
         let multiples = |level: f64| {
-            // A new row is one more, and the knots were fitted to these.
+            // The tails are narrowed to allow for the new row itself, and for the knots having been
+            // fitted to these rows.
             let tail =
                 (1.0 - level) / 2.0 * (1.0 - (1.0 + self.knots.len() as f64) / rows.len() as f64);
             let [below, above] = sides.each_ref().map(|side| multiple_at(side, tail).max(0.0));
@@ -217,7 +222,8 @@ impl Intervals {
     }
 }
 
-/// `side` has errors from the outermost on, each with the share of the weight beyond it.
+/// The multiple beyond which the share `tail` of the weight lies. `side` has the errors from the
+/// outermost inwards, each with the share of the weight beyond it.
 fn multiple_at(side: &[(f64, f64)], tail: f64) -> f64 {
     let next = side.partition_point(|it| it.1 < tail).min(side.len() - 1);
     if next == 0 {
@@ -229,7 +235,7 @@ fn multiple_at(side: &[(f64, f64)], tail: f64) -> f64 {
     outer.0 + ((tail - outer.1) / (inner.1 - outer.1)).min(1.0) * (inner.0 - outer.0)
 }
 
-/// The rows are sorted. Each knot also takes half of its neighbours' rows.
+/// `rows` are sorted by prediction. Each knot also takes half of its neighbours' rows.
 fn knots(rows: &[Row], unit: ErrorUnit) -> Vec<Knot> {
     let count = (rows.len() / ROWS_PER_KNOT).clamp(1, MOST_KNOTS);
     let knot = |index: usize| {

@@ -7,7 +7,7 @@ use super::{Claim, Outcomes, Ranking};
 use crate::model::Decision;
 use crate::runtime::{Control, Result};
 
-/// Log loss counts a probability below this as this.
+/// The floor of a probability in the log loss.
 const LEAST_PROBABILITY: f64 = 1e-15;
 
 /// A metric is `None` where it is undefined, as precision is when nothing is predicted positive.
@@ -35,7 +35,8 @@ pub struct Metrics {
     pub coverage: Option<f64>,
 }
 
-/// By class: the weight of the rows that have it, that were predicted to, and that are both.
+/// By class: the weight of the rows that have it, of those predicted to have it, and of those that
+/// are both.
 pub(super) struct ClassTally(Vec<[f64; 3]>);
 
 impl ClassTally {
@@ -78,7 +79,7 @@ impl ClassTally {
     }
 }
 
-/// Of a row whose true class had this probability.
+/// The log loss of a row whose true class had this probability.
 pub(super) fn log_loss(probability: f64) -> f64 {
     -libm::log(probability.max(LEAST_PROBABILITY))
 }

@@ -23,12 +23,12 @@ pub struct Outcomes {
     pub decisions: Vec<Decision>,
     /// Per row, a probability for each of the model's classes; empty unless it is `weighted`.
     pub probabilities: Vec<f64>,
-    /// For a quantity, in place of the above: each row's true and predicted value.
+    /// For a quantity, in place of classes and decisions: each row's true and predicted value.
     pub values: Vec<[f64; 2]>,
     pub objective: Option<Objective>,
-    /// Empty if all rows count alike.
+    /// Each row's weight. Empty if all rows count alike.
     pub weights: Vec<f64>,
-    /// Rows with one number share their luck. Empty if all are independent.
+    /// Each row's group, within which errors may be correlated. Empty if all rows are independent.
     pub groups: Vec<u32>,
 }
 
@@ -38,7 +38,7 @@ impl Outcomes {
         Self { classes: model.class_names(), objective, ..Self::default() }
     }
 
-    /// Of every row of a table that has the model's columns.
+    /// The outcomes of every row of a table that has the model's columns.
     pub fn of(model: &Model, table: &Table, control: &Control) -> Result<Self> {
         let _memory = control.reserve(table.rows * Self::bytes_per_row(model))?;
         let mut outcomes = Self::new(model);
@@ -79,8 +79,8 @@ impl Outcomes {
         self.weights.get(row).copied().unwrap_or(1.0)
     }
 
-    /// Predicts every row of a table that has the model's columns. Only one with a target gives metrics.
-    /// The caller reserves [`Self::bytes_per_row`].
+    /// Predicts every row of a table that has the model's columns. Metrics need a table with a
+    /// target. The caller reserves [`Self::bytes_per_row`].
     pub fn add(
         &mut self,
         model: &Model,
@@ -167,7 +167,7 @@ impl Outcomes {
         }
     }
 
-    /// The probabilities of a row.
+    /// The number of probabilities per row.
     fn width(&self) -> usize {
         self.probabilities.len() / self.decisions.len().max(1)
     }
@@ -223,7 +223,8 @@ impl Outcomes {
         self.decisions = self.probabilities.chunks(weights.len()).map(decide).collect();
     }
 
-    /// A row's probability of a class, or for a model that has none, whether it decided for it.
+    /// A row's probability of a class. Without probabilities: 1 if the decision is that class, and
+    /// otherwise 0.
     pub(super) fn claim(&self, row: usize, class: usize) -> f64 {
         match self.probabilities.is_empty() {
             true => f64::from(self.decisions[row].class() == Some(class)),

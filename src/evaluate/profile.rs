@@ -20,9 +20,10 @@ const LABEL_BINS: usize = 20;
 const MAX_LABELS: usize = 10_000;
 /// The commonest words get a profile each.
 const WORDS: usize = 100;
-/// The profile of a detail is made from about so many rows, since a vector has hundreds.
+/// About how many rows the profile of a detail is made from. They are few, since a vector has
+/// hundreds of details.
 const DETAIL_ROWS: usize = 4096;
-/// The details of one column that drift names.
+/// The most details of one column that drift names.
 const DETAILS_SHOWN: usize = 10;
 /// Stands in for an empty bin's share, whose logarithm is infinite.
 const LEAST_SHARE: f64 = 1e-4;
@@ -58,7 +59,7 @@ impl Default for Bins {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Labels {
-    /// From the most frequent down.
+    /// The digests of the labels, from the most frequent down.
     pub digests: Vec<u32>,
     pub complete: bool,
 }
@@ -68,8 +69,8 @@ pub struct Drift {
     /// The population stability index.
     pub psi: Option<f64>,
     pub null_share: Option<f64>,
-    /// The share of rows with a label that training never saw, or a key outside its range. Rare
-    /// values of the training look like these, so as many as it had are not counted.
+    /// The share of rows with a label that training never saw, or a key outside its range.
+    /// Training's own rare values look unseen too, so their share is subtracted.
     pub unseen_share: Option<f64>,
 }
 
@@ -155,7 +156,8 @@ impl Tally<'_> {
         let details = self.details.iter().map(|(detail, it)| (detail.name(column), it.drift()));
         let (mut drifts, mut whole) = (Vec::from_iter(details), self.drift());
         drifts.sort_by(|a, b| b.1.psi.unwrap_or(0.0).total_cmp(&a.1.psi.unwrap_or(0.0)));
-        // What a model knows only by its parts has moved as far as any of them.
+        // A column that the model knows only by its parts takes the drift of the part that moved
+        // most.
         if let Some((_, most)) =
             drifts.first().filter(|_| spec.scaling.has_parts_only() || spec.is_order)
         {
@@ -286,7 +288,7 @@ fn quantiles(ordered: Ordered, keys: &[i64], nulls: &NullRows) -> Vec<i64> {
         return Vec::new();
     };
     sample.sort_unstable();
-    // A key above `low` and at most `high` that gives neither away.
+    // A key above `low` and at most `high` that reveals neither of them.
     let between = |low: i64, high: i64| match ordered.round_cut(low, high) {
         cut if cut == high && low + 1 < high => roundest_key(low, high),
         cut => cut,
@@ -302,7 +304,8 @@ fn quantiles(ordered: Ordered, keys: &[i64], nulls: &NullRows) -> Vec<i64> {
     let places = (1..QUANTILES).map(|part| part * sample.len() / QUANTILES);
     let mut cuts: Vec<i64> = places.filter_map(|at| cut_above(sample[at])).collect();
     cuts.dedup();
-    // The range ends where enough rows share a value, or else just outside the third from the end.
+    // The range ends at a value that enough rows share, or else just outside the third most extreme
+    // value.
     let [low, high] = [lowest, highest].map(|few| few[SHARED_BY - 1]);
     let least = lowest.into_iter().rfind(|&it| it < low).map_or(low, |it| between(it, low));
     let most = highest.into_iter().rfind(|&it| it > high).map_or(high, |it| between(high, it) - 1);
@@ -318,7 +321,7 @@ fn roundest_key(low: i64, high: i64) -> i64 {
     last >> zeros << zeros
 }
 
-/// The least keys in increasing order, if there are enough.
+/// The [`SHARED_BY`] least keys in increasing order, if there are that many.
 fn least_few(mut keys: impl Iterator<Item = i64>) -> Option<[i64; SHARED_BY]> {
     let mut few: [i64; SHARED_BY] =
         keys.by_ref().take(SHARED_BY).collect::<Vec<_>>().try_into().ok()?;

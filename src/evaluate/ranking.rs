@@ -31,7 +31,7 @@ impl Claim {
         self.signed_weight.abs()
     }
 
-    /// The weight is part of it, so that sums do not depend on the order of the rows.
+    /// The sort key. It includes the weight, so that sums do not depend on the order of the rows.
     fn order(&self) -> i128 {
         i128::from(self.key) << 64 | i128::from(self.signed_weight.to_bits())
     }
@@ -54,7 +54,7 @@ impl Cutoff {
         ratio(self.positives, self.flagged())
     }
 
-    /// `all` flags every row.
+    /// `all` is the cut-off that flags every row.
     pub fn recall(self, all: Self) -> Option<f64> {
         ratio(self.positives, all.positives)
     }
@@ -79,7 +79,7 @@ impl<'a> Ranking<'a> {
         self.0.chunk_by(|a, b| a.key == b.key).rev()
     }
 
-    /// One for each distinct score, from the highest down.
+    /// A cut-off for each distinct score, from the highest down.
     pub fn cutoffs(self) -> impl Iterator<Item = Cutoff> + 'a {
         let mut cutoff = Cutoff::default();
         self.ties().map(move |ties| {
@@ -97,7 +97,7 @@ impl<'a> Ranking<'a> {
         self.cutoffs().last().unwrap_or_default()
     }
 
-    /// The first cut-off to reach each of so many equal shares of the weight. Ties stay together.
+    /// The first cut-off to reach each of `steps` equal shares of the weight. Ties stay together.
     pub fn steps(self, steps: u32) -> impl Iterator<Item = Cutoff> + 'a {
         // Keeps rounding from hiding that a share has been reached.
         const SLACK: f64 = 1.0 + 1e-12;

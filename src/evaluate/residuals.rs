@@ -5,12 +5,13 @@ use crate::objective::weighted_quantile;
 
 const QUANTILES: [f64; 5] = [0.1, 0.25, 0.5, 0.75, 0.9];
 const MOST_GROUPS: usize = 10;
-/// With fewer rows, the outer quantiles would be the errors of the most unusual rows.
+/// The fewest rows of a group. With fewer, the outer quantiles would be the errors of the most
+/// unusual rows.
 const LEAST_GROUP: usize = 30;
 /// More rows would not change a chart.
 const ENOUGH_ROWS: usize = 20_000;
 
-/// Of a group of rows.
+/// The spread of the errors in a group of rows.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Residuals {
     /// The mean prediction.
@@ -39,7 +40,8 @@ impl Residuals {
 }
 
 impl Outcomes {
-    /// Of all rows, and then of equal groups by rising prediction, as far as there are enough rows.
+    /// The residuals of all rows, and then of equal groups by rising prediction, as far as there
+    /// are enough rows.
     pub(super) fn residuals(&self) -> Vec<Residuals> {
         let some = self.values.iter().enumerate().step_by((self.values.len() / ENOUGH_ROWS) | 1);
         let mut rows =
@@ -50,7 +52,8 @@ impl Outcomes {
         rows.sort_by(|a, b| a[0].total_cmp(&b[0]));
         let groups = MOST_GROUPS.min(rows.len() / LEAST_GROUP);
         let mut residuals = Vec::from_iter((groups > 0).then(|| Residuals::of(&rows)));
-        // Rows with one prediction stay together, as their order may follow the truth.
+        // Rows with equal predictions stay in one group, as their order may depend on the true
+        // value.
         let (mut start, mut end) = (0, 0);
         for ties in rows.chunk_by(|a, b| a[0] == b[0]).filter(|_| groups > 1) {
             end += ties.len();

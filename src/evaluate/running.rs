@@ -16,10 +16,12 @@ use crate::table::ordered::plain_decimal;
 /// Fewer claims take too little memory to be worth joining.
 const FEW_CLAIMS: usize = 1 << 12;
 
-/// A few labels are about as large as the rest of the state, which its owner counts.
+/// The bytes of labels that are not claimed from the budget. They are about as many as the rest of
+/// the state has, which its owner counts.
 const FEW_LABELS_BYTES: usize = 1024;
 
-/// Each of its three parts gives the metrics that it can, unless a row has ruled the part out.
+/// The state of an aggregate of metrics. Each of `errors`, `scores` and `labels` gives the metrics
+/// that it can, and is `None` once the types or a row have ruled it out.
 pub struct Running {
     rows: u64,
     errors: Option<ErrorSums>,
@@ -31,7 +33,7 @@ pub struct Running {
 #[derive(Default)]
 struct Scores {
     claims: Buffer<Claim>,
-    /// How many were left when ties were last joined.
+    /// How many claims were left when ties were last joined.
     joined: usize,
 }
 
@@ -94,7 +96,7 @@ impl Running {
         })
     }
 
-    /// Once for each row, before its numbers, its labels or both.
+    /// Call this once for each row, before adding its numbers, its labels or both.
     #[inline(always)]
     pub fn count_row(&mut self) {
         self.rows += 1;
@@ -133,12 +135,13 @@ impl Running {
         self.labels = None;
     }
 
-    /// The scores that [`Self::join_ties`] and [`Self::metrics`] have to sort.
+    /// The number of scores that [`Self::join_ties`] and [`Self::metrics`] have to sort.
     pub fn scores(&self) -> usize {
         self.scores.as_ref().map_or(0, |scores| scores.claims.len())
     }
 
-    /// Joining ties whenever this holds bounds the memory by the number of distinct scores.
+    /// Whether it is time for [`Self::join_ties`]. Joining them then bounds the memory by the
+    /// number of distinct scores.
     #[inline(always)]
     pub fn has_grown(&self) -> bool {
         self.scores.as_ref().is_some_and(|it| it.claims.len() >= FEW_CLAIMS.max(4 * it.joined))
@@ -181,7 +184,7 @@ impl Running {
         })
     }
 
-    /// `classes` are those of [`Self::labels`].
+    /// `classes` must be made from [`Self::labels`].
     pub fn metrics(&mut self, classes: &Classes, control: &Control) -> Result<Metrics> {
         let mut metrics = Metrics { rows: self.rows, ..Metrics::default() };
         if let Some(Scores { claims, .. }) = &mut self.scores {
@@ -229,7 +232,8 @@ fn truth_value(name: &[u8]) -> Option<&'static [u8]> {
 }
 
 impl Classes {
-    /// That of `true`, if all are truth values. Where no row has it, it is one past the last.
+    /// The class of `true`, if all classes are truth values. If no row has it, it is one past the
+    /// last class.
     fn positive(&self) -> Option<usize> {
         let truths: Vec<_> = self.names.iter().map(truth_value).collect::<Option<_>>()?;
         let is_two = truths.len() < 2 || truths.len() == 2 && truths[0] != truths[1];
@@ -273,7 +277,8 @@ impl Labels {
     }
 }
 
-/// An event is predicted where it is the likelier outcome.
+/// Fills in the metrics of scores that are probabilities. An event is predicted where it is the
+/// likelier outcome.
 fn of_probabilities(claims: &[Claim], metrics: &mut Metrics, control: &Control) -> Result<()> {
     let (mut tally, mut loss, mut total) = (ClassTally::new(2), 0.0, 0.0);
     for claim in claims {

@@ -11,12 +11,13 @@ pub struct Score {
     pub value: f64,
     /// One standard error.
     pub error: f64,
-    /// What guessing gets, for the main metrics. It decides as many rows as the model does.
+    /// The value that guessing gets in the main metrics, if it decides as many rows as the model
+    /// does.
     pub baseline: f64,
 }
 
-/// Wilson's interval for a share, which stays between 0 and 1. `pull` is the square of the standard
-/// errors that it reaches, divided by the rows.
+/// Wilson's interval for a share, which stays between 0 and 1. `pull` is z² / n, for an interval of
+/// z standard errors and n rows.
 pub fn likely_shares(share: f64, pull: f64) -> [f64; 2] {
     let reach = (pull * (share * (1.0 - share) + pull / 4.0)).sqrt();
     [-reach, reach].map(|side| (share + pull / 2.0 + side) / (1.0 + pull))
@@ -35,7 +36,8 @@ impl Metric {
 }
 
 impl Outcomes {
-    /// The scores that these rows define. `metrics` are theirs, for the class `positive`.
+    /// The scores that these rows define. `metrics` must come from the same rows, for the class
+    /// `positive`.
     pub fn scores(&self, metrics: &Metrics, positive: Option<usize>) -> Vec<Score> {
         let scores = match self.objective {
             Some(objective) => self.scores_of_values(metrics, objective),
@@ -44,14 +46,15 @@ impl Outcomes {
         scores.into_iter().filter(|it| it.value.is_finite() && it.error.is_finite()).collect()
     }
 
-    /// Scores of one class compare only if it is the same class, so `positive` is a name.
+    /// The scores for the class named `positive`. It is given by name, since two models may number
+    /// their classes differently.
     pub fn scores_for(&self, positive: Option<&str>, control: &Control) -> Result<Vec<Score>> {
         let class = positive.and_then(|name| self.class_named(name));
         Ok(self.scores(&self.metrics(class, control)?, class))
     }
 
-    /// The mean of the log loss, the absolute error or else of wrong decisions, and its standard error.
-    /// None of these follows a few wild rows as a squared error does.
+    /// The mean of the log loss, the absolute error or else of wrong decisions, and its standard
+    /// error. Unlike a squared error, none of these is dominated by a few outliers.
     pub fn plain_loss(&self) -> [f64; 2] {
         let loss = |row: usize| match self.values.get(row) {
             Some([actual, predicted]) => (actual - predicted).abs(),
@@ -89,7 +92,8 @@ impl Outcomes {
             self.weight(row) * (miss(row) - misses / total) / total
         });
         let design_effect = if alone > 0.0 { grouped / alone } else { 1.0 };
-        // One over the rows that a mean over the classes rests on, and the same for a single class.
+        // The inverse of the effective number of rows: for a mean over the classes, and for a
+        // single class.
         let of_mean = design_effect * inverse_sizes().sum::<f64>() / (classes * classes);
         let of_class = if positive.is_some() { classes * classes * of_mean } else { of_mean };
         let undecided = (metrics.undetermined + metrics.contradictory) as f64 / metrics.rows as f64;
@@ -120,7 +124,8 @@ impl Outcomes {
         let sums = || {
             terms.chunk_by(|a, b| a.0 == b.0).map(|group| group.iter().map(|it| it.1).sum::<f64>())
         };
-        // Few groups tell their spread poorly, as in Student's distribution.
+        // Few groups give a poor estimate of their spread, so it is widened as in Student's
+        // distribution.
         let caution = 1.0 + 6.0 / sums().count().max(1) as f64;
         [alone, alone.max(caution * sums().map(|sum| sum * sum).sum::<f64>())]
     }

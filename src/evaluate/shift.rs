@@ -1,4 +1,4 @@
-//! The shares of a column's values that a profile knows, then and now.
+//! The shares of a column's values that a profile knows, in training and now.
 
 use super::digest::digest_label;
 use super::{Bins, Labels, Profile};
@@ -13,9 +13,9 @@ pub enum Portion {
     NewLabels(Option<String>),
     /// Keys outside the first range. The second is the range that the column has now.
     Outside(Ordered, [i64; 2], [i64; 2]),
-    /// Vectors of another length.
+    /// Vectors of a length that training never met.
     NewLengths,
-    /// A profile holds only digests, so a label that is gone has no name.
+    /// One label. A profile holds only digests, so a label that is gone has no name.
     Label(Option<String>),
     Below(Ordered, i64),
 }
@@ -23,15 +23,16 @@ pub enum Portion {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Shift {
     pub column: String,
-    /// The position of a vector.
+    /// The position, if the shift concerns one position of a vector.
     pub detail: Option<Detail>,
     pub portion: Portion,
     pub was: f64,
     pub now: f64,
-    /// The values that `was` and `now` are shares of.
+    /// The numbers of values that `was` and `now` are shares of.
     pub counted: [f64; 2],
-    /// The larger of the two shares of values that differ from the commonest one, be that NULL or a
-    /// default. A column that is 0 in most rows says all that it has to say in these.
+    /// The share of values that differ from the commonest one, be that NULL or a default: the
+    /// larger of the share in training and now. In a column that is mostly 0, only these values
+    /// carry information.
     pub varied: f64,
 }
 
@@ -42,7 +43,7 @@ impl Shift {
 }
 
 impl Profile {
-    /// The plainest causes come first.
+    /// How `column` differs from the profile, with the simplest causes first.
     pub fn shifts(&self, column: &Column) -> Vec<Shift> {
         let mut shifts = self.shifts_of_whole(column, &column.spec.name, None);
         for it in self.details.iter().filter(|it| matches!(it.detail, Detail::Position(_))) {
@@ -93,7 +94,8 @@ impl Profile {
                     portions.extend(cuts.iter().zip(1..null).map(below));
                 }
             }
-            // A key that no rule reads, such as the time of a load, would count as much as any other.
+            // JSON is skipped: a key that no rule reads, such as the time of a load, would count as
+            // much as any other.
             _ if column.spec.kind.is_json() => {}
             (Bins::Labels(Labels { digests, .. }), cells) => {
                 let labels = shared_labels(column);
@@ -123,7 +125,7 @@ impl Profile {
     }
 }
 
-/// From the lowest to the highest key that enough rows reach for it to be shown.
+/// The range of the keys, without extremes that too few rows reach to be shown.
 fn usual_range(column: &Column) -> Option<[i64; 2]> {
     match Bins::of_keys(column) {
         Bins::Quantiles(marks) => Some([*marks.first()?, *marks.last()?]),

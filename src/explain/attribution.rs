@@ -1,4 +1,4 @@
-//! A model's premises taken apart into conditions, each with the part of the rows that meet it.
+//! A model's premises taken apart into conditions, each with the share of the rows that meet it.
 //! Importance, effects and reasons are all worked out from these.
 
 use std::cell::OnceCell;
@@ -20,7 +20,7 @@ use crate::table::{Detail, Part};
 pub struct Cause {
     pub column: usize,
     pub detail: Option<Detail>,
-    /// All that read the value.
+    /// All the features that read the value.
     pub features: Range<usize>,
     pub item: Option<u32>,
     pub(super) conditions: Range<usize>,
@@ -50,39 +50,41 @@ pub(super) struct Condition {
     pub cause: usize,
     /// Features of the cause, each with its tests.
     pub parts: Vec<(usize, Vec<Test>)>,
-    /// The part of the training rows that meet it.
+    /// The share of the training rows that meet the condition.
     pub share: f64,
 }
 
 pub(super) struct Premise {
     pub conditions: Vec<u32>,
-    /// The part of the training rows that meet them all.
+    /// The share of the training rows that meet all the conditions.
     pub coverage: f64,
 }
 
 pub struct Attribution {
-    /// In the order of the features.
+    /// The causes, in the order of the features.
     pub(super) causes: Vec<Cause>,
-    /// In the order of the causes.
+    /// The conditions, in the order of their causes.
     pub(super) conditions: Vec<Condition>,
-    /// One for each hypothesis.
+    /// The premise of each hypothesis.
     pub(super) premises: Vec<Premise>,
-    /// For each of the model's first hypotheses that are slopes, its cause. One without conditions comes last.
+    /// The cause of each slope, in the order of the model's first hypotheses, which are its slopes.
+    /// A slope's cause that has no conditions comes last in `causes`.
     pub(super) causes_of_slopes: Vec<usize>,
-    /// For each feature, the part of the training rows at each level.
+    /// For each feature, the share of the training rows at each level.
     pub(super) shares: Vec<Vec<f64>>,
-    /// As [`Census::groups`] gives them.
+    /// The counts of groups of labels, as [`Census::groups`] gives them.
     groups: HashMap<usize, Vec<u64>>,
 }
 
 impl Attribution {
-    /// For a model that was just trained, in the room that its training has left.
+    /// Without a memory budget: for a model that was just trained, whose training has freed enough
+    /// memory.
     pub fn new(model: &Model, census: &Census) -> Self {
         Self::within(model, census, &Control::unlimited()).expect("nothing stops it")
     }
 
     pub fn within(model: &Model, census: &Census, control: &Control) -> Result<Self> {
-        /// A distinct condition, while it is in the map and in the list.
+        /// The bytes of a distinct condition, while it is both in the map and in the list.
         const CONDITION_BYTES: usize = 256;
         let mut memory = control.reserve(24 * model.scale.attributes().len())?;
         let (scale, rows, shares) = (&model.scale, model.rows(), census.shares(model));
@@ -151,13 +153,13 @@ impl Attribution {
         Ok(Self { causes, conditions, premises, causes_of_slopes, shares, groups })
     }
 
-    /// Of a cause that has several features.
+    /// The partition of the rows by a cause that has several features.
     pub(super) fn blocks(&self, scale: &Scale, cause: &Cause) -> Vec<Block> {
         let counts = self.groups.get(&cause.features.start).map_or(&[][..], Vec::as_slice);
         partition(scale, cause.features.clone(), &self.shares, counts)
     }
 
-    /// Roughly its memory.
+    /// Roughly the memory that the attribution holds.
     pub fn bytes(&self) -> usize {
         let of_premises = self.premises.iter().map(|it| 48 + 4 * it.conditions.capacity());
         let of_shares = self.shares.iter().map(|it| 40 + 8 * it.len());

@@ -10,9 +10,10 @@ use crate::runtime::{self, Control, checkpoint};
 use crate::scale::{Attribute, Axis, Feature, Nulls, Test, Variable, Variables};
 use crate::table::{Cells, Table};
 
-/// Weights are kept as so many parts of a total that is not kept, so none can be read back.
+/// Weights are stored as millionths of their total. The total is not stored, so no row's weight can
+/// be read back.
 const PARTS: f64 = 1e6;
-/// The mean weight of the rows that a premise covers is taken from about so many rows.
+/// About how many rows are sampled to estimate the weight that each premise covers.
 const WEIGHED_ROWS: usize = 1 << 12;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -22,14 +23,15 @@ pub enum Census {
     Percentages(Vec<u8>),
 }
 
-/// Rows or, if they have weights, [`PARTS`] of their weight.
+/// Counts of rows or, if the rows have weights, of [`PARTS`] of their total weight.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Counts {
-    /// For each feature, those of each level. A row of a set also counts for each of its items.
+    /// For each feature, the count of each level. A row of a set also counts for each of its items.
     pub levels: Vec<Vec<u64>>,
-    /// For each column or path with several features of labels, the same of its groups of labels.
+    /// For each column or path with several features of labels, the count of each group of labels.
     pub groups: Vec<Vec<u64>>,
-    /// With weights, those of each hypothesis in the order of the ids. Its support counts rows.
+    /// With weights: the count that each hypothesis covers, in the order of the ids. A hypothesis's
+    /// support cannot serve, since it counts rows.
     pub premises: Vec<u64>,
 }
 
@@ -40,7 +42,7 @@ impl Default for Census {
 }
 
 impl Census {
-    /// `weights` has one for each row of the table, or none.
+    /// `weights` has a weight for each row of the table, or is empty.
     pub fn take(
         model: &Model,
         table: &Table,
@@ -87,7 +89,8 @@ impl Census {
         counted_runs(&model.scale).map(|run| run.start).zip(groups.iter().cloned()).collect()
     }
 
-    /// For each feature, the part of the rows at each level. NULL counts as itself.
+    /// For each feature, the share of the rows at each level. NULL counts at its own level, not at
+    /// the one that it is scored as.
     pub(super) fn shares(&self, model: &Model) -> Vec<Vec<f64>> {
         let features = model.scale.features();
         let amounts: Vec<Vec<f64>> = match self {
@@ -107,7 +110,7 @@ impl Census {
             .collect()
     }
 
-    /// The part of the rows on which a hypothesis fires, of `rows` in all.
+    /// The share of the rows on which a hypothesis fires, of `rows` in all.
     pub(super) fn coverage(&self, hypothesis: &Hypothesis, rows: f64) -> f64 {
         let weighed = match self {
             Self::Counts(counts) => counts.premises.get((hypothesis.id as usize).wrapping_sub(1)),
@@ -167,7 +170,8 @@ fn weigh_premises(
     Ok(model.hypotheses.iter().zip(sums).map(parts).collect())
 }
 
-/// Where nothing is known, all ordinary levels are taken to be as common.
+/// Turns a feature's amounts by level into shares. If they are unknown, all ordinary levels are
+/// taken to be equally common.
 fn normalised(feature: &Feature, mut amounts: Vec<f64>) -> Vec<f64> {
     let (other, is_set) = (feature.other_level() as usize, matches!(feature.axis, Axis::Set(_)));
     let total = |amounts: &[f64]| amounts[if is_set { other } else { 0 }..].iter().sum::<f64>();
@@ -184,7 +188,8 @@ fn normalised(feature: &Feature, mut amounts: Vec<f64>) -> Vec<f64> {
 struct Estimates<'a> {
     model: &'a Model,
     percentages: &'a [u8],
-    /// Those that are the whole premise of a hypothesis, whose support gives them exactly.
+    /// The shares of the attributes that are the whole premise of a hypothesis, whose support gives
+    /// them exactly.
     exact: HashMap<Attribute, f64>,
 }
 

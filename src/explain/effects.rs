@@ -13,22 +13,24 @@ use crate::runtime::{Control, Reservation, Result, checkpoint};
 use crate::scale::{Axis, Feature};
 use crate::table::{Kind, Scalar, Scaling};
 
-/// Scores are log odds for two classes, and logarithms with the Poisson loss.
+/// A model's effects on its scores. Scores are log odds for two classes, and logarithms with the
+/// log link.
 pub struct Effects<'a> {
-    /// The class of each score: of two classes only that of interest, and otherwise all.
+    /// The class of each score: the class of interest if there are two, and otherwise every class.
     pub classes: Vec<usize>,
     /// The mean of each score over the training rows, without the slopes.
     pub averages: Vec<f64>,
-    /// Whether the model is additive. A row's score is then the average and the effects of its bins.
+    /// Whether the model is additive. A row's score is then the average plus the effects of its
+    /// bins.
     pub is_exact: bool,
     /// The index of each hypothesis that is a slope, and what a unit of its distance adds to the one score.
     pub slopes: Vec<(usize, f64)>,
-    /// In the order of the columns.
+    /// The effects, in the order of the columns.
     pub list: Vec<Effect<'a>>,
     _memory: Reservation,
 }
 
-/// Every row is in one of the bins.
+/// The effect of one column or cause, bin by bin. Every row is in exactly one bin.
 pub struct Effect<'a> {
     pub column: usize,
     /// `None` for an additive model's rule on several words, items or parts of the column.
@@ -40,9 +42,9 @@ pub struct Effect<'a> {
 
 pub struct Bin {
     pub selection: Selection,
-    /// The part of the training rows, which may be 0.
+    /// The share of the training rows in the bin, which may be 0.
     pub share: f64,
-    /// One for each score.
+    /// The bin's effect on each score.
     pub effects: Vec<f64>,
 }
 
@@ -59,14 +61,14 @@ type Gains = Vec<(usize, f64)>;
 
 /// What a cause's conditions add to each score.
 struct Sums {
-    /// For each of its features and each level, from the conditions on that feature alone.
+    /// For each feature of the cause and each level: what the conditions on that feature alone add.
     of_levels: Vec<Vec<Vec<f64>>>,
-    /// Over the training rows, from all conditions.
+    /// The mean over the training rows of what all the conditions add.
     means: Vec<f64>,
 }
 
 impl Attribution {
-    /// For the `weighted` method.
+    /// The effects of a model of the `weighted` method.
     pub fn effects(&self, model: &Model, control: &Control) -> Result<Effects<'_>> {
         let of_interest = model.class_of_interest().filter(|_| model.classes.len() == 2);
         let classes = of_interest.map_or(Vec::from_iter(0..model.classes.len()), |it| vec![it]);

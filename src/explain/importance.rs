@@ -17,7 +17,8 @@ use crate::runtime::{checkpoint, random};
 use crate::scale::{Axis, Scale};
 
 const ROWS: usize = 1024;
-/// A premise that fewer simulated rows would meet counts by itself, with the training rows that it covers.
+/// A premise that fewer simulated rows than this would meet, or fail, is not simulated. It is
+/// counted on its own, from the training rows that it covers.
 const LEAST_ROWS: f64 = 8.0;
 
 type Rows = [u64; ROWS / 64];
@@ -139,7 +140,8 @@ impl Attribution {
     }
 }
 
-/// Of the training rows. A quantity is like one of two classes, of which the other has no rules.
+/// Each class's share of the training rows. A quantity counts as one of two equal classes, of which
+/// the other has no rules.
 fn class_shares(model: &Model) -> Vec<f64> {
     match &model.classes[..] {
         [_] => vec![0.5],
@@ -150,7 +152,7 @@ fn class_shares(model: &Model) -> Vec<f64> {
     }
 }
 
-/// Without a branch for each row, so that it becomes vector instructions.
+/// Adds `amount` to the shifts of `rows`. There is no branch per row, so that the loop vectorises.
 fn add(shifts: &mut [f32; ROWS], rows: &Rows, amount: f32) {
     let halves = rows.iter().flat_map(|&word| [word as u32, (word >> 32) as u32]);
     for (shifts, half) in shifts.as_chunks_mut::<32>().0.iter_mut().zip(halves) {
@@ -160,7 +162,8 @@ fn add(shifts: &mut [f32; ROWS], rows: &Rows, amount: f32) {
     }
 }
 
-/// Only differences between classes count, and each class as much as it has rows.
+/// The mean distance that scores move. Only differences between classes count, and each class
+/// counts by its share of the rows.
 fn mean_distance(shifts: &BTreeMap<usize, Shifts>, classes: &[f64]) -> f64 {
     let mut centres = [0.0; ROWS];
     for (&class, shifts) in shifts {

@@ -12,7 +12,7 @@ use crate::table::Part;
 /// Features by their increasing indexes, each with a level.
 type NamedLevels = Vec<(usize, u32)>;
 
-/// The features in runs that read the same value. One of numbers ends its run.
+/// The features in runs that read the same value. A feature of numbers ends its run.
 pub fn runs(scale: &Scale) -> impl Iterator<Item = Range<usize>> {
     let reads_same = |a: &Feature, b: &Feature| match (&a.part, &b.part, &b.axis) {
         _ if a.column != b.column || !has_labels(a) => false,
@@ -25,7 +25,8 @@ pub fn runs(scale: &Scale) -> impl Iterator<Item = Range<usize>> {
     })
 }
 
-/// The runs whose groups of labels no one feature counts.
+/// The runs with several features of labels. Their groups of labels need counts of their own in the
+/// census.
 pub fn counted_runs(scale: &Scale) -> impl Iterator<Item = Range<usize>> {
     runs(scale).filter(|run| run.len() > 1 && has_labels(&scale.features()[run.start + 1]))
 }
@@ -34,7 +35,7 @@ fn has_labels(feature: &Feature) -> bool {
     matches!(feature.axis, Axis::Nominal(_) | Axis::Order(_))
 }
 
-/// Each label that the features of a run know, with its levels in those that know it.
+/// Each label that the features of a run know, with its level in each feature that knows it.
 pub fn levels_by_label<'a>(
     run: impl Iterator<Item = (usize, &'a Feature)>,
 ) -> BTreeMap<&'a str, NamedLevels> {
@@ -48,7 +49,8 @@ pub fn levels_by_label<'a>(
     levels
 }
 
-/// The labels that no feature of the run tells apart, by their levels in those that know them.
+/// The groups of labels that no feature of the run tells apart, keyed by their levels in the
+/// features that know them.
 fn groups(scale: &Scale, run: Range<usize>) -> BTreeMap<NamedLevels, Vec<String>> {
     let levels = levels_by_label(run.map(|index| (index, &scale.features()[index])));
     let mut groups = BTreeMap::<_, Vec<String>>::new();
@@ -69,9 +71,9 @@ pub fn feature_of_groups(scale: &Scale, run: Range<usize>) -> Feature {
 /// Rows that are at the same level in each feature of a run.
 pub struct Block {
     pub selection: Selection,
-    /// The part of the training rows.
+    /// The share of the training rows in the block.
     pub share: f64,
-    /// The other features are at their [`foreign_level`].
+    /// The block's level in some features. In the others it is at their [`foreign_level`].
     pub levels: NamedLevels,
 }
 
@@ -80,7 +82,8 @@ pub fn foreign_level(feature: &Feature) -> u32 {
     if has_labels(feature) { feature.other_level() } else { feature.null_level() }
 }
 
-/// The level in `feature`, which has this index, of a value with some known `levels`.
+/// The level of a value in `feature`, whose index is `index`: the one in `levels`, or else the
+/// [`foreign_level`].
 pub fn level_among(levels: &NamedLevels, index: usize, feature: &Feature) -> u32 {
     let found = levels.binary_search_by_key(&index, |it| it.0);
     found.map_or(foreign_level(feature), |it| levels[it].1)
@@ -131,7 +134,7 @@ pub fn partition(
         true => counts[counts.len() - 1] as f64 / total,
         false => shares[feature][features[feature].null_level() as usize],
     };
-    // Estimates may come to more than all rows, and sums leave dust.
+    // Estimated shares may add up to more than 1, and sums have rounding errors.
     let given: f64 = blocks.iter().map(|it| it.share).sum();
     let rest = 1.0 - missing - given;
     if rest < -1e-9 {
@@ -144,8 +147,8 @@ pub fn partition(
     blocks
 }
 
-/// Estimates by iterative proportional fitting to the shares of each feature's levels. They are
-/// exact where only one feature has labels.
+/// Estimates the shares of groups of labels, by iterative proportional fitting to the shares of
+/// each feature's levels. The estimates are exact where only one feature has labels.
 fn fitted_shares(groups: &BTreeMap<NamedLevels, Vec<String>>, shares: &[Vec<f64>]) -> Vec<f64> {
     const ROUNDS: usize = 16;
     let mut members = BTreeMap::<(usize, u32), Vec<usize>>::new();

@@ -21,10 +21,12 @@ pub struct Reason<'a> {
 
 pub struct Reasoner {
     game: Game,
-    /// Features, each with the first condition of its cause, and those from there on whose tests of
-    /// the feature each level passes.
+    /// For each tested feature: its index, the first condition of its cause, and a matrix. The
+    /// matrix says for each level which conditions, counted from that first one, pass in this
+    /// feature.
     by_level: Vec<(usize, usize, BitMatrix)>,
-    /// For each condition, 1 less the number of features that it tests.
+    /// For each condition, 1 minus the number of features that it tests. Each feature that passes
+    /// adds 1, so the sum reaches 1 only if all do.
     handicaps: Vec<f64>,
     /// The attribute and the condition of each item, increasing.
     items: Vec<(u32, usize)>,
@@ -79,7 +81,7 @@ impl Reasoner {
         Ok(Self { game: Game::new(conjunctions), by_level, handicaps, items, averages })
     }
 
-    /// Roughly its memory.
+    /// Roughly the memory that the reasoner holds.
     pub fn bytes(&self) -> usize {
         let matrices =
             self.by_level.iter().map(|(.., it)| BitMatrix::bytes_for(it.height(), it.width()));
@@ -117,7 +119,7 @@ impl Reasoner {
             }
             *total += own;
         }
-        // What is left of rules that cancel out is no reason.
+        // Rules that cancel out leave a rounding error, which is no reason.
         let noise = 1e-14 * values.iter().map(|it| it.abs()).fold(0.0, f64::max);
         totals.retain(|&(_, total)| total.abs() > noise);
         let is_against = |total: f64| model.quantity.is_none() && total < 0.0;
@@ -150,7 +152,7 @@ impl Reasoner {
             } else if cause.item.is_some() {
                 attribution.meeting(&[first as u32], met[first] == 1.0)
             } else {
-                // The first feature that knows the value speaks for all.
+                // The first feature that knows the row's value describes it for the whole cause.
                 let knows =
                     |&it: &usize| row.of_feature[it] < model.scale.features()[it].other_level();
                 let feature = cause.features.clone().find(knows).unwrap_or(cause.features.start);
@@ -177,8 +179,9 @@ impl Reasoner {
         met
     }
 
-    /// What each class's score counts for. Where the explained number is not linear in the scores,
-    /// these are the slopes of a chord from the average row to this one, so that reasons add up.
+    /// The factor by which each class's score enters the explained number. Where that number is not
+    /// linear in the scores, the factors are the slopes of a chord from the average row to this
+    /// one, so that reasons add up.
     fn factors(&self, model: &Model, scoring: &Scoring, class: usize) -> Vec<f64> {
         if let Some(quantity) = model.quantity {
             let logarithm = |score: f64| score.clamp(-LONGEST_LOGARITHM, LONGEST_LOGARITHM);
@@ -215,7 +218,7 @@ impl Reasoner {
 }
 
 /// The conditions' shares, all raised to the one power that makes their product the premise's
-/// coverage. It is 1 for independent columns, and a half for two copies of one.
+/// coverage. The power is 1 for independent columns, and a half for two copies of one.
 fn chances(attribution: &Attribution, premise: &Premise) -> Vec<f64> {
     const LEAST: f64 = 1e-9;
     let shares = attribution.conditions_of(premise).map(|condition| condition.share.max(LEAST));

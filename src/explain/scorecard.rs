@@ -6,8 +6,8 @@ use std::f64::consts::LN_2;
 use super::{Effect, Effects, Selection};
 use crate::model::Model;
 
-/// A row has `points` where the odds against the class are `odds` to 1, and `doubling` more where
-/// they are twice that.
+/// A row has `points` where the odds against the class are `odds` to 1. Each doubling of the odds
+/// adds `doubling` points.
 #[derive(Clone, Copy)]
 pub struct PointScale {
     pub points: f64,
@@ -15,16 +15,16 @@ pub struct PointScale {
     pub doubling: f64,
 }
 
-/// A row's score is the base and the points of all its answers. All are whole numbers.
+/// A row's score is the base plus the points of all its answers. All are whole numbers.
 pub struct Scorecard<'e> {
     pub base: f64,
     pub lines: Vec<(&'e Effect<'e>, Selection, f64)>,
-    /// The index of each slope's hypothesis, and its points for a distance of ten to some power.
+    /// For each slope: the index of its hypothesis, its points for a distance of 10ⁿ, and n.
     pub slopes: Vec<(usize, f64, i32)>,
 }
 
 impl<'e> Scorecard<'e> {
-    /// `effects` are exact, and those of two classes. Points count against `class`.
+    /// `effects` must be exact, and come from a model of two classes. Points count against `class`.
     pub fn new(model: &Model, effects: &'e Effects, class: usize, scale: PointScale) -> Self {
         let per_log_odds = scale.doubling / LN_2;
         let factor = if effects.classes[0] == class { -per_log_odds } else { per_log_odds };
@@ -32,8 +32,9 @@ impl<'e> Scorecard<'e> {
             scale.points - per_log_odds * libm::log(scale.odds) + factor * effects.averages[0];
         let mut lines = Vec::new();
         for effect in &effects.list {
-            // The base takes the fraction of the commonest bin, so that most rows lose nothing by
-            // rounding. It takes all of a word's absence, which then needs no line.
+            // The base takes the fractional points of the commonest bin, so that most rows lose
+            // nothing by rounding. For a word it takes all the points of the word's absence, which
+            // then needs no line.
             let (mut bins, mut taken) = (&effect.bins[..], 0.0);
             if let [present @ .., absent] = bins
                 && let Selection::Meeting { .. } = absent.selection
@@ -60,7 +61,8 @@ impl<'e> Scorecard<'e> {
     }
 }
 
-/// Joins neighbouring ranges that have equal points, and all such labels, which go by their points.
+/// Joins neighbouring ranges that have equal points, and all labels that have equal points. The
+/// labels are ordered by their points.
 fn merged<'a>(
     model: &Model,
     bins: impl Iterator<Item = (&'a Selection, f64)>,

@@ -17,7 +17,8 @@ pub enum Selection {
         feature: usize,
         labels: Vec<String>,
     },
-    /// Any value but these labels, and the numbers if a feature has them. NULL is no value.
+    /// Any value but the labels in `but`, and but the numbers if the feature `numbers` reads them.
+    /// NULL is no value.
     Others {
         feature: usize,
         but: Vec<String>,

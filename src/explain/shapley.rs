@@ -11,7 +11,8 @@ use std::f64::consts::PI;
 use crate::runtime::{checkpoint, simd};
 
 const LANES: usize = 8;
-/// This is exact for twice as many conditions. The values of more are made to add up.
+/// The most nodes of the quadrature, which is exact for twice as many conditions. The values in a
+/// longer conjunction are adjusted to add up.
 const MOST_NODES: usize = 16;
 
 type Lanes = [f64; LANES];
@@ -19,7 +20,7 @@ type Lanes = [f64; LANES];
 pub struct Conjunction {
     pub class: usize,
     pub weight: f64,
-    /// Each with its chance.
+    /// Each condition with its chance pᵢ.
     pub conditions: Vec<(u32, f64)>,
 }
 
@@ -47,7 +48,7 @@ struct Work {
 
 pub struct Game {
     blocks: Vec<Block>,
-    /// Those of one block after another.
+    /// The steps of all blocks, one block after another.
     steps: Vec<Step>,
     /// For each count of nodes, their places and weights.
     quadratures: Vec<Vec<(f64, f64)>>,

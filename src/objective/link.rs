@@ -1,6 +1,6 @@
 //! The way from a score to a prediction, in Rust and in SQL. The two give the same bits.
 
-/// Beyond this the server's `exp` raises an error.
+/// The bound on a score that is a logarithm. Not far beyond it, the server's `exp` raises an error.
 pub const LONGEST_LOGARITHM: f64 = 700.0;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -18,7 +18,8 @@ pub enum Measure {
     PinballLoss,
 }
 
-/// A target is `center + spread * standardised`. Training sees only standardised ones.
+/// The standardisation of targets: a target is `center + spread * standardised`. Training sees only
+/// standardised targets.
 #[derive(Clone, Copy)]
 pub struct Standard {
     pub center: f64,
@@ -26,8 +27,8 @@ pub struct Standard {
 }
 
 impl Standard {
-    /// Only for a quantile, or in a row of next to no weight, can a target lie further out than this, and there it
-    /// makes no difference.
+    /// The bound on a standardised target. A target can exceed it only for a quantile or in a row
+    /// of nearly no weight, where clamping makes no difference.
     const FARTHEST: f64 = 1e5;
 
     pub fn apply(&self, target: f64) -> f32 {
@@ -56,11 +57,11 @@ pub trait RowLoss: Sync {
         true
     }
 
-    /// `mean` is that of the `targets`. Without `weights`, all count alike.
+    /// How to standardise `targets`, whose mean is `mean`. Without `weights`, all count alike.
     fn standard(&self, targets: &[f64], weights: &[f32], mean: f64) -> Standard;
 
-    /// What a row's loss is multiplied by when its target and its prediction are by `factor`. It is asked
-    /// only of a loss with the logarithm as its link.
+    /// The factor by which a row's loss grows when its target and its prediction are both
+    /// multiplied by `factor`. Used only for losses with the log link.
     fn weight_of_factor(&self, factor: f64) -> f64 {
         factor
     }
@@ -68,7 +69,8 @@ pub trait RowLoss: Sync {
     /// The loss of one row, as it is reported.
     fn loss(&self, target: f64, prediction: f64) -> f64;
 
-    /// What training minimises: the multiple of the loss whose derivatives have no further factor.
+    /// What training minimises: the loss, scaled so that [`Self::derivatives`] needs no constant
+    /// factor.
     fn minimised(&self, target: f32, prediction: f32) -> f64 {
         self.loss(target.into(), prediction.into()) / 2.0
     }
@@ -78,13 +80,14 @@ pub trait RowLoss: Sync {
         2.0 * mean_loss
     }
 
-    /// The loss of a badly predicted row among some, if the derivatives depend on it.
+    /// The loss of a badly predicted row, estimated from some rows' losses. It is 0 unless the
+    /// derivatives depend on it.
     fn large_loss(&self, _losses: &mut dyn Iterator<Item = f64>) -> f32 {
         0.0
     }
 
-    /// Minus the first derivative by the score, and about the second. `large_loss` is the loss of a
-    /// badly predicted row.
+    /// The gradient and the curvature: minus the first derivative by the score, and roughly the
+    /// second. `large_loss` is the loss of a badly predicted row.
     fn derivatives(&self, target: f32, prediction: f32, large_loss: f32) -> [f32; 2];
 
     /// [`Self::derivatives`] of many rows. It is compiled anew for each loss, as a kernel.
@@ -105,8 +108,8 @@ pub trait RowLoss: Sync {
         );
     }
 
-    /// What training minimises, summed over some `places` in the lists, which count from `first`.
-    /// Without weights, all rows count alike.
+    /// What training minimises, summed over the rows at `places`. The lists begin at the place
+    /// `first`. Without weights, all rows count alike.
     fn total(
         &self,
         [targets, predictions, weights]: [&[f32]; 3],

@@ -1,16 +1,18 @@
 //! The pinball loss, which a quantile minimises.
 //!
-//! Its kink is rounded, or a few rows would decide every step. Beyond that it has no curvature, so
-//! a row gets that of the parabola which has its gradient and is least at its target.
+//! Its kink is rounded, or a few rows would decide every step. Beyond the rounding the loss has no
+//! curvature, so a row gets the curvature of the parabola that has the row's gradient and is least
+//! at the row's target.
 
 use super::{Estimate, Measure, RowLoss, Standard, large_value, weighted_quantile};
 
-/// Half the width of the rounding, per large residual, for a median. A tail is narrower.
+/// The half-width of the rounded kink for a median, in large residuals. It is narrower for a
+/// quantile in a tail.
 const SMOOTHING: f32 = 0.28;
-/// Smaller losses are lost in the rounding of weights.
+/// The floor of `large_loss`. Smaller losses are lost in the rounding of weights.
 const LEAST_LARGE_LOSS: f64 = 9e-8;
 
-/// For the quantile that this share of the rows does not exceed.
+/// The loss for one quantile, which is given as the share of the rows at or below it.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Pinball(pub f64);
 
@@ -42,12 +44,14 @@ impl RowLoss for Pinball {
         Self((self.0 as f32).into()).loss(target.into(), prediction.into())
     }
 
-    /// Outliers add much to the loss, and nothing to its changes. Without any it is about a quarter of the spread.
+    /// Capped, since outliers add much to the loss and nothing to its changes. Without outliers the
+    /// mean loss is about a quarter of the spread.
     fn dispersion(&self, mean_loss: f64) -> f64 {
         mean_loss.min(0.3)
     }
 
-    /// Rounding costs every row something, so it must be slight where few rows have any loss.
+    /// Capped at twice the mean loss. Rounding the kink adds to every row's loss, so it must be
+    /// slight where few rows have any loss.
     fn large_loss(&self, losses: &mut dyn Iterator<Item = f64>) -> f32 {
         let losses = Vec::from_iter(losses);
         let mean = losses.iter().sum::<f64>() / losses.len() as f64;

@@ -26,7 +26,8 @@ impl RowLoss for Poisson {
         2.0 * (surprise - target + prediction)
     }
 
-    /// The true curvature is the prediction, by which a step towards a far higher target overshoots.
+    /// The true curvature is the prediction. A step towards a far higher target would overshoot
+    /// with it, so half of a positive gradient is added.
     #[inline(always)]
     fn derivatives(&self, target: f32, prediction: f32, _: f32) -> [f32; 2] {
         let gradient = target - prediction;

@@ -1,6 +1,7 @@
 //! Summaries of targets and residuals that outliers do not move.
 
-/// The least value that has this share of the weight at or below it, or 0 if there is none.
+/// The least value that has the share `quantile` of the weight at or below it, or 0 if there are no
+/// values.
 pub fn weighted_quantile(mut rows: Vec<(f64, f64)>, quantile: f64) -> f64 {
     let weight = |rows: &[(f64, f64)]| rows.iter().map(|&(_, weight)| weight).sum::<f64>();
     let (mut left, mut rest) = (quantile * weight(&rows), &mut rows[..]);
@@ -16,8 +17,8 @@ pub fn weighted_quantile(mut rows: Vec<(f64, f64)>, quantile: f64) -> f64 {
     rest.first().map_or(0.0, |&(value, _)| value)
 }
 
-/// Of values with weights: the one that a tenth of the positive ones exceed. Ties at 0 do not move it, nor
-/// do outliers while they are fewer than half.
+/// The weighted 90th percentile of the positive values. Ties at 0 do not move it, nor do outliers
+/// while they are fewer than half.
 pub fn large_value(rows: impl Iterator<Item = (f64, f64)>) -> Option<f64> {
     const MOST_MEDIANS: f64 = 30.0;
     let mut rows = Vec::from_iter(rows.filter(|it| it.0 > 0.0));

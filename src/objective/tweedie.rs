@@ -3,7 +3,7 @@
 use super::poisson::Poisson;
 use super::{Link, Measure, RowLoss, Standard};
 
-/// With the power, which is above 1 and at most 2. At 2 it is the gamma loss.
+/// Tweedie's loss with its power, which is above 1 and at most 2. At 2 it is the gamma loss.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Tweedie(pub f64);
 
@@ -48,8 +48,9 @@ impl RowLoss for Tweedie {
         2.0 * libm::pow(prediction, rest) * (ratio - 1.0 - bent) / (self.0 - 1.0)
     }
 
-    /// Those of Poisson's loss, times the prediction to 1 less the power. That factor only weighs the rows,
-    /// so it may be a few percent off: the bits of a float are nearly its logarithm.
+    /// Poisson's derivatives times `prediction ^ (1 - power)`. This factor only weighs the rows and
+    /// may be a few percent off, so it is computed from the float's bits, which are nearly its
+    /// logarithm.
     #[inline(always)]
     fn derivatives(&self, target: f32, prediction: f32, large_loss: f32) -> [f32; 2] {
         const ONE: i32 = 1.0_f32.to_bits() as i32;

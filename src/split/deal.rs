@@ -7,19 +7,20 @@ use crate::fca::BitSet;
 use crate::runtime::{Control, Result, random, sorting};
 use crate::table::{Cells, Column, Table, Terms, float_key};
 
-/// The turn of a group that has most of the rows. It goes to the last fold, which stays fitted.
+/// The turn of a group that has more than half of the rows. It goes to the last fold, which stays
+/// fitted.
 const GIANT: u32 = u32::MAX;
 
 /// Rows that are held out together.
 #[derive(Clone)]
 pub struct Groups {
-    /// Numbered from 0, without gaps.
+    /// Each row's group, numbered from 0 without gaps.
     pub of_row: Vec<u32>,
     pub count: usize,
 }
 
 impl Groups {
-    /// With a [`Deal`], and while either is being made.
+    /// The peak memory per row of groups and their [`Deal`], also while they are being made.
     pub const BYTES_PER_ROW: usize = 64;
 
     pub fn of_single_rows(rows: usize) -> Self {
@@ -50,14 +51,15 @@ impl Groups {
 pub struct Deal {
     /// The place of each row's group in the order of dealing.
     pub turns: Vec<u32>,
-    /// Without a giant.
+    /// The number of groups that are dealt, which leaves out a [`GIANT`].
     groups: usize,
     seed: u64,
 }
 
 impl Deal {
     pub fn new(table: &Table, groups: &Groups, seed: u64, control: &Control) -> Result<Self> {
-        // A group counts as its rarest class and the share of that, or as its mean value.
+        // Groups are sorted by their rarest class and its share of their rows, or by their mean
+        // value.
         let (mut ranks, sizes) = (vec![(u64::MAX, 0.0); groups.count], groups.sizes());
         let mut add = |row: usize, class: u64, amount: f64| {
             let group = groups.of_row[row] as usize;
@@ -96,7 +98,8 @@ impl Deal {
         self.groups
     }
 
-    /// Each round of dealing starts at a random fold. The first folds are the last to stay empty.
+    /// A row's fold. Each round of dealing starts at a random fold, and an incomplete round fills
+    /// the first folds.
     pub fn fold(&self, row: usize, folds: usize) -> usize {
         if self.turns[row] == GIANT {
             return folds - 1;

@@ -6,14 +6,16 @@ use crate::runtime::{Control, Result, random};
 use crate::table::{Cells, Column};
 
 const SAMPLED_ROWS: usize = 1 << 14;
-/// Of the groups that have rows on both sides of a split, one in so many is measured.
+/// Of the groups that have rows on both sides of a split, one in this many is measured.
 const MEASURED_GROUPS: u64 = 3;
 
-/// Numbered by time. Rows of one time share a period, and those without one come first.
+/// Periods, numbered in the order of time. Rows of one time share a period, and rows without a time
+/// come first.
 pub struct Periods(pub Groups);
 
 impl Periods {
-    /// The rows are arranged. There are fewer periods than `wanted` if there are fewer times.
+    /// The rows must be arranged, so that the first are a random sample. There are fewer periods
+    /// than `wanted` if there are fewer times.
     pub fn new(time: &Column, wanted: usize, control: &Control) -> Result<Self> {
         let Cells::Keys { keys, .. } = &time.cells else {
             return Ok(Self(Groups { of_row: vec![0; time.cells.rows()], count: 1 }));
@@ -26,7 +28,7 @@ impl Periods {
             let later = sample.partition_point(|time| Some(time) <= starts.last());
             starts.extend(sample.get(later.max(part * sample.len() / wanted)));
         }
-        // The last time may have only begun, as today has.
+        // A tiny last period, such as a day that has only begun, joins the one before it.
         let rows_from = |start| sample.len() - sample.partition_point(|&time| time < start);
         while starts.len() > 2 && 4 * wanted * rows_from(starts[starts.len() - 1]) < sample.len() {
             starts.pop();
