@@ -11,14 +11,15 @@ use crate::runtime::checkpoint;
 use crate::table::{Cells, Column, Kind, MAX_POSITIONS, Ordered, Scalar, json};
 
 const SAMPLED_ROWS: usize = 1024;
-/// So many positions of each array are looked at.
+/// The number of positions of each array that are looked at.
 const SAMPLED_POSITIONS: usize = 256;
-/// Sets of sizes or versions have fractions too, but fewer different ones than this.
+/// More distinct values than this, with fractions, are measurements. Sets of sizes or versions have
+/// fractions too, but fewer distinct values.
 const MANY_VALUES: usize = 100;
-/// Vectors with more lengths than this are series, which may have any.
+/// Vectors with more distinct lengths than this are series, which may have any length.
 const MOST_LENGTHS: usize = 5;
 
-/// For a column that has been read as vectors.
+/// Whether a column that has been read as vectors really holds vectors, and not sets.
 pub fn are_vectors(column: &Column, target: &Column) -> bool {
     let (cells, ordered, lengths) = (&column.cells, column.spec.keys(), lengths(&column.cells));
     let Some((&commonest, &count)) = lengths.iter().max_by_key(|it| it.1) else { return false };
@@ -32,11 +33,12 @@ pub fn are_vectors(column: &Column, target: &Column) -> bool {
     // JSON has one type for all numbers, so there the values must tell.
     let is_json = column.spec.reading == Reading::JsonNumbers;
     let are_integers = ordered == Ordered::Integer || is_json && !has_fractions;
-    // Integers that were cut off stay sets, of which all is read.
+    // Arrays of integers that were cut off at `MAX_POSITIONS` stay sets, since a set is read in
+    // full.
     if are_integers && lengths.contains_key(&MAX_POSITIONS) {
         return false;
     }
-    // Sets often have one element nearly always.
+    // A usual length of 1 proves nothing, since many sets nearly always have one element.
     let has_one_length =
         |share: f64| count == arrays || commonest > 1 && count as f64 >= share * arrays as f64;
     let are_measured = all.len() > MANY_VALUES && has_fractions;
@@ -47,7 +49,8 @@ pub fn are_vectors(column: &Column, target: &Column) -> bool {
     if are_measured || !are_integers && has_one_length(0.95) || has_one_length(0.5) && repeat() {
         return true;
     }
-    // What is left is amounts if the size of one of them says more than having any one value.
+    // The remaining arrays are vectors if the size at some position says more about the target than
+    // the presence of any one value does.
     let of_position = |position: usize| {
         checkpoint();
         let mut some = Vec::from_iter(
@@ -81,7 +84,7 @@ fn is_json_number(leaf: &[u8]) -> bool {
     matches!(json::split_leaf(leaf), Some((_, json::Tag::Element, [b'-' | b'0'..=b'9', ..])))
 }
 
-/// The arrays of each length, apart from empty ones.
+/// The number of arrays of each length, apart from empty ones.
 fn lengths(cells: &Cells) -> BTreeMap<usize, usize> {
     let mut counts = BTreeMap::new();
     cells
@@ -91,14 +94,14 @@ fn lengths(cells: &Cells) -> BTreeMap<usize, usize> {
     counts
 }
 
-/// The least and the greatest length of a column's vectors, if another one would be a mistake.
+/// The least and the greatest length of a column's vectors, if any other length would be a mistake.
 pub fn usual_lengths(cells: &Cells) -> Option<[u32; 2]> {
     let lengths = Vec::from_iter(lengths(cells).into_keys());
     let (&least, &most) = lengths.first().zip(lengths.last())?;
     (lengths.len() <= MOST_LENGTHS && most < MAX_POSITIONS).then_some([least as u32, most as u32])
 }
 
-/// What is lost of a column of arrays or documents, as it is read.
+/// A doubt if the reading of a column of arrays or documents loses information.
 pub fn doubt_about_items(Column { spec, cells }: &Column) -> Option<Doubt> {
     if cells.lengths().any(|length| length == MAX_POSITIONS) {
         return Some(Doubt::CutVector);

@@ -19,29 +19,32 @@ use crate::table::{Cells, Column, Table, Terms, agreement};
 
 /// A smaller share of repeated rows changes neither a model nor its score.
 const HARMLESS_SHARE: f64 = 0.01;
-/// So many rows can repeat by chance in a table of any size.
+/// This many rows can repeat by chance in a table of any size.
 const HARMLESS_ROWS: f64 = 5.0;
 /// Fewer distinct rows say too little about their columns.
 const LEAST_KINDS: usize = 30;
-/// A kind with more rows than the first, and than one row in the second, is a state such as "idle".
+/// A kind of row is a state such as "idle", and not copies, if it has more rows than the first
+/// number and more than the table's rows divided by the second.
 const COMMON_KIND: [usize; 2] = [32, 50];
-/// Copies are equal this many times as often as independent columns would be: in regular numbers,
-/// in any numbers, and in numbers so large that they look like a lookup.
+/// The least [`Excess`] of copies: if they come in regular numbers, if they come in any numbers,
+/// and if they are so many that they look like a lookup.
 const EXCESS: [f64; 3] = [1.5, 10.0, 1000.0];
-/// Rows with equal features are separate events if their targets differ this often, beside others.
+/// Rows with equal features are separate events if their targets differ at least this often,
+/// relative to the targets of random rows.
 const DISAGREEMENT: f64 = 0.15;
-/// Where rows are equal by nature, this share of them also has a row that differs in one column.
+/// Where rows are equal by nature, at least this share of the repeated rows have another row that
+/// differs from them in one column.
 const NEAR_MISSES: f64 = 1.0 / 3.0;
-/// With so many rows of each kind, a table is a lookup: if a column names the kinds, and if none does.
+/// The rows per kind from which a table is a lookup: if a column names the kinds, and if none does.
 const ROWS_OF_LOOKUP: [usize; 2] = [4, 10];
 const SAMPLED_ROWS: usize = 2048;
 
 /// Which of some equal rows are copies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Copies {
-    /// The table was loaded so many times. What is left may repeat by nature.
+    /// The number of times that the table was loaded. The rows of one load may repeat by nature.
     Loads(usize),
-    /// All but the first, unless there are more than so many.
+    /// All equal rows but the first are copies, unless there are more than `up_to` of them.
     All { up_to: usize },
 }
 
@@ -74,7 +77,7 @@ impl Copies {
         Ok((!is_natural).then_some(Self::All { up_to }))
     }
 
-    /// How many of so many equal rows are one original with its copies.
+    /// How many rows make up one original with its copies, in a run of `equal_rows`.
     pub fn per_original(self, equal_rows: usize) -> usize {
         match self {
             Self::Loads(loads) => loads,
@@ -89,7 +92,8 @@ impl Copies {
     }
 }
 
-/// The number of which nine in ten kinds of rows have a multiple, unless a design explains it.
+/// The number of times that the table was loaded: the largest that divides the counts of nine in
+/// ten kinds of rows. `None` if an experiment's design explains those counts.
 fn loads(table: &Table, sorted: &[Entry], control: &Control) -> Result<Option<usize>> {
     let mut kinds = BTreeMap::<usize, usize>::new();
     runs(sorted).for_each(|run| *kinds.entry(run.len()).or_default() += 1);
@@ -101,7 +105,8 @@ fn loads(table: &Table, sorted: &[Entry], control: &Control) -> Result<Option<us
     let Some(loads) = (2..=commonest).rfind(|it| commonest % it == 0 && divides(it)) else {
         return Ok(None);
     };
-    // A design has each combination as often, and chance would not give four different multiples.
+    // A designed experiment has every combination equally often, and chance would not give four
+    // different multiples.
     let excess = Excess::of(table, runs(sorted), control)?;
     let is_incomplete = excess.combinations > count as f64;
     let is_copied =
@@ -112,10 +117,11 @@ fn loads(table: &Table, sorted: &[Entry], control: &Control) -> Result<Option<us
 /// How many times as often rows are equal as they would be if their columns were independent.
 struct Excess {
     in_all: f64,
-    /// A product's code, its name and its description agree as one, so they prove nothing.
+    /// The excess without the columns that name the kinds. A product's code, name and description
+    /// always agree together, so their agreement proves nothing.
     without_names: f64,
     has_names: bool,
-    /// Of the columns' values.
+    /// The number of possible combinations of the columns' values.
     combinations: f64,
 }
 
@@ -171,15 +177,17 @@ fn are_events<'a>(
     Ok(differing > DISAGREEMENT * by_chance * repeats)
 }
 
-/// Whether far more kinds of rows have some size than independent draws allow.
+/// Whether far more kinds of rows occur some particular number of times than independent draws
+/// allow.
 ///
-/// However common each kind is, draws give a mixture of Poisson distributions. By Cauchy and Schwarz,
-/// the numbers f of kinds with r rows then have r f(r)² ≤ (r + 1) f(r − 1) f(r + 1).
+/// However common each kind is, draws give a mixture of Poisson distributions. By Cauchy and
+/// Schwarz, the numbers f of kinds with r rows then have r f(r)² ≤ (r + 1) f(r − 1) f(r + 1).
 fn has_peak(sizes: impl Iterator<Item = usize>, rows: usize) -> bool {
     const SIZES: usize = 64;
-    /// Real tables with natural repeats exceed the bound up to four times.
+    /// The factor by which the bound must be exceeded. Real tables with natural repeats exceed it
+    /// up to four times.
     const FAR: f64 = 10.0;
-    /// The root of a count has the standard error 0.5.
+    /// The margin for noise in the square root of a count, whose standard error is 0.5.
     const NOISE: f64 = 1.25;
     let mut kinds = [0.0f64; SIZES];
     sizes.filter(|&size| size < SIZES).for_each(|size| kinds[size] += 1.0);
@@ -195,8 +203,9 @@ fn has_peak(sizes: impl Iterator<Item = usize>, rows: usize) -> bool {
     })
 }
 
-/// Columns that depend on each other make equal rows likelier than their rates predict. But they
-/// make nearly equal rows likelier too, which copying does not.
+/// Whether many repeated rows have another row that differs in only one column. Columns that depend
+/// on each other make both equal and nearly equal rows likelier, while copying makes only equal
+/// ones.
 fn has_near_misses(table: &Table, sorted: &[Entry], control: &Control) -> Result<bool> {
     const TRIED: usize = 200;
     let mut left: Vec<Entry> =
@@ -207,7 +216,7 @@ fn has_near_misses(table: &Table, sorted: &[Entry], control: &Control) -> Result
         let terms = Terms::new(column);
         let rest = |&Entry { digest, row }: &Entry| digest.wrapping_sub(terms.of(row as usize));
         let mut alike: HashMap<u64, u32> = left.iter().map(|it| (rest(it), 0)).collect();
-        // Most rows are alike to none, which a few bits show sooner than the map.
+        // Most rows match no entry of `alike`, which a bit set shows faster than the map.
         let sieve = BitSet::from_members(1 << 16, alike.keys().map(|&it| usize::from(it as u16)));
         let rests = runs(sorted).map(|run| rest(&run[0]));
         for rest in rests.filter(|&it| sieve.has(usize::from(it as u16))) {

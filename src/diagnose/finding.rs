@@ -2,9 +2,11 @@
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Finding {
-    /// So many numbers were taken for classes, although they are many or have fractions.
+    /// The target's distinct numbers, counted here, were taken for classes although they are many
+    /// or have fractions.
     NumbersAsClasses(usize),
-    /// So many values of the target lie far from all others. One of them is `farthest`.
+    /// The target lies far from all its other values in `rows` rows. The most extreme value is
+    /// `farthest`.
     WildValues {
         rows: usize,
         farthest: f64,
@@ -16,7 +18,7 @@ pub enum Finding {
     /// The column's values, and not its type or a request, decided how it is read.
     ReadByValues(String),
     Doubt(String, Doubt),
-    /// So many rows are copies of others.
+    /// The number of rows that are copies of others.
     Copies(usize),
     /// The weights count equal rows.
     FrequencyTable,
@@ -27,14 +29,14 @@ pub enum Finding {
 /// Why a column may not be read as its user expects.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Doubt {
-    /// It counts the rows, and is a feature only because the target moves with it.
+    /// The column numbers the rows, and is a feature only because the target moves with it.
     Counter,
     /// This mark may stand for decimals or for thousands, and was taken as `is_decimal` says.
     AmbiguousMark {
         mark: char,
         is_decimal: bool,
     },
-    /// Texts that look like numbers, in no one notation.
+    /// Texts that look like numbers, but follow no single notation.
     UnreadNumbers,
     /// Texts that look like dates, whose days cannot be told from their months.
     UnreadDates,

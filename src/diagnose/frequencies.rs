@@ -6,12 +6,13 @@ use crate::runtime::{self, Control};
 use crate::table::{Column, Covering, Table, Terms};
 
 const MOST_KINDS: usize = 20_000;
-/// The rows that would agree with each one by chance, had they been sampled and not counted.
+/// The least number of rows that would equal each row by chance, had the rows been sampled and not
+/// counted.
 const LEAST_DENSITY: f64 = 0.2;
-/// So few rows are a list of cases even if a column never repeats.
+/// In a table of at most this many rows, a column that never repeats may still list kinds.
 const FEW_KINDS: usize = 32;
 
-/// Its weights are whole, and no row repeats although the columns allow few combinations.
+/// Whether the weights are whole, and no row repeats although the columns allow few combinations.
 pub fn is_frequency_table(table: &Table, control: &Control) -> runtime::Result<bool> {
     let counts = || table.weights.iter().flat_map(Column::numbers);
     if table.rows > MOST_KINDS

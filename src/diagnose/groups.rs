@@ -1,5 +1,8 @@
 //! Entities with several rows each, such as customers, whose luck a model can learn by heart.
 //!
+//! An entity's luck is what its rows share in the target beyond what the features explain. A trait
+//! is a feature that hardly varies within an entity.
+//!
 //! A column holds such entities if its values part the rows into groups that
 //! - are many, and whose rows differ in some feature. Equal rows are judged by `copies`;
 //! - have a name or a trait of an entity, which the categories of an ordinary feature lack;
@@ -17,22 +20,29 @@ use crate::table::{Cells, Column, Ordered, Table, Terms};
 
 /// Fewer groups are categories, and could not measure a model either.
 const LEAST_GROUPS: usize = 30;
-/// The rows that show whether a column has few values, whether it has traits, and their luck.
+/// The sizes of three samples: to see whether a column has few values, to look for traits, and to
+/// measure the luck of groups.
 const SAMPLED_ROWS: [usize; 3] = [256, 2048, 1 << 15];
-/// A sample of values has at least about so many, unless the column has fewer.
+/// About the fewest distinct values in a sample, unless the column has fewer.
 const SAMPLED_VALUES: f64 = 400.0;
-/// Rows of a small group differ at most this much in a trait, beside rows of two groups.
+/// A column is a trait of small groups if rows of one group differ in it at most this much,
+/// relative to rows of different groups.
 const TRAIT: f64 = 0.25;
-/// The same for large groups, such as an age or a country, with which many columns vary.
+/// The limit in place of [`TRAIT`] for large groups. It is stricter, since many columns vary with
+/// an age or a country.
 const EXACT_TRAIT: f64 = 0.01;
-/// The least share of the target's variance that is the luck of groups: of named ones, and others.
+/// The least share of the target's variance that must be the luck of groups: if the column is named
+/// like an entity, and if it is not.
 const LEAST_LUCK: [f64; 2] = [0.003, 0.1];
-/// In standard errors. Only few columns get as far as this test.
+/// The evidence that the luck of groups needs, in standard errors. It can be low, since few columns
+/// get as far as this test.
 const EVIDENCE_OF_LUCK: f64 = 3.0;
-/// Among so many columns, traits are quicker to test than luck. Their cost grows with the square.
+/// Up to this many columns, traits are tested before luck because that is quicker. The cost of
+/// testing traits grows with the square of the columns.
 const FEW_COLUMNS: usize = 128;
 
-/// The place of the likeliest such column in an arranged table. `keys` are the foreign keys.
+/// The place of the column that most likely holds entities, in an arranged table. `keys` are the
+/// foreign keys.
 pub fn entity_column(
     table: &Table,
     keys: &[String],
@@ -97,7 +107,7 @@ fn luck_of_entities(
     let (mut within, between): (Vec<Pair>, Vec<Pair>) =
         neighbours.array_windows().partition(|[a, b]| is_together(a, b));
     within.retain(|&pair| table.columns.iter().any(|it| distance(it, pair) != 0.0));
-    // One group may have all such pairs, as the key 0 of rows that have no entity does.
+    // One group may have all the pairs that differ, as the key 0 of rows without an entity does.
     let varied = within.chunk_by(|a, b| is_together(&a[0], &b[0])).count();
     if within.len() < LEAST_PAIRS || 2 * varied < LEAST_GROUPS {
         return None;
@@ -136,12 +146,13 @@ fn is_trait(column: &Column, within: &[Pair], between: &[Pair], are_large: bool)
         && matches!(contrast(usize::MAX), it if it.ratio <= most && it.evidence >= EVIDENCE)
 }
 
-/// The share of the target's variance by which neighbouring groups differ, if chance is not enough.
+/// The share of the target's variance by which neighbouring groups differ. `None` if chance
+/// explains it.
 fn share_of_luck(groups: &[Sums]) -> Option<f64> {
     let (rows, pairs) = (groups.iter().map(|it| it.rows).sum::<f64>(), groups.len() as f64 - 1.0);
     let freedom = rows - groups.len() as f64;
     let within = groups.iter().map(Sums::spread).sum::<f64>() / freedom;
-    // The distance of two means, times this, is `within` on average if groups have no luck.
+    // If groups have no luck, the distance of two means times their `size` is `within` on average.
     let size = |[a, b]: &[Sums; 2]| 1.0 / (1.0 / a.rows + 1.0 / b.rows);
     let between =
         groups.array_windows().map(|it| size(it) * it[0].distance(&it[1])).sum::<f64>() / pairs;

@@ -12,23 +12,23 @@ use crate::table::{Cells, Column, Ordered, Origin, Reading, Table};
 const ENOUGH_VALUES: usize = 10;
 /// Fewer measurements than this can fill half of their range by chance.
 const TELLING_VALUES: usize = 50;
-/// A column that is only named like an entity, as `student` is, needs so many values to be a key.
+/// A column that is only named like an entity, as `student` is, needs this many values to be a key.
 const LEAST_ENTITIES: usize = 20;
 const SAMPLED_ROWS: usize = 2048;
 const STRETCHES: usize = 5;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Identity {
-    /// It names rows.
+    /// The column names single rows.
     Identifier,
     /// Whole numbers that stand for entities with several rows each. Their order means nothing.
     RepeatedKey,
-    /// It counts the rows, and yet the target moves with it, as it does with a dose.
+    /// The column numbers the rows, and yet the target moves with it, as it does with a dose.
     Steps,
 }
 
-/// What a column of `table` is, unless it is an ordinary feature. Each of the table's rows stands
-/// for so many `source_rows`.
+/// What a column of `table` is, unless it is an ordinary feature. `source_rows` is the number of
+/// the source's rows that each row of the table stands for.
 pub fn identity(
     table: &Table,
     column: &Column,
@@ -78,7 +78,8 @@ pub fn identity(
     Some(if is_dose { Identity::Steps } else { Identity::Identifier })
 }
 
-/// No value repeats, and they fill at least half of their range; a filter may have left gaps.
+/// Whether no value repeats, and the values fill at least half of their range. A filter may have
+/// left gaps.
 fn is_counter(numbers: impl Iterator<Item = Option<i64>>, source_rows: f64) -> bool {
     // A measurement repeats within its first rows, which spares a pass over all.
     let (mut seen, mut values) = (HashSet::new(), Vec::new());

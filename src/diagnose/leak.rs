@@ -6,10 +6,11 @@ use crate::runtime::random;
 use crate::table::{Cells, Column, Table};
 
 const SAMPLED_ROWS: usize = 2048;
-/// Rows that are alike in a leaking column differ at most this much in the target, beside others.
+/// Rows that are alike in a leaking column differ at most this much in the target, relative to
+/// random rows.
 pub(super) const LEAK: f64 = 0.06;
 
-/// An important column that alone all but determines the target.
+/// An important column that alone nearly determines the target.
 pub fn leaking_column<'t>(table: &'t Table, importance: &[(usize, f64)]) -> Option<&'t Column> {
     const LEAST_SHARE: f64 = 0.2;
     let target = table.target.as_ref()?;
@@ -19,7 +20,7 @@ pub fn leaking_column<'t>(table: &'t Table, importance: &[(usize, f64)]) -> Opti
         let by_value = sorted(column, rows.iter().copied());
         let neighbours: Vec<Pair> = by_value.array_windows().copied().collect();
         let Contrast { ratio, evidence } = Contrast::of(target, &neighbours, &at_random);
-        // A distance between numbers is the root of a squared error.
+        // For a quantity the ratio is one of distances, so it is squared to compare variances.
         let ratio = if table.has_quantity() { 4.0 * ratio * ratio } else { ratio };
         ratio <= LEAK && evidence >= EVIDENCE
     };
@@ -27,7 +28,7 @@ pub fn leaking_column<'t>(table: &'t Table, importance: &[(usize, f64)]) -> Opti
     important.map(|&(index, _)| &table.columns[index]).find(leaks)
 }
 
-/// Rows in no order, with as many of a rare class as of a common one if there are so many.
+/// Rows in random order, with as many of a rare class as of a common one, as far as it has them.
 fn balanced_sample(target: &Column) -> Vec<usize> {
     let mut rows: Vec<usize> = match &target.cells {
         Cells::Labels { dictionary, codes } => {

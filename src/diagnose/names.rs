@@ -1,14 +1,15 @@
 //! What a column's name says, going by its whole words: `PAID` is no key.
 
 const KEYS: &str = "id ids key uuid guid pk fk";
-/// What usually has several rows, and is new in the rows that a model is asked about.
+/// Words for things that usually have several rows, and are new in the rows that a model is asked
+/// about.
 const ENTITIES: &str = "account applicant client customer device driver employee household member \
     participant patient person player respondent session speaker student subject user visitor";
 const NUMBERINGS: &str = "no nr num number code";
 const COUNTERS: &str = "i n no nr num number idx index row rownum rowid seq serial line unnamed";
 const PERIODS: &str = "date day time week month quarter year period";
 
-/// In lower case. `customerID2` has the words `customer` and `id`.
+/// The words of a name, in lower case. `customerID2` has the words `customer` and `id`.
 fn words(name: &str) -> Vec<String> {
     let letters = Vec::from_iter(name.chars());
     let runs = letters.chunk_by(|a, b| {
@@ -27,7 +28,7 @@ fn has_word(name: &str, list: &str) -> bool {
     words(name).iter().any(|word| is_among(word, list))
 }
 
-/// A warehouse's `date_key` is a date, so it does not count.
+/// Whether the name is that of a key. A warehouse's `date_key` is a date, so it does not count.
 pub fn is_key(name: &str) -> bool {
     let words = words(name);
     let is_key = words.last().is_some_and(|it| is_among(it, KEYS))
@@ -35,7 +36,7 @@ pub fn is_key(name: &str) -> bool {
     is_key && !is_period(name)
 }
 
-/// Such as `patient`, `customer_no` or `id_user`.
+/// Whether the name is that of an entity, such as `patient`, `customer_no` or `id_user`.
 pub fn is_person(name: &str) -> bool {
     let mut rest = words(name);
     rest.retain(|it| !is_among(it, KEYS) && !is_among(it, NUMBERINGS));
@@ -60,7 +61,8 @@ pub fn is_birth(name: &str) -> bool {
 }
 
 /// For a number that is named like a time: the most that it reaches if it is a duration or comes
-/// round again, as the day of a month does. Beyond that it counts on, or is an epoch or `20240131`.
+/// round again, as the day of a month does. A larger number is a running count, an epoch or a date
+/// such as `20240131`.
 pub fn longest_cycle(name: &str) -> Option<f64> {
     let mut words = words(name);
     words.pop_if(|it| is_among(it, KEYS));

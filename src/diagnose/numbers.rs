@@ -11,17 +11,22 @@ use super::{Doubt, names};
 use crate::runtime::checkpoint;
 use crate::table::{Dictionary, Notation, Ordered, Reading, parsed};
 
-/// Two values are as well off as categories, whose rules are easier to read.
+/// The fewest distinct values that are read as numbers or dates. Two do as well as categories,
+/// whose rules are easier to read.
 const LEAST_VALUES: usize = 3;
-/// So many words, such as "n/a", may stand for a missing value.
+/// The most distinct words, such as "n/a", that may stand for a missing value.
 const MOST_STAND_INS: usize = 3;
-/// Beside fewer values, a word is a category as they are: "2", "3", "4", "more".
+/// A word stands for a missing value only beside this many values. Beside fewer, all are
+/// categories: "2", "3", "4", "more".
 const MANY_VALUES: usize = 20;
-/// One text in so many may be a slip such as "12..5", which must not cost a column its reading.
+/// One text in this many may be a typing error such as "12..5", which must not cost a column its
+/// reading.
 const TEXTS_PER_SLIP: usize = 100;
-/// Whole numbers that all have one length, of at least this, are accounts or telephones.
+/// Whole numbers that all have the same length, of at least this many digits, are account or
+/// telephone numbers.
 const CODE_DIGITS: usize = 9;
-/// The marks of decimals and of thousands. Of two that read as many texts, the earlier is taken.
+/// Pairs of a decimal mark and a mark for thousands. If two pairs read equally many texts, the
+/// earlier is taken.
 const MARKS: [(char, char); 8] = [
     ('.', ','),
     (',', '.'),
@@ -35,7 +40,7 @@ const MARKS: [(char, char); 8] = [
 const CURRENCY_SIGNS: &str = "$€£¥₹₽₩₺₪₫₴฿¢";
 const CURRENCIES: [&str; 12] =
     ["USD", "EUR", "GBP", "CHF", "JPY", "CNY", "INR", "CAD", "AUD", "SEK", "PLN", "RUB"];
-/// Other letters that touch a number make it a code, such as "12B".
+/// The units that may follow a number without a space. Other letters make it a code, such as "12B".
 const UNITS: [&str; 14] =
     ["%", "°", "°C", "°F", "kg", "g", "mg", "km", "m", "cm", "mm", "ml", "ms", "GB"];
 
@@ -134,7 +139,8 @@ fn notations(texts: &Dictionary) -> Vec<Notation> {
     MARKS.into_iter().map(notation).filter(Notation::is_valid).collect()
 }
 
-/// `1,200` may be a little over one. Where every text has a point, the order is the same either way.
+/// A doubt if the texts can also be read with a decimal comma: `1,200` may be 1.2. There is none if
+/// every text has a point, since the order is then the same either way.
 fn ambiguity(texts: &Dictionary, reading: &Reading) -> Option<Doubt> {
     let (prefix, suffix) = match reading {
         Reading::Formatted(it) => (it.prefix.clone(), it.suffix.clone()),

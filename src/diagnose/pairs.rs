@@ -8,10 +8,10 @@ pub const LEAST_PAIRS: usize = 30;
 
 pub type Pair = [usize; 2];
 
-/// How much a column differs in close pairs of rows, beside far ones.
+/// How much a column differs within close pairs of rows, relative to far pairs.
 pub struct Contrast {
     pub ratio: f64,
-    /// The standard errors by which it differs less.
+    /// The number of standard errors by which close pairs differ less.
     pub evidence: f64,
 }
 
@@ -34,8 +34,8 @@ impl Contrast {
     }
 }
 
-/// Between numbers their difference, and otherwise 1 if the values differ. A missing number says
-/// nothing.
+/// The distance of two rows in a column: the difference of numbers, and otherwise 1 if the values
+/// differ. It is 0 if a number is missing.
 pub fn distance(column: &Column, [a, b]: Pair) -> f64 {
     match &column.cells {
         cells @ Cells::Keys { .. } => {
@@ -51,11 +51,12 @@ pub fn distance(column: &Column, [a, b]: Pair) -> f64 {
     }
 }
 
-/// Equal values keep their order, which is random.
+/// `rows` sorted by a column. Rows with equal values keep their order, which is random.
 pub fn sorted(column: &Column, rows: impl Iterator<Item = usize>) -> Vec<usize> {
     let value = |row: usize| match &column.cells {
         cells @ Cells::Keys { .. } => cells.key(row).unwrap_or(i64::MIN),
-        // Common labels have low codes, and may be alike for that.
+        // Codes are hashed: common labels have low codes, so neighbouring codes may be alike in the
+        // target.
         Cells::Labels { codes, .. } => random::hash(0, codes[row].into()) as i64,
         Cells::Sets { nulls, .. } | Cells::Vectors { nulls, .. } => nulls[row].into(),
     };

@@ -7,10 +7,10 @@ use super::variance::{Association, EVIDENCE, distinct_rows};
 use crate::table::{CatalogName, Cells, Column, Dictionary, Reading, Words, pairs};
 
 const LEAST_TEXTS: usize = 10;
-/// A text that many rows have is a category, however long it is. The more texts there are, the more
-/// rows may share one by chance, within these bounds.
+/// The bounds on the number of rows that may share a text which is still rare. More texts allow
+/// more rows, by chance. A text that many rows have is a category, however long it is.
 const ROWS_OF_RARE_TEXT: [usize; 2] = [3, 20];
-/// In a script without spaces, a text of so many letters is a sentence and no name.
+/// In a script without spaces, a text of this many letters is a sentence and not a name.
 const UNSPACED_SENTENCE: usize = 8;
 const SAMPLED_ROWS: usize = 2048;
 
@@ -22,7 +22,7 @@ pub const TELLING_WORDS: &str = "not no nor t don up down on off in out over und
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Script {
     Other,
-    /// It shows the language, which has this text search configuration.
+    /// A script that shows the language, with the name of the language's text search configuration.
     Of(&'static str),
     /// Chinese, Japanese, Thai and their neighbours.
     Unspaced,
@@ -39,7 +39,8 @@ impl Script {
         }
     }
 
-    /// By bytes, since a Chinese letter says about as much as three Latin ones.
+    /// The script of most of the texts' letters. They count by bytes, since a Chinese letter says
+    /// about as much as three Latin ones.
     fn of(texts: &Dictionary) -> Self {
         let mut bytes = BTreeMap::<Self, usize>::new();
         for text in sample(texts) {

@@ -12,9 +12,9 @@ use crate::task::{InputError, MAX_CLASSES, Options, TaskKind};
 const FEW_VALUES: usize = 20;
 /// More whole numbers than this are classes only on request.
 const MANY_VALUES: usize = 100;
-/// A value is wild if it is this many times as far from the median as all that are not.
+/// A value is wild if it is this many times as far from the median as any value that is not wild.
 const GAP: f64 = 10.0;
-/// At most so many values are wild, and at most one in so many.
+/// Both the most values that can be wild, and the fewest rows for each wild value.
 const MOST_WILD: usize = 20;
 
 /// What a target's type says about it.
@@ -56,7 +56,7 @@ impl TargetType {
 #[derive(Clone, Copy)]
 pub struct TargetRule {
     pub given: TargetType,
-    /// `None` leaves it to the values.
+    /// The task. `None` leaves the choice to the values.
     pub task: Option<TaskKind>,
     /// Whether the task was named, and not only implied by other options.
     is_named: bool,
@@ -66,7 +66,7 @@ pub struct TargetRule {
 }
 
 impl TargetRule {
-    /// `task` stands in for the option of that name, if it was not given.
+    /// `task` is the default of the option `task`.
     pub fn new(given: TargetType, options: &Options, task: Option<TaskKind>) -> Self {
         let (named, objective, for_classes) =
             (options.task.or(task), options.objective(), options.by_task()[0]);
@@ -84,13 +84,13 @@ impl TargetRule {
             && matches!(self.given, TargetType::Exact | TargetType::Real | TargetType::Double)
     }
 
-    /// Whether a target with so many labels is a quantity, whatever further rows hold.
+    /// Whether a target with this number of labels is a quantity, whatever further rows hold.
     #[inline]
     pub fn is_sure_quantity(&self, labels: usize) -> bool {
         self.task == Some(TaskKind::Regression) || labels > MANY_VALUES && self.may_be_quantity()
     }
 
-    /// Whether it is one, given the labels of all `rows`.
+    /// Whether the target is a quantity, given the labels of all `rows`.
     pub fn is_quantity(&self, labels: &Dictionary, rows: u64) -> bool {
         self.is_sure_quantity(labels.len())
             || self.may_be_quantity() && self.is_continuous(labels, rows)
@@ -158,7 +158,7 @@ impl TargetRule {
     }
 }
 
-/// The few values that lie far from all others, as a slip such as 999999999 does.
+/// The few values that lie far from all others, as a mistaken 999999999 does.
 fn wild_values(mut values: Vec<f64>) -> Option<Finding> {
     let (middle, most) = (values.len() / 2, MOST_WILD.min(values.len() / MOST_WILD));
     let median = *(most > 0).then(|| values.select_nth_unstable_by(middle, f64::total_cmp))?.1;

@@ -14,8 +14,8 @@ pub fn has_time_column(table: &Table) -> bool {
     table.rows >= LEAST_ROWS && table.columns.iter().any(is_event)
 }
 
-/// The date or timestamp that the model leans on most, if it does or the target moves with it.
-/// `importance` lists columns with their shares, largest first.
+/// The date or timestamp that is most important to the model, if it has at least an average share
+/// or the target moves with it. `importance` lists columns with their shares, largest first.
 pub fn time_column<'t>(table: &'t Table, importance: &[(usize, f64)]) -> Option<&'t Column> {
     let target = table.target.as_ref()?;
     let mut times = importance.iter().map(|&(index, share)| (&table.columns[index], share));
@@ -31,7 +31,8 @@ pub fn time_column<'t>(table: &'t Table, importance: &[(usize, f64)]) -> Option<
         .then_some(column)
 }
 
-/// New rows are not about people who were born later.
+/// Whether a column is the time of an event. A date of birth is not: new rows are not about people
+/// who were born later.
 pub fn is_event(column: &Column) -> bool {
     is_time(column) && !names::is_birth(&column.spec.name)
 }

@@ -8,7 +8,8 @@ use std::collections::BTreeMap;
 use crate::runtime::checkpoint;
 use crate::table::{Cells, Column, Terms};
 
-/// In standard errors: many columns and words are looked at, and none should stand out by chance.
+/// The evidence that an effect needs, in standard errors. Many columns and words are looked at, and
+/// none should stand out by chance.
 pub const EVIDENCE: f64 = 4.5;
 
 /// A row's target.
@@ -30,7 +31,7 @@ pub fn points(target: &Column, rows: &[usize]) -> Vec<Point> {
     keys().map(|key| Point { axis: 0, amount: rank(key) as f64 }).collect()
 }
 
-/// The sums of some rows' targets. Those are whole numbers, so their order does not matter.
+/// The sums of some rows' targets. The terms are whole numbers, so their order does not matter.
 #[derive(Clone, Default)]
 pub struct Sums {
     pub rows: f64,
@@ -69,9 +70,9 @@ impl Sums {
 /// How much a way of parting the rows says about the target.
 #[derive(Clone, Copy, Default)]
 pub struct Association {
-    /// Of the target's variance.
+    /// The share of the target's variance that lies between the parts.
     pub share: f64,
-    /// In standard errors.
+    /// How far the share exceeds chance, in standard errors.
     pub evidence: f64,
 }
 
@@ -84,7 +85,7 @@ impl Association {
         if evidence.is_finite() { Self { share, evidence } } else { Self::default() }
     }
 
-    /// Of the order of `rows`, cut into so many stretches.
+    /// The association with the order of `rows`, which are cut into `stretches` parts.
     pub fn of_order(target: &Column, rows: &[usize], stretches: usize) -> Self {
         let points = points(target, rows);
         let (all, parts) =
@@ -94,7 +95,8 @@ impl Association {
         Self::new(between, parts.len(), &all)
     }
 
-    /// Of having an item, for each one that enough of `rows` have. A row lists an item once.
+    /// The association with having an item, for each item that enough of `rows` have. `items` must
+    /// list each item of a row once.
     pub fn of_items<I: Iterator<Item: Ord>>(
         target: &Column,
         rows: &[usize],

@@ -1,7 +1,7 @@
 //! The last stage: leaves out identifiers, finds copies and groups, and puts the rows in order.
 //!
-//! Only their values decide that order. It is as good as random, so the first rows of an arranged
-//! table are a uniform sample. A row's copies follow it.
+//! Only the rows' values decide that order. It is as good as random, so the first rows of an
+//! arranged table are a uniform sample. A row's copies follow it.
 
 use std::collections::BTreeMap;
 
@@ -22,25 +22,26 @@ use crate::task::{Options, Result, TaskKind};
 #[derive(Default)]
 pub struct Wishes {
     pub time_use: TimeUse,
-    /// These are used whatever they look like,
+    /// The columns that are used even if they look like identifiers.
     pub insisted: Vec<String>,
-    /// and these keep their order.
+    /// The columns that keep their order even if they look like keys.
     pub ordered: Vec<String>,
-    /// The user has named the scales of these.
+    /// The columns whose scales the user has named.
     pub scaled: Vec<String>,
     pub foreign_keys: Vec<String>,
 }
 
 pub struct Arranged {
-    /// The source's distinct rows, going by the sample.
+    /// The number of the source's distinct rows, estimated from the sample.
     pub(super) distinct: u64,
     /// The place of the column that may name entities, unless options say what belongs together.
     pub(super) entity: Option<usize>,
     /// The places of the columns whose labels name entities.
     keys: Vec<usize>,
-    /// The places of those whose scales the user has named.
+    /// The places of the columns whose scales the user has named.
     scaled: Vec<usize>,
-    /// Those of the exact values, once the keys are coded.
+    /// Once the keys are coded: the columns' profiles, which were made from the exact values
+    /// before.
     pub(super) profiles: Option<Vec<Profile>>,
 }
 
@@ -61,7 +62,8 @@ impl Sample<Settled> {
         control: &Control,
     ) -> Result<Sample<Arranged>> {
         self.table.take_roles(options, wishes.time_use)?;
-        // Copies hide identifiers, as identifiers hide copies.
+        // Repeats until no new copies turn up: a copied identifier is not unique, and an identifier
+        // makes copies differ.
         let (identities, distinct) = loop {
             let identities = self.leave_out_identifiers(wishes, control)?;
             let (copies, distinct) =
@@ -87,12 +89,12 @@ impl Sample<Settled> {
         Ok(self.advance(Arranged { distinct, entity, keys, scaled, profiles: None }))
     }
 
-    /// Those that one row of the sample stands for.
+    /// The number of the source's rows that one row of the sample stands for.
     fn source_rows(&self) -> f64 {
         self.counts.counted() as f64 / self.table.rows as f64
     }
 
-    /// Returns what each of the other columns is.
+    /// Removes the identifiers, and returns the identity of each remaining column.
     fn leave_out_identifiers(
         &mut self,
         wishes: &Wishes,
@@ -125,7 +127,8 @@ impl Sample<Settled> {
     /// Returns the copies that were not known before, and the number of distinct rows. No row has
     /// moved if it fails for lack of memory.
     fn put_in_order(&mut self, control: &Control) -> runtime::Result<(Option<Copies>, usize)> {
-        // The rows that are left had luck with their priorities, so the next must be independent.
+        // The rows that are left were selected for their low priorities, so further sampling needs
+        // a new seed.
         self.sampler =
             Sampler { seed: random::hash(self.sampler.seed, 0), ..self.sampler.restarted() };
         let (table, held) = (&self.table, self.bytes());
@@ -133,8 +136,8 @@ impl Sample<Settled> {
             control.reserve(held + size_of::<Entry>() * table.rows + table.copied_bytes())?;
         let mut entries = entries::sorted(table, control)?;
         let (copies, distinct) = (Copies::find(table, &entries, control)?, runs(&entries).count());
-        // Equal rows that are not copies are scattered, since folds that split each run of them
-        // evenly would mirror each other's noise.
+        // Equal rows that are not copies are scattered. If the folds split each run of them evenly,
+        // the noise in one fold would mirror that in the others.
         if distinct < entries.len() {
             for run in entries.chunk_by_mut(|a, b| a.digest == b.digest) {
                 let together = copies.map_or(1, |it| it.per_original(run.len()));
@@ -229,7 +232,8 @@ impl Sample<Arranged> {
         self.entity().map(|index| &self.table.columns[index]).or(self.table.bond())
     }
 
-    /// Copies do not count, so that they make no row's value common enough to be stored.
+    /// Each column's profile. Copies do not count, so that they make no row's value common enough
+    /// to be stored.
     pub fn profiles(&self, control: &Control) -> runtime::Result<Vec<Profile>> {
         let table = &self.table;
         let originals = table
@@ -246,7 +250,8 @@ impl Sample<Arranged> {
         self.stage.profiles.clone().map_or_else(|| parallel::map(table.columns.iter(), profile), Ok)
     }
 
-    /// By class: the source's rows that one of the sample stands for, if shrinking spared some.
+    /// By class: the number of the source's rows that one sampled row stands for. Empty unless the
+    /// sample was shrunk, which spares rare classes.
     pub fn boosts(&self) -> BTreeMap<String, f64> {
         let Some(Column { cells: cells @ Cells::Labels { dictionary, .. }, .. }) =
             self.table.target.as_ref().filter(|_| self.is_shrunk)
@@ -260,7 +265,7 @@ impl Sample<Arranged> {
     }
 }
 
-/// How much of the source each row stands for. It is empty if all stand for as much.
+/// How much of the source each row stands for. Empty if all rows stand for equally much.
 pub fn source_weights(table: &Table, boosts: &BTreeMap<String, f64>) -> Vec<f64> {
     let mut weights = Vec::from_iter(table.weights.iter().flat_map(Column::numbers));
     if let Some(Column { cells: Cells::Labels { dictionary, codes }, .. }) = &table.target

@@ -14,7 +14,7 @@ const LEAST_TRIMMED: usize = 20_000;
 pub struct Collecting {
     pub(super) rule: TargetRule,
     budget: usize,
-    /// There are none until rows have to go.
+    /// The counts of equal rows. `None` until rows have to be dropped.
     occurrences: Option<Occurrences>,
     pub(super) was_full: bool,
     /// Whether rows were sampled by their labels before the target turned out to be a quantity.
@@ -23,7 +23,8 @@ pub struct Collecting {
 
 pub enum Finished {
     Done(Sample<Collected>),
-    /// The sample would depend on the order of the rows. This one knows enough to get it right.
+    /// The sample would depend on the order of the rows, so they must be read again. This empty
+    /// sample has learned enough to get it right.
     Again(Sample<Collecting>),
 }
 
@@ -34,7 +35,7 @@ impl Stage for Collecting {
 }
 
 impl Sample<Collecting> {
-    /// `table` has no rows yet. They may take what is available of the budget.
+    /// `table` has no rows yet. Its rows may take all that is available of the budget.
     pub fn new(mut table: Table, rule: TargetRule, options: &Options, control: &Control) -> Self {
         if rule.is_sure_quantity(0) {
             table.target = table.target_name().map(ColumnSpec::numbers).map(Column::new);
@@ -95,7 +96,7 @@ impl Sample<Collecting> {
         self.stage.rule.is_sure_quantity(self.counts.classes().len()) && !self.table.has_quantity()
     }
 
-    /// Further rows must give the target as keys.
+    /// Reads the target as a quantity from now on. Further rows must give it as keys.
     pub fn turn_to_quantity(&mut self, control: &Control) -> Result<()> {
         self.stage.is_spoilt = self.stage.occurrences.is_some();
         self.become_quantity(self.stage.rule.given, control)
@@ -112,7 +113,8 @@ impl Sample<Collecting> {
         self.peak_bytes(self.stage.budget) > self.stage.budget
     }
 
-    /// To be called after every few rows. It returns whether more are wanted.
+    /// Keeps the sample within its limits, and returns whether more rows are wanted. Call it after
+    /// every few rows.
     pub fn tend(&mut self, control: &Control) -> Result<bool> {
         if self.has_outgrown_classes() {
             self.turn_to_quantity(control)?;
@@ -165,7 +167,7 @@ mod tests {
     use crate::diagnose::TargetType;
     use crate::table::{Cells, Kind, Ordered, Scalar, float_key};
 
-    /// Streams the numbers, each with a target, and tends the sample after every so many.
+    /// Streams the numbers, each with a target, and tends the sample after each `every` rows.
     fn collect(
         numbers: &[i64],
         target: fn(i64) -> i64,

@@ -9,22 +9,23 @@ use crate::scale::CutIndex;
 use crate::table::{Cells, Codebook, Column, KeyList, Ordered, Scaling, Table};
 use crate::task::Result;
 
-/// The rows that the ranges are made from, and the further ones that the classes share.
+/// The rows that the ranges are made from: the first rows of the table, and further rows that are
+/// divided equally among the classes.
 const SAMPLED_ROWS: [usize; 2] = [8192, 2048];
 /// A shorter column would save little beside its codebook.
 const LEAST_ROWS: usize = 1 << 16;
 const ROWS_PER_TASK: usize = 1 << 15;
 
 impl Sample<Arranged> {
-    /// Codes the keys of arranged rows that take over a third of the budget. Unless it `may_merge`
-    /// values, equal rows can still be found in another table.
+    /// Codes the keys if the arranged rows take over a third of the budget. Unless `may_merge` lets
+    /// values share a code, the rows still compare equal to those of another table.
     pub(crate) fn compact(&mut self, may_merge: bool, control: &Control) -> Result<()> {
         let (table, bytes) = (&self.table, self.bytes());
         let is_large = table.rows >= LEAST_ROWS && bytes > control.available() / 3;
         if !(is_large && self.sampler.may_shrink && self.stage.profiles.is_none()) {
             return Ok(());
         }
-        // Arranging needed more than a column of codes does.
+        // This fits: arranging the rows needed more room than a column of codes does.
         let _memory = control.reserve(bytes + 2 * table.rows)?;
         self.stage.profiles = Some(self.profiles(control)?);
         let sample = sampled_rows(table);
@@ -49,7 +50,7 @@ fn sampled_rows(table: &Table) -> Vec<usize> {
     rows
 }
 
-/// Without a `sample`, only a column whose values can all have codes of their own gets any.
+/// Without a `sample`, a column is coded only if each of its values can have a code of its own.
 fn code_keys(column: &mut Column, sample: &[usize], control: &Control) -> runtime::Result<()> {
     let (Column { spec, cells }, ordered) = (&*column, column.spec.keys());
     let Cells::Keys { keys: KeyList::Wide(keys), nulls } = cells else { return Ok(()) };

@@ -1,6 +1,7 @@
 //! A hash table of counts that can fetch the slots of many digests at once.
 //!
-//! It is larger than the caches, and waiting for each slot in turn took a quarter of a reading.
+//! The table is larger than the processor's caches, so waiting for each slot in turn would take a
+//! quarter of the time of reading the rows.
 
 use std::hash::BuildHasher;
 
@@ -13,10 +14,11 @@ struct Slot {
 }
 
 pub struct DigestCounts {
-    /// A power of two of them, at most half in use.
+    /// The number of slots is a power of two, and at most half are in use.
     slots: Vec<Slot>,
     len: usize,
-    /// Random and odd, so that nobody can write rows that crowd into one place.
+    /// The multiplier of the hash. It is random and odd, so that nobody can craft rows that crowd
+    /// into one place.
     factor: u64,
 }
 
@@ -53,7 +55,8 @@ impl DigestCounts {
         std::hint::black_box(slots.fold(0, u32::wrapping_add));
     }
 
-    /// Returns the count before, if the digest has one.
+    /// Adds 1 to the digest's count and returns the count before. Does nothing if the digest has no
+    /// count.
     #[inline(always)]
     pub fn increment(&mut self, digest: u64) -> Option<u32> {
         let slot = self.slot(digest);
@@ -62,7 +65,7 @@ impl DigestCounts {
         Some(count)
     }
 
-    /// The digest has no count yet.
+    /// The digest must not have a count yet.
     #[inline(always)]
     pub fn insert(&mut self, digest: u64, count: u32) {
         if 2 * self.len == self.slots.len() {
@@ -79,17 +82,18 @@ impl DigestCounts {
         old.into_iter().filter(|it| it.successor != 0).for_each(|it| *self.slot(it.digest) = it);
     }
 
-    /// One comparison, which nearly always fails, keeps this pass short: other readers wait for it.
+    /// The slots whose count is at least `least`. A single comparison, which nearly always fails,
+    /// keeps the pass short, since parallel readers wait for it.
     fn slots_from(&self, least: u32) -> impl Iterator<Item = &Slot> {
         self.slots.iter().filter(move |slot| slot.successor > least)
     }
 
-    /// The counts from `least` on.
+    /// The counts that are at least `least`.
     pub fn values_from(&self, least: u32) -> impl Iterator<Item = u32> {
         self.slots_from(least).map(|slot| slot.successor - 1)
     }
 
-    /// Changes the counts from `least` on, and removes the other digests.
+    /// Changes the counts that are at least `least`, and removes the other digests.
     pub fn change_from(&mut self, least: u32, change: impl Fn(u32) -> u32) {
         let changed = |slot: &Slot| (slot.digest, change(slot.successor - 1));
         let kept = Vec::from_iter(self.slots_from(least).map(changed));

@@ -1,14 +1,15 @@
 //! Numbers equal rows as they stream by, so that a sample can take some and leave others.
 //!
 //! With more distinct rows than there is room to count, the rare ones are forgotten (Misra and
-//! Gries). As many equal rows as a forgotten one can have had then share the number 0, and are
-//! sampled together, which is still fair. If other numbers have been given or may be due, they
-//! depend on the order of the rows. A second pass mends that, by counting only the remembered rows.
+//! Gries). A forgotten row has occurred at most n times, so the first n occurrences of every row
+//! share the number 0. They are sampled together, which is still fair. Numbers above 0 then depend
+//! on the order of the rows. If any were given or may be due, a second pass corrects them by
+//! counting only the remembered rows.
 
 use super::digest_counts::DigestCounts;
 use crate::runtime::{Control, Reservation, Result};
 
-/// With the room that a hash table leaves free, and needs to grow.
+/// The bytes of an entry, including the room that a hash table leaves free and needs to grow.
 const BYTES_PER_ENTRY: usize = 64;
 const MOST_ENTRIES: usize = 1 << 20;
 
@@ -57,12 +58,13 @@ impl Occurrences {
         Ok(numbers)
     }
 
-    /// For a stream that cannot be read again.
+    /// The number of the next row, for a stream that cannot be read again.
     pub fn number_one(&mut self, digest: u64) -> u32 {
         Some(self.count(digest)).filter(|&number| number >= self.shared_so_far()).unwrap_or(0)
     }
 
-    /// Whether the rows must be numbered once more, from the first. It then gets ready for that.
+    /// Whether the rows must be numbered once more, from the first. If so, prepares for that second
+    /// pass.
     pub fn restart(&mut self) -> bool {
         let shared = self.shared_so_far();
         let may_be_common = |count: u32| count.saturating_add(self.forgotten) > shared;
@@ -76,13 +78,14 @@ impl Occurrences {
         is_needed
     }
 
-    /// More than `forgotten` in any order, since half of the counts lose whatever one does.
+    /// How many equal rows share the number 0. It exceeds `forgotten` in any order of the rows,
+    /// since forgetting takes the same amount from at least half of the counts.
     fn shared_so_far(&self) -> u32 {
         let lost = if self.forgotten > 0 { self.rows / (self.room / 2) as u64 } else { 0 };
         u32::try_from(lost + 1).unwrap_or(u32::MAX)
     }
 
-    /// The equal rows that are known to have come before.
+    /// Counts a row, and returns how many equal rows are known to have come before it.
     fn count(&mut self, digest: u64) -> u32 {
         self.rows += 1;
         if let Some(count) = self.counts.increment(digest) {
@@ -98,7 +101,7 @@ impl Occurrences {
     }
 
     fn forget_half(&mut self) {
-        // Most rows come once, and then that is the median.
+        // Most rows come once, and then the median is 1.
         let mut repeated = Vec::from_iter(self.counts.values_from(2));
         let place = (self.room / 2).checked_sub(self.room - repeated.len());
         let median = place.map_or(1, |place| *repeated.select_nth_unstable(place).1);

@@ -1,7 +1,7 @@
 //! A sample that the servers which hold the rows draw, a little larger than the one that is kept.
 //!
-//! They give each row the priority that the sample itself would give it, and send those up to a
-//! limit. Thinning these leaves the rows that thinning all would leave.
+//! The servers give each row the priority that the sample itself would give it, and send the rows
+//! up to a limit. Thinning the rows that were sent leaves the same rows as thinning all would.
 
 use serde::{Deserialize, Serialize};
 
@@ -32,14 +32,15 @@ pub struct PriorityLimits {
     pub rare: Vec<(Vec<u8>, u32)>,
 }
 
-/// The share of `rows` that is all but sure to hold `wanted` of them.
+/// The share of `rows` that is almost sure to hold `wanted` of them.
 fn share_for(wanted: usize, rows: u64) -> f64 {
     let wanted = wanted as f64;
     ((wanted + 7.0 * wanted.sqrt() + 20.0) / rows as f64).min(1.0)
 }
 
 impl Presample {
-    /// `None` if all of the source's rows are needed. `pilot` has some of them, and the counts of all.
+    /// `None` if all of the source's rows are needed. `pilot` has some of the rows, and the counts
+    /// of all.
     pub fn new(pilot: &Sample<Collecting>) -> Option<Self> {
         let (table, rows, budget) = (&pilot.table, pilot.counts.counted(), pilot.budget());
         // Only labels that hardly repeat take room in proportion to the rows.
@@ -60,7 +61,8 @@ impl Presample {
         Self::on_ladder(|step| size(step.share()) > FILL * budget as f64)
     }
 
-    /// The first step down would save too little, and would not show that all rows are too many.
+    /// The last step at which the rows still fill the budget. The first step down is skipped: it
+    /// would save too little, and would not show that all rows are too many.
     fn on_ladder(fills: impl Fn(Step) -> bool) -> Option<Self> {
         let steps = std::iter::successors(Some(Step::default()), |step| step.next());
         steps.skip(2).take_while(|&step| fills(step)).last().map(Self::Ladder)
@@ -88,7 +90,8 @@ impl Presample {
         sample
     }
 
-    /// Fails with a larger one, or with none at all, if the sample has room for more than it got.
+    /// Fails if the sample has room for more rows than it got. The error is a larger presample to
+    /// try, or `None` to read all rows.
     pub fn check(
         self,
         sample: &Sample<Collected>,
@@ -112,14 +115,15 @@ impl Presample {
 }
 
 impl Sample<Collecting> {
-    /// Of the row that was last admitted.
+    /// Sets the priority of the row that was last admitted.
     pub fn set_priority(&mut self, priority: u32) {
         self.sampler.priorities.push(priority);
     }
 }
 
 impl RowCounts {
-    /// Takes the counts of the whole source. It may have gained rows since they were made.
+    /// Raises the counts to those of the `whole` source. A count that is higher already stays,
+    /// since the source may have gained rows after it was counted.
     pub fn raise_to(&mut self, whole: &Self) {
         whole
             .iter()
@@ -133,7 +137,7 @@ pub struct Sieve {
     limits: PriorityLimits,
     rare: hashbrown::HashMap<Vec<u8>, u32>,
     occurrences: Occurrences,
-    /// Keeps the equal rows of different shards from sharing their luck.
+    /// Differs between shards, so that their equal rows are sampled independently.
     salt: Option<u64>,
 }
 

@@ -30,7 +30,8 @@ impl Sample<Collecting> {
         Ok(())
     }
 
-    /// All of the rows count, and have the target in the form that the sample has it.
+    /// Adds `rows`. All of them must count, and must have the target in the same form as the
+    /// sample.
     fn absorb(&mut self, rows: &Table) {
         match rows.target.as_ref().map(|target| &target.cells) {
             Some(Cells::Labels { dictionary, codes }) => {

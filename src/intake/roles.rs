@@ -9,7 +9,8 @@ use crate::task::{InputError, Options};
 pub enum TimeUse {
     #[default]
     Nothing,
-    /// Hours and weekdays come round again. A model of one score may also follow the time itself.
+    /// Its calendar parts, since hours and weekdays recur. A model of one score may also follow the
+    /// time itself.
     Calendar,
     All,
 }
@@ -40,7 +41,7 @@ impl Table {
         let may_follow_time = options.method == Method::Weighted && has_one_score;
         self.columns.retain_mut(|Column { spec, .. }| {
             let has_role = |role: &Option<String>| role.as_ref() == Some(&spec.name);
-            // In a refit the column is as its model has it.
+            // A refit leaves the column as its model has it.
             spec.is_order |= has_role(&options.order_by)
                 && time_use == TimeUse::Calendar
                 && may_follow_time

@@ -13,7 +13,7 @@ use crate::task::{Error, InputError, MAX_CLASSES, Result};
 pub struct Sample<S> {
     /// Every row has a target, and a weight if there are any.
     pub table: Table,
-    /// Of the whole source.
+    /// The counts of the whole source.
     pub counts: RowCounts,
     /// Whether the memory budget, and not only `max_rows`, removed rows.
     pub is_shrunk: bool,
@@ -39,7 +39,7 @@ impl<S: Stage> Sample<S> {
         self.table.bytes() + self.counts.classes().bytes() + 4 * self.sampler.priorities.len()
     }
 
-    /// The most that the rows take until they are arranged, under this budget.
+    /// The most bytes that the rows take until they are arranged, under this budget.
     pub fn peak_bytes(&self, budget: usize) -> usize {
         let table = &self.table;
         table.bytes()
@@ -85,7 +85,7 @@ impl<S: Stage> Sample<S> {
         Ok(self.table.rows < before)
     }
 
-    /// Does some work, on a smaller sample for as long as the memory budget is too small for it.
+    /// Runs `work`, and retries it on a smaller sample whenever it exceeds the memory budget.
     pub fn within_budget<T>(
         &mut self,
         control: &Control,
@@ -119,7 +119,7 @@ impl<S: Stage> Sample<S> {
     }
 }
 
-/// What it takes to thin out so many rows, or to arrange them.
+/// The bytes needed to thin out `rows` rows, or to arrange them.
 pub(super) fn working_bytes(rows: usize, budget: usize) -> usize {
     (Sampler::BYTES_PER_ROW * rows + Occurrences::bytes_within(budget))
         .max(size_of::<Entry>() * rows)

@@ -13,14 +13,14 @@ use crate::task::Options;
 
 /// Saving memory leaves each class this many rows, until little else is left.
 const RARE_CLASS_ROWS: f64 = 1000.0;
-/// With fewer rows of each class, an error serves better than a model.
+/// The fewest rows that a class is shrunk to. With fewer, an error serves better than a model.
 const LEAST_CLASS_ROWS: usize = 10;
 /// Each step down the ladder keeps this share of the rows.
 const STEP_SHARE: f64 = 0.75;
 /// The step from which rare classes lose rows too, and the last one.
 const STEPS: [u32; 2] = [40, 80];
 
-/// A rung of the ladder. The first keeps all rows.
+/// A step of the ladder of shares 1, 3/4, 9/16 and so on. Step 0 keeps all rows.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub struct Step(u32);
 
@@ -29,12 +29,12 @@ impl Step {
         (self.0 < STEPS[1]).then_some(Self(self.0 + 1))
     }
 
-    /// Of the rows of a common class.
+    /// The share of a common class's rows that the step keeps.
     pub fn share(self) -> f64 {
         libm::pow(STEP_SHARE, self.0.into())
     }
 
-    /// The rows that each class keeps.
+    /// The fewest rows that each class keeps, if it has that many.
     pub fn spared(self) -> usize {
         let share = Self(self.0.saturating_sub(STEPS[0])).share();
         ((RARE_CLASS_ROWS * share) as usize).max(LEAST_CLASS_ROWS)
@@ -58,7 +58,7 @@ pub struct Sampler {
     /// Only `weighted` learns from a sample when memory is short.
     pub may_shrink: bool,
     pub step: Step,
-    /// Those of the first rows. There are none until rows have to go.
+    /// The priorities of the table's first rows. There are none until rows have to be dropped.
     pub priorities: Vec<u32>,
 }
 
@@ -110,7 +110,7 @@ impl Sampler {
         Ok(())
     }
 
-    /// The same for a table to which no more rows will come.
+    /// Like [`Self::prioritise`], for a table to which no more rows will come.
     pub fn prioritise_all(&mut self, table: &Table, control: &Control) -> Result<()> {
         let mut occurrences = None;
         self.prioritise(table, &mut occurrences, control)?;
@@ -121,7 +121,7 @@ impl Sampler {
         Ok(())
     }
 
-    /// The rows that `max_rows` and the step allow. All have priorities.
+    /// The rows that `max_rows` and the step allow. All rows must have priorities.
     pub fn kept(&self, table: &Table, control: &Control) -> Result<BitSet> {
         let (classes, count) = match table.target.as_ref().map(|it| &it.cells) {
             Some(Cells::Labels { dictionary, codes }) => (&codes[..], dictionary.len()),
@@ -141,7 +141,7 @@ impl Sampler {
         let limit = *lowest.select_nth_unstable(self.max_rows).1;
         let mut stays =
             BitSet::from_members(table.rows, kept.ones().filter(|&row| priorities[row] < limit));
-        // Among many rows, different ones may share the last priority.
+        // Among many rows, different ones may share the last priority. Their digests break the tie.
         let (all, mut tied) = (Digests::new(table, Covering::Weight, 0), Vec::new());
         for row in kept.ones().filter(|&row| priorities[row] == limit) {
             tied.push((all.of(row..row + 1, control)?[0], row));

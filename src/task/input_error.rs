@@ -21,14 +21,15 @@ pub enum InputError {
     },
     /// One option is for classes and the other for a quantity, or both name a loss.
     Conflicting([&'static str; 2]),
-    /// Both `hypotheses` and the theorem's pair, or half of the pair.
+    /// Both `hypotheses` and the pair of `epsilon` and `delta` were given, or only one of that
+    /// pair.
     AmbiguousSampleSize,
     UnknownClass {
         option: &'static str,
         class: String,
         classes: Vec<String>,
     },
-    /// There are more than two, so none goes without saying.
+    /// The target has more than two classes, so the class of interest must be named.
     NoClassNamed {
         target: String,
         classes: Vec<String>,
@@ -56,7 +57,7 @@ pub enum InputError {
     NotAQuantity {
         target: String,
     },
-    /// It is infinite or huge, or negative where the loss needs positive values.
+    /// A value of the target is infinite, huge or tiny, or outside the range that the loss accepts.
     UnusableTarget {
         target: String,
         value: f64,
@@ -73,7 +74,7 @@ pub enum InputError {
         column: String,
         is_feature: bool,
     },
-    /// `monotone` was given, and neither class is plainly the one that it speaks of.
+    /// `monotone` was given, and it is not clear which class's chance it constrains.
     NoPositiveClass {
         target: String,
         classes: [String; 2],

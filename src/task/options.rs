@@ -151,22 +151,24 @@ pub struct Options {
     pub task: Option<TaskKind>,
     pub loss: Option<LossName>,
     pub quantile: Option<f64>,
-    /// A column's name, as are the next two.
+    /// `weights`, `group_by` and `order_by` each name a column.
     pub weights: Option<String>,
     pub group_by: Option<String>,
     pub order_by: Option<String>,
     pub effort: Option<Effort>,
-    /// By column: 1 if the quantity or the chance of `positive` never falls with it, and -1 if it
-    /// never rises.
+    /// By column: 1 if the quantity or the chance of `positive` never falls as the column rises,
+    /// and -1 if it never rises.
     pub monotone: Option<BTreeMap<String, i8>>,
     pub max_conditions: Option<i64>,
     pub unseen: Option<NewLabels>,
     pub undecided: Option<Undecided>,
-    /// The columns that get a slope. An empty list also forbids those that training would choose.
+    /// The columns that get a slope. An empty list also forbids the slopes that training would
+    /// choose.
     pub linear: Option<Vec<String>>,
     pub exposure: Option<String>,
     pub power: Option<f64>,
-    /// These four are kept for people to read. A version's `Derivation` has what follows from them.
+    /// `related`, `as_of`, `links` and `times` are kept only for people to read. A version's
+    /// `Derivation` has what follows from them.
     pub related: Option<Vec<String>>,
     pub as_of: Option<String>,
     pub links: Option<BTreeMap<String, Option<String>>>,
@@ -176,8 +178,8 @@ pub struct Options {
 const DIRECTIONS: &str = "a JSON object with 1 or -1 for each column, such as {\"debt\": 1}";
 
 impl Options {
-    /// Reads a `monotone` column without its zone. Rules use only its moments, and a local time falls
-    /// back when summer ends.
+    /// Reads a `monotone` column without its time zone. Rules use only the column's moments, and a
+    /// local time goes back an hour when summer time ends.
     pub fn keep_monotone(&self, spec: &mut ColumnSpec) {
         if let (Scaling::Calendar(calendar), Some(directions)) = (&mut spec.scaling, &self.monotone)
         {
@@ -185,7 +187,7 @@ impl Options {
         }
     }
 
-    /// The value of `monotone`. As in the boosting libraries, 0 leaves a column free.
+    /// Parses the option `monotone`. As in the boosting libraries, 0 leaves a column free.
     pub fn directions(json: Value) -> Result<BTreeMap<String, i8>, InputError> {
         let mut given: BTreeMap<String, i8> = serde_json::from_value(json)
             .map_err(|_| InputError::OutOfRange { option: "monotone", range: DIRECTIONS })?;
@@ -197,7 +199,8 @@ impl Options {
         self.min_support.or(self.max_counter_examples).is_some()
     }
 
-    /// The hypotheses of `classic` and `jsm` only ask for labels, so a new one makes none fire.
+    /// How new labels are scored. The hypotheses of `classic` and `jsm` only test for equality with
+    /// a label, so a new label makes none fire and needs no stand-in.
     pub fn new_labels(&self) -> NewLabels {
         match self.unseen.unwrap_or(NewLabels::Typical) {
             NewLabels::Typical if self.method != Method::Weighted => NewLabels::AsInSql,
@@ -205,7 +208,7 @@ impl Options {
         }
     }
 
-    /// For a quantity.
+    /// The objective, if the target is a quantity.
     pub fn objective(&self) -> Objective {
         match (self.quantile, self.loss) {
             (Some(share), _) => Objective::Quantile(Pinball(share)),

@@ -18,9 +18,10 @@ pub struct Task<'t> {
     pub table: &'t Table,
     pub options: &'t Options,
     pub target: String,
-    /// In byte order, with their preferences and with priors of 0. A quantity has one.
+    /// The classes in byte order, with their preferences and with priors of 0. A quantity has one
+    /// class.
     pub classes: Vec<Class>,
-    /// For classes: each row's index into them.
+    /// For classes: each row's index into `classes`.
     pub labels: Vec<u32>,
     /// For a quantity: what to predict, and each row's value.
     pub objective: Option<Objective>,
@@ -33,10 +34,12 @@ pub struct Task<'t> {
     pub keys: &'t [usize],
     /// The columns whose scales the user has named.
     pub scaled: &'t [usize],
-    /// The columns whose whole values rules must not test, and the slopes that come with the rules.
+    /// The columns whose whole values rules must not test. `slopes` is the number of slopes that
+    /// the model will have beside its rules.
     pub hidden: Vec<usize>,
     pub slopes: usize,
-    /// For two classes: what the slopes add to each row's log odds of the first. Empty without any.
+    /// For two classes: what the slopes add to each row's log odds of the first class. Empty
+    /// without slopes.
     pub offsets: Vec<f32>,
     pub positive: Option<usize>,
     pub monotone: Monotone,
@@ -61,7 +64,7 @@ impl<'t> Task<'t> {
         Self::with_classes(table, options, started, &[])
     }
 
-    /// With the `known` classes too, even if no row has them.
+    /// Like [`Self::new`], but includes the `known` classes even if no row has them.
     pub fn with_classes(
         table: &'t Table,
         options: &'t Options,
@@ -102,7 +105,8 @@ impl<'t> Task<'t> {
         if table.columns.is_empty() { Err(InputError::NoUsableColumn) } else { Ok(task) }
     }
 
-    /// Of its labels or values, weights and deal, and of the values as `weighted` keeps them.
+    /// The bytes of a task's labels or values, weights and deal, and of the copy of the values that
+    /// `weighted` keeps.
     pub fn bytes_for(table: &Table) -> usize {
         let is_dealt = table.group.is_some() || table.time.is_some();
         let lists = if table.has_quantity() { 3 } else { 1 };
