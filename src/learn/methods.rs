@@ -12,7 +12,7 @@ use crate::task::{Error, Limits, MAX_DRAWS, Result, Task};
 
 /// The accepted draws per class when neither their number nor ε and δ are given.
 const DEFAULT_DRAWS: u64 = 1000;
-/// With abduction, the chain by default ends after so many steps for a class. Ten times as many
+/// With abduction, the chain by default ends after this many steps for a class. Ten times as many
 /// change the accuracy on public tables by under a point.
 const DEFAULT_STEPS: u64 = 200_000;
 
@@ -25,7 +25,8 @@ pub fn train(task: &Task, tuning: &Tuning, control: &Control) -> Result<Trained>
     Ok(trained)
 }
 
-/// The methods take the columns in the order of their names. A model has them in the table's.
+/// Puts the features into the order of the table's columns. The methods take the columns in the
+/// order of their names.
 fn restore_column_order(model: &mut Model, control: &Control) -> Result<()> {
     let (features, attributes) = (model.scale.features(), model.scale.attributes());
     let mut order = Vec::from_iter(0..features.len());
@@ -43,7 +44,7 @@ fn restore_column_order(model: &mut Model, control: &Control) -> Result<()> {
     Ok(())
 }
 
-/// `classic` and `jsm`, whose hypotheses are whole intents.
+/// Trains `classic` or `jsm`, whose hypotheses are whole intents.
 fn train_on_context(task: &Task, control: &Control) -> Result<Trained> {
     control.report(Phase::ScalingColumns, 0, None);
     let (scale, context, mut memory) = chosen_context(task, control)?;
@@ -95,7 +96,8 @@ fn minimal_intents(
     Ok(intents.into_iter().map(|intent| (intent, 1)).collect())
 }
 
-/// The classes that are still to be learned share the time that is left.
+/// The plan of the induction for one class. The classes that are still to be learned share the time
+/// that is left.
 fn induction(
     task: &Task,
     context: &Context,

@@ -22,7 +22,7 @@ pub struct ChainCounts {
 
 impl std::ops::AddAssign for ChainCounts {
     fn add_assign(&mut self, other: Self) {
-        // Draws that are passed over can be more than a `bigint` holds.
+        // The count includes the draws that were passed over, so it can exceed a `bigint`.
         let sum = |a: u64, b: u64| a.saturating_add(b).min(i64::MAX as u64);
         self.draws = sum(self.draws, other.draws);
         self.accepted += other.accepted;

@@ -5,13 +5,14 @@ use hashbrown::HashMap;
 use crate::runtime::simd;
 use crate::table::{Dictionary, NULL_CODE};
 
-/// The first is for NULL.
+/// The bins of a column. The first bin is for NULL.
 const BINS: usize = 32;
 pub const PERIODS: usize = 8;
 /// The share of its best step that a column takes at once.
 const RATE: f32 = 0.7;
 const RIDGE: f32 = 3.0;
-/// A step function has at most so many thresholds. Each after the first must gain this much, in units of noise.
+/// The most thresholds of a step function. Each after the first must gain `THRESHOLD_PRICE`, in
+/// units of noise.
 const MOST_THRESHOLDS: usize = 5;
 const THRESHOLD_PRICE: f32 = 10.0;
 
@@ -39,13 +40,14 @@ pub struct Additive<'a> {
 /// What a column would add to the scores.
 #[derive(Clone, Copy, Default)]
 pub struct Steps {
-    /// The square of a number of standard errors, if the rows were independent.
+    /// The gain as a squared z-score, which takes the rows to be independent.
     pub gain: f32,
     by_bin: [f32; BINS],
 }
 
 impl Binned {
-    /// The bins are narrow at both ends, where rare values may matter. `None` if all rows fall into one.
+    /// The bins are narrow at both ends, where rare values may matter. `None` if all rows fall into
+    /// one bin.
     pub fn of_numbers(numbers: &[f32]) -> Option<Self> {
         const SAMPLED: usize = 400;
         let some = numbers.iter().step_by(numbers.len().div_ceil(SAMPLED).max(1));
@@ -110,7 +112,8 @@ impl Output {
         Self { values: is_member.map(f32::from).collect(), is_class: true }
     }
 
-    /// Standardised, and with the farthest values drawn in, so that a few rows do not choose the columns.
+    /// The values are scaled to between 0 and 1, with the most extreme ones clamped, so that a few
+    /// rows do not choose the columns.
     pub fn of_quantity(values: Vec<f64>) -> Self {
         let mut sorted = values.clone();
         sorted.sort_unstable_by(f64::total_cmp);
@@ -164,7 +167,8 @@ impl<'a> Additive<'a> {
 
     /// The sums of the gradients and curvatures in each bin.
     fn histogram(&self, column: &Binned) -> [[f32; 2]; BINS] {
-        // Neighbouring rows often share a bin, and would wait for each other's sum.
+        // Four separate sums: neighbouring rows often share a bin, and each addition would wait for
+        // the one before.
         let mut lanes = [[[0.0f32; 2]; BINS]; 4];
         let ((bins, last_bins), (pairs, last_pairs)) =
             (column.bins.as_chunks::<4>(), self.gradients.as_chunks::<4>());

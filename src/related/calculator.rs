@@ -48,7 +48,7 @@ impl Calculator {
         &self.path
     }
 
-    /// The most that [`Prepared`] takes for so many events.
+    /// The most bytes that [`Prepared`] takes for this number of events.
     pub fn prepared_bytes(&self, events: usize) -> usize {
         self.recipes.len() * Series::BYTES_PER_EVENT * events
     }
@@ -90,7 +90,8 @@ impl Calculator {
         }));
     }
 
-    /// Over the events of a window. NaN stands for NULL. `render/related.rs` says the same in SQL.
+    /// A column's value over the events of a window. NaN stands for NULL. `render/related.rs`
+    /// computes the same in SQL.
     #[inline(always)]
     pub(super) fn value(
         &self,
@@ -127,7 +128,7 @@ impl Calculator {
         }
     }
 
-    /// The measures that follow from the ages of the first and the last of so many events.
+    /// The measures that follow from the ages of the first and the last of `count` events.
     fn pace(
         &self,
         measure: Measure,
@@ -156,7 +157,8 @@ fn of_nothing(measure: Measure) -> f64 {
     if matches!(measure, Count | Sum | Distinct | ActiveDays) { 0.0 } else { f64::NAN }
 }
 
-/// A date at or after `as_of` was not known then, as that of a cancellation was not.
+/// The whole days from a date to `as_of`. A date at or after `as_of`, such as that of a later
+/// cancellation, was not known then and gives NULL.
 fn days_since(micros: f64, as_of: i64) -> f64 {
     match micros.is_nan() || micros as i64 >= as_of {
         true => f64::NAN,
@@ -164,7 +166,8 @@ fn days_since(micros: f64, as_of: i64) -> f64 {
     }
 }
 
-/// The span has a match.
+/// The number of the latest matching event, or the greatest of several at that time. `span` must
+/// have a match.
 fn last_number(series: &Series, events: &Events, input: usize, span: Range<usize>) -> f64 {
     let [_, last] = series.outer_matches(&span);
     let tied = (span.start..=last).rev().take_while(|&it| events.times[it] == events.times[last]);

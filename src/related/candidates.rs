@@ -4,7 +4,7 @@ use super::derivation::SECONDS_PER_DAY;
 use super::{Condition, Derived, Events, InputKind, Measure, Path, Window};
 
 const LATEST: [Window; 3] = [Window::Latest(1), Window::Latest(3), Window::Latest(10)];
-/// Under a condition, only the first so many numbers are added up.
+/// Under a condition, only this many numeric inputs are summed: the first ones.
 pub const SUMMED_UNDER_CONDITION: usize = 3;
 
 /// The candidates of one path.
@@ -21,7 +21,7 @@ impl Candidates<'_> {
         [Window::All].into_iter().chain(self.spans.iter().copied().map(Window::Seconds))
     }
 
-    /// At most four of the windows, for what is costly.
+    /// At most four of the windows, for the measures that are costly.
     pub fn few_windows(&self) -> Vec<Window> {
         let spans = self.spans.iter().rev().skip(usize::from(self.spans.len() > 3));
         let spans = spans.step_by(self.spans.len().div_ceil(4).max(1)).take(3);
@@ -37,7 +37,8 @@ impl Candidates<'_> {
             .filter(move |&it| is_wanted(self.path.inputs[it].kind) && self.events.has(it))
     }
 
-    /// Those without conditions. Of columns that tell equally much the first is chosen, so the plainest come first.
+    /// The candidates without conditions. Of columns that tell equally much the first is chosen, so
+    /// the simplest come first.
     pub fn plain(&self) -> Vec<Derived> {
         use Measure::*;
         let mut columns = Vec::new();

@@ -1,7 +1,8 @@
 //! Chooses few derived columns, one after another, by what each adds to those before it.
 //!
-//! A column has a price: it must gain clearly more than any that is already in use, and more than luck would
-//! give the best of so many candidates, counted over entities and not over rows. And it must gain in several periods.
+//! A column has a price: it must gain clearly more than any that is already in use, and more than
+//! luck would give the best of all the candidates, counted over entities and not over rows. And it
+//! must gain in several periods.
 
 use std::time::Instant;
 
@@ -16,19 +17,23 @@ pub const MAX_DERIVED: usize = 30;
 
 /// A new column must gain this many times what the best column in use does.
 const PREFERENCE: f32 = 1.5;
-/// A step must gain this share of the loss. Where rows abound, much is real that is not worth reading.
+/// A step must gain this share of the loss. With many rows, many effects are real but too small to
+/// be worth reading.
 const LEAST_GAIN: f32 = 0.0005;
-/// A count reads better than another measure that says nearly the same, such as a mean that is NULL.
+/// The factor by which a count is preferred. It reads better than another measure that says nearly
+/// the same, such as a mean that is NULL.
 const PLAINNESS: f32 = 1.1;
 /// The first column needs this many times the evidence of a later one, so that mere noise gives none.
 const FIRST_COLUMN: f32 = 2.5;
-/// The share of the luck in the search for a column's conditions that its evidence must make up for.
+/// A search for conditions finds some gain by luck. A column's evidence must make up for this share
+/// of that gain.
 const LUCK_OF_CONDITIONS: f32 = 0.7;
 /// A column that helps in only a few periods will not help in the next. See [`Additive::steadiness`].
 const LEAST_STEADINESS: f32 = 0.35;
 /// The evidence that a further step of a column in use needs.
 const STEP_EVIDENCE: f32 = 5.0;
-/// Labels are first searched against a model of so many columns, which explains what mere activity does.
+/// Labels are first searched against a model with this many more columns, which explains the effect
+/// of mere activity.
 const SCOUTED_COLUMNS: usize = 3;
 const OWN_STEPS: usize = 8;
 const MOST_STEPS: usize = 120;
@@ -36,9 +41,9 @@ const MOST_STEPS: usize = 120;
 struct Search<'a> {
     histories: &'a Histories,
     rows: &'a SearchRows,
-    /// Each with the luck of the search for its conditions.
+    /// Each candidate, with the gain that the search for its conditions can find by luck.
     candidates: Vec<(Derived, Binned, f32)>,
-    /// By path: those that have candidates.
+    /// By path: the lists of conditions that already have candidates.
     conditions: Vec<Vec<Vec<Condition>>>,
     deadline: Option<Instant>,
     memory: Reservation,
@@ -92,7 +97,8 @@ pub fn choose(
     }
     let columns =
         Vec::from_iter(chosen.iter().map(|&it| search.candidates[it - rows.own.len()].0.clone()));
-    // With one column that tells nothing, the training ends as any other that finds no rule.
+    // If no column is worth choosing, a useless one lets the training end like any other that finds
+    // no rule.
     Ok(if columns.is_empty() { first.into_iter().collect() } else { columns })
 }
 
@@ -110,7 +116,7 @@ impl<'a> Search<'a> {
         self.deadline.is_some_and(|deadline| Instant::now() >= deadline)
     }
 
-    /// The columns are of one path.
+    /// Bins some columns and adds them as candidates. All must be of one path.
     fn add(&mut self, columns: Vec<(Derived, f32)>) -> Result<()> {
         let (columns, lucks): (Vec<_>, Vec<_>) = columns.into_iter().unzip();
         let Some(path) = columns.first().map(|it| &self.histories.derivation.paths[it.path]) else {
@@ -166,7 +172,8 @@ impl<'a> Search<'a> {
         Ok(())
     }
 
-    /// Takes up to so many steps, until no column is worth one. At most `most` derived columns are chosen.
+    /// Takes up to `steps` steps, until no column is worth one. At most `most` derived columns are
+    /// chosen.
     fn boost(&self, fit: &mut Fit, most: usize, steps: usize) -> Result<()> {
         for _ in 0..steps {
             let Some((number, steps)) = self.next_step(fit, most)? else { break };

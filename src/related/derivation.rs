@@ -41,12 +41,12 @@ pub enum Clock {
 /// A join from the source to a table of events, or to the rows that the source points at.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Path {
-    /// The names of its derived columns start with this.
+    /// The prefix of the names of the path's derived columns.
     pub name: String,
     pub steps: Vec<Step>,
-    /// An event happens at the latest of these. Without any, all events count.
+    /// An event happens at the latest of these times. Without any, all events count.
     pub times: Vec<Time>,
-    /// The seconds in which ages are counted.
+    /// The unit in which ages are counted, in seconds.
     pub unit: u32,
     pub inputs: Vec<Input>,
 }
@@ -54,11 +54,13 @@ pub struct Path {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Step {
     pub table: CatalogName,
-    /// They equal the `from_columns` of the earlier step `from`, or of the source in the first step.
+    /// The join columns of `table`. They equal the `from_columns` of the earlier step `from`, or of
+    /// the source in the first step.
     pub columns: Vec<String>,
     pub from: usize,
     pub from_columns: Vec<String>,
-    /// Whether the earlier row points at this one. It then keeps its place if there is no such row.
+    /// Whether the earlier step's row points at this step's row. The join is then a left join,
+    /// which keeps the earlier row if nothing matches.
     pub is_lookup: bool,
 }
 
@@ -81,9 +83,10 @@ pub struct Input {
 pub enum InputKind {
     /// `smallint` or `integer`.
     Whole,
-    /// Any other number. Sums round it to so many decimals, so that they do not depend on the order of the rows.
+    /// Any other number, with the decimals to which sums round it so that they do not depend on the
+    /// order of the rows.
     Number(i32),
-    /// `money`, which is read with so many decimals whatever the locale.
+    /// `money`, with the decimals that it is read with whatever the locale.
     Money(u8),
     Label,
     Flag,
@@ -112,14 +115,15 @@ pub struct Condition {
 pub enum Window {
     All,
     Seconds(u32),
-    /// Those at the latest so many times. Events of one time count together, so ties need no order.
+    /// The events at this number of the latest distinct times. Events of one time count together,
+    /// so ties need no order.
     Latest(u32),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Measure {
     Count,
-    /// Of the events that meet the conditions, among all in the window.
+    /// The share of the window's events that meet the conditions.
     Share,
     Sum,
     Mean,
@@ -132,9 +136,9 @@ pub enum Measure {
     SinceFirst,
     SinceLast,
     MeanGap,
-    /// The time since the last event, over the mean gap.
+    /// The time since the last event, divided by the mean gap.
     Overdue,
-    /// The events for each unit of time since the first.
+    /// The events per unit of time since the first event.
     Rate,
     /// A lookup's number or label.
     Value,
@@ -143,7 +147,7 @@ pub enum Measure {
 }
 
 impl Clock {
-    /// A key as microseconds. The infinities are no moments.
+    /// A key as microseconds. `None` for the infinities.
     #[inline]
     pub fn micros(self, key: i64) -> Option<i64> {
         match self {
@@ -197,7 +201,7 @@ impl Path {
         self.steps[0].is_lookup
     }
 
-    /// The source's columns at which it starts.
+    /// The source's columns at which the path starts.
     pub fn source_key(&self) -> &[String] {
         &self.steps[0].from_columns
     }
@@ -207,12 +211,12 @@ impl Path {
         self.steps.iter().rposition(|it| !it.is_lookup).unwrap_or(0)
     }
 
-    /// Whether its times are mere dates. An event then counts once its day is over.
+    /// Whether the path's times are all dates. An event then counts once its day is over.
     pub fn is_daily(&self) -> bool {
         !self.times.is_empty() && self.times.iter().all(|it| it.clock == Clock::Date)
     }
 
-    /// The moment before which its events count. Those without a time have the time 0.
+    /// The moment before which the path's events count. Events without a time have the time 0.
     #[inline]
     pub fn cutoff(&self, as_of: i64) -> i64 {
         match self.times.is_empty() {
@@ -252,7 +256,7 @@ impl Derived {
         Self { name: String::new(), path, measure, input, window, conditions: Vec::new() }
     }
 
-    /// The type of its values in SQL.
+    /// The type of the column's values in SQL.
     pub fn scalar(&self, path: &Path) -> Scalar {
         use Measure::{ActiveDays, Age, Count, Distinct, SinceFirst, SinceLast, Value};
         match (self.measure, self.input.map(|it| path.inputs[it].kind)) {
@@ -265,7 +269,7 @@ impl Derived {
         }
     }
 
-    /// The name and the OID of its type.
+    /// The name and the OID of the column's type.
     pub fn sql_type(&self, path: &Path) -> (&'static str, u32) {
         match self.scalar(path) {
             Scalar::Text => ("text", 25),
@@ -292,13 +296,13 @@ impl Derived {
         }
     }
 
-    /// Whether it grows with `as_of` while nothing happens.
+    /// Whether the column's value grows with `as_of` while no event happens.
     pub fn is_age(&self) -> bool {
         use Measure::{Age, Overdue, SinceFirst, SinceLast};
         matches!(self.measure, Age | Overdue | SinceFirst | SinceLast)
     }
 
-    /// The inputs that it reads.
+    /// The inputs that the column reads.
     pub fn inputs(&self) -> impl Iterator<Item = usize> {
         self.input.into_iter().chain(self.conditions.iter().map(|it| it.input))
     }
@@ -327,7 +331,7 @@ impl Derivation {
         columns
     }
 
-    /// All that a row needs to find its history.
+    /// The columns of the source that a row needs to find its history.
     pub fn source_columns(&self) -> Vec<&String> {
         self.key_columns().into_iter().chain(self.as_of.iter().map(|it| &it.column)).collect()
     }
@@ -341,7 +345,7 @@ impl Derivation {
         windows.try_fold(0, longer).filter(|&it| it > 0 && self.paths[path].times.len() == 1)
     }
 
-    /// The same with only these columns, and only the paths and inputs that they read.
+    /// The derivation with only these columns, and only the paths and inputs that they read.
     pub fn narrowed(&self, mut columns: Vec<Derived>) -> Self {
         let mut paths = Vec::new();
         columns.sort_by_key(|it| it.path);
@@ -360,7 +364,7 @@ impl Derivation {
     }
 }
 
-/// An item that the list lacks is added at its end.
+/// The index of `item` in `list`. An item that the list lacks is added at its end.
 pub(super) fn place_of<T: PartialEq>(list: &mut Vec<T>, item: T) -> usize {
     list.iter().position(|it| *it == item).unwrap_or_else(|| {
         list.push(item);

@@ -7,7 +7,8 @@ pub enum Error {
         option: &'static str,
         name: String,
     },
-    /// The two sides of a link differ in their columns' number or types, or these cannot be keys.
+    /// The two sides of a link differ in the number or the types of their columns, or the columns
+    /// cannot be keys.
     Incomparable {
         child: String,
         parent: String,

@@ -13,7 +13,7 @@ const DIGITS: i32 = 6;
 pub(super) enum Values {
     Numbers(Vec<f64>),
     Labels(Dictionary, Vec<u32>),
-    /// It had too many labels to keep, or would have shown the future.
+    /// The input was dropped: it had too many labels to keep, or would have shown the future.
     Forgotten,
 }
 
@@ -87,7 +87,7 @@ impl Events {
         self.starts.len() - 1
     }
 
-    /// Keeps the first so many entities.
+    /// Keeps only the first `entities` entities.
     pub(super) fn truncate(&mut self, entities: usize) {
         fn cut<T>(values: &mut Vec<T>, length: usize) {
             values.truncate(length);
@@ -134,7 +134,7 @@ impl Events {
         own.start..own.start + self.times[own].partition_point(|&it| it < cutoff)
     }
 
-    /// The place of the first of those events that lies in a window.
+    /// The place of the first event in `before` that lies in the window.
     #[inline]
     pub(super) fn window_start(&self, before: Range<usize>, cutoff: i64, window: Window) -> usize {
         let (start, times) = (before.start, &self.times[before]);

@@ -10,12 +10,14 @@ use crate::table::{Column, ColumnSpec, NULL_CODE, Table, Texts};
 const LEAST_GROUPS: usize = 30;
 
 pub struct Examples {
-    /// An example for each value of the table's `key`, which follows its row through any change of order.
+    /// The example for each value of the table's `key`. The key follows its row through any change
+    /// of order.
     places: HashMap<i64, u32>,
     pub(super) as_of: Vec<i64>,
-    /// Those of one entity are equal. Under a memory budget, the lowest stay.
+    /// Each example's priority, which is the same for all examples of an entity. Under a memory
+    /// budget, the lowest stay.
     pub(super) priorities: Vec<u64>,
-    /// One for each of [`Derivation::source_keys`].
+    /// A root for each of [`Derivation::source_keys`].
     pub(super) roots: Vec<Root>,
 }
 
@@ -29,12 +31,12 @@ pub(super) struct Root {
     /// By entity: the lowest priority and the latest `as_of` of its examples.
     pub priorities: Vec<u64>,
     pub latest: Vec<i64>,
-    /// It is `NULL_CODE` where a part of the key is NULL.
+    /// Each example's entity, or `NULL_CODE` where a part of its key is NULL.
     pub of_example: Vec<u32>,
 }
 
 impl Examples {
-    /// For each row and key, while the examples are being made.
+    /// The bytes for each row and key, while the examples are being made.
     pub const BYTES_PER_ROW: usize = 144;
 
     /// `keys` has the labels of each of the derivation's source keys, and `as_of` a moment for each row.
@@ -158,7 +160,7 @@ impl Root {
         self.texts.get(self.arrivals[entity] as usize)
     }
 
-    /// How many entities have a priority up to this.
+    /// How many entities have a priority of at most `priority`.
     pub fn count_up_to(&self, priority: u64) -> usize {
         self.priorities.partition_point(|&it| it <= priority)
     }

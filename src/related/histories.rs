@@ -12,16 +12,16 @@ use crate::runtime::{Control, Reservation, Result, parallel, sorting};
 use crate::table::{Column, Table};
 use crate::task::Options;
 
-/// So many examples show how old the events are.
+/// The number of examples that are sampled to see how old the events are.
 const TELLING_EXAMPLES: usize = 4000;
-/// Over so many entities, the luck in the choice of a few columns no longer shows in a score.
+/// From this many entities on, the luck in the choice of a few columns no longer shows in a score.
 const MANY_ENTITIES: usize = 10_000;
 
 pub struct Histories {
-    /// With all paths and inputs that were read.
+    /// The derivation with all paths and inputs that were read.
     pub(super) derivation: Derivation,
     pub(super) examples: Examples,
-    /// By path, as are the spans of the windows.
+    /// Each path's events. `spans` has the lengths of each path's windows, in seconds.
     pub(super) events: Vec<Events>,
     pub(super) spans: Vec<Vec<u32>>,
     _memory: Reservation,
@@ -37,7 +37,7 @@ impl Histories {
         Self { derivation, examples, events, spans: Vec::new(), _memory: memory }
     }
 
-    /// With only what the table's derived columns need.
+    /// The derivation with only what the table's derived columns need.
     pub fn derivation(&self) -> Derivation {
         self.derivation.narrowed(self.derivation.columns.clone())
     }
@@ -157,7 +157,8 @@ impl Histories {
         Ok(derived.into_iter().flatten().collect())
     }
 
-    /// By column and row. Rows are taken by entity, in tasks whose series fit a processor's cache.
+    /// The derived values, by column and row. Rows are taken by entity, in tasks whose series fit a
+    /// processor's cache.
     fn compute(
         &self,
         calculator: &Calculator,

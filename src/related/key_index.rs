@@ -5,7 +5,7 @@
 
 use xxhash_rust::xxh3::xxh3_128;
 
-/// It stands between the parts of a key, since no text has it.
+/// The byte between the parts of a key. No text contains it.
 pub const KEY_SEPARATOR: u8 = 0;
 const NUMBER_BITS: u128 = u32::MAX as u128;
 
@@ -15,12 +15,13 @@ pub struct Fingerprint(u128);
 
 #[derive(Default)]
 pub struct KeyIndex {
-    /// A fingerprint with its number plus 1, or else 0. Their count is a power of two.
+    /// Each slot has a fingerprint with its key's number plus 1, or else 0. The number of slots is
+    /// a power of two.
     slots: Vec<u128>,
     len: usize,
 }
 
-/// The one text of a key, or `None` if a part is NULL.
+/// The parts of a key as one text, or `None` if a part is NULL.
 #[inline]
 pub fn joined_key<'a>(
     parts: impl Iterator<Item = Option<&'a [u8]>>,
@@ -48,7 +49,7 @@ impl Fingerprint {
 }
 
 impl KeyIndex {
-    /// Keys are looked up so many at a time.
+    /// The number of keys that are looked up at a time.
     pub const BATCH: usize = 256;
 
     pub fn len(&self) -> usize {
@@ -110,7 +111,7 @@ impl KeyIndex {
         }
     }
 
-    /// Gives each key the number that `numbers` has at its present one.
+    /// Replaces each key's number `n` with `numbers[n]`.
     pub(super) fn renumber(&mut self, numbers: &[u32]) {
         for slot in self.slots.iter_mut().filter(|it| **it != 0) {
             *slot = *slot & !NUMBER_BITS | u128::from(numbers[*slot as u32 as usize - 1] + 1);

@@ -12,35 +12,38 @@ use super::{Condition, Events, Input, InputKind};
 use crate::runtime::{Control, Result, parallel, simd};
 use crate::table::NULL_CODE;
 
-/// The conditions of one path that are kept, and those that are tried with a second label.
+/// The most conditions of one path that are kept. `MOST_REFINED` of the best are also tried with a
+/// second label.
 const MOST_FOUND: usize = 4;
 const MOST_REFINED: usize = 3;
-/// With more labels, too few events have any one of them.
+/// The most labels of an input that is searched. With more, too few events have any one of them.
 const MOST_LABELS: usize = 100_000;
-/// Up to so many labels may be kinds of measurement, each with numbers of its own.
+/// An input with at most this many labels may name kinds of measurement, each with numbers of its
+/// own.
 const MOST_KINDS: usize = 1000;
 const BYTES_PER_LABEL: usize = 2 * size_of::<Tally>() + 64;
-/// As the square of a number of standard errors, beyond the luck of being the best.
+/// The evidence that a condition needs, as a squared z-score beyond the luck of being the best.
 const LEAST_EVIDENCE: f32 = 5.0;
 
 #[derive(Clone)]
 pub struct Found {
     pub conditions: Vec<Condition>,
-    /// The evidence that the best of as many random labels would have.
+    /// The strength that the best of equally many random labels would have.
     pub luck: f32,
-    /// The square of a number of standard errors, and that less the luck.
+    /// A squared z-score. `evidence` is the strength minus the luck.
     strength: f32,
     evidence: f32,
 }
 
 struct Search<'a> {
     events: &'a Events,
-    /// For each cluster of rows: the events that it sees. Then, in that order, what each event carries.
+    /// For each cluster of rows: the events that it sees. `carried` has the gradients that each of
+    /// these events carries, in the same order.
     clusters: Vec<Range<usize>>,
     carried: Vec<Lanes>,
 }
 
-/// The conditions that are not among those `known`, the best first.
+/// The best conditions of a path that are not among those `known`, the best first.
 pub fn search(
     candidates: &Candidates,
     rows: &SearchRows,
@@ -49,7 +52,8 @@ pub fn search(
     control: &Control,
 ) -> Result<Vec<Found>> {
     let (path, events) = (candidates.path, &rows.paths[candidates.place].0);
-    // The key of the row that gives an event its time names one moment, which never comes again.
+    // An input that is the key of the row which gives an event its time is left out: it names one
+    // moment, which never comes again.
     let gives_time = |input: &Input| {
         let mut steps = path.times.iter().map(|it| &path.steps[it.step]);
         steps.any(|it| {
@@ -102,7 +106,8 @@ pub fn search(
     Ok(found)
 }
 
-/// A key and the name that it looks up select the same events. The name, which comes later, stays.
+/// Sorts by evidence, and drops duplicates. A key and the name that it looks up select the same
+/// events, and only the name, which is the later input, stays.
 fn by_evidence(mut found: Vec<Found>) -> Vec<Found> {
     found.sort_by(|a, b| {
         b.strength.total_cmp(&a.strength).then_with(|| b.conditions.cmp(&a.conditions))
@@ -129,7 +134,8 @@ impl<'a> Search<'a> {
             let own = &order[std::mem::replace(&mut first, end as usize)..end as usize];
             let cutoff = |row: usize| candidates.path.cutoff(rows.as_of[row]);
             let before = |row: usize| events.before(entities[row] as usize, cutoff(row));
-            // Clusters of one entity would each go over its whole past, so each takes only the events since the last.
+            // Each cluster takes only the events since the previous cluster. Otherwise every
+            // cluster of one entity would go over the entity's whole past.
             let mut seen = before(own[own.len() - 1]);
             seen.start = seen.start.max(clusters.last().map_or(0, |it: &Range<usize>| it.end));
             let offset = carried.len();
@@ -176,7 +182,8 @@ impl<'a> Search<'a> {
         self.best_of(input, strengths, within)
     }
 
-    /// The labels whose events tell most by whether a number is above the label's mean, as a kind of test does by its result.
+    /// The labels whose events tell most by whether a number is above the label's mean, as the
+    /// result of one kind of medical test does.
     fn best_by_number(&self, input: usize, number: usize, kind: InputKind) -> Vec<Found> {
         let (codes, numbers) = (self.events.codes(input), self.events.numbers(number));
         let count = self.events.labels(input).map_or(0, |it| it.len());
@@ -200,7 +207,8 @@ impl<'a> Search<'a> {
         )
     }
 
-    /// Of so many parts of the events, each within a whole. `place` gives an event its whole and perhaps its part.
+    /// The strengths of `count` parts of the events, each compared with the whole that it belongs
+    /// to. `place` gives an event its whole and perhaps its part.
     #[inline(always)]
     fn strengths(
         &self,

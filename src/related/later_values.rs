@@ -1,22 +1,24 @@
 //! Finds the lookups whose values were written after the examples' moments.
 //!
-//! A date such as `updated_at` is overwritten. Where it lies after `as_of`, what it held then is lost, and that it
-//! is lost tells the future. A row all of whose dates lie after `as_of` did not exist yet.
+//! A date such as `updated_at` is overwritten. Where it lies after `as_of`, its value at `as_of` is
+//! lost, and the loss itself reveals the future. A row all of whose dates lie after `as_of` did not
+//! exist yet.
 
 use super::events::Values;
 use super::{Clock, Histories, InputKind, Path};
 use crate::table::MICROS_PER_DAY;
 
-/// A few dates may be slips. A row is given up only if most are, since its one date may be that of its last change.
+/// A date is dropped if this share of the examples see it after `as_of`; fewer may be errors. A
+/// whole table needs `SHARE_OF_ROWS`, since its only date may be that of a row's last change.
 const SHARE_OF_DATES: f64 = 0.01;
 const SHARE_OF_ROWS: f64 = 0.5;
-/// Of an example's events, the latest so many are looked at.
+/// The number of an example's latest events that are looked at.
 const TELLING_EVENTS: usize = 16;
 
 /// What a training has left out.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Later {
-    /// As `table.column`.
+    /// A column of dates, as `table.column`.
     Date(String),
     /// All columns of this table.
     Rows(String),
@@ -25,7 +27,8 @@ pub enum Later {
 impl Histories {
     /// Gives up the inputs that would show these examples the future.
     pub(super) fn drop_later_values(&mut self, examples: &[usize]) -> Vec<Later> {
-        // Before its first event an entity may not have existed, and its dates are then rightly unknown.
+        // Only examples with an event count for single dates. Before its first event an entity may
+        // not have existed, and its dates are then rightly in the future.
         let is_timed = |path: &Path| !path.is_lookup() && !path.times.is_empty();
         let timed = Vec::from_iter(
             (0..self.events.len()).filter(|&it| is_timed(&self.derivation.paths[it])),
@@ -71,7 +74,8 @@ impl Histories {
         entity.map_or(0..0, |it| self.events[place].before(it, path.cutoff(as_of)))
     }
 
-    /// Of the examples that see any row: the share that see one which has some of these dates, and none before `as_of`.
+    /// The share of the examples that see a row whose earliest of `dates` is not before `as_of`,
+    /// among the examples that see any row.
     fn later_share(&self, place: usize, dates: &[usize], examples: &[usize]) -> f64 {
         let (path, events) = (&self.derivation.paths[place], &self.events[place]);
         let end = |input: usize, event: usize| {

@@ -6,7 +6,7 @@ use super::{Error, Hints, Schema, SchemaTable};
 pub struct Link {
     pub child: u32,
     pub columns: Vec<String>,
-    /// It may be a table that is not listed, and so is never read.
+    /// The table that is pointed at. It may be one that is not listed, and so is never read.
     pub parent: u32,
     pub parent_columns: Vec<String>,
 }
@@ -17,8 +17,9 @@ struct NamedKey<'s> {
     columns: &'s [String],
     parent_columns: &'s [String],
     types: Option<Vec<u32>>,
-    /// Listed tables come first, then the source, then tables that only a foreign key names. Last
-    /// come the names of columns that point, such as `customer_id` for `customers.id`.
+    /// The lowest rank wins. Listed tables come first, then the source, then tables that only a
+    /// foreign key names. Last come the names of columns that point, such as `customer_id` for
+    /// `customers.id`.
     rank: u8,
 }
 
@@ -62,7 +63,8 @@ impl Schema {
                 };
                 // A listed table's own key points nowhere, or two tables with one key would point at each other.
                 let is_own_key = place > 0 && table.primary_key == key.columns;
-                // Only the source and views borrow a foreign key's name. Another table would have had its own.
+                // Only the source and tables without keys, such as views, are linked by a foreign
+                // key's name. Any other table would have declared the foreign key itself.
                 let may_borrow =
                     place == 0 || table.primary_key.is_empty() && table.foreign_keys.is_empty();
                 key.parent != table.id
@@ -94,8 +96,8 @@ impl Schema {
     }
 
     fn named_keys<'s>(&'s self, known: &'s [Link]) -> Vec<NamedKey<'s>> {
-        // A table whose key points at another holds events of that one. So does one whose key has
-        // a time in it. A lookup in either could show the future.
+        // A table whose key points at another table, or contains a time, holds events and not
+        // entities. A lookup in it could show the future.
         let is_entity = |table: &SchemaTable| {
             let key = &table.primary_key;
             !known.iter().any(|it| it.child == table.id && it.columns == *key)

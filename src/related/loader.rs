@@ -1,6 +1,7 @@
 //! Collects the events of a sample's entities, path by path, within the memory budget.
 //!
-//! When they do not fit, a quarter of the entities goes, with all its events and examples.
+//! When the events do not fit, a quarter of the entities are dropped, with all their events and
+//! examples.
 
 use super::examples::Root;
 use super::{Derivation, Events, Examples, Histories, Path, Unsorted};
@@ -8,7 +9,8 @@ use crate::fca::BitSet;
 use crate::runtime::{self, Control, Reservation, Result};
 use crate::table::Table;
 
-/// While columns are still to be chosen, an input with more labels than this share of the budget is given up.
+/// While columns are still to be chosen, an input is dropped if its labels take more than the
+/// budget divided by this number.
 const LABELS_PER_BUDGET: usize = 32;
 
 pub struct Loader {
@@ -16,13 +18,14 @@ pub struct Loader {
     examples: Examples,
     done: Vec<Events>,
     current: Unsorted,
-    /// The place of the current path's root, and the number of its entities that stay.
+    /// The place of the current path's root. `entities` is the number of the root's entities that
+    /// stay.
     root: usize,
     entities: usize,
     /// The highest priority that stays.
     limit: u64,
     budget: usize,
-    /// What the derived columns of all examples will take.
+    /// The bytes that the derived columns of all examples will take.
     derived_bytes: usize,
     memory: Reservation,
 }
@@ -80,8 +83,8 @@ impl Loader {
         &mut self.current
     }
 
-    /// Keeps those of the latest events that an example can see. So later ones have no bearing even on the
-    /// choice of columns.
+    /// Assigns the newly read events to their entities, and keeps only those that an example can
+    /// see. Later events thus have no bearing even on the choice of columns.
     pub fn settle(&mut self) {
         let (path, root) =
             (&self.derivation.paths[self.done.len()], &self.examples.roots[self.root]);
@@ -119,7 +122,7 @@ impl Loader {
         }
     }
 
-    /// To be called after [`Self::settle`].
+    /// Drops labels and entities until the events fit the budget. Call it after [`Self::settle`].
     pub fn tend(&mut self, control: &Control) -> Result<()> {
         self.current.tidy_labels(self.most_label_bytes());
         while self.is_full() {
@@ -145,7 +148,7 @@ impl Loader {
         Ok(())
     }
 
-    /// Also returns the rows of the table whose entities have stayed.
+    /// Returns the histories, and the rows of the table whose entities have stayed.
     pub fn finish(self, table: &Table) -> Result<(Histories, BitSet)> {
         let Self { derivation, examples, done, limit, mut memory, .. } = self;
         memory.grow(done.iter().map(Events::bytes).sum())?;

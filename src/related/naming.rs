@@ -34,7 +34,7 @@ pub(super) fn unit_of(seconds: u32) -> (u32, &'static str) {
 }
 
 impl Window {
-    /// Such as "30 days".
+    /// A span in words, such as "30 days".
     pub fn span(seconds: u32) -> String {
         let (unit, name) = unit_of(seconds);
         format!("{} {name}{}", seconds / unit, if seconds == unit { "" } else { "s" })
@@ -42,7 +42,8 @@ impl Window {
 }
 
 impl Path {
-    /// Such as "from customer_id to invoices.customer_id, timed by invoices.issued_at".
+    /// The path in words, such as "from customer_id to invoices.customer_id, timed by
+    /// invoices.issued_at".
     pub fn route(&self) -> String {
         let spell =
             |step: usize, columns: &str| format!("{}.{columns}", self.steps[step].table.name);
@@ -58,7 +59,7 @@ impl Path {
         format!("from {} to {}{timed}", self.source_key().join(","), way.join(" and on to "))
     }
 
-    /// As `exclude` takes it.
+    /// An input's name as `table.column`, which is how `exclude` takes it.
     pub fn full_input_name(&self, input: usize) -> String {
         let input = &self.inputs[input];
         format!("{}.{}", self.steps[input.step].table.name, input.column)
@@ -75,7 +76,7 @@ impl Path {
 }
 
 impl Derived {
-    /// If it `is_terse`, a condition is just its label.
+    /// The column's meaning in words. If `is_terse`, a condition is just its label.
     fn words(&self, path: &Path, name: impl Fn(usize) -> String, is_terse: bool) -> String {
         let (input, unit) = (self.input.map(&name).unwrap_or_default(), unit_of(path.unit).1);
         let what = match self.measure {
@@ -140,7 +141,8 @@ impl Derivation {
     }
 }
 
-/// The start and the end stay, since they name the table and the window.
+/// Cuts the middle out of a name that is too long. The start and the end stay, since they name the
+/// table and the window.
 fn shortened(name: String) -> String {
     const END_BYTES: usize = 28;
     if name.len() <= MAX_NAME_BYTES {

@@ -7,7 +7,7 @@ use super::{
 };
 use crate::diagnose::{is_birth, is_key, longest_cycle};
 
-/// Events are followed through so many tables, and the lookups of each through so many.
+/// The most tables of events on a path. `LOOKUP_DEPTH` is the longest chain of lookups from each.
 const EVENT_DEPTH: usize = 3;
 const LOOKUP_DEPTH: usize = 2;
 
@@ -30,7 +30,7 @@ struct Walk<'s> {
 }
 
 impl Schema {
-    /// All paths, with all their inputs. It has no columns yet.
+    /// A derivation with all paths and all their inputs, but no derived columns yet.
     pub fn derivation(&self, hints: &Hints) -> Result<Derivation, Error> {
         let (source, links) = (self.source(), self.links(hints)?);
         let as_of = |column: &String| match source.clock(column) {
@@ -118,7 +118,8 @@ impl<'s> Walk<'s> {
         Ok(())
     }
 
-    /// Adds the path to the last of these tables, and those to its own events. Events start at `first`.
+    /// Adds the path to the last table of `chain`, and the paths on to that table's own events. The
+    /// tables of events start at the step `first`.
     fn follow(&mut self, chain: Vec<Hop<'s>>, first: usize) -> Result<(), Error> {
         let (mut hops, events) = (chain.clone(), Vec::from_iter(first..chain.len()));
         for &step in events.iter().rev() {
@@ -136,7 +137,8 @@ impl<'s> Walk<'s> {
         Ok(())
     }
 
-    /// A path follows no link twice, which ends every circle.
+    /// Adds the lookups from a step, up to `depth` tables deep. A path follows no link twice, which
+    /// ends every cycle.
     fn add_lookups(&self, hops: &mut Vec<Hop<'s>>, from: usize, depth: usize) -> Result<(), Error> {
         let child = hops[from].table;
         for link in self.links.iter().filter(|it| it.child == child.id && depth > 0) {
@@ -169,7 +171,8 @@ impl<'s> Walk<'s> {
         self.times.iter().find(|it| it.0 == table.id).map(|it| it.1)
     }
 
-    /// The columns of a step that could be its time. A birth dates no event but itself.
+    /// The columns of a step that could be its time. A date of birth in a lookup is not the time of
+    /// an event.
     fn dates(&self, hops: &[Hop], step: usize) -> Vec<Time> {
         let Hop { table, step: Step { is_lookup, .. }, .. } = hops[step];
         let (names, given) = (table.columns.iter().map(|it| &it.name), self.given_time(table));
@@ -181,7 +184,8 @@ impl<'s> Walk<'s> {
         names.filter(is_time).filter_map(time).collect()
     }
 
-    /// The time of each table of events on the way. If none has one, that of a row that they point at.
+    /// The time of each table of events on the way. If none has one, the time of a row that the
+    /// events point at.
     fn times_of(&self, hops: &[Hop], events: &[usize]) -> Result<Vec<Time>, Error> {
         let only = |step: usize, dates: Vec<Time>| {
             if dates.len() <= 1 {
@@ -214,7 +218,8 @@ impl<'s> Walk<'s> {
         self.check_has_no_other_time(hops, events, &times).map(|()| times)
     }
 
-    /// Events without a date of their own may have their time in text or a number, unless that points at a calendar.
+    /// Refuses events without a date of their own whose time may be in a text or a number, unless
+    /// that column points at a calendar table.
     fn check_has_no_other_time(
         &self,
         hops: &[Hop],
@@ -278,8 +283,9 @@ impl<'s> Walk<'s> {
         inputs
     }
 
-    /// The entity's own row gives nothing that the source has but the ages of its dates, so the target and what `exclude` names
-    /// cannot come back that way.
+    /// Whether a column must not be an input. The entity's own row repeats none of the source's
+    /// columns, except for the ages of its dates, so that the target and what `exclude` names
+    /// cannot come back through it.
     fn is_withheld(&self, hops: &[Hop], place: usize, column: &String) -> bool {
         let (source, table) = (self.schema.source(), hops[place].table);
         let is_entity = table.id == source.id

@@ -5,13 +5,13 @@ use std::collections::BTreeMap;
 use super::{Clock, Error, InputKind};
 use crate::table::CatalogName;
 
-/// The source comes first. It comes again if it is also among the related tables.
+/// The source is the first table. It is listed again if it is also among the related tables.
 pub struct Schema {
     pub tables: Vec<SchemaTable>,
 }
 
 pub struct SchemaTable {
-    /// The server's number for it.
+    /// The table's OID.
     pub id: u32,
     pub name: CatalogName,
     pub columns: Vec<SchemaColumn>,
@@ -62,7 +62,7 @@ impl SchemaTable {
         columns.iter().map(|name| self.column(name)?.key_type).collect()
     }
 
-    /// As users write it in `links`.
+    /// Some columns as `table.column`, which is how users write them in `links`.
     pub(super) fn spell(&self, columns: &[String]) -> String {
         format!("{}.{}", self.name.name, columns.join(","))
     }
@@ -107,7 +107,7 @@ impl Schema {
     }
 }
 
-/// The first item, if all have its `id`.
+/// The first item, if all items have the same `id`.
 fn only<T>(mut items: impl Iterator<Item = T>, id: impl Fn(&T) -> u32) -> Option<T> {
     let first = items.next()?;
     items.all(|it| id(&it) == id(&first)).then_some(first)

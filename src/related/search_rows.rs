@@ -8,19 +8,20 @@ use crate::runtime::{Control, Reservation, Result, parallel, sorting};
 use crate::table::{Cells, Column, NULL_CODE, Scalar, Table};
 
 const MOST_ROWS: usize = 24_000;
-/// Rows are given up, down to this many, while they have more events than the next.
+/// Rows are dropped, down to this many, while they have more than `MOST_EVENTS` events.
 const LEAST_ROWS: usize = 4000;
 const MOST_EVENTS: usize = 1_500_000;
 /// About how many candidates there are for each path and for each of its inputs. Each takes a byte for a row.
 const CANDIDATES: [usize; 2] = [500, 40];
-/// The commonest classes each get a search of their own.
+/// The number of the commonest classes that each get a search of their own.
 const MOST_CLASSES: usize = 6;
-/// An entity's rows share their luck. With fewer entities than this, stretches of their time stand in for them.
+/// The fewest clusters of rows. An entity's rows are correlated and form one cluster, but with
+/// fewer entities than this, each is cut into stretches of time.
 const LEAST_CLUSTERS: usize = 100;
 
 pub struct SearchRows {
     pub as_of: Vec<i64>,
-    /// The rows at which each run of rows that share their luck ends.
+    /// The row at which each cluster of correlated rows ends.
     pub cluster_ends: Vec<u32>,
     /// The period of each row's `as_of`.
     pub periods: Vec<u8>,
@@ -37,7 +38,7 @@ pub struct SearchRows {
 type Picked = (usize, usize);
 
 impl SearchRows {
-    /// From some rows of an arranged table, whose first so many columns are its own.
+    /// Picks from some `rows` of an arranged table, whose first `own` columns are not derived.
     pub fn new(
         histories: &Histories,
         table: &Table,
@@ -116,7 +117,7 @@ impl SearchRows {
         self.as_of.len()
     }
 
-    /// The bins of some columns of one path. Those with a single value have none.
+    /// The bins of some columns of one path. A column with a single value gets `None`.
     pub fn bin(
         &self,
         path: &Path,
@@ -222,7 +223,7 @@ fn entities_of(histories: &Histories, path: &Path, rows: &[Picked]) -> Vec<usize
     entities
 }
 
-/// Of runs of rows that belong together, which are cut where they are too long.
+/// Where each run of rows that belong together ends. Runs that are too long are cut.
 pub fn cluster_ends<T>(rows: &[T], is_together: impl FnMut(&T, &T) -> bool) -> Vec<u32> {
     let runs =
         rows.chunk_by(is_together).flat_map(|it| it.chunks(rows.len().div_ceil(LEAST_CLUSTERS)));
@@ -233,7 +234,7 @@ pub fn cluster_ends<T>(rows: &[T], is_together: impl FnMut(&T, &T) -> bool) -> V
     ends.collect()
 }
 
-/// Of about equal size. Rows of one moment share a period.
+/// Each row's period. Periods are of about equal size, and rows of one moment share a period.
 fn periods(as_of: &[i64]) -> Vec<u8> {
     let mut sorted = as_of.to_vec();
     sorted.sort_unstable();
@@ -261,7 +262,7 @@ fn outputs(target: &Column, rows: impl Iterator<Item = usize> + Clone) -> Vec<Ou
         .collect()
 }
 
-/// With a mean of 1.
+/// The weights of `rows`, scaled to a mean of 1.
 fn weights(table: &Table, rows: impl Iterator<Item = usize>) -> Vec<f32> {
     let weight = |row| {
         table.weights.as_ref().and_then(|it| it.cells.key(row)).map_or(1.0, crate::table::key_float)

@@ -9,7 +9,7 @@ use crate::table::{MICROS_PER_DAY, NULL_CODE};
 /// What a series totals. Columns with the same recipe share one series.
 #[derive(Clone, PartialEq)]
 pub enum Recipe {
-    /// The places of the events say all.
+    /// No totals are needed: the measure follows from the places of the events.
     Nothing,
     Matches(Vec<Condition>),
     Totals(Number, Vec<Condition>),
@@ -36,7 +36,7 @@ pub struct Series {
     sums: Vec<i128>,
     /// Before each event: how many have a label that does not come again within the window.
     ends: Vec<u32>,
-    /// The numbers, after the maxima of a binary tree above them.
+    /// A binary tree of maxima, stored as an array. Its second half has the numbers themselves.
     tree: Vec<f64>,
 }
 
@@ -69,7 +69,7 @@ impl Recipe {
 impl Series {
     pub const BYTES_PER_EVENT: usize = 20;
 
-    /// Makes it the series of some entities.
+    /// Fills the series with the totals of some entities' events.
     pub fn fill(
         &mut self,
         recipe: &Recipe,
@@ -111,7 +111,8 @@ impl Series {
         accumulate(&mut self.counts);
     }
 
-    /// Leaves a 0, and then a 1 for each event that meets the conditions.
+    /// Sets `counts` to a 0, followed for each event by 1 if it meets the conditions and by 0 if
+    /// not.
     fn mark_matches(&mut self, conditions: &[Condition], events: &Events, span: Range<usize>) {
         self.counts.clear();
         self.counts.resize(span.len() + 1, 1);
@@ -227,7 +228,8 @@ fn larger(a: f64, b: f64) -> f64 {
     if a > b { a } else { b }
 }
 
-/// As the server casts a float to `bigint`. On the baseline processor, `round_ties_even` is a call.
+/// Rounds as the server casts a float to `bigint`. It avoids `round_ties_even`, which is a function
+/// call on the baseline processor.
 #[inline(always)]
 fn nearest(number: f64) -> i64 {
     const WHOLE_FROM: f64 = (1u64 << 52) as f64;

@@ -1,13 +1,14 @@
-//! Sums of what events carry, by cluster of rows, and how far they are from chance.
+//! Sums of the gradients that events carry, by cluster of rows, and how far they are from chance.
 
 /// A count and a share for each of four windows.
 pub type Lanes = [f32; 8];
 
-/// What the events of one label carry.
+/// The sums of the gradients that the events of one label carry.
 #[derive(Clone, Default)]
 pub struct Tally {
     pub events: u32,
-    /// In the current cluster, if it has had any.
+    /// Whether the current cluster has had an event with the label. `open` is the sum over these
+    /// events.
     is_open: bool,
     pub open: Lanes,
     /// Over the clusters: the sums, their squares, and their products with the sums of all labels.
@@ -31,14 +32,15 @@ impl Tally {
         (self.is_open, self.open) = (false, [0.0; 8]);
     }
 
-    /// In its best lane, as the square of a number of standard errors. Only what goes beyond the label's usual
-    /// share of the events counts, so a label gains nothing by being common.
+    /// The squared z-score of the label's best lane. Only what goes beyond the label's usual share
+    /// of the events counts, so a label gains nothing by being common.
     pub fn strength(&self, of_any: &Self) -> f32 {
         let share = self.events as f32 / of_any.events as f32;
         let of_lane = |lane: usize| {
             let variance = self.squares[lane] - 2.0 * share * self.products[lane]
                 + share * share * of_any.squares[lane];
-            // The difference is known only to the precision of its parts.
+            // The variance is a difference, and known only to the precision of its terms, so it has
+            // a floor.
             (self.sum[lane] - share * of_any.sum[lane]).powi(2)
                 / variance.max(1e-4 * self.squares[lane] + 1e-12)
         };
@@ -48,7 +50,7 @@ impl Tally {
 
 pub struct Tallies {
     pub all: Vec<Tally>,
-    /// Those that the current cluster has added to.
+    /// The places of the tallies that the current cluster has added to.
     open: Vec<u32>,
 }
 
@@ -64,7 +66,8 @@ impl Tallies {
         tally.add(lanes);
     }
 
-    /// Ends a cluster. `of_any` gives, for a tally's place and its own sum there, the sum of the whole that it is part of.
+    /// Ends a cluster. `of_any` takes a tally's place and its sum in the cluster, and gives the sum
+    /// of the whole that the tally is part of.
     #[inline(always)]
     pub fn close(&mut self, of_any: impl Fn(usize, Lanes) -> Lanes) {
         for place in self.open.drain(..) {

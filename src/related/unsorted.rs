@@ -11,7 +11,7 @@ const EVENTS_PER_TASK: usize = 1 << 16;
 
 #[derive(Default)]
 pub struct Unsorted {
-    /// The first events have their entities, and the latest only their keys.
+    /// The entities of the events that are settled. The later events have only their `keys` so far.
     entities: Vec<u32>,
     keys: Vec<Fingerprint>,
     times: Vec<i64>,
@@ -54,7 +54,8 @@ impl Unsorted {
         self.keys.iter().copied()
     }
 
-    /// Gives each of those, by its place among them and its time, an entity, or drops it.
+    /// Gives each unsettled event an entity, or drops it. `entity` takes the event's place among
+    /// the unsettled ones, and its time.
     pub fn settle(&mut self, entity: impl Fn(usize, i64) -> Option<u32>) {
         let first = self.entities.len();
         let entities = Vec::from_iter(
@@ -82,8 +83,8 @@ impl Unsorted {
         self.inputs.iter().any(|it| it.label_bytes() > bytes)
     }
 
-    /// Drops the labels that only dropped events had. An input that still has more than so many bytes of them is
-    /// free text, which tells nothing, and is given up.
+    /// Drops the labels that only dropped events had. An input whose labels still take more than
+    /// `bytes` is free text, which tells nothing, and is dropped.
     pub(super) fn tidy_labels(&mut self, bytes: usize) {
         for input in &mut self.inputs {
             if let Values::Labels(labels, codes) = input {
@@ -107,12 +108,13 @@ impl Unsorted {
         12 * self.len() + self.inputs.iter().map(Values::bytes).sum::<usize>()
     }
 
-    /// What sorting takes besides. It is beyond any budget if 32 bits cannot count the events.
+    /// The further bytes that sorting takes. They exceed any budget if 32 bits cannot count the
+    /// events.
     pub fn sorting_bytes(&self) -> usize {
         if self.len() > i32::MAX as usize { usize::MAX / 4 } else { 12 * self.len() }
     }
 
-    /// Keeps the events of the first so many entities.
+    /// Keeps the events of the first `entities` entities.
     pub(super) fn truncate(&mut self, entities: usize) {
         let mut owners = std::mem::take(&mut self.entities);
         self.retain_from(0, |event| (owners[event] as usize) < entities);
@@ -212,7 +214,7 @@ fn gather<T: Copy + Default + Send + Sync>(
     Ok(sorted)
 }
 
-/// Cuts the entities into runs of about so many events.
+/// Cuts the entities into runs of about `events` events each.
 fn runs(starts: &[u32], events: usize) -> impl Iterator<Item = Range<usize>> {
     let (mut next, entities) = (0, starts.len() - 1);
     std::iter::from_fn(move || {

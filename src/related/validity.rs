@@ -7,7 +7,8 @@ use super::{Condition, Derivation, Derived, Input, InputKind, Measure, Path, Ste
 use crate::table::{ColumnSpec, Kind};
 
 impl Derivation {
-    /// Whether the engine can rely on one that came from outside, for a model with these columns.
+    /// Whether the engine can rely on a derivation that came from outside, for a model with these
+    /// columns.
     pub fn is_valid(&self, specs: &[ColumnSpec]) -> bool {
         let mut names = HashSet::new();
         let is_column = |column: &Derived| {

@@ -22,7 +22,8 @@ const ROUND_SPANS: [u32; 15] = [
 ];
 /// A window must have an event for this share of the examples that have any.
 const LEAST_FILLED: f64 = 0.02;
-/// It must hold this many times the events of the next shorter one, and at most this share of all.
+/// A window must hold this many times the events of the next shorter one, and at most the share
+/// `MOST_COVERED` of all events.
 const LEAST_GROWTH: f64 = 1.15;
 const MOST_COVERED: f64 = 0.92;
 

@@ -1,4 +1,4 @@
-//! Rows that share their luck, as those of one customer do, and so count for fewer.
+//! Rows that are correlated, as those of one customer are, and so count as fewer rows.
 
 use super::tally::Moments;
 use crate::split::Groups;
@@ -12,7 +12,7 @@ pub struct Clusters {
 }
 
 impl Clusters {
-    /// `rows` and `values` are those at each position.
+    /// `rows` and `values` have the row and its value at each position.
     pub fn new(groups: &Groups, rows: &[u32], values: &[f32]) -> Self {
         let (count, groups) =
             (groups.count, Vec::from_iter(rows.iter().map(|&row| groups.of_row[row as usize])));
@@ -28,7 +28,7 @@ impl Clusters {
     }
 
     /// By how much the variance of the mean of these rows exceeds that of as many independent ones,
-    /// as a share of the latter. One more than this is Kish's design effect.
+    /// as a share of the latter. Kish's design effect is 1 plus this excess.
     pub fn excess(&self, positions: impl Iterator<Item = u32>) -> f64 {
         let (mut sizes, mut rows, mut pairs) = (vec![0u32; self.count], 0.0, 0.0);
         for position in positions {

@@ -9,7 +9,8 @@ pub struct Condition {
     pub feature: usize,
     /// One test, or two bounds that both hold, or several labels of which one does.
     pub tests: Vec<Test>,
-    /// Whether it is the rows without a frequent item or a cross, for which there is no test.
+    /// Whether the condition selects the rows that lack a frequent item or a cross. There is no
+    /// test for such an absence.
     pub is_absence: bool,
 }
 
@@ -18,7 +19,8 @@ impl Condition {
         Self { feature, tests, is_absence: false }
     }
 
-    /// In squared standard errors: what picking its labels or items among the others can gain.
+    /// What picking the condition's labels or items among all can gain by chance, in squared
+    /// standard errors.
     pub fn luck(&self, data: &Data) -> f64 {
         let axis = &data.columns[self.feature].feature.axis;
         let picked = self.tests.iter().filter(|&&test| !axis.is_ordered() && test < Test::Null);
@@ -29,7 +31,7 @@ impl Condition {
         matches!(self.tests[..], [Test::Equal(_), _, ..])
     }
 
-    /// The `positions` that meet it, which are increasing.
+    /// The `positions` that meet the condition. They must be increasing.
     pub fn select(&self, data: &Data, positions: &[u32]) -> Vec<u32> {
         let source = |test| data.source(Attribute { feature: self.feature, test });
         let levels = match source(self.tests[0]) {
@@ -69,7 +71,7 @@ pub fn select(conditions: &[Condition], data: &Data, positions: &[u32]) -> Vec<u
     others.iter().fold(first.select(data, positions), |selected, it| it.select(data, &selected))
 }
 
-/// In squared standard errors: how far the best `count` of so many choices get by chance.
+/// What the best `count` of `choices` choices gain by chance, in squared standard errors.
 pub fn luck_of_picking(count: usize, choices: usize) -> f64 {
     let ways =
         (0..count.min(choices)).map(|picked| (choices - picked) as f64 / (picked + 1) as f64);

@@ -8,11 +8,13 @@ use super::search::Segment;
 use super::tally::Moments;
 use crate::learn::weighted::Data;
 
-/// In standard errors. Noise gets this far on the held-out rows once in a hundred times.
+/// The standard errors that confirm a segment on the held-out rows. Noise gets this far once in a
+/// hundred times.
 const CONFIRMING: f64 = 2.33;
 /// The share of a quantity's values at either end that [`Evidence::tame`] caps.
 const TAIL: f64 = 0.02;
-/// A condition that leaves out fewer rows describes those, and not a segment.
+/// The fewest rows that a condition must leave out. One that leaves out fewer describes those rows,
+/// and not a segment.
 const LEAST_LEFT_OUT: f64 = 10.0;
 
 pub struct Evidence<'a> {
@@ -21,12 +23,13 @@ pub struct Evidence<'a> {
     /// Whether there are two values, of which only the higher is sought.
     is_rate: bool,
     all: Moments,
-    /// The positions of earlier segments.
+    /// By position: whether an earlier segment has the row.
     is_covered: Vec<bool>,
-    /// For each side: the mean that the other rows must pass, and each position's lead over it.
+    /// For each side: the mean that a new segment must pass. `leads` has each position's lead over
+    /// this mean.
     baselines: [f64; 2],
     leads: [Vec<f32>; 2],
-    /// The conditions that a search can choose from.
+    /// The number of conditions that a search can choose from.
     choices: usize,
     clusters: Option<Clusters>,
 }
@@ -58,7 +61,8 @@ impl<'a> Evidence<'a> {
         0..if self.is_rate { 1 } else { 2 }
     }
 
-    /// In standard deviations. Covered rows have none, so they only dilute a later segment.
+    /// Each position's lead over the baseline, in standard deviations. It is 0 for covered rows, so
+    /// they only dilute a later segment.
     pub fn leads(&self, side: usize) -> &[f32] {
         &self.leads[side]
     }
@@ -68,7 +72,7 @@ impl<'a> Evidence<'a> {
         self.update();
     }
 
-    /// Caps the extremes of a quantity, whose luck can hide a shift of many rows.
+    /// Caps the extreme values of a quantity, whose noise can hide a shift of many rows.
     pub fn tame(&mut self) {
         if self.is_rate {
             return;
@@ -84,8 +88,8 @@ impl<'a> Evidence<'a> {
         }
     }
 
-    /// The baseline is the overall mean or that of the open rows, whichever asks for more. Otherwise
-    /// the rest of the table would be a segment too.
+    /// Recomputes the baselines and leads. A baseline is the overall mean or that of the uncovered
+    /// rows, whichever is harder to pass. Otherwise the rest of the table would be a segment too.
     fn update(&mut self) {
         let open = self.of_open(0..self.values.len() as u32).mean();
         self.baselines = [open.max(self.all.mean()), open.min(self.all.mean())];
@@ -110,7 +114,8 @@ impl<'a> Evidence<'a> {
         3 * covered <= segment.positions.len()
     }
 
-    /// The standard errors that the best of all rules with so many conditions seldom gets by chance.
+    /// The standard errors that the best of all rules with this number of conditions seldom reaches
+    /// by chance.
     pub fn luck(&self, conditions: usize) -> f64 {
         (luck_of_picking(1, self.choices) * conditions as f64).sqrt()
     }
@@ -128,20 +133,21 @@ impl<'a> Evidence<'a> {
         lead * (rows.count / design_effect / rows.variance().max(self.all.variance())).sqrt()
     }
 
-    /// Whether it stands out among the held-out rows.
+    /// Whether the segment stands out among the held-out rows.
     pub fn is_confirmed(&self, segment: &Segment) -> bool {
         let held_out =
             segment.positions.iter().filter(|&&it| self.data.layout.folds[it as usize] == 0);
         let rows = self.of_open(held_out.clone().copied());
-        // One row of a very rare class would do.
+        // Without this floor, one row of a very rare class would confirm a segment.
         let is_fluke = self.is_rate && rows.count < 3.0;
         !is_fluke
             && self.standing(held_out.copied(), segment.side) > CONFIRMING
             && self.overlaps_little(segment)
     }
 
-    /// Whether a segment that all rows suggested is a confirmed one with other bounds, or else is
-    /// beyond the luck of any search and holds in the held-out rows as well.
+    /// Whether `segment`, which was found on all rows, may replace the `confirmed` one. It must
+    /// hold in the held-out rows too, and either cover mostly the same rows or beat both
+    /// `confirmed` and the luck of any search.
     pub fn may_replace(&self, segment: &Segment, confirmed: &Segment) -> bool {
         let shared =
             segment.positions.iter().filter(|it| confirmed.positions.binary_search(it).is_ok());
@@ -152,7 +158,7 @@ impl<'a> Evidence<'a> {
             && (is_alike || standing > self.luck(segment.conditions.len()).max(its_standing))
     }
 
-    /// The standard errors by which a segment's rows lead the further ones of a `wider` segment.
+    /// The standard errors by which a segment's rows lead the rows that a `wider` segment adds.
     pub fn contrast(&self, segment: &Segment, wider: &Segment) -> f64 {
         let leads = self.leads(segment.side);
         let [inside, all] = [segment, wider].map(|it| {

@@ -10,7 +10,7 @@ use crate::scale::{Attribute, Axis, Nulls, Test};
 const LIST_LABELS: usize = 20;
 /// The most single labels or items that a feature offers.
 const OFFERED: usize = 6;
-/// What each further digit of a threshold must gain: so many rows' share of the score, and one
+/// The price of each further digit of a threshold: this many rows' share of the score, plus one
 /// squared standard error.
 const ROWS_PER_DIGIT: f64 = 2.0;
 
@@ -41,9 +41,9 @@ impl Sub for Sum {
 
 pub struct Offer {
     pub condition: Condition,
-    /// Of the rows that meet it.
+    /// The sum over the rows that meet the condition.
     pub sum: Sum,
-    /// What its digits and labels cost.
+    /// The price of the condition's digits and labels.
     pub price: f64,
 }
 
@@ -51,7 +51,7 @@ pub struct Offer {
 pub struct Rows<'a> {
     pub data: &'a Data<'a>,
     pub positions: &'a [u32],
-    /// Each one's lead, in standard deviations.
+    /// Each row's lead over the baseline, in standard deviations.
     pub leads: &'a [f32],
     pub min_support: f64,
     /// For each feature and level, the digits of the threshold below it.
@@ -107,7 +107,8 @@ impl Rows<'_> {
         offers
     }
 
-    /// A condition without a lead of its own may still be half of a segment.
+    /// Whether a condition keeps enough rows, but not all. It needs no lead of its own, since it
+    /// may stand out together with another condition.
     fn narrows(&self, sum: Sum) -> bool {
         (self.min_support..self.positions.len() as f64).contains(&sum.rows)
     }
@@ -127,7 +128,8 @@ impl Rows<'_> {
     }
 
     fn histogram(&self, levels: &[u8]) -> [Sum; 256] {
-        // Neighbouring rows often share a level, and would wait for each other's sum.
+        // Two separate sums: neighbouring rows often share a level, and each addition would wait
+        // for the one before.
         let [mut even, mut odd] = [[Sum::default(); 256]; 2];
         let add = |sums: &mut [Sum; 256], position: u32, lead: f32| {
             let sum = &mut sums[usize::from(levels[position as usize])];

@@ -28,23 +28,23 @@ use crate::task::{InputError, Options, Result, Task};
 pub use self::model::{Description, Segments};
 pub use self::tally::{Counted, Tally};
 
-/// The first of them confirms what the others suggest.
+/// The first fold is held out, to confirm the segments that the other folds suggest.
 const FOLDS: usize = 3;
-/// Of the beam: to suggest a segment, and to find the very best one.
+/// The widths of the beam: to suggest a segment, and to find the very best one.
 const WIDTHS: [usize; 2] = [4, 9];
-/// The same once those have failed, for conditions that tell only together.
+/// The widths of the beam once [`WIDTHS`] have failed, for conditions that tell only together.
 const LAST_WIDTHS: [usize; 2] = [24, 24];
 
 pub struct SegmentSearch<'a> {
     pub class: Option<&'a str>,
     pub top: usize,
-    /// In rows of the table.
+    /// The fewest rows of the table that a segment may have.
     pub min_support: usize,
     pub max_conditions: usize,
 }
 
 impl SegmentSearch<'_> {
-    /// Rows with one value of `bond` share their luck.
+    /// Rows with the same value of `bond` are correlated, and count as fewer rows.
     pub fn run(&self, table: &Table, bond: Option<&Column>, control: &Control) -> Result<Segments> {
         control.report(Phase::ScalingColumns, 0, None);
         let (options, _task) = (
@@ -104,7 +104,7 @@ impl SegmentSearch<'_> {
         Ok(Segments::new(task, class, data, &found)?)
     }
 
-    /// `None` for a quantity.
+    /// The class whose rate is sought. `None` for a quantity.
     fn class(&self, task: &Task) -> Result<Option<usize>> {
         let model = task.model(Scale::new(Vec::new(), Vec::new())?, Vec::new());
         let (target, classes) = (task.target.clone(), model.class_names());

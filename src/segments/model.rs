@@ -10,7 +10,7 @@ use crate::table::Result;
 use crate::task::Task;
 
 pub struct Segments {
-    /// Its `positive` is their class, and its scale has only their columns.
+    /// The model's `positive` is the segments' class, and its scale has only their columns.
     pub model: Model,
     pub list: Vec<Description>,
 }
@@ -18,9 +18,10 @@ pub struct Segments {
 pub struct Description {
     /// Indexes of hypotheses, and whether each must fire or must not.
     pub conditions: Vec<(usize, bool)>,
-    /// In squared standard errors: what picking its labels and items may have added to its rate.
+    /// What picking the segment's labels and items may have added to its rate by chance, in squared
+    /// standard errors.
     pub luck: f64,
-    /// What groups of rows add to the variance of its rate, as a share of it.
+    /// What groups of rows add to the variance of the segment's rate, as a share of that variance.
     pub excess: f64,
 }
 
@@ -82,7 +83,7 @@ fn feature_of(condition: &Condition, working: &Feature) -> (Feature, Vec<Test>) 
         groups[group as usize].members.iter().for_each(|&member| levels.insert(member as usize));
     }
     let (mut feature, originals) = working.restricted(&Vec::from_iter(levels.ones()));
-    // NULL then fails a comparison, as it does in SQL.
+    // Without stand-ins, NULL fails a comparison, as it does in SQL.
     (feature.typical, feature.stand_in) = (Vec::new(), None);
     if let (Axis::Nominal(labels), true) = (&feature.axis, condition.is_list()) {
         let axis = Axis::Order(vec![Vec::new(), labels.clone()]);

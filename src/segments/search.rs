@@ -9,7 +9,7 @@ use crate::learn::weighted::Data;
 use crate::runtime::{Control, Result};
 use crate::scale::Test;
 
-/// The best drafts, whose conditions are then exchanged one at a time.
+/// The number of best drafts whose conditions are then exchanged one at a time.
 const POLISHED: usize = 2;
 /// The values that a thread should visit for it to be worth waking.
 const VALUES_PER_TASK: usize = 16_384;
@@ -18,22 +18,22 @@ const VALUES_PER_TASK: usize = 16_384;
 pub struct Goal {
     pub min_support: usize,
     pub max_conditions: usize,
-    /// The drafts of each length that get a further condition.
+    /// The number of drafts of each length that get a further condition.
     pub width: usize,
 }
 
 #[derive(Clone)]
 pub struct Segment {
-    /// In the order of their features.
+    /// The conditions, in the order of their features.
     pub conditions: Vec<Condition>,
-    /// 0 if it lies above the overall rate, and 1 if below.
+    /// 0 if the segment lies above the overall rate, and 1 if below.
     pub side: usize,
     pub positions: Vec<u32>,
 }
 
 #[derive(Clone)]
 struct Draft {
-    /// Each with its price.
+    /// Each condition with its price.
     conditions: Vec<(Condition, f64)>,
     side: usize,
     sum: Sum,
@@ -43,7 +43,7 @@ struct Draft {
 pub struct Search<'a> {
     pub data: &'a Data<'a>,
     pub evidence: &'a Evidence<'a>,
-    /// Increasing.
+    /// The positions that are searched, in increasing order.
     pub positions: &'a [u32],
     pub goal: Goal,
     pub digits: &'a [Vec<f64>],
@@ -65,7 +65,8 @@ impl Draft {
 }
 
 impl Search<'_> {
-    /// Drafts are extended one after another, and a few sets of their rows are alive at a time.
+    /// The bytes of a search. Drafts are extended one after another, so only a few sets of rows are
+    /// alive at a time.
     pub fn bytes_for(rows: usize) -> usize {
         32 * rows
     }
@@ -184,7 +185,8 @@ fn sort_by_score(drafts: &mut [Draft]) {
     drafts.sort_by(|a, b| b.score.total_cmp(&a.score));
 }
 
-/// Longer drafts with the same sums have the same rows, as when their conditions differ in order.
+/// The best `width` drafts, without duplicates. Drafts of several conditions with the same sums are
+/// taken to have the same rows, as when only the order of their conditions differs.
 fn best_distinct(mut drafts: Vec<Draft>, width: usize) -> Vec<Draft> {
     sort_by_score(&mut drafts);
     let mut best: Vec<Draft> = Vec::new();

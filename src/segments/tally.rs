@@ -13,7 +13,7 @@ const REACH: f64 = 3.0;
 #[derive(Clone, Copy, Default)]
 pub struct Moments {
     pub count: f64,
-    /// Sums of differences from the first value lose nothing to a large offset.
+    /// The first value. The sums are of differences from it, so a large offset costs no precision.
     first: f64,
     sum: f64,
     squares: f64,
@@ -73,7 +73,7 @@ impl<'a> Tally<'a> {
         Ok(Self { model, list, predictor, all: Moments::default(), segments, is_rate: true })
     }
 
-    /// `rows` have the model's columns, and spell classes as it does.
+    /// `rows` must have the model's columns, and spell classes as the model does.
     pub fn add(&mut self, rows: &Table, control: &Control) -> Result<()> {
         let mut scoring = self.predictor.scoring();
         let mut has_fired = vec![false; self.model.hypotheses.len()];
@@ -101,7 +101,8 @@ impl<'a> Tally<'a> {
         labels.into_iter().map(|label| f64::from(Some(label as usize) == own)).collect()
     }
 
-    /// The best first. The search has seen the share `sampled` of the rows, and so of each group.
+    /// The counted segments, the best first. The search has seen the share `sampled` of the rows,
+    /// and so of each group.
     pub fn findings(&self, sampled: f64) -> Vec<Counted<'a>> {
         let overall = self.all.mean();
         let finding = |(segment, rows): (&'a Description, &Moments)| {

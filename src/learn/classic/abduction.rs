@@ -1,8 +1,9 @@
 //! Abduction: a hypothesis for each example that has none.
 //!
-//! It starts from all the objects, and keeps asking for the attribute of the example that best
-//! shuts counter-examples out and keeps other examples in. What the examples that are left share is
-//! the hypothesis. Examples that would ask for the same attributes take those steps together.
+//! The search starts from all the objects. It keeps asking for one more of the example's
+//! attributes: the one that best excludes counter-examples and keeps other examples. The hypothesis
+//! is what the remaining examples share. Examples that would ask for the same attributes take those
+//! steps together.
 
 use std::cmp::Reverse;
 use std::rc::Rc;
@@ -11,7 +12,7 @@ use crate::fca::{BitMatrix, BitSet, Context, bits};
 use crate::runtime::{Control, Reservation, Result, simd};
 use crate::task::Limits;
 
-/// Once so small a share of a part's objects is left, they get a part of their own.
+/// Once fewer than one in this many of a part's objects are left, they get a part of their own.
 const SHRINKAGE: usize = 4;
 
 pub(super) struct Abduction<'a> {
@@ -38,9 +39,9 @@ struct Side {
 
 struct Step {
     sides: [Side; 2],
-    /// The examples that have come this far, and have yet to go on.
+    /// The examples that have reached this step, and have yet to go on.
     waiting: Vec<usize>,
-    /// The attributes that they may ask for next, the best one last.
+    /// The attributes that the waiting examples may ask for next, the best one last.
     options: Vec<usize>,
     _memory: Reservation,
 }
@@ -79,7 +80,7 @@ impl Side {
 
 impl Abduction<'_> {
     /// Intents that explain the `unexplained` examples, each with its support. With a `min_support`
-    /// of 1, every example that can be explained is, unless it `is_late` before.
+    /// of 1, every example that can be explained is explained, unless `is_late` ends the search.
     pub fn run(
         &self,
         mut unexplained: BitSet,
@@ -133,7 +134,8 @@ impl Abduction<'_> {
         self.without_needless(found, &wanted, control)
     }
 
-    /// Drops the intents whose `wanted` examples those of more support explain too.
+    /// Drops an intent if intents of more support explain all the `wanted` examples that it
+    /// explains.
     fn without_needless(
         &self,
         mut found: Vec<(BitSet, usize)>,
@@ -202,7 +204,8 @@ impl Abduction<'_> {
         Ok(Step { sides, waiting, options, _memory: memory })
     }
 
-    /// The examples that have the attributes, without those that later ones have made needless.
+    /// The examples that have the `asked` attributes, after dropping each attribute that the others
+    /// make needless.
     fn widest_extent(&self, asked: &[usize]) -> BitSet {
         let mut premise = BitSet::from_members(self.context.attributes(), asked.iter().copied());
         for &attribute in asked {

@@ -1,10 +1,10 @@
-//! What the chain did, and the work of the plain chain that this stands for.
+//! The work that the chain did, and how much work of the plain chain it stands for.
 
 use crate::learn::ChainCounts;
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Effort {
-    /// Those that were run to their end, and their steps.
+    /// The draws that were run to their end. `steps` counts their steps.
     pub draws: u64,
     pub steps: u64,
     /// The runs that would have ended a draw, and were drawn again.
@@ -26,7 +26,8 @@ impl Effort {
         self.draws + self.passed_over / RUNS_PER_DRAW
     }
 
-    /// If a share s of all runs is kept, a share sʳᵘⁿˢ of all draws begins with `runs` such.
+    /// The draws that the plain chain would have made. If a share s of all runs is kept, a share
+    /// sʳᵘⁿˢ of all draws begins with `runs` kept runs.
     pub fn plain_draws(self, runs: usize) -> u64 {
         let tries_per_run =
             1.0 + self.passed_over as f64 / (runs as u64 * self.draws).max(1) as f64;

@@ -9,7 +9,7 @@ pub struct Examples<'a> {
     pub(super) positives: Context,
     pub(super) limits: Limits,
     pub(super) everything: &'a Context,
-    /// Objects of `everything`.
+    /// The objects of `everything` that are in the class.
     pub(super) members: &'a BitSet,
     pub(super) negatives: BitSet,
     all_positives: BitSet,
@@ -62,7 +62,8 @@ impl<'a> Examples<'a> {
         !self.everything.extent_exceeds(intent, &self.negatives, self.limits.max_counter_examples)
     }
 
-    /// An intent is part of each of its examples, so one of those must itself be consistent.
+    /// Whether the class can have a hypothesis at all. An intent is a subset of each of its
+    /// examples, so some example must itself be consistent.
     pub(super) fn may_have_hypothesis(&self, control: &Control) -> Result<bool> {
         if self.positives.objects() < self.limits.min_support {
             return Ok(false);

@@ -20,9 +20,9 @@ use crate::task::{Error, Result};
 /// Each batch of draws has its own random stream, and batches count in order. So neither the
 /// number of threads nor the batches that they run past the end change the result.
 const BATCH_DRAWS: u64 = 128;
-/// So many batches run the chain as it is, before draws that cannot be accepted are passed over.
+/// This many batches run the plain chain, before draws that cannot be accepted are passed over.
 const PLAIN_BATCHES: u64 = 64;
-/// The most attempts between two looks at the prospects.
+/// The most attempts between two checks of whether to give up.
 const WAVE_ATTEMPTS: f64 = 1e6;
 
 /// Without a deadline, induction gives up once `TRIAL_ATTEMPTS` show that fewer than one in `RARE`
@@ -43,9 +43,9 @@ pub fn sample_size(attributes: usize, epsilon: f64, delta: f64) -> Option<u64> {
 
 #[derive(Clone, Copy, Debug)]
 pub struct Induction {
-    /// Accepted draws, repeats included.
+    /// The accepted draws that are wanted, repeats included.
     pub hypotheses: u64,
-    /// If given, it settles for the draws that are accepted within so many steps.
+    /// If given, induction ends after this many steps, with the draws that it has accepted by then.
     pub most_steps: Option<u64>,
     pub abduction: bool,
     pub seed: u64,
@@ -178,7 +178,8 @@ impl Induction {
         Ok(spent)
     }
 
-    /// `counts` lacks the draws that `spent` stands for.
+    /// Fails if enough accepted draws are out of reach. The counts do not yet include the draws
+    /// that `spent` stands for.
     fn check_prospects(
         &self,
         examples: &Examples,
@@ -225,7 +226,8 @@ impl Induction {
     }
 }
 
-/// As many as the acceptance so far asks for, while that estimate is still rough.
+/// The batches of the next wave: as many as the acceptance rate so far asks for, but capped, since
+/// that estimate is rough.
 fn batches_to_run(spent: Effort, accepted: u64, missing: u64) -> u64 {
     let attempts = spent.attempts().max(1) as f64;
     let share = (missing as f64 / accepted.max(1) as f64).min(8.0).min(WAVE_ATTEMPTS / attempts);
@@ -239,7 +241,8 @@ impl Induced {
         Ok(Self { intents, counts: ChainCounts::default(), out_of_time: false, memory })
     }
 
-    /// Takes the batch up to the draw that makes `wanted` accepted ones, and returns that effort.
+    /// Takes the batch up to the draw that brings the accepted ones to `wanted`, and returns the
+    /// effort of the part taken.
     fn absorb(&mut self, batch: Batch, wanted: u64) -> runtime::Result<Effort> {
         let mut spent = Effort::default();
         for (intent, effort) in
@@ -261,7 +264,7 @@ impl Induced {
     }
 }
 
-/// An intent with its share of the collection that holds it.
+/// The bytes of an intent, with its share of the collection that holds it.
 pub(super) fn intent_bytes(attributes: usize) -> usize {
     8 * fca::bits::words_for(attributes) + 96
 }

@@ -9,17 +9,17 @@ use std::collections::{BTreeMap, BinaryHeap};
 use crate::fca::{BitSet, bits};
 use crate::runtime::{Control, Result};
 
-/// The byte of NULL. A value that has no level of its own has the one before.
+/// The byte of NULL. A value that has no level of its own gets the byte below this.
 pub const NULL: u8 = u8::MAX;
 
-/// A new question must gain so many times as much as one that has been asked before.
+/// A new question must gain this many times as much as one that has been asked before.
 const THRIFT: f64 = 3.0;
 
 /// A variable as a byte for each row.
 pub struct Levels {
     pub of_row: Vec<u8>,
     pub is_ordered: bool,
-    /// Of labels: the levels that a question may name.
+    /// For a variable of labels: the levels that a question may name.
     pub nameable: BitSet,
 }
 
@@ -46,7 +46,7 @@ struct Tree<'a> {
     labels: &'a [u32],
     /// By variable: the levels that questions have named.
     asked: Vec<BitSet>,
-    /// A node's rows by level and class, and the places there that are not zero.
+    /// A node's rows by level and class. `filled` has the places where the count is not zero.
     counts: Vec<u32>,
     filled: BitSet,
 }
@@ -226,7 +226,8 @@ impl Tree<'_> {
 }
 
 impl Levels {
-    /// Whether its levels tell something about the classes by themselves, far beyond chance.
+    /// Whether the variable's levels tell something about the classes by themselves, far beyond
+    /// chance.
     pub fn is_telling(&self, labels: &[u32]) -> bool {
         let mut pairs = Vec::from_iter(self.of_row.iter().copied().zip(labels.iter().copied()));
         let purity = |pairs: &[(u8, u32)]| {
@@ -239,7 +240,7 @@ impl Levels {
         let levels = pairs.chunk_by(|a, b| a.0 == b.0);
         let (after, freedom) =
             (levels.clone().map(purity).sum::<f64>(), levels.count() as f64 - 1.0);
-        // By chance, this ratio is about a chi-squared value with so many degrees of freedom.
+        // By chance, this ratio is about a chi-squared value with `freedom` degrees of freedom.
         (after - before) / (1.0 - before / pairs.len() as f64) > 2.0 * freedom + 15.0
     }
 }

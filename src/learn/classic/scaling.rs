@@ -15,28 +15,29 @@ use crate::task::{Result, Task};
 
 /// The levels of a column whose scale `interval` the user has named.
 const GIVEN_BINS: usize = 64;
-/// The first rows are a uniform sample, and so many show which cuts matter.
+/// The rows from which the cuts are ranked. They are the first rows, which are a uniform sample.
 const MOST_ROWS: usize = 30_000;
-/// So many show which degree is best.
+/// The rows on which the degrees are compared.
 const MOST_TRIED_ROWS: usize = 12_000;
-/// Up to so many questions are always tried. More are, until doubling them has failed twice.
+/// Up to this many questions are always tried. Beyond that, their number doubles until doubling has
+/// failed twice.
 const CHEAP_QUESTIONS: usize = 32;
-/// `jsm` finds all minimal hypotheses. Where it takes so many to explain the rows at all, their number
-/// explodes with the questions, so it gets no more than these.
+/// `jsm` finds all minimal hypotheses. If it takes more than this many to explain the rows at all,
+/// their number explodes with the questions, so `jsm` gets at most `NOISY_QUESTIONS`.
 const NOISY_HYPOTHESES: usize = 200;
 const NOISY_QUESTIONS: usize = 16;
-/// Two degrees do alike if they differ by one held-out row in so many.
+/// Two degrees do equally well if their hits differ by at most one in this many held-out rows.
 const ROWS_PER_SLIP: usize = 400;
 const FOLDS: usize = 5;
-/// Folds are held out until so many rows have been.
+/// Folds are held out until this many rows have been tested.
 const ENOUGH_TESTED: usize = 1000;
-/// Fewer rows cannot spare any, and keep every question that tells two of them apart.
+/// A table with fewer rows cannot hold any out, and keeps every question that tells two rows apart.
 const LEAST_ROWS: usize = 30;
 
 /// How fine a scale is.
 #[derive(Clone, Copy)]
 struct Degree {
-    /// How many of the ranked questions it keeps.
+    /// How many of the ranked questions the scale keeps.
     questions: usize,
     /// Whether each column of labels that tells anything has an attribute for each label, as in the
     /// published method. If not, there is one for and one against each label that a question names.
@@ -57,10 +58,11 @@ struct Choice<'a, 't> {
     task: &'a Task<'t>,
     variables: &'a Variables<'t>,
     given: Vec<Feature>,
-    /// Each with all the levels that it could have, and at the same index its rows' levels.
+    /// The variables that questions may ask about, each with its finest axis. `levels` has their
+    /// rows' levels at the same index.
     open: Vec<(&'a Variable<'t>, Axis)>,
     levels: Vec<Levels>,
-    /// The places there of the columns of labels that tell something by themselves.
+    /// The places in `open` of the columns of labels that tell something by themselves.
     telling: Vec<usize>,
     _memory: Reservation,
 }
@@ -95,7 +97,8 @@ impl<'a, 't> Choice<'a, 't> {
                 control.reserve(2 * variable.cells.bytes() + variable.bytes_in_full(rows))?;
             let is_named = task.scaled.contains(&variable.column)
                 && matches!(variable.spec.scaling, Scaling::Nominal | Scaling::Interval);
-            // An item says nothing of the rows that lack it, so it cannot box a hypothesis in.
+            // Sets keep all their items. An item says nothing of the rows that lack it, so items
+            // cannot make a hypothesis too narrow.
             if is_named
                 || variable.has_fixed_axis()
                 || matches!(*variable.cells, Cells::Sets { .. })
@@ -113,7 +116,8 @@ impl<'a, 't> Choice<'a, 't> {
             });
             let (is_ordered, count) = (feature.axis.is_ordered(), feature.other_level() as usize);
             memory.grow_by::<String>(count)?;
-            // A label that training never met then counts as the commonest, and not as a rare one.
+            // No question names the commonest label, so that a label that training never met counts
+            // as the commonest and not as a rare one.
             let mut nameable = BitSet::from_members(256, 0..count);
             let mut rows_at = [0; 256];
             of_row.iter().for_each(|&level| rows_at[usize::from(level)] += 1);
@@ -159,7 +163,7 @@ impl<'a, 't> Choice<'a, 't> {
                     variable.feature(Axis::Interval(levels.map(|it| cuts[it - 1]).collect()), false)
                 }
                 _ if degree.has_all_labels => variable.feature(finest.clone(), false),
-                // To refuse new labels, it must know all the others.
+                // To refuse new labels, a feature must know all the others.
                 _ if variable.spec.new_labels.are_refused() => {
                     variable.feature(finest.clone(), true)
                 }
@@ -186,7 +190,8 @@ impl<'a, 't> Choice<'a, 't> {
         Ok((scale, context, memory))
     }
 
-    /// Whether each class has an example that can be explained. If all could in the trials, all must.
+    /// Whether each class has an example that can be explained. If the trials explained all their
+    /// examples, all examples must be explicable.
     fn is_fine_enough(&self, context: &Context, degree: Degree, control: &Control) -> Result<bool> {
         let (labels, most) = (&self.task.labels, self.task.limits(0).max_counter_examples);
         for class in self.task.learned_classes() {
@@ -263,7 +268,7 @@ impl<'a, 't> Choice<'a, 't> {
         Ok(best.1)
     }
 
-    /// How the hypotheses do that abduction alone finds in the `fitted` rows.
+    /// Tests the hypotheses that abduction alone finds in the `fitted` rows.
     fn try_out(
         &self,
         (scale, context, _): &(Scale, Context, Reservation),

@@ -12,7 +12,7 @@ use crate::runtime::{Control, Result, random};
 const MAX_DERIVATIONS: usize = 1 << 16;
 const MAX_BYTES: usize = 4 << 20;
 
-/// Every accepted draw begins with so many runs of this opening.
+/// A way to skip rejected draws: every accepted draw begins with `runs` runs of `opening`.
 #[derive(Clone)]
 pub(super) struct Shortcut<'a> {
     pub opening: Opening<'a>,
@@ -20,12 +20,12 @@ pub(super) struct Shortcut<'a> {
 }
 
 impl<'a> Shortcut<'a> {
-    /// It passes over nothing.
+    /// A shortcut that passes over nothing.
     pub fn none(examples: &'a Examples) -> Self {
         Self { opening: Opening::of_objects(&examples.positives), runs: 0 }
     }
 
-    /// The runs are of the commoner kind of step, if most of those end a draw.
+    /// Uses runs of the commoner kind of step, if at least half of such runs end a draw.
     pub fn find(examples: &'a Examples, control: &Control) -> Result<Self> {
         const TRIAL_RUNS: usize = 32;
         let positives = &examples.positives;
@@ -51,10 +51,11 @@ impl<'a> Shortcut<'a> {
     }
 }
 
-/// No draw with fewer attribute steps is accepted.
+/// A lower bound on the attribute steps of an accepted draw.
 ///
-/// It follows the upper concept from the top, breadth first. An object step leaves a subset of the
-/// intent, so all subsets stand in for those. At an empty extent the concepts have met.
+/// The search follows the upper concept from the top, breadth first. An object step leaves a subset
+/// of the intent, so all subsets stand in for the object steps. At an empty extent the concepts
+/// have met.
 pub(super) fn fewest_attribute_steps(examples: &Examples, control: &Control) -> Result<usize> {
     let positives = &examples.positives;
     let top = examples.top();

@@ -104,7 +104,7 @@ fn passing_over_draws_changes_neither_the_distribution_nor_the_counts() {
         }
         let fast = induce(&data, STRICT, drawing(ACCEPTED, 7)).unwrap();
         assert!(fast.counts.draws > 30_000, "most draws must come after the plain ones");
-        // Each has a relative standard error of 1 / √4000.
+        // Each count has a relative standard error of 1 / √4000.
         for (ours, theirs) in [(fast.counts.draws, draws), (fast.counts.steps, steps)] {
             assert!((ours as f64 / theirs as f64 - 1.0).abs() < 0.08, "{ours} against {theirs}");
         }
