@@ -1,24 +1,26 @@
-//! The one test of every change: is it larger than a gradual world and chance would make it?
+//! The one test of every change: is it larger than gradual drift and chance would make it?
 
 use std::collections::BTreeMap;
 
 use super::Objection;
 use super::turnover::Turnover;
 
-/// Chance gives a change of so many standard errors. It combines with a gradual one as independent errors do.
+/// Chance can give a change of this many standard errors. Chance and a gradual change combine as
+/// independent errors do.
 const ERRORS: f64 = 3.0;
 /// Time and new rows together widen the usual size of a change by at most this factor.
 const MOST_WIDENING: f64 = 3.0;
-/// A change of this multiple of a first night's limit is no bad luck, and waiting never excuses it.
+/// A change is clear if it exceeds this multiple of a first night's limit. Bad luck does not
+/// explain a clear change, and waiting never widens the limit enough to accept it.
 const CLEAR: f64 = 1.5;
 /// A change that has grown by this share of a first night's limit is still under way.
 const GROWN: f64 = 0.2;
-/// A header cannot store an infinite size.
+/// The cap on a stored size, since a header cannot store an infinite one.
 const LARGEST: f64 = 1e6;
 
 /// Something that differs between the active version's night and this one.
 pub struct Change {
-    /// What changed. It names the same change on the next night.
+    /// What changed. The same text identifies the change on the next night.
     pub subject: String,
     pub size: f64,
     /// The size that is gradual for one night with few new rows.
@@ -28,11 +30,12 @@ pub struct Change {
     pub objection: Objection,
 }
 
-/// What the nights that were held back since the active version leave to the next one.
+/// What the nights that were rejected since the active version pass on to the next night.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Hold {
     pub nights: u32,
-    /// By subject: half the size of a clear change. It stays held back until it is smaller than this.
+    /// By subject: half the size of a clear change. The change stays abrupt until it is smaller
+    /// than this.
     pub ceilings: BTreeMap<String, f64>,
     /// By subject: the sizes of the last night's abrupt changes, while no night has had a clear one.
     pub doubtful: BTreeMap<String, f64>,
@@ -40,7 +43,7 @@ pub struct Hold {
 
 pub struct Allowance<'a> {
     pub turnover: Turnover,
-    /// Since the active version was trained.
+    /// The days since the active version was trained.
     pub days: f64,
     /// `None` if rejections are not stored, so that nothing is known of earlier nights.
     pub hold: Option<&'a Hold>,
@@ -67,7 +70,8 @@ impl Allowance<'_> {
         change.size > widened.min(ceiling).max(self.first_limit(change))
     }
 
-    /// Whether a change is clear, counting from the last night if that was only doubtful.
+    /// Whether a change is clear. If the last night had only doubtful changes, only the growth
+    /// since then counts.
     fn is_clear(&self, change: &Change) -> bool {
         let (limit, doubtful) = (self.first_limit(change), self.hold.map(|it| &it.doubtful));
         let last = doubtful
@@ -76,8 +80,8 @@ impl Allowance<'_> {
         change.size - last.unwrap_or(0.0) > CLEAR * limit
     }
 
-    /// Damage stays as it is. A doubtful change that goes on at its pace is the drift of the world, and would
-    /// outrun any limit.
+    /// Whether the abrupt changes are real drift: a doubtful one has kept growing, and none is
+    /// clear. Damaged data would stay as it is, while drift would in time exceed any limit.
     pub fn is_drift(&self, abrupt: &[Change]) -> bool {
         let has_grown = |change: &Change| {
             let last = self.hold.and_then(|it| it.doubtful.get(&change.subject));
@@ -86,7 +90,7 @@ impl Allowance<'_> {
         abrupt.iter().any(has_grown) && !abrupt.iter().any(|it| self.is_clear(it))
     }
 
-    /// After a night with these `abrupt` changes.
+    /// The hold after a night with these `abrupt` changes.
     pub fn next_hold(&self, abrupt: &[Change]) -> Hold {
         let largest = |changes: &mut dyn Iterator<Item = &Change>| {
             let mut sizes = BTreeMap::<String, f64>::new();

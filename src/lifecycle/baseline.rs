@@ -12,7 +12,7 @@ use crate::objective::Metric;
 use crate::runtime::{Control, Reservation, Result};
 use crate::table::{Column, Table};
 
-/// So many rows are compared, or one in `ROWS_PER_COMPARED` of a larger source, up to the most.
+/// The least and the most rows that are compared. In between, one row in `ROWS_PER_COMPARED` is.
 const COMPARED_ROWS: [usize; 2] = [2048, 65_536];
 const ROWS_PER_COMPARED: usize = 12;
 
@@ -23,31 +23,34 @@ pub struct Baseline {
     pub classes: Vec<u64>,
     /// If the rows have weights: the number of equal rows that would tell as much.
     pub effective_rows: Option<u64>,
-    /// That of a quantity.
+    /// The profile of the target, if it is a quantity.
     pub target: Option<Profile>,
     pub prediction: Profile,
-    /// The version has learned from these rows, so it does better here than on new ones.
+    /// How the version does on the compared rows. It has learned from them, so it does better here
+    /// than on new rows.
     pub fit: Fit,
 }
 
 /// How a model does on some rows.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Fit {
-    /// By its main metric.
+    /// The score by the model's main metric.
     pub score: Option<Score>,
-    /// The log loss if there are probabilities, and else the same as `error`; with its standard error.
+    /// The log loss if there are probabilities, and otherwise the same as `error`. `loss_error` is
+    /// its standard error.
     pub loss: f64,
     pub loss_error: f64,
     /// The share of wrong decisions, or the mean absolute error.
     pub error: f64,
-    /// Of a quantity: the mean prediction, the mean error, and the root of the mean squared one.
+    /// For a quantity: the mean prediction. `bias` is the mean error, and `rmse` the root mean
+    /// squared error.
     pub mean: f64,
     pub bias: f64,
     pub rmse: f64,
 }
 
-/// The first rows of an arranged sample, without copies. Their values alone decide which those are,
-/// so a row that stays in the source is among them night after night.
+/// The first rows of an arranged sample, without copies. The rows' values alone decide which come
+/// first, so a row that stays in the source is among them night after night.
 pub struct ComparedRows<'s> {
     pub table: Cow<'s, Table>,
     boosts: BTreeMap<String, f64>,
@@ -61,7 +64,7 @@ impl<'s> ComparedRows<'s> {
         Self::among(sample, all.original_rows().take(wanted), control)
     }
 
-    /// Those whose key in the column `time` is above `last`, if there are any.
+    /// The first rows whose key in the column `time` is above `last`, if there are any.
     pub fn later_than(
         sample: &'s Sample<Arranged>,
         time: &Column,
@@ -96,7 +99,7 @@ impl<'s> ComparedRows<'s> {
 }
 
 impl Baseline {
-    /// Also returns the model's outcomes on the `rows`.
+    /// Returns the baseline, and the model's outcomes on the `rows`.
     pub fn of(
         model: &Model,
         sample: &Sample<Arranged>,
@@ -131,7 +134,7 @@ impl Baseline {
     }
 }
 
-/// By Kish's formula.
+/// The number of equally weighted rows that would tell as much, by Kish's formula.
 fn effective_rows(weights: &Column) -> u64 {
     let largest = weights.numbers().fold(0.0, f64::max);
     let add = |[sum, squares]: [f64; 2], weight: f64| [sum + weight, squares + weight * weight];

@@ -18,12 +18,14 @@ use crate::runtime::{Control, Result};
 use crate::table::{ColumnSpec, Table};
 use crate::validate::{Basis, Evidence};
 
-/// A column matters if it has this share of the importance in either version, or half as much as the first.
+/// A column matters if it has this share of the importance in either version, or half as much as
+/// the most important column.
 const IMPORTANT: f64 = 0.05;
-/// Training stops where the held-out rows look best, so a lead over guessing is sure only from so
-/// many standard errors on.
+/// The standard errors from which a lead over guessing is sure. They are many, since training stops
+/// where the held-out rows look best.
 const ERRORS_OF_LEAD: f64 = 4.0;
-/// With fewer, a model knows nothing that it could lose.
+/// The standard errors by which the active version must lead guessing to show whether the target
+/// has changed. With fewer, it has no lead that it could lose.
 const ERRORS_OF_WITNESS: f64 = 2.5;
 /// A hand edit changes how a version does on its own rows, so its predictions are compared only if
 /// this share of the rows is new.
@@ -44,17 +46,18 @@ pub struct Night<'a> {
 
 pub struct Active<'a> {
     pub version: &'a Version,
-    /// Since it was trained.
+    /// The days since the version was trained.
     pub days: f64,
-    /// `None` if rejections are not stored.
+    /// What the rejected nights since the version have stored. `None` if rejections are not stored.
     pub hold: Option<&'a Hold>,
 }
 
 #[derive(Debug, Default)]
 pub struct Verdict {
-    /// Causes come before their effects. Without any, the new version goes live.
+    /// The objections, with causes before their effects. Without any, the new version becomes
+    /// active.
     pub objections: Vec<Objection>,
-    /// Of the new version with the active one, on tonight's rows.
+    /// How the new version's predictions differ from the active one's, on tonight's rows.
     pub comparison: Option<Comparison>,
     pub hold: Hold,
 }
@@ -77,7 +80,7 @@ impl Guard {
         let old = active.map(|it| it.version);
         verdict.objections.extend(self.undefined(old, new, evidence));
         verdict.objections.extend(self.guessing(new, evidence, old.zip(witness)));
-        // What the user asked for is said first.
+        // Objections that come from the user's own limits come first.
         verdict
             .objections
             .sort_by_key(|it| !matches!(it, Objection::ScoreMoved { max_drop: Some(_), .. }));
@@ -85,7 +88,8 @@ impl Guard {
         Ok(verdict)
     }
 
-    /// Also says how the active version does on tonight's rows, if it can read them.
+    /// Compares the new version with the active one. Also returns how the active version does on
+    /// tonight's rows, if it can read them.
     fn compare(
         &self,
         night: &Night,
@@ -153,7 +157,7 @@ impl Guard {
         Ok((Verdict { objections, comparison, hold }, witness))
     }
 
-    /// Both versions on the same validation rows.
+    /// The fall of the score from the old version to the new one, on the same validation rows.
     fn on_validation(
         &self,
         night: &Night,
@@ -170,7 +174,8 @@ impl Guard {
             Outcomes::of(&old.model, &rows.read_as(old.model.scale.columns()).0, control)?;
         let was = metric.among(&outcomes.scores_for(new.model.name_of_interest(), control)?);
         let now = new.training.evidence.as_ref().and_then(|it| metric.among(&it.scores));
-        // To do better on rows that neither has seen is what a retraining is for.
+        // A rise is no objection: doing better on rows that neither version has seen is the purpose
+        // of retraining.
         let fall = was.zip(now).filter(|(was, now)| now.value < was.value);
         Ok(fall.map(|it| {
             model_changes::of_score(it, Rows::Validation, model_changes::PAIRED, self.max_drop)
@@ -204,8 +209,9 @@ impl Guard {
         (score.value < least).then_some(Objection::BelowMinimum { score, least })
     }
 
-    /// A weak model must not fail on every night that luck is against it. So the active version is
-    /// the witness: if it keeps its lead on tonight's rows, the target still means what it did.
+    /// Objects if the new version is no better than guessing. A weak model must not be rejected on
+    /// every unlucky night, so `witness` has the active version's fit on tonight's rows. If that
+    /// keeps its lead, the target still means what it did.
     fn guessing(
         &self,
         new: &Version,
@@ -266,7 +272,8 @@ fn other_reading(old: &Version, was: &ColumnSpec, tonight: &Table) -> Option<Cha
     Some(outright(format!("reading of {}", was.name), objection))
 }
 
-/// One that mattered before is only found a little more or less clearly from night to night.
+/// A leak in a column that was not important before. In a column that was, the test for leaks
+/// merely passes on some nights and fails on others.
 fn new_leak<'s>(
     old: &Version,
     new: &Version,

@@ -13,9 +13,10 @@ use crate::objective::Estimate;
 use crate::runtime::{Control, Result};
 use crate::table::Column;
 
-/// In logarithms: a day's mean or odds may be a third or three times what is expected.
+/// The gradual size of a change in the latest rows, in logarithms: a day's mean or odds may be a
+/// third or three times what is expected.
 const USUAL_FACTOR: f64 = 1.1;
-/// Of the columns of times, only the first few are looked at.
+/// The most columns of times that are looked at.
 const MOST_TIMES: usize = 3;
 
 pub fn changes(old: &Version, sample: &Sample<Arranged>, control: &Control) -> Result<Vec<Change>> {
@@ -64,7 +65,8 @@ pub fn changes(old: &Version, sample: &Sample<Arranged>, control: &Control) -> R
 /// A class, what was expected and found, and the size and the noise of their difference.
 type Surprise = (Option<String>, [f64; 2], f64, f64);
 
-/// Only the means of values that are never negative have a ratio.
+/// The surprise in the mean of a quantity. It is a ratio, so it is `None` unless the values are
+/// never negative.
 fn of_mean(outcomes: &Outcomes) -> Option<Surprise> {
     let (expected, actual) = (outcomes.mean(|_, it| it), outcomes.mean(|it, _| it));
     let is_mean = outcomes.objective?.estimate() == Estimate::Mean;
@@ -72,13 +74,14 @@ fn of_mean(outcomes: &Outcomes) -> Option<Surprise> {
         return None;
     }
     let (rows, spread) = (outcomes.rows() as f64, outcomes.mean(|it, _| (it - actual).powi(2)));
-    // Rare amounts are often missing from a few rows.
+    // A few rows often lack the rare large amounts, so a low mean is moved towards the expected
+    // one.
     let smoothed = actual + expected * (FEW_ROWS / rows).min(1.0);
     let size = libm::log(if actual < expected { expected / smoothed } else { actual / expected });
     Some((None, [expected, actual], size, (spread / rows).sqrt() / smoothed))
 }
 
-/// That of the class which is furthest from its expected odds.
+/// The surprise of the class that is furthest from its expected odds.
 fn of_classes(outcomes: &Outcomes) -> Option<Surprise> {
     let rows = outcomes.rows() as f64;
     let of_class = |class: usize| {

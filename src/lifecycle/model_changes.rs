@@ -12,17 +12,19 @@ use crate::validate::{Basis, Evidence};
 pub const USUAL_DROP: f64 = 0.01;
 /// The active version may lose about this share of its lead over guessing, or add it to its misses.
 const USUAL_LOSS_OF_LEAD: f64 = 0.2;
-/// Its loss may rise by this share of its loss on held-out rows, which counts as at least the next.
+/// The active version's loss may rise by this share of its loss on held-out rows. For classes,
+/// `LEAST_LOSS` is first added to that loss.
 const USUAL_RISE_OF_LOSS: f64 = 0.05;
 const LEAST_LOSS: f64 = 0.005;
-/// Its mean may be off by this share of its root mean squared error.
+/// The active version's mean prediction may be off by this share of its root mean squared error.
 const USUAL_BIAS: f64 = 0.15;
-/// Two seeds of a weak model differ by up to this share of its error, and of a near perfect one by
-/// as much again as that error.
+/// Two seeds of a weak model differ by up to this share of its error. Those of a nearly perfect
+/// model differ by its whole error on top of that.
 const USUAL_DISAGREEMENT: f64 = 0.3;
 /// Two versions err alike on the same rows, which at least halves the error of their difference.
 pub const PAIRED: f64 = 0.5;
-/// The luck of their draws and cuts about doubles the error of a trial of `classic` or `jsm`.
+/// The factor on the error of a trial of `classic` or `jsm`, which their random draws and cuts
+/// about double.
 const DRAWN: f64 = 2.0;
 
 /// A score between 0 for guessing and 1 for no errors.
@@ -37,7 +39,8 @@ fn score_on_new_rows(version: &Version) -> Option<Score> {
     scores.into_iter().flatten().min_by(|a, b| a.value.total_cmp(&b.value))
 }
 
-/// On rows that it knows a version should score as it did, and on new ones as on held-out rows.
+/// The fall of the active version's score. On rows that it knows it should score as it did, and on
+/// new rows as it did on held-out ones.
 pub fn of_active_score(old: &Version, tonight: &Fit, turnover: Turnover) -> Option<Change> {
     let (now, on_new) = (tonight.score?, score_on_new_rows(old)?);
     let on_known = old.training.baseline.as_ref().and_then(|it| it.fit.score).unwrap_or(on_new);
@@ -57,7 +60,8 @@ pub fn of_active_score(old: &Version, tonight: &Fit, turnover: Turnover) -> Opti
     })
 }
 
-/// A score near 1 hardly moves when a model's mistakes double, but its loss does.
+/// The rise of the active version's loss. A score near 1 hardly moves when a model's mistakes
+/// double, but its loss does.
 pub fn of_active_loss(old: &Version, tonight: &Fit, turnover: Turnover) -> Option<Change> {
     let (on_known, metrics) = (old.training.baseline.as_ref()?.fit, old.metrics()?);
     let on_new = metrics.log_loss.or(metrics.error())?.max(on_known.loss);
@@ -107,7 +111,8 @@ pub fn of_active_mean(
     })
 }
 
-/// Two seeds differ by a part of a model's error, and by what it has learned by heart.
+/// How far the two versions' predictions differ. Even two seeds differ by a part of a model's
+/// error, and by what each has overfitted.
 pub fn of_predictions(old: &Version, comparison: &Comparison) -> Option<Change> {
     let (on_new, score) = (old.metrics()?.error()?, score_on_new_rows(old)?);
     let on_known = old.training.baseline.as_ref()?.fit.error;
@@ -126,7 +131,8 @@ pub fn of_predictions(old: &Version, comparison: &Comparison) -> Option<Change> 
     })
 }
 
-/// The old version has seen most of tonight's rows, so each stands on its own score.
+/// Compares the scores that the two trainings measured. The old version has seen most of tonight's
+/// rows, so it cannot be scored on them fairly.
 pub fn of_own_scores(
     old: &Version,
     new: &Version,
@@ -174,7 +180,7 @@ pub fn of_score(
     let has_fallen = now.value < was.value;
     let max_drop = max_drop.filter(|_| has_fallen);
     let usual = USUAL_DROP.max(USUAL_LOSS_OF_LEAD / 2.0 * was.lead().max(0.0) * (1.0 - skill(was)));
-    // A score near 1 has too small an error of its own.
+    // The larger of the two errors is used, since a score near 1 has too small an error of its own.
     let (size, noise) = (
         (now.value - was.value).abs(),
         share_of_error * std::f64::consts::SQRT_2 * was.error.max(now.error),
@@ -189,7 +195,8 @@ pub fn of_score(
     }
 }
 
-/// 0.1.0 stored no errors, and let copies and shared validation rows flatter its scores.
+/// The score of a version from 0.1.0, if it is fair to compare. That release stored no errors, and
+/// let copies and shared validation rows flatter its scores.
 fn score_of_first_release(old: &Version, new: &Version, metric: Metric) -> Option<Score> {
     let evidence = new.training.evidence.as_ref()?;
     let (was, own) = (old.metrics()?, metric.among(&evidence.held_out)?);

@@ -27,7 +27,7 @@ pub enum Objection {
         expected: f64,
         actual: f64,
     },
-    /// With its shares of the rows.
+    /// A class whose share of the rows has changed.
     Class {
         name: String,
         was: f64,
@@ -54,7 +54,7 @@ pub enum Objection {
         expected: f64,
         now: f64,
     },
-    /// The mean of tonight's target, and what the active version makes of it.
+    /// The mean of tonight's target, and the mean that the active version expects.
     ActiveIsOff {
         expected: f64,
         actual: f64,
@@ -95,6 +95,6 @@ pub enum Undefined {
 pub enum Rows {
     Source,
     Validation,
-    /// Those that a refit took its weights from.
+    /// The rows that a refit took its weights from.
     Refitted,
 }

@@ -10,7 +10,7 @@ const LONG_AGO: f64 = 0.0;
 pub struct Standing {
     pub number: i32,
     pub active: bool,
-    /// A guard rejected it, and nobody has overruled that.
+    /// Whether a guard rejected the version, and nobody has activated it since.
     pub rejected: bool,
     pub retired_at: Option<f64>,
 }

@@ -17,7 +17,7 @@ pub enum Damage {
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Seal {
-    /// Of everything but the weight, by id.
+    /// A digest of each hypothesis without its weight, by id.
     pub hypotheses: Vec<u32>,
     pub weights: u32,
 }
@@ -35,7 +35,8 @@ impl Seal {
     }
 }
 
-/// Checks stored hypotheses in any order. Some may have been deleted or reweighted, but no more.
+/// Checks stored hypotheses in any order. Some may have been deleted or reweighted, but any other
+/// edit is damage.
 pub struct Inspection<'v> {
     version: &'v Version,
     seen: BitSet,
@@ -66,7 +67,8 @@ impl<'v> Inspection<'v> {
         }
         self.seen.insert(index);
         if let Some(slope) = model.slope_of(hypothesis) {
-            // What it adds to a score is capped, but the product before that must be finite.
+            // What a slope adds to a score is capped, but the product before the cap must be
+            // finite.
             let reach = slope.reach(model.scale.columns()[slope.column].keys()).max(1.0);
             let limit = 1e290 / self.weight_factor / reach;
             return (hypothesis.weight.abs() <= limit)

@@ -12,17 +12,19 @@ use crate::related::Derived;
 use crate::table::Table;
 use crate::validate::Evidence;
 
-/// In logarithms: a source may lose nearly a fifth of its rows.
+/// The gradual loss of rows, in logarithms: a source may lose nearly a fifth of them.
 const USUAL_LOSS_OF_ROWS: f64 = 0.2;
-/// One heavy row can halve what weighted rows are worth.
+/// The gradual loss of effective rows, in logarithms. It is large, since one heavy row can halve
+/// their number.
 const USUAL_LOSS_OF_WEIGHED_ROWS: f64 = 1.0;
-/// In log odds: a class's share may move by about a fifth.
+/// The gradual shift of a class, in log odds: its share may move by about a fifth.
 const USUAL_SHIFT_OF_CLASS: f64 = 0.2;
-/// Of a column's values, this share may move.
+/// The share of a column's values that may move in a gradual change.
 const USUAL_SHIFT_OF_COLUMN: f64 = 0.08;
-/// So few rows may come or go by chance, however rare their kind is.
+/// This many rows may come or go by chance, however rare their kind is.
 pub const FEW_ROWS: f64 = 5.0;
-/// A class that moves fewer than this share of the rows outside the largest class harms nobody.
+/// A class's shift is ignored if it moves fewer than this share of the rows outside the largest
+/// class.
 const SMALL_CLASS: f64 = 0.02;
 /// A class has vanished if it had twice `FEW_ROWS`, and less than this share of them is left.
 const LEAST_LEFT: f64 = 0.1;
@@ -37,7 +39,7 @@ pub fn of_rows(old: &Version, new: &Version, turnover: Turnover) -> Vec<Change> 
     };
     let rows = |it: &Version| it.training.rows_seen.saturating_sub(it.training.rows_skipped);
     let [before, tonight] = [old, new].map(|it| it.training.evidence.as_ref());
-    // Copies are not missed, and do not make up for rows that are missing.
+    // Losing copies is no loss of rows, and new copies do not make up for rows that are missing.
     let had_copies = |it: &&Evidence| it.copies > 0 || it.has_copies;
     let (was, now) = (before.filter(had_copies).map_or(rows(old), |it| it.distinct), rows(new));
     let mut changes = vec![change("rows", was, now, Objection::FewerRows { was, now })];
@@ -53,7 +55,7 @@ pub fn of_rows(old: &Version, new: &Version, turnover: Turnover) -> Vec<Change> 
     changes
 }
 
-/// Those that appear or vanish come first.
+/// The change of each class's share. Classes that appear or vanish come first.
 pub fn of_classes(old: &Version, new: &Version, turnover: Turnover) -> Vec<Change> {
     if new.model.quantity.is_some() {
         return Vec::new();
@@ -128,7 +130,7 @@ pub fn of_column(old: &Version, rows: &Table, index: usize, turnover: Turnover) 
     let (training, name) = (&old.training, &column.spec.name);
     let is_age =
         training.derivation.as_ref().and_then(|it| it.find(name)).is_some_and(Derived::is_age);
-    // Time moves on, and with it every date and age. But they do not go back, or all become the same.
+    // Dates and ages rise as time passes. Only a fall counts, or a range that has collapsed.
     if is_time(column) || is_age || training.options.order_by.as_ref() == Some(name) {
         shifts.retain(|it| match it.portion {
             Portion::Below(..) => it.now > it.was,

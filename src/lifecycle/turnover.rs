@@ -9,11 +9,13 @@ use hashbrown::HashSet;
 use crate::runtime::{Control, Result};
 use crate::table::{Covering, Table, Terms};
 
-/// The estimate then has a standard error of an eighth.
+/// The buckets of a sketch, which give the estimate a relative standard error of an eighth.
 const BUCKETS: usize = 128;
-/// Too high an estimate only makes a guard a little more lenient.
+/// The factor by which the estimate is raised. Too high an estimate only makes a guard a little
+/// more lenient.
 const MARGIN: f64 = 1.25;
-/// The columns are dealt to so many groups, and a small sketch leaves out each group.
+/// The columns are dealt to this many groups. For each group, a small sketch leaves its columns
+/// out.
 const GROUPS: usize = 8;
 const SMALL_BUCKETS: usize = 32;
 /// A small sketch counts if it finds under this share of the changes, which chance hardly ever gives.
@@ -23,20 +25,21 @@ const CLEARLY_FEWER: f64 = 0.25;
 pub struct Sketch {
     pub rows: u64,
     pub whole: Vec<i32>,
-    /// Of the rows without a group of columns. It is empty where the rest does not tell rows apart.
+    /// For each group of columns, a sketch of the rows without that group. It is empty where the
+    /// other columns do not tell rows apart.
     pub partial: Vec<Vec<i32>>,
 }
 
-/// Shares between 0 and 1. A row stays the same row if one of its features changes: a damaged column
-/// must not pass for new rows, of which less is expected.
+/// The shares of rows that have come and gone. A row stays the same row if one of its features
+/// changes: a damaged column must not pass for new rows, of which less is expected.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Turnover {
-    /// Of tonight's rows.
+    /// The share of tonight's rows that are new.
     pub new: f64,
-    /// Of the rows of both nights, those that the other night lacks. A difference between the nights
-    /// has this share of the variance that independent samples would give it.
+    /// The share of both nights' rows that only one night has. A difference between the nights has
+    /// this share of the variance that independent samples would give it.
     pub unshared: f64,
-    /// Like `new`, with the rows that have changed in any way.
+    /// Like `new`, but also counting the rows that have changed in any way.
     pub changed: f64,
 }
 
@@ -45,7 +48,7 @@ impl Turnover {
 }
 
 impl Sketch {
-    /// The caller of [`Self::of`] reserves these.
+    /// The bytes per row that the caller of [`Self::of`] reserves.
     pub const BYTES_PER_ROW: usize = 16;
 
     pub fn of(table: &Table, control: &Control) -> Result<Self> {
@@ -70,7 +73,8 @@ impl Sketch {
         Ok(Self { rows: table.rows as u64, whole: buckets(whole.into_iter(), BUCKETS), partial })
     }
 
-    /// `growth` is the size of the whole source over its former size.
+    /// The turnover since the sketch `before`. `growth` is the size of the whole source divided by
+    /// its former size.
     pub fn since(&self, before: &Self, growth: f64) -> Turnover {
         let changes = distance(&self.whole, &before.whole).unwrap_or(f64::INFINITY);
         let partial = self.partial.iter().zip(&before.partial).filter_map(|(a, b)| distance(a, b));

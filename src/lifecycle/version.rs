@@ -31,9 +31,9 @@ pub struct Source {
 pub enum Status {
     #[default]
     Accepted,
-    /// The user stored it inactive.
+    /// The user stored the version inactive.
     HeldBack,
-    /// A guard objected to it.
+    /// A guard objected to the version.
     Rejected,
 }
 
@@ -49,12 +49,13 @@ pub struct Training {
     pub quality: Option<Quality>,
     /// `None` in what 0.1.0 stored.
     pub evidence: Option<Evidence>,
-    /// One per column of the scale.
+    /// A profile for each column of the scale.
     pub profiles: Vec<Profile>,
     pub census: Census,
     /// `None` in what releases before 0.3.0 stored.
     pub baseline: Option<Baseline>,
-    /// Those with which a target of `money` was read, whatever a later session's currency has.
+    /// The decimals with which a target of `money` was read, whatever a later session's currency
+    /// has.
     pub money_decimals: Option<u8>,
     /// How some of the model's columns follow from related tables.
     pub derivation: Option<Derivation>,
@@ -83,10 +84,10 @@ pub struct Provenance {
     pub retraining: Option<Retraining>,
 }
 
-/// How a version that `vkf_retrain` made stands to the one that it started from.
+/// How a version that `vkf_retrain` made relates to the version that it started from.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Retraining {
-    /// That version's number.
+    /// The number of the version that the retraining started from.
     pub from: i32,
     pub is_refit: bool,
     pub comparison: Option<Comparison>,
@@ -100,9 +101,9 @@ pub struct Version {
     pub training: Training,
     pub provenance: Option<Provenance>,
     pub seal: Seal,
-    /// When it last stopped being active, in seconds since 1970.
+    /// When the version last stopped being active, in seconds since 1970.
     pub retired_at: Option<f64>,
-    /// The length of the text that it was read from, as a measure of its size.
+    /// The length of the text that the version was read from, as a measure of its size.
     pub header_bytes: usize,
 }
 
@@ -137,7 +138,8 @@ impl Version {
             && self.training.options.check().is_ok()
     }
 
-    /// Adds stored hypotheses, which may have been deleted from or reweighted, but no more.
+    /// Adds the stored hypotheses. Some may have been deleted or reweighted, but any other edit is
+    /// damage.
     pub fn attach(&mut self, mut hypotheses: Vec<Hypothesis>) -> Result<(), Damage> {
         hypotheses.sort_unstable_by_key(|hypothesis| hypothesis.id);
         let mut inspection = Inspection::new(self);

@@ -21,7 +21,7 @@ pub fn remove_and_verify(object: &mut Value) -> Result<(), FormatError> {
         .ok_or_else(|| FormatError::Damaged("Its content does not match its checksum.".into()))
 }
 
-/// It ignores how numbers are spelled and keys ordered.
+/// A checksum that ignores how numbers are spelled and keys are ordered.
 fn checksum(value: &Value) -> Value {
     let mut hasher = Xxh3::new();
     let mut pending = vec![value];

@@ -24,7 +24,8 @@ pub const CONTEXT_FORMAT: u16 = 3;
 /// The text form is a third larger, and `pg_dump` fails on a row of 1 GB.
 pub const MAX_CONTEXT_BYTES: usize = 500 << 20;
 
-/// It belongs to the formats, so variants are only ever added.
+/// The cells of one column. This type belongs to the stored formats, so variants are only ever
+/// added.
 #[derive(Serialize, Deserialize)]
 enum Block<'a> {
     /// The keys, and the rows that are NULL.
@@ -39,7 +40,7 @@ enum Block<'a> {
     Vectors(Cow<'a, [i64]>, Vec<u32>, Vec<u32>),
 }
 
-/// A table that has been measured, so that its value can be written where it is to stay.
+/// A table whose encoded size is known, so that it can be written straight into its final place.
 pub struct Encoding<'t> {
     table: &'t Table,
     /// All that precedes the blocks.
@@ -52,7 +53,7 @@ fn size_of_encoded(value: &impl Serialize) -> usize {
 }
 
 impl Encoding<'_> {
-    /// Each block follows its size.
+    /// The bytes of each block, including the size that precedes it.
     fn spans(&self) -> impl Iterator<Item = usize> {
         self.sizes.iter().map(|size| size_of_encoded(size) + size)
     }

@@ -65,7 +65,7 @@ impl Convert<explain::Census> for Vec<u8> {
     }
 }
 
-// Its bins know every value of the training.
+// A profile of format 1 has no unknown share: its bins know every value of the training.
 mirror!(struct Profile as evaluate::Profile { bins: Bins, counts: Vec<u64> } ..Default::default());
 mirror!(enum Bins as evaluate::Bins { Quantiles(marks: Vec<Key>), Labels(labels: Labels) });
 mirror!(struct Labels as evaluate::Labels { digests: Digests, complete: bool });
@@ -188,7 +188,7 @@ mirror!(enum Axis as scale::Axis {
 mirror!(struct Group as scale::Group { label: String, members: Vec<u32> });
 mirror!(read enum Nulls as scale::Nulls { Absent, Unseen, Value });
 
-/// A string, because many JSON tools round large numbers.
+/// A key, stored as a string because many JSON tools round large numbers.
 pub struct Key(i64);
 
 impl Convert<i64> for Key {
@@ -215,7 +215,7 @@ impl<'de> Deserialize<'de> for Key {
     }
 }
 
-/// One string of eight hexadecimal digits each, which parses faster than an array.
+/// Digests as one string with eight hexadecimal digits for each, which parses faster than an array.
 pub struct Digests(Vec<u32>);
 
 impl Convert<Vec<u32>> for Digests {

@@ -15,9 +15,9 @@ use crate::{
 pub type Header = format1::Header<Training, Column, Feature>;
 /// The member of a header's `model` that holds a [`Quantity`], unless the model has classes.
 pub const QUANTITY_KEY: &str = "quantity";
-/// The member of its `provenance` that lists the columns that were taken for identifiers.
+/// The member of a header's `provenance` that lists the columns that were taken for identifiers.
 pub const IDENTIFIERS_KEY: &str = "identifiers";
-/// The member of its `provenance` that holds a [`Retraining`], if the version came from one.
+/// The member of a header's `provenance` that holds a [`Retraining`], if the version came from one.
 pub const RETRAINING_KEY: &str = "retraining";
 
 /// The members of a header's `model` that hold its [`Slope`]s, and the column of its exposure.
@@ -188,7 +188,8 @@ mirror!(struct Column as table::ColumnSpec {
     scaling: Scaling,
     null_is_value: bool,
     origin: Origin,
-    // Without the following, a context's column is spelled as in format 1.
+    // The following members are omitted at their defaults, so that a context's column is then
+    // spelled as in format 1.
     #[serde(default = "Reading::plain", skip_serializing_if = "Reading::is_plain")]
     reading: Reading,
     #[serde(default = "Oddities::as_in_sql", skip_serializing_if = "Oddities::are_as_in_sql")]
@@ -349,7 +350,7 @@ impl Status {
     }
 }
 
-/// Formats 1 and 2 have no status. They say it in the parts of a version's reason.
+/// Formats 1 and 2 store no status, so it is read from the parts of a version's reason.
 pub fn status_in(reason: &str) -> lifecycle::Status {
     match reason.split("; ").any(|part| part.starts_with("rejected: ")) {
         true => lifecycle::Status::Rejected,

@@ -1,7 +1,7 @@
 //! What users store: headers of model tables, exported models and contexts.
 //!
-//! Each format has types of its own, which never change once it is released. The engine's types
-//! are free to, and the conversions here then have to follow.
+//! Each format has types of its own, which never change once it is released. The engine's types are
+//! free to change, and the conversions here then have to follow.
 
 #[macro_use]
 mod convert;
@@ -22,7 +22,7 @@ use crate::table::excerpt;
 pub enum FormatError {
     /// A format that this release does not know.
     Unknown(u64),
-    /// A full sentence.
+    /// The problem, as a full sentence.
     Damaged(String),
 }
 

@@ -69,7 +69,7 @@ impl Version {
         Ok(Self { provenance: None, header_bytes: json.len() - hypothesis_bytes, ..version })
     }
 
-    /// Anyone can compute a checksum, so nothing here relies on it.
+    /// Anyone can compute a checksum, so the content is checked even if its checksum matches.
     fn read(value: &mut Value) -> Result<Self, FormatError> {
         let read = match value["format"].as_u64() {
             Some(1) => read_header::<format1::Training, format1::Column, format1::Feature>,
@@ -187,7 +187,7 @@ fn from_hex(digits: &str, universe: usize) -> Option<BitSet> {
     fits.then(|| BitSet::from_words(universe, &words))
 }
 
-/// Columns on their way to another process.
+/// Column specs as JSON, to send to another process.
 pub fn write_columns(columns: Vec<ColumnSpec>) -> String {
     let stored: Vec<format3::Column> = columns.convert();
     json!(stored).to_string()

@@ -1,4 +1,5 @@
-//! Trains on all folds but one and measures on that one, for each fold. In time, it walks forward.
+//! Trains on all folds but one and measures on that one, for each fold. With a time, each fold is a
+//! period that is forecast from the periods before it.
 
 use std::time::{Duration, Instant};
 
@@ -45,7 +46,8 @@ impl CrossValidation<'_> {
         Ok(CrossValidated { folds, pilot })
     }
 
-    /// Folds heed the same causes that a training would report.
+    /// A training on all rows, if it may show that groups or a time flatter the score. The folds
+    /// then follow the basis that it reports.
     fn pilot(&self, sample: &mut Sample<Arranged>, control: &Control) -> Result<Option<Version>> {
         let table = &sample.table;
         if table.time.is_some() || sample.entity().is_none() && !has_time_column(table) {
@@ -73,7 +75,8 @@ impl CrossValidation<'_> {
         let (examples, boosts) = (Examples::of(sample, options, control)?, &sample.boosts());
         let (table, _folds) =
             (&*examples.table, control.reserve_for::<usize>(examples.table.rows)?);
-        // A cause that no option names must not lead to an error about its column.
+        // If the pilot's column cannot make the folds, they are made without it: no option names
+        // that column, so an error about it would puzzle the user.
         let folds = self.make_folds(table, basis, control).or_else(|error| match error {
             Error::Input(_) if basis.is_some() => self.make_folds(table, None, control),
             error => Err(error),

@@ -1,8 +1,9 @@
-//! The rows as the learner sees them: one for each thing that was observed by itself.
+//! The rows as the learner sees them: one example for each independent observation.
 //!
-//! A row and its copies are one example, with their whole weight; as several, their noise would pass
-//! for evidence. A row of a frequency table is several examples; held out as one, it would hide all
-//! that is known about its kind. Either way every row counts as much as it does in the source.
+//! A row and its copies are one example, with their whole weight; as several, their noise would
+//! pass for evidence. A row of a frequency table is several examples; held out as one, it would
+//! hide all that is known about its kind. Either way every row counts as much as it does in the
+//! source.
 
 use std::borrow::Cow;
 
@@ -14,7 +15,8 @@ use crate::runtime::{Control, Reservation, Result, parallel, random, sorting};
 use crate::table::{Column, Table};
 use crate::task::Options;
 
-/// Beyond this, each example from a frequency table stands for several rows.
+/// The most examples that a frequency table is expanded to. Beyond this, each example stands for
+/// several rows.
 const MOST_COUNTED: f64 = 100_000.0;
 
 pub struct Examples<'t> {
@@ -63,10 +65,10 @@ fn merge_copies(table: &Table, control: &Control) -> Result<Table> {
     })
 }
 
-/// The rows that a frequency table has counted, in no order.
+/// Expands a frequency table into the rows that it has counted, in random order.
 fn count_out(table: &Table, control: &Control) -> Result<Table> {
     let counts: Vec<f64> = table.weights.iter().flat_map(Column::numbers).collect();
-    // They may take an eighth of the memory.
+    // The examples may take an eighth of the memory.
     let most =
         MOST_COUNTED.min((control.available() / 8 / (table.bytes() / table.rows + 64)) as f64);
     let share = (most / counts.iter().sum::<f64>()).min(1.0);

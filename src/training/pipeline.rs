@@ -23,7 +23,7 @@ use crate::validate::{Basis, Evidence, Fitter, Measurer, check_roles};
 
 /// The share of `max_seconds` that the model gets if a trial is sure to follow.
 const SHARE_OF_TIME: f64 = 0.6;
-/// No column of a model with a lower score can all but determine the target.
+/// The score from which a leak is looked for. Below it, no column can nearly determine the target.
 const SUSPICIOUS_SCORE: f64 = 0.95;
 
 pub struct Pipeline<'a> {
@@ -47,7 +47,7 @@ impl Pipeline<'_> {
         Ok(version)
     }
 
-    /// It ends when `share` of `max_seconds` has passed.
+    /// A fitter whose deadline is when `share` of `max_seconds` has passed.
     pub(super) fn fitter<'a>(
         &'a self,
         sample: &'a Sample<Arranged>,
@@ -69,7 +69,7 @@ impl Pipeline<'_> {
         }
     }
 
-    /// Also says whether the rows were taken for a frequency table.
+    /// Returns the version, and whether the rows were taken for a frequency table.
     fn attempt(&self, sample: &Sample<Arranged>, control: &Control) -> Result<(Version, bool)> {
         let (options, table, boosts) = (self.options, &sample.table, &sample.boosts());
         let examples = Examples::of(sample, options, control)?;
@@ -77,7 +77,8 @@ impl Pipeline<'_> {
         let has_trial =
             options.method != Method::Weighted || table.time.is_some() || self.histories.is_some();
         let share = if has_trial && self.validation.is_none() { SHARE_OF_TIME } else { 1.0 };
-        // What needs no model keeps a thread busy while the training has work for only one.
+        // The profiles need no model, so they keep a thread busy while the training has work for
+        // only one.
         let (fitted, profiles) =
             rayon::join(|| fitter(share).fit(&examples.table), || sample.profiles(control));
         let (Trained { mut model, chain, out_of_time, misleading, .. }, held_out) = fitted?;
@@ -101,12 +102,12 @@ impl Pipeline<'_> {
         let (quality, mut evidence) = measurer.run(held_out, self.validation)?;
         let score = Metric::main(&model).among(&evidence.scores);
         let is_suspicious = score.is_some_and(|score| score.value >= SUSPICIOUS_SCORE);
-        // With one column there is nothing else to go by, unless it was chosen from many.
+        // A single column is not reported as a leak, unless it was chosen from many derived ones.
         let has_choice = table.columns.len() > 1 || options.related.is_some();
         let leak = (is_suspicious && has_choice)
             .then(|| leaking_column(&examples.table, &importance))
             .flatten();
-        // A trend makes the time look like one.
+        // A trend makes the time look like a leak.
         let leak = leak.filter(|it| {
             !(is_time(it) || it.spec.is_order)
                 || !model
@@ -121,7 +122,7 @@ impl Pipeline<'_> {
         if table.originals.is_some() && evidence.basis == Basis::HeldOut {
             evidence.basis = Basis::NewRows;
         }
-        // A retraining must speak of the same class.
+        // The class of interest is stored, so that a retraining uses the same one.
         let positive =
             options.positive.clone().or(model.positive.map(|it| model.classes[it].name.clone()));
         let training = Training {
@@ -160,7 +161,7 @@ fn take_census(
     Ok(Census::take(model, table, &variables, &source_weights(table, boosts), control)?)
 }
 
-/// What a training and a refit alike say of their sample.
+/// The fields that a training and a refit both fill in from their sample.
 pub(super) fn described(sample: &Sample<Arranged>, evidence: Evidence) -> Training {
     let (has_copies, distinct) = (sample.table.originals.is_some(), sample.distinct_rows());
     Training {

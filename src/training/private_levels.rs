@@ -19,7 +19,8 @@ struct Needed {
 }
 
 impl Model {
-    /// No prediction changes. An intent loses only attributes that its premise does not need.
+    /// Drops the levels that reveal single rows. No prediction changes: an intent loses only
+    /// attributes that its premise does not need.
     pub(super) fn drop_private_levels(
         &mut self,
         table: &Table,
@@ -70,8 +71,8 @@ impl Model {
         Ok(())
     }
 
-    /// Of the spellings that a collation's values have, keeps those that attributes name and some
-    /// that several rows have.
+    /// Of the labels that a `Collated` reading lists, keeps those that attributes name, and some of
+    /// those that several rows have.
     fn drop_private_spellings(&mut self, table: &Table) -> table::Result<()> {
         if !self.scale.columns().iter().any(|it| matches!(it.reading, Reading::Collated(_))) {
             return Ok(());
@@ -112,7 +113,8 @@ impl Model {
     }
 }
 
-/// A JSON key may itself be a value, such as an address.
+/// Whether too few rows have a JSON path for it to be stored. A key may itself be a value, such as
+/// an address.
 fn is_private_path(Variable { part, cells, .. }: &Variable) -> bool {
     let mut present = (0..cells.rows()).filter(|&row| match **cells {
         // A missing path has no elements.
@@ -122,7 +124,8 @@ fn is_private_path(Variable { part, cells, .. }: &Variable) -> bool {
     matches!(part, Some(Part::Json(_))) && present.nth(SHARED_BY - 1).is_none()
 }
 
-/// Adds the levels that the user gave, and those whose value several rows have, or none.
+/// Adds the levels that reveal no row: those that the user gave, and those whose value several rows
+/// have or no row has.
 fn add_public_levels(
     feature: &Feature,
     Variable { spec, cells, .. }: &Variable,

@@ -12,7 +12,8 @@ use crate::scale::Variables;
 use crate::task::Result;
 use crate::validate::{Basis, Evidence, Quality};
 
-/// A score that is lower by so many standard errors is no longer the one of the training.
+/// If a refit scores this many standard errors below its training, the training's score no longer
+/// holds.
 const ERRORS: f64 = 3.0;
 
 impl Pipeline<'_> {
@@ -66,8 +67,9 @@ impl Pipeline<'_> {
         Ok(Version::new(model, training))
     }
 
-    /// The rules were chosen on the source's rows, so only validation rows can measure them anew. Without
-    /// those, the score of their training stands, unless the model now does worse on its own rows, or has a further class.
+    /// The rules were chosen on the source's rows, so only validation rows can measure them anew.
+    /// Without validation rows, the score of the original training stands, unless the model now
+    /// does worse on its own rows, or has a further class.
     fn measure_refit(
         &self,
         old: &Version,

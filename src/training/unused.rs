@@ -7,7 +7,8 @@ use crate::scale::{Feature, Scale};
 use crate::task::Result;
 
 impl Version {
-    /// `sample` has the rows of its training, and loses those columns too. A model without rules keeps one.
+    /// `sample` has the rows of the version's training, and loses the same columns. At least one
+    /// derived column stays.
     pub fn drop_unused_derived(
         &mut self,
         sample: &mut Sample<Arranged>,

@@ -14,11 +14,12 @@ pub enum Basis {
     Validation,
     /// Rows that equal no row that was learned from.
     NewRows,
-    /// Rows with values of this column that no row that was learned from has.
+    /// Rows whose value of this column occurs in no row that was learned from.
     NewGroups(String),
     /// The latest rows by this column.
     Latest(String),
-    /// The rows that a refit took its weights from, where the score of its training no longer holds.
+    /// The rows that a refit took its weights from, when the score of the original training no
+    /// longer holds.
     Refitted,
 }
 
@@ -26,8 +27,8 @@ pub enum Basis {
 pub struct Evidence {
     pub basis: Basis,
     pub scores: Vec<Score>,
-    /// On the rows that training usually holds out. These compare from night to night, whatever
-    /// causes were seen.
+    /// The scores on the rows that training usually holds out. They are comparable from night to
+    /// night, whatever basis `scores` has.
     pub held_out: Vec<Score>,
     /// With `order_by`: the main score in each of the periods that were measured, from the earliest on.
     pub periods: Vec<f64>,
@@ -35,11 +36,11 @@ pub struct Evidence {
     pub copies: u64,
     /// Whether some of the rows that were used seem to be copies of others.
     pub has_copies: bool,
-    /// Its rows, with equal ones counted once. After sampling this is an estimate.
+    /// The source's rows, with equal ones counted once. After sampling this is an estimate.
     pub distinct: u64,
     /// The rows of the source that are among the validation rows too.
     pub overlap: u64,
-    /// A column that alone all but determines the target.
+    /// A column that alone nearly determines the target.
     pub leak: Option<String>,
     /// The columns that got no rules: they have one value at each time, and made forecasts worse.
     pub misleading: Vec<String>,
@@ -49,13 +50,13 @@ pub struct Evidence {
 pub struct Quality {
     pub metrics: Metrics,
     pub charts: Charts,
-    /// Of a quantity, from the rows that the metrics are of.
+    /// The intervals of a quantity, from the same rows as the metrics.
     pub intervals: Option<Intervals>,
     pub earlier: Option<EarlierIntervals>,
 }
 
-/// Where training has noticed a time and measured on the latest rows: the intervals of rows that are
-/// no later than its own.
+/// The intervals for rows that are no later than the training's own. A version has them if training
+/// noticed a time and measured on the latest rows.
 #[derive(Clone, Debug, PartialEq)]
 pub struct EarlierIntervals {
     pub column: usize,
@@ -69,7 +70,8 @@ impl Evidence {
         self.basis == Basis::Validation && self.overlap == 0
     }
 
-    /// A trial never learns the newest rows, so it would miss a change that the model has learned.
+    /// The scores by which versions are compared. Those of a trial are avoided: a trial never
+    /// learns the newest rows, so it would miss a change that the model has learned.
     pub fn fairest(&self) -> &[Score] {
         if self.is_apart() || self.held_out.is_empty() { &self.scores } else { &self.held_out }
     }
@@ -104,7 +106,7 @@ impl Quality {
         Ok((metrics.rows > 0).then_some(Self { metrics, charts, intervals, earlier: None }))
     }
 
-    /// With the scores.
+    /// The quality of some outcomes, and their scores.
     pub fn of(
         model: &Model,
         outcomes: &Outcomes,

@@ -14,7 +14,8 @@ use crate::split::{Deal, Groups, Periods, Split};
 use crate::table::{Table, Terms};
 use crate::task::{ClassWeight, InputError, Options, Result, Task};
 
-/// With `order_by`, folds are made of periods of at most so many rows, and of at least so many.
+/// With `order_by`, folds are made of periods of about this many rows at most, and there are at
+/// least `LEAST_PERIODS` periods.
 const ROWS_PER_PERIOD: usize = 2000;
 const LEAST_PERIODS: usize = 128;
 
@@ -23,7 +24,8 @@ pub struct Fitter<'a> {
     pub options: &'a Options,
     pub tuning: &'a Tuning,
     pub deadline: Option<Instant>,
-    /// By class: the source's rows that one of the sample stands for, if shrinking spared some.
+    /// By class: the number of the source's rows that one sampled row stands for. Empty unless the
+    /// sample was shrunk.
     pub boosts: &'a BTreeMap<String, f64>,
     /// The columns whose labels name entities.
     pub keys: &'a [usize],
@@ -53,7 +55,8 @@ impl Fitter<'_> {
         self.boosts.get(class).copied().unwrap_or(1.0)
     }
 
-    /// Also returns the predictions for the rows that the method held out, if it does that.
+    /// Trains a model. Also returns the predictions for the rows that the method held out, if it
+    /// holds out any.
     pub fn fit(&self, table: &Table) -> Result<(Trained, Option<Tested>)> {
         let _memory = self.control.reserve(Task::bytes_for(table))?;
         let mut task = Task::new(table, self.options, Instant::now())?;
@@ -77,7 +80,8 @@ impl Fitter<'_> {
         Ok((trained, tested))
     }
 
-    /// The rules of `old` with weights for these rows, of which `new_share` are unknown to it.
+    /// The rules of `old` with new weights for these rows, of which the share `new_share` is
+    /// unknown to `old`.
     pub fn refit(
         &self,
         table: &Table,
@@ -98,7 +102,8 @@ impl Fitter<'_> {
         Ok(model)
     }
 
-    /// Where rules multiply, their cautious steps leave the total of the predictions a few percent off.
+    /// With the log link, moves the prior so that the predictions add up to the targets. The rules'
+    /// cautious steps leave the total a few percent off.
     fn balance(&self, model: &mut Model, table: &Table) -> Result<()> {
         let Some(quantity) = model.quantity.filter(|it| it.objective.link() == Link::Log) else {
             return Ok(());
@@ -113,7 +118,8 @@ impl Fitter<'_> {
         Ok(())
     }
 
-    /// Makes a model of the sample one of the source, and returns each class's boost.
+    /// Corrects a model of the sample to the source's shares of the classes, and returns each
+    /// class's boost.
     fn correct_for_boosts(&self, model: &mut Model) -> Vec<f64> {
         let boosts: Vec<f64> = model.classes.iter().map(|it| self.boost(&it.name)).collect();
         for (class, &boost) in model.classes.iter_mut().zip(&boosts).filter(|it| *it.1 != 1.0) {
@@ -132,7 +138,8 @@ impl Fitter<'_> {
         Ok(Some(Groups::by_column(column, self.control)?))
     }
 
-    /// The periods of `order_by`: neighbours in time share luck that later rows will not have.
+    /// The periods of `order_by`. Rows that are close in time are correlated in a way that later
+    /// rows will not be.
     fn periods(&self, table: &Table) -> Result<Option<Groups>> {
         let Some(column) = &table.time else { return Ok(None) };
         let _memory = self.control.reserve(Groups::BYTES_PER_ROW * table.rows)?;
@@ -140,7 +147,8 @@ impl Fitter<'_> {
         Ok(Some(Periods::new(column, periods, self.control)?.0))
     }
 
-    /// A few periods, such as years, would each be too much to hold out.
+    /// Deals the groups, or else the periods, to folds. Periods are used only if there are many,
+    /// since a year, say, would be too much to hold out.
     fn deal(&self, table: &Table) -> Result<Option<Deal>> {
         let (groups, least) = match self.groups(table)? {
             None => (self.periods(table)?, LEAST_PERIODS / 4),

@@ -1,7 +1,7 @@
 //! Measures a trained model on rows that stand for new ones.
 //!
-//! Held-out rows do that for free. Where something makes them easier than new rows will be, a trial
-//! trains once more without that advantage, for the score alone.
+//! Held-out rows cost no further training. Where something makes them easier than new rows will be,
+//! a trial trains once more without that advantage, for the score alone.
 
 use super::overlap::overlap;
 use super::{Basis, EarlierIntervals, Evidence, Fitter, Quality, Tested};
@@ -13,27 +13,29 @@ use crate::split::{Deal, Groups, Periods};
 use crate::table::{Column, Table};
 use crate::task::{Error, Result};
 
-/// A trial holds out one part in so many.
+/// A trial holds out one of this many parts of the rows.
 const PARTS: usize = 5;
-/// With `order_by`, so many of those parts are forecast.
+/// With `order_by`, the number of the last periods that are forecast.
 const FORWARD_PERIODS: usize = 3;
-/// Trials go on until they have measured so many groups, or fitted so many rows.
+/// Trials go on until they have measured this many groups, or fitted `ENOUGH_WORK` rows.
 const ENOUGH_GROUPS: usize = 300;
 const ENOUGH_WORK: usize = 20_000;
-/// A score rests mostly on luck below so many groups, so trials then go on up to so many rows.
+/// A score on fewer groups than this rests mostly on luck, so trials then go on up to `MOST_WORK`
+/// rows.
 const LEAST_GROUPS: usize = 60;
 const MOST_WORK: usize = 500_000;
-/// So many rows without another of their group can show that groups do no harm.
+/// This many rows that are alone in their groups can show that groups do not flatter the score.
 const ENOUGH_ALONE: usize = 100;
 /// Fewer rows cannot spare any for a trial.
 const LEAST_ROWS: usize = 20;
-/// A suspicion holds if the score falls by this much,
+/// The least fall of the score that confirms a suspected effect of groups or of time.
 const CLEAR_FALL: f64 = 0.015;
-/// and by this many standard errors.
+/// The standard errors by which the score must fall to confirm a suspected effect.
 const ERRORS: f64 = 2.5;
-/// Groups show in the columns beyond chance, so their effect needs less proof, and a key's none.
+/// [`ERRORS`] for groups. They already show in the columns beyond chance, so their effect needs
+/// less proof, and none if the column is named like an entity.
 const ERRORS_FOR_GROUPS: f64 = 1.0;
-/// Near a perfect score, it is enough that they hide this share of what is missing from it.
+/// Near a perfect score, a smaller fall confirms groups: this share of what the lower score lacks.
 const SHARE_OF_MISSES: f64 = 0.25;
 
 pub struct Measurer<'a> {
@@ -55,7 +57,7 @@ struct Measured {
 }
 
 impl Measurer<'_> {
-    /// `held_out` is what the method held out itself, if it does that.
+    /// `held_out` is what the method held out itself, if it holds out any rows.
     pub fn run(
         &self,
         held_out: Option<Tested>,
@@ -122,7 +124,7 @@ impl Measurer<'_> {
         self.measured(Basis::Validation, outcomes).map(Some)
     }
 
-    /// For the methods that hold out nothing themselves.
+    /// Held-out outcomes from trials, for the methods that hold out nothing themselves.
     fn hold_out(&self) -> Result<Option<Tested>> {
         let groups = self.fitter.groups(self.table)?;
         self.trials(&groups.unwrap_or_else(|| Groups::of_single_rows(self.table.rows)))
@@ -228,7 +230,8 @@ impl Measurer<'_> {
         Ok(Some(measured).filter(|it| !it.scores.is_empty()))
     }
 
-    /// The lowest score that a suspected cause clearly brings about. `rows` are those of `usual`.
+    /// The lowest score on new groups or on later rows, if it is clearly below the `usual` one.
+    /// `rows` are the rows of `usual`.
     fn cautious(&self, usual: &Measured, rows: &[u32]) -> Result<Option<Measured>> {
         let (table, control) = (self.table, self.fitter.control);
         let Some(score) = Metric::main(self.model).among(&usual.scores) else { return Ok(None) };
@@ -281,7 +284,8 @@ impl Measurer<'_> {
         if 2 * alone.len() >= rows.len() {
             return Ok(Some((on_alone, true)));
         }
-        // Fewer such rows do not stand for all new groups, but they can spare a trial.
+        // Rows that are alone in their groups are now a minority. They do not stand for all new
+        // groups, but they can make a trial unnecessary.
         let [own, all] = [&on_alone, usual].map(|it| Metric::main(self.model).among(&it.scores));
         let is_harmless = alone.len() >= ENOUGH_ALONE
             && own
@@ -298,8 +302,9 @@ fn name(column: &Column) -> String {
     column.spec.name.clone()
 }
 
-/// A part of the rows may be unfit for a training that all of them allow, as when it has one class.
-/// And a trial must not make the model itself learn from fewer rows to save memory.
+/// Turns a trial's failure into `None`, unless it was cancelled. A part of the rows may be unfit
+/// for training, as when it has one class. And a trial that lacks memory must not make the model
+/// itself learn from fewer rows.
 fn if_possible<T>(result: Result<T>) -> Result<Option<T>> {
     match result {
         Err(error @ Error::Stopped(_)) if !error.is_over_budget() => Err(error),

@@ -4,7 +4,7 @@ use crate::fca::BitSet;
 use crate::runtime::{Control, Result, sorting};
 use crate::table::{Covering, Table};
 
-/// So small a share of the validation rows cannot move a score.
+/// An overlap of up to this share of the validation rows cannot move a score.
 const HARMLESS_SHARE: f64 = 0.002;
 
 #[derive(Default)]
@@ -13,7 +13,8 @@ struct Counts {
     validation: u32,
 }
 
-/// `None` unless the two share more rows than any two samples of such rows would.
+/// The rows of the source that are validation rows too. `None` unless the tables share more rows
+/// than two independent samples would.
 pub fn overlap(source: &Table, validation: &Table, control: &Control) -> Result<Option<BitSet>> {
     let mut memory = control.reserve_for::<u64>(source.rows.max(validation.rows))?;
     let mut counts = memory.map::<u64, Counts>(validation.rows)?;
@@ -37,7 +38,8 @@ pub fn overlap(source: &Table, validation: &Table, control: &Control) -> Result<
     if found == 0 {
         return Ok(None);
     }
-    // A new row has an equal in the source as often as a row of the source has (Good and Turing).
+    // A new row equals some row of the source as often as a row of the source equals another (Good
+    // and Turing).
     let mut rows = 0..;
     digests.retain(|_| rows.next().is_some_and(|row| !source.is_copy(row)));
     sorting::sort_by_key(&mut digests, |&digest| digest, control)?;
