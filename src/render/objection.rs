@@ -147,7 +147,7 @@ fn quoted(label: &str) -> String {
     format!("\"{}\"", excerpt(label, LONGEST_LABEL))
 }
 
-/// With enough digits to show their difference.
+/// Two numbers, with enough digits to show their difference.
 fn apart(a: f64, b: f64) -> [String; 2] {
     let unit = |it: f64| (it.abs() / 100.0).min((a - b).abs() / 10.0);
     [a, b].map(|it| super::report::numbers::to_unit(it, unit(it)))

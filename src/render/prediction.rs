@@ -81,7 +81,8 @@ pub fn refusing(model: &Model, strangers: &[(usize, String)], expression: String
         if spec.new_labels == NewLabels::Null {
             return format!("({condition}) IS TRUE");
         }
-        // Plain SQL raises an error only by a cast that fails. That of a constant would fail at once.
+        // Plain SQL can raise an error only by a cast that fails. The cast includes the column's
+        // value, since the cast of a constant would fail while the query is planned.
         let message = quote_literal(&format!("training never met this value of {}: ", spec.name));
         format!(
             "CASE WHEN {condition} THEN ({message} || {}::text)::boolean END",
@@ -98,7 +99,8 @@ pub fn refusing(model: &Model, strangers: &[(usize, String)], expression: String
 }
 
 /// An expression with the same value, which the server interprets even where it compiles the rest
-/// of the query: it does so with a row of `VALUES` that has a subplan, and sets that up only once.
+/// of the query. The server never compiles a row of `VALUES` that has a subplan, and sets such a
+/// row up only once.
 pub fn uncompiled(expression: &str) -> String {
     format!(
         "(SELECT max(column1) FROM (VALUES (NULL), (CASE WHEN true IN (SELECT true) THEN\n\
@@ -121,7 +123,7 @@ fn scores<'a>(model: &Model, rules: &'a [String], base: fn(&Class) -> i64) -> Ve
     scores
 }
 
-/// Returns the power of ten by which it has divided the scores.
+/// Divides all scores by the largest power of ten that divides them, and returns that power.
 fn drop_common_zeros(scores: &mut [Score]) -> f64 {
     let mut divisor = 1.0;
     while scores.iter().all(|score| score.is_divisible(10))
@@ -156,7 +158,8 @@ fn value_sql(model: &Model, quantity: Quantity, rules: &[String]) -> String {
 struct Score<'a> {
     base: i128,
     terms: Vec<(&'a str, i128)>,
-    /// Each distance, with its units. Only a model of one or two scores has any.
+    /// Each slope's distance as SQL, with its units per distance. Only a model of one or two scores
+    /// has slopes.
     slopes: Vec<(&'a str, f64)>,
 }
 
@@ -174,7 +177,7 @@ impl Score<'_> {
         self.terms.iter_mut().for_each(|(_, amount)| *amount = change(*amount));
     }
 
-    /// The lowest or highest that it could be.
+    /// The lowest or the highest value that the score can have.
     fn extreme(&self, side: fn(i128, i128) -> i128) -> i128 {
         self.base + self.terms.iter().map(|&(_, amount)| side(amount, 0)).sum::<i128>()
     }

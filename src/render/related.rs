@@ -138,7 +138,7 @@ impl<'a> PathWriter<'a> {
         format!("(SELECT {} FROM {} WHERE {conditions}) event", list.join(", "), joins(path, "="))
     }
 
-    /// An aggregate over those events.
+    /// A derived column as an aggregate over the subquery of [`Self::events`].
     fn measure(&self, column: &Derived) -> String {
         let (path, cutoff) = (self.path, &self.cutoff);
         let window = match column.window {
@@ -213,7 +213,8 @@ pub fn derived_expression(derivation: &Derivation, column: &Derived) -> String {
     format!("(SELECT {} FROM {})", writer.measure(column), writer.events(&[column]))
 }
 
-/// A query of these columns of a relation, and of the derived ones. Those are NULL where `as_of` is no moment.
+/// A query of these columns of a relation, and of the derived ones. The derived columns are NULL
+/// where `as_of` is NULL or infinite.
 pub fn features_query(derivation: &Derivation, relation: &str, columns: &[&str]) -> String {
     let mut list =
         Vec::from_iter(columns.iter().map(|it| format!("source.{}", quote_identifier(it))));

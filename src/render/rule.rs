@@ -1,6 +1,6 @@
 //! Sets of attributes as SQL conditions that hold for exactly the rows that have them.
 //!
-//! A listed rule does so for rows like those of the training. An exact one also spells out the
+//! A listed rule is right for rows like those of the training. An exact rule also spells out the
 //! missing and odd values that training never met.
 
 use std::borrow::Cow;
@@ -60,7 +60,8 @@ impl<'s> RuleWriter<'s> {
         self.exact_rule(attributes, |_| false)
     }
 
-    /// The conjunction of `attributes`, for any value of the features that `is_exact`.
+    /// The conjunction of `attributes`. It is right for any value of the features for which
+    /// `is_exact` holds.
     pub fn exact_rule(&self, attributes: &[u64], is_exact: impl Fn(usize) -> bool) -> String {
         let conditions = self.scale.conditions(attributes);
         let terms: Vec<String> = conditions
@@ -84,7 +85,8 @@ impl<'s> RuleWriter<'s> {
         })
     }
 
-    /// A reason as it is listed or, if it `is_exact`, for any value.
+    /// A reason's condition as it is listed or, if `is_exact`, in the form that is right for any
+    /// value.
     pub fn reason(&self, selection: &Selection, is_exact: bool) -> String {
         self.selection(selection, |&it| self.subject(it, is_exact))
     }
@@ -194,7 +196,8 @@ impl<'s> RuleWriter<'s> {
         let is_enum = spec.kind == Kind::Scalar(Scalar::Text) && spec.builtin_type.is_none();
         let kind = match is_enum && spec.scaling.lists_labels() {
             true => Kind::Scalar(Scalar::Other),
-            // Their readings have said how they compare.
+            // The SQL of these readings already says how values compare, so they count as plain
+            // text.
             false if matches!(spec.reading, Reading::Lowered | Reading::Collated(_)) => {
                 match spec.kind {
                     Kind::Array(_) => Kind::Array(Scalar::Text),
@@ -225,12 +228,13 @@ struct Subject<'a> {
     feature: &'a Feature,
     spec: &'a ColumnSpec,
     kind: Kind,
-    /// The column as an identifier, and as it is read.
+    /// The column as an identifier. `column` is the SQL that reads its value.
     name: &'a str,
     column: Cow<'a, str>,
     strays: &'a BTreeSet<&'a str>,
     is_exact: bool,
-    /// People read bins on a scorecard, so those name NaN in plain comparisons.
+    /// Whether the condition is a scorecard's bin. People read those, so they name NaN in plain
+    /// comparisons.
     is_bin: bool,
     speaks_of_null: bool,
 }
@@ -384,7 +388,7 @@ impl Subject<'_> {
     }
 
     fn bounds(&self, low: Option<String>, high: Option<String>) -> String {
-        // NaN is below no bound, so only a lower one alone has to keep it out.
+        // NaN is above every number, so only a lower bound without an upper one has to exclude it.
         if let (Some(low), None, true) = (&low, &high, self.names_nan()) {
             return format!("{0} >= {1} AND {0} <> 'NaN'", self.column, self.literal(low));
         }

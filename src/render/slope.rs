@@ -31,7 +31,8 @@ pub fn constant(spec: &ColumnSpec, key: i64) -> String {
     format!("{type_name} {}", quote_literal(&spec.keys().label(key)))
 }
 
-/// The operations of [`Slope::distance`]. As it is listed, it leaves out bounds that no real value reaches.
+/// The operations of [`Slope::distance`]. Unless `is_exact`, the SQL leaves out bounds that no real
+/// value reaches.
 pub fn distance_sql(spec: &ColumnSpec, slope: &Slope, is_exact: bool) -> String {
     let (keys, center) = (spec.keys(), constant(spec, slope.center));
     let widening = if keys == Ordered::Real { "::float8" } else { "" };

@@ -108,7 +108,7 @@ pub fn spell_out_stand_in<'a>(feature: &'a Feature, tests: &[Test], terms: &mut 
 }
 
 /// Makes the terms of `tests` fail on NULL where the typical value that stands in for it fails.
-/// Returns whether NULL passes although they do not say so.
+/// Returns whether NULL passes although the terms do not say so.
 pub fn spell_out_null(feature: &Feature, tests: &[Test], terms: &mut [Term]) -> bool {
     if feature.typical.is_empty() && feature.stand_in.is_none() {
         return false;

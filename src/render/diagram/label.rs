@@ -5,7 +5,7 @@ use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 /// The names that a tooltip lists.
 const MAX_NAMES: usize = 40;
 const MAX_LINES: usize = 4;
-/// In columns of a fixed-width font.
+/// The longest drawn name, in columns of a fixed-width font.
 const MAX_WIDTH: usize = 36;
 const MAX_TOOLTIP_WIDTH: usize = 200;
 /// Short names share a line up to this width.

@@ -10,7 +10,7 @@ use crate::runtime::{Control, Result, random};
 const GAP: f64 = 22.0;
 /// A line that comes this close to another node's centre seems to end there.
 const CLEARANCE: f64 = 22.0;
-/// Prices, in crossings.
+/// The prices of a line through a node and of a line behind a label, in crossings.
 const THROUGH_NODE: f64 = 8.0;
 const BEHIND_LABEL: f64 = 0.7;
 
@@ -35,7 +35,7 @@ struct Layout<'a> {
     /// Each layer's nodes from left to right.
     layers: Vec<Vec<usize>>,
     centres: Vec<Point>,
-    /// That of the widest layer.
+    /// The width of the widest layer.
     width: f64,
 }
 

@@ -29,7 +29,7 @@ struct Node {
 pub struct Diagram {
     /// Every node comes after those above it.
     nodes: Vec<Node>,
-    /// Upper and lower node, sorted.
+    /// Each edge's upper and lower node, sorted.
     edges: Vec<(usize, usize)>,
 }
 

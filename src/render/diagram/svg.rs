@@ -15,7 +15,7 @@ const COLUMN_WIDTH: f64 = 0.61 * FONT_SIZE;
 const LINE_HEIGHT: f64 = 15.0;
 const PADDING: f64 = 4.0;
 const RADIUS: f64 = 12.0;
-/// From a node's centre to its labels.
+/// The distance from a node's centre to its labels.
 const OFFSET: f64 = RADIUS + 4.0;
 const MARGIN: f64 = 16.0;
 const FONTS: &str = "'DejaVu Sans Mono', Menlo, Consolas, monospace";

@@ -74,8 +74,8 @@ fn separator_line(text: &str) -> Option<(u8, usize)> {
     (key.eq_ignore_ascii_case(b"sep=") && is_padding).then_some((separator, line.len()))
 }
 
-/// Spreadsheets choose the separator by their language. Names may hold the other ones, so it is
-/// the one with which the whole file makes sense.
+/// Spreadsheets choose the separator by their language. Names may contain the other separators, so
+/// the separator is the one with which the whole file makes sense.
 pub fn read_csv(text: &str, control: &Control) -> Result<Table> {
     let text = without_mark(text);
     let mut separators = Vec::new();
@@ -95,7 +95,7 @@ pub fn read_csv(text: &str, control: &Control) -> Result<Table> {
     Err(first_error.unwrap_or_else(|| Records::new(text, b',').malformed(NO_HEADER.into())))
 }
 
-/// Whether a cell is a cross, unless it is no mark at all.
+/// Whether a cell is a cross. `None` if it is neither a cross nor the absence of one.
 fn mark(cell: &str) -> Option<bool> {
     let is_among = |words: &[&str]| words.iter().any(|word| word.eq_ignore_ascii_case(cell));
     let number = cell.split_once(['.', ',']).filter(|it| it.1.bytes().all(|digit| digit == b'0'));
@@ -138,7 +138,8 @@ fn margin(mut records: Records, control: &Control) -> Result<Margin> {
         fills_last |= records.cells().last().is_some_and(|it| !it.is_empty());
         are_marks &= mark(first).is_some();
         has_empty_cells |= records.cells().take(named).any(str::is_empty);
-        // Nobody calls an object true, or two objects the same.
+        // The first column holds marks and not names if it has a word such as "true", an empty cell
+        // or a repeated value.
         repeats = repeats || first.len() > 3 || first.is_empty() || !marks.insert(first.to_owned());
         ambiguity.get_or_insert_with(|| records.malformed(format!(
             "\"{}\" in the first column may be an object's name or a mark. If that column holds \

@@ -52,12 +52,14 @@ struct CxtFile<'a> {
 }
 
 impl CxtFile<'_> {
-    /// Only ASCII has blanks: in SQL_ASCII, a no-break space is the last byte of letters like "à".
+    /// A line without surrounding ASCII blanks. Other blanks stay: in SQL_ASCII, a no-break space
+    /// is the last byte of letters like "à".
     fn line(&self, index: usize) -> &str {
         self.lines.get(index).map_or("", |line| line.trim_ascii())
     }
 
-    /// Blanks around a name are an editor's, unless they alone tell it from another.
+    /// The names on some lines. Blanks around a name are trimmed, unless they alone tell it from
+    /// another name.
     fn names(&self, lines: std::ops::Range<usize>) -> Vec<&str> {
         let (lines, mut spellings) = (&self.lines[lines], HashMap::<_, _, FixedState>::default());
         if lines.iter().any(|line| line.trim_ascii() != *line) {

@@ -37,7 +37,8 @@ pub fn read_fimi(text: &str, control: &Control) -> Result<Table> {
     Ok(table)
 }
 
-/// Attributes that are all named by whole numbers keep them; otherwise they count from 1.
+/// If all attributes are named by whole numbers, those are the items. Otherwise the attributes are
+/// numbered from 1.
 pub fn write_fimi(context: &Incidence, attributes: &[String], control: &Control) -> Result<String> {
     let own_number =
         |name: &String| name.parse::<u64>().ok().filter(|number| number.to_string() == *name);

@@ -22,7 +22,7 @@ pub enum ExchangeError {
     },
     /// A name that does not fit on one line.
     LineBreak(String),
-    /// The name of two attributes.
+    /// A name that two attributes share.
     Repeated(String),
 }
 
@@ -34,7 +34,8 @@ impl From<runtime::Error> for ExchangeError {
 
 type Result<T> = std::result::Result<T, ExchangeError>;
 
-/// A database with an encoding of single bytes sees the byte-order mark as three characters.
+/// The text without a byte-order mark. A database with an encoding of single bytes sees the mark as
+/// three characters.
 fn without_mark(text: &str) -> &str {
     ["\u{feff}", "\u{ef}\u{bb}\u{bf}"]
         .iter()
@@ -53,7 +54,8 @@ fn repeated(attribute: &str) -> String {
     format!("Two attributes are named \"{}\".", excerpt(attribute, 60))
 }
 
-/// Columns grow by doubling, and the finished value is a second copy.
+/// The bytes to reserve for a table that is being read. Columns grow by doubling, and the finished
+/// value is a second copy.
 fn memory_for(table: &Table) -> usize {
     3 * table.bytes()
 }

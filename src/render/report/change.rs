@@ -133,7 +133,7 @@ fn verdict([old, new]: [&Version; 2]) -> Markup {
     }
     let errors = quality::main_score(old).zip(quality::main_score(new));
     let noise = errors.map(|(old, new)| ERRORS * old.error.hypot(new.error));
-    // That of the figures as they are shown.
+    // The difference of the rounded figures, as they are shown.
     let change = format!("{:.3}", ((1e3 * is).round() - (1e3 * was).round()).abs() / 1e3);
     html! {
         @if change == "0.000" {
@@ -157,7 +157,7 @@ fn verdict([old, new]: [&Version; 2]) -> Markup {
 
 type Influence<'a> = BTreeMap<&'a str, f64>;
 
-/// Of the columns that have any.
+/// The share of the influence of each column that has any.
 fn influence(Numbered { version, attribution, .. }: Numbered<'_>) -> Influence<'_> {
     let shares = attribution.importance(&version.model).into_iter().filter(|it| it.1 > 0.0);
     shares.map(|(column, share)| (&*version.model.scale.columns()[column].name, share)).collect()

@@ -36,7 +36,7 @@ pub struct Axis {
 }
 
 impl Axis {
-    /// From a round number to a round number, around these values.
+    /// An axis around these values, from one round number to another.
     pub fn of_amounts(title: &'static str, values: impl Iterator<Item = f64>) -> Self {
         Self::around(title, values, round_step, |at, step| Tick::new(at, &to_unit(at, step)))
     }
@@ -126,7 +126,7 @@ impl Plot {
         html! { circle class=(class) cx=(x) cy=(y) r="3.5" {} }
     }
 
-    /// Where the two axes have the same value.
+    /// The line on which the two axes have the same value.
     pub fn diagonal(&self) -> Markup {
         let (low, high) = (self.x.low.max(self.y.low), self.x.high.min(self.y.high));
         self.line("guide", [(low, low), (high, high)])
@@ -149,7 +149,7 @@ impl Plot {
         })
     }
 
-    /// `description` is for those who cannot see it.
+    /// `description` is the text for readers who cannot see the chart.
     pub fn svg(&self, description: &str, marks: Markup) -> Markup {
         let (left, right, bottom) = (tenths(self.left), WIDTH - RIGHT, TOP + self.height);
         let all = bottom + LINE + self.x.title_room() + 4.0;
@@ -178,7 +178,7 @@ impl Plot {
     }
 }
 
-/// A length in a style.
+/// A share as a CSS length.
 pub fn extent(share: f64) -> String {
     format!("{:.1}%", 100.0 * share.clamp(0.0, 1.0))
 }

@@ -19,7 +19,7 @@ const HEIGHT: f64 = 200.0;
 
 type Cell = (usize, Option<usize>, u64);
 
-/// The probabilities are this very model's if `is_own`, and otherwise those of models like it.
+/// If `is_own`, the probabilities come from this very model, and otherwise from models like it.
 pub fn charts(model: &Model, Quality { metrics, charts, .. }: &Quality, is_own: bool) -> Markup {
     let subject = model.class_of_interest().map(|class| value(&model.classes[class].name));
     let subject = subject.as_ref();
@@ -162,9 +162,9 @@ fn label(model: &Model, class: Option<usize>) -> Markup {
     class.and_then(|it| model.classes.get(it)).map_or(html! { "undecided" }, |it| value(&it.name))
 }
 
-/// Nothing, unless the cells hold all the measured rows.
+/// A table of how each class fares. It is empty unless the cells hold all the measured rows.
 fn by_class(model: &Model, cells: &[Cell], rows: u64) -> Markup {
-    // The rows that have a class, that were predicted to, and that are both.
+    // By class: the rows that have it, those predicted to have it, and those that are both.
     let mut counts = BTreeMap::<usize, [f64; 3]>::new();
     for &(actual, predicted, rows) in cells {
         let classes = [Some(actual), predicted, predicted.filter(|&it| it == actual)];

@@ -12,9 +12,9 @@ use crate::table::Scaling;
 #[derive(Clone)]
 pub struct Line<'a> {
     pub selection: Selection,
-    /// Of the training rows.
+    /// The share of the training rows.
     pub share: f64,
-    /// One for each of [`Effects::classes`].
+    /// An effect for each of [`Effects::classes`].
     pub effects: Cow<'a, [f64]>,
 }
 
@@ -33,7 +33,7 @@ pub struct Chart<'a> {
     pub column: usize,
     /// `None` for the words or items of the column, each against a row without it.
     pub feature: Option<usize>,
-    /// From low to high.
+    /// The lines of ranges, from low to high.
     pub ranges: Vec<Line<'a>>,
     /// The other lines, strongest first.
     pub labels: Vec<Line<'a>>,
@@ -43,7 +43,7 @@ pub struct Chart<'a> {
 
 pub struct EffectCharts<'a> {
     pub effects: &'a Effects<'a>,
-    /// Strongest first.
+    /// The charts, strongest first.
     pub list: Vec<Chart<'a>>,
 }
 
@@ -63,7 +63,7 @@ impl<'a> EffectCharts<'a> {
 }
 
 impl<'a> Chart<'a> {
-    /// `rows` are those of each effect's class.
+    /// `rows` has the number of training rows of each effect's class.
     fn new(model: &Model, feature: Option<usize>, group: &[&'a Effect], rows: &[f64]) -> Self {
         let column = group[0].column;
         let mut lines: Vec<_> = match feature {
@@ -97,7 +97,8 @@ impl<'a> Chart<'a> {
     }
 }
 
-/// How far effects move a row. Of several classes only the differences count, and the common most.
+/// How far effects move a row. With several classes only the differences count, and common classes
+/// count most.
 fn size(effects: &[f64], rows: &[f64]) -> f64 {
     checkpoint();
     let mean = |term: &dyn Fn(f64) -> f64| {
@@ -119,7 +120,7 @@ fn against_absence<'a>(effect: &'a Effect) -> Option<Line<'a>> {
     Some(Line { effects: effects.collect(), ..Line::of(met) })
 }
 
-/// At most so many ranges with about equal shares, each with the mean effects of its parts.
+/// At most `most` ranges with about equal shares, each with the mean effects of its parts.
 pub fn joined<'a>(ranges: &[Line<'a>], most: usize) -> Vec<Line<'a>> {
     let all: f64 = ranges.iter().map(|line| line.share).sum();
     let (mut joined, mut passed, mut last) = (Vec::<Line>::new(), 0.0, None);

@@ -17,7 +17,7 @@ use crate::render::term::{Term, at_levels};
 use crate::scale::{self, Scale};
 
 const MOST_CHARTS: usize = 40;
-/// Of the positions, paths or calendar parts of one column.
+/// The most charts for the positions, paths or calendar parts of one column.
 const MOST_PARTS: usize = 4;
 /// More ranges are drawn as a line, or joined where each has several classes.
 const MOST_RANGES: usize = 8;
@@ -102,7 +102,7 @@ fn choose<'c, 'a>(charts: &'c [Chart<'a>]) -> Vec<&'c Chart<'a>> {
 
 struct Drawer<'a> {
     model: &'a Model,
-    /// That of each of a bin's effects.
+    /// The class of each of a bin's effects.
     classes: &'a [usize],
     least_reach: f64,
 }

@@ -42,10 +42,10 @@ pub struct Numbered<'a> {
 pub struct Page<'a> {
     pub name: &'a str,
     pub subject: Numbered<'a>,
-    /// `None` unless the method is `weighted`, and if they do not fit the memory budget.
+    /// `None` if the method is not `weighted`, or if the effects do not fit the memory budget.
     pub effects: Option<&'a Effects<'a>>,
     pub before: Option<Numbered<'a>>,
-    /// Oldest first.
+    /// All versions, oldest first.
     pub history: &'a [HistoryEntry],
 }
 

@@ -6,10 +6,10 @@ use crate::model::Model;
 use crate::objective::Link;
 use crate::table::Ordered;
 
-/// A range of so many standard errors on either side holds the truth 19 times in 20.
+/// A range of this many standard errors on either side holds the truth 19 times in 20.
 pub const ERRORS: f64 = 1.96;
 
-/// Only all and nothing are written as 100% and 0%.
+/// A share as a percentage. Only exactly 1 and 0 are written as 100% and 0%.
 pub fn percent(share: f64) -> String {
     match share {
         0.0 | 1.0 => format!("{}%", 100.0 * share),
@@ -30,7 +30,7 @@ pub fn counted(number: u64, noun: &str) -> String {
     format!("{} {noun}{}", grouped(number), if number == 1 { "" } else { "s" })
 }
 
-/// With the digits down to those of `unit`.
+/// A number with its digits down to the first digit of `unit`.
 pub fn to_unit(value: f64, unit: f64) -> String {
     let last = (libm::log10(unit) + 1e-9).floor();
     if value == 0.0 {
@@ -81,7 +81,7 @@ pub fn moment(micros: i64) -> String {
 /// How a change of a model's score is said.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Change {
-    /// Of odds, or of a quantity whose logarithm the score is.
+    /// A factor on the odds, or on a quantity whose logarithm the score is.
     Factor,
     Amount,
 }

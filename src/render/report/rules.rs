@@ -8,10 +8,10 @@ use super::text::{omitted, value};
 use super::wording;
 use crate::model::{Hypothesis, Method, Model};
 
-/// A model with no more rules shows them all, and a larger one its main ones.
+/// A model with at most this many rules shows them all, and a larger one its `MAIN_RULES`.
 const FEW_RULES: usize = 50;
 const MAIN_RULES: usize = 12;
-/// Past these, the page gives only the number of the others.
+/// The most rules that are listed. The page gives only the number of the others.
 const MOST_RULES: usize = 1000;
 
 pub fn section(model: &Model) -> Markup {

@@ -64,7 +64,7 @@ pub fn relation(RelationName { schema, name }: &RelationName) -> Markup {
     html! { b { (text(schema)) "." (text(name)) } }
 }
 
-/// Those that were given and still hold, and the method.
+/// The method, and the options that were given and still hold.
 pub fn options(version: &Version) -> BTreeMap<String, String> {
     let Value::Object(mut options) = given_options(&version.kept_options()) else {
         return BTreeMap::new();

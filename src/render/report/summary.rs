@@ -1,4 +1,4 @@
-//! The top of the report: what the model does, its main figures, and what should give pause.
+//! The top of the report: what the model does, its main figures, and any warnings.
 
 use maud::{Markup, html};
 
@@ -162,7 +162,7 @@ fn cards(version: &Version) -> Markup {
     }
 }
 
-/// That of flagging about a fifth of the rows.
+/// The gain of flagging about a fifth of the rows.
 fn top_gain(version: &Version) -> Option<&Gain> {
     let gains = &version.training.quality.as_ref()?.charts.gains;
     gains.iter().find(|it| (0.19..0.5).contains(&it.flagged) && it.recall > 0.0)

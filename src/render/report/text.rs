@@ -10,7 +10,8 @@ const LONGEST: usize = 120;
 /// A longer list ends with the number of the others.
 const MOST_LISTED: usize = 12;
 
-/// Cut short if it is long, and isolated so that its direction stays its own.
+/// A user's text, cut short if it is long, and isolated so that right-to-left text does not reorder
+/// its surroundings.
 pub fn text(content: &str) -> Markup {
     cut(content, LONGEST)
 }
@@ -29,7 +30,7 @@ pub fn value(label: &str) -> Markup {
     html! { span.value { @if label.is_empty() { i { "empty text" } } @else { (text(label)) } } }
 }
 
-/// Such as "a, b or c", where `word` is "or".
+/// A list such as "a, b or c", where `word` is "or".
 pub fn listed(
     items: impl IntoIterator<Item = Markup, IntoIter: ExactSizeIterator>,
     word: &str,

@@ -150,7 +150,7 @@ fn in_words<'a>(part: &Option<Part>, term: Term<'a>) -> Term<'a> {
     )
 }
 
-/// Those for a lower and for an upper bound.
+/// The words for a lower and for an upper bound.
 fn bound_words(kind: Kind) -> (&'static str, &'static str) {
     let is_time = kind.ordered().is_some_and(|it| !it.is_number() && it != Ordered::Interval);
     if is_time { ("from", "before") } else { ("at least", "under") }
