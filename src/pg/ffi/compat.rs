@@ -115,7 +115,7 @@ pub(super) mod missing {
 
     unsafe extern "C-unwind" {
         pub static mut bytea_output: std::ffi::c_int;
-        /// Without pgrx's error guard, so for callers that own nothing.
+        /// Declared without pgrx's error guard, so only for callers that own nothing to drop.
         pub fn slot_getsomeattrs_int(slot: *mut pg_sys::TupleTableSlot, columns: std::ffi::c_int);
 
     }

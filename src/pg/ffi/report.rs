@@ -31,7 +31,7 @@ unsafe extern "C-unwind" {
     fn errfinish(file: *const c_char, line: c_int, function: *const c_char);
 }
 
-/// A report in the server's memory and encoding, which pgrx's own reports lack.
+/// A report in the server's memory and encoding. pgrx's own reports do not convert the encoding.
 #[derive(Clone, Copy)]
 pub(super) struct Encoded {
     code: c_int,

@@ -10,7 +10,8 @@ use crate::pg::ffi::{Call, FromSql, Relation, Snapshot, StoredRow, Tuple, TupleB
 #[derive(Clone, Copy)]
 pub struct Catalog {
     pub table: Oid,
-    /// Its first columns are the keys of a scan. It is invalid for a scan of the whole table.
+    /// The index whose first columns are the keys of a scan. It is invalid for a scan of the whole
+    /// table.
     pub index: Oid,
 }
 
@@ -93,7 +94,7 @@ pub fn class_as_of(
 
 /// One of the extension's functions, by its exact arguments.
 pub fn function(call: &Call, name: &CStr, arguments: &[Oid]) -> Option<Oid> {
-    // SAFETY: it copies the array.
+    // SAFETY: `buildoidvector` copies the array, which has this length.
     let arguments = unsafe { pg_sys::buildoidvector(arguments.as_ptr(), arguments.len() as i32) };
     let keys = [name.as_ptr().into(), arguments.into(), call.schema().into()];
     cached_oid(SysCacheIdentifier::PROCNAMEARGSNSP, keys)

@@ -33,13 +33,14 @@ pub fn watch() {
     }
 }
 
-/// It grows whenever a relation, a role, a type or a type's conversion may have changed.
+/// A counter that grows whenever a relation, a role, a type or a type's conversion may have
+/// changed.
 #[inline(always)]
 pub fn count() -> u64 {
     CHANGES.load(Relaxed)
 }
 
-/// Makes whoever has kept [`count`] look again.
+/// Raises [`count`], so that all that was cached under the old count is looked up again.
 pub fn assume() {
     CHANGES.fetch_add(1, Relaxed);
 }
@@ -56,7 +57,7 @@ extern "C-unwind" fn on_relation(_: Datum, table: Oid) {
 
 fn forget_definition(table: Oid) {
     CHANGES.fetch_add(1, Relaxed);
-    // The process may be ending, and the variable gone.
+    // The process may be ending, and the thread-local variable already destroyed.
     let _ = DEFINITIONS.try_with(|numbers| match table {
         Oid::INVALID => numbers.borrow_mut().clear(),
         table => drop(numbers.borrow_mut().remove(&table)),

@@ -17,7 +17,7 @@ type Name = (pg_sys::NameData, Oid);
 #[derive(Default)]
 struct Names {
     current: HashMap<Oid, Name>,
-    /// Those that were invalidated in `transaction`. Later statements resolve their names anew.
+    /// The names that were invalidated in `transaction`. Later statements resolve their names anew.
     outdated: HashMap<Oid, Name>,
     transaction: u32,
 }
@@ -64,7 +64,7 @@ pub fn of(relation: Oid) -> Result<Option<Name>> {
 
 /// An invalid OID stands for all relations.
 pub fn invalidate(relation: Oid) {
-    // The process may be ending, and the variable gone.
+    // The process may be ending, and the thread-local variable already destroyed.
     let _ = NAMES.try_with(|names| {
         let names = &mut *names.borrow_mut();
         if relation == Oid::INVALID {

@@ -11,7 +11,7 @@ use crate::pg::ffi::{IntoSql, READER_LOCK};
 /// The parts of a name as SQL writes it, such as `app."Words"`.
 pub fn split(text: &str) -> Option<Vec<String>> {
     let mut list = ptr::null_mut();
-    // SAFETY: it splits its own copy of the text into a list of C strings.
+    // SAFETY: the function splits a fresh copy of the text into a list of C strings.
     unsafe {
         pg_sys::SplitIdentifierString(server_cstring(text), b'.' as _, &mut list)
             .then(|| strings(list))
@@ -63,17 +63,18 @@ pub fn relation(schema: Oid, name: &str) -> Option<Oid> {
 pub struct TableName(*mut pg_sys::RangeVar);
 
 impl TableName {
-    /// It raises an error if the name is malformed.
+    /// Raises an error if the name is malformed.
     pub fn parse(name: &str) -> Self {
         let name = name.into_sql().unwrap_or(Datum::null()).cast_mut_ptr();
-        // SAFETY: it takes a text.
+        // SAFETY: the datum is a `text`, as the function expects.
         Self(unsafe { pg_sys::makeRangeVarFromNameList(pg_sys::textToQualifiedNameList(name)) })
     }
 
     /// The relation that has the name, locked for reading.
     pub fn find(&self) -> Option<Oid> {
         let (missing_ok, none) = (pg_sys::RVROption::RVR_MISSING_OK, ptr::null_mut());
-        // SAFETY: a look-up that starts again if the name changes hands while it waits.
+        // SAFETY: the node is valid. The look-up starts again if another relation takes the name
+        // while it waits for the lock.
         found(unsafe {
             pg_sys::RangeVarGetRelidExtended(self.0, READER_LOCK, missing_ok, None, none)
         })
@@ -92,7 +93,7 @@ impl TableName {
 
 /// Makes two sessions that create the same table take turns, and then shows each the other's table.
 pub fn lock(schema: Oid, table: &str) {
-    /// SQL's advisory locks use 1 and 2.
+    /// Sets our locks apart from SQL's advisory locks, which use 1 and 2 in this field.
     const OUR_ADVISORY_LOCKS: u16 = 0x766b;
     // SAFETY: the tag is complete, and the lock is released with the transaction.
     unsafe {
@@ -123,7 +124,7 @@ fn name_list(parts: &[&str]) -> *mut pg_sys::List {
 /// # Safety
 /// `list` holds C strings, or is null for an empty one.
 unsafe fn strings(list: *const pg_sys::List) -> Vec<String> {
-    // SAFETY: as the caller promises.
+    // SAFETY: the caller promises a list of C strings, or null.
     unsafe {
         let Some(list) = list.as_ref() else { return Vec::new() };
         let cells = std::slice::from_raw_parts(list.elements, list.length as usize);

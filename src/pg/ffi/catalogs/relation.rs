@@ -10,14 +10,14 @@ use crate::pg::ffi::{Description, Node, compat, former_names, server};
 
 pub const READER_LOCK: i32 = pg_sys::AccessShareLock as i32;
 
-/// Its lock is held until the transaction ends.
+/// An open relation. Its lock is held until the transaction ends.
 pub struct Relation(pg_sys::Relation);
 
 /// A column of a relation or of a row.
 #[derive(Clone, Debug, Default)]
 pub struct Field {
     pub name: String,
-    /// From 0, counting dropped columns.
+    /// The column's position from 0, counting dropped columns.
     pub position: usize,
     pub type_oid: Oid,
     pub collation: Oid,
@@ -42,7 +42,7 @@ impl Relation {
     pub fn open(oid: Oid) -> Result<Self> {
         let mut wanted = oid;
         while wanted != Oid::INVALID {
-            // SAFETY: it returns null if there is no such relation.
+            // SAFETY: the function takes any OID, and returns null if there is no such relation.
             let relation = unsafe { pg_sys::try_relation_open(wanted, READER_LOCK) };
             if !relation.is_null() {
                 return Ok(Self(relation));
@@ -55,7 +55,7 @@ impl Relation {
         Err(Report::new(ERRCODE_UNDEFINED_TABLE, message))
     }
 
-    /// It raises an error if the user may not use the schema.
+    /// Raises an error if the user may not use the schema.
     pub fn find(RelationName { schema, name }: &RelationName) -> Option<Self> {
         // SAFETY: both names are C strings, and null means that there is no such relation.
         let relation = unsafe {
@@ -118,13 +118,14 @@ impl Relation {
         unsafe { pg_sys::RelationGetNumberOfBlocksInFork(self.0, pg_sys::ForkNumber::MAIN_FORKNUM) }
     }
 
-    /// Whether it is a heap table without pages, or a partitioned table, which never has any.
+    /// Whether the relation is a heap table without pages, or a partitioned table, which never has
+    /// any.
     pub fn has_no_pages(&self) -> bool {
         self.catalog_entry().relkind as u8 == pg_sys::RELKIND_PARTITIONED_TABLE
             || self.is_heap() && self.blocks() == 0
     }
 
-    /// Whether it is a plain table that the planner would not scan in parallel.
+    /// Whether the relation is a plain table that the planner would not scan in parallel.
     pub fn is_too_small_for_workers(&self) -> bool {
         let is_plain = self.is_heap() && !self.catalog_entry().relhassubclass;
         is_plain && self.blocks() < crate::pg::ffi::server::least_parallel_blocks()
@@ -139,7 +140,7 @@ impl Relation {
         Field::all_of(self.description())
     }
 
-    /// Locks it until the transaction ends.
+    /// Locks the relation until the transaction ends.
     pub fn lock(&self, mode: u32) {
         // SAFETY: the relation is open.
         unsafe { pg_sys::LockRelationOid(self.oid(), mode as i32) };
@@ -151,13 +152,13 @@ impl Relation {
         unsafe { pg_sys::CheckRelationLockedByMe(self.0, mode as i32, true) }
     }
 
-    /// Whether a running statement or another part of our code has it open too.
+    /// Whether a running statement or another part of our code has the relation open too.
     pub fn is_open_elsewhere(&self) -> bool {
         // SAFETY: the relation is open.
         unsafe { (*self.0).rd_refcnt > 1 }
     }
 
-    /// Locks it for a change of its triggers, unless that would wait or fail.
+    /// Locks the relation for a change of its triggers, unless that would wait or fail.
     pub fn try_lock_triggers(&self) -> bool {
         let lock = pg_sys::ShareRowExclusiveLock as i32;
         // SAFETY: the relation is open.
@@ -168,9 +169,9 @@ impl Relation {
             }
     }
 
-    /// Whether it is at either end of a foreign key.
+    /// Whether the relation is at either end of a foreign key.
     pub fn has_constraint_triggers(&self) -> bool {
-        // SAFETY: the relation is open, and its description holds that many triggers.
+        // SAFETY: the relation is open, and its trigger description holds `numtriggers` triggers.
         let triggers = unsafe {
             let all = (*self.0).trigdesc.as_ref();
             all.map_or(&[][..], |all| {
@@ -218,7 +219,7 @@ impl Relation {
 
 impl Drop for Relation {
     fn drop(&mut self) {
-        // After an error the transaction's abort closes it.
+        // After an error the transaction's abort closes the relation.
         if !std::thread::panicking() {
             // SAFETY: the relation is open.
             unsafe { pg_sys::relation_close(self.0, pg_sys::NoLock as i32) };

@@ -21,18 +21,20 @@ pub fn has_row_security(table: Oid) -> bool {
     verdict == pg_sys::CheckEnableRlsResult::RLS_ENABLED as i32
 }
 
-/// The executor checks this for a function in a query, and the function manager does not.
+/// Raises an error unless the user may execute the function. The executor checks this for a
+/// function in a query, and the function manager does not.
 pub fn require_execute(function: Oid) {
     if !compat::may_execute(function, GetUserId()) {
         let (denied, kind) =
             (pg_sys::AclResult::ACLCHECK_NO_PRIV, pg_sys::ObjectType::OBJECT_FUNCTION);
-        // SAFETY: it raises the error, and the function has a name.
+        // SAFETY: `aclcheck_error` only raises the error, and the function exists, so it has a
+        // name.
         unsafe { pg_sys::aclcheck_error(denied, kind, pg_sys::get_func_name(function)) };
     }
 }
 
 pub fn forbid_in_read_only_transaction(action: &CStr) {
-    // SAFETY: it raises an error or does nothing.
+    // SAFETY: the action is a C string, and the function only raises an error or does nothing.
     unsafe { pg_sys::PreventCommandIfReadOnly(action.as_ptr()) };
 }
 
@@ -52,7 +54,7 @@ pub fn as_upkeep<T>(owner: Oid, work: impl FnOnce() -> T) -> T {
     with_user(owner, pg_sys::SECURITY_NOFORCE_RLS, || spi::with_settings(&settings, work))
 }
 
-/// After an error the abort restores the user.
+/// Runs `work` as `role`. After an error the transaction's abort restores the user.
 fn with_user<T>(role: Oid, flags: u32, work: impl FnOnce() -> T) -> T {
     let (mut caller, mut context) = (Oid::INVALID, 0);
     let flags = (flags | pg_sys::SECURITY_LOCAL_USERID_CHANGE) as i32;

@@ -21,10 +21,12 @@ pub fn watch_transactions() {
 extern "C-unwind" fn release_kept(event: XactEvent::Type, _argument: *mut c_void) {
     let is_abort =
         matches!(event, XactEvent::XACT_EVENT_ABORT | XactEvent::XACT_EVENT_PARALLEL_ABORT);
-    // An abort releases them itself. It may be that of the process, and the variable gone.
+    // An abort releases the snapshots itself. The process may be ending, and the thread-local
+    // variable already destroyed.
     let kept = KEPT.try_with(RefCell::take).unwrap_or_default();
     for (_, snapshot) in kept.into_iter().filter(|_| !is_abort) {
-        // SAFETY: this owner registered it, and is released only after the first event.
+        // SAFETY: this owner registered the snapshot, and is released only after the first event of
+        // the transaction's end.
         unsafe {
             pg_sys::UnregisterSnapshotFromOwner(snapshot, pg_sys::TopTransactionResourceOwner)
         };
@@ -37,7 +39,7 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
-    /// That of the running statement.
+    /// The snapshot of the running statement.
     #[inline(always)]
     pub fn of_statement() -> Self {
         // SAFETY: there is an active snapshot, or else a transaction to take one in.
@@ -51,7 +53,7 @@ impl Snapshot {
         Self { raw, is_registered: false }
     }
 
-    /// That which the transaction's next statement would get.
+    /// The snapshot that the transaction's next statement would get.
     pub fn of_next_statement() -> Self {
         // SAFETY: there is a transaction.
         unsafe {
@@ -60,7 +62,7 @@ impl Snapshot {
         }
     }
 
-    /// One that sees all that has been committed.
+    /// A snapshot that sees all that has been committed.
     pub fn latest() -> Self {
         // SAFETY: there is a transaction. Only the catalog's snapshot may be renewed in parallel.
         unsafe {
@@ -69,14 +71,15 @@ impl Snapshot {
         }
     }
 
-    /// Those that [`Self::keep`] has kept in this transaction, each with its key.
+    /// The snapshots that [`Self::keep`] has kept in this transaction, each with its key.
     pub fn kept() -> Vec<(SnapshotKey, Self)> {
-        // SAFETY: they stay registered until the transaction ends.
+        // SAFETY: kept snapshots stay registered until the transaction ends.
         let register = |(key, raw)| (key, unsafe { Self::register(raw) });
         KEPT.with_borrow(Vec::clone).into_iter().map(register).collect()
     }
 
-    /// Keeps it until the transaction ends, since nothing tells when a statement or cursor has.
+    /// Keeps the snapshot until the transaction ends, since nothing tells when a statement or a
+    /// cursor has ended.
     pub fn keep(&self, key: SnapshotKey) {
         // SAFETY: the snapshot is valid, and `release_kept` unregisters it.
         let kept = unsafe {
@@ -88,7 +91,7 @@ impl Snapshot {
     /// # Safety
     /// `snapshot` is valid.
     unsafe fn register(snapshot: pg_sys::Snapshot) -> Self {
-        // SAFETY: as the caller promises; `drop` unregisters the copy.
+        // SAFETY: the caller promises a valid snapshot, and `drop` unregisters the copy.
         Self { raw: unsafe { pg_sys::RegisterSnapshot(snapshot) }, is_registered: true }
     }
 
@@ -115,7 +118,7 @@ impl Snapshot {
 
     /// Runs `work` with this as the snapshot of its read-only queries.
     pub fn run<T>(&self, work: impl FnOnce() -> T) -> T {
-        // SAFETY: the calls are paired. After an error the transaction's abort pops it.
+        // SAFETY: the calls are paired. After an error the transaction's abort pops the snapshot.
         unsafe {
             pg_sys::PushActiveSnapshot(self.raw);
             let result = work();
@@ -124,7 +127,8 @@ impl Snapshot {
         }
     }
 
-    /// Whether another transaction was still running, or had yet to start, when this was taken.
+    /// Whether another transaction was still running, or had yet to start, when this snapshot was
+    /// taken.
     pub fn precedes_end_of(&self, transaction: TransactionId) -> bool {
         // SAFETY: the snapshot is active or registered.
         !unguarded::TransactionIdIsCurrentTransactionId(transaction)
@@ -146,9 +150,9 @@ impl Snapshot {
 impl Drop for Snapshot {
     #[inline(always)]
     fn drop(&mut self) {
-        // After an error the transaction's abort does this.
+        // After an error the transaction's abort unregisters the snapshot.
         if self.is_registered && !std::thread::panicking() {
-            // SAFETY: `register` registered it.
+            // SAFETY: `register` registered the snapshot.
             unsafe { pg_sys::UnregisterSnapshot(self.raw) };
         }
     }
@@ -168,8 +172,8 @@ pub fn is_serializable() -> bool {
     isolation_level() == pg_sys::XACT_SERIALIZABLE
 }
 
-/// Tells which other transactions a snapshot sees. For one `xmax`, the running ones can only become
-/// fewer, so their number identifies them.
+/// Tells which other transactions a snapshot sees. For one `xmax`, the running transactions can
+/// only become fewer, so their number identifies them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Commits([u32; 4]);
 
@@ -183,7 +187,7 @@ pub struct SnapshotKey {
 }
 
 impl SnapshotKey {
-    /// That of the running statement.
+    /// The key of the running statement's snapshot.
     #[inline(always)]
     pub fn current() -> Self {
         let snapshot = Snapshot::of_statement();

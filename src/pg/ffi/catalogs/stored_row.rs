@@ -21,7 +21,8 @@ pub struct Address {
 pub struct RowIdentity {
     pub address: Address,
     inserter: u32,
-    /// A transaction that truncates a table which it has made uses the same addresses again.
+    /// The inserting command, if it was one of this transaction. A transaction that truncates a
+    /// table which it has made uses the same addresses again.
     own_command: Option<u32>,
 }
 
@@ -68,7 +69,7 @@ impl<'a> StoredRow<'a> {
     /// # Safety
     /// `T` is the server's structure for the rows of this catalog.
     pub(super) unsafe fn fixed_part<T: Copy>(self) -> T {
-        // SAFETY: as the caller promises.
+        // SAFETY: the caller promises that the row starts with a `T`.
         unsafe { *pg_sys::heap_tuple_get_struct(ptr::from_ref(self.tuple).cast_mut()) }
     }
 
@@ -83,20 +84,20 @@ impl<'a> StoredRow<'a> {
         }
     }
 
-    /// The transaction that inserted it, which a frozen row still names.
+    /// The transaction that inserted the row, which a frozen row still names.
     #[inline(always)]
     pub fn first_inserter(self) -> TransactionId {
         self.header().0.t_xmin
     }
 
-    /// The transaction that inserted it, unless it is frozen.
+    /// The transaction that inserted the row, unless the row is frozen.
     #[inline(always)]
     pub fn inserter(self) -> Option<TransactionId> {
         let (fields, flags) = self.header();
         (flags & pg_sys::HEAP_XMIN_FROZEN != pg_sys::HEAP_XMIN_FROZEN).then_some(fields.t_xmin)
     }
 
-    /// The command that inserted it, if that was one of this transaction.
+    /// The command that inserted the row, if it was a command of this transaction.
     #[inline(always)]
     pub fn own_inserting_command(self) -> Option<u32> {
         // SAFETY: the inserter is this transaction.
@@ -116,7 +117,7 @@ impl<'a> StoredRow<'a> {
         }
     }
 
-    /// Whether this transaction may have updated or deleted it.
+    /// Whether this transaction may have updated or deleted the row.
     #[inline(always)]
     pub fn may_have_own_successor(self) -> bool {
         let (fields, flags) = self.header();
@@ -131,7 +132,7 @@ impl<'a> StoredRow<'a> {
         let id = match flags & pg_sys::HEAP_XMAX_IS_MULTI {
             _ if flags & (pg_sys::HEAP_XMAX_INVALID | pg_sys::HEAP_XMAX_LOCK_ONLY) != 0 => None,
             0 => Some(fields.t_xmax),
-            // SAFETY: the row's deleter is one of several, and cannot change meanwhile.
+            // SAFETY: the row's `xmax` is a multixact, and cannot change while the page is locked.
             _ => Some(unsafe { pg_sys::HeapTupleGetUpdateXid(self.tuple.t_data) }),
         };
         id.filter(|&id| id != TransactionId::INVALID)
@@ -200,7 +201,8 @@ impl Relation {
         let ip_blkid = pg_sys::BlockIdData { bi_hi: (block >> 16) as u16, bi_lo: block as u16 };
         let t_self = pg_sys::ItemPointerData { ip_blkid, ip_posid: offset };
         let (mut tuple, mut page) = (pg_sys::HeapTupleData { t_self, ..Default::default() }, 0);
-        // SAFETY: a row that is found is on a pinned page. After an error the abort releases that.
+        // SAFETY: a row that is found is on a pinned page. After an error the abort releases the
+        // pin.
         unsafe {
             pg_sys::heap_fetch(self.raw(), snapshot.raw(), &mut tuple, &mut page, false).then(
                 || {

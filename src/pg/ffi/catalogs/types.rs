@@ -5,7 +5,7 @@ use pgrx::pg_sys::{self, Oid};
 use crate::pg::ffi::encoding::cstring_to_string;
 use crate::pg::ffi::{server, styles};
 
-/// Such an object has the same OID on every server. No such type is a domain or an enum.
+/// Whether an object has the same OID on every server. No built-in type is a domain or an enum.
 pub fn is_builtin(oid: Oid) -> bool {
     oid.to_u32() < pg_sys::FirstGenbkiObjectId
 }
@@ -15,11 +15,11 @@ pub fn base(oid: Oid) -> Oid {
     if is_builtin(oid) { oid } else { server::getBaseType(oid) }
 }
 
-/// As SQL writes it, but without its schema, which would depend on the search path.
+/// A type's name as SQL writes it, but without its schema, which would depend on the search path.
 pub fn name(oid: Oid) -> String {
     let qualify = if is_builtin(oid) { 0 } else { pg_sys::FORMAT_TYPE_FORCE_QUALIFY };
     let flags = (pg_sys::FORMAT_TYPE_ALLOW_INVALID | qualify) as u16;
-    // SAFETY: it returns a C string.
+    // SAFETY: `format_type_extended` returns a C string.
     let name = styles::for_server_code(|| unsafe {
         cstring_to_string(pg_sys::format_type_extended(oid, -1, flags))
     });
@@ -31,10 +31,10 @@ pub fn name(oid: Oid) -> String {
     name.split_once(ends_schema).map_or(&*name, |(_, rest)| rest).into()
 }
 
-/// As SQL writes it under any search path, and without a length.
+/// A type's name as SQL writes it under any search path, and without a length.
 pub fn qualified_name(oid: Oid) -> String {
     let flags = (pg_sys::FORMAT_TYPE_FORCE_QUALIFY | pg_sys::FORMAT_TYPE_TYPEMOD_GIVEN) as u16;
-    // SAFETY: it returns a C string.
+    // SAFETY: `format_type_extended` returns a C string.
     unsafe { cstring_to_string(pg_sys::format_type_extended(oid, -1, flags)) }
 }
 
@@ -53,7 +53,7 @@ pub fn has_equality(oid: Oid) -> bool {
 
 /// The type's entry in the server's cache, which lasts as long as the backend.
 pub(in crate::pg::ffi) fn cached(oid: Oid, fields: u32) -> *mut pg_sys::TypeCacheEntry {
-    // SAFETY: it raises an error if there is no such type.
+    // SAFETY: the function takes any OID, and raises an error if there is no such type.
     unsafe { pg_sys::lookup_type_cache(oid, fields as i32) }
 }
 

@@ -4,20 +4,21 @@
 //! seldom asks for the same sizes. So large blocks are mapped directly, and once a share of the
 //! budget lies idle, the pages of further blocks go back to the system as they are freed.
 //!
-//! It gains no speed. Without it, training on text or on 500 columns peaks at over 1.5 times a
-//! budget of 64 MB, and with it at 0.9 times.
+//! This allocator gains no speed. It lowers the peak of training on text or on 500 columns from
+//! over 1.5 times a budget of 64 MB to 0.9 times.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::ptr;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-/// A smaller block has too few whole pages.
+/// The smallest block that is counted. A smaller one has too few whole pages to give back.
 const COUNTED_BYTES: usize = 12 << 10;
 const MAPPED_BYTES: usize = 4 << 20;
-/// A list that grows has an end that is not in use, which a huge page would make resident.
+/// The size from which a growing block gets huge pages. A growing list has an unused end, which a
+/// huge page would make resident.
 const GROWING_HUGE_BYTES: usize = 32 << 20;
 
-/// The bytes that have been freed and not asked for again, and how many there may be.
+/// The bytes that have been freed and not asked for again. `MOST_IDLE` is their limit.
 static IDLE: AtomicUsize = AtomicUsize::new(0);
 static MOST_IDLE: AtomicUsize = AtomicUsize::new(usize::MAX);
 
@@ -37,7 +38,8 @@ fn is_mapped(layout: Layout) -> bool {
     layout.size() >= MAPPED_BYTES && layout.align() <= 4096
 }
 
-/// Huge pages spare most of the faults, and most of the misses of a pass in random order.
+/// The mapping as a block, or null if it failed. With `is_huge` it gets huge pages, which spare
+/// most page faults and most of the misses of a pass in random order.
 ///
 /// # Safety
 /// `mapping` is what `mmap` or `mremap` returned for `size` bytes.
@@ -92,7 +94,7 @@ unsafe fn note_freed(block: *mut u8, size: usize, has_moved: bool) {
 /// As for `dealloc`.
 #[inline(always)]
 unsafe fn free(block: *mut u8, layout: Layout, has_moved: bool) {
-    // SAFETY: as the caller promises.
+    // SAFETY: the caller promises that this allocator gave out `block` for `layout`.
     unsafe {
         if is_mapped(layout) {
             libc::munmap(block.cast(), layout.size());
@@ -112,7 +114,7 @@ unsafe impl GlobalAlloc for Allocator {
             return map(layout.size(), true);
         }
         note_taken(layout.size());
-        // SAFETY: as the caller promises.
+        // SAFETY: the caller promises a layout whose size is not zero.
         unsafe { System.alloc(layout) }
     }
 
@@ -122,18 +124,19 @@ unsafe impl GlobalAlloc for Allocator {
             return map(layout.size(), true);
         }
         note_taken(layout.size());
-        // SAFETY: as the caller promises.
+        // SAFETY: the caller promises a layout whose size is not zero.
         unsafe { System.alloc_zeroed(layout) }
     }
 
     #[inline]
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
-        // SAFETY: as the caller promises.
+        // SAFETY: the caller promises that this allocator gave out `block` for `layout`.
         unsafe { free(block, layout, false) }
     }
 
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
-        // SAFETY: as the caller promises.
+        // SAFETY: the caller promises that this allocator gave out `block` for `layout`, and that
+        // `size` is valid for its alignment.
         unsafe {
             let new = Layout::from_size_align_unchecked(size, layout.align());
             let is_huge = size >= GROWING_HUGE_BYTES;

@@ -22,9 +22,9 @@ type Assignment = (&'static CStr, c_int, Oid);
 
 thread_local! {
     /// The values that were set before the library was loaded, while they are being checked. The
-    /// server does not tell a check who set the value.
+    /// server does not tell a check hook who set the value.
     static EARLIER: RefCell<Option<Vec<Assignment>>> = const { RefCell::new(None) };
-    /// With its size.
+    /// The budget that aggregates share, with its size in bytes.
     static AGGREGATES_BUDGET: RefCell<Option<(usize, Control)>> = const { RefCell::new(None) };
 }
 
@@ -32,7 +32,7 @@ pub fn max_threads() -> usize {
     MAX_THREADS.get() as usize
 }
 
-/// In bytes.
+/// `vkf.max_memory`, in bytes.
 pub fn max_memory() -> usize {
     MAX_MEMORY_KB.get() as usize * 1024
 }

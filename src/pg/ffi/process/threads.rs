@@ -2,7 +2,7 @@
 
 use pgrx::pg_sys;
 
-/// Any thread may ask.
+/// Unlike the server's functions, this may be called from any thread.
 #[inline]
 pub fn is_interrupt_pending() -> bool {
     // SAFETY: signal handlers write the flag, so it is made to be read at any time.
@@ -35,16 +35,18 @@ pub fn finally<T>(stop: &dyn Fn(), work: impl FnOnce() -> T) -> T {
     work()
 }
 
-/// glibc keeps what has been freed, and a pooled connection lives for days.
+/// Gives freed memory back to the system. glibc would keep it, and a pooled connection lives for
+/// days.
 pub fn return_free_memory() {
-    // SAFETY: it returns only free memory to the system.
+    // SAFETY: `malloc_trim` returns only free memory to the system.
     #[cfg(target_env = "gnu")]
     unsafe {
         libc::malloc_trim(0);
     }
 }
 
-/// New threads inherit the mask, so the server's signal handlers run on the main thread only.
+/// Runs `start` with all signals blocked. New threads inherit the mask, so the server's signal
+/// handlers run on the main thread only.
 pub fn with_signals_blocked<T>(start: impl FnOnce() -> T) -> T {
     // SAFETY: both sets are initialised before they are read.
     unsafe {

@@ -21,7 +21,7 @@ pub struct ArrayType {
 pub struct Array<'a>(ArrayType, &'a pg_sys::ArrayType);
 
 impl ArrayType {
-    /// `None` unless the type is one of arrays.
+    /// `None` unless the type is an array type.
     pub fn of(oid: Oid) -> Option<Self> {
         let element = Some(server::get_element_type(oid)).filter(|&it| it != Oid::INVALID)?;
         Some(Self { oid, element: server::getBaseType(element), layout: Layout::of(element) })
@@ -29,7 +29,7 @@ impl ArrayType {
 
     pub fn open(self, value: Typed<'_>) -> Array<'_> {
         let datum = value.datum_of(self.oid);
-        // SAFETY: the type has been compared.
+        // SAFETY: `datum_of` has checked that the value is of this array type.
         Array(self, unsafe { &*pg_sys::pg_detoast_datum(datum.cast_mut_ptr()).cast() })
     }
 }
@@ -41,13 +41,14 @@ impl<'a> Array<'a> {
         unsafe { std::slice::from_raw_parts(start.cast(), pgrx::varsize_4b(start.cast())) }
     }
 
-    /// `None` unless it has exactly one dimension, whose length and lower bound follow the header.
+    /// `None` unless the array has exactly one dimension, whose length and lower bound follow the
+    /// header.
     pub fn first_subscript(&self) -> Option<i32> {
         let bound = || &self.bytes()[size_of::<pg_sys::ArrayType>() + size_of::<i32>()..][..4];
         (self.1.ndim == 1).then(|| bytemuck::pod_read_unaligned(bound()))
     }
 
-    /// The elements as they are stored, if it has one dimension and no NULLs.
+    /// The elements as they are stored, if the array has one dimension and no NULLs.
     pub fn dense_content(&self) -> Option<&'a [u8]> {
         const HEADER: usize = size_of::<pg_sys::ArrayType>() + 2 * size_of::<i32>();
         (self.1.ndim == 1 && self.1.dataoffset == 0).then(|| &self.bytes()[HEADER..])
@@ -66,14 +67,14 @@ impl<'a> Array<'a> {
 /// # Safety
 /// The values are of the type `element`.
 pub(in crate::pg::ffi) unsafe fn array_of(element: Oid, values: &mut [Datum]) -> Datum {
-    // SAFETY: as the caller promises.
+    // SAFETY: the caller promises values of the type `element`.
     unsafe { Layout::of(element).build(values) }
 }
 
 impl IntoSql for &[i32] {
     fn into_sql(self) -> Value {
         let mut values = Vec::from_iter(self.iter().map(|&it| Datum::from(it)));
-        // SAFETY: they are integers.
+        // SAFETY: the values are `integer`s.
         Some(unsafe { array_of(pg_sys::INT4OID, &mut values) })
     }
 }
@@ -106,8 +107,8 @@ impl Layout {
     }
 
     /// # Safety
-    /// `datum` is an array of these elements. They live as long as it and the current memory
-    /// context do.
+    /// `datum` is an array of these elements. The results live as long as `datum` and the current
+    /// memory context do.
     unsafe fn elements<'a>(self, datum: Datum) -> impl Iterator<Item = Value> + 'a {
         let (mut values, mut nulls, mut count) = (ptr::null_mut(), ptr::null_mut(), 0);
         // SAFETY: the server fills both arrays with `count` entries.
@@ -132,7 +133,7 @@ impl Layout {
     /// `values` are of the element type.
     unsafe fn build(self, values: &mut [Datum]) -> Datum {
         let Self { element, length, by_value, alignment } = self;
-        // SAFETY: as the caller promises.
+        // SAFETY: the caller promises values of the element type.
         unsafe {
             pg_sys::construct_array(
                 values.as_mut_ptr(),

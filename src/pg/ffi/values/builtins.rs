@@ -24,7 +24,7 @@ pub fn local_time(zone: &str, moment: i64) -> i64 {
 }
 
 pub fn is_zone(name: &str) -> bool {
-    // SAFETY: it takes a C string, and returns null for an unknown zone.
+    // SAFETY: `pg_tzset` takes a C string, and returns null for an unknown zone.
     !name.is_empty() && !unsafe { pg_sys::pg_tzset(server_cstring(name)) }.is_null()
 }
 
@@ -39,7 +39,7 @@ pub fn money_decimals() -> u8 {
     scale.value() as u8
 }
 
-/// In the database's collation and encoding.
+/// `lower(text)` under the database's collation. The result is in the database's encoding.
 pub fn lower<'a>(utf8: &[u8]) -> &'a [u8] {
     let (lower, collation) = (pg_sys::F_LOWER_TEXT.into(), pg_sys::DEFAULT_COLLATION_OID);
     // SAFETY: the function takes and returns a text.
@@ -72,7 +72,8 @@ pub fn parse<'a>(base: Oid, text: &str) -> Typed<'a> {
             base,
         )
     };
-    // One letter, as in 2024-12-31T10:00:00, is the same under all abbreviations.
+    // Only a word can be a zone's abbreviation. A single letter, as in 2024-12-31T10:00:00, means
+    // the same under every set of abbreviations.
     let has_word =
         text.as_bytes().array_windows::<2>().any(|it| it.iter().all(u8::is_ascii_alphabetic));
     if has_word { styles::with_usual_zone_names(parse) } else { styles::for_server_code(parse) }

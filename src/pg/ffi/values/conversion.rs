@@ -15,8 +15,8 @@ pub struct Conversion {
 }
 
 impl Conversion {
-    /// The cast between two base types, if it has a function. It raises an error if the user may
-    /// not call that.
+    /// The cast between two base types, if it has a function. Raises an error if the user may not
+    /// call the function.
     pub fn cast(from: Oid, to: Oid) -> Option<Self> {
         let function = types::cast_function(from, to)?;
         rights::require_execute(function);
@@ -80,7 +80,8 @@ impl Conversion {
         }
     }
 
-    /// The server's `FunctionCall1` would take a NULL result for an internal error.
+    /// Calls the function by hand, since the server's `FunctionCall1` would take a NULL result for
+    /// an internal error.
     fn call(&mut self, value: Typed) -> Value {
         #[repr(C)]
         struct Frame(pg_sys::FunctionCallInfoBaseData, [NullableDatum; 3]);

@@ -103,7 +103,7 @@ pub(in crate::pg::ffi) unsafe fn varlena_bytes<'a>(datum: Datum) -> &'a [u8] {
     }
 }
 
-/// A variable-length datum of so many bytes, which `fill` writes in place.
+/// A variable-length datum with `bytes` bytes of content, which `fill` writes in place.
 pub fn filled_varlena(bytes: usize, fill: impl FnOnce(&mut [u8]) -> Result<()>) -> Result<Datum> {
     let size = bytes + pg_sys::VARHDRSZ;
     // SAFETY: the allocation has room for the header and the content, and is all zeros.
@@ -133,7 +133,7 @@ pub struct Varlena(pub(in crate::pg::ffi) Datum);
 
 impl Varlena {
     pub fn bytes(self) -> usize {
-        // SAFETY: it has variable length.
+        // SAFETY: rows and arrays have variable length.
         unsafe { pgrx::varsize_any(self.0.cast_mut_ptr()) }
     }
 }
@@ -162,7 +162,7 @@ impl OwnedVarlena {
         &bytemuck::cast_slice(&self.0[1..])[..self.1]
     }
 
-    /// It points into this value.
+    /// The datum points into this value, and must not outlive it.
     #[inline(always)]
     pub fn datum(&self) -> Datum {
         self.0.as_ptr().into()
@@ -212,7 +212,7 @@ pub fn text_array(texts: impl Iterator<Item = impl AsRef<str>>) -> Varlena {
         push_element(&mut content, text.as_ref());
         count += 1;
         if content.len() > MOST_BYTES {
-            // The server refuses it below.
+            // `varlena_datum` below raises the server's error for a value of this size.
             break;
         }
     }
@@ -251,7 +251,7 @@ pub(in crate::pg::ffi) fn push_element(content: &mut Vec<u8>, text: &str) {
 #[inline(always)]
 pub(in crate::pg::ffi) fn size_header(size: usize) -> [u8; 4] {
     let mut header = 0u32;
-    // SAFETY: it writes four bytes.
+    // SAFETY: `set_varsize_4b` writes four bytes, which `header` has.
     unsafe { pgrx::set_varsize_4b((&raw mut header).cast(), size as i32) };
     header.to_ne_bytes()
 }
@@ -280,7 +280,8 @@ impl Numeric<'_> {
 
     /// Plain notation without trailing zeros, so that equal values are spelled alike.
     pub fn text(self) -> String {
-        // SAFETY: it is a `numeric`, which the server wants with a full header.
+        // SAFETY: the datum is a `numeric`, and detoasting gives it the full header that the server
+        // wants.
         unsafe {
             let value = pg_sys::pg_detoast_datum(self.0.cast_mut_ptr());
             encoding::cstring_to_string(pg_sys::numeric_normalize(value.cast()))

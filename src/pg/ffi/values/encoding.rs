@@ -41,8 +41,8 @@ fn as_bytes(text: &str) -> Option<Vec<u8>> {
     text.chars().map(|char| u8::try_from(char).ok()).collect()
 }
 
-/// What makes text fit to be shown in a page or picture, on any thread. In SQL_ASCII, it reads the
-/// bytes as UTF-8 where they are valid as that, and as Latin-1 elsewhere.
+/// A function that makes text fit to be shown in a page or picture, and runs on any thread. In
+/// SQL_ASCII, it reads the bytes as UTF-8 where they are valid UTF-8, and as Latin-1 elsewhere.
 pub fn readable() -> fn(String) -> String {
     if *ENCODING != pg_enc::PG_SQL_ASCII {
         return std::convert::identity;
@@ -80,7 +80,7 @@ pub fn string(bytes: &[u8]) -> String {
 /// # Safety
 /// `text` is a C string in the database's encoding.
 pub unsafe fn cstring_to_string(text: *const c_char) -> String {
-    // SAFETY: as the caller promises.
+    // SAFETY: the caller promises a C string.
     string(unsafe { CStr::from_ptr(text) }.to_bytes())
 }
 
@@ -92,13 +92,14 @@ pub fn name(name: &pg_sys::NameData) -> String {
 /// A C string in the current memory context.
 pub fn server_cstring(text: &str) -> *mut c_char {
     let bytes = from_utf8(text);
-    // SAFETY: it copies at most `len` bytes.
+    // SAFETY: `pnstrdup` reads at most the given number of bytes.
     unsafe { pg_sys::pnstrdup(bytes.as_ptr().cast(), bytes.len()) }
 }
 
-/// For queries on this server. Rules must be valid on others too, and do not use it.
+/// Quotes a name for queries on this server. Rules must be valid on other servers too, and do not
+/// use this function.
 pub fn quote_identifier(name: &str) -> String {
-    // SAFETY: it takes and returns C strings.
+    // SAFETY: `quote_identifier` takes and returns C strings.
     unsafe { cstring_to_string(pg_sys::quote_identifier(server_cstring(name))) }
 }
 

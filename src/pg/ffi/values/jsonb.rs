@@ -19,7 +19,7 @@ argument_types! {
 
 impl<'call> Jsonb<'call> {
     pub fn bytes(self) -> &'call [u8] {
-        // SAFETY: it is an argument of variable length.
+        // SAFETY: the datum is an argument of this call, and has variable length.
         unsafe { self.1.bytes(self.0) }
     }
 
@@ -36,7 +36,7 @@ impl<'call> Jsonb<'call> {
     }
 
     pub fn text(self) -> JsonText {
-        // SAFETY: it is a `jsonb`.
+        // SAFETY: the datum is a `jsonb`.
         JsonText(unsafe { Item::root(self.0, pg_sys::JSONBOID) }.json_text())
     }
 }
@@ -51,7 +51,7 @@ impl JsonText {
             let is_mark = (*byte == b'[') | (*byte == b',') | (*byte == b':');
             3 + 97 * u16::from(is_mark) + 697 * u16::from(*byte == b'{')
         };
-        // Narrow sums of short parts take few vector instructions.
+        // The sum over 64 bytes of text fits a `u16`, and so takes few vector instructions.
         let part_bytes = |part: &[u8]| usize::from(part.iter().map(tree_bytes).sum::<u16>());
         let _fits = settings::reserve(self.0.as_bytes().chunks(64).map(part_bytes).sum())?;
         pgrx::check_for_interrupts!();
@@ -70,14 +70,14 @@ impl FromSql for JsonText {
     const TYPE: Oid = pg_sys::JSONBOID;
 
     unsafe fn from_sql(datum: Datum) -> Result<Self> {
-        // SAFETY: as the caller promises.
+        // SAFETY: the caller promises a `jsonb`.
         Ok(Self(unsafe { Item::root(datum, Self::TYPE) }.json_text()))
     }
 }
 
 impl IntoSql for JsonText {
     fn into_sql(self) -> Value {
-        // SAFETY: it is a C string.
+        // SAFETY: `server_cstring` gives a C string in the database's encoding.
         Some(unsafe { parse(server_cstring(&self.0)) })
     }
 }
@@ -86,7 +86,7 @@ impl FromSql for serde_json::Value {
     const TYPE: Oid = pg_sys::JSONBOID;
 
     unsafe fn from_sql(datum: Datum) -> Result<Self> {
-        // SAFETY: as the caller promises.
+        // SAFETY: the caller promises a `jsonb`.
         unsafe { JsonText::from_sql(datum) }?.parse()
     }
 }
@@ -118,7 +118,7 @@ pub enum Content<'a> {
     Null,
     Boolean(bool),
     Number(Numeric<'a>),
-    /// In the database's encoding.
+    /// A string, in the database's encoding.
     String(&'a [u8]),
     Array,
     Object,

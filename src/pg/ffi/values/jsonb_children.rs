@@ -1,9 +1,9 @@
 //! The children of a `jsonb` array or object, read in place.
 //!
-//! The server's iterator allocates, and its search adds up lengths anew for each key, so with those
-//! predicting from `jsonb` rows takes 1.8 times as long. The layout is
-//! that of jsonb.h, which cannot change since it is on disk: a count, an entry per child, and then
-//! their contents. An object has all its keys first, the shorter ones before the longer.
+//! The server's iterator allocates, and its search adds up lengths anew for each key, so with that
+//! iterator and search, predicting from `jsonb` rows takes 1.8 times as long. The layout is that of
+//! jsonb.h, which cannot change since it is on disk: a count, an entry per child, and then their
+//! contents. An object has all its keys first, the shorter ones before the longer.
 
 use std::marker::PhantomData;
 
@@ -93,7 +93,7 @@ impl<'a> Item<'a> {
         })
     }
 
-    /// Those of an object, with `starts` as working memory.
+    /// An object's members, with `starts` as working memory.
     #[inline(always)]
     pub fn members<'s>(&self, starts: &'s mut Vec<u32>) -> Members<'a, 's> {
         assert!(matches!(self.content(), Content::Object), "only an object has members");
@@ -110,7 +110,7 @@ impl<'a> Item<'a> {
 
 impl<'a> Members<'a, '_> {
     /// The value of a key in the database's encoding. `place` is where the key was in the last
-    /// object, which is looked at first.
+    /// object, and is tried first.
     #[inline(always)]
     pub fn get(&self, key: &[u8], place: &mut usize) -> Option<Item<'a>> {
         let Self(container, starts) = self;

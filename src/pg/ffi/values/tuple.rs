@@ -19,7 +19,7 @@ impl<'a> Description<'a> {
     /// The columns, dropped ones included.
     #[inline(always)]
     pub fn attributes(self) -> &'a [pg_sys::FormData_pg_attribute] {
-        // SAFETY: it is valid.
+        // SAFETY: a `Description` is valid for `'a`.
         unsafe { compat::attributes(self.0) }
     }
 }
@@ -27,13 +27,13 @@ impl<'a> Description<'a> {
 /// A copy of a composite type's description, in memory of its own.
 pub struct OwnedDescription {
     description: pg_sys::TupleDesc,
-    /// The description whose first columns it has copied.
+    /// The description whose first columns this one copies, or null.
     whole: pg_sys::TupleDesc,
     _memory: OwnedContext,
 }
 
 impl OwnedDescription {
-    /// It raises an error unless the type is composite.
+    /// Raises an error unless the type is composite.
     pub fn of(row_type: Oid, modifier: i32) -> Self {
         let memory = OwnedContext::new();
         // SAFETY: a look-up in the type cache.
@@ -41,10 +41,11 @@ impl OwnedDescription {
         Self { description: memory.run(copy), whole: std::ptr::null_mut(), _memory: memory }
     }
 
-    /// That of a row's first columns, with which taking it apart ends there.
+    /// A description of a row's first `columns` columns. Taking a row apart with it stops after
+    /// them.
     pub fn of_first(whole: Description, columns: usize) -> Self {
         let (memory, columns) = (OwnedContext::new(), columns.min(whole.attributes().len()) as i16);
-        // SAFETY: both have each of these columns.
+        // SAFETY: both descriptions have each of these columns.
         let description = memory.run(|| unsafe {
             let first = pg_sys::CreateTemplateTupleDesc(columns.into());
             (1..=columns).for_each(|at| pg_sys::TupleDescCopyEntry(first, at, whole.0, at));
@@ -119,7 +120,7 @@ impl Tuple<'_> {
             column.atttypid == type_oid && column.attlen == -1,
             "a column is read as another type"
         );
-        // SAFETY: the length is variable.
+        // SAFETY: the assertion has checked that the column has variable length.
         self.datum(position).map(|datum| unsafe { varlena_bytes(datum) })
     }
 
@@ -128,7 +129,7 @@ impl Tuple<'_> {
     pub fn get<T: FromSql>(&self, position: usize) -> Option<T> {
         let column = &self.description.attributes()[position];
         assert_eq!(column.atttypid, T::TYPE, "a column is read as another type");
-        // SAFETY: the type has been compared.
+        // SAFETY: the assertion has checked the column's type.
         unsafe { T::from_sql(self.datum(position)?) }.ok()
     }
 }

@@ -12,7 +12,7 @@ use super::{Numeric, varlena_bytes, varlena_datum};
 #[derive(Clone, Copy)]
 pub struct Typed<'a> {
     datum: Datum,
-    /// Its type, looked at through any domains.
+    /// The value's type, looked at through any domains.
     base: Oid,
     content: PhantomData<&'a [u8]>,
 }
@@ -32,7 +32,7 @@ impl<'a> Typed<'a> {
         unsafe { Self::new(datum, pg_sys::TEXTOID) }
     }
 
-    /// A `timestamp`, or a `timestamptz` if it `has_zone`, of so many microseconds.
+    /// A `timestamp`, or a `timestamptz` if `has_zone`, from its microseconds.
     pub fn moment(micros: i64, has_zone: bool) -> Self {
         let base = if has_zone { pg_sys::TIMESTAMPTZOID } else { pg_sys::TIMESTAMPOID };
         Self { datum: micros.into(), base, content: PhantomData }
@@ -63,20 +63,20 @@ impl<'a> Typed<'a> {
 
     #[inline(always)]
     pub fn numeric(self) -> Numeric<'a> {
-        // SAFETY: the type has been compared.
+        // SAFETY: `datum_of` checks that the value is a `numeric`.
         unsafe { Numeric::new(self.datum_of(pg_sys::NUMERICOID)) }
     }
 
     #[inline(always)]
     pub fn interval(self) -> pg_sys::Interval {
-        // SAFETY: the type has been compared, and is passed by reference.
+        // SAFETY: `datum_of` checks that the value is an `interval`, which is passed by reference.
         unsafe { *self.datum_of(pg_sys::INTERVALOID).cast_mut_ptr() }
     }
 
     /// The document in a `json` or `jsonb`.
     pub fn json(self) -> Item<'a> {
         assert!(matches!(self.base, pg_sys::JSONOID | pg_sys::JSONBOID), "a value is no JSON");
-        // SAFETY: the type has been compared.
+        // SAFETY: the assertion has checked that the value is a `json` or a `jsonb`.
         unsafe { Item::root(self.datum, self.base) }
     }
 }

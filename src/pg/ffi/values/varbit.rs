@@ -56,9 +56,9 @@ impl IntoSql for &BitSet {
 
 /// The string of `length` bits that has these increasing `ones`.
 ///
-/// One that is nearly all zeros comes compressed, as a stored value may, so that its cost follows
-/// its ones: the concepts of baskets with 30,000 items are listed 5 times as fast.
-/// The format is that of pg_lzcompress.c, which cannot change since it is on disk.
+/// A string that is nearly all zeros is returned compressed, as a stored value may be, so that its
+/// cost depends only on its ones: the concepts of baskets with 30,000 items are listed 5 times as
+/// fast. The format is that of pg_lzcompress.c, which cannot change since it is on disk.
 pub fn of_ones(ones: &[u32], length: usize) -> Value {
     const LEAST_BYTES_PER_ONE: usize = 32;
     let bytes = length.div_ceil(8);
@@ -93,7 +93,7 @@ struct Packed {
 }
 
 impl Packed {
-    /// One byte stands for itself, and more for a repetition.
+    /// Adds an item. One byte is a literal, and two or three bytes encode a repetition.
     #[inline(always)]
     fn item(&mut self, item: &[u8]) {
         if self.items.is_multiple_of(8) {
