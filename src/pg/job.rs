@@ -28,7 +28,7 @@ thread_local! {
 /// Set while the main thread waits for cancelled work. The pool serves one job at a time.
 static IS_STOPPING: AtomicBool = AtomicBool::new(false);
 
-/// What a checkpoint unwinds cancelled work with.
+/// The panic payload with which a checkpoint unwinds cancelled work.
 struct Stopped;
 
 /// The handler of the engine's checkpoints.

@@ -62,7 +62,8 @@ impl Drop for Announcer {
     }
 }
 
-/// It names the process, because a new one inherits the counters of one that was terminated.
+/// The counter that marks a running call and its phase. It includes the process id, because a new
+/// process inherits the counters of one that was terminated.
 fn mark(pid: i32, phase: usize) -> i64 {
     i64::from(pid) << 32 | 0x766b_6600 | phase as i64
 }

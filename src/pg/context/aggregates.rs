@@ -42,7 +42,7 @@ arguments! {
 
 /// The columns that a call site fills, and where their values come from.
 struct Layout<Place> {
-    /// Counts the layouts of a call site from 1.
+    /// The layout's number among those of its call site, from 1.
     number: u64,
     empty: Table,
     /// For each column of `empty`: its argument or the position of its field, and its reader.
@@ -93,7 +93,8 @@ impl<Place: Copy> Layout<Place> {
 struct RowSite {
     source: Option<RowSource>,
     layout: Layout<usize>,
-    /// The shape of the rows, and the bytes of `target` and `scales`, that the layout is for.
+    /// The shape of the rows that the layout is for. `options` has the bytes of its `target` and
+    /// `scales`.
     shape: u64,
     options: [Option<Vec<u8>>; 2],
 }

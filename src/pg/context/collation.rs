@@ -18,8 +18,9 @@ pub fn argument_collation(call: &Call, index: usize) -> Oid {
     }
 }
 
-/// A window does not say which of its functions is running. Of those that could be, one with a
-/// nondeterministic collation decides, since rules for that are exact under any other too.
+/// A window does not say which of its functions is running. If any function that could be running
+/// has a nondeterministic collation, that collation is taken, since rules for it are exact under
+/// any other too.
 fn in_window(call: &Call, window: Node<pg_sys::WindowAggState>, index: usize) -> Oid {
     let types = || (1..call.argument_count()).map(|index| call.argument_type(index));
     window

@@ -1,4 +1,4 @@
-//! Looking inside a context. None of these builds a matrix, which can be far larger.
+//! Looking inside a context. None of these functions builds a matrix, which can be far larger.
 
 use super::{ContextValue, OneContext};
 use crate::fca::Incidence;

@@ -46,7 +46,7 @@ pub struct State {
     pub table: Table,
     /// Which of its call site's layouts the table was last checked against.
     pub layout: u64,
-    /// How much the table may grow before it is measured again.
+    /// How many bytes the table may grow before it is measured again.
     headroom: usize,
     memory: Reservation,
 }
@@ -63,7 +63,8 @@ impl State {
         argument.get()?.map_or_else(|| Group::lasting(call, Self::new(Table::default())?), Ok)
     }
 
-    /// Unless the server may ask again, the rows make way for what it does with their value.
+    /// Encodes the rows. Unless the server may call again, they are then freed, to make room for
+    /// what it does with the value.
     fn finish(&mut self, call: &Call, encode: fn(&Table, &Job) -> Result<Datum>) -> Result<Datum> {
         let value = encode(&self.table, &Job::start())?;
         if is_last_call(call) {
@@ -111,7 +112,7 @@ fn vkf_context_merge_step<'call>(call: &'call Call, args: Merge<'call>) -> Resul
 fn vkf_context_combine<'call>(call: &'call Call, args: Combine<'call>) -> Result<Datum> {
     let group = State::of(call, args.state)?;
     if let Some(other) = args.other.get()? {
-        // It has just been deserialised for this call alone.
+        // The other state has just been deserialised for this call alone, so its rows can be taken.
         let rows = std::mem::take(&mut other.state().table);
         group.state().append(rows)?;
     }
@@ -119,7 +120,8 @@ fn vkf_context_combine<'call>(call: &'call Call, args: Combine<'call>) -> Result
 }
 
 fn vkf_context_serialize(call: &Call, args: OneState) -> Result<Option<Datum>> {
-    // Crosses stay apart until the end, since an object's may be spread over the workers.
+    // Crosses are not united by key until the end, since one object's crosses may be spread over
+    // the workers.
     args.state.get()?.map(|group| group.state().finish(call, encoded_datum)).transpose()
 }
 

@@ -13,10 +13,10 @@ use crate::runtime::Reservation;
 use crate::stored::MAX_CONTEXT_BYTES;
 use crate::table::{Error, Table};
 
-/// Handing less than this to the threads would take longer than the work.
+/// Handing fewer bytes than this to the threads would take longer than the work.
 const SMALL_BYTES: usize = 256 << 10;
 
-// Dumps and replication need these.
+// Dumps and replication need these functions even before the extension is updated.
 sql_functions!(before_update: vkf_context_in, vkf_context_out, vkf_context_recv, vkf_context_send);
 
 arguments! {
@@ -61,7 +61,7 @@ pub fn context_datum(table: &Table, job: &Job) -> Result<Datum> {
     encoded_datum(&job.run_unless(is_small, |control| table.united_by_key(control))?, job)
 }
 
-/// The rows as they are.
+/// The rows as they are, without uniting crosses by their key.
 pub(super) fn encoded_datum(table: &Table, job: &Job) -> Result<Datum> {
     let is_small = table.bytes() < SMALL_BYTES;
     let encoding = job.run_unless(is_small, |control| table.encoding(control))?;

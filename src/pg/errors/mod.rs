@@ -44,7 +44,8 @@ pub fn unknown_class(class: &str, classes: &[String]) -> Report {
         .hint(format!("The classes are {}.", listed(classes)))
 }
 
-/// Scoring such rows would give an accuracy of 0, where the cause is nearly always the target's type.
+/// The error for rows that have none of the model's classes. Scoring them would give an accuracy of
+/// 0, where the cause is nearly always the target's type.
 pub fn no_known_class(relation: &str, found: &[String], known: &[String]) -> Report {
     Report::new(
         ERRCODE_DATATYPE_MISMATCH,

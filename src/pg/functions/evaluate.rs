@@ -77,7 +77,7 @@ pub(super) fn predict_all<const N: usize>(
     let mut memory = job.control.reserve(0)?;
     let gauge = Gauge::of_batches(job).sparing(supplements.iter().any(Supplement::is_needed));
     read_batches(source, &selection, job, gauge, |mut rows, _| {
-        // Each takes the last columns of keys.
+        // Each supplement takes its keys from the end of the columns, so they go in reverse.
         let derived = supplements.iter_mut().rev().map(|it| it.derive(&mut rows, job));
         let mut derived: Vec<Table> = derived.collect::<Result<_>>()?;
         derived.reverse();
@@ -99,7 +99,7 @@ pub(super) fn predict_all<const N: usize>(
     Ok(all)
 }
 
-/// A row without a prediction has nothing to be measured by.
+/// Drops the rows that a model refuses to score, since they have no prediction to measure.
 fn drop_strangers(
     versions: &[&Compiled],
     rows: &mut Table,

@@ -106,7 +106,8 @@ fn parts(compiled: &Compiled, rows: &mut Rows) -> Result<Parts> {
     Ok(Parts { rows, ranked, ranks })
 }
 
-/// The row of `vkf_explain` for a hypothesis or, past those, for a class's prior.
+/// The row of `vkf_explain` for the hypothesis at `index`. Indexes past the hypotheses stand for
+/// the classes' priors.
 fn part(compiled: &Compiled, index: usize, rule: &str) -> [Value; 8] {
     let Model { hypotheses, classes, scale, .. } = compiled.model();
     let (id, class, weight, columns, support, counter_examples) = match hypotheses.get(index) {

@@ -15,7 +15,8 @@ fn notice(message: impl Into<String>) -> Report {
     Report::new(ERRCODE_SUCCESSFUL_COMPLETION, message)
 }
 
-/// The user has heard of the `known` identifiers before.
+/// Reports what the intake has found. The `known` identifiers were reported before, and are not
+/// repeated.
 pub fn announce_intake(sample: &Sample<Arranged>, known: &[String]) {
     let Sample { table, findings, .. } = sample;
     let single = findings.iter().filter_map(|finding| single_finding(finding, table));
@@ -129,7 +130,7 @@ fn column_doubt(column: &str, doubt: &Doubt) -> Report {
     }
 }
 
-/// What is known only once the rows have been learned from.
+/// Reports the findings that are known only after training: sampling, and a frequency table.
 pub fn announce_sampling(sample: &Sample<Arranged>) {
     if sample.is_shrunk {
         let (used, seen) = (sample.table.rows, sample.counts.seen());
@@ -202,7 +203,8 @@ pub fn announce_model(version: &Version) {
     }
 }
 
-/// Those that end somewhere: all that training chose, and those that wild values have bounded.
+/// Reports the slopes that have bounds: all that training chose, and those that wild values have
+/// bounded.
 fn announce_slopes(Version { model, training, .. }: &Version) {
     for slope in model.slopes.iter().filter(|it| it.is_bounded) {
         let spec = &model.scale.columns()[slope.column];
@@ -258,7 +260,7 @@ fn overlap(evidence: &Evidence) -> Option<Report> {
     })
 }
 
-/// What the score was measured on, unless the options asked for that.
+/// A notice of what the score was measured on, unless the options asked for that basis.
 fn cause(version: &Version, evidence: &Evidence) -> Option<Report> {
     let options = &version.training.options;
     // With one `as_of` for all rows there are no later ones.

@@ -50,7 +50,7 @@ arguments! {
     }
 }
 
-/// Whole numbers with more values are only quantities.
+/// Whole numbers with more distinct values than this are measured only as quantities.
 const MOST_NUMBERED_CLASSES: usize = 1000;
 /// Fewer scores are sorted too quickly to need a thread that a cancel can stop.
 const BRIEF_SORT: usize = 1 << 18;
@@ -60,13 +60,14 @@ struct State {
     types: Types,
 }
 
-/// What the last step needs to know of the arguments, which it is not given.
+/// What the final function needs to know about the arguments, which it is not given.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 struct Types {
     actual: u32,
     collation: u32,
     are_numbers: bool,
-    /// Whether either is a boolean or a number, whose text may be spelled otherwise.
+    /// Whether either argument is a boolean or a number. A truth value may then be spelled as
+    /// `true` or as `1`.
     has_truths: bool,
 }
 

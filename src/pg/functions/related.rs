@@ -105,7 +105,8 @@ pub(super) struct Stage<'a> {
 }
 
 impl<'a> Stage<'a> {
-    /// Has the keys read last. Neither the entity nor `as_of` is a feature, unless the user asks for it.
+    /// Finds and checks the source's keys, which are read after its features. Neither the entity
+    /// nor `as_of` is a feature, unless the user asks for it.
     pub fn new(derivation: &'a Derivation, source: &Relation) -> Result<Self> {
         let fields = source.fields();
         let keys = KeyFields::find(derivation, &fields)?;

@@ -11,9 +11,9 @@ use crate::scale::ScaleRequest;
 use crate::table::{CatalogName, ColumnSpec, Reading};
 use crate::task::TaskKind;
 
-/// The source and the validation relation of a version. Its features are its columns, and those
-/// that it took for identifiers if they no longer look like any.
-/// Its derived columns stay. A refit reads the columns exactly as the version does.
+/// The source and the validation relation of a version. The features are the version's columns, and
+/// the columns that it took for identifiers if they no longer look like identifiers. The derived
+/// columns stay. A refit reads the columns exactly as the version does.
 pub(super) fn remembered(
     version: &Version,
     model: &str,

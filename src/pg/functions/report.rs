@@ -29,7 +29,7 @@ fn vkf_report(call: &Call, args: ModelVersion) -> Result<String> {
         let memory = job.control.reserve(bytes)?;
         let Ok(version) = table.load(entry.number) else { continue };
         history.push(HistoryEntry::new(entry.number, entry.active, &version));
-        // A rejected version was never in use, so it is compared with only for want of another.
+        // A rejected version was never in use, so it is compared with only if there is no other.
         let is_better = version.training.status != Status::Rejected
             || before.iter().all(|it| it.1.training.status == Status::Rejected);
         if entry.number < subject.number && is_better {

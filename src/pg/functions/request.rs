@@ -28,7 +28,7 @@ pub(super) struct Request {
     pub choice: ColumnChoice,
     pub scales: Option<serde_json::Value>,
     pub given: Given,
-    /// For related tables. In a retraining it has its columns.
+    /// For related tables. In a retraining, the derivation already has its columns.
     pub derivation: Option<Derivation>,
 }
 
@@ -36,11 +36,11 @@ pub(super) struct Request {
 #[derive(Default)]
 pub(super) struct Given {
     pub task: Option<TaskKind>,
-    /// They keep their spellings.
+    /// The former classes, which keep their spellings.
     pub classes: Vec<String>,
     /// The decimals of each column of `money`, the target among them.
     pub money: HashMap<String, u8>,
-    /// For a refit: the features, which are read exactly so.
+    /// For a refit: the features, which are read exactly as these specs say.
     pub columns: Vec<ColumnSpec>,
 }
 
@@ -57,7 +57,7 @@ impl Request {
         Ok(Self { relation, choice, scales, given: Given::default(), derivation: None })
     }
 
-    /// Those of the target, if it is of `money`.
+    /// The decimals of the target, if its type is `money`.
     pub fn money_decimals(&self) -> Option<u8> {
         let is_target = |it: &Field| Some(&it.name) == self.choice.target.as_ref();
         let target = self.relation.fields().into_iter().find(is_target)?;
@@ -180,7 +180,8 @@ pub(super) fn settle_context(
     Ok((sample, wishes))
 }
 
-/// Arranges the rows, and says what has been found. The user has heard of the `known` identifiers.
+/// Arranges the rows, and says what has been found. The `known` identifiers were reported before,
+/// and are not repeated.
 pub(super) fn arrange(
     sample: Sample<Settled>,
     wishes: &Wishes,

@@ -89,7 +89,7 @@ impl Policy {
         Ok(Guard { metric, min_score: self.min_score, max_drop: self.max_drop })
     }
 
-    /// Returns the reason to store.
+    /// Fails or warns, as `on_reject` asks. Returns the reason to store with the version.
     fn reject(&self, writer: &ModelWriter, objections: &str) -> Result<String> {
         let model = &writer.table.relation;
         let message = format!("new version of model \"{}\" was rejected", model.name());
@@ -175,7 +175,8 @@ fn retrain(call: &Call, writer: &ModelWriter, policy: &Policy, job: &Job) -> Res
     Ok(train::summary(call, writer, &new, number, activated, job))
 }
 
-/// What the last retraining from the `active` version left behind, if it was held back.
+/// The hold of the last retraining from the `active` version. It is empty unless that retraining
+/// was rejected.
 fn hold_since(table: &ModelTable, entries: &[Entry], active: i32) -> Hold {
     let later = entries.iter().rev().take_while(|entry| entry.number > active);
     let mut retrainings =

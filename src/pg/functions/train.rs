@@ -83,7 +83,8 @@ impl Request {
         job: &Job,
         meanwhile: impl FnOnce() -> Result<()>,
     ) -> Result<Learned> {
-        // Which features it needs is known only after the source has been read.
+        // Only the validation relation's target is checked here. Its features are known only after
+        // the source has been read.
         if let Some(validation) = validation {
             let target =
                 |name| Target { name, is_quantity: false, money_decimals: None, weights: None };
@@ -110,7 +111,8 @@ impl Request {
         };
         let mut version = fit(&mut sample, pipeline, rules, job, meanwhile)?;
         version.training.derivation = derivation;
-        // A retraining keeps all that it was given, which its guard needs to read the active version's rows.
+        // Only a first training drops unused derived columns. A retraining keeps them all, since
+        // its guard needs them to run the active version on the rows.
         if self.derivation.as_ref().is_some_and(|it| it.columns.is_empty()) {
             job.run(|control| version.drop_unused_derived(&mut sample, control))?;
         }

@@ -42,7 +42,8 @@ fn vkf_train_context(call: &Call, args: TrainContext) -> Result<Varlena> {
     train::store_as_asked(call, args.activate, writer, &mut version, &job)
 }
 
-/// It is called for each group of a query, and one without a model must not undo the others.
+/// Called for each group of a query. A group that gives no model returns NULL, since an error would
+/// undo the other groups.
 fn vkf_fit(_: &Call, args: FromContext) -> Result<Option<serde_json::Value>> {
     if args.context.datum().is_none() {
         return Ok(None);
@@ -57,11 +58,12 @@ fn vkf_fit(_: &Call, args: FromContext) -> Result<Option<serde_json::Value>> {
     export(&fit(sample, &wishes, &options, None, &job)?).map(Some)
 }
 
-/// The value, and the aggregates that may have made it, stay in memory during a training.
+/// The bytes of the context value and of the aggregates that may have made it, which stay in memory
+/// during a training.
 fn held_bytes(args: &FromContext) -> Result<usize> {
     let is_of_aggregate = args.context.expression().and_then(Node::cast::<Aggref>).is_some();
     let value = if is_of_aggregate { 0 } else { args.context.required()?.0.len() };
-    // They claim room for their rows and for their values, and hold one or the other.
+    // Aggregates claim room for both their rows and their values, but hold only one of the two.
     Ok(settings::claimed_by_aggregates() / 2 + value)
 }
 

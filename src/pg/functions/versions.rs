@@ -31,7 +31,7 @@ fn vkf_versions(call: &Call, args: Versions) -> Result<Rows> {
     let (oid, mut rows) = (args.model.required()?, Rows::new(call));
     let active_only = args.active_only.get()?.unwrap_or(false);
     let table = match ModelTable::open(call, oid) {
-        // It was dropped after `vkf_models` listed it.
+        // The model was dropped after `vkf_models` listed it.
         Err(error) if error.code() == ERRCODE_UNDEFINED_TABLE => return Ok(rows),
         table => table?,
     };

@@ -70,7 +70,8 @@ pub fn describe(relations: &[&Relation]) -> Result<(Schema, Vec<Index>)> {
 /// A table, the letter of a foreign, primary or unique key or of another index, its columns, and what they point at.
 type Entry = (u32, char, Vec<String>, u32, Vec<String>);
 
-/// In the order of their columns. A key to a partitioned table has a copy for each partition, which is left out.
+/// The tables' keys and indexes, in the order of their columns. A key to a partitioned table has a
+/// copy for each partition, which is left out.
 fn keys_and_indexes(tables: &[SchemaTable]) -> Result<Vec<Entry>> {
     let ids = Vec::from_iter(tables.iter().map(|it| it.id.to_string())).join(",");
     let names = |table: &str, numbers: &str| {

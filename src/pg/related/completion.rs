@@ -104,7 +104,8 @@ impl Completion {
         self.deriver.iter_mut().for_each(Deriver::forget);
     }
 
-    /// Only a stored model `may_read`. With `missing => 'null'`, a row without a key stays as it is.
+    /// Only a stored model may read related tables (`may_read`). With `missing => 'null'`, a row
+    /// without a key stays as it is.
     #[inline(never)]
     pub fn complete<'a>(
         &'a mut self,
@@ -163,7 +164,8 @@ impl Completion {
         };
         match (may_read, derivation.source_columns().into_iter().find(|it| !has(it)), missing) {
             (true, None, _) => Ok(true),
-            // A history without a moment would pass for one that is empty.
+            // A missing `as_of` is always an error: a history without a moment would look like an
+            // empty one.
             (true, Some(key), _) if !derivation.key_columns().contains(&key) => Err(lacks_key(key)),
             (_, _, Missing::Null) => Ok(false),
             (true, Some(key), _) => Err(lacks_key(key)),

@@ -22,15 +22,15 @@ use crate::related::{
 use crate::runtime::{Control, Reservation};
 use crate::table::{Cell, Column, Ordered, Scalar, key_float};
 
-/// Reading by key goes on for this long for each unit of a scan's planned cost, or for each planned row. That is
-/// about a fifth of what the scan takes.
+/// The seconds for which reading by key goes on, for each unit of a scan's planned cost or for each
+/// planned row. This comes to about a fifth of what the scan takes.
 const PATIENCE_PER_COST: f64 = 1.5e-6;
 const PATIENCE_PER_ROW: f64 = 4e-8;
 /// A plan for one key that costs more than this share of a scan has no index to use.
 const INDEXED_SHARE: f64 = 0.125;
-/// That does little harm if an entity has this share of all events anyway.
+/// A plan without an index does little harm if one entity has this share of all events anyway.
 const LARGE_SHARE: f64 = 0.02;
-/// The running totals of an entity with so many events are kept for its later rows.
+/// The running totals of an entity with at least this many events are kept for its later rows.
 const MANY_EVENTS: usize = 1024;
 /// Handing fewer events to the threads would take longer than sorting them.
 const FEW_EVENTS: usize = 20_000;
@@ -57,7 +57,8 @@ struct PathDeriver {
 struct State {
     held: Option<Held>,
     spent: Duration,
-    /// How long reading by key may take, and whether it can go on for ever.
+    /// How long reading by key may take before a scan, and whether it may go on for ever if the
+    /// scan does not fit the memory.
     plan: Option<(Duration, bool)>,
 }
 
@@ -65,7 +66,8 @@ struct State {
 struct Held {
     keys: KeyIndex,
     events: Events,
-    /// The times in which it has all events of its one entity. `None` if it has all events of all.
+    /// The times for which all events of a single entity are held. `None` if all events of all
+    /// entities are held.
     span: Option<Range<i64>>,
     current: Prepared,
     large: HashMap<u32, Prepared>,
@@ -143,7 +145,7 @@ impl Deriver {
         .hint(format!("Cast it to {wanted}.")))
     }
 
-    /// Drops all that it has read, which the next statement may not see.
+    /// Drops all events that have been read, which the next statement may not see.
     pub fn forget(&mut self) {
         self.paths.iter_mut().for_each(|it| it.state = State::default());
         self.control = None;
@@ -174,7 +176,7 @@ impl Deriver {
         Derived::cell(scalar, values[place], labels)
     }
 
-    /// The same as a value of SQL or of JSON, unless it is NULL.
+    /// The last row's value in a derived column, as a value of SQL or of JSON. `None` for NULL.
     pub fn value<T: From<i64> + From<f64> + From<bool>>(
         &self,
         column: usize,
@@ -248,7 +250,7 @@ impl PathDeriver {
         Ok(())
     }
 
-    /// Events among which are those of this key.
+    /// Reads events that include those of `key`: by the key, or by a scan of all.
     fn fetch(&mut self, key: &[u8], span: Range<i64>, control: &Control) -> Result<Held> {
         if !self.state.spent.is_zero() {
             let (patience, can_go_on) = *self.state.plan.get_or_insert_with(|| {
@@ -271,7 +273,8 @@ impl PathDeriver {
                 }
             }
         }
-        // The next row may be of the same entity at another moment. But where memory is short, a window may be much less.
+        // The next row may be of the same entity at another moment, so all its times are read. But
+        // where memory is short, only the window is read, which may be much smaller.
         let is_short =
             self.reach.is_some() && self.state.plan.is_some_and(|it| it.0 == Duration::MAX);
         let (started, span) =

@@ -1,4 +1,5 @@
-//! The source's keys and `as_of`. A key is held as its one spelling, so equal keys have equal text.
+//! The source's keys and `as_of`. A key is held as its canonical spelling, so equal keys have equal
+//! text.
 
 use std::io::Write;
 
@@ -35,7 +36,8 @@ pub fn parameter_type(field: &Field) -> Oid {
     key_type(field).filter(|_| base != pg_sys::BPCHAROID).unwrap_or(base)
 }
 
-/// That of a column which holds a part of a key as labels. No column of a table has its name.
+/// The spec of a column that holds a part of a key as labels. Its name starts with NUL, so no
+/// column of a table has the same.
 fn key_spec(field: &Field) -> ColumnSpec {
     ColumnSpec {
         name: format!("\0{}", field.name),
@@ -82,10 +84,10 @@ pub struct KeyFields {
     pub as_of: Option<(Field, AsOf)>,
 }
 
-/// What those fields hold in the rows of a table.
+/// What the [`KeyFields`] hold in the rows of a table.
 pub struct SourceKeys {
     columns: Vec<(String, Column)>,
-    /// 0 for each row if there is no `as_of`.
+    /// Each row's `as_of` in microseconds, or 0 if there is no `as_of`.
     pub as_of: Vec<i64>,
 }
 
@@ -125,7 +127,7 @@ impl KeyFields {
         Ok(Self { keys, as_of: derivation.as_of.as_ref().map(as_of).transpose()? })
     }
 
-    /// As they are read beside a source's features.
+    /// The fields, with the specs by which they are read beside a source's features.
     pub fn with_specs(&self) -> impl Iterator<Item = (Field, ColumnSpec)> {
         let moment = |(field, _): &(Field, AsOf)| {
             (field.clone(), ColumnSpec { name: "\0".into(), ..SqlType::spec(field) })
@@ -133,7 +135,7 @@ impl KeyFields {
         self.keys.iter().map(|it| (it.clone(), key_spec(it))).chain(self.as_of.iter().map(moment))
     }
 
-    /// Takes them out of a table that was read so.
+    /// Takes the key columns out of a table that was read with [`Self::with_specs`].
     pub fn take(&self, table: &mut Table) -> Result<SourceKeys> {
         let mut take = |spec: &ColumnSpec| {
             let place = table.columns.iter().rposition(|it| it.spec.name == spec.name);

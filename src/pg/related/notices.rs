@@ -58,7 +58,8 @@ pub fn announce_later_values(later: &[Later]) {
     }
 }
 
-/// The indexes behind a view are not known.
+/// Names the indexes that the paths lack. Views are skipped, since the indexes behind them are not
+/// known.
 pub fn announce_missing_indexes(derivation: &Derivation, related: &[Relation], indexes: &[Index]) {
     let can_have_one = |step: &Step| {
         related.iter().any(|it| {

@@ -20,7 +20,8 @@ use crate::related::{
 use crate::render::{joins, step_column};
 use crate::table::Ordered;
 
-/// No operator on the caller's search path may run with the rights of a model's owner.
+/// Equality with its schema, since no operator on the caller's search path may run with the rights
+/// of a model's owner.
 const EQUALS: &str = "OPERATOR(pg_catalog.=)";
 pub const ALL_TIMES: Range<i64> = i64::MIN..i64::MAX;
 
@@ -148,8 +149,9 @@ impl PathReader {
         Ok(Self { all, types, key_fields, by_key: Default::default(), decoder })
     }
 
-    /// With so many `bounds` on each time. A bound that excludes nothing would draw the planner to an index on the
-    /// time. Citus cannot run a plan that was made without the key.
+    /// The query of one entity's events, with `bounds` bounds on each time: 0, 1 or 2. A bound that
+    /// excludes nothing would draw the planner to an index on the time. Citus cannot run a plan
+    /// that was made without the key.
     fn by_key(&self, bounds: usize) -> &KeptQuery {
         self.by_key[bounds].get_or_init(|| {
             let equal = self.key_fields.iter().enumerate().map(|(place, field)| {
@@ -180,7 +182,7 @@ impl PathReader {
         })
     }
 
-    /// The planner's, for one entity and for all.
+    /// The planner's estimates for reading one entity, and for reading all.
     pub fn estimates(&self) -> [Estimate; 2] {
         [self.by_key(0).estimate(), spi::estimate(&self.all)]
     }
@@ -264,7 +266,7 @@ impl Decoder {
     }
 }
 
-/// As a cast to `double precision` gives it.
+/// A number as a cast to `double precision` gives it.
 #[inline]
 fn number(native: Native, value: Typed) -> f64 {
     match native {

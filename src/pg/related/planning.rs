@@ -11,7 +11,7 @@ use crate::pg::visibility::for_reading;
 use crate::related::{Derivation, Hints, Path};
 use crate::table::CatalogName;
 
-/// The derivation has no columns yet.
+/// Finds and checks the paths. The derivation has no columns yet.
 pub fn plan(source: &Relation, related: &[Relation], hints: &Hints) -> Result<Derivation> {
     let relations = Vec::from_iter([source].into_iter().chain(related));
     let (schema, indexes) = describe(&relations)?;
@@ -40,7 +40,7 @@ fn pointed_at(path: &Path) -> impl Iterator<Item = (&CatalogName, &[String])> {
     })
 }
 
-/// A join to a key that repeats would count each event several times.
+/// Fails if the key's values repeat, since a join to it would count each event several times.
 fn check_is_key(table: &CatalogName, key: &[String]) -> Result<()> {
     let columns = Vec::from_iter(key.iter().map(|it| quote_identifier(it))).join(", ");
     let text = &format!(
@@ -60,7 +60,8 @@ fn check_is_key(table: &CatalogName, key: &[String]) -> Result<()> {
     ))
 }
 
-/// Times without a zone are read as UTC beside those that have one. In another zone that could show hours of the future.
+/// Refuses a mix of times with and without a zone, unless the session is in UTC. Those without a
+/// zone are read as UTC, which in another zone could show hours of the future.
 fn check_zones(derivation: &Derivation) -> Result<()> {
     let Some(as_of) = derivation.as_of.as_ref().filter(|_| !builtins::is_zone_utc()) else {
         return Ok(());

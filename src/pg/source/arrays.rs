@@ -1,6 +1,7 @@
 //! Arrays of numbers, which only their values show to be vectors or sets.
 //!
-//! A set keeps no positions, so they are read as vectors, and read again if they are none.
+//! A set keeps no positions, so the arrays are read as vectors, and read again if they turn out to
+//! be sets.
 
 use super::Selection;
 use crate::diagnose::{are_vectors, has_only_number_arrays};

@@ -46,7 +46,8 @@ pub fn equal_spellings(labels: &Dictionary, type_oid: Oid, collation: Oid) -> Op
     Some(spellings)
 }
 
-/// For the target of a context, whose type is not known, if its labels are all numbers.
+/// Merges the classes that are equal numbers. This is for the target of a context, whose type is
+/// not known, if its labels are all numbers.
 pub fn merge_equal_numbers(target: &mut Column) {
     let spellings = Spellings::new(Equality::Number, &[]).learning(&target.cells);
     target.respell(|class| (class != b"NaN").then(|| spellings.of_learned(class)));

@@ -21,7 +21,7 @@ pub struct ColumnChoice {
     pub features: Option<Vec<String>>,
     /// The columns of `linear` and `exposure`, which are read whether `features` lists them or not.
     pub terms: Vec<String>,
-    /// Those of `features` that are used only if they do not look like identifiers.
+    /// The columns of `features` that are used only if they do not look like identifiers.
     pub on_probation: Vec<String>,
     /// Whether the calendar or the trend of `order_by` is wanted although `features` does not list it.
     pub has_calendar_of_time: bool,
@@ -36,7 +36,7 @@ pub struct Selection {
     pub target: Option<Field>,
     /// Whether the target is known to be a quantity before it is read.
     pub is_quantity: bool,
-    /// Those with which a target of `money` is read, unless they are the session's.
+    /// The decimals with which a target of `money` is read. `None` for the session's.
     pub money_decimals: Option<u8>,
     pub key: Option<Field>,
     pub weights: Option<Field>,
@@ -110,7 +110,7 @@ impl ColumnChoice {
             && self.roles().all(|(_, name)| name != column)
     }
 
-    /// What a model may learn from the column of `order_by`, if it has a scale for that.
+    /// What a model may learn from the column of `order_by`, if the column's scale allows it.
     pub fn time_use(&self, column: &String) -> TimeUse {
         let is_free =
             self.roles().all(|(_, name)| name != column) && !self.exclude.contains(column);
@@ -239,7 +239,7 @@ impl Selection {
     }
 
     /// Reads the columns of `group_by` and `order_by` as if they were features, for
-    /// `Sample::arrange`. It tells what the model may learn from the latter.
+    /// `Sample::arrange`. Returns what the model may learn from the column of `order_by`.
     pub fn add_roles(&mut self, choice: &ColumnChoice, fields: &[Field]) -> Result<TimeUse> {
         let mut time_use = TimeUse::Nothing;
         for field in fields {

@@ -17,7 +17,7 @@ pub struct Supplement {
 struct Lack {
     deriver: Deriver,
     keys: KeyFields,
-    /// Each with its place among the derived columns.
+    /// The specs of the lacking columns, each with its place among the derived columns.
     specs: Vec<(usize, ColumnSpec)>,
 }
 
@@ -48,12 +48,13 @@ impl Supplement {
         self.lack.is_some()
     }
 
-    /// Has the keys read too.
+    /// Adds the keys to the fields that `selection` reads.
     pub fn extend(&self, selection: &mut Selection) {
         selection.features.extend(self.lack.iter().flat_map(|it| it.keys.with_specs()));
     }
 
-    /// Takes the keys out of such rows, and returns the columns that follow from them.
+    /// Takes the keys out of rows that were read with [`Self::extend`], and returns the columns
+    /// that are derived from them.
     pub fn derive(&mut self, rows: &mut Table, job: &Job) -> Result<Table> {
         let mut derived = Table { rows: rows.rows, ..Table::default() };
         let Some(Lack { deriver, keys, specs }) = &mut self.lack else {
@@ -66,7 +67,7 @@ impl Supplement {
         Ok(derived)
     }
 
-    /// Leaves such rows with just the columns of these specs, in their order.
+    /// Replaces the keys in `rows` with the derived columns, and orders the columns as `specs` are.
     pub fn complete(&mut self, rows: &mut Table, specs: &[ColumnSpec], job: &Job) -> Result<()> {
         if self.is_needed() {
             let derived = self.derive(rows, job)?;

@@ -15,7 +15,7 @@ use crate::task::{Options, TaskKind};
 
 #[derive(Serialize, Deserialize)]
 pub struct Orders {
-    /// As a header spells them.
+    /// The features' specs, as JSON in the format of a header.
     features: String,
     target: String,
     weights: Option<String>,
@@ -27,7 +27,7 @@ pub struct Orders {
 }
 
 impl Orders {
-    /// For rows as `sample` takes them, of which only `features` are read.
+    /// The orders to read rows as `sample` takes them, but only these `features`.
     pub fn new(
         sample: &Sample<Collecting>,
         selection: &Selection,

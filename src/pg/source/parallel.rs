@@ -18,16 +18,17 @@ use crate::table::ParcelWriter;
 
 /// A parcel should fit half of the 64 kB that a worker can send without waiting for its leader.
 const PARCEL_BYTES: usize = 32 << 10;
-/// Each column of a parcel has a cost of its own, so wide rows make larger ones.
+/// The fewest rows of a parcel, as far as memory allows. Each column of a parcel has a fixed cost,
+/// so wide rows need larger parcels.
 const PARCEL_ROWS: usize = 32;
-/// There is a worker for each such part of the budget, at most: a process has a size of its own.
+/// The budget that each worker needs, since a process takes memory of its own.
 const BUDGET_PER_WORKER: usize = 24 << 20;
 
 pub struct RowPacker {
     readers: RowReaders,
     rows: Sample<Collecting>,
     parcel: ParcelWriter,
-    /// The bytes of the rows, roughly, and those at which the leader next gets its turn.
+    /// Roughly the bytes of the rows. When they reach `pause`, the leader gets its turn.
     bytes: usize,
     pause: usize,
     most_bytes: usize,

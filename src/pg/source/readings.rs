@@ -34,7 +34,8 @@ pub struct Readings<'a> {
 }
 
 impl Readings<'_> {
-    /// Gives the columns that `selection` has read their readings. The first `settled` have theirs.
+    /// Gives the columns that `selection` has read their readings. The first `settled` columns
+    /// already have theirs.
     pub fn settle(
         &self,
         selection: &Selection,
@@ -66,7 +67,8 @@ impl Readings<'_> {
             }
             sample.findings.extend(is_guess.then(|| Finding::ReadByValues(given.name.clone())));
             sample.findings.extend(doubt.map(|doubt| Finding::Doubt(given.name.clone(), doubt)));
-            // The other methods cannot tell the parts that help, and would use them all.
+            // Only `weighted` gets calendar parts. The other methods cannot tell which parts help,
+            // and would use them all.
             if self.options.method == Method::Weighted
                 && self.scales.asked(spec).is_none()
                 && let Some(calendar) = recurring(column)
@@ -128,7 +130,8 @@ impl Readings<'_> {
         Ok((self.by_equality(field, column)?.map_or(Ok(None), |spec| self.as_asked(spec))?, doubt))
     }
 
-    /// A column that is read although it is no feature, as that of `order_by` is, keeps its scale.
+    /// The spec with the scale that the user asked for. A column that is read although it is no
+    /// feature, such as the column of `order_by`, keeps its scale.
     fn as_asked(&self, spec: ColumnSpec) -> Result<Option<ColumnSpec>> {
         let role = self.scales.role(spec.clone(), &mut Parser::default())?;
         let mut spec = if let Role::Feature(scaled) = role { scaled } else { spec };
@@ -198,7 +201,8 @@ impl Readings<'_> {
     }
 }
 
-/// A column that is read as words, among them those that text search drops although they can tell.
+/// The spec of a column that is read as words. It keeps the telling words, such as "not", that text
+/// search would drop.
 fn as_words(spec: &ColumnSpec, mut reading: Reading) -> Result<ColumnSpec> {
     if let Reading::Words(words) = &mut reading {
         words.kept = dropped_words(&words.configuration, TELLING_WORDS.split(' '), &spec.name)?;

@@ -12,7 +12,7 @@ use crate::pg::job::Job;
 use crate::runtime::Phase;
 use crate::task::Options;
 
-/// The sample is measured whenever it may have grown by this much.
+/// The sample is measured whenever it may have grown by this many bytes.
 const TENDED_BYTES: usize = 32 << 10;
 /// Handing a smaller sample to the threads would take longer than the work.
 const FEW_BYTES: usize = 1 << 20;
@@ -45,7 +45,7 @@ pub fn read_sample(
 pub struct Intake<'j> {
     pub sample: Sample<Collecting>,
     pub job: &'j Job,
-    /// Of the source's rows.
+    /// The planner's estimate of the source's rows.
     estimate: u64,
     /// The most bytes that have come since the sample was tended.
     added: usize,

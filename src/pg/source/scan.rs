@@ -38,7 +38,7 @@ impl RowReaders {
         Ok(Self { columns, target: TargetReader::new(selection)? })
     }
 
-    /// For the values of [`Selection::fields`].
+    /// The row with these `values` of [`Selection::fields`].
     #[inline(always)]
     pub fn row<'a>(&'a mut self, values: Values<'a>) -> ScannedRow<'a> {
         ScannedRow { readers: self, values, priority: None }
@@ -58,7 +58,7 @@ impl RowReaders {
 pub struct ScannedRow<'a> {
     readers: &'a mut RowReaders,
     values: Values<'a>,
-    /// What the server that sampled it gave it.
+    /// The priority that the row got from the server that sampled it.
     priority: Option<u32>,
 }
 

@@ -22,7 +22,7 @@ use crate::runtime::Control;
 use crate::table::Table;
 use crate::task::MAX_CLASSES;
 
-/// They tell how large a row is.
+/// The rows that are read first, to tell how large a row is.
 const PILOT_ROWS: u64 = 250;
 
 sql_functions!(vkf_sample_class, vkf_sample_priority);
@@ -81,7 +81,7 @@ fn call_on(function: &str, orders: &Orders, fields: &[&Field]) -> Result<String>
     Ok(format!("{schema}.{function}(E'\\\\x{hexadecimal}'::pg_catalog.bytea, ROW({columns}))"))
 }
 
-/// It gives up on too many classes.
+/// Counts the source's rows by class. It stops counting classes once there are too many.
 fn count_rows(
     source: &Relation,
     selection: &Selection,
@@ -116,7 +116,7 @@ fn sampling_query(source: &Relation, selection: &Selection, orders: &Orders) -> 
 
 /// What a worker keeps while it reads one shard.
 struct Shard {
-    /// The bytes of the orders, and the shape of the rows, that it was made for.
+    /// The bytes of the orders, and the shape of the rows, that this state was made for.
     made_for: (Vec<u8>, u64),
     readers: RowReaders,
     empty: Table,

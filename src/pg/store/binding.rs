@@ -14,7 +14,7 @@ use crate::pg::related::Completion;
 use crate::pg::score::{LevelReader, Missing};
 use crate::runtime::simd;
 
-/// Enough for the call sites of one statement.
+/// The most bindings that wait beside a model: enough for the call sites of one statement.
 const MOST_IDLE: usize = 4;
 
 pub struct Binding {

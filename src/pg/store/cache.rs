@@ -27,11 +27,11 @@ enum Key {
 
 struct Entry {
     compiled: Rc<Compiled>,
-    /// The last statement that was shown to see this model and to have the right to it, and the
-    /// table's definition before that.
+    /// The last statement that was shown to see this model and to have the right to it.
+    /// `definition` is the number of the table's definition before that check.
     statement: StatementKey,
     definition: u64,
-    /// Of the rows that it was compiled from.
+    /// The digest of the rows that the model was compiled from.
     digest: u64,
     witness: Option<Witness>,
     bytes: usize,
@@ -45,7 +45,7 @@ struct Cache {
 }
 
 thread_local! {
-    // It is never dropped, since the server's memory is gone by the time a thread ends.
+    // The cache is never dropped, since the server's memory is gone by the time a thread ends.
     static CACHE: RefCell<ManuallyDrop<Cache>> = RefCell::default();
 }
 
@@ -88,7 +88,7 @@ pub fn stored_model(
     if let Some(entry) = cached.take_if(|entry| entry.statement == StatementKey::current()) {
         return Ok(put(key, entry));
     }
-    // Taking a lock does the same, but the transaction may hold it already.
+    // Taking a lock accepts invalidations too, but not if the transaction holds the lock already.
     server::AcceptInvalidationMessages();
     let (relation, statement) = (Relation::open(oid)?, StatementKey::current());
     // Inside a statement that writes the table, one snapshot sees more edits from row to row.
@@ -103,7 +103,7 @@ pub fn stored_model(
         entry.statement = statement;
         return Ok(put(key, cached.expect("it has just been checked")));
     }
-    // Open twice, it would pass for one that is being written.
+    // If the table were open twice, it would look as if it were being written.
     drop(relation);
     let table = ModelTable::open(call, oid)?;
     let number = table.find(number)?.number;
@@ -117,7 +117,7 @@ pub fn stored_model(
     Ok(put(key, Box::new(Entry { compiled, statement, definition, digest, witness, bytes: 0 })))
 }
 
-/// `export` is that of `model`.
+/// `export` is the digest of `model`.
 pub fn exported_model(export: Export, model: Jsonb, need: Need) -> Result<Rc<Compiled>> {
     let key = Key::Exported(export);
     if let Some(entry) = take(key, need) {

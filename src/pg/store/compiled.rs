@@ -18,23 +18,23 @@ use crate::runtime::Reservation;
 /// Handing a small model to the threads would take longer than compiling it.
 const SMALL_BYTES: usize = 1 << 20;
 
-/// So much memory is filled too quickly to need cancelling.
+/// Filling fewer bytes than this is too quick to need cancelling.
 const BRIEF_BYTES: usize = 32 << 20;
 
 /// What a caller needs of a model.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Need {
-    /// The model then has no hypotheses, which are most of its size.
+    /// Only scores. The compiled model then keeps no hypotheses, which are most of its size.
     Scores,
     Hypotheses,
 }
 
-/// The hypotheses and then the priors, by their indexes.
+/// The rows of `vkf_explain` for the hypotheses and then the priors, by their indexes.
 pub struct Parts {
     pub rows: KeptRows,
-    /// The strongest first.
+    /// The parts' indexes, the strongest first.
     pub ranked: Vec<usize>,
-    /// Each one's place there.
+    /// Each part's place in `ranked`.
     pub ranks: Vec<usize>,
 }
 
@@ -112,7 +112,7 @@ impl Compiled {
         need <= self.need
     }
 
-    /// Roughly its memory, with what has been worked out so far.
+    /// Roughly the memory that the compiled model holds, with what has been worked out so far.
     pub fn bytes(&self) -> usize {
         self.bytes.get()
     }
@@ -121,7 +121,7 @@ impl Compiled {
         &self.version.model
     }
 
-    /// A job whose budget this already has its share of.
+    /// A new job, and a reservation of this model's memory in the job's budget.
     pub fn job(&self) -> Result<(Job, Reservation)> {
         let job = Job::start();
         let held = job.control.reserve(self.bytes())?;
@@ -143,7 +143,8 @@ impl Compiled {
         Ok(self.rules.get().map_or(&[], Vec::as_slice))
     }
 
-    /// With `is_exact`, they also spell out the values that training never met.
+    /// Each hypothesis's premise as SQL. With `is_exact`, the rules also spell out the values that
+    /// training never met.
     pub fn write_rules(&self, is_exact: bool) -> Result<Vec<String>> {
         let (writer, (job, mut memory)) = (self.rule_writer(), self.job()?);
         let mut rules = Vec::new();

@@ -16,17 +16,17 @@ pub struct Directory {
     pub versions: BTreeMap<i32, VersionRows>,
 }
 
-/// In the table's order.
+/// The rows of one version, in the table's order.
 #[derive(Default, PartialEq)]
 pub struct VersionRows {
-    /// Exactly one, unless the table is damaged.
+    /// The header rows: exactly one, unless the table is damaged.
     pub headers: Vec<RowIdentity>,
     pub hypotheses: Vec<RowIdentity>,
     pub active: bool,
 }
 
 impl VersionRows {
-    /// Equal digests mean the very same rows. `file` is the table's.
+    /// Equal digests mean the very same rows. `file` is the table's `relfilenode`.
     pub fn digest(&self, file: Oid) -> u64 {
         let mut hasher = Xxh3Default::new();
         (file, &self.headers, &self.hypotheses).hash(&mut hasher);

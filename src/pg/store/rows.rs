@@ -40,7 +40,7 @@ impl ModelRow<'_> {
         self.1.get(self.0.positions[column as usize])
     }
 
-    /// In the database's encoding.
+    /// A `text` column, in the database's encoding.
     #[inline(always)]
     pub fn text(&self, column: Column) -> Option<&[u8]> {
         self.1.bytes(self.0.positions[column as usize], pg_sys::TEXTOID)

@@ -21,19 +21,21 @@ use crate::pg::visibility::edits;
 use crate::runtime::Phase;
 use crate::stored::RETIRED_KEY;
 
-/// It lets one writer in at a time, and blocks no reader.
+/// The lock that lets one writer in at a time, and blocks no reader.
 const WRITER_LOCK: u32 = pg_sys::ShareUpdateExclusiveLock;
-/// The memory of a larger batch would go back to the system after each.
+/// The bytes of hypotheses that one statement inserts. The memory of a larger batch would go back
+/// to the system after each batch.
 const BATCH_BYTES: usize = 1 << 15;
 
-/// The server's own method takes longer for a header than all else that a small model stores.
+/// The server's default compression takes longer for a header than storing all the rest of a small
+/// model.
 const FAST_COMPRESSION: (&CStr, &CStr) = (c"default_toast_compression", c"lz4");
 
 const ACTION: &CStr = c"a change of a model";
 
 /// The right to write a model, held until the transaction ends.
 pub struct ModelWriter {
-    /// As it was when the lock was granted.
+    /// The table as it was when the lock was granted.
     pub table: ModelTable,
     row_type: Oid,
 }
@@ -49,7 +51,7 @@ pub enum Destination {
 }
 
 impl Destination {
-    /// Of the model with this possibly qualified name.
+    /// The destination for the model with this possibly qualified name.
     pub fn new(call: &Call, name: &str) -> Result<Self> {
         rights::forbid_in_read_only_transaction(ACTION);
         let name = TableName::parse(name);
@@ -119,7 +121,7 @@ impl ModelWriter {
         Ok(())
     }
 
-    /// That of the version which is stored next.
+    /// The number of the version that is stored next.
     pub fn next_number(&self) -> Result<i32> {
         self.table.last_number()?.checked_add(1).ok_or_else(|| {
             Report::new(ERRCODE_PROGRAM_LIMIT_EXCEEDED, "model has no version numbers left")
@@ -191,7 +193,8 @@ impl ModelWriter {
         })
     }
 
-    /// The version that was active keeps the time at which it left production.
+    /// Activates a version. The version that was active records the time at which it left
+    /// production.
     pub fn set_active(&self, number: i32) {
         let change = format!(
             "SET active = (version = $1), header = CASE WHEN active THEN header || \
@@ -226,7 +229,8 @@ impl ModelWriter {
     }
 }
 
-/// Giving back the pages of deleted versions would make vacuum lock readers out.
+/// Creates a model's table. Vacuum must not truncate it, since giving back the pages of deleted
+/// versions would lock readers out.
 fn create_table(call: &Call, schema: Oid, name: &str) -> Oid {
     let table = format!("{}.{}", quoted_schema(schema), quote_identifier(name));
     let row_type = call.qualify("vkf_hypothesis");

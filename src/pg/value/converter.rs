@@ -14,7 +14,8 @@ use crate::table::{Cell, ColumnSpec, Oddities, Reading, Scaling, Texts, WORDS_CH
 
 pub struct Converter {
     spec: ColumnSpec,
-    /// These two are looked up for the first value, so that an unused column needs neither.
+    /// `words` and `spellings` are looked up for the first value, so that an unused column needs
+    /// neither.
     words: Option<WordReader>,
     spellings: Option<Spellings>,
     items: Texts,
@@ -23,7 +24,7 @@ pub struct Converter {
 }
 
 impl Converter {
-    /// `None` for a column whose cells are its values' own.
+    /// `None` for a column whose cells need no conversion.
     pub fn new(spec: &ColumnSpec) -> Option<Self> {
         let is_plain = matches!(
             spec.reading,
@@ -39,7 +40,7 @@ impl Converter {
         })
     }
 
-    /// It allocates in the current memory context.
+    /// Allocates in the current memory context.
     pub fn convert<'a>(&'a mut self, cell: Cell<'a>) -> Result<Cell<'a>> {
         self.items.clear();
         Ok(match (cell, &self.spec.reading) {
@@ -68,7 +69,8 @@ impl Converter {
         })
     }
 
-    /// `None` so near the ends of time that the server may refuse.
+    /// A moment as the local time of the column's zone. `None` if it is so near the ends of time
+    /// that the server may refuse it.
     fn local_time(&mut self, key: i64) -> Option<i64> {
         /// From 4713-01-01 BC to 294276-12-01, as in a rule.
         const DAYS: [i64; 2] = [-2_451_507, 106_751_952];

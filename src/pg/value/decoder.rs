@@ -19,14 +19,14 @@ use crate::table::{Cell, CellBuffer, ColumnSpec, Kind, Ordered, Reading, Scalar,
 
 pub enum Form {
     Key(Keys),
-    /// With so many decimals.
+    /// `money`, with the decimals that it is read with.
     Money(u8),
     Label(Speller),
     Elements(ArrayType, Speller),
     Vector(Positions),
     Lexemes,
     Bits,
-    /// Each has the name of its column.
+    /// `Json` and `JsonNumbers` have the name of their column.
     Json(String),
     JsonNumbers(String),
     /// Only NULL can be read, which is how a bare `NULL AS age` arrives.

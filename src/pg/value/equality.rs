@@ -16,16 +16,17 @@ use crate::table::{Cells, Dictionary, Kind, Scalar};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Equality {
-    /// Of decimals, whichever number type they came from.
+    /// Equality of decimals, whichever number type they came from.
     Number,
-    /// With so many decimals.
+    /// Equality of amounts of `money`, which have this number of decimals.
     Money(u8),
     /// The operator of a type, under a collation.
     Operator(Operators),
 }
 
 impl Equality {
-    /// That of a field's values. `None` if their spelling decides, or they have no equality.
+    /// The equality of a field's values. `None` if their spelling decides, or they have no
+    /// equality.
     pub fn of(field: &Field) -> Option<Self> {
         let sql_type = SqlType::of(field.type_oid);
         match sql_type.kind(field.collation) {
@@ -45,7 +46,8 @@ impl Equality {
         Self::Operator(Operators::of(pg_sys::TEXTOID, collation).expect("text can be hashed"))
     }
 
-    /// The one spelling of all that equal a label, unless an operator decides.
+    /// The spelling that all labels equal to `label` share. Where an operator decides, it is the
+    /// label itself.
     fn canonical(self, label: &[u8]) -> Vec<u8> {
         let text = String::from_utf8_lossy(label);
         match self {
@@ -57,7 +59,8 @@ impl Equality {
         }
     }
 
-    /// The value that an operator takes. A model's class need not be one of the type.
+    /// A label as the value that the operator takes. `None` if the type has no such value, which
+    /// may be so for a model's class.
     fn value(self, label: &[u8]) -> Option<(Typed<'_>, Operators)> {
         let Self::Operator(operators) = self else { return None };
         let value = match operators.base() {
@@ -82,7 +85,7 @@ impl Equality {
     }
 }
 
-/// As `citext` does it, in the database's collation.
+/// A label in lower case as `citext` makes it, in the database's collation.
 pub fn lowered(label: &[u8]) -> Vec<u8> {
     to_utf8(builtins::lower(label)).into_owned()
 }
@@ -93,13 +96,13 @@ pub struct Spellings {
     learned: Dictionary,
     /// For each learned label, the code of its spelling.
     spelling: Vec<u32>,
-    /// The codes of the spellings.
+    /// The codes of the spellings, by the hash of their value.
     by_hash: HashMap<u32, Vec<u32>>,
     scratch: OwnedContext,
 }
 
 impl Spellings {
-    /// What a label takes beside its text.
+    /// The bytes that a label takes beside its text.
     pub const BYTES_PER_LABEL: usize = 128;
 
     /// The `known` labels keep their spellings, even if some are equal.
@@ -123,7 +126,8 @@ impl Spellings {
         self
     }
 
-    /// Unless it `may_join` an equal label, the label is its own spelling.
+    /// Learns a label. It takes the spelling of an equal label if `may_join`, and is otherwise its
+    /// own spelling.
     pub fn learn(&mut self, label: &[u8], may_join: bool) {
         checkpoint();
         if self.learned.find(label).is_none() {
@@ -145,7 +149,7 @@ impl Spellings {
         })
     }
 
-    /// The spelling of a label that it has learned.
+    /// The spelling of a label that has been learned.
     pub fn of_learned(&self, label: &[u8]) -> &[u8] {
         let code = self.learned.find(label).expect("the label was learned");
         self.learned.get(self.spelling[code as usize])
@@ -158,7 +162,7 @@ impl Spellings {
         Some(self.learned.get(code))
     }
 
-    /// One for each value, in the order of learning.
+    /// The spelling of each distinct value, in the order of learning.
     pub fn labels(&self) -> Vec<String> {
         let own = (0..).zip(&self.spelling).filter(|&(code, &spelling)| code == spelling);
         own.map(|(code, _)| self.learned.text(code)).collect()

@@ -14,9 +14,10 @@ use crate::table::{CatalogName, Cell, ColumnSpec, Kind, Ordered, Reading, Scalar
 /// Reads text with the server's input functions.
 #[derive(Default)]
 pub struct Parser {
-    /// For the kind and type of the column that was last asked about.
+    /// A reader for the kind and type of the column that was last asked about.
     reader: Option<((Kind, SqlType), Reader, OwnedContext)>,
-    /// For the last column whose equal labels have one spelling.
+    /// A converter for the last column whose equal labels have one spelling, with that column's
+    /// name.
     converter: Option<(String, Option<Converter>)>,
 }
 

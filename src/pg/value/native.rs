@@ -18,7 +18,7 @@ pub enum Native {
     Double,
     Numeric,
     Date,
-    /// Microseconds.
+    /// A time or a timestamp, in microseconds.
     Clock(Ordered),
     Interval,
     Boolean,

@@ -13,7 +13,8 @@ use crate::table::{ColumnSpec, MAX_POSITIONS, NAN_KEY, Oddities, Ordered, float_
 pub struct Keys {
     pub native: Native,
     pub column: Ordered,
-    /// Whether a value counts as what it prints as, where SQL's comparison may say otherwise.
+    /// Whether a value counts as the number that it prints as, even where SQL's comparison across
+    /// types would differ.
     pub is_by_value: bool,
 }
 
@@ -54,13 +55,14 @@ impl Keys {
 
 /// Reads the elements of a vector from its first on, whatever their subscripts, as JSON lists them.
 pub struct Positions {
-    /// To `real[]`, for a type that is no array.
+    /// The cast to `real[]`, for a type that is no array.
     cast: Option<Conversion>,
     array: ArrayType,
     keys: Keys,
-    /// A context's column. Its rules speak of plain subscripts, which must then start at 1.
+    /// The column's name, if it belongs to a context. A context's rules use plain subscripts, which
+    /// must then start at 1.
     strict_column: Option<String>,
-    /// Whether an array's subscripts started elsewhere.
+    /// Whether an array's subscripts started at another number than 1.
     pub has_met_shifted: bool,
 }
 

@@ -8,7 +8,7 @@ use crate::table::{decimal_floor, decimal_key, float_key};
 /// The key among integers if `as_integer`, and among floats otherwise.
 pub fn key(number: Numeric, as_integer: bool) -> i64 {
     match (number.with_bytes(short_value), as_integer) {
-        // On the baseline processor, `floor` is a call.
+        // The floor, without `floor`, which is a function call on the baseline processor.
         (Some(value), true) => value as i64 - i64::from((value as i64) as f64 > value),
         (Some(value), false) => float_key(value),
         (None, true) => decimal_floor(&number.text()),

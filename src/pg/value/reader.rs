@@ -46,7 +46,8 @@ impl Reader {
         Self::with(Form::Label(Speller::as_text(SqlType::of(actual))), None)
     }
 
-    /// Like [`Self::as_text`], but `money` is a decimal with so many places, whatever the locale.
+    /// Like [`Self::as_text`], but `money` is a decimal with `decimals` places, whatever the
+    /// locale.
     pub fn as_class(actual: Oid, decimals: Option<u8>) -> Self {
         match SqlType::of(actual).base {
             pg_sys::MONEYOID => Self::with(
@@ -57,14 +58,14 @@ impl Reader {
         }
     }
 
-    /// Those of a reader that does nothing but give a `numeric` its key.
+    /// The [`Keys`] of a reader that does nothing but give a `numeric` its key.
     #[inline(always)]
     pub fn numeric_keys(&self) -> Option<Keys> {
         let Form::Key(keys) = self.decoder.form else { return None };
         (keys.native == Native::Numeric && self.converter.is_none()).then_some(keys)
     }
 
-    /// Whether it gives labels that depend on nothing but a datum's bits.
+    /// Whether the reader gives labels that depend on nothing but a datum's bits.
     pub fn spells_bits(&self) -> bool {
         self.converter.is_none()
             && matches!(&self.decoder.form, Form::Label(it) if it.spells_bits())
@@ -74,8 +75,8 @@ impl Reader {
         matches!(self.decoder.form, Form::Mismatch(_))
     }
 
-    /// Whether it has read a value that a listed rule would misread, or raise an error on, since
-    /// this was last asked.
+    /// Whether, since the last call, the reader has met a value that a listed rule would misread or
+    /// raise an error on.
     pub fn take_oddity(&mut self) -> bool {
         match (&mut self.decoder.form, &mut self.converter) {
             (Form::Vector(positions), _) => take(&mut positions.has_met_shifted),

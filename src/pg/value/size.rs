@@ -7,7 +7,7 @@ use crate::table::{Cell, Cells, Texts};
 
 /// Every JSON leaf repeats its path, so items can be far larger than their value.
 const MAX_ITEM_BYTES: usize = 64 << 20;
-/// Twice this fits the least `vkf.max_memory`.
+/// A row of up to this size needs no check, since twice the size fits the least `vkf.max_memory`.
 const SMALL_ROW_BYTES: usize = 512 << 10;
 
 /// Call this before each item of an array or a JSON document is added.

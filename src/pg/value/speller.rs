@@ -14,7 +14,7 @@ pub enum Speller {
     Native(Native),
     /// A number, for a column of another number type.
     Number(Native, Ordered),
-    /// With so many decimals.
+    /// `money`, with the decimals that it is read with.
     Money(u8),
     Cast(Box<TextCast>),
 }
@@ -52,7 +52,7 @@ impl Speller {
         Self::Cast(Box::new(TextCast { conversion, known }))
     }
 
-    /// Whether its type is passed by value, and each value keeps its label while the catalogs do.
+    /// Whether the type is passed by value, and each value keeps its label while the catalogs do.
     pub fn spells_bits(&self) -> bool {
         match self {
             Self::Native(native) | Self::Number(native, _) => {

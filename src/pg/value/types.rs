@@ -34,7 +34,8 @@ impl SqlType {
         !is_builtin(self.base) && self.category() == pg_sys::TYPTYPE_ENUM
     }
 
-    /// Only a superuser can make such a type, so its name and its casts can be trusted.
+    /// Whether the type is a base type that is not built in. Only a superuser can make one, so its
+    /// name and its casts can be trusted.
     fn is_of_extension(self) -> bool {
         !is_builtin(self.base) && self.category() == pg_sys::TYPTYPE_BASE
     }

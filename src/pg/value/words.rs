@@ -14,7 +14,7 @@ use crate::pg::ffi::encoding::{is_utf8, to_utf8};
 use crate::pg::ffi::{builtins, names};
 use crate::table::{CatalogName, Dictionary, Texts, Words};
 
-/// Past this, all pieces are forgotten, and the common ones soon come back.
+/// Past this many bytes, all pieces are forgotten. The common ones soon come back.
 const MOST_BYTES: usize = 4 << 20;
 
 pub struct WordReader {
@@ -25,7 +25,8 @@ pub struct WordReader {
 
 struct Parser {
     configuration: Oid,
-    /// The words that the configuration drops and the model keeps, and the one that finds them.
+    /// The words that the configuration drops and the model keeps. The configuration `simple` finds
+    /// them.
     kept: Dictionary,
     simple: Oid,
 }
@@ -60,7 +61,7 @@ impl WordReader {
         }
         let mut start = 0_usize;
         for word in text.split(|&byte| byte == b' ') {
-            // With its spaces, since the parser treats the ends of a text differently.
+            // A piece includes its spaces, since the parser treats the ends of a text differently.
             let piece = &text[start.saturating_sub(1)..text.len().min(start + word.len() + 1)];
             known.read(&self.parser, piece, words);
             start += word.len() + 1;
@@ -72,7 +73,7 @@ impl Pieces {
     fn read(&mut self, parser: &Parser, piece: &[u8], words: &mut Texts) {
         let code = self.pieces.find(piece).unwrap_or_else(|| {
             pgrx::check_for_interrupts!();
-            // An error may have left some behind.
+            // An error may have left the lexemes of an unfinished piece behind.
             self.lexemes.truncate(self.ends.last().copied().unwrap_or(0));
             parser.parse(piece, &mut self.lexemes);
             self.ends.push(self.lexemes.len());
@@ -93,7 +94,7 @@ impl Parser {
     }
 }
 
-/// Those of some words that a configuration drops, and that the database's encoding is sure to have.
+/// The `words` that a configuration drops, as far as the database's encoding is sure to have them.
 pub fn dropped_words<'a>(
     configuration: &CatalogName,
     words: impl Iterator<Item = &'a str>,

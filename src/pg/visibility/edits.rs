@@ -90,8 +90,8 @@ fn vkf_announce_edit(call: &Call, (): ()) -> Result<Datum> {
         }
         rows.map(|row| site.as_mut()?.as_mut()?.of_row(row?))
     };
-    // A changed header announces itself. But one that arrives may double another, or be the second
-    // that is active.
+    // A changed header announces itself. But a header that is new to its version may duplicate
+    // another, or be a second active one.
     let arrived = new.filter(|it| it.is_header && new != old);
     for place in [old, new].into_iter().flatten().filter(|it| !it.is_header).chain(arrived) {
         if is_news((trigger.table(), place.version, command)) || place.is_active {
@@ -146,7 +146,8 @@ pub fn may_be_own(table: &Relation) -> bool {
 }
 
 /// Whether this backend may be between writing a row and announcing it. A statement keeps its table
-/// open for that long, except that a foreign key's action leaves its triggers to the outer one.
+/// open for that long, except that a foreign key's action leaves its triggers to the outer
+/// statement.
 pub fn may_be_under_way(table: &Relation) -> bool {
     (table.is_open_elsewhere() || table.has_constraint_triggers() || server::is_logical_worker())
         && may_be_own(table)

@@ -19,7 +19,8 @@ pub struct Witness {
     block_found_in: Option<[u32; 2]>,
 }
 
-/// A snapshot does not list its own transaction, whose commit therefore need not show in the next.
+/// The commits that a snapshot sees, and the snapshot's own transaction. A snapshot does not list
+/// its own transaction, whose commit therefore need not show in the next snapshot.
 type Sight = (Commits, TransactionId);
 
 fn sight(snapshot: &Snapshot) -> Sight {
@@ -27,7 +28,8 @@ fn sight(snapshot: &Snapshot) -> Sight {
 }
 
 impl Witness {
-    /// For the version that a snapshot sees with this header. `None` if edits may go unannounced.
+    /// The witness of the version that a snapshot sees with this header. `None` if edits may go
+    /// unannounced.
     pub fn new(
         call: &Call,
         table: &Relation,
@@ -66,8 +68,9 @@ impl Witness {
         Ok(holds)
     }
 
-    /// A cursor of this transaction may see an edit and not yet the header that announces it. So a
-    /// header that this transaction has replaced proves nothing.
+    /// Whether the snapshot still sees the header. A header that this transaction has replaced
+    /// proves nothing, since one of its cursors may see an edit and not yet the header that
+    /// announces it.
     fn has_header(&mut self, table: &Relation, snapshot: &Snapshot) -> bool {
         let (header, now) = (
             self.header,

@@ -82,8 +82,9 @@ fn predates_storage(snapshot: &Snapshot, relation: Oid) -> Result<bool> {
     })
 }
 
-/// `CLUSTER` and `VACUUM FULL` keep all that the primary's snapshots see. Only they leave a row in
-/// a new file with its old inserter.
+/// Whether a rewritten table still has the rows that the snapshot sees. `CLUSTER` and `VACUUM FULL`
+/// keep all that the primary's snapshots see, and only they leave a row in a new file with its old
+/// inserter.
 fn survived_rewrite(snapshot: &Snapshot, table: &Relation) -> Result<bool> {
     let is_old = |inserter| !is_own(inserter) && !snapshot.precedes_end_of(inserter);
     Ok(table.is_heap()
