@@ -114,6 +114,13 @@ impl Version {
         Self { model, training, provenance: None, seal, retired_at: None, header_bytes: 0 }
     }
 
+    /// The columns whose values a prediction or its interval needs, and not just their levels.
+    pub fn columns_with_keys(&self) -> Vec<usize> {
+        let earlier = self.training.quality.as_ref().and_then(|it| it.earlier.as_ref());
+        let sloped = self.model.slopes.iter().map(|slope| slope.column);
+        sloped.chain(self.model.exposure).chain(earlier.map(|it| it.column)).collect()
+    }
+
     /// Whether the rest of the engine can rely on a version that came from outside.
     pub fn is_consistent(&self) -> bool {
         let Model { method, classes, positive, quantity, scale, .. } = &self.model;

@@ -6,10 +6,12 @@ use std::ops::Range;
 
 use crate::fca::bits;
 use crate::runtime::{Control, Reservation, Result};
-use crate::scale::{Feature, Passing, Scale, Test};
+use crate::scale::{Batch, Feature, Passing, Scale, Test};
 
 pub const BLOCK_WORDS: usize = 8;
 pub const BLOCK_SLOTS: usize = 64 * BLOCK_WORDS;
+/// So many rows of a batch are intersected side by side, so that none waits for its last AND.
+pub const GROUP_ROWS: usize = 4;
 /// The mask that leaves all standing. It serves every level of the features that nothing tests.
 const UNTESTED: u32 = 0;
 
@@ -140,36 +142,81 @@ impl Masks {
     /// kernel, for `simd::dispatch`.
     #[inline(always)]
     pub fn intersect(&self, levels: &[u32], candidates: &[u64], standing: &mut [u64]) {
+        let masks = || {
+            let features = self.places.iter().zip(levels);
+            features.map(|(&(start, stride), &level)| [start + level * stride])
+        };
         let (candidates, standing) = (candidates.as_chunks().0, standing.as_chunks_mut().0);
         let mut done = 0;
-        while done < standing.len() {
-            done += match standing.len() - done {
-                1 => self.intersect_from::<1>(done, levels, candidates, standing),
-                2 => self.intersect_from::<2>(done, levels, candidates, standing),
-                3 => self.intersect_from::<3>(done, levels, candidates, standing),
-                _ => self.intersect_from::<4>(done, levels, candidates, standing),
+        while done < candidates.len() {
+            done += match candidates.len() - done {
+                1 => self.intersect_from::<1, 1>(done, masks(), candidates, standing),
+                2 => self.intersect_from::<2, 1>(done, masks(), candidates, standing),
+                3 => self.intersect_from::<3, 1>(done, masks(), candidates, standing),
+                _ => self.intersect_from::<4, 1>(done, masks(), candidates, standing),
             };
         }
     }
 
-    /// Does so for `COUNT` blocks from `first` on, and returns that number.
+    /// For each [`GROUP_ROWS`] rows of a batch, lists where the mask of each feature starts. Returns
+    /// the length of a group's list. It is a kernel, for `simd::dispatch`.
     #[inline(always)]
-    fn intersect_from<const COUNT: usize>(
+    pub fn find(&self, batch: &Batch, masks: &mut Vec<[u32; GROUP_ROWS]>) -> usize {
+        let ((levels, height), features) = (batch.columns(), self.places.len());
+        masks.resize(height / GROUP_ROWS * features, [0; GROUP_ROWS]);
+        for (feature, &(start, stride)) in self.places.iter().enumerate() {
+            let groups = levels[feature * height..][..height].as_chunks::<GROUP_ROWS>().0;
+            for (group, &levels) in groups.iter().enumerate() {
+                masks[group * features + feature] = levels.map(|level| start + level * stride);
+            }
+        }
+        features
+    }
+
+    /// Like [`Self::intersect`] for a group of rows, with its list from [`Self::find`]. `standing`
+    /// gets one row's words after another.
+    #[inline(always)]
+    pub fn intersect_group(
+        &self,
+        masks: &[[u32; GROUP_ROWS]],
+        candidates: &[u64],
+        standing: &mut [u64],
+    ) {
+        let (candidates, standing) = (candidates.as_chunks().0, standing.as_chunks_mut().0);
+        for block in 0..candidates.len() {
+            self.intersect_from::<1, GROUP_ROWS>(
+                block,
+                masks.iter().copied(),
+                candidates,
+                standing,
+            );
+        }
+    }
+
+    /// Intersects `COUNT` blocks from `first` on for each of `ROWS` rows, and returns `COUNT`. For
+    /// each feature, `masks` says where each row's mask starts.
+    #[inline(always)]
+    fn intersect_from<const COUNT: usize, const ROWS: usize>(
         &self,
         first: usize,
-        levels: &[u32],
+        masks: impl Iterator<Item = [u32; ROWS]>,
         candidates: &[[u64; BLOCK_WORDS]],
         standing: &mut [[u64; BLOCK_WORDS]],
     ) -> usize {
-        let mut left: [_; COUNT] = std::array::from_fn(|index| candidates[first + index]);
+        let mut left =
+            [std::array::from_fn::<_, COUNT, _>(|index| candidates[first + index]); ROWS];
         let blocks = &self.blocks[first..];
-        for (&(start, stride), &level) in self.places.iter().zip(levels) {
-            let mask = (start + level * stride) as usize;
-            for (left, Block(mask)) in left.iter_mut().zip(&blocks[mask..mask + COUNT]) {
-                bits::intersect(left, mask);
+        for masks in masks {
+            for row in 0..ROWS {
+                let mask = masks[row] as usize;
+                for (left, Block(mask)) in left[row].iter_mut().zip(&blocks[mask..mask + COUNT]) {
+                    bits::intersect(left, mask);
+                }
             }
         }
-        standing[first..first + COUNT].copy_from_slice(&left);
+        for (row, left) in left.iter().enumerate() {
+            standing[row * candidates.len() + first..][..COUNT].copy_from_slice(left);
+        }
         COUNT
     }
 }

@@ -14,7 +14,7 @@ pub use hypotheses::{
     Class, Hypothesis, MAX_TOTAL_WEIGHT, Method, Model, UNITS_PER_WEIGHT, round_weight, to_units,
 };
 pub use monotone::Monotone;
-pub use predictor::{Compiler, Decision, Predictor, Scoring};
+pub use predictor::{BatchScores, Compiler, Decision, Predictor, Scoring};
 pub use quantity::Quantity;
 pub use slope::{KeyPlace, MAX_SLOPES, MOST_EXPOSURE, MOST_UNITS, Slope};
 pub use vote::{Ballot, Undecided};

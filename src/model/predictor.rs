@@ -4,7 +4,7 @@ use std::hint::select_unpredictable;
 
 use super::hypotheses::UNITS_PER_WEIGHT;
 use super::item_index::{ItemIndex, Tally};
-use super::masks::{BLOCK_SLOTS, Masks, Switches};
+use super::masks::{BLOCK_SLOTS, GROUP_ROWS, Masks, Switches};
 use super::weights::ClassWeights;
 use super::{
     Ballot, Hypothesis, KeyPlace, MOST_UNITS, Method, Model, Quantity, Slope, Undecided, to_units,
@@ -12,7 +12,7 @@ use super::{
 use crate::fca::BitSet;
 use crate::objective::Link;
 use crate::runtime::{Control, Reservation, Result, simd};
-use crate::scale::{Leveler, Levels, Scale, Test};
+use crate::scale::{Batch, Leveler, Levels, Scale, Test};
 use crate::table::{CellBuffer, Table};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -65,6 +65,15 @@ pub struct Scoring {
     scores: Vec<i64>,
     tally: Tally,
     buffer: CellBuffer,
+}
+
+/// What the hypotheses add up to in each row of a [`Batch`].
+#[derive(Default)]
+pub struct BatchScores {
+    /// Row after row, each class's score in units, without the slopes.
+    scores: Vec<i64>,
+    masks: Vec<[u32; GROUP_ROWS]>,
+    fired: Vec<u64>,
 }
 
 /// Takes a model's hypotheses one by one, so that they need not be in memory together.
@@ -215,8 +224,52 @@ impl Predictor {
         };
         self.masks.intersect(&levels.of_feature, candidates, fired);
         for (score, weights) in scores.iter_mut().zip(&self.weights) {
-            *score = weights.score(fired);
+            [*score] = weights.scores(fired, 0);
         }
+        self.add_slopes(scoring);
+    }
+
+    /// Whether a decision follows from the scores alone. A vote looks at all the row's levels.
+    pub fn decides_by_scores(&self) -> bool {
+        self.vote.is_none()
+    }
+
+    /// Adds up the hypotheses for the first `rows` of a batch that has all the model's features. It
+    /// is a kernel, for `simd::dispatch`.
+    #[inline(always)]
+    pub fn score_batch(&self, batch: &Batch, rows: usize, result: &mut BatchScores) {
+        let BatchScores { scores, masks, fired } = result;
+        let (candidates, classes) = (&*self.items.needing_none, self.weights.len());
+        let (features, groups) = (self.masks.find(batch, masks), rows.div_ceil(GROUP_ROWS));
+        fired.resize(GROUP_ROWS * candidates.len(), 0);
+        scores.resize(groups * GROUP_ROWS * classes, 0);
+        for group in 0..groups {
+            self.masks.intersect_group(&masks[group * features..][..features], candidates, fired);
+            let scores = &mut scores[group * GROUP_ROWS * classes..];
+            for (class, weights) in self.weights.iter().enumerate() {
+                let sums = weights.scores::<GROUP_ROWS>(fired, candidates.len());
+                for (row, sum) in sums.into_iter().enumerate() {
+                    scores[row * classes + class] = sum;
+                }
+            }
+        }
+    }
+
+    /// Like [`Self::score`] for a row of a scored batch. It does not tell which hypotheses fired.
+    #[inline(always)]
+    pub fn score_from(&self, batch: &BatchScores, row: usize, scoring: &mut Scoring) {
+        let classes = scoring.scores.len();
+        match (&mut scoring.scores[..], &batch.scores[row * classes..][..classes]) {
+            // A copy of any length is a call, which takes longer than these.
+            ([own], [found]) => *own = *found,
+            ([first, second], &[one, other]) => (*first, *second) = (one, other),
+            (own, found) => own.copy_from_slice(found),
+        }
+        self.add_slopes(scoring);
+    }
+
+    #[inline(always)]
+    fn add_slopes(&self, Scoring { levels, scores, .. }: &mut Scoring) {
         for CompiledSlope { slope, place, class, units_per_distance } in &self.slopes {
             let units = units_per_distance * place.distance(slope, levels);
             scores[*class] += units.clamp(-MOST_UNITS, MOST_UNITS).round_ties_even() as i64;
@@ -235,19 +288,22 @@ impl Predictor {
     }
 
     /// Of equal scores the first class wins.
-    #[inline]
+    #[inline(always)]
     pub fn decide(&self, scoring: &Scoring) -> Decision {
         if self.is_weighted {
-            let preferred = scoring
-                .scores
-                .iter()
-                .zip(&self.preferences)
-                .map(|(score, preference)| score + preference);
-            let best = preferred
-                .enumerate()
-                .reduce(|best, next| if next.1 > best.1 { next } else { best });
-            return Decision::Class(best.map_or(0, |(class, _)| class));
+            let mut best = (0, i64::MIN);
+            for (class, (score, preference)) in
+                scoring.scores.iter().zip(&self.preferences).enumerate()
+            {
+                let own = (class, score + preference);
+                best = select_unpredictable(own.1 > best.1, own, best);
+            }
+            return Decision::Class(best.0);
         }
+        self.decide_by_firing(scoring)
+    }
+
+    fn decide_by_firing(&self, scoring: &Scoring) -> Decision {
         let mut firing = (0..scoring.scores.len()).filter(|&class| scoring.scores[class] > 0);
         match (firing.next(), firing.next()) {
             (Some(class), None) => Decision::Class(class),

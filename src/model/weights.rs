@@ -1,7 +1,5 @@
 //! Adds up the weights of the hypotheses that fired, exactly and without branching on them.
 
-use std::ops::Range;
-
 use crate::fca::bits;
 use crate::runtime::simd::{self, Aligned};
 
@@ -11,7 +9,7 @@ pub const UNITS_PER_STEP: i64 = 100_000;
 /// The weights of one class's slots, which take whole words.
 pub(super) struct ClassWeights {
     prior: i64,
-    words: Range<usize>,
+    first_word: usize,
     steps: Aligned<i32>,
     /// The slots whose weights were edited to something finer or larger, with their units.
     exceptions: Vec<(usize, i64)>,
@@ -30,23 +28,27 @@ impl ClassWeights {
                 exceptions.push((first_slot + index, units));
             }
         }
-        Self { prior, words: first_slot / 64..(first_slot + steps.len()) / 64, steps, exceptions }
+        Self { prior, first_word: first_slot / 64, steps, exceptions }
     }
 
-    /// The class's score in units, given the slots of all classes that fired.
+    /// The class's score in units for each of `ROWS` rows. `fired` has the slots of all classes that
+    /// fired, and each row's start `stride` words after those of the row before.
     #[inline(always)]
-    pub fn score(&self, fired: &[u64]) -> i64 {
-        let mut lanes = [0i32; 32];
-        for (&word, steps) in fired[self.words.clone()].iter().zip(self.steps.as_chunks::<64>().0) {
-            let (low, high) = (word as u32, (word >> 32) as u32);
-            for lane in 0..32 {
-                let mask = |half: u32| -i32::from(half & (1 << lane) != 0);
-                lanes[lane] += (steps[lane] & mask(low)) + (steps[32 + lane] & mask(high));
+    pub fn scores<const ROWS: usize>(&self, fired: &[u64], stride: usize) -> [i64; ROWS] {
+        let mut own = [fired; ROWS];
+        for (row, own) in own.iter_mut().enumerate() {
+            *own = &fired[row * stride + self.first_word..];
+        }
+        let mut scores = [self.prior; ROWS];
+        for (score, steps) in scores.iter_mut().zip(simd::sum_where(self.steps.as_chunks().0, own))
+        {
+            *score += UNITS_PER_STEP * i64::from(steps);
+        }
+        for &(slot, units) in &self.exceptions {
+            for (row, score) in scores.iter_mut().enumerate() {
+                *score += units * i64::from(bits::contains(&fired[row * stride..], slot));
             }
         }
-        let exceptions = self.exceptions.iter().filter(|&&(slot, _)| bits::contains(fired, slot));
-        self.prior
-            + UNITS_PER_STEP * i64::from(lanes.iter().sum::<i32>())
-            + exceptions.map(|it| it.1).sum::<i64>()
+        scores
     }
 }

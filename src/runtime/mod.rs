@@ -5,6 +5,7 @@ mod buffer;
 mod checkpoint;
 mod control;
 mod error;
+mod intrinsics;
 pub mod parallel;
 mod progress;
 pub mod random;

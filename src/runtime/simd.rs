@@ -5,6 +5,8 @@
 
 use std::sync::atomic::{AtomicU8, Ordering};
 
+pub use super::intrinsics::{count_above, sum_where};
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Level {
     Portable,
@@ -19,6 +21,12 @@ static CHOSEN: AtomicU8 = AtomicU8::new(u8::MAX);
 /// Keeps the whole process to at most these instructions.
 pub fn set_highest(level: Level) {
     CHOSEN.store(level.min(detect()) as u8, Ordering::Relaxed);
+}
+
+/// Whether [`dispatch`] has chosen this level. If so, the processor has the level's features.
+#[inline(always)]
+pub(super) fn is_chosen(level: Level) -> bool {
+    CHOSEN.load(Ordering::Relaxed) == level as u8
 }
 
 #[cold]
@@ -77,48 +85,6 @@ x86_levels! {
 #[inline(never)]
 fn portable<R>(work: impl FnOnce() -> R) -> R {
     work()
-}
-
-/// How many of `values` exceed `key`. Outside [`dispatch`] it costs a call.
-#[inline(always)]
-pub fn count_above(values: &[i64; 16], key: i64) -> usize {
-    // Of the plain loop, the compiler counts a mask register's bits one by one.
-    #[cfg(target_arch = "x86_64")]
-    #[target_feature(enable = "avx512f,popcnt")]
-    #[inline]
-    fn in_masks(values: &[i64; 16], key: i64) -> usize {
-        use std::arch::x86_64::{__m512i, _mm512_cmpgt_epi64_mask, _mm512_set1_epi64};
-        let [low, high]: [__m512i; 2] = bytemuck::cast(*values);
-        let key = _mm512_set1_epi64(key);
-        let (low, high) = (_mm512_cmpgt_epi64_mask(low, key), _mm512_cmpgt_epi64_mask(high, key));
-        (u16::from(low) | u16::from(high) << 8).count_ones() as usize
-    }
-
-    #[inline(always)]
-    fn plainly(values: &[i64; 16], key: i64) -> usize {
-        let mut count = 0;
-        for &value in values {
-            count += usize::from(value > key);
-        }
-        count
-    }
-
-    #[cfg(target_arch = "x86_64")]
-    #[target_feature(enable = "avx2,popcnt")]
-    #[inline]
-    fn in_vectors(values: &[i64; 16], key: i64) -> usize {
-        plainly(values, key)
-    }
-
-    #[cfg(target_arch = "x86_64")]
-    match CHOSEN.load(Ordering::Relaxed) {
-        // SAFETY: the processor has the chosen level's features.
-        level if level == Level::Avx512 as u8 => return unsafe { in_masks(values, key) },
-        // SAFETY: likewise.
-        level if level == Level::Avx2 as u8 => return unsafe { in_vectors(values, key) },
-        _ => {}
-    }
-    plainly(values, key)
 }
 
 /// Starts at a cache line, since a vector that straddles two loads at half the speed.

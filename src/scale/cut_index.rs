@@ -1,8 +1,12 @@
 //! Finds a key's level among cuts in a step or two, without branching on the key.
 
+use std::hint::black_box;
+
 use crate::runtime::simd;
 
 pub const WIDTH: usize = 16;
+/// [`CutIndex::levels`] works on a multiple of this many keys.
+pub const BATCH_LANES: usize = 16;
 const CHILDREN: usize = WIDTH + 1;
 
 /// Decreasing cuts, which vector instructions compare with a key all at once.
@@ -15,6 +19,8 @@ pub struct CutIndex {
     nodes: Box<[Node]>,
     /// Where the search for a key below all cuts ends, were there a further layer.
     lowest: usize,
+    /// The number of pivots that exceed some key.
+    pivots: usize,
 }
 
 impl CutIndex {
@@ -33,7 +39,8 @@ impl CutIndex {
             }));
             (span, layer_start) = (span / CHILDREN, layer_start * CHILDREN + 1);
         }
-        Self { nodes: nodes.into(), lowest: layer_start + cuts.len() }
+        let pivots = nodes[0].0.iter().filter(|&&it| it > i64::MIN).count();
+        Self { nodes: nodes.into(), lowest: layer_start + cuts.len(), pivots }
     }
 
     /// The number of cuts that do not exceed `key`.
@@ -43,8 +50,45 @@ impl CutIndex {
     }
 
     /// The decreasing cuts that a search meets first. Up to [`WIDTH`] cuts are all among them.
-    pub fn pivots(&self) -> &[i64; WIDTH] {
-        &self.nodes[0].0
+    #[inline(always)]
+    pub fn pivots(&self) -> &[i64] {
+        &self.nodes[0].0[..self.pivots]
+    }
+
+    /// The [`Self::level`] of each key. It is a kernel, for `simd::dispatch`.
+    #[inline(always)]
+    pub fn levels(&self, keys: &[i64], levels: &mut [u32]) {
+        // With a single layer, a key that no pivot exceeds has this level.
+        let top = self.lowest as u32 - 1;
+        let vectors = levels.as_chunks_mut::<BATCH_LANES>().0;
+        for (levels, keys) in vectors.iter_mut().zip(keys.as_chunks::<BATCH_LANES>().0) {
+            let (keys, mut found) = (*keys, [top; BATCH_LANES]);
+            for &pivot in self.pivots() {
+                for lane in 0..BATCH_LANES {
+                    found[lane] -= u32::from(pivot > keys[lane]);
+                }
+                // Or else the compiler makes vectors of several pivots for one key.
+                black_box(());
+            }
+            *levels = found;
+        }
+        if self.nodes.len() > 1 {
+            self.descend(keys, levels, top);
+        }
+    }
+
+    /// Goes on from the first layer, which has left `top` less the pivots above each key.
+    #[inline(never)]
+    fn descend(&self, keys: &[i64], levels: &mut [u32], top: u32) {
+        let (nodes, lowest) = (&*self.nodes, self.lowest);
+        simd::dispatch(
+            #[inline(always)]
+            move || {
+                for (level, &key) in levels.iter_mut().zip(keys) {
+                    *level = (lowest - search(nodes, (1 + top - *level) as usize, key)) as u32;
+                }
+            },
+        )
     }
 
     /// The level of a key that so many pivots exceed.
@@ -54,12 +98,18 @@ impl CutIndex {
     }
 
     #[inline(always)]
-    fn search_from(&self, mut place: usize, key: i64) -> u32 {
-        while let Some(Node(cuts)) = self.nodes.get(place) {
-            place = place * CHILDREN + 1 + simd::count_above(cuts, key);
-        }
-        (self.lowest - place) as u32
+    fn search_from(&self, place: usize, key: i64) -> u32 {
+        (self.lowest - search(&self.nodes, place, key)) as u32
     }
+}
+
+/// Descends from a node to the place below the last layer.
+#[inline(always)]
+fn search(nodes: &[Node], mut place: usize, key: i64) -> usize {
+    while let Some(Node(cuts)) = nodes.get(place) {
+        place = place * CHILDREN + 1 + simd::count_above(cuts, key);
+    }
+    place
 }
 
 #[cfg(test)]
@@ -81,11 +131,17 @@ mod tests {
                     cuts.sort_unstable();
                     let index = CutIndex::new(&cuts);
                     let near = |&cut: &i64| [cut.wrapping_sub(1), cut, cut.wrapping_add(1)];
-                    for key in cuts.iter().flat_map(near).chain([i64::MIN, 0, i64::MAX]) {
-                        assert_eq!(
-                            index.level(key) as usize,
-                            cuts.partition_point(|&it| it <= key)
-                        );
+                    let mut keys = Vec::from_iter(cuts.iter().flat_map(near));
+                    keys.extend([i64::MIN, i64::MAX]);
+                    keys.resize(keys.len().next_multiple_of(BATCH_LANES), 0);
+                    let mut levels = vec![0; keys.len()];
+                    simd::dispatch(
+                        #[inline(always)]
+                        || index.levels(&keys, &mut levels),
+                    );
+                    for (&key, &level) in keys.iter().zip(&levels) {
+                        let expected = cuts.partition_point(|&it| it <= key) as u32;
+                        assert_eq!((index.level(key), level), (expected, expected));
                     }
                 }
             }

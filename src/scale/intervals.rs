@@ -42,19 +42,23 @@ struct Deep {
 }
 
 impl Intervals {
-    pub fn new(scale: &Scale) -> Self {
+    /// It leaves the levels of features that are not `wanted` as they are.
+    pub fn new(scale: &Scale, wanted: impl Fn(usize) -> bool) -> Self {
         let (mut groups, mut deep) = (Vec::new(), Vec::new());
         for (index, features) in scale.features().chunks(LANES).enumerate() {
             let null_levels =
                 Lanes(from_fn(|lane| features.get(lane).map_or(0, |it| it.null_level().into())));
             let (tops, misses_nan) = Default::default();
             let mut group = Group { index, pivots: Vec::new(), tops, null_levels, misses_nan };
+            let mut has_cuts = false;
             for (lane, feature) in features.iter().enumerate() {
                 let Axis::Interval(listed) = &feature.axis else { continue };
+                if !wanted(index * LANES + lane) {
+                    continue;
+                }
+                has_cuts = true;
                 let cuts = CutIndex::new(listed);
-                for (row, &pivot) in
-                    cuts.pivots().iter().take_while(|&&it| it > i64::MIN).enumerate()
-                {
+                for (row, &pivot) in cuts.pivots().iter().enumerate() {
                     group.pivots.resize(group.pivots.len().max(row + 1), Lanes([i64::MIN; LANES]));
                     group.pivots[row].0[lane] = pivot;
                 }
@@ -65,7 +69,7 @@ impl Intervals {
                     deep.push(Deep { feature: index * LANES + lane, null_level, cuts });
                 }
             }
-            if features.iter().any(|it| matches!(it.axis, Axis::Interval(_))) {
+            if has_cuts {
                 groups.push(group);
             }
         }

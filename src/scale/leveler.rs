@@ -6,11 +6,11 @@ use super::intervals::{Intervals, LANES};
 use super::lookup::{Lookup, Sort};
 use super::new_labels::LabelChecks;
 use super::types::ScaleType;
-use super::{Attribute, Axis, Scale, Stranger};
+use super::{Attribute, Axis, Batch, Scale, Stranger};
 use crate::fca::{BitSet, bits};
 use crate::runtime::simd::{self, Aligned};
 use crate::runtime::{Control, Result};
-use crate::table::{Cell, CellBuffer, ColumnSpec, Table};
+use crate::table::{Cell, CellBuffer, ColumnSpec, Scaling, Table};
 
 /// One row as a scale sees it.
 #[derive(Clone, Debug)]
@@ -18,7 +18,7 @@ pub struct Levels {
     /// A level per feature, and some spare ones.
     pub of_feature: Vec<u32>,
     /// Per feature with cuts, the key that [`Leveler::finish`] finds its level from.
-    keys: Aligned<i64>,
+    pub(super) keys: Aligned<i64>,
     /// For each order that knows the row's label, its place among the labels of its level.
     pub places: Vec<u32>,
     /// The row's `Has` attributes, in any order and perhaps repeated.
@@ -45,7 +45,7 @@ impl Levels {
         }
     }
 
-    /// That of a feature with cuts, unless its level is that of NULL.
+    /// The key of a feature with cuts. It means nothing if the feature's level is that of NULL.
     #[inline(always)]
     pub fn key(&self, feature: usize) -> i64 {
         self.keys[feature]
@@ -134,7 +134,7 @@ impl Leveler {
         Self {
             lookups,
             columns,
-            intervals: Intervals::new(scale),
+            intervals: Intervals::new(scale, |_| true),
             checks: LabelChecks::new(scale),
             null_levels,
         }
@@ -160,9 +160,20 @@ impl Leveler {
 
     /// The numbers of a column's lookups, if all take its cell as it is and are of this sort.
     pub fn direct_lookups(&self, column: usize, sort: Sort) -> Option<Range<usize>> {
-        let ColumnLookups { lookups, reader } = &self.columns[column];
-        let are_of_sort = self.lookups[lookups.clone()].iter().all(|it| it.sort == sort);
-        (reader.is_none() && are_of_sort).then(|| lookups.clone())
+        self.lookups_of_sort(column, sort).filter(|_| self.columns[column].reader.is_none())
+    }
+
+    /// The numbers of a column's lookups, if a [`Batch`] can serve them from cells of this sort.
+    pub fn batch_lookups(&self, scale: &Scale, column: usize, sort: Sort) -> Option<Range<usize>> {
+        match scale.columns()[column].scaling {
+            Scaling::Calendar(_) if sort == Sort::Key => self.lookups_of_sort(column, sort),
+            _ => self.direct_lookups(column, sort),
+        }
+    }
+
+    fn lookups_of_sort(&self, column: usize, sort: Sort) -> Option<Range<usize>> {
+        let lookups = self.columns[column].lookups.clone();
+        self.lookups[lookups.clone()].iter().all(|it| it.sort == sort).then_some(lookups)
     }
 
     #[inline(always)]
@@ -192,6 +203,19 @@ impl Leveler {
     #[inline(always)]
     pub fn finish(&self, levels: &mut Levels) {
         self.intervals.resolve(&levels.keys, &mut levels.of_feature);
+        self.check_labels(levels);
+    }
+
+    /// Like [`Self::finish`], for a row that has started from a [`super::Batch`].
+    #[inline(always)]
+    pub fn finish_from(&self, batch: &Batch, levels: &mut Levels) {
+        batch.other_intervals.resolve(&levels.keys, &mut levels.of_feature);
+        self.check_labels(levels);
+    }
+
+    /// Notes a label that training never met as the row's stranger, if the model refuses such.
+    #[inline(always)]
+    pub fn check_labels(&self, levels: &mut Levels) {
         self.checks.run(levels);
     }
 

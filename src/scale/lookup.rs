@@ -1,7 +1,7 @@
 //! The way from one value to the levels of the features that look at it.
 
 use super::{Axis, Feature, Levels, Scale};
-use crate::table::{Cell, Dictionary};
+use crate::table::{Cell, Dictionary, PaddedText};
 
 pub struct Lookup {
     /// The first, if there are several.
@@ -70,7 +70,7 @@ impl Lookup {
         }
     }
 
-    /// For a lookup of that sort. `None` is NULL.
+    /// For a lookup of the sort `Label`. `None` is NULL.
     #[inline(always)]
     pub fn read_label(&self, label: Option<&[u8]>, levels: &mut Levels) {
         self.read_code(self.code(label), levels);
@@ -90,6 +90,29 @@ impl Lookup {
         levels.of_feature[self.feature] = code;
         for Translation { feature, levels: translated } in &self.translations {
             (levels.of_feature[*feature], levels.places[*feature]) = translated[code as usize];
+        }
+    }
+
+    /// Writes the [`Self::code`] of each label.
+    #[inline(always)]
+    pub fn codes<'t>(
+        &self,
+        labels: impl Iterator<Item = PaddedText<'t>> + Clone,
+        codes: &mut [u32],
+    ) {
+        self.labels.codes_or(labels, self.labels.len() as u32, codes);
+    }
+
+    /// Like [`Self::read_code`] for many rows, without the labels' places. `levels` has a column as
+    /// long as `codes` for each feature.
+    #[inline(always)]
+    pub(super) fn read_codes(&self, codes: &[u32], levels: &mut [u32]) {
+        let column = |feature: usize| feature * codes.len()..(feature + 1) * codes.len();
+        levels[column(self.feature)].copy_from_slice(codes);
+        for Translation { feature, levels: translated } in &self.translations {
+            for (level, &code) in levels[column(*feature)].iter_mut().zip(codes) {
+                *level = translated[code as usize].0;
+            }
         }
     }
 

@@ -6,7 +6,7 @@
 //! What is particular to one scale is in `types`.
 
 mod attributes;
-
+mod batch;
 mod crosses;
 mod cut_index;
 mod discern;
@@ -23,7 +23,8 @@ mod typical;
 mod variable;
 
 pub use attributes::{Attribute, MAX_ATTRIBUTES, Scale};
-pub use cut_index::CutIndex;
+pub use batch::Batch;
+pub use cut_index::{BATCH_LANES, CutIndex};
 pub use discern::Discerned;
 pub use feature::{Axis, Feature, Group, Nulls, Test};
 pub use leveler::{Leveler, Levels};

@@ -4,7 +4,8 @@ use std::hash::BuildHasher;
 
 use hashbrown::HashTable;
 
-use super::shortcuts::Shortcuts;
+use super::short_form::PaddedText;
+use super::shortcuts::{Shortcuts, UNSURE};
 use crate::runtime::checkpoint;
 
 /// A pass over a dictionary of more strings takes long enough to need checkpoints.
@@ -95,6 +96,22 @@ impl Dictionary {
         }
     }
 
+    /// Writes the code of each of the `texts`, or `absent` if it has none.
+    #[inline(always)]
+    pub fn codes_or<'t>(
+        &self,
+        texts: impl Iterator<Item = PaddedText<'t>> + Clone,
+        absent: u32,
+        codes: &mut [u32],
+    ) {
+        if self.shortcuts.codes_or(texts.clone(), absent, codes) {
+            for (code, text) in codes.iter_mut().zip(texts).filter(|it| *it.0 == UNSURE) {
+                *code = self.find_by_hash(text.text()).unwrap_or(absent);
+            }
+        }
+    }
+
+    #[inline(never)]
     fn find_by_hash(&self, text: &[u8]) -> Option<u32> {
         if self.len() > MANY_STRINGS {
             checkpoint();
@@ -182,6 +199,11 @@ mod tests {
         for known in [3, 20, 50, texts.len()].into_iter().flat_map(|size| texts.chunks(size)) {
             let dictionary: Dictionary = known.iter().collect();
             for text in &texts {
+                let (mut buffer, mut code) = ([b'a'; PaddedText::BYTES], [0]);
+                buffer[..text.len()].copy_from_slice(text);
+                let padded = PaddedText { buffer: &buffer, length: text.len() as u8 };
+                dictionary.codes_or([padded].into_iter(), u32::MAX, &mut code);
+                assert_eq!(code, [dictionary.code_or(text, u32::MAX)]);
                 let position = known.iter().position(|it| it == text);
                 assert_eq!(dictionary.find(text), position.map(|code| code as u32));
             }

@@ -44,4 +44,5 @@ pub use reading::{
     CatalogName, Collated, NewLabels, Oddities, Reading, WORDS_CHARACTERS, Words, pairs,
 };
 pub use rows::{Column, Table};
+pub use short_form::PaddedText;
 pub use spec::{Calendar, ColumnSpec, Kind, Origin, Scalar, Scaling};

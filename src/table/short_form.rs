@@ -1,7 +1,7 @@
-//! The length and overlapping words that identify a string of up to 32 bytes.
+//! A string of up to 31 bytes as one, two or four words, which are quick to hash and compare.
 //!
 //! A column's labels differ in length from row to row, so the length-dependent branches of hashing
-//! and comparing bytes are mispredicted. Here the length only moves the words' addresses.
+//! and comparing bytes are mispredicted. Here the length only changes addresses and shifts.
 
 use std::hint::select_unpredictable;
 
@@ -9,18 +9,34 @@ use bytemuck::pod_read_unaligned;
 
 use crate::runtime::random::spread;
 
-#[derive(Clone, Copy, Debug)]
-pub struct ShortForm([u64; 6]);
+/// A string's bytes, filled up with zeros. The last byte that its [`Reach`] uses is the length.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct ShortForm([u64; 4]);
 
-/// The greatest length, in bytes, up to which forms tell strings apart. A shorter reach reads fewer
-/// words.
+/// Up to which length forms tell strings apart. A shorter reach reads fewer words.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Reach {
     #[default]
     Tiny = 3,
-    Short = 8,
-    Medium = 16,
-    Long = 32,
+    Short = 7,
+    Medium = 15,
+    Long = 31,
+}
+
+/// A string at the start of a longer buffer, so that whole words can be read past its end.
+#[derive(Clone, Copy)]
+pub struct PaddedText<'a> {
+    pub buffer: &'a [u8; PaddedText::BYTES],
+    pub length: u8,
+}
+
+impl<'a> PaddedText<'a> {
+    pub const BYTES: usize = 256;
+
+    #[inline(always)]
+    pub fn text(self) -> &'a [u8] {
+        &self.buffer[..self.length.into()]
+    }
 }
 
 impl Reach {
@@ -29,48 +45,66 @@ impl Reach {
         all.into_iter().find(|&reach| text.len() <= reach as usize)
     }
 
+    #[inline(always)]
     fn words(self) -> usize {
-        match self {
-            Self::Tiny => 1,
-            Self::Short => 2,
-            Self::Medium => 4,
-            Self::Long => 6,
-        }
+        self as usize / 8 + 1
     }
 }
 
 impl ShortForm {
-    pub const NONE: Self = Self([u64::MAX; 6]);
+    /// No string has this form: its length is 0, and yet it has a byte.
+    pub const NONE: Self = Self([1, 0, 0, 0]);
 
-    /// The form of `text`. It equals the form of a string within `reach` only if the strings are
-    /// equal.
+    /// It equals the form of a string within `reach` only if the strings are equal.
     #[inline(always)]
     pub fn of(text: &[u8], reach: Reach) -> Self {
-        let mut form = [(text.len() as u64) << 24, 0, 0, 0, 0, 0];
-        if let (Some(&first), Some(&last)) = (text.first(), text.last()) {
-            form[0] |=
-                u64::from(first) | u64::from(text[text.len() / 2]) << 8 | u64::from(last) << 16;
+        // Bytes that are read twice land in the same place, and missing ones are read as zeros.
+        let mut words = [0; 4];
+        if let Some(end) = text.len().checked_sub(1) {
+            let placed = |at: usize| u64::from(text[at]) << (8 * (at % 8));
+            let ends = placed(text.len() / 2) | placed(end);
+            let is_tiny = reach == Reach::Tiny || text.len() <= Reach::Tiny as usize;
+            words[0] = placed(0) | select_unpredictable(is_tiny, ends, 0);
         }
         if reach >= Reach::Short {
-            let [first, last] = ends::<4>(text).map(u32::from_le_bytes);
-            form[1] = u64::from(first) | u64::from(last) << 32;
+            let text = or_zeros::<4>(text);
+            let placed = |at: usize| {
+                u64::from(u32::from_le_bytes(pod_read_unaligned(&text[at..][..4]))) << (8 * at)
+            };
+            words[0] |= placed(0) | placed(4.min(text.len() - 4));
         }
-        if reach >= Reach::Medium {
-            [form[2], form[3]] = ends::<8>(text).map(u64::from_le_bytes);
+        let long = or_zeros::<8>(text);
+        for (index, word) in words.iter_mut().enumerate().take(reach.words()).skip(1) {
+            let at = (8 * index).min(long.len() - 8);
+            *word = word_at(long, at).unbounded_shr(8 * (8 * index - at) as u32);
         }
-        if reach >= Reach::Long {
-            let [first, last] = ends::<16>(text);
-            (form[4], form[5]) = (pod_read_unaligned(&first[8..]), pod_read_unaligned(&last[..8]));
-        }
-        Self(form)
+        let last = &mut words[reach.words() - 1];
+        *last = *last << 8 >> 8 | (text.len().min(255) as u64) << 56;
+        Self(words)
     }
 
-    /// A hash whose highest bits are the best mixed.
+    /// Like [`Self::of`], in fewer steps.
+    #[inline(always)]
+    pub fn of_padded(text: PaddedText, reach: Reach) -> Self {
+        /// From index 32 - n on, this keeps the first n bytes.
+        const KEEP: [[u8; 32]; 2] = [[u8::MAX; 32], [0; 32]];
+        let length = usize::from(text.length);
+        let keep = &KEEP.as_flattened()[32 - (length & reach as usize)..];
+        let mut words = [0; 4];
+        for (index, word) in words.iter_mut().enumerate().take(reach.words()) {
+            *word = word_at(text.buffer, 8 * index) & word_at(keep, 8 * index);
+        }
+        words[reach.words() - 1] |= (length as u64) << 56;
+        Self(words)
+    }
+
+    /// Its highest bits are the best.
     #[inline(always)]
     pub fn hash(self) -> u64 {
-        let [a, b, c, d, e, f] = self.0;
-        let mixed = (a ^ c.rotate_left(27) ^ e).wrapping_add(b.rotate_left(13) ^ f.rotate_left(7));
-        spread(mixed.wrapping_add(d.rotate_left(41)))
+        let [a, b, c, d] = self.0;
+        spread(
+            a.wrapping_add(b.rotate_left(23)) ^ c.rotate_left(11).wrapping_add(d.rotate_left(37)),
+        )
     }
 
     #[inline(always)]
@@ -83,9 +117,13 @@ impl ShortForm {
     }
 }
 
-/// The first and the last `COUNT` bytes, or zeros if the text is shorter.
 #[inline(always)]
-fn ends<const COUNT: usize>(text: &[u8]) -> [[u8; COUNT]; 2] {
-    let text = select_unpredictable(text.len() >= COUNT, text, const { &[0; COUNT] });
-    [pod_read_unaligned(&text[..COUNT]), pod_read_unaligned(&text[text.len() - COUNT..])]
+fn word_at(bytes: &[u8], start: usize) -> u64 {
+    u64::from_le_bytes(pod_read_unaligned(&bytes[start..][..8]))
+}
+
+/// The text, or `COUNT` zeros if it is shorter than that.
+#[inline(always)]
+fn or_zeros<const COUNT: usize>(text: &[u8]) -> &[u8] {
+    select_unpredictable(text.len() >= COUNT, text, const { &[0; COUNT] })
 }

@@ -1,10 +1,13 @@
 //! Finds most strings of a small dictionary in one step, without branching on them.
 
-use std::hint::select_unpredictable;
+use std::hint::{cold_path, select_unpredictable};
 
 use super::Texts;
-use super::short_form::{Reach, ShortForm};
+use super::short_form::{PaddedText, Reach, ShortForm};
+use crate::runtime::simd;
 
+/// Stands for a code that takes a longer search.
+pub const UNSURE: u32 = u32::MAX - 1;
 const MOST_STRINGS: usize = 1024;
 /// With fewer slots, too many strings would share a slot.
 const SLOTS_PER_STRING: usize = 16;
@@ -23,31 +26,90 @@ pub struct Shortcuts {
     shift: u32,
 }
 
+/// The fields of [`Shortcuts`], in registers.
+#[derive(Clone, Copy)]
+struct Table<'a> {
+    slots: &'a [u16],
+    forms: &'a [ShortForm],
+    reach: Reach,
+    shift: u32,
+}
+
+impl Table<'_> {
+    #[inline(always)]
+    fn probe(self, form: ShortForm, length: usize, absent: u32) -> Option<u32> {
+        if self.reach == Reach::Long && length > Reach::Long as usize {
+            return None;
+        }
+        let slot = usize::from(*self.slots.get((form.hash() >> self.shift) as usize)?);
+        // A contested slot is beyond all numbers, so the check of the bounds finds it too.
+        let Some(known) = self.forms.get(slot) else {
+            cold_path();
+            let number = slot & usize::from(!CONTESTED);
+            return form.equals(self.forms.get(number)?, self.reach).then(|| number as u32 - 1);
+        };
+        let is_found = form.equals(known, self.reach);
+        Some(select_unpredictable(is_found, (slot as u32).wrapping_sub(1), absent))
+    }
+}
+
 impl Shortcuts {
     /// The code of `text`, or `absent` if it has none. `None` if that takes a longer search.
     #[inline(always)]
     pub fn code_or(&self, text: &[u8], absent: u32) -> Option<u32> {
-        // Each reach gets its own inlined copy of `probe`, which leaves out the words that it does
-        // not need.
-        if self.reach == Reach::Tiny {
-            self.probe(text, absent, Reach::Tiny)
-        } else if self.reach <= Reach::Short {
-            self.probe(text, absent, Reach::Short)
-        } else if self.reach <= Reach::Medium {
-            self.probe(text, absent, Reach::Medium)
-        } else {
-            self.probe(text, absent, Reach::Long).filter(|_| text.len() <= Reach::Long as usize)
-        }
+        self.with_reach(
+            #[inline(always)]
+            |table| table.probe(ShortForm::of(text, table.reach), text.len(), absent),
+        )
     }
 
+    /// Like [`Self::code_or`] for each of the `texts`, with [`UNSURE`] for `None`. Returns whether
+    /// there is any such.
+    #[inline(never)]
+    pub fn codes_or<'t>(
+        &self,
+        texts: impl Iterator<Item = PaddedText<'t>>,
+        absent: u32,
+        codes: &mut [u32],
+    ) -> bool {
+        let mut is_unsure = false;
+        simd::dispatch(
+            #[inline(always)]
+            || {
+                self.with_reach(
+                    #[inline(always)]
+                    |table| {
+                        for (code, text) in codes.iter_mut().zip(texts) {
+                            let form = ShortForm::of_padded(text, table.reach);
+                            *code = table.probe(form, text.length.into(), absent).unwrap_or_else(
+                                || {
+                                    cold_path();
+                                    is_unsure = true;
+                                    UNSURE
+                                },
+                            );
+                        }
+                    },
+                )
+            },
+        );
+        is_unsure
+    }
+
+    /// Inlines `work` once for each reach, so that each copy leaves out the words it does not need.
     #[inline(always)]
-    fn probe(&self, text: &[u8], absent: u32, reach: Reach) -> Option<u32> {
-        let form = ShortForm::of(text, reach);
-        let slot = *self.slots.get((form.hash() >> self.shift) as usize)?;
-        let number = slot & !CONTESTED;
-        let is_found = form.equals(self.forms.get(usize::from(number))?, reach);
-        let code = select_unpredictable(is_found, u32::from(number).wrapping_sub(1), absent);
-        (slot < CONTESTED || is_found).then_some(code)
+    fn with_reach<R>(&self, work: impl FnOnce(Table) -> R) -> R {
+        let table =
+            |reach| Table { slots: &self.slots, forms: &self.forms, reach, shift: self.shift };
+        if self.reach == Reach::Tiny {
+            work(table(Reach::Tiny))
+        } else if self.reach <= Reach::Short {
+            work(table(Reach::Short))
+        } else if self.reach <= Reach::Medium {
+            work(table(Reach::Medium))
+        } else {
+            work(table(Reach::Long))
+        }
     }
 
     /// Adds the last of `texts`. The others must have been added before.

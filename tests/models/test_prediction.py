@@ -223,3 +223,33 @@ def test_a_class_outlasts_the_next_row_and_the_next_model(db):
             query = f"SELECT {summary} FROM customers c"
             predicted = db.column(query.format(f"vkf_predict({chosen}, c.*)"))
             assert predicted == db.column(query.format(expected))
+
+
+@pytest.mark.parametrize("storage", ["STORED", "VIRTUAL"])
+@pytest.mark.parametrize("when", ["BEFORE", "AFTER"])
+def test_a_trigger_sees_the_generated_columns_that_the_row_will_have(
+    db, installation, storage, when
+):
+    if storage == "VIRTUAL" and installation.major < 18:
+        pytest.skip("needs virtual columns")
+    db.execute(f"""
+        CREATE TABLE parts (
+            gone text, size integer, large boolean,
+            doubled numeric GENERATED ALWAYS AS (size * 2.5) {storage},
+            code text GENERATED ALWAYS AS ('c' || size % 2) {storage});
+        ALTER TABLE parts DROP gone;
+        INSERT INTO parts SELECT i % 100, i % 100 > 70 AND i % 2 = 1 FROM generate_series(1, 900) i;
+        SELECT vkf_train('sizes', 'parts', 'large', features => '{{doubled,code}}');
+        CREATE TABLE seen (size integer, predicted text);
+        CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS $$
+        BEGIN INSERT INTO seen VALUES (NEW.size, vkf_predict('sizes', NEW)); RETURN NEW; END $$;
+        CREATE TRIGGER note {when} INSERT OR UPDATE ON parts FOR EACH ROW EXECUTE FUNCTION note();
+        INSERT INTO parts VALUES (190), (191), (NULL), (-3);
+        UPDATE parts SET size = 193 WHERE size = -3""")
+    assert db.rows("TABLE seen") == [
+        (190, "false"),
+        (191, "true"),
+        (None, "false"),
+        (-3, "false"),
+        (193, "true"),
+    ]

@@ -105,7 +105,7 @@ fn vkf_context_step<'call>(call: &'call Call, args: RowStep<'call>) -> Result<Op
         Some(source) => source,
         none => none.insert(RowSource::new(args.row)?),
     };
-    let Some(row) = source.row(args.row)? else { return Ok(args.state.datum()) };
+    let Some(row) = source.row(args.row, &|_| false)? else { return Ok(args.state.datum()) };
     let (target, scales) = (args.target.get()?.map(|text| text.0), args.scales.get()?);
     let options = [target, scales.map(Jsonb::bytes)];
     if site.shape != row.shape || site.options.iter().map(Option::as_deref).ne(options) {

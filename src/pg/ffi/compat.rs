@@ -77,6 +77,15 @@ pub fn is_merge_action(_node: &pg_sys::Node) -> bool {
     return _node.type_ == pg_sys::NodeTag::T_MergeSupportFunc;
 }
 
+/// Up to 16, `old_snapshot_threshold` lets the server remove rows that a running query can see.
+pub fn may_remove_visible_rows() -> bool {
+    #[cfg(any(feature = "pg15", feature = "pg16"))]
+    // SAFETY: the setting is fixed when the server starts.
+    return unsafe { pg_sys::old_snapshot_threshold } >= 0;
+    #[cfg(not(any(feature = "pg15", feature = "pg16")))]
+    return false;
+}
+
 /// Each backend's process number and progress counters.
 pub fn progress_of_backends() -> impl Iterator<Item = (i32, [i64; 20])> {
     #[cfg(feature = "pg15")]

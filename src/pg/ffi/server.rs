@@ -28,6 +28,7 @@ safe_functions! {
     get_collation_isdeterministic(collation: Oid) -> bool;
     get_element_type(array: Oid) -> Oid;
     get_func_namespace(function: Oid) -> Oid;
+    get_func_rettype(function: Oid) -> Oid;
     get_opcode(operator: Oid) -> Oid;
     get_typ_typrelid(type_oid: Oid) -> Oid;
     get_typtype(type_oid: Oid) -> std::ffi::c_char;

@@ -4,7 +4,7 @@ use std::cell::{LazyCell, OnceCell};
 
 use super::inspect::ModelVersion;
 use super::predict::{class_index, require_probabilities};
-use super::scorer::{Scorer, StoredAndRow, with_scored_row};
+use super::scorer::{Explainer, StoredAndRow, with_scored_row};
 use crate::explain::{Reason, Selection};
 use crate::fca::BitSet;
 use crate::model::{Class, Hypothesis, Method, Model, Undecided};
@@ -42,7 +42,7 @@ fn vkf_explain(call: &Call, args: StoredAndRow) -> Result<Rows> {
         call,
         args.split()?,
         Need::Hypotheses,
-        |Scorer { compiled, scoring, reader, .. }, row| {
+        |Explainer { compiled, scoring, reader }, row| {
             let (model, parts) = (compiled.model(), compiled.parts(|| parts(compiled, &mut rows))?);
             let priors = model.hypotheses.len()..parts.ranks.len();
             let ranks = compiled
@@ -181,7 +181,7 @@ fn vkf_reasons(call: &Call, args: Reasons) -> Result<Rows> {
         call,
         args.scored.split()?,
         Need::Hypotheses,
-        |Scorer { compiled, scoring, reader, .. }, row| {
+        |Explainer { compiled, scoring, reader }, row| {
             let (model, scale) = (compiled.model(), &compiled.model().scale);
             let class = class.map(|name| class_index(model, &name)).transpose()?;
             let Some(class) = class.or(compiled.predictor.decide(scoring).class()) else {

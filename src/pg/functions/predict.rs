@@ -2,7 +2,7 @@
 
 use pgrx::pg_sys::Datum;
 
-use super::scorer::{RowArguments, Scorer, Source, StoredAndRow, with_scored_row};
+use super::scorer::{RowArguments, Scorer, Source, StoredAndRow, with_scored_row, with_scores};
 use crate::fca::BitSet;
 use crate::model::{Method, Model, Scoring};
 use crate::pg::errors::*;
@@ -40,7 +40,8 @@ arguments! {
     }
 
     /// An integer of any size, or a `numeric`.
-struct NumberClass { class: Any,
+    struct NumberClass {
+        class: Any,
         ..scored: StoredAndRow,
     }
 
@@ -60,12 +61,11 @@ fn vkf_predict_with(call: &Call, args: PredictWith) -> Result<Option<Datum>> {
 
 #[inline(always)]
 fn predict(call: &Call, args: (Source, RowArguments)) -> Result<Option<Datum>> {
-    let class = with_scored_row(
+    let class = with_scores(
         call,
         args,
-        Need::Scores,
         #[inline(always)]
-        |scorer, _| {
+        |scorer| {
             require_classes(scorer.compiled.model())?;
             let class = scorer.compiled.predictor.decide(scorer.scoring).class();
             let Some(class) = class else { return Ok(None) };
@@ -88,9 +88,7 @@ fn vkf_predict_value_with(call: &Call, args: PredictWith) -> Result<Option<f64>>
 
 #[inline(always)]
 fn predict_value(call: &Call, args: (Source, RowArguments)) -> Result<Option<f64>> {
-    with_scored_row(call, args, Need::Scores, |Scorer { compiled, scoring, .. }, _| {
-        predicted_value(compiled, scoring)
-    })
+    with_scores(call, args, |Scorer { compiled, scoring, .. }| predicted_value(compiled, scoring))
 }
 
 #[inline(always)]
@@ -109,7 +107,7 @@ fn vkf_predict_proba(call: &Call, args: Probabilities) -> Result<Option<Datum>> 
     let version = args.version.get()?.map(i32::try_from).transpose();
     let version = version.map_err(|_| out_of_range("version", "an integer"))?;
     let model = Source::Stored(args.model.get()?, version);
-    with_scored_row(call, (model, args.row), Need::Scores, |mut scorer, _| {
+    with_scores(call, (model, args.row), |mut scorer| {
         compute_probabilities(&mut scorer)?;
         let names = scorer.compiled.class_names.iter().map(OwnedVarlena::content);
         Ok(jsonb::probability_object(names.zip(scorer.probabilities.iter().copied())))
@@ -134,15 +132,15 @@ fn class_probability(
     class: Option<String>,
 ) -> Result<Option<f64>> {
     let Some(class) = class else { return Ok(None) };
-    with_scored_row(call, args.split()?, Need::Scores, |mut scorer, _| {
+    with_scores(call, args.split()?, |mut scorer| {
         compute_probabilities(&mut scorer)?;
         Ok(scorer.probabilities[class_index(scorer.compiled.model(), &class)?])
     })
 }
 
 fn vkf_encode(call: &Call, args: StoredAndRow) -> Result<Option<BitSet>> {
-    with_scored_row(call, args.split()?, Need::Scores, |scorer, _| {
-        Ok(scorer.scoring.levels.attributes(&scorer.compiled.model().scale))
+    with_scored_row(call, args.split()?, Need::Scores, |row, _| {
+        Ok(row.scoring.levels.attributes(&row.compiled.model().scale))
     })
 }
 

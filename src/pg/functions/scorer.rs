@@ -54,9 +54,15 @@ pub struct Scorer<'a> {
     pub is_kept: bool,
     pub scoring: &'a Scoring,
     pub probabilities: &'a mut Vec<f64>,
-    pub reader: &'a mut RowReader,
     /// For a function of intervals: the type of its result, and the last level.
     pub interval: &'a mut Option<(RowType, Level)>,
+}
+
+/// A model, the levels and scores of one row, and the reader of that row.
+pub struct Explainer<'a> {
+    pub compiled: &'a Compiled,
+    pub scoring: &'a Scoring,
+    pub reader: &'a mut RowReader,
 }
 
 #[derive(Default)]
@@ -72,54 +78,126 @@ struct Site {
     interval: Option<(RowType, Level)>,
 }
 
-/// Scores the call's row with its model, and passes both to `answer`. A NULL model or row gives
-/// `None`.
+/// Scores the call's row with its model, and passes the scores to `answer`. A NULL model or row
+/// gives `None`.
 #[inline(always)]
-pub fn with_scored_row<T>(
+pub fn with_scores<T>(
     call: &Call,
-    (model, args): (Source, RowArguments),
-    need: Need,
-    answer: impl FnOnce(Scorer, &Row) -> Result<T>,
+    args: (Source, RowArguments),
+    answer: impl FnOnce(Scorer) -> Result<T>,
 ) -> Result<Option<T>> {
     let site = &mut *call.site::<Site>();
-    let (which, export) = match model {
-        Source::Stored(Some(oid), version) => (Which::Stored(oid, version), None),
-        Source::Exported(model) if let Some(value) = model.get()? => (
-            Which::Exported(site.fixed.unwrap_or_else(|| site.identify(model, value))),
-            Some(value),
-        ),
-        _ => return Ok(None),
-    };
-    let missing = args.missing.get()?.map_or(Ok(Missing::Error), |text| Missing::parse(text.0))?;
-    let is_bound = site.current.as_ref().is_some_and(|it| it.0 == which && it.2.missing == missing);
-    if !is_bound || site.is_reading || site.statement != StatementKey::current() {
-        site.bind(call, (which, export), args.row, missing, need)?;
+    if !site.prepare(call, args, Need::Scores)? {
+        return Ok(None);
     }
-    let Some((_, compiled, binding)) = &mut site.current else { unreachable!("the site is bound") };
-    let Binding { source, completion, reader, scoring, probabilities, .. } = &mut **binding;
-    site.is_reading = true;
-    let mut row = source.row(args.row)?;
-    if let Some(completion) = completion
-        && let Some(derivation) = &compiled.version.training.derivation
-    {
-        let may_read = compiled.number.is_some();
-        row = row.map(|it| completion.complete(it, derivation, may_read, missing)).transpose()?;
+    if !site.score_in_page(args.1.row)? && site.score_alone(args.1.row, |_, _| Ok(()))?.is_none() {
+        return Ok(None);
     }
-    if let Some(row) = &row {
-        compiled.score(row, reader, missing, scoring)?;
+    let Site { current, kept, interval, .. } = site;
+    let Some((_, compiled, binding)) = current else { unreachable!("the site is bound") };
+    let is_kept = kept.as_ref().is_some_and(|kept| Rc::ptr_eq(kept, compiled));
+    let Binding { scoring, probabilities, .. } = &mut **binding;
+    answer(Scorer { compiled, is_kept, scoring, probabilities, interval }).map(Some)
+}
+
+/// Like [`with_scores`], for an answer that needs the row, its levels or the hypotheses that fired.
+pub fn with_scored_row<T>(
+    call: &Call,
+    args: (Source, RowArguments),
+    need: Need,
+    answer: impl FnOnce(Explainer, &Row) -> Result<T>,
+) -> Result<Option<T>> {
+    let site = &mut *call.site::<Site>();
+    match site.prepare(call, args, need)? {
+        true => site.score_alone(args.1.row, answer),
+        false => Ok(None),
     }
-    site.is_reading = false;
-    let Some(row) = row else { return Ok(None) };
-    if let Some(stranger) = scoring.levels.stranger {
-        return refuse(&compiled.model().scale, stranger, |column| shown_value(&row, column))
-            .map(|()| None);
-    }
-    let is_kept = site.kept.as_ref().is_some_and(|kept| Rc::ptr_eq(kept, compiled));
-    let (reader, interval) = (&mut reader.others, &mut site.interval);
-    answer(Scorer { compiled, is_kept, scoring, probabilities, reader, interval }, &row).map(Some)
 }
 
 impl Site {
+    /// Binds the site to the call's model, or returns false if that is NULL.
+    #[inline(always)]
+    fn prepare(
+        &mut self,
+        call: &Call,
+        (model, args): (Source, RowArguments),
+        need: Need,
+    ) -> Result<bool> {
+        let (which, export) = match model {
+            Source::Stored(Some(oid), version) => (Which::Stored(oid, version), None),
+            Source::Exported(model) if let Some(value) = model.get()? => (
+                Which::Exported(self.fixed.unwrap_or_else(|| self.identify(model, value))),
+                Some(value),
+            ),
+            _ => return Ok(false),
+        };
+        let missing =
+            args.missing.get()?.map_or(Ok(Missing::Error), |text| Missing::parse(text.0))?;
+        let is_bound = self.current.as_ref().is_some_and(|(known, _, binding)| {
+            (*known, binding.missing) == (which, missing)
+                && match binding.source.is_addressed() {
+                    true => self.statement.holds_in_scan(),
+                    false => self.statement == StatementKey::current(),
+                }
+        });
+        if !is_bound || self.is_reading {
+            self.bind(call, (which, export), args.row, missing, need)?;
+        }
+        Ok(true)
+    }
+
+    /// Scores the row together with the others of its page. Returns false if it cannot.
+    #[inline(always)]
+    fn score_in_page(&mut self, row: Arg<Any>) -> Result<bool> {
+        let Some((_, compiled, binding)) = &mut self.current else { unreachable!("it is bound") };
+        let Binding { source, completion: None, page_reader, scoring, missing, .. } =
+            &mut **binding
+        else {
+            return Ok(false);
+        };
+        self.is_reading = true;
+        let is_scored = match source.dense_page(row)? {
+            Some(page) => compiled.score_in_page(page, page_reader, *missing, scoring)?,
+            None => false,
+        };
+        self.is_reading = false;
+        // The refusal of a value shows that value, for which it needs the row.
+        Ok(is_scored && scoring.levels.stranger.is_none())
+    }
+
+    /// Returns `None` if the row is NULL, or its prediction is to be.
+    #[inline(always)]
+    fn score_alone<T>(
+        &mut self,
+        row: Arg<Any>,
+        answer: impl FnOnce(Explainer, &Row) -> Result<T>,
+    ) -> Result<Option<T>> {
+        let Some((_, compiled, binding)) = &mut self.current else { unreachable!("it is bound") };
+        let Binding { source, completion, reader, scoring, missing, .. } = &mut **binding;
+        self.is_reading = true;
+        let is_wanted =
+            |name: &str| compiled.model().scale.columns().iter().any(|it| it.name == name);
+        let mut row = source.row(row, &is_wanted)?;
+        if let Some(completion) = completion
+            && let Some(derivation) = &compiled.version.training.derivation
+        {
+            let may_read = compiled.number.is_some();
+            row = row
+                .map(|it| completion.complete(it, derivation, may_read, *missing))
+                .transpose()?;
+        }
+        if let Some(row) = &row {
+            compiled.score(row, reader, *missing, scoring)?;
+        }
+        self.is_reading = false;
+        let Some(row) = row else { return Ok(None) };
+        if let Some(stranger) = scoring.levels.stranger {
+            return refuse(&compiled.model().scale, stranger, |column| shown_value(&row, column))
+                .map(|()| None);
+        }
+        answer(Explainer { compiled, scoring, reader: &mut reader.others }, &row).map(Some)
+    }
+
     fn identify<'call>(&mut self, model: Arg<'call, Jsonb<'call>>, value: Jsonb) -> Export {
         let export = Export::of(value);
         self.fixed = model.expression().is_some_and(is_marked_as_fixed).then_some(export);

@@ -19,7 +19,7 @@ pub fn mark<'a>(model: Node<'a>, root: Node<pg_sys::PlannerInfo>) -> Option<Node
         model.cast::<pg_sys::SubLink>().is_some_and(|it| !it.refers_outside())
             && !has_merge_action(model)
     };
-    is_fixed.then(|| model.relabelled())
+    is_fixed.then(|| model.relabelled(pg_sys::JSONBOID))
 }
 
 fn has_merge_action(node: Node) -> bool {

@@ -7,6 +7,7 @@ mod citus;
 mod fixed_model;
 mod indexes;
 mod row;
+mod scan;
 mod survey;
 
 use pgrx::pg_sys::{self, Datum, Oid};
@@ -58,7 +59,7 @@ fn simplify<'a>(
             if !survey.has_grouping_sets
                 && (is_stored || !indexes::may_repeat(function.funcid, &survey.tables)?) =>
         {
-            row::pack(row, root, &survey, call)
+            row::pack(row, root, &survey, call)?
         }
         _ => None,
     };

@@ -1,11 +1,13 @@
-//! Rewrites a row argument into the form of [`crate::pg::ffi::packed`].
+//! Rewrites a row argument into the form of [`addressed`], or else into that of [`packed`].
 //!
 //! The columns come from the argument and its type alone, so they cannot be another table's.
 
 use pgrx::pg_sys::{self, Oid};
 
 use super::Survey;
-use crate::pg::ffi::{Call, Field, Node, OwnedDescription, packed, server};
+use super::scan::Scan;
+use crate::pg::errors::Result;
+use crate::pg::ffi::{Call, Field, Node, OwnedDescription, addressed, packed, server};
 use crate::pg::value::SqlType;
 
 type Columns<'a> = Vec<(String, Node<'a>)>;
@@ -15,18 +17,61 @@ pub fn pack<'a>(
     root: Node<'a, pg_sys::PlannerInfo>,
     survey: &Survey,
     call: &Call,
-) -> Option<Node<'a>> {
+) -> Result<Option<Node<'a>>> {
     let columns = match row.cast::<pg_sys::Var>() {
         // A row that is NULL would pass for one whose columns all are.
-        Some(var) if survey.everywhere(&var, |it| it.has_row)? => select_fields(var, root)?,
-        _ => take_apart(row.cast()?)?,
+        Some(var) if survey.everywhere(&var, |it| it.has_row) == Some(true) => {
+            select_fields(var, root)
+        }
+        _ => row.cast().and_then(take_apart),
     };
+    let Some(columns) = columns else { return Ok(None) };
     // The plan now holds the type's column names.
     let relation = server::get_typ_typrelid(server::getBaseType(row.type_oid()));
     if relation != Oid::INVALID {
         root.depend_on(relation);
     }
-    packed::call_with(call, columns)
+    if let Some(scan) = root.parse().and_then(Scan::of)
+        && let Some(names) = names_in_table(row, &columns, &scan, survey)
+        && scan.reads_pages()?
+    {
+        return Ok(addressed::call_with(
+            call,
+            (scan.table, scan.entry),
+            scan.is_partitioned,
+            names,
+        ));
+    }
+    Ok(packed::call_with(call, columns))
+}
+
+/// For each column of the scanned table, its name in the row or an empty text. `None` unless the
+/// row has nothing but different columns of that table, and is evaluated as they are scanned.
+fn names_in_table(
+    row: Node,
+    columns: &Columns,
+    scan: &Scan,
+    survey: &Survey,
+) -> Option<Vec<String>> {
+    let is_scanned = |var: &pg_sys::Var| {
+        (var.varno, var.varlevelsup) == (scan.entry, 0)
+            && survey.everywhere(var, |it| it.follows_scan && it.table == Some(scan.table))
+                == Some(true)
+    };
+    let is_whole = match row.cast::<pg_sys::Var>() {
+        Some(var) => is_scanned(&var).then_some(true)?,
+        None => false,
+    };
+    let mut names = Vec::new();
+    for (name, column) in columns {
+        let var = column.cast::<pg_sys::Var>().filter(|var| is_whole || is_scanned(var))?;
+        let position = usize::try_from(var.varattno - 1).ok()?;
+        names.resize(names.len().max(position + 1), String::new());
+        if !std::mem::replace(&mut names[position], name.clone()).is_empty() {
+            return None;
+        }
+    }
+    (!names.is_empty()).then_some(names)
 }
 
 /// Whether reading the row may call a cast that must not run in a parallel query.

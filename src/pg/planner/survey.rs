@@ -6,6 +6,7 @@
 
 use pgrx::pg_sys::{self, JoinType, Oid, Query, RTEKind, Var};
 
+use super::scan::Scan;
 use crate::pg::ffi::{Node, compat, server};
 
 /// The most columns in one step of a plan.
@@ -20,8 +21,8 @@ pub struct Survey<'a> {
     uses: Vec<Use>,
     /// A step of a plan holds columns and expressions of its query, so none is wider than this.
     width: usize,
-    /// The queries around the node that is being visited, outermost first.
-    queries: Vec<Node<'a, Query>>,
+    /// The queries around the node that is being visited, outermost first, each with its one scan.
+    queries: Vec<(Node<'a, Query>, Option<Scan>)>,
 }
 
 /// One occurrence of a variable.
@@ -30,6 +31,18 @@ pub struct Use {
     pub table: Option<Oid>,
     /// Whether its row is sure to exist there, and its own query evaluates it.
     pub has_row: bool,
+    /// Whether it is evaluated on the rows of the query's only table, as the scan returns them.
+    pub follows_scan: bool,
+}
+
+/// Where in its query a node is.
+#[derive(Clone, Copy, Default)]
+struct Clause {
+    /// The clause is evaluated on the rows of the join, and is simplified only after subqueries
+    /// have been merged into it.
+    is_plain: bool,
+    /// Nothing sorts or stores rows between the query's only scan and the node.
+    follows_scan: bool,
 }
 
 fn description(var: &Var) -> (i32, i16, Oid) {
@@ -49,18 +62,20 @@ impl<'a> Survey<'a> {
         uses.peek().is_some().then(|| uses.all(holds))
     }
 
-    /// Returns true to stop. `is_plain` says that the node is in a clause which is evaluated on
-    /// the rows of the join, and is simplified only after subqueries have been merged into it.
-    fn visit(&mut self, node: Node<'a>, is_plain: bool) -> bool {
+    /// Returns true to stop.
+    fn visit(&mut self, node: Node<'a>, mut clause: Clause) -> bool {
         if let Some(query) = node.cast() {
-            self.visit_query(query)
-        } else if let Some(var) = node.cast::<Var>() {
-            self.note(&var, is_plain);
-            false
-        } else {
-            self.width += 1;
-            self.width > MAX_WIDTH || node.any_child(&mut |child| self.visit(child, is_plain))
+            return self.visit_query(query);
         }
+        if let Some((_, Some(scan))) = self.queries.last() {
+            clause.follows_scan = scan.is_followed_by(node, clause.follows_scan);
+        }
+        if let Some(var) = node.cast::<Var>() {
+            self.note(&var, clause);
+            return false;
+        }
+        self.width += 1;
+        self.width > MAX_WIDTH || node.any_child(&mut |child| self.visit(child, clause))
     }
 
     fn visit_query(&mut self, query: Node<'a, Query>) -> bool {
@@ -75,22 +90,29 @@ impl<'a> Survey<'a> {
                 self.width += alias.colnames().len() + HIDDEN_COLUMNS;
             }
         }
-        self.queries.push(query);
+        self.queries.push((query, Scan::of(query)));
+        let clause =
+            |node: Node| Clause { is_plain: plain.contains(&node.raw()), ..Clause::default() };
         let stop = self.width > MAX_WIDTH
-            || query.upcast().any_child(&mut |it| self.visit(it, plain.contains(&it.raw())));
+            || query.upcast().any_child(&mut |it| self.visit(it, clause(it)));
         self.queries.pop();
         stop
     }
 
     /// `var` is part of the innermost of `self.queries`.
-    fn note(&mut self, var: &Var, is_plain: bool) {
+    fn note(&mut self, var: &Var, clause: Clause) {
         let owner = self.queries.iter().rev().nth(var.varlevelsup as usize);
+        let (owner, scan) = (owner.map(|it| it.0), owner.and_then(|it| it.1.as_ref()));
         let entry = owner.and_then(|it| it.rtable().get((var.varno as usize).checked_sub(1)?));
-        let is_own = is_plain && var.varlevelsup == 0 && var.varattno == 0;
+        let is_own = clause.is_plain && var.varlevelsup == 0;
+        let is_scanned = scan.is_some_and(|it| it.entry == var.varno);
         self.uses.push(Use {
             description: description(var),
             table: entry.and_then(|entry| table_in(entry)),
-            has_row: is_own && owner.is_some_and(|it| preserves(it.jointree(), var.varno)),
+            has_row: is_own
+                && var.varattno == 0
+                && owner.is_some_and(|it| preserves(it.jointree(), var.varno)),
+            follows_scan: is_own && is_scanned && clause.follows_scan,
         });
     }
 }

@@ -98,6 +98,10 @@ impl RowReader {
         self.fields.is_empty() && self.absent.is_empty()
     }
 
+    pub(super) fn positions(&self) -> impl Iterator<Item = usize> {
+        self.fields.iter().map(|field| field.1)
+    }
+
     /// Offers each field's column, position and reader, and keeps the readers that come back.
     pub(super) fn give_up(
         &mut self,

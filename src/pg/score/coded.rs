@@ -9,7 +9,7 @@ const SLOT_BITS: u32 = 7;
 const UNUSED: u32 = u32::MAX;
 
 pub struct CodedField {
-    position: usize,
+    pub position: usize,
     lookup: usize,
     /// Values with the codes of their labels, each in the slot of its hash.
     known: Box<[(u64, u32); 1 << SLOT_BITS]>,

@@ -35,9 +35,23 @@ impl LevelReader {
         levels: &mut Levels,
     ) -> Result<()> {
         if row.json().is_none() && !self.others.suits(row) {
-            self.bind(row, (columns, leveler), missing)?;
+            self.bind(row, (columns, leveler), missing, &mut |_, _, _| false)?;
         }
         levels.start_row();
+        self.read_fields(row, (columns, leveler), missing, levels)?;
+        leveler.finish(levels);
+        Ok(())
+    }
+
+    /// Reads the fields that it is bound to, into a row that has been started.
+    #[inline(always)]
+    pub(super) fn read_fields(
+        &mut self,
+        row: &Row,
+        (columns, leveler): (&[ColumnSpec], &Leveler),
+        missing: Missing,
+        levels: &mut Levels,
+    ) -> Result<()> {
         for run in &self.runs {
             run.read(row, leveler.lookups(), levels);
         }
@@ -47,8 +61,20 @@ impl LevelReader {
         if row.json().is_some() || !self.others.is_idle() {
             self.read_others(row, (columns, leveler), missing, levels)?;
         }
-        leveler.finish(levels);
         Ok(())
+    }
+
+    /// The positions of the fields that it is bound to.
+    pub(super) fn positions(&self) -> Vec<usize> {
+        let in_runs = self.runs.iter().flat_map(|run| &run.pairs).map(|pair| pair.0 as usize);
+        let coded = self.coded.iter().map(|field| field.position);
+        in_runs.chain(coded).chain(self.others.positions()).collect()
+    }
+
+    /// Whether it has no column to read.
+    #[inline(always)]
+    pub(super) fn is_idle(&self) -> bool {
+        self.runs.is_empty() && self.coded.is_empty() && self.others.is_idle()
     }
 
     #[inline(never)]
@@ -69,18 +95,24 @@ impl LevelReader {
         )
     }
 
+    /// Each field is first offered to `take`, with its column, its position and its shortcut. The
+    /// fields that are taken are left out.
     #[cold]
-    fn bind(
+    pub(super) fn bind(
         &mut self,
         row: &Row,
         (columns, leveler): (&[ColumnSpec], &Leveler),
         missing: Missing,
+        take: &mut dyn FnMut(usize, usize, Shortcut) -> bool,
     ) -> Result<()> {
         *self = Self::default();
         let Self { runs, coded, others } = self;
         others.bind(row, columns, missing, &|column| leveler.uses(column))?;
         others.give_up(|column, position, reader| {
             let shortcut = reader.shortcut;
+            if take(column, position, shortcut) {
+                return None;
+            }
             let sort = if let Shortcut::Key(..) = shortcut { Sort::Key } else { Sort::Label };
             let Some(lookups) = leveler.direct_lookups(column, sort) else { return Some(reader) };
             if reader.spells_bits() && lookups.len() == 1 {
@@ -105,14 +137,12 @@ impl LevelReader {
 impl Run {
     #[inline(always)]
     fn read(&self, row: &Row, lookups: &[Lookup], levels: &mut Levels) {
-        use {Native as N, Ordered as O};
         match self.shortcut {
-            // Constant types leave nothing to decide for each value.
-            Shortcut::Key(N::Int, O::Integer) => self.read_keys(N::Int, O::Integer, row, levels),
-            Shortcut::Key(N::Double, O::Double) => {
-                self.read_keys(N::Double, O::Double, row, levels)
-            }
-            Shortcut::Key(native, ordered) => self.read_keys(native, ordered, row, levels),
+            Shortcut::Key(native, ordered) => native.specialise(
+                ordered,
+                #[inline(always)]
+                |native, ordered| self.read_keys(native, ordered, row, levels),
+            ),
             Shortcut::Utf8 => self.read_texts(row, lookups, levels),
             _ => unreachable!("such fields are in no run"),
         }

@@ -4,6 +4,8 @@ mod binding;
 mod coded;
 mod json_row;
 mod levels;
+mod pages;
 
 pub use binding::{Missing, RowReader, shown_value};
 pub use levels::LevelReader;
+pub use pages::PageReader;

@@ -132,7 +132,7 @@ fn with_row<T>(
     let Some(Bytea(given)) = args.orders.get()? else { return Ok(None) };
     let prepare = || Ok((RowSource::new(args.row)?, None::<Shard>, ValueBuffer::default()));
     with_site(call, prepare, |(source, shard, buffer)| {
-        let Some(row) = source.row(args.row)? else { return Ok(None) };
+        let Some(row) = source.row(args.row, &|_| false)? else { return Ok(None) };
         let shard = match shard {
             Some(known) if (&*known.made_for.0, known.made_for.1) == (given, row.shape) => known,
             other => {

@@ -9,9 +9,9 @@ use super::Compiled;
 use crate::model::Scoring;
 use crate::pg::errors::Result;
 use crate::pg::ffi::compat::unguarded;
-use crate::pg::ffi::{Any, Arg, Row, RowSource, changes};
+use crate::pg::ffi::{Any, Arg, DensePage, Row, RowSource, changes};
 use crate::pg::related::Completion;
-use crate::pg::score::{LevelReader, Missing};
+use crate::pg::score::{LevelReader, Missing, PageReader};
 use crate::runtime::simd;
 
 /// The most bindings that wait beside a model: enough for the call sites of one statement.
@@ -22,6 +22,8 @@ pub struct Binding {
     /// For a model with derived columns.
     pub completion: Option<Box<Completion>>,
     pub reader: LevelReader,
+    /// It is made for the first page that is read as a whole.
+    pub page_reader: Option<Box<PageReader>>,
     pub scoring: Scoring,
     pub probabilities: Vec<f64>,
     pub missing: Missing,
@@ -45,6 +47,7 @@ impl Compiled {
                 source: RowSource::new(row)?,
                 completion: self.version.training.derivation.as_ref().map(|_| Box::default()),
                 reader: LevelReader::default(),
+                page_reader: None,
                 scoring: self.predictor.scoring(),
                 probabilities: Vec::new(),
                 missing,
@@ -72,6 +75,27 @@ impl Compiled {
                 Ok(())
             },
         )
+    }
+
+    /// Scores the present row of a page, or returns false if that row must be read alone. Only
+    /// the scores are then known, with the keys that a prediction or its interval needs.
+    #[inline(always)]
+    pub fn score_in_page(
+        &self,
+        mut page: DensePage,
+        reader: &mut Option<Box<PageReader>>,
+        missing: Missing,
+        scoring: &mut Scoring,
+    ) -> Result<bool> {
+        let model = (&self.model().scale, &self.predictor);
+        let reader = match reader {
+            Some(reader) => reader,
+            None => {
+                let kept = self.version.columns_with_keys();
+                reader.insert(PageReader::new(&page, model, &kept, missing)?)
+            }
+        };
+        reader.score(&mut page, model, missing, scoring)
     }
 
     pub fn release(&self, mut binding: Box<Binding>) {

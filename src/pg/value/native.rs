@@ -94,6 +94,18 @@ impl Native {
         }
     }
 
+    /// Inlines `work` once for each common pair of a type and a column, and once for all others.
+    /// Constant types leave nothing to decide for each value.
+    #[inline(always)]
+    pub fn specialise<R>(self, column: Ordered, work: impl FnOnce(Self, Ordered) -> R) -> R {
+        match (self, column) {
+            (Self::Int, Ordered::Integer) => work(Self::Int, Ordered::Integer),
+            (Self::BigInt, Ordered::Integer) => work(Self::BigInt, Ordered::Integer),
+            (Self::Double, Ordered::Double) => work(Self::Double, Ordered::Double),
+            _ => work(self, column),
+        }
+    }
+
     #[inline(always)]
     pub fn label(self, value: Typed<'_>) -> Cow<'_, [u8]> {
         match self {

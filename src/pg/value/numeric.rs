@@ -8,11 +8,20 @@ use crate::table::{decimal_floor, decimal_key, float_key};
 /// The key among integers if `as_integer`, and among floats otherwise.
 pub fn key(number: Numeric, as_integer: bool) -> i64 {
     match (number.with_bytes(short_value), as_integer) {
-        // The floor, without `floor`, which is a function call on the baseline processor.
-        (Some(value), true) => value as i64 - i64::from((value as i64) as f64 > value),
-        (Some(value), false) => float_key(value),
+        (Some(value), _) => short_key(value, as_integer),
         (None, true) => decimal_floor(&number.text()),
         (None, false) => decimal_key(&number.text()).unwrap_or(i64::MAX),
+    }
+}
+
+/// The [`key`] of a [`short_value`].
+#[inline(always)]
+pub fn short_key(value: f64, as_integer: bool) -> i64 {
+    // On the baseline processor, `floor` is a call.
+    if as_integer {
+        value as i64 - i64::from((value as i64) as f64 > value)
+    } else {
+        float_key(value)
     }
 }
 

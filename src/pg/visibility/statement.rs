@@ -15,6 +15,13 @@ pub struct StatementKey {
 }
 
 impl StatementKey {
+    /// Whether it still holds at a call site that is part of a scan. Such a site ends with its
+    /// query, and so never sees another snapshot.
+    #[inline(always)]
+    pub fn holds_in_scan(&self) -> bool {
+        self.catalog_changes == changes::count() && self.user == unguarded::GetUserId()
+    }
+
     #[inline(always)]
     pub fn current() -> Self {
         Self {

@@ -4,7 +4,9 @@
 mod arguments;
 #[macro_use]
 mod call;
+pub mod addressed;
 pub mod aggregate;
+mod generated;
 pub mod packed;
 mod plain_row;
 pub mod release;
@@ -18,6 +20,6 @@ pub use self::call::Call;
 pub(super) use self::call::guarded;
 pub use self::plain_row::{Elements, PlainRows};
 pub use self::results::{KeptRows, RowType, Rows};
-pub use self::row::{Row, RowSource, WiderRows};
-pub use self::sets::value_per_call;
+pub use self::row::{DensePage, Row, RowSource, WiderRows};
+pub use self::sets::{is_stored, value_per_call};
 pub use self::trigger::Trigger;

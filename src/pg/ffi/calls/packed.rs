@@ -46,16 +46,16 @@ fn vkf_columns(call: &Call, (): ()) -> Result<Datum> {
     Ok(carrier.into())
 }
 
-/// The function that takes column names and columns.
-fn function(call: &Call) -> Option<Oid> {
+/// The function `vkf_columns`. `None` unless whoever runs the plan may call it; a change of its
+/// rights has the query planned again.
+pub(super) fn function(call: &Call) -> Option<Oid> {
     catalog::function(call, c"vkf_columns", &[pg_sys::TEXTARRAYOID, pg_sys::ANYOID])
+        .filter(|&it| compat::may_execute(it, pg_sys::ACL_ID_PUBLIC.into()))
 }
 
-/// The call that packs these columns. `None` unless whoever runs the plan may make it; a change
-/// of its rights has the query planned again.
+/// The call that packs these columns.
 pub fn call_with<'a>(call: &Call, columns: Vec<(String, Node<'a>)>) -> Option<Node<'a>> {
-    let function =
-        function(call).filter(|&it| compat::may_execute(it, pg_sys::ACL_ID_PUBLIC.into()))?;
+    let function = function(call)?;
     let (names, columns): (Vec<_>, Vec<_>) = columns.into_iter().unzip();
     let mut names = Some(names);
     columns.chunks(COLUMNS_PER_CALL).enumerate().rfold(None, |rest, (index, part)| {
@@ -86,7 +86,7 @@ fn arguments_of_pack(expression: Node<'_>) -> Option<&[Node<'_>]> {
 /// The names and the columns' expressions in a call of `vkf_columns`.
 pub struct Pack<'a> {
     names: Node<'a, pg_sys::Const>,
-    columns: Vec<Node<'a>>,
+    pub(super) columns: Vec<Node<'a>>,
 }
 
 impl<'a> Pack<'a> {
@@ -115,8 +115,12 @@ impl<'a> Pack<'a> {
         self.columns.iter().map(|column| column.type_oid())
     }
 
+    pub fn names(&self) -> Result<Vec<String>> {
+        self.names.get().ok_or_else(malformed)?
+    }
+
     pub fn fields(&self) -> Result<Vec<Field>> {
-        let names: Vec<String> = self.names.get().ok_or_else(malformed)??;
+        let names = self.names()?;
         let field =
             |(position, (name, type_oid))| Field { name, position, type_oid, ..Field::default() };
         let is_whole = names.len() == self.columns.len();
@@ -142,10 +146,7 @@ fn malformed() -> Report {
 #[inline(always)]
 pub(super) unsafe fn columns(datum: Datum, buffer: &mut Vec<NullableDatum>) -> &[NullableDatum] {
     // SAFETY: as the caller promises; `Pack::of` has followed the same calls.
-    let arguments = |datum: Datum| unsafe {
-        let call = (*datum.cast_mut_ptr::<Carrier>()).call;
-        &(*call).args.as_slice((*call).nargs as usize)[FIRST_COLUMN..]
-    };
+    let arguments = |datum: Datum| unsafe { arguments(datum) };
     let mut columns = arguments(datum);
     if columns.len() <= COLUMNS_PER_CALL {
         return columns;
@@ -157,4 +158,17 @@ pub(super) unsafe fn columns(datum: Datum, buffer: &mut Vec<NullableDatum>) -> &
     }
     buffer.extend_from_slice(columns);
     buffer
+}
+
+/// The arguments of one call of `vkf_columns`, after the names.
+///
+/// # Safety
+/// `datum` is what that call has returned for the running call, which outlasts `'a`.
+#[inline(always)]
+pub(super) unsafe fn arguments<'a>(datum: Datum) -> &'a [NullableDatum] {
+    // SAFETY: as the caller promises.
+    unsafe {
+        let call = (*datum.cast_mut_ptr::<Carrier>()).call;
+        &(*call).args.as_slice((*call).nargs as usize)[FIRST_COLUMN..]
+    }
 }

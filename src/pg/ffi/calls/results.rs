@@ -4,7 +4,8 @@ use std::ptr;
 
 use pgrx::pg_sys::{self, Datum};
 
-use crate::pg::ffi::{Call, IntoSql, OwnedContext, Value, Varlena};
+use crate::pg::ffi::report::Result;
+use crate::pg::ffi::{Call, IntoSql, OwnedContext, Value, Varlena, server, types};
 
 /// The description of a composite type. It lives in the memory context that was current when it
 /// was made.
@@ -90,6 +91,37 @@ impl Rows {
         self.scratch.get_or_insert_with(OwnedContext::new).run_and_reset(|| unsafe {
             pg_sys::tuplestore_puttuple(self.store, self.row_type.tuple(&values()))
         });
+    }
+
+    /// Adds the values that `next` gives until it gives `None`, and frees what it allocated. Each
+    /// is of the function's result type: a whole row, or else the only column.
+    pub fn extend(
+        &mut self,
+        call: &Call,
+        mut next: impl FnMut() -> Result<Option<Varlena>>,
+    ) -> Result<()> {
+        /// Freeing costs as much as a small row does, so it waits for so many bytes of rows.
+        const BYTES_PER_RESET: usize = 4096;
+        let is_row = types::is_row(server::get_func_rettype(call.function_oid()));
+        let (store, row_type) = (self.store, self.row_type);
+        let mut add_some = || {
+            let mut bytes = 0;
+            while bytes < BYTES_PER_RESET {
+                let Some(value) = next()? else { return Ok(false) };
+                bytes += value.bytes();
+                let (t_len, t_data) = (value.bytes() as u32, value.0.cast_mut_ptr());
+                let mut row = pg_sys::HeapTupleData { t_len, t_data, ..Default::default() };
+                let tuple = if is_row { &raw mut row } else { row_type.tuple(&[Some(value.0)]) };
+                // SAFETY: a value of a row type is a tuple, and the store copies it.
+                unsafe { pg_sys::tuplestore_puttuple(store, tuple) };
+            }
+            Ok(true)
+        };
+        let scratch = self.scratch.get_or_insert_with(OwnedContext::new);
+        while scratch.run_and_reset(|| -> Result<bool> { add_some() })? {
+            pgrx::check_for_interrupts!();
+        }
+        Ok(())
     }
 
     /// Makes `count` rows of this result's type, without adding them.

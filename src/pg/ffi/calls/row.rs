@@ -2,6 +2,8 @@
 
 use pgrx::pg_sys::{self, Datum, NullableDatum, Oid};
 
+use super::addressed::{self, AddressedRows, Demand};
+use super::generated::GeneratedColumns;
 use super::packed::{self, Pack};
 use crate::pg::ffi::jsonb::{Content, Item};
 use crate::pg::ffi::report::*;
@@ -25,6 +27,8 @@ pub struct RowSource {
 enum Form {
     /// With the bytes of its names.
     Packed(Vec<u8>),
+    /// With the bytes of its names.
+    Addressed(Vec<u8>, Box<AddressedRows>),
     Record(Record),
     Json(Oid),
 }
@@ -32,6 +36,7 @@ enum Form {
 #[derive(Default)]
 struct Record {
     known: Option<KnownType>,
+    generated: GeneratedColumns,
     buffer: TupleBuffer,
 }
 
@@ -59,6 +64,10 @@ impl RowSource {
     pub fn new(argument: Arg<Any>) -> Result<Self> {
         use pg_sys::{JSONBOID, JSONOID, TEXTOID, UNKNOWNOID, VARCHAROID};
         let (form, fields) = match (pack_in(argument)?, types::base(argument.actual_type())) {
+            (Some(pack), _) if let Some(table) = addressed::table_in(&pack) => {
+                let (rows, fields) = AddressedRows::new(table, pack.names()?)?;
+                (Form::Addressed(pack.name_bytes().to_vec(), rows), fields)
+            }
             (Some(pack), _) => (Form::Packed(pack.name_bytes().to_vec()), pack.fields()?),
             (_, given @ (JSONBOID | JSONOID | TEXTOID | VARCHAROID | UNKNOWNOID)) => {
                 (Form::Json(given), Vec::new())
@@ -81,6 +90,9 @@ impl RowSource {
         let suits = self.place == argument.place() || self.suits(argument);
         if suits {
             self.place = argument.place();
+            if let Form::Addressed(_, rows) = &mut self.form {
+                rows.forget();
+            }
         }
         suits
     }
@@ -91,6 +103,9 @@ impl RowSource {
                 pack.name_bytes() == names
                     && pack.types().eq(self.fields.iter().map(|it| it.type_oid))
             }),
+            Form::Addressed(names, rows) => pack_in(argument).ok().flatten().is_some_and(|pack| {
+                pack.name_bytes() == names && addressed::table_in(&pack) == Some(rows.named_table)
+            }),
             Form::Json(given) => argument.actual_type() == *given,
             Form::Record(Record { known, .. }) => {
                 known.as_ref().is_some_and(|it| argument.actual_type() == it.type_and_modifier.0)
@@ -99,31 +114,91 @@ impl RowSource {
         }
     }
 
-    /// `None` for a NULL row.
     #[inline(always)]
-    pub fn row<'a>(&'a mut self, argument: Arg<'a, Any>) -> Result<Option<Row<'a>>> {
+    pub fn is_addressed(&self) -> bool {
+        matches!(self.form, Form::Addressed(..))
+    }
+
+    /// The page of a row that is passed by its address, if many of its rows are being asked for.
+    #[inline(always)]
+    pub fn dense_page<'a>(&'a mut self, argument: Arg<Any>) -> Result<Option<DensePage<'a>>> {
+        let Form::Addressed(_, rows) = &mut self.form else { return Ok(None) };
+        assert!(self.place == argument.place(), "the source is that of another argument");
+        // SAFETY: the form was chosen for the argument's expression, which is never NULL.
+        unsafe { rows.seek(argument.datum().expect("a call of vkf_columns has a value")) }?;
+        Ok((rows.demand() >= Demand::Many).then(|| DensePage {
+            rows,
+            fields: &self.fields,
+            bases: &self.bases,
+        }))
+    }
+
+    /// `None` for a NULL row. In a trigger, the generated columns whose names are `is_wanted` are
+    /// computed.
+    #[inline(always)]
+    pub fn row<'a>(
+        &'a mut self,
+        argument: Arg<'a, Any>,
+        is_wanted: &dyn Fn(&str) -> bool,
+    ) -> Result<Option<Row<'a>>> {
         assert!(self.place == argument.place(), "the source is that of another argument");
         let Some(datum) = argument.datum() else { return Ok(None) };
         // SAFETY: the form was chosen for the argument's type and expression.
         let (values, json) = unsafe {
             match &mut self.form {
                 Form::Packed(_) => (packed::columns(datum, &mut self.values), None),
+                Form::Addressed(_, rows) => {
+                    rows.seek(datum)?;
+                    rows.read_row(&mut self.values)?;
+                    (&self.values[..], None)
+                }
                 Form::Json(given) => match json_object(Item::root(datum, *given))? {
                     None => return Ok(None),
                     object => (&[][..], object),
                 },
                 Form::Record(record) => {
-                    let tuple = record.deform(datum, |description| {
+                    let mut generated = None;
+                    let tuple = record.deform(datum, |row_type, description| {
+                        generated = Some(GeneratedColumns::new(
+                            row_type,
+                            description.attributes(),
+                            is_wanted,
+                        ));
                         (self.fields, self.shape) = (Field::all_of(description), self.shape + 1);
                         self.bases = bases_of(&self.fields);
                     });
                     self.values.clear();
                     self.values.extend(tuple.nullable_datums());
+                    if let Some(generated) = generated {
+                        record.generated = generated;
+                    }
+                    record.generated.fill(&mut self.values)?;
                     (&self.values[..], None)
                 }
             }
         };
         Ok(Some(Row { values, bases: &self.bases, json, fields: &self.fields, shape: self.shape }))
+    }
+}
+
+/// The page of the present row.
+pub struct DensePage<'a> {
+    pub rows: &'a mut AddressedRows,
+    fields: &'a [Field],
+    bases: &'a [Oid],
+}
+
+impl DensePage<'_> {
+    /// A row that has the fields and no values, for binding readers.
+    pub fn blank_row(&self) -> Row<'_> {
+        Row { values: &[], bases: self.bases, json: None, fields: self.fields, shape: 1 }
+    }
+
+    /// The present row, with NULL in all but the fields that `find_columns` was told to pass.
+    #[inline(always)]
+    pub fn passed_row(&mut self) -> Row<'_> {
+        let values = self.rows.passed_values();
+        Row { values, bases: self.bases, json: None, fields: self.fields, shape: 1 }
     }
 }
 
@@ -142,7 +217,11 @@ impl Record {
     ///
     /// # Safety
     /// `datum` is a composite value. It and the current memory context outlast the result.
-    unsafe fn deform(&mut self, datum: Datum, on_new_type: impl FnOnce(Description)) -> Tuple<'_> {
+    unsafe fn deform(
+        &mut self,
+        datum: Datum,
+        on_new_type: impl FnOnce(Oid, Description),
+    ) -> Tuple<'_> {
         // SAFETY: a composite value names its own type.
         unsafe {
             let header = pg_sys::pg_detoast_datum(datum.cast_mut_ptr())
@@ -158,7 +237,7 @@ impl Record {
             let KnownType { description, compared_at, .. } = self.known.get_or_insert_with(|| {
                 let (layout, description) =
                     (layout(), OwnedDescription::of(datum_typeid, datum_typmod));
-                on_new_type(description.get());
+                on_new_type(datum_typeid, description.get());
                 KnownType { type_and_modifier, layout, compared_at: now, description }
             });
             *compared_at = now;

@@ -3,7 +3,7 @@
 use pgrx::{PgMemoryContexts, pg_sys};
 
 use crate::pg::ffi::report::Result;
-use crate::pg::ffi::{Call, Value};
+use crate::pg::ffi::{Call, Node, Value};
 
 /// Gives the next row, or `None` at the end.
 pub type NextRow = Box<dyn FnMut() -> Result<Value>>;
@@ -11,11 +11,20 @@ pub type NextRow = Box<dyn FnMut() -> Result<Value>>;
 /// Marks the server's state of a call site as one that holds a [`NextRow`].
 const MARK: u64 = u64::from_be_bytes(*b"vkf sets");
 
-/// Returns the next row of the set that `open` starts in the first call. It is told whether the
-/// server will store all rows before it goes on, and what it allocates lasts as long as the set.
+/// Whether the server would store all rows of the set before it goes on, as it does in FROM.
+pub fn is_stored(call: &Call) -> bool {
+    let stored = pg_sys::SetFunctionReturnMode::SFRM_Materialize_Preferred;
+    // SAFETY: the field is null, or a node that outlasts the call.
+    let result = unsafe { Node::new((*call.info()).resultinfo) };
+    let result = result.and_then(Node::cast::<pg_sys::ReturnSetInfo>);
+    result.is_some_and(|it| it.allowedModes as u32 & stored != 0)
+}
+
+/// Returns the next row of the set that `open` starts in the first call. What `open` allocates lasts
+/// as long as the set.
 pub fn value_per_call(
     call: &Call,
-    open: impl FnOnce(bool) -> Result<Option<NextRow>>,
+    open: impl FnOnce() -> Result<Option<NextRow>>,
 ) -> Result<Value> {
     let info = call.info();
     // SAFETY: this is the protocol of the server's SRF macros. `init_MultiFuncCall` refuses a
@@ -26,12 +35,8 @@ pub fn value_per_call(
         if (*(*info).flinfo).fn_extra.is_null() {
             let state = pg_sys::init_MultiFuncCall(info);
             (*state).max_calls = MARK;
-            // Only a function scan prefers to have the whole set.
-            let stored = pg_sys::SetFunctionReturnMode::SFRM_Materialize_Preferred;
             let mut memory = PgMemoryContexts::For((*state).multi_call_memory_ctx);
-            if let Some(next) =
-                memory.switch_to(|_| open((*result).allowedModes as u32 & stored != 0))?
-            {
+            if let Some(next) = memory.switch_to(|_| open())? {
                 (*state).user_fctx = memory.leak_and_drop_on_delete(next).cast();
             }
         }

@@ -55,7 +55,13 @@ impl Relation {
         Err(Report::new(ERRCODE_UNDEFINED_TABLE, message))
     }
 
-    /// Raises an error if the user may not use the schema.
+    /// Opens a relation that the running statement reads, and has therefore locked.
+    pub(in crate::pg::ffi) fn open_locked(oid: Oid) -> Self {
+        // SAFETY: it raises an error if there is no such relation.
+        Self(unsafe { pg_sys::relation_open(oid, pg_sys::NoLock as i32) })
+    }
+
+    /// Opens a relation by its name. It raises an error if the user may not use the schema.
     pub fn find(RelationName { schema, name }: &RelationName) -> Option<Self> {
         // SAFETY: both names are C strings, and null means that there is no such relation.
         let relation = unsafe {
@@ -65,7 +71,7 @@ impl Relation {
         (!relation.is_null()).then(|| Self(relation))
     }
 
-    pub(super) fn raw(&self) -> pg_sys::Relation {
+    pub(in crate::pg::ffi) fn raw(&self) -> pg_sys::Relation {
         self.0
     }
 

@@ -16,6 +16,22 @@ pub struct Address {
     offset: u16,
 }
 
+impl From<pg_sys::ItemPointerData> for Address {
+    #[inline(always)]
+    fn from(pg_sys::ItemPointerData { ip_blkid, ip_posid }: pg_sys::ItemPointerData) -> Self {
+        let block = u32::from(ip_blkid.bi_hi) << 16 | u32::from(ip_blkid.bi_lo);
+        Self { block, offset: ip_posid }
+    }
+}
+
+impl Address {
+    /// The row's number in its page, from 0.
+    #[inline(always)]
+    pub fn line(self) -> usize {
+        self.offset.wrapping_sub(1).into()
+    }
+}
+
 /// Tells a version of a row from all others that the table's file has held.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct RowIdentity {
@@ -108,10 +124,8 @@ impl<'a> StoredRow<'a> {
 
     #[inline(always)]
     pub fn identity(self) -> RowIdentity {
-        let pg_sys::ItemPointerData { ip_blkid, ip_posid: offset } = self.tuple.t_self;
-        let block = u32::from(ip_blkid.bi_hi) << 16 | u32::from(ip_blkid.bi_lo);
         RowIdentity {
-            address: Address { block, offset },
+            address: self.tuple.t_self.into(),
             inserter: self.first_inserter().into_inner(),
             own_command: self.own_inserting_command(),
         }

@@ -79,6 +79,7 @@ tags! {
     AggState = T_AggState, Aggref = T_Aggref,
     Const = T_Const, FromExpr = T_FromExpr, FuncExpr = T_FuncExpr, JoinExpr = T_JoinExpr,
     Param = T_Param, Query = T_Query, RangeTblRef = T_RangeTblRef, RelabelType = T_RelabelType,
+    ReturnSetInfo = T_ReturnSetInfo,
     RowExpr = T_RowExpr, SubLink = T_SubLink, SupportRequestSimplify = T_SupportRequestSimplify,
     TriggerData = T_TriggerData, Var = T_Var, WindowAggState = T_WindowAggState,
 }
@@ -91,6 +92,7 @@ macro_rules! children {
         }
     )+};
     ($field:ident [$child:ident]) => {
+        #[allow(non_snake_case, reason = "the server's name")]
         pub fn $field(self) -> &'a [Node<'a, pg_sys::$child>] {
             // SAFETY: the server keeps such a list there.
             unsafe { Node::list(self.$field) }
@@ -112,7 +114,10 @@ children! {
     JoinExpr.larg: Node,
     JoinExpr.rarg: Node,
     PlannerInfo.parse: Query,
+    Query.groupClause: [SortGroupClause],
     Query.jointree: Node,
+    Query.sortClause: [SortGroupClause],
+    Query.targetList: [TargetEntry],
     Query.rtable: [RangeTblEntry],
     RangeTblEntry.eref: Alias,
     RelabelType.arg: Node,

@@ -25,6 +25,19 @@ impl<'a> Node<'a> {
         }
     }
 
+    /// A constant `regclass`.
+    pub(in crate::pg::ffi) fn of_table(table: Oid) -> Self {
+        let (own_type, none) = (pg_sys::REGCLASSOID, Oid::INVALID);
+        // SAFETY: the value is of that type.
+        unsafe { made(pg_sys::makeConst(own_type, -1, none, 4, table.into(), false, true)) }
+    }
+
+    /// A system column of the table that is this entry of the range table.
+    pub(in crate::pg::ffi) fn of_system_column(entry: i32, number: i32, own_type: Oid) -> Self {
+        // SAFETY: the arguments are only stored.
+        unsafe { made(pg_sys::makeVar(entry, number as i16, own_type, -1, Oid::INVALID, 0)) }
+    }
+
     /// A call of a function that takes any arguments and returns a `record`.
     pub(in crate::pg::ffi) fn of_record_call(
         function: Oid,
@@ -46,12 +59,13 @@ impl<'a> Node<'a> {
         }
     }
 
-    /// The expression, relabelled as the type that it has.
-    pub fn relabelled(self) -> Self {
-        let (own_type, form) = (self.type_oid(), CoercionForm::COERCE_IMPLICIT_CAST);
+    /// The expression, relabelled as its own type or as `internal`, which nothing reads by chance.
+    pub fn relabelled(self, label: Oid) -> Self {
+        assert!(label == pg_sys::INTERNALOID || label == self.type_oid());
+        let form = CoercionForm::COERCE_IMPLICIT_CAST;
         // SAFETY: it has a type, so it is an expression.
         unsafe {
-            made(pg_sys::makeRelabelType(self.raw().cast(), own_type, -1, self.collation(), form))
+            made(pg_sys::makeRelabelType(self.raw().cast(), label, -1, self.collation(), form))
         }
     }
 

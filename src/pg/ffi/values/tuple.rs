@@ -54,6 +54,14 @@ impl OwnedDescription {
         Self { description, whole: whole.0, _memory: memory }
     }
 
+    /// A copy of a table's description, with the defaults of the columns that old rows lack.
+    pub fn copy_of(original: Description) -> Self {
+        let memory = OwnedContext::new();
+        // SAFETY: the original is valid.
+        let copy = || unsafe { pg_sys::CreateTupleDescCopyConstr(original.0) };
+        Self { description: memory.run(copy), whole: std::ptr::null_mut(), _memory: memory }
+    }
+
     pub(in crate::pg::ffi) fn is_start_of(&self, whole: Description) -> bool {
         self.whole == whole.0
     }
