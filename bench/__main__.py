@@ -32,6 +32,7 @@ SECTIONS = [
     "large",
     "columns",
     "throughput",
+    "compiled",
     "predict",
     "busy",
     "functions",

@@ -1,4 +1,4 @@
-"""Closed itemsets and association rules of sparse baskets, beside pyfim."""
+"""Closed itemsets and association rules of baskets, beside pyfim."""
 
 import random
 from collections.abc import Callable, Iterator
@@ -12,12 +12,14 @@ import fim
 
 from throwaway import datasets
 
+from .fca import nominal
 from .server import Bench, timed
 from .table import Ratios
 
 COUNT = "SELECT vkf_concept_count(c, min_support => %s) FROM stored"
 RULES = "FROM stored, vkf_association_rules(c, min_support => %s, min_confidence => %s)"
 FIMI_SUPPORTS = {"retail": [10, 100, 900], "T10I4D100K": [10, 100, 1000]}
+DENSE_SUPPORTS = [("mushroom", 1600), ("kr_vs_kp", 2250), ("vote", 40), ("tic_tac_toe", 2)]
 
 
 @dataclass
@@ -28,12 +30,15 @@ class Shop:
 
 
 def run(bench: Bench) -> None:
+    _sparse(bench)
+    _dense(bench)
+
+
+def _sparse(bench: Bench) -> None:
     times: list[list[tuple[float, float]]] = [[], []]
     with Ratios("Association rules") as rules, Ratios("Closed itemsets") as closed:
         for shop in _shops(bench):
-            bench.execute("DROP TABLE IF EXISTS stored")
-            text = "".join(f"{' '.join(map(str, row))}\n" for row in shop.rows)
-            bench.execute("CREATE TABLE stored AS SELECT vkf_from_fimi(%s) AS c", text)
+            _store(bench, shop.rows)
             for support in shop.supports:
                 work = f"{shop.name}, support {support:,}"
                 for table, measure, kept in zip(
@@ -44,8 +49,32 @@ def run(bench: Bench) -> None:
                         table.speedup(f"{work}: {count:,}", ours, "pyfim", theirs, at_least=2)
                         kept.append((ours, theirs))
         for table, kept in zip([closed, rules], times, strict=True):
-            ours, theirs = map(geometric_mean, zip(*kept, strict=True))
-            table.speedup("geometric mean", ours, "pyfim", theirs, at_least=2)
+            _add_mean(table, kept)
+
+
+def _store(bench: Bench, rows: list[list[int]]) -> None:
+    bench.execute("DROP TABLE IF EXISTS stored")
+    text = "".join(f"{' '.join(map(str, row))}\n" for row in rows)
+    bench.execute("CREATE TABLE stored AS SELECT vkf_from_fimi(%s) AS c", text)
+
+
+def _add_mean(table: Ratios, times: list[tuple[float, float]]) -> None:
+    ours, theirs = map(geometric_mean, zip(*times, strict=True))
+    table.speedup("geometric mean", ours, "pyfim", theirs, at_least=2)
+
+
+def _dense(bench: Bench) -> None:
+    """Each row has one item for each column, so nearly every frequent itemset gives rules."""
+    with Ratios("Association rules of dense contexts") as table:
+        times = []
+        for name, support in DENSE_SUPPORTS:
+            rows = nominal(name)
+            _store(bench, rows)
+            count, ours, theirs = _rules(bench, rows, support)
+            work = f"{name}, support {support:,}: {count:,}"
+            table.speedup(work, ours, "pyfim", theirs, at_least=2)
+            times.append((ours, theirs))
+        _add_mean(table, times)
 
 
 def _shops(bench: Bench) -> Iterator[Shop]:

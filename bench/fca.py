@@ -46,21 +46,21 @@ def run(bench: Bench) -> None:
             _diagnostic_tests(bench, table, mushroom)
 
 
-def _nominal(name: str) -> list[list[int]]:
+def nominal(name: str) -> list[list[int]]:
     numbers: dict[tuple[int, object], int] = {}
     rows = data.real(name).drop("fold", "fnlwgt", strict=False).iter_rows()
     return [[numbers.setdefault(cell, len(numbers)) for cell in enumerate(row)] for row in rows]
 
 
 def _cases(bench: Bench) -> Iterator[Case]:
-    yield Case("tic_tac_toe", _nominal("tic_tac_toe"))
-    yield Case("mushroom", _nominal("mushroom"))
+    yield Case("tic_tac_toe", nominal("tic_tac_toe"))
+    yield Case("mushroom", nominal("mushroom"))
     if bench.quick:
         return
-    yield Case("nursery", _nominal("nursery"))
-    yield Case("vote", _nominal("vote"))
-    yield Case("kr_vs_kp, support 1,500", _nominal("kr_vs_kp"), 1500, suits_fcars=False)
-    yield Case("adult, support 10", _nominal("adult"), 10, suits_fcars=False)
+    yield Case("nursery", nominal("nursery"))
+    yield Case("vote", nominal("vote"))
+    yield Case("kr_vs_kp, support 1,500", nominal("kr_vs_kp"), 1500, suits_fcars=False)
+    yield Case("adult, support 10", nominal("adult"), 10, suits_fcars=False)
     rng = random.Random(1)
     dense = [[item for item in range(40) if rng.random() < 0.4] for _ in range(500)]
     yield Case("random, 500 × 40, 40% full", dense)
@@ -102,7 +102,7 @@ def _permissions(users: int, rights: int, roles: int) -> list[list[int]]:
 
 
 def _factors(bench: Bench, table: Ratios) -> None:
-    cases = {name: _nominal(name) for name in ["mushroom", "vote", "zoo"]}
+    cases = {name: nominal(name) for name in ["mushroom", "vote", "zoo"]}
     cases["2,000 users with 20 roles"] = _permissions(2000, 200, 20)
     cases["10,000 users with 100 roles"] = _permissions(10_000, 1000, 100)
     query = "SELECT count(*) FROM stored, vkf_factors(c, %s)"
@@ -156,7 +156,7 @@ def _fcars(case: Case, threads: int) -> tuple[float, int]:
 
 def _hypotheses(bench: Bench, table: Ratios) -> None:
     _store(bench, "vkf_context_agg(m.*, 'class') AS c FROM mushroom m")
-    theirs, _ = _pyfim(Case("mushroom", _nominal("mushroom")))
+    theirs, _ = _pyfim(Case("mushroom", nominal("mushroom")))
     for function in ["vkf_jsm_hypotheses", "vkf_irredundant_tests"]:
         ours = bench.seconds(f"SELECT count(*) FROM stored, {function}(c)", runs=3)
         table.speedup(f"`{function}`", ours, "pyfim, all concepts", theirs, at_least=1)

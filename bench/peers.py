@@ -71,6 +71,7 @@ class Peer:
     encoding: Encoding
     predict: Callable[..., Any]
     """On one thread: values, or probabilities of the second class of two, or of each class."""
+    model: Any = None
 
     def guesses(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Per row: its `class`, the `predicted` one, and the `probability` given to its class."""
@@ -98,7 +99,7 @@ def fit_lightgbm(rows: pl.DataFrame, threads: int, balanced: bool = False, **opt
     table = lightgbm.Dataset(features, labels, weight=weights, categorical_feature=nominal)
     model = lightgbm.train(goal | {"num_threads": threads, "verbose": -1}, table, ROUNDS)
     seconds = time.perf_counter() - start
-    return Peer("LightGBM", seconds, encoding, partial(model.predict, num_threads=1))
+    return Peer("LightGBM", seconds, encoding, partial(model.predict, num_threads=1), model)
 
 
 def fit_xgboost(rows: pl.DataFrame, threads: int) -> Peer:

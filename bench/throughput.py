@@ -1,8 +1,10 @@
-"""Prediction with the default model of each table, beside the peers and the server's own share."""
+"""Prediction with each default model, beside the peers and the server's `num_nulls`."""
 
 from dataclasses import dataclass
 from functools import partial
 from statistics import geometric_mean
+
+import polars as pl
 
 from . import data, peers
 from .server import Bench, timed
@@ -10,7 +12,7 @@ from .split import Split
 from .table import Table
 
 CELLS = 1_500_000
-COLUMNS = ["table", "columns", "rules", "a row", "speed", "the server's limit"]
+COLUMNS = ["table", "columns", "rules", "a row", "speed", "time over `num_nulls`"]
 
 
 @dataclass
@@ -33,22 +35,28 @@ def run(bench: Bench) -> None:
     _show("Many classes", [it for it in measured if it.scores > 1])
 
 
+def store_many(bench: Bench, name: str, split: Split) -> tuple[pl.DataFrame, str]:
+    """Repeats a table's rows in `many`. Returns them, and the query that predicts them all."""
+    whole = data.real(name).drop("fold")
+    rows = data.repeated(whole, bench.size(CELLS) // whole.width)
+    bench.store("many", rows)
+    function = "vkf_predict" if split.has_classes else "vkf_predict_value"
+    return rows, f"SELECT count({function}('model', r.*)) FROM many r"
+
+
 def _measure(bench: Bench, name: str) -> Measured:
     split = Split(bench, name)
     rules, both = split.ours().hypotheses, peers.fit_both(split.training, bench.threads)
     classes = len(both[0].encoding.classes)
     scores = classes if classes > 2 else 1
-    whole = data.real(name).drop("fold")
-    rows = data.repeated(whole, bench.size(CELLS) // whole.width)
-    bench.store("many", rows)
+    rows, query = store_many(bench, name, split)
     features = rows.drop(data.target_of(rows)).columns
-    function = "vkf_predict" if split.has_classes else "vkf_predict_value"
     # A function that gets the columns and does next to nothing with them.
-    idle = "num_nulls({})".format(", ".join(f'"{column}"' for column in features))
-    ours, server = (
-        bench.seconds(f"SELECT count({call}) FROM many r", runs=5) / rows.height
-        for call in (f"{function}('model', r.*)", idle)
-    )
+    columns = ", ".join(f'"{column}"' for column in features)
+    queries = [query, f"SELECT count(num_nulls({columns})) FROM many"]
+    # Taking turns spreads the machine's drift over both.
+    turns = [[bench.seconds(it) / rows.height for it in queries] for _ in range(5)]
+    ours, server = map(min, zip(*turns, strict=True))
     fewer = rows.head(rows.height // min(scores, 8))
     peer = min(timed(partial(it.predict, it.encoding.features(fewer)), runs=2) for it in both)
     sizes = (scores, len(features), rules)
@@ -56,10 +64,10 @@ def _measure(bench: Bench, name: str) -> Measured:
 
 
 def _show(title: str, measured: list[Measured]) -> None:
-    ratios = [(it.peer / it.ours, it.peer / it.server) for it in measured]
+    ratios = [(it.peer / it.ours, it.ours / it.server) for it in measured]
     with Table(title, *COLUMNS) as table:
         for it, pair in zip(measured, ratios, strict=True):
             sizes = [it.columns, f"{it.rules:,}", f"{it.ours * 1e9:,.0f} ns"]
-            table.add(it.name, *sizes, *(f"{ratio:.1f}x" for ratio in pair))
-        means = (f"{geometric_mean(column):.1f}x" for column in zip(*ratios, strict=True))
+            table.add(it.name, *sizes, *(f"{ratio:.2f}x" for ratio in pair))
+        means = (f"{geometric_mean(column):.2f}x" for column in zip(*ratios, strict=True))
         table.add("**geometric mean**", "", "", "", *means)
