@@ -1,4 +1,4 @@
-"""Installed outside the checkout, into a private copy of PostgreSQL, it trains and predicts."""
+"""Installed outside the checkout, into a private copy of PostgreSQL, it runs the README."""
 
 import gzip
 import json
@@ -10,7 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from support import ROOT, create_database
+from support import ROOT
+from support.markdown import examples
 from throwaway import Cluster, Installation
 
 pytestmark = [pytest.mark.packaging, pytest.mark.timeout(1200)]
@@ -50,13 +51,10 @@ def bare():
         yield installation
 
 
-def assert_trains_and_predicts(installation):
-    with create_database(Cluster(installation).init().start()) as db:
-        db.execute(
-            "CREATE TABLE t AS SELECT i % 10 n, i % 10 > 6 big FROM generate_series(1, 500) i"
-        )
-        db.execute("SELECT FROM vkf_train('m', 't', 'big')")
-        assert db.value("SELECT bool_and(vkf_predict('m', t.*) = big::text) FROM t")
+def assert_runs_the_readme(installation):
+    first = examples((ROOT / "README.md").read_text())[0]
+    printed = Cluster(installation).init().start().psql(first.code)
+    assert "vkf_predict" in first.code and first.output and first.shows(printed), printed
 
 
 def test_the_deb(packages, bare):
@@ -69,7 +67,7 @@ def test_the_deb(packages, bare):
     (bare.root / "var/lib/dpkg").mkdir(parents=True)
     dpkg = ["dpkg", f"--root={bare.root}", "--log=/dev/null", "--force-depends,not-root,bad-path"]
     run(*dpkg, "--install", deb)
-    assert_trains_and_predicts(bare)
+    assert_runs_the_readme(bare)
     run(*dpkg, "--remove", package)
     assert not bare.has_extension("vkf_pg")
 
@@ -131,7 +129,7 @@ def test_the_tarball(packages, bare):
     run("tar", "--extract", "--file", tarball, "--directory", bare.root)
     assert [*bare.root.glob("usr/share/doc/*-vkf-pg/copyright")]
     assert not (bare.root / "DEBIAN").exists()
-    assert_trains_and_predicts(bare)
+    assert_runs_the_readme(bare)
 
 
 def test_a_clone(bare, tmp_path):
@@ -155,7 +153,7 @@ def test_a_clone(bare, tmp_path):
     assert "cargo build" in run(*install, "--dry-run", cwd=clone)
 
     shutil.move(clone, tmp_path / "moved")
-    assert_trains_and_predicts(bare)
+    assert_runs_the_readme(bare)
     run("make", "uninstall", f"DESTDIR={bare.root}", cwd=tmp_path / "moved")
     assert not [*bare.libdir.glob("vkf_pg*"), *bare.extension_dir.glob("vkf_pg*")]
     shutil.rmtree(tmp_path / "moved")
