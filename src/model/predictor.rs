@@ -57,6 +57,15 @@ struct CompiledSlope {
     units_per_distance: f64,
 }
 
+impl CompiledSlope {
+    /// A missing value is at the centre, and adds nothing.
+    #[inline(always)]
+    fn units(&self, key: Option<i64>) -> i64 {
+        let distance = key.map_or(0.0, |key| self.slope.distance(self.place.keys, key));
+        (self.units_per_distance * distance).clamp(-MOST_UNITS, MOST_UNITS).round_ties_even() as i64
+    }
+}
+
 /// The working memory of one caller.
 pub struct Scoring {
     pub levels: Levels,
@@ -67,13 +76,27 @@ pub struct Scoring {
     buffer: CellBuffer,
 }
 
-/// What the hypotheses add up to in each row of a [`Batch`].
+/// The scores of each row of a [`Batch`].
 #[derive(Default)]
 pub struct BatchScores {
-    /// Row after row, each class's score in units, without the slopes.
+    /// Row after row, each class's score in units.
     scores: Vec<i64>,
     masks: Vec<[u32; GROUP_ROWS]>,
     fired: Vec<u64>,
+}
+
+impl BatchScores {
+    /// Gives `scoring` a row's scores. It does not tell which hypotheses fired.
+    #[inline(always)]
+    pub fn copy_row(&self, row: usize, scoring: &mut Scoring) {
+        let classes = scoring.scores.len();
+        match (&mut scoring.scores[..], &self.scores[row * classes..][..classes]) {
+            // A copy of any length is a call, which takes longer than these.
+            ([own], [found]) => *own = *found,
+            ([first, second], &[one, other]) => (*first, *second) = (one, other),
+            (own, found) => own.copy_from_slice(found),
+        }
+    }
 }
 
 /// Takes a model's hypotheses one by one, so that they need not be in memory together.
@@ -226,7 +249,9 @@ impl Predictor {
         for (score, weights) in scores.iter_mut().zip(&self.weights) {
             [*score] = weights.scores(fired, 0);
         }
-        self.add_slopes(scoring);
+        for slope in &self.slopes {
+            scores[slope.class] += slope.units(slope.place.key(levels));
+        }
     }
 
     /// Whether a decision follows from the scores alone. A vote looks at all the row's levels.
@@ -234,7 +259,7 @@ impl Predictor {
         self.vote.is_none()
     }
 
-    /// Adds up the hypotheses for the first `rows` of a batch that has all the model's features. It
+    /// Scores the first `rows` of a batch that has all the model's features. It
     /// is a kernel, for `simd::dispatch`.
     #[inline(always)]
     pub fn score_batch(&self, batch: &Batch, rows: usize, result: &mut BatchScores) {
@@ -253,26 +278,11 @@ impl Predictor {
                 }
             }
         }
-    }
-
-    /// Like [`Self::score`] for a row of a scored batch. It does not tell which hypotheses fired.
-    #[inline(always)]
-    pub fn score_from(&self, batch: &BatchScores, row: usize, scoring: &mut Scoring) {
-        let classes = scoring.scores.len();
-        match (&mut scoring.scores[..], &batch.scores[row * classes..][..classes]) {
-            // A copy of any length is a call, which takes longer than these.
-            ([own], [found]) => *own = *found,
-            ([first, second], &[one, other]) => (*first, *second) = (one, other),
-            (own, found) => own.copy_from_slice(found),
-        }
-        self.add_slopes(scoring);
-    }
-
-    #[inline(always)]
-    fn add_slopes(&self, Scoring { levels, scores, .. }: &mut Scoring) {
-        for CompiledSlope { slope, place, class, units_per_distance } in &self.slopes {
-            let units = units_per_distance * place.distance(slope, levels);
-            scores[*class] += units.clamp(-MOST_UNITS, MOST_UNITS).round_ties_even() as i64;
+        for slope in &self.slopes {
+            let own = scores.chunks_exact_mut(classes);
+            for (scores, key) in own.zip(slope.place.keys_in(batch)) {
+                scores[slope.class] += slope.units(key);
+            }
         }
     }
 
@@ -316,7 +326,7 @@ impl Predictor {
     }
 
     /// `None` for a model of classes.
-    #[inline]
+    #[inline(always)]
     pub fn value(&self, scoring: &Scoring) -> Option<f64> {
         let (quantity, link, prior, step) = self.quantity?;
         let value =

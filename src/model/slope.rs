@@ -1,7 +1,7 @@
 //! Terms that grow with a column's value, and the exposure that multiplies a prediction.
 
 use super::{Hypothesis, Method, Model, UNITS_PER_WEIGHT};
-use crate::scale::Levels;
+use crate::scale::{Batch, Levels};
 use crate::table::{ColumnSpec, Ordered, key_float};
 
 pub const MAX_SLOPES: usize = 32;
@@ -77,6 +77,13 @@ impl KeyPlace {
     #[inline(always)]
     pub fn key(&self, levels: &Levels) -> Option<i64> {
         (levels.of_feature[self.feature] != self.null_level).then(|| levels.key(self.feature))
+    }
+
+    /// The key of each row of a batch that keeps this column's keys.
+    #[inline(always)]
+    pub fn keys_in(self, batch: &Batch) -> impl Iterator<Item = Option<i64>> {
+        let (levels, keys) = batch.kept_column(self.feature);
+        levels.iter().zip(keys).map(move |(&level, &key)| (level != self.null_level).then_some(key))
     }
 
     /// A missing value is at the centre.

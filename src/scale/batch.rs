@@ -111,6 +111,13 @@ impl Batch {
         (&self.levels, self.height)
     }
 
+    /// The levels and the keys of the whole feature of one of the kept columns.
+    #[inline(always)]
+    pub fn kept_column(&self, feature: usize) -> (&[u32], &[i64]) {
+        let (_, keys) = self.kept.iter().find(|it| it.0 == feature).expect("the keys are kept");
+        (&self.levels[feature * self.height..][..self.height], keys)
+    }
+
     /// Starts a row with all the levels that the batch has for it. The other columns are read next,
     /// and then comes `Leveler::finish_from`.
     #[inline(always)]
@@ -122,7 +129,7 @@ impl Batch {
     }
 
     /// Like [`Self::start_row`] for a row whose rules were summed with the batch. It gets only the
-    /// levels and keys that slopes, intervals and the check for new labels need.
+    /// levels and keys that the exposure, intervals and the check for new labels need.
     #[inline(always)]
     pub fn start_scored_row(&self, row: usize, levels: &mut Levels) {
         levels.start_row();

@@ -61,22 +61,21 @@ impl ShortForm {
         // Bytes that are read twice land in the same place, and missing ones are read as zeros.
         let mut words = [0; 4];
         if let Some(end) = text.len().checked_sub(1) {
-            let placed = |at: usize| u64::from(text[at]) << (8 * (at % 8));
-            let ends = placed(text.len() / 2) | placed(end);
+            let ends = placed_byte(text, text.len() / 2) | placed_byte(text, end);
             let is_tiny = reach == Reach::Tiny || text.len() <= Reach::Tiny as usize;
-            words[0] = placed(0) | select_unpredictable(is_tiny, ends, 0);
+            words[0] = placed_byte(text, 0) | select_unpredictable(is_tiny, ends, 0);
         }
         if reach >= Reach::Short {
             let text = or_zeros::<4>(text);
-            let placed = |at: usize| {
-                u64::from(u32::from_le_bytes(pod_read_unaligned(&text[at..][..4]))) << (8 * at)
-            };
-            words[0] |= placed(0) | placed(4.min(text.len() - 4));
+            let at = 4.min(text.len() - 4);
+            words[0] |= half_word_at(text, 0) | half_word_at(text, at) << (8 * at);
         }
         let long = or_zeros::<8>(text);
-        for (index, word) in words.iter_mut().enumerate().take(reach.words()).skip(1) {
-            let at = (8 * index).min(long.len() - 8);
-            *word = word_at(long, at).unbounded_shr(8 * (8 * index - at) as u32);
+        if reach >= Reach::Medium {
+            words[1] = filled_word_at(long, 8);
+        }
+        if reach >= Reach::Long {
+            (words[2], words[3]) = (filled_word_at(long, 16), filled_word_at(long, 24));
         }
         let last = &mut words[reach.words() - 1];
         *last = *last << 8 >> 8 | (text.len().min(255) as u64) << 56;
@@ -91,8 +90,9 @@ impl ShortForm {
         let length = usize::from(text.length);
         let keep = &KEEP.as_flattened()[32 - (length & reach as usize)..];
         let mut words = [0; 4];
-        for (index, word) in words.iter_mut().enumerate().take(reach.words()) {
-            *word = word_at(text.buffer, 8 * index) & word_at(keep, 8 * index);
+        #[allow(clippy::needless_range_loop, reason = "an adapter may not be inlined")]
+        for index in 0..reach.words() {
+            words[index] = word_at(text.buffer, 8 * index) & word_at(keep, 8 * index);
         }
         words[reach.words() - 1] |= (length as u64) << 56;
         Self(words)
@@ -120,6 +120,24 @@ impl ShortForm {
 #[inline(always)]
 fn word_at(bytes: &[u8], start: usize) -> u64 {
     u64::from_le_bytes(pod_read_unaligned(&bytes[start..][..8]))
+}
+
+#[inline(always)]
+fn half_word_at(bytes: &[u8], start: usize) -> u64 {
+    u32::from_le_bytes(pod_read_unaligned(&bytes[start..][..4])).into()
+}
+
+/// A byte, at the place that it has in its word.
+#[inline(always)]
+fn placed_byte(bytes: &[u8], at: usize) -> u64 {
+    u64::from(bytes[at]) << (8 * (at % 8))
+}
+
+/// The word at `start`, with zeros for what lies past the end. There are at least eight bytes.
+#[inline(always)]
+fn filled_word_at(bytes: &[u8], start: usize) -> u64 {
+    let at = start.min(bytes.len() - 8);
+    word_at(bytes, at).unbounded_shr(8 * (start - at) as u32)
 }
 
 /// The text, or `COUNT` zeros if it is shorter than that.

@@ -100,15 +100,15 @@ impl Shortcuts {
     #[inline(always)]
     fn with_reach<R>(&self, work: impl FnOnce(Table) -> R) -> R {
         let table =
-            |reach| Table { slots: &self.slots, forms: &self.forms, reach, shift: self.shift };
+            Table { slots: &self.slots, forms: &self.forms, reach: self.reach, shift: self.shift };
         if self.reach == Reach::Tiny {
-            work(table(Reach::Tiny))
+            work(Table { reach: Reach::Tiny, ..table })
         } else if self.reach <= Reach::Short {
-            work(table(Reach::Short))
+            work(Table { reach: Reach::Short, ..table })
         } else if self.reach <= Reach::Medium {
-            work(table(Reach::Medium))
+            work(Table { reach: Reach::Medium, ..table })
         } else {
-            work(table(Reach::Long))
+            work(Table { reach: Reach::Long, ..table })
         }
     }
 

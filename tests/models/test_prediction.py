@@ -233,6 +233,7 @@ def test_a_trigger_sees_the_generated_columns_that_the_row_will_have(
     if storage == "VIRTUAL" and installation.major < 18:
         pytest.skip("needs virtual columns")
     db.execute(f"""
+        DROP TABLE IF EXISTS parts, sizes, seen;
         CREATE TABLE parts (
             gone text, size integer, large boolean,
             doubled numeric GENERATED ALWAYS AS (size * 2.5) {storage},
@@ -241,7 +242,7 @@ def test_a_trigger_sees_the_generated_columns_that_the_row_will_have(
         INSERT INTO parts SELECT i % 100, i % 100 > 70 AND i % 2 = 1 FROM generate_series(1, 900) i;
         SELECT vkf_train('sizes', 'parts', 'large', features => '{{doubled,code}}');
         CREATE TABLE seen (size integer, predicted text);
-        CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS $$
+        CREATE OR REPLACE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS $$
         BEGIN INSERT INTO seen VALUES (NEW.size, vkf_predict('sizes', NEW)); RETURN NEW; END $$;
         CREATE TRIGGER note {when} INSERT OR UPDATE ON parts FOR EACH ROW EXECUTE FUNCTION note();
         INSERT INTO parts VALUES (190), (191), (NULL), (-3);

@@ -42,7 +42,7 @@ OPTIONS = {
     "many": [""],
     "amount": ["", ", order_by => 'id'", ", linear => '{x}'"],
 }
-FILTERS = ["true", "id % 3 = 0", "id % 9 = 0", "id % 101 = 0", "id BETWEEN 500 AND 1500"]
+FILTERS = ["true", "id % 5 > 0", "id % 9 = 0", "id % 101 = 0", "id BETWEEN 500 AND 1500"]
 
 
 def plan(db, query):

@@ -133,13 +133,15 @@ impl Site {
         };
         let missing =
             args.missing.get()?.map_or(Ok(Missing::Error), |text| Missing::parse(text.0))?;
-        let is_bound = self.current.as_ref().is_some_and(|(known, _, binding)| {
-            (*known, binding.missing) == (which, missing)
-                && match binding.source.is_addressed() {
+        let is_bound = match &self.current {
+            Some((known, _, binding)) if *known == which && binding.missing == missing => {
+                match binding.source.is_addressed() {
                     true => self.statement.holds_in_scan(),
                     false => self.statement == StatementKey::current(),
                 }
-        });
+            }
+            _ => false,
+        };
         if !is_bound || self.is_reading {
             self.bind(call, (which, export), args.row, missing, need)?;
         }

@@ -8,7 +8,6 @@ use std::ops::Range;
 use super::{LevelReader, Missing};
 use crate::model::{BatchScores, Predictor, Scoring};
 use crate::pg::errors::Result;
-use crate::pg::ffi::addressed::Demand;
 use crate::pg::ffi::{DensePage, PageColumn};
 use crate::pg::value::native::{Native, boolean_label};
 use crate::pg::value::numeric;
@@ -25,7 +24,7 @@ pub struct PageReader {
     passed: Vec<usize>,
     rest: LevelReader,
     batch: Batch,
-    /// Whether `scores` are those of the batch.
+    /// Whether the batch has all that scores need, so that they are worked out ahead too.
     is_scored: bool,
     scores: BatchScores,
     /// Per row, whether it must be read alone: it has a long value, or lacks a column.
@@ -67,9 +66,9 @@ impl PageReader {
             scanned,
             fields,
             passed: rest.positions(),
+            is_scored: rest.is_idle() && predictor.decides_by_scores(),
             rest,
             batch: Batch::new(scale, &keyed, kept_columns),
-            is_scored: false,
             scores: BatchScores::default(),
             is_left_out: Vec::new(),
             keys: Vec::new(),
@@ -96,21 +95,33 @@ impl PageReader {
         if self.is_scored {
             self.batch.start_scored_row(line, &mut scoring.levels);
             predictor.leveler.check_labels(&mut scoring.levels);
-            predictor.score_from(&self.scores, line, scoring);
+            self.scores.copy_row(line, scoring);
             return Ok(true);
         }
+        self.finish_row(page, (scale, predictor), missing, scoring).map(|()| true)
+    }
+
+    /// Reads the present row's other columns, and scores it.
+    #[inline(never)]
+    fn finish_row(
+        &mut self,
+        page: &mut DensePage,
+        (scale, predictor): (&Scale, &Predictor),
+        missing: Missing,
+        scoring: &mut Scoring,
+    ) -> Result<()> {
         simd::dispatch(
             #[inline(always)]
             || {
                 let (leveler, levels) = (&predictor.leveler, &mut scoring.levels);
-                self.batch.start_row(line, levels);
+                self.batch.start_row(page.rows.line(), levels);
                 if !self.rest.is_idle() {
                     let row = page.passed_row();
                     self.rest.read_fields(&row, (scale.columns(), leveler), missing, levels)?;
                 }
                 leveler.finish_from(&self.batch, levels);
                 predictor.score(scoring);
-                Ok(true)
+                Ok(())
             },
         )
     }
@@ -134,9 +145,6 @@ impl PageReader {
                 rows
             },
         );
-        self.is_scored = page.rows.demand() == Demand::Most
-            && self.rest.is_idle()
-            && predictor.decides_by_scores();
         if self.is_scored {
             simd::dispatch(
                 #[inline(always)]

@@ -34,7 +34,7 @@ pub fn section(
             h2 { "Which columns matter" }
             p { "Each column's share in moving predictions, by itself and together with others." }
             table.bars {
-                thead { tr { th { "Column" } td {} th.n { "Importance" } } }
+                thead { tr { th { "Column" } td {} th.n { "Share" } } }
                 @for &(column, share) in columns.iter().take(MOST_COLUMNS) {
                     tr {
                         th {

@@ -26,9 +26,7 @@ pub enum Demand {
     Few,
     /// The page is copied.
     Several,
-    /// A fifth of the rows. The columns of all rows are read.
-    Many,
-    /// Half of the rows. All rows are scored.
+    /// Three rows in five. The columns of all rows are read.
     Most,
 }
 
@@ -167,10 +165,11 @@ impl AddressedRows {
     fn load(&mut self, table: Oid, address: Address, is_on_page: bool) -> Result<()> {
         if !is_on_page {
             // As many rows are expected as the last page gave.
+            let rows =
+                if self.demand == Demand::Few { self.page.lines() } else { self.page.count_rows() };
             self.demand = match std::mem::take(&mut self.asked) {
                 ..3 => Demand::Few,
-                asked if 2 * asked >= self.page.lines() => Demand::Most,
-                asked if 5 * asked >= self.page.lines() => Demand::Many,
+                asked if 5 * asked >= 3 * rows => Demand::Most,
                 _ => Demand::Several,
             };
         }

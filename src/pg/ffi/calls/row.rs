@@ -119,14 +119,14 @@ impl RowSource {
         matches!(self.form, Form::Addressed(..))
     }
 
-    /// The page of a row that is passed by its address, if many of its rows are being asked for.
+    /// The page of a row that is passed by its address, if most of its rows are being asked for.
     #[inline(always)]
     pub fn dense_page<'a>(&'a mut self, argument: Arg<Any>) -> Result<Option<DensePage<'a>>> {
         let Form::Addressed(_, rows) = &mut self.form else { return Ok(None) };
         assert!(self.place == argument.place(), "the source is that of another argument");
         // SAFETY: the form was chosen for the argument's expression, which is never NULL.
         unsafe { rows.seek(argument.datum().expect("a call of vkf_columns has a value")) }?;
-        Ok((rows.demand() >= Demand::Many).then(|| DensePage {
+        Ok((rows.demand() == Demand::Most).then(|| DensePage {
             rows,
             fields: &self.fields,
             bases: &self.bases,

@@ -53,6 +53,12 @@ impl PageCopy {
         usize::from(self.read::<u16>(LINES_END)).saturating_sub(FIRST_LINE) / 4
     }
 
+    /// The number of lines that have a row, dead or alive. It needs a copy of the whole page.
+    pub fn count_rows(&self) -> usize {
+        let lines = self.0[FIRST_LINE..PAGE_BYTES].as_chunks::<4>().0.iter().take(self.lines());
+        lines.filter(|&&line| has_row(u32::from_ne_bytes(line))).count()
+    }
+
     /// The bytes that the row of a line takes up, if the line has one. Lines count from 0.
     #[inline(always)]
     pub fn row(&self, line: usize) -> Option<Range<usize>> {
@@ -87,6 +93,11 @@ fn line_place(line: usize) -> usize {
 #[inline(always)]
 fn row_place(page: &[u8], line: usize) -> Option<Range<usize>> {
     let pointer: u32 = pod_read_unaligned(&page[line_place(line)..][..4]);
-    let (start, state, length) = (pointer & 0x7fff, pointer >> 15 & 3, pointer >> 17);
-    (state == pg_sys::LP_NORMAL).then_some(start as usize..(start + length) as usize)
+    let (start, length) = (pointer & 0x7fff, pointer >> 17);
+    has_row(pointer).then_some(start as usize..(start + length) as usize)
+}
+
+#[inline(always)]
+fn has_row(line_pointer: u32) -> bool {
+    line_pointer >> 15 & 3 == pg_sys::LP_NORMAL
 }
