@@ -89,7 +89,8 @@ test-engine: setup
 test-sql: build build-released $(VENV)/.test
 	$(THROWAWAY) VKF_RELEASED=$(RELEASED) $(VENV)/bin/python -m pytest -m 'not packaging' $(ARGS)
 
-# A library fits every server of its major version, so the usual build is tested.
+# A library fits every server of its major version, so the server with assertions tests the usual
+# build.
 STRICT = $(THROWAWAY) VKF_RELEASED=$(RELEASED) scripts/with-assertions.sh $(PG_MAJOR) \
 	$(VENV)/bin/python -m pytest -m 'not packaging' --ignore tests/release/test_setup.py
 WITHOUT_CACHES = $(addprefix tests/server/test_,model_tables.py freshness.py snapshots.py \
@@ -104,9 +105,10 @@ test-install: build $(VENV)/.test
 	@scripts/setup.sh lintian
 	$(THROWAWAY) PROFILE=$(PROFILE) $(VENV)/bin/python -m pytest -m packaging $(ARGS)
 
-# The benchmarks in Rust have their own target folder: their build of the library would replace ours.
+# The benchmarks in Rust have their own target folder: their build of the library would replace
+# ours.
 bench: build build-released-optimised $(VENV)/.bench
-	@# It asks for NumPy 1, and works with 2.
+	@# pysubgroup asks for NumPy 1, but works with 2.
 	$(VENV)/bin/python -m pip install --quiet --no-deps 'pysubgroup~=0.9'
 	cargo build --no-default-features --profile $(PROFILE) --features peers --examples \
 		--target-dir $(CARGO_TARGET_DIR)/engine

@@ -21,7 +21,8 @@ fi
 source=$folder-source
 rm -rf "$folder" "$source" && mkdir -p "$folder" "$source"
 git archive "$commit" | tar -x -m -C "$source"
-# It shares the compiled dependencies. Under its own name it would replace the current library.
+# The build shares the compiled dependencies. The library is renamed, or it would replace the
+# current one.
 sed -i 's/^\[lib\]$/&\nname = "released"/' "$source/Cargo.toml"
 library=$(cargo rustc --manifest-path "$source/Cargo.toml" --lib --crate-type cdylib "$@" \
     --message-format json-render-diagnostics -- "${flags[@]}" |

@@ -11,7 +11,7 @@ documents=$tree/usr/share/doc/$package
 library=$(find "$tree" -name vkf_pg.so)
 architecture=$(dpkg --print-architecture)
 
-# Debian wants a name and an address. They are those of whoever builds the package.
+# Debian wants a maintainer's name and address. This prints those of whoever builds the package.
 builder() {
     local name=${DEBFULLNAME:-} address=${DEBEMAIL:-}
     if [[ $address =~ ^(.+)\ \<(.+)\>$ ]]; then
@@ -49,7 +49,7 @@ strip --strip-unneeded --remove-section=.comment --remove-section=.note "$librar
 chmod 644 "$library"
 
 python3 scripts/notices.py --no-default-features --features "pg$major" >"$documents/copyright"
-# rustup's toolchains list what the standard library contains in its turn.
+# rustup's toolchains list the notices of the code that the standard library itself contains.
 rust_notices=$(rustc --print sysroot)/share/doc/rust/COPYRIGHT-library.html
 [[ ! -e $rust_notices ]] || compress copyright-rust.html <"$rust_notices"
 compress changelog <CHANGELOG.md

@@ -35,7 +35,7 @@ update_failed() {
     echo "setup: going on with the package lists that could be fetched" >&2
 }
 
-# Makes ready to install the packages that are named.
+# Updates apt's package lists, once. The arguments name the packages for an error message.
 prepare_apt() {
     ! "$lists_are_fresh" || return 0
     as_root true || fail "ask an administrator to install: $*"
@@ -43,10 +43,10 @@ prepare_apt() {
     lists_are_fresh=true
 }
 
-# Writes a file for the time of this script, unless the administrator has one.
+# Writes a file that lasts until this script ends, unless the administrator already has that file.
 put_temporarily() {
     local mode=$1 path=$2 text=$3
-    # The mark shows what a killed run left behind.
+    # The mark identifies a file that a killed run left behind.
     [[ ! -e $path ]] || grep -qsxF "$MARK" "$path" || return 0
     temporary_files+=("$path")
     printf '%s\n' "$text" "$MARK" >"$scratch/file"
@@ -58,7 +58,7 @@ clean_up() {
     ((${#temporary_files[@]} == 0)) || as_root rm -f "${temporary_files[@]}"
 }
 
-# apt's preferences, after a pin that holds each installed server at its release.
+# Prints apt's preferences, after a pin that holds each installed server at its release.
 preferences() {
     local server file=
     eval "$(apt-config shell file Dir::Etc::Preferences/f)"
@@ -88,7 +88,7 @@ install_missing() {
         "${missing[@]}" >&2
 }
 
-# apt-get for what needs no root. Its sandbox's account could not write to our folder.
+# Runs apt-get for work that needs no root. apt's sandbox account could not write to our folder.
 fetch() (
     cd "$scratch"
     apt-get --quiet -o APT::Sandbox::User=root "${private_lists[@]}" "$@" >&2
@@ -114,7 +114,7 @@ unpack_missing() {
     touch "$marker"
 }
 
-# Sets `major` to the version that is installed, or else to the distribution's, or else to ours.
+# Sets `major` to the installed version, or else to the distribution's, or else to $OLDEST.
 choose_version() {
     major=$("$pg_config" --version 2>/dev/null | sed 's/[^0-9]*\([0-9]*\).*/\1/') || true
     is_supported "$major" && return

@@ -10,7 +10,7 @@ umask 022
 package=postgresql-$1
 shift
 
-# Outside the checkout, since the server's account may be unable to enter that.
+# The server is built outside the checkout, which the server's account may be unable to enter.
 home=${TMPDIR:-/tmp}/vkf_pg-postgres-$EUID
 mkdir -p "$home"
 [[ -O $home && ! -L $home ]] || { echo "$home belongs to someone else" >&2; exit 1; }
@@ -21,7 +21,7 @@ build() (
     scratch=$(mktemp --directory)
     trap 'rm -rf "$scratch"' EXIT
     cd "$scratch"
-    # The system's repositories, as sources, with lists of our own.
+    # Use the system's repositories as source repositories, with package lists of our own.
     mkdir -p lists/partial sources
     for list in /etc/apt/sources.list /etc/apt/sources.list.d/*; do
         [[ ! -f $list ]] ||

@@ -9,8 +9,8 @@ umask 022
 major=$1
 shift
 
-# One for each checkout, but outside it, since the server's account may be unable to enter that.
-# The path stays the same between runs, or cargo would generate its bindings again.
+# Each checkout has its own installation, outside the checkout, which the server's account may be
+# unable to enter. The path stays the same between runs, or cargo would generate its bindings again.
 home=${TMPDIR:-/tmp}/vkf_pg-postgres-$EUID
 mkdir -p "$home"
 [[ -O $home && ! -L $home ]] || { echo "$home belongs to someone else" >&2; exit 1; }

@@ -1,6 +1,6 @@
 \echo Use "CREATE EXTENSION vkf_pg" to load this file. \quit
 
--- Users' tables depend on this type, so it never changes; the header does.
+-- Users' tables depend on this type, so it never changes. Only the header's format does.
 CREATE TYPE vkf_hypothesis AS (
     version integer,
     id integer,

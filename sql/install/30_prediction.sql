@@ -78,7 +78,7 @@ CREATE FUNCTION vkf_encode(
 AS 'MODULE_PATHNAME' LANGUAGE c STABLE PARALLEL SAFE COST 40 SUPPORT vkf_row_support;
 COMMENT ON FUNCTION vkf_encode IS 'the attributes of a row, as a bit string like a model''s premises';
 
--- It reads no table, so Citus and postgres_fdw can send it to other servers.
+-- This function reads no table, so Citus and postgres_fdw can send it to other servers.
 CREATE FUNCTION vkf_predict_with(model jsonb, "row" "any", missing text DEFAULT NULL) RETURNS text
 AS 'MODULE_PATHNAME' LANGUAGE c IMMUTABLE PARALLEL SAFE COST 20 SUPPORT vkf_row_support;
 COMMENT ON FUNCTION vkf_predict_with IS 'the class that an exported model predicts for a row';

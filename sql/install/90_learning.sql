@@ -1,6 +1,6 @@
--- The functions that train, with the options that they share. Each option is for all of them, for
--- those that read a relation, or for those that store a model. Callers may pass arguments by
--- position, so a new option goes last.
+-- The functions that train, with the options that they share. Each option is for all of these
+-- functions, for those that read a relation, or for those that store a model. Callers may pass
+-- arguments by position, so a new option goes last.
 DO $create$
 DECLARE
     options CONSTANT text[] := ARRAY[

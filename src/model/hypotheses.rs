@@ -78,19 +78,19 @@ pub struct Model {
     pub scale: Scale,
     /// By rising id.
     pub hypotheses: Vec<Hypothesis>,
-    /// Those of the hypotheses with the first ids, which have no premise.
+    /// The slopes belong to the hypotheses with the first ids, which have no premise.
     pub slopes: Vec<Slope>,
     /// The column by which a prediction is multiplied.
     pub exposure: Option<usize>,
 }
 
 impl Class {
-    /// Without a prior or a preference.
+    /// A class without a prior or a preference.
     pub fn new(name: String, rows: u64) -> Self {
         Self { name, rows, prior: 0.0, preference: 0.0 }
     }
 
-    /// Of two classes such as "no" and "yes", in any case: the latter.
+    /// The index of "yes" among two classes such as "no" and "yes", in upper or lower case.
     pub fn affirmative(classes: [&str; 2]) -> Option<usize> {
         const PAIRS: &str = "no/yes n/y false/true f/t 0/1 -1/1 -1/+1 0.0/1.0 -/+ off/on negative/positive \
         neg/pos absent/present nein/ja nee/ja nej/ja non/oui no/si no/sí no/sì não/sim nie/tak нет/да 否/是";
@@ -101,7 +101,7 @@ impl Class {
         is_pair(&a, &b).then_some(1).or(is_pair(&b, &a).then_some(0))
     }
 
-    /// Of two classes: true, 1, or else the rarer one.
+    /// The index of the class of interest among two: true, 1, or else the rarer class.
     pub fn of_interest(classes: &[Self]) -> Option<usize> {
         let [first, second] = classes else { return None };
         let is_truth_value =
@@ -111,7 +111,7 @@ impl Class {
 }
 
 impl Hypothesis {
-    /// The memory of one, on a scale of so many attributes.
+    /// The bytes of one hypothesis, on a scale with this number of `attributes`.
     pub fn bytes_for(attributes: usize) -> usize {
         size_of::<Self>() + 2 * block_bytes(attributes.div_ceil(8))
     }
@@ -131,7 +131,7 @@ impl Model {
         self.quantity.is_none().then(|| &*self.classes[class].name)
     }
 
-    /// What a weight is multiplied by to make it as large as those of classes are.
+    /// The factor that brings a quantity's weights to the size of the weights of classes.
     pub fn weight_factor(&self) -> f64 {
         self.quantity.map_or(1.0, |quantity| 1e-4 / quantity.steps(1.0))
     }

@@ -1,4 +1,4 @@
-//! Finds the slots whose `Has` attributes a row has, in time that follows the row's items.
+//! Finds the slots whose `Has` attributes a row has, in time that grows with the row's items.
 
 use crate::fca::BitSet;
 
@@ -12,7 +12,7 @@ pub struct ItemIndex {
 
 /// The working memory of one caller.
 pub struct Tally {
-    /// A zero per slot, between rows.
+    /// Per slot, how many of its items the row has. All are zero between rows.
     found: Vec<u32>,
     satisfied: BitSet,
 }

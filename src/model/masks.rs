@@ -1,4 +1,5 @@
-//! For each level of each feature, a mask of the slots whose premises it leaves standing.
+//! For each level of each feature, a mask of the slots whose premises that level leaves standing,
+//! that is, does not fail.
 //!
 //! A row then costs one look-up and one AND per feature, however long the premises are.
 
@@ -10,9 +11,10 @@ use crate::scale::{Batch, Feature, Passing, Scale, Test};
 
 pub const BLOCK_WORDS: usize = 8;
 pub const BLOCK_SLOTS: usize = 64 * BLOCK_WORDS;
-/// So many rows of a batch are intersected side by side, so that none waits for its last AND.
+/// This many rows of a batch are intersected side by side, so that no AND waits for the one before.
 pub const GROUP_ROWS: usize = 4;
-/// The mask that leaves all standing. It serves every level of the features that nothing tests.
+/// The number of the mask that leaves all premises standing. It serves every level of the features
+/// that nothing tests.
 const UNTESTED: u32 = 0;
 
 /// A part of a mask. It is one cache line, and blocks are combined in registers.
@@ -27,8 +29,8 @@ pub struct Masks {
     blocks: Vec<Block>,
 }
 
-/// Premises by where they switch between standing and failing, from one mask to the next. So the
-/// time to make the masks follows the conditions, and not the levels that pass each.
+/// For each premise, the masks at which it switches between standing and failing. The time to make
+/// the masks then grows with the conditions, and not with the levels that pass each condition.
 pub struct Switches {
     /// Per feature, the number of the mask of its level 0.
     first_masks: Vec<u32>,
@@ -40,14 +42,14 @@ pub struct Switches {
 }
 
 impl Switches {
-    /// With room for so many premises of the usual length.
+    /// Has room for this number of `premises` of the usual length.
     pub fn new(scale: &Scale, premises: usize) -> Self {
         let first_masks = vec![UNTESTED; scale.features().len()];
         let (masks, ends) = (Vec::with_capacity(8 * premises), Vec::with_capacity(premises));
         Self { first_masks, mask_count: UNTESTED + 1, masks, ends, failing: Vec::new() }
     }
 
-    /// Adds a feature's tests to the premise in hand, apart from those of items.
+    /// Adds a feature's tests to the current premise, apart from tests of items.
     #[inline]
     pub fn add_condition(&mut self, index: usize, feature: &Feature, tests: &[Test]) {
         let levels = feature.null_level() + 1;
@@ -80,7 +82,7 @@ impl Switches {
         4 * self.masks.capacity() + 8 * self.ends.capacity()
     }
 
-    /// The size of the masks, if they have so many slots.
+    /// The bytes of all masks, if each has this number of `slots`.
     pub fn mask_bytes(&self, slots: usize) -> usize {
         (self.mask_count as usize + 1) * slots.next_multiple_of(BLOCK_SLOTS) / 8
     }
@@ -99,7 +101,7 @@ impl Masks {
         let (width, count) = (slots / BLOCK_SLOTS, switches.mask_count as usize);
         let mut blocks = Vec::with_capacity((count + 1) * width);
         blocks.resize(width, Block([u64::MAX; BLOCK_WORDS]));
-        // The last feature's premises switch back in one mask more.
+        // The last feature's premises switch back in one extra mask after the last.
         for mask in 1..=count {
             control.check()?;
             blocks.resize((mask + 1) * width, Block([0; BLOCK_WORDS]));
@@ -158,8 +160,8 @@ impl Masks {
         }
     }
 
-    /// For each [`GROUP_ROWS`] rows of a batch, lists where the mask of each feature starts. Returns
-    /// the length of a group's list. It is a kernel, for `simd::dispatch`.
+    /// For each [`GROUP_ROWS`] rows of a batch, lists where the mask of each feature starts.
+    /// Returns the length of a group's list. It is a kernel, for `simd::dispatch`.
     #[inline(always)]
     pub fn find(&self, batch: &Batch, masks: &mut Vec<[u32; GROUP_ROWS]>) -> usize {
         let ((levels, height), features) = (batch.columns(), self.places.len());

@@ -52,7 +52,7 @@ impl Monotone {
             _ => true,
         };
         let holds_above = match test {
-            // The parts of a date come round again.
+            // The parts of a date repeat, so no test of them is monotone.
             _ if feature.part.is_some() => return false,
             Test::Null | Test::NotNull => return true,
             Test::AtLeast(_) => true,
@@ -65,7 +65,7 @@ impl Monotone {
 }
 
 impl Model {
-    /// Those of the `directions` that every hypothesis keeps, as an edited one may not.
+    /// The `directions` that every hypothesis keeps. An edited hypothesis may break one.
     pub fn kept_directions(&self, directions: &BTreeMap<String, i8>) -> BTreeMap<String, i8> {
         let monotone = Monotone::new(directions, self.scale.columns(), self.positive);
         let mut kept = directions.clone();

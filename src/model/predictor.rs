@@ -36,7 +36,7 @@ pub struct Predictor {
     fallback: Option<usize>,
     /// If a vote decides what the published rule does not: the hypotheses, and their scale.
     vote: Option<Box<(Ballot, Scale)>>,
-    /// With its link, its prior and the size of a step.
+    /// For a quantity: its description, its link, its prior and the size of a step.
     quantity: Option<(Quantity, Link, f64, f64)>,
     slopes: Vec<CompiledSlope>,
     exposure: Option<KeyPlace>,
@@ -115,7 +115,7 @@ pub struct Compiler<'m> {
 }
 
 impl<'m> Compiler<'m> {
-    /// With room for so many hypotheses. It does not look at those that the model holds.
+    /// Has room for `count` hypotheses. It ignores the hypotheses that the model holds.
     pub fn new(model: &'m Model, count: usize, control: &Control) -> Result<Self> {
         // Sorting the hypotheses into slots takes up to eight words for each.
         let mut memory = control.reserve_for::<[usize; 8]>(count)?;
@@ -162,12 +162,13 @@ impl<'m> Compiler<'m> {
         self.memory.resize(bytes + self.ballot.as_ref().map_or(0, Ballot::bytes))
     }
 
-    /// The other methods only ask whether anything fired.
+    /// A weight in units. Methods other than `weighted` only ask whether anything fired, and so use
+    /// `otherwise`.
     fn units(&self, if_weighted: f64, otherwise: f64) -> i64 {
         to_units(if self.model.method == Method::Weighted { if_weighted } else { otherwise })
     }
 
-    /// Roughly the memory that [`Self::finish`] fills, and so its time.
+    /// Roughly the bytes that [`Self::finish`] fills, which also tell how long it takes.
     pub fn bytes(&self) -> usize {
         self.switches.mask_bytes(self.votes.len()) + self.switches.bytes() + 64 * self.needs.len()
     }
@@ -219,7 +220,7 @@ impl Predictor {
         compiler.finish(control)
     }
 
-    /// Apart from the labels, which are as large as the model's.
+    /// The predictor's memory without the labels, which are as large as the model's.
     pub fn bytes(&self) -> usize {
         self.masks.bytes()
             + 20 * self.hypothesis_in.len()
@@ -297,7 +298,7 @@ impl Predictor {
         );
     }
 
-    /// Of equal scores the first class wins.
+    /// Among equal scores, the first class wins.
     #[inline(always)]
     pub fn decide(&self, scoring: &Scoring) -> Decision {
         if self.is_weighted {
@@ -340,7 +341,8 @@ impl Predictor {
         let odds = |score: &i64| libm::exp((score - top) as f64 / UNITS_PER_WEIGHT);
         probabilities.clear();
         if let [first, second] = scoring.scores[..] {
-            // The higher score's odds are 1, and which that is cannot be foreseen.
+            // The higher score's odds are 1. A branch on which score is higher would be
+            // mispredicted.
             let lower = odds(&first.min(second));
             probabilities.extend(select_unpredictable(first < second, [lower, 1.0], [1.0, lower]));
         } else {
@@ -350,8 +352,8 @@ impl Predictor {
         probabilities.iter_mut().for_each(|probability| *probability /= total);
     }
 
-    /// The indexes of the hypotheses that a prediction rests on: those that fired or, if none did and
-    /// there is a vote, the nearest.
+    /// The indexes of the hypotheses that a prediction rests on: those that fired or, if none did
+    /// and there is a vote, the nearest.
     pub fn deciding(&self, scoring: &Scoring) -> Vec<usize> {
         match (Vec::from_iter(self.fired(scoring)), self.vote.as_deref()) {
             (fired, Some((ballot, scale))) if fired.is_empty() => {

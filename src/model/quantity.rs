@@ -1,4 +1,4 @@
-//! What a model of a quantity has beyond one of classes.
+//! What a model of a quantity has beyond a model of classes.
 
 use super::UNITS_PER_STEP;
 use crate::objective::{Estimate, Objective};
@@ -15,7 +15,7 @@ pub struct Quantity {
 impl Quantity {
     /// No target may be larger, so that sums of their squares stay finite.
     pub const LARGEST: f64 = 1e100;
-    /// Nor may all targets be smaller, or their squares would vanish.
+    /// The largest target must be at least this large, or the targets' squares would vanish.
     pub const SMALLEST: f64 = 1e-140;
 
     /// Weights are kept to four or five digits of the scores' `spread`.
@@ -38,7 +38,7 @@ impl Quantity {
             && !matches!(self.objective.estimate(), Estimate::Quantile(it) if !(0.0 < it && it < 1.0))
     }
 
-    /// The nearest float to so many steps.
+    /// The nearest float to `count` steps.
     pub fn steps(&self, count: f64) -> f64 {
         format!("{count}e{}", self.exponent).parse().unwrap_or_default()
     }

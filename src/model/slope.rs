@@ -9,18 +9,20 @@ pub const MAX_SLOPES: usize = 32;
 pub const MOST_UNITS: f64 = 1e17;
 pub const MOST_EXPOSURE: f64 = 1e100;
 
-/// What the weight of a hypothesis without a premise is multiplied by: the distance of a column's value
-/// from a centre. It is in days for dates and timestamps, and in hours for times of day.
+/// What the weight of a hypothesis without a premise is multiplied by: the distance of a column's
+/// value from a centre. The distance is in days for dates and timestamps, and in hours for times of
+/// day.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Slope {
     pub column: usize,
-    /// These are keys of the column. For numbers of any type they are those of floats.
+    /// `center` and `range` are keys of the column. For numbers of any type they are keys of
+    /// floats.
     pub center: i64,
-    /// The term is flat outside.
+    /// The term is flat outside this range.
     pub range: [i64; 2],
-    /// Otherwise the range is so wide that it only keeps wild values finite.
+    /// If false, the range is so wide that it only keeps wild values finite.
     pub is_bounded: bool,
-    /// Of the distance in the training rows: its mean, and its mean deviation from that.
+    /// The mean of the distance in the training rows. `spread` is the mean deviation from it.
     pub mean: f64,
     pub spread: f64,
 }
@@ -42,7 +44,7 @@ impl Slope {
         Self::seconds_per_unit(keys).map_or(distance, |seconds| distance / 1e6 / seconds)
     }
 
-    /// For the types whose keys are microseconds.
+    /// The seconds in one unit of distance, for the types whose keys are microseconds.
     #[inline(always)]
     pub fn seconds_per_unit(keys: Ordered) -> Option<f64> {
         match keys {
@@ -52,7 +54,7 @@ impl Slope {
         }
     }
 
-    /// The ends of its range, for people to read.
+    /// The ends of the slope's range, for people to read.
     pub fn bounds(&self, column: &ColumnSpec) -> [String; 2] {
         let keys = if column.keys().is_number() { Ordered::Double } else { column.keys() };
         self.range.map(|key| keys.label(key))
@@ -100,7 +102,7 @@ impl KeyPlace {
 }
 
 impl Model {
-    /// The first ids are those of the slopes.
+    /// A hypothesis's slope, if it has one. The hypotheses with slopes have the first ids.
     pub fn slope_of(&self, hypothesis: &Hypothesis) -> Option<&Slope> {
         self.slopes.get((hypothesis.id as usize).wrapping_sub(1))
     }

@@ -15,7 +15,7 @@ pub enum Undecided {
     Vote,
 }
 
-/// Hypotheses as voters. Those nearest to a row vote, each with its support.
+/// Hypotheses as voters. The hypotheses nearest to a row vote, each with its support.
 pub struct Ballot {
     premises: BitMatrix,
     /// Each premise's class and support.
@@ -52,10 +52,12 @@ impl Ballot {
             + size_of_val(&self.votes[..])
     }
 
-    /// The indexes of the hypotheses that vote on a row with these attributes, and whether they fired.
+    /// The indexes of the hypotheses that vote on a row with these attributes, and whether they
+    /// fired.
     ///
-    /// A premise of one word is one attribute away from every row. So a premise must share something
-    /// with the row, and each item that they share brings it nearer.
+    /// A premise of a single item, such as a word, is at most one attribute away from every row. So
+    /// a premise must share an attribute with the row, and each item that they share brings it
+    /// nearer.
     pub fn voters(&self, row: &[u64]) -> (Vec<usize>, bool) {
         const FIRED: i64 = i64::MIN;
         let (mut voters, mut least) = (Vec::new(), i64::MAX);

@@ -16,7 +16,7 @@ pub(super) struct ClassWeights {
 }
 
 impl ClassWeights {
-    /// All in units. `first_slot` starts a word.
+    /// `prior` and `weights` are in units. `first_slot` starts a word.
     pub fn new(prior: i64, first_slot: usize, weights: &[i64]) -> Self {
         let most_steps = i64::from(i32::MAX) / weights.len().max(1) as i64;
         let mut steps = simd::aligned(weights.len().next_multiple_of(64));
@@ -31,8 +31,8 @@ impl ClassWeights {
         Self { prior, first_word: first_slot / 64, steps, exceptions }
     }
 
-    /// The class's score in units for each of `ROWS` rows. `fired` has the slots of all classes that
-    /// fired, and each row's start `stride` words after those of the row before.
+    /// The class's score in units for each of `ROWS` rows. `fired` has a bit for each slot of every
+    /// class. Each row's bits start `stride` words after those of the row before.
     #[inline(always)]
     pub fn scores<const ROWS: usize>(&self, fired: &[u64], stride: usize) -> [i64; ROWS] {
         let mut own = [fired; ROWS];

@@ -81,13 +81,14 @@ x86_levels! {
     Avx2 avx2: ["avx2" "bmi1" "bmi2" "lzcnt" "popcnt"];
 }
 
-/// A call of its own keeps the rarely used copy out of its caller's code.
+/// Not inlined, to keep the rarely used portable copy out of its caller's code.
 #[inline(never)]
 fn portable<R>(work: impl FnOnce() -> R) -> R {
     work()
 }
 
-/// Starts at a cache line, since a vector that straddles two loads at half the speed.
+/// A list that starts at a cache line, since a vector that straddles two lines loads at half the
+/// speed.
 pub type Aligned<T> = aligned_vec::AVec<T, aligned_vec::ConstAlign<64>>;
 
 pub fn aligned<T: Clone + Default>(length: usize) -> Aligned<T> {

@@ -9,13 +9,14 @@ use crate::table::{NAN_KEY, Ordered, Part, Unit};
 pub struct Batch {
     /// The length of a column: the number of rows, filled up to a multiple of [`BATCH_LANES`].
     height: usize,
-    /// A column for each feature.
+    /// The levels of all rows, in one column for each feature.
     levels: Vec<u32>,
     /// Per feature, its cuts if the batch is given its keys.
     cuts: Vec<Option<Cuts>>,
-    /// The features that a row needs even if it is scored with the batch, each with its keys, if any.
+    /// The features whose levels a row needs even if it is scored with the batch. Each comes with
+    /// its column of keys, if it has keys.
     kept: Vec<(usize, Vec<i64>)>,
-    /// For the features with cuts that are read row by row.
+    /// Finds the levels of the features with cuts that are read row by row.
     pub(super) other_intervals: Intervals,
     /// Each row's hour, weekday, day or month.
     parts: Vec<i64>,
@@ -33,8 +34,8 @@ struct Cuts {
 const NO_PART: i64 = i64::MIN;
 
 impl Batch {
-    /// `keyed` are the features that [`Self::read_keys`] will be called for. Rows get the keys of
-    /// the `kept_columns`, and no others.
+    /// `keyed` are the features that [`Self::read_keys`] will be called for. Only the keys of the
+    /// `kept_columns` are kept for the rows.
     pub fn new(scale: &Scale, keyed: &[usize], kept_columns: &[usize]) -> Self {
         let features = scale.features();
         let mut cuts = Vec::from_iter(features.iter().map(|_| None));
@@ -58,7 +59,7 @@ impl Batch {
         Self { height: 0, levels: Vec::new(), cuts, kept, other_intervals, parts: Vec::new() }
     }
 
-    /// Makes room for so many rows, and returns the length of a column.
+    /// Makes room for `rows` rows, and returns the length of a column.
     pub fn start(&mut self, rows: usize) -> usize {
         self.height = rows.max(1).next_multiple_of(BATCH_LANES);
         self.levels.resize(self.cuts.len() * self.height, 0);

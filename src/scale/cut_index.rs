@@ -17,7 +17,7 @@ struct Node([i64; WIDTH]);
 /// A search tree, stored layer by layer. It is filled up with `i64::MIN`, which exceeds no key.
 pub struct CutIndex {
     nodes: Box<[Node]>,
-    /// Where the search for a key below all cuts ends, were there a further layer.
+    /// The place below the last layer at which the search for a key below all cuts ends.
     lowest: usize,
     /// The number of pivots that exceed some key.
     pivots: usize,
@@ -67,7 +67,7 @@ impl CutIndex {
                 for lane in 0..BATCH_LANES {
                     found[lane] -= u32::from(pivot > keys[lane]);
                 }
-                // Or else the compiler makes vectors of several pivots for one key.
+                // Without this barrier, the compiler makes vectors of several pivots for one key.
                 black_box(());
             }
             *levels = found;
@@ -77,7 +77,8 @@ impl CutIndex {
         }
     }
 
-    /// Goes on from the first layer, which has left `top` less the pivots above each key.
+    /// Searches the layers below the first. On entry, each level is `top` minus the number of
+    /// pivots above its key.
     #[inline(never)]
     fn descend(&self, keys: &[i64], levels: &mut [u32], top: u32) {
         let (nodes, lowest) = (&*self.nodes, self.lowest);
@@ -91,7 +92,7 @@ impl CutIndex {
         )
     }
 
-    /// The level of a key that so many pivots exceed.
+    /// The level of a key, given the number of `pivots` that exceed it.
     #[inline(always)]
     pub fn level_under(&self, pivots: usize, key: i64) -> u32 {
         self.search_from(1 + pivots, key)

@@ -1,7 +1,7 @@
 //! Turns all the keys of a row into levels at once.
 //!
-//! A search is a chain of steps that wait for each other. So the first step is taken for several
-//! features in one vector, and the few that need more take theirs side by side afterwards.
+//! Each step of a search waits for the step before. So the first step is taken for several features
+//! in one vector. The few features that need more steps take them side by side afterwards.
 
 use std::array::from_fn;
 use std::hint::{black_box, select_unpredictable};
@@ -22,12 +22,12 @@ pub struct Intervals {
     deep: Vec<Deep>,
 }
 
-/// Features that follow each other, of which some have cuts.
+/// Up to [`LANES`] consecutive features, of which some have cuts.
 struct Group {
     index: usize,
     /// The first pivot of each feature, then the second, and so on.
     pivots: Vec<Lanes>,
-    /// The number of cuts, up to [`WIDTH`].
+    /// Each feature's number of cuts, up to [`WIDTH`].
     tops: Lanes,
     null_levels: Lanes,
     /// All ones where NaN counts as NULL.
@@ -42,7 +42,7 @@ struct Deep {
 }
 
 impl Intervals {
-    /// It leaves the levels of features that are not `wanted` as they are.
+    /// [`Self::resolve`] will leave the levels of features that are not `wanted` as they are.
     pub fn new(scale: &Scale, wanted: impl Fn(usize) -> bool) -> Self {
         let (mut groups, mut deep) = (Vec::new(), Vec::new());
         for (index, features) in scale.features().chunks(LANES).enumerate() {
@@ -76,8 +76,9 @@ impl Intervals {
         Self { groups, deep }
     }
 
-    /// Gives each feature with cuts the level of its key if its level is 0, and that of NULL if it
-    /// is that or higher. Both lists are filled up to whole vectors. It is a kernel, for `simd::dispatch`.
+    /// Finds the level of each feature with cuts. A level of 0 becomes the level of the feature's
+    /// key, and a level at or above NULL's becomes NULL's. Both lists are padded to whole vectors.
+    /// It is a kernel, for `simd::dispatch`.
     #[inline(always)]
     pub fn resolve(&self, keys: &[i64], levels: &mut [u32]) {
         let vectors = levels.as_chunks_mut::<LANES>().0;
@@ -89,7 +90,8 @@ impl Intervals {
                 for lane in 0..LANES {
                     found[lane] -= i64::from(pivots[lane] > keys[lane]);
                 }
-                // Or else the compiler makes vectors of several pivots of one feature.
+                // Without this barrier, the compiler makes vectors of several pivots of one
+                // feature.
                 black_box(());
             }
             let mut resolved = *levels;

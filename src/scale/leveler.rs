@@ -35,7 +35,7 @@ impl Levels {
         self.stranger = None;
     }
 
-    /// What takes the key of a feature with cuts, and whether it is NULL instead.
+    /// A function that takes a feature with cuts, its key, and whether its value is NULL instead.
     #[inline(always)]
     pub fn key_setter(&mut self) -> impl FnMut(usize, i64, bool) {
         let keys = &mut *self.keys;
@@ -63,7 +63,8 @@ impl Levels {
             let holds = |attribute: &Attribute| feature.holds(attribute.test, level);
             let settled = match feature.axis {
                 Axis::Set(_) => levels,
-                // Upper bounds widen and then lower bounds narrow, so those passed are one run.
+                // Upper bounds widen and then lower bounds narrow, so the bounds that a level
+                // passes are one run of attributes.
                 _ if feature.axis.is_ordered() && levels > 0 => {
                     let (upper, lower) = own[..2 * (levels - 1)].split_at(levels - 1);
                     let first = upper.partition_point(|bound| !holds(bound));
@@ -83,8 +84,8 @@ impl Levels {
     }
 }
 
-/// Hands a cell, or its parts, to the lookups of its column's features. Each must get something,
-/// if only NULL, or it keeps the level of the row before.
+/// Hands a cell, or its parts, to the lookups of its column's features. Each lookup must get a
+/// value, if only NULL, or its feature keeps the level of the row before.
 pub trait CellReader: Send + Sync {
     fn read(&self, cell: Cell, lookups: &[Lookup], levels: &mut Levels);
 }
@@ -186,7 +187,7 @@ impl Leveler {
         let column = &self.columns[column];
         let lookups = &self.lookups[column.lookups.clone()];
         // Copying a whole cell just after its parts were written stalls the processor for longer
-        // than a lookup takes, so the common ones are taken apart first.
+        // than a lookup takes, so the common sorts of cell are taken apart first.
         match (&column.reader, lookups, cell) {
             (None, [lookup], Cell::Key(key)) if lookup.sort == Sort::Key => {
                 levels.key_setter()(lookup.feature, key, false)
@@ -213,7 +214,8 @@ impl Leveler {
         self.check_labels(levels);
     }
 
-    /// Notes a label that training never met as the row's stranger, if the model refuses such.
+    /// Notes a label that training never met as the row's stranger, if the model refuses new
+    /// labels.
     #[inline(always)]
     pub fn check_labels(&self, levels: &mut Levels) {
         self.checks.run(levels);

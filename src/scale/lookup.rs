@@ -1,17 +1,17 @@
-//! The way from one value to the levels of the features that look at it.
+//! Maps one value to the levels of the features that test it.
 
 use super::{Axis, Feature, Levels, Scale};
 use crate::table::{Cell, Dictionary, PaddedText};
 
 pub struct Lookup {
-    /// The first, if there are several.
+    /// The first feature, if several share the lookup.
     pub feature: usize,
     pub sort: Sort,
     labels: Dictionary,
-    /// For each feature, unless there is one whose levels are the codes of the labels.
+    /// One for each feature. Empty if there is a single feature whose levels are the labels' codes.
     translations: Vec<Translation>,
     other_level: u32,
-    /// The index of a set's first `Has` attribute, and those that NULL has.
+    /// The index of a set's first `Has` attribute. `null_items` are the attributes that NULL has.
     first_item: u32,
     null_items: Vec<u32>,
 }

@@ -87,7 +87,8 @@ impl Dictionary {
         Some(self.code_or(text, u32::MAX)).filter(|&code| code != u32::MAX)
     }
 
-    /// Unlike [`Self::find`], it is as quick where the next string's absence cannot be foreseen.
+    /// The code of `text`, or `absent`. Unlike [`Self::find`], it does not branch on whether the
+    /// string is there, so it stays quick when that is unpredictable.
     #[inline(always)]
     pub fn code_or(&self, text: &[u8], absent: u32) -> u32 {
         match self.shortcuts.code_or(text, absent) {

@@ -13,7 +13,8 @@ use crate::runtime::random::spread;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct ShortForm([u64; 4]);
 
-/// Up to which length forms tell strings apart. A shorter reach reads fewer words.
+/// The greatest length in bytes at which forms tell strings apart. A shorter reach reads fewer
+/// words.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Reach {
     #[default]
@@ -55,7 +56,8 @@ impl ShortForm {
     /// No string has this form: its length is 0, and yet it has a byte.
     pub const NONE: Self = Self([1, 0, 0, 0]);
 
-    /// It equals the form of a string within `reach` only if the strings are equal.
+    /// The form of `text`. It equals the form of a string within `reach` only if the strings are
+    /// equal.
     #[inline(always)]
     pub fn of(text: &[u8], reach: Reach) -> Self {
         // Bytes that are read twice land in the same place, and missing ones are read as zeros.
@@ -98,7 +100,7 @@ impl ShortForm {
         Self(words)
     }
 
-    /// Its highest bits are the best.
+    /// A hash whose highest bits are the best mixed.
     #[inline(always)]
     pub fn hash(self) -> u64 {
         let [a, b, c, d] = self.0;

@@ -6,7 +6,7 @@ use super::Texts;
 use super::short_form::{PaddedText, Reach, ShortForm};
 use crate::runtime::simd;
 
-/// Stands for a code that takes a longer search.
+/// Stands for a code that only a search of the dictionary's hash table can find.
 pub const UNSURE: u32 = u32::MAX - 1;
 const MOST_STRINGS: usize = 1024;
 /// With fewer slots, too many strings would share a slot.
@@ -42,7 +42,7 @@ impl Table<'_> {
             return None;
         }
         let slot = usize::from(*self.slots.get((form.hash() >> self.shift) as usize)?);
-        // A contested slot is beyond all numbers, so the check of the bounds finds it too.
+        // A contested slot's value exceeds every index, so the bounds check catches it too.
         let Some(known) = self.forms.get(slot) else {
             cold_path();
             let number = slot & usize::from(!CONTESTED);
@@ -54,7 +54,7 @@ impl Table<'_> {
 }
 
 impl Shortcuts {
-    /// The code of `text`, or `absent` if it has none. `None` if that takes a longer search.
+    /// The code of `text`, or `absent` if it has none. `None` if the shortcuts cannot tell.
     #[inline(always)]
     pub fn code_or(&self, text: &[u8], absent: u32) -> Option<u32> {
         self.with_reach(
@@ -64,7 +64,7 @@ impl Shortcuts {
     }
 
     /// Like [`Self::code_or`] for each of the `texts`, with [`UNSURE`] for `None`. Returns whether
-    /// there is any such.
+    /// any code is [`UNSURE`].
     #[inline(never)]
     pub fn codes_or<'t>(
         &self,

@@ -110,8 +110,9 @@ struct Node {
     extent: Selection,
     /// The attributes still to be tried, last first.
     untried: std::ops::Range<usize>,
-    /// For an attribute that failed here or above, an earlier one that it brings along. It fails
-    /// again in every set that lacks the earlier one. Otherwise the attribute itself.
+    /// For an attribute that failed at this node or above, an earlier attribute that it implies. It
+    /// fails again in every set that lacks the earlier one. Any other attribute has its own number
+    /// here.
     brings: Buffer<u32>,
 }
 
@@ -143,8 +144,8 @@ impl Basis {
         Ok(())
     }
 
-    /// Closes the node's set, which respects the known implications. If that adds to it, this is
-    /// a new implication, and the first attribute added is returned.
+    /// Closes the node's set, which respects the known implications. If the set grows, that is a
+    /// new implication, and the first attribute added is returned.
     #[inline(always)]
     fn settle(
         &mut self,

@@ -70,7 +70,7 @@ fn plan<F: Found>(
     Ok((search(root), Box::new(singles.chain(batches::of(bottom)))))
 }
 
-/// Asks `concept` about each of the `rows`, with `step` of them in a batch.
+/// Calls `concept` for each of the `rows`, with `step` rows in a batch.
 fn of_rows(
     rows: usize,
     step: usize,
@@ -98,7 +98,7 @@ fn singles_in_lists(crosses: Arc<Crosses>, control: Control) -> Batches<Concept>
     })
 }
 
-/// Finds in bits the concepts of one object: the rows that no other row contains.
+/// Finds the concepts of one object in a context of bits: the rows that no other row contains.
 struct Singles {
     context: Arc<Clarified>,
     distinct: Distinct,
@@ -148,7 +148,8 @@ impl Singles {
         is_single.then(|| Concept { intent: intent(), support: 1 })
     }
 
-    /// Intersects the row's columns a block at a time. A few rare ones usually empty the block.
+    /// Whether no other object has all the row's attributes. It intersects their columns a block at
+    /// a time, and a few rare columns usually empty the block.
     #[inline(always)]
     fn is_alone(&self, row: &[u64]) -> bool {
         const BLOCK: usize = 32;

@@ -17,7 +17,7 @@ pub struct Edge {
     pub upper: Arc<Concept>,
     /// What the lower concept's intent has beyond the upper's.
     pub added: Members,
-    /// Of the lower concept.
+    /// The support of the lower concept.
     pub support: usize,
 }
 
@@ -37,7 +37,7 @@ pub struct Stability {
     pub upper: f64,
 }
 
-/// Up to this sparseness, bits find neighbours sooner than lists.
+/// Up to this many cells per cross, bits find neighbours sooner than lists.
 const CELLS_PER_CROSS: u64 = 64;
 
 /// The support of a lower neighbour, and the attributes that it adds.
@@ -121,7 +121,7 @@ fn with_neighbours<T: Send + 'static>(
     ))
 }
 
-/// The largest of the extents that one more attribute leaves.
+/// A concept's lower neighbours: the maximal extents among those that one more attribute leaves.
 #[inline(always)]
 fn neighbours_in_bits(
     (context, matrix): (&Clarified, &Matrix),
@@ -159,7 +159,8 @@ fn neighbours_in_bits(
     Ok(neighbours.into_iter().map(|(neighbour, _)| neighbour).collect())
 }
 
-/// A column can lie only in those of its first object, so few are compared.
+/// A concept's lower neighbours. A column can be contained only in columns that its first object
+/// has, so few columns are compared.
 fn neighbours_in_lists(
     crosses: &Crosses,
     concept: &Concept,

@@ -1,7 +1,8 @@
-//! A whole subtree at once, when it has few candidates and many objects.
+//! Searches a whole subtree at once, when it has few candidates and many objects.
 //!
-//! Each object goes to the corner of a cube that its candidates name. One sweep per dimension then
-//! gives every corner, a set of candidates, the weight of its extent and what that extent shares.
+//! A cube has a dimension for each candidate, so each corner is a set of candidates. Each object
+//! goes to the corner of the candidates that it has. One sweep per dimension then gives every
+//! corner the weight of its extent, and the columns that the extent shares.
 
 use super::dense::Dense;
 use crate::fca::bits;
@@ -14,7 +15,8 @@ const MAX_DIMENSIONS: usize = 13;
 #[derive(Default)]
 pub struct Cube {
     weights: Buffer<u32>,
-    /// The candidates in the low bits, then the excluded columns.
+    /// Per corner, the columns that its extent shares: the candidates in the low bits, then the
+    /// excluded columns.
     shared: Buffer<u64>,
 }
 
@@ -70,7 +72,8 @@ impl Cube {
     }
 }
 
-/// Combines into each of at least 8 corners all those that have its candidates and more.
+/// Combines each corner with all the corners that have its candidates and more. There are at least
+/// 8 corners.
 #[inline(always)]
 fn sweep<T: Copy>(corners: &mut [T], combine: impl Fn(T, T) -> T) {
     let blocks = corners.as_chunks_mut::<8>().0;

@@ -6,7 +6,7 @@
 use crate::runtime::{Buffer, Control, Result};
 
 const LANES: usize = 4;
-/// See [`Dense::count_earlier`].
+/// Marks a column that cannot contain an extent. See [`Dense::count_earlier`].
 pub const MISSES: u64 = 1 << 63;
 
 #[derive(Default)]
@@ -66,7 +66,7 @@ impl Dense {
         (self.shifts.len() == 1).then(|| (&mut *self.cells, self.shifts[0]))
     }
 
-    /// Becomes one word of up to `columns` arbitrary cells.
+    /// Becomes a single word for up to `columns` columns. Returns the cells, which are not cleared.
     #[inline(always)]
     pub fn make_word(
         &mut self,
@@ -122,8 +122,8 @@ impl Dense {
     }
 
     /// Counts what `column` has in common with each earlier column that could contain an extent
-    /// below it; for the others the count has [`MISSES`] set. Such an extent has only objects with
-    /// one of the `candidates`, and all the objects with all of them.
+    /// below it. For the other earlier columns the count has [`MISSES`] set. Such an extent holds
+    /// only objects that have one of the `candidates`, and every object that has all of them.
     #[inline(always)]
     pub fn count_earlier(&self, column: usize, candidates: &[u64], supports: &mut [u64]) {
         let supports = &mut supports[..column.next_multiple_of(LANES)];
@@ -143,7 +143,7 @@ impl Dense {
     }
 
     /// Becomes the `columns` of `source`, of which the first `excluded` are not candidates, for the
-    /// objects that have `column` and a candidate. Returns whether they had better be packed.
+    /// objects that have `column` and a candidate. Returns whether packing the result would pay.
     #[inline(always)]
     pub fn gather(
         &mut self,
@@ -170,8 +170,8 @@ impl Dense {
         Ok(words > 1 && (objects <= 64 || objects / 64 < words / ROOM))
     }
 
-    /// Becomes the columns of `source` before `column`, with each run of that column's objects
-    /// moved up against the one before.
+    /// Becomes the columns of `source` before `column`, for the objects that have `column`. The
+    /// gaps between those objects are closed.
     #[inline(always)]
     pub fn pack(&mut self, source: &Self, column: usize, control: &Control) -> Result<()> {
         self.clear(column);

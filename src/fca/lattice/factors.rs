@@ -19,7 +19,7 @@ const LARGEST_BATCH: usize = 32;
 #[derive(Clone, Debug, PartialEq)]
 pub struct Factor {
     pub concept: Concept,
-    /// The share of all crosses that it covers together with those before it.
+    /// The share of all crosses that this factor covers together with the factors before it.
     pub covered: f64,
 }
 
@@ -73,7 +73,8 @@ fn greedy<Open: OpenCrosses + Send + 'static>(
             covered: covered as f64 / all as f64,
         }))
     };
-    // Handing a batch over takes longer than a small context's factor. Doubling keeps the search lazy.
+    // Handing a batch over takes longer than a small context's factor. Doubling keeps the search
+    // lazy.
     let mut size = 1;
     Ok(batches::from_fn(move || {
         let batch =

@@ -10,19 +10,19 @@ use crate::fca::{Incidence, Members};
 use crate::runtime::batches::{self, Batches};
 use crate::runtime::{Control, Reservation, Result, parallel};
 
-/// So many extents are worked out side by side.
+/// This many extents are computed side by side.
 const BATCH: usize = 256;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Introducer {
     pub concept: Concept,
-    /// Those for which it is the highest concept.
+    /// The attributes for which this is the highest concept.
     pub attributes: Members,
-    /// Those for which it is the lowest concept.
+    /// The objects for which this is the lowest concept.
     pub objects: Members,
 }
 
-/// Every introducer comes after those above it.
+/// The introducers in an order in which each comes after all that are above it.
 pub struct Introducers {
     pub list: Vec<Introducer>,
     /// The place of each attribute's introducer, if it is frequent enough.
@@ -87,7 +87,7 @@ fn is_subset(smaller: &[u32], larger: &[u32]) -> bool {
 }
 
 impl Introducers {
-    /// Those with at least `min_support` objects.
+    /// The introducers with at least `min_support` objects.
     pub fn new(context: &Incidence, min_support: usize, control: &Control) -> Result<Self> {
         let mut memory = control.reserve(0)?;
         let mut list = gather(context, &mut memory, control)?;

@@ -15,16 +15,16 @@ use crate::runtime::{Buffer, Control, Result};
 /// The columns of a node. The node's set and its columns' attributes are kept only if needed.
 #[derive(Default)]
 pub struct Columns {
-    /// In any order.
+    /// The node's set of attributes, in any order.
     pub intent: Buffer<u32>,
     pub attributes: Buffer<u32>,
     pub count: usize,
     pub excluded: usize,
-    /// The candidates from here on have had their child.
+    /// The candidates from this index on have had their child.
     pub next: usize,
-    /// So many candidates after each of this node's are left to its copies.
+    /// After each candidate, this many are skipped and left to the node's copies.
     pub skipped: usize,
-    /// The parent's column that each one came from.
+    /// For each column, the parent's column that it came from.
     pub sources: Buffer<u64>,
 }
 
@@ -43,8 +43,8 @@ impl Columns {
         })
     }
 
-    /// Picks as candidates those of the `later` columns of `parent` whose supports are `wanted`.
-    /// Returns whether there are any.
+    /// Picks as candidates the `later` columns of `parent` whose supports are `wanted`. Returns
+    /// whether there are any.
     #[inline(always)]
     pub fn choose(
         &mut self,
@@ -65,7 +65,7 @@ impl Columns {
         Ok(count > 0)
     }
 
-    /// Puts those of the `earlier` columns that reach `floor` before the candidates.
+    /// Puts the `earlier` columns that reach `floor` before the candidates.
     #[inline(always)]
     pub fn exclude(
         &mut self,
@@ -117,7 +117,8 @@ pub struct Node {
     unpacked: Dense,
     pub cube: Cube,
     pub supports: Buffer<u64>,
-    /// With lists: the rows of the last child, their number, and the columns that are frequent there.
+    /// With lists: the rows of the last child, their number, and the columns that are frequent
+    /// there.
     selected: Rows,
     selected_count: usize,
     pub frequent: Buffer<u32>,
@@ -147,8 +148,8 @@ impl Node {
         Ok(())
     }
 
-    /// Finds in lists the columns that have at least `floor` in common with `column`, and their
-    /// supports. Returns the work done.
+    /// In a node with lists, finds the columns that share a weight of at least `floor` with
+    /// `column`, and their supports. Returns the work done.
     #[inline(always)]
     pub fn count_in_lists(
         &mut self,
@@ -164,8 +165,8 @@ impl Node {
         Ok(8 * self.selected.size())
     }
 
-    /// Gives `child`, whose columns are laid out, the objects that have `column`, which was the last
-    /// to be counted.
+    /// Gives `child`, whose columns are laid out, the objects that have `column`, which was the
+    /// last to be counted.
     #[inline(always)]
     pub fn project(&mut self, column: usize, child: &mut Self, control: &Control) -> Result<()> {
         let Columns { sources, excluded, count, .. } = &child.columns;

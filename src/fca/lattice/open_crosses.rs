@@ -13,7 +13,8 @@ pub trait OpenCrosses {
     type Rectangle;
     fn count(rectangle: &Self::Rectangle) -> usize;
     fn of_attribute(&mut self, attribute: u32, control: &Control) -> Result<Self::Rectangle>;
-    /// The concept with one more attribute that has the most open crosses, if that is more.
+    /// The concept with one more attribute that has the most open crosses, if it has more than
+    /// `rectangle` has.
     fn best_extension(
         &mut self,
         rectangle: &Self::Rectangle,

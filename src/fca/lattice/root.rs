@@ -13,14 +13,14 @@ use crate::runtime::{Buffer, Control, Result};
 pub struct Root {
     /// The least weight of an extent, which is not zero.
     pub floor: u64,
-    /// Of all objects.
+    /// The weight of all objects.
     pub weight: u64,
     /// The columns that reach the floor, rarest first.
     columns: Vec<Column>,
     bits: Option<Arc<Clarified>>,
-    /// Empty if there are bits.
+    /// The context as lists. Empty if there are `bits`.
     pub lists: Sparse,
-    /// About how large the largest node is.
+    /// Roughly the bytes of the largest node.
     pub node_bytes: usize,
 }
 
@@ -28,7 +28,7 @@ pub struct Root {
 struct Column {
     support: u64,
     attribute: u32,
-    /// Its number among the bits.
+    /// The column's number in the context of bits.
     source: u32,
 }
 
@@ -61,7 +61,7 @@ impl Root {
         Self::of_bits(clarified.into(), &attributes, floor, control)
     }
 
-    /// `attributes` has the original number of each of the context's.
+    /// `attributes` has the original number of each of the context's attributes.
     pub fn of_bits(
         context: Arc<Clarified>,
         attributes: &[u32],
@@ -123,7 +123,8 @@ impl Root {
         lists.take(&mut rows, frequent.len(), control)?;
         let weight = weights().sum::<usize>() as u64;
         let column = |attribute: u32| {
-            // With limited weights only this is exact: whether a column has all objects.
+            // With limited weights this support is not exact. It only tells whether the column has
+            // all objects.
             let missing = context.objects() as u64 - supports[attribute as usize];
             Column { support: weight.saturating_sub(missing), attribute, source: 0 }
         };
@@ -138,13 +139,13 @@ impl Root {
         self.columns.len()
     }
 
-    /// The attributes of all objects. They are the last columns.
+    /// The attributes that all objects have. They are the last columns.
     pub fn shared(&self) -> impl Iterator<Item = u32> {
         let shared = self.columns.iter().rev().take_while(|column| column.support == self.weight);
         shared.map(|column| column.attribute)
     }
 
-    /// Makes `node` that of the empty set, with every column as a candidate.
+    /// Makes `node` the node of the empty set, with every column as a candidate.
     pub fn load(&self, node: &mut Node, control: &Control) -> Result<()> {
         node.columns.lay_out(0, self.columns.len());
         let attributes = node.columns.attributes.resize(self.columns.len(), control)?;

@@ -15,7 +15,7 @@ use crate::runtime::{Control, Reservation, Result};
 pub struct Rule {
     pub premise: Members,
     pub conclusion: Members,
-    /// The objects with both sides, with the premise, and with the conclusion.
+    /// The number of objects with both sides. The next two fields count each side alone.
     pub support: u64,
     pub premise_support: u64,
     pub conclusion_support: u64,
@@ -40,10 +40,10 @@ fn confidence(support: u64, premise_support: u64) -> f64 {
 
 #[derive(Clone, Copy, Debug)]
 pub struct RuleLimits {
-    /// A rule needs one object in any case.
+    /// A rule needs at least one object even if this is 0.
     pub min_support: usize,
     pub min_confidence: f64,
-    /// The attributes of both sides.
+    /// The most attributes on both sides together.
     pub max_length: usize,
 }
 
@@ -106,7 +106,8 @@ struct Premises {
 
 impl Premises {
     /// Emits the rules of the premise that `column` completes, and lays out the columns of its
-    /// node. `others` has all that it meets. Returns whether a longer premise can have a rule.
+    /// node. `others` has every column that shares objects with `column`. Returns whether a longer
+    /// premise can have a rule.
     #[inline(always)]
     fn enter(
         &self,

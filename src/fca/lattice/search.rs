@@ -40,7 +40,7 @@ impl<F: Found> Search<F> {
         child.choose(parent, later, (self.root.floor..support, supports), visit.control)
     }
 
-    /// Puts those of the `earlier` columns that could contain an extent before the candidates.
+    /// Puts each of the `earlier` columns that could contain an extent before the candidates.
     #[inline(always)]
     fn exclude(
         &self,

@@ -1,7 +1,8 @@
-//! The part of a context below a concept, as lists: the work follows the crosses, as in LCM.
+//! The part of a context below a concept, as lists. The work grows with the crosses, as in LCM.
 //!
 //! Rows are short and differ in length, so a loop over each would end in a mispredicted branch.
-//! Every pass here runs over all rows as one list instead, and selects where it meets a row's head.
+//! Every pass here runs over all rows as one list instead, and handles a row's head without a
+//! branch.
 
 use std::cell::Cell;
 use std::hint::select_unpredictable as select;
@@ -10,24 +11,25 @@ use super::dense::Dense;
 use crate::fca::crosses::DROPPED;
 use crate::runtime::{Buffer, Control, Error, Result};
 
-/// A head has this bit, the number of the row's columns, and the shift of its weight.
+/// A row starts with a head, which has this bit, the number of the row's columns, and the shift of
+/// its weight.
 const HEAD: u32 = 1 << 31;
 const SHIFT_BITS: u32 = 6;
 const SHIFT: u32 = (1 << SHIFT_BITS) - 1;
-/// So many items are copied for a row, however short it is.
+/// At least this many items are copied for a row, however short it is.
 const PIECE: usize = 32;
 const ITEMS_PER_CHECK: usize = 1 << 16;
 
 /// Each row's head, and then its columns. Rows of one weight are adjacent.
 ///
-/// An array by column has a spare cell at its end, which takes the heads.
+/// An array that is indexed by column has a spare cell at its end, to which the heads are mapped.
 #[derive(Default)]
 pub struct Rows(Buffer<u32>);
 
-/// Rows, and those of each column.
+/// Rows, with an index of the rows that have each column.
 #[derive(Default)]
 pub struct Sparse {
-    /// With a piece of padding.
+    /// Followed by [`PIECE`] items of padding.
     rows: Rows,
     /// Where the rows of each column begin, column after column.
     occurrences: Buffer<u32>,
@@ -36,7 +38,7 @@ pub struct Sparse {
 }
 
 impl Rows {
-    /// No rows yet, and room for so many heads and columns.
+    /// No rows yet, and room for `size` heads and columns in all.
     pub fn with_room(size: usize, control: &Control) -> Result<Self> {
         let mut rows = Self::default();
         rows.0.resize(size + PIECE, control)?;
@@ -120,7 +122,8 @@ impl Rows {
         Ok(())
     }
 
-    /// Moves each column to its place, which leaves the lengths in the heads too large.
+    /// Gives each column its number from `places`, and removes the dropped columns. That leaves the
+    /// lengths in the heads too large.
     #[inline(always)]
     pub fn renumber(&mut self, places: &[u32], control: &Control) -> Result<()> {
         let Some(spare) = places.len().checked_sub(1) else { return Ok(()) };
@@ -187,7 +190,8 @@ impl Sparse {
         4 * (self.rows.size() + self.occurrences.len())
     }
 
-    /// Takes the `rows`, which have so many `columns`, and leaves others in their place.
+    /// Takes the `rows`, which have this number of `columns`, and leaves its old rows in their
+    /// place.
     #[inline(always)]
     pub fn take(&mut self, rows: &mut Rows, columns: usize, control: &Control) -> Result<()> {
         std::mem::swap(&mut self.rows, rows);
@@ -228,7 +232,7 @@ impl Sparse {
             &self.occurrences[self.starts[column] as usize..self.starts[column + 1] as usize];
         let (rows, mut end) = (&*self.rows.0, 0);
         let length = |start: u32| 1 + ((rows[start as usize] & !HEAD) >> SHIFT_BITS) as usize;
-        // Reading the heads first has the rows of a chunk fetched side by side.
+        // Reading the heads first makes the processor fetch the rows of a chunk side by side.
         for starts in starts.chunks(64) {
             control.check()?;
             let size: usize = starts.iter().map(|&start| length(start)).sum();

@@ -70,7 +70,8 @@ fn predict(call: &Call, args: (Source, RowArguments)) -> Result<Option<Datum>> {
             let class = scorer.compiled.predictor.decide(scorer.scoring).class();
             let Some(class) = class else { return Ok(None) };
             let name = &scorer.compiled.class_names[class];
-            // Like a constant's value, it need not be copied, which spares the server a reset too.
+            // A name that outlasts the result need not be copied, as a constant's value is not.
+            // That also spares the server a reset of its memory context.
             let may_lend = scorer.is_kept && call.site_outlasts_result();
             Ok(Some(if may_lend { name.datum() } else { varlena_datum(name.content()) }))
         },

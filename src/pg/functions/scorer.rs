@@ -54,7 +54,8 @@ pub struct Scorer<'a> {
     pub is_kept: bool,
     pub scoring: &'a Scoring,
     pub probabilities: &'a mut Vec<f64>,
-    /// For a function of intervals: the type of its result, and the last level.
+    /// For a function that predicts intervals: the type of its result, and the last level asked
+    /// for.
     pub interval: &'a mut Option<(RowType, Level)>,
 }
 
@@ -71,9 +72,10 @@ struct Site {
     /// The exported model, if it cannot differ from row to row.
     fixed: Option<Export>,
     current: Option<(Which, Rc<Compiled>, Box<Binding>)>,
-    /// The first model. Most sites have no other.
+    /// The first model that the site used. Most sites use no other.
     kept: Option<Rc<Compiled>>,
-    /// It stays set after an error, which may have left the binding half changed.
+    /// Set while a row is read. It stays set after an error, which may have left the binding half
+    /// changed.
     is_reading: bool,
     interval: Option<(RowType, Level)>,
 }
@@ -163,11 +165,11 @@ impl Site {
             None => false,
         };
         self.is_reading = false;
-        // The refusal of a value shows that value, for which it needs the row.
+        // The error for a refused value shows that value, so such a row is scored again alone.
         Ok(is_scored && scoring.levels.stranger.is_none())
     }
 
-    /// Returns `None` if the row is NULL, or its prediction is to be.
+    /// Returns `None` if the row is NULL, or has a refused value that makes its prediction NULL.
     #[inline(always)]
     fn score_alone<T>(
         &mut self,

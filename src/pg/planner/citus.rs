@@ -1,5 +1,5 @@
-//! Citus sends a query's expressions to its workers, which do not have the model's table. Saying
-//! so while planning replaces their "relation does not exist" with the call to use.
+//! Citus sends a query's expressions to its workers, which do not have the model's table. An error
+//! during planning replaces the workers' "relation does not exist", and names the call to use.
 
 use pgrx::pg_sys::{self, Oid};
 
@@ -33,7 +33,8 @@ pub fn refuse_distributed(row: Node, survey: Option<&Survey>) -> Result<()> {
     let vars = (0..=1).flat_map(|up| row.variables(up)).filter_map(|it| it.cast::<pg_sys::Var>());
     let catalog = Catalog { table, index: Oid::INVALID };
     let distributed = catalog::scan(catalog, &[], None, |row| {
-        // The method 'n' has one shard. Reference tables and local ones are on the coordinator too.
+        // A table of the method 'n' has one shard. Reference tables and local tables have that
+        // method too, but are on the coordinator.
         let is_single_shard = row.byte(REPLICATION) != b't' && row.oid(COLOCATION) != Oid::INVALID;
         (row.byte(METHOD) != b'n' || is_single_shard).then(|| row.oid(TABLE))
     })?;
@@ -51,7 +52,7 @@ pub fn refuse_distributed(row: Node, survey: Option<&Survey>) -> Result<()> {
     Ok(())
 }
 
-/// A table that the variable reads, if all that it may read are `wanted`.
+/// A table that the variable reads, if all the tables that it may read are `wanted`.
 fn table_of(
     var: &pg_sys::Var,
     survey: Option<&Survey>,
@@ -64,7 +65,8 @@ fn table_of(
             wanted(table)
         })
     });
-    // Citus plans a query for one shard without the planner, so only the type tells.
+    // Citus plans a query for one shard without the planner, so only the row's type names the
+    // table.
     if verdict.is_none() && var.varattno == 0 {
         table = Some(server::get_typ_typrelid(var.vartype));
     }

@@ -1,7 +1,8 @@
 //! Marks an exported model that is the same for every row, so that it is checked only once.
 //!
-//! Its address cannot show that, since the next row's model may be put in the same place. The mark
-//! is a relabelling from `jsonb` to `jsonb`, which the planner removes wherever else it occurs.
+//! An equal address does not prove an equal model, since the next row's model may be put in the
+//! same place. The mark is a relabelling from `jsonb` to `jsonb`, which the planner removes
+//! wherever else it occurs.
 
 use pgrx::pg_sys;
 
@@ -11,11 +12,12 @@ pub fn mark<'a>(model: Node<'a>, root: Node<pg_sys::PlannerInfo>) -> Option<Node
     let is_fixed = if model.type_oid() != pg_sys::JSONBOID {
         false
     } else if let Some(parameter) = model.cast::<pg_sys::Param>() {
-        // PL/pgSQL runs one call site again and again with new values, if it has no FROM.
+        // For an expression without FROM, PL/pgSQL runs one call site again and again with new
+        // values.
         parameter.paramkind == pg_sys::ParamKind::PARAM_EXTERN
             && root.parse()?.rtable().iter().any(|it| it.rtekind != pg_sys::RTEKind::RTE_RESULT)
     } else {
-        // Such a subquery runs once.
+        // A subquery that refers to nothing outside itself runs once.
         model.cast::<pg_sys::SubLink>().is_some_and(|it| !it.refers_outside())
             && !has_merge_action(model)
     };

@@ -29,12 +29,14 @@ const MEMBER: usize = 1;
 const TABLE: i16 = 2;
 
 thread_local! {
-    /// The pairs of a function and a table that had none, as of a count of the catalogs' changes.
-    /// Searching all partitions would take far longer than planning a query that reads one.
+    /// The pairs of a function and a table for which [`may_repeat`] found nothing, as of a count of
+    /// the catalogs' changes. Searching all partitions would take far longer than planning a query
+    /// that reads one.
     static CLEAR: RefCell<(u64, HashSet<(Oid, Oid)>)> = RefCell::default();
 }
 
-/// Whether the planner might match a call of `function` in a query on `tables` with one of them.
+/// Whether the planner might match a call of `function` in a query on `tables` with the expression
+/// of an index, a partition key or a statistics object.
 pub fn may_repeat(function: Oid, tables: &[Oid]) -> Result<bool> {
     let now = changes::count();
     let (then, clear) = CLEAR.take();
@@ -60,7 +62,8 @@ fn is_in_hierarchy(function: Oid, root: Oid) -> Result<bool> {
                 (row.oid(REFERENCED_CLASS), row.oid(REFERENCED_OBJECT))
             })?;
             for called in referenced.into_iter().filter_map(function_behind) {
-                // The catalog does not know what a function calls that the planner may inline.
+                // The planner may inline an SQL function, and the catalog does not record what that
+                // function calls.
                 if called == function || is_written_in_sql(called)? {
                     return Ok(true);
                 }

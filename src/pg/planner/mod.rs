@@ -63,7 +63,8 @@ fn simplify<'a>(
         }
         _ => None,
     };
-    // The mark does no such harm: equal calls get it alike, and no index has a parameter or subquery.
+    // Marking the model cannot spoil a match with a grouping key or an index: equal calls get equal
+    // marks, and no index has a parameter or a subquery.
     let rewritten = [fixed_model::mark(model, root), packed];
     Ok(rewritten.iter().any(Option::is_some).then(|| function.with_arguments(&rewritten)))
 }

@@ -19,14 +19,14 @@ pub fn pack<'a>(
     call: &Call,
 ) -> Result<Option<Node<'a>>> {
     let columns = match row.cast::<pg_sys::Var>() {
-        // A row that is NULL would pass for one whose columns all are.
+        // Once packed, a row that is NULL would look like a row whose columns are all NULL.
         Some(var) if survey.everywhere(&var, |it| it.has_row) == Some(true) => {
             select_fields(var, root)
         }
         _ => row.cast().and_then(take_apart),
     };
     let Some(columns) = columns else { return Ok(None) };
-    // The plan now holds the type's column names.
+    // The plan now holds the names of the row type's columns, and must be renewed when they change.
     let relation = server::get_typ_typrelid(server::getBaseType(row.type_oid()));
     if relation != Oid::INVALID {
         root.depend_on(relation);
@@ -46,7 +46,7 @@ pub fn pack<'a>(
 }
 
 /// For each column of the scanned table, its name in the row or an empty text. `None` unless the
-/// row has nothing but different columns of that table, and is evaluated as they are scanned.
+/// row consists of distinct columns of that table, and is evaluated as the table is scanned.
 fn names_in_table(
     row: Node,
     columns: &Columns,

@@ -1,7 +1,7 @@
-//! Finds the queries that read one table, and their parts that see its rows as they are scanned.
+//! Finds the queries that read one table, and the clauses that see its rows as they are scanned.
 //!
-//! Only there is a row passed by its address. After a sort or a join, each address would be on
-//! another page, which may have to be read from disk again.
+//! Only in those clauses is a row passed by its address. After a sort or a join, each address would
+//! be on another page, which may have to be read from disk again.
 
 use std::cell::Cell;
 
@@ -52,9 +52,11 @@ impl Scan {
         Some(Self { entry, table: table.relid, is_partitioned, has_children: table.inh, followers })
     }
 
-    /// Whether a node of the query sees the rows as they are scanned, given whether its parent does.
+    /// Whether a node of the query sees the rows as they are scanned, given whether its parent
+    /// does.
     pub fn is_followed_by(&self, node: Node, is_followed_by_parent: bool) -> bool {
-        // From 16 on, the planner may sort the rows for such an aggregate.
+        // From PostgreSQL 16 on, the planner may sort the rows for an aggregate with ORDER BY or
+        // DISTINCT.
         let sorts = |it: Node<pg_sys::Aggref>| !it.aggorder.is_null() || !it.aggdistinct.is_null();
         (is_followed_by_parent || self.followers.contains(&node.raw()))
             && !node.cast().is_some_and(sorts)
@@ -84,8 +86,8 @@ fn only_entry(mut node: Node) -> Option<i32> {
     node.cast::<pg_sys::RangeTblRef>().map(|it| it.rtindex)
 }
 
-/// Whether that holds for the whole database, which is quicker to tell than for a thousand
-/// partitions. The answer is kept until the catalogs change.
+/// Whether every partition in the database is sure to be a heap table. That is quicker to tell than
+/// checking a thousand partitions of one table. The answer is kept until the catalogs change.
 fn are_all_partitions_heaps() -> Result<bool> {
     thread_local!(static KNOWN: Cell<Option<(u64, bool)>> = const { Cell::new(None) });
     let now = changes::count();

@@ -1,8 +1,8 @@
 //! What holds for a query and all the queries inside it.
 //!
-//! The planner does not say which query a call belongs to: the one that it names may enclose that
-//! one. So no variable is looked up there. A property counts only if every variable of the same
-//! description has it, each in its own query.
+//! The planner does not say which query a call belongs to: the query that it passes may be an
+//! enclosing one. So no variable is looked up in that query. A property counts only if every
+//! variable of the same description has it, each in its own query.
 
 use pgrx::pg_sys::{self, JoinType, Oid, Query, RTEKind, Var};
 
@@ -11,7 +11,7 @@ use crate::pg::ffi::{Node, compat, server};
 
 /// The most columns in one step of a plan.
 const MAX_WIDTH: usize = pg_sys::MaxTupleAttributeNumber as usize;
-/// Room for a table's system columns, and for those that identify a row to lock or change.
+/// Room for a table's system columns, and for the columns that identify a row to lock or change.
 const HIDDEN_COLUMNS: usize = 8;
 
 #[derive(Default)]
@@ -19,7 +19,8 @@ pub struct Survey<'a> {
     pub has_grouping_sets: bool,
     pub tables: Vec<Oid>,
     uses: Vec<Use>,
-    /// A step of a plan holds columns and expressions of its query, so none is wider than this.
+    /// The number of columns and expressions visited. A step of a plan holds only columns and
+    /// expressions of its query, so no step is wider than this.
     width: usize,
     /// The queries around the node that is being visited, outermost first, each with its one scan.
     queries: Vec<(Node<'a, Query>, Option<Scan>)>,
@@ -29,9 +30,11 @@ pub struct Survey<'a> {
 pub struct Use {
     description: (i32, i16, Oid),
     pub table: Option<Oid>,
-    /// Whether its row is sure to exist there, and its own query evaluates it.
+    /// Whether the variable is a whole row that no outer join can make NULL, and its own query
+    /// evaluates it.
     pub has_row: bool,
-    /// Whether it is evaluated on the rows of the query's only table, as the scan returns them.
+    /// Whether the variable is evaluated on the rows of the query's only table, as the scan returns
+    /// them.
     pub follows_scan: bool,
 }
 
@@ -50,13 +53,14 @@ fn description(var: &Var) -> (i32, i16, Oid) {
 }
 
 impl<'a> Survey<'a> {
-    /// `None` if a plan that carried every column might be too wide. That also bounds the work.
+    /// `None` if a plan that carried every column might be too wide. The limit on the width also
+    /// bounds the survey's work.
     pub fn of(query: Node<'a, Query>) -> Option<Self> {
         let mut survey = Self::default();
         (!survey.visit_query(query)).then_some(survey)
     }
 
-    /// Whether `var` occurs, and `holds` wherever it does. `None` if it does not occur.
+    /// Whether `holds` is true wherever `var` occurs. `None` if it does not occur.
     pub fn everywhere(&self, var: &Var, holds: impl FnMut(&Use) -> bool) -> Option<bool> {
         let mut uses = self.uses.iter().filter(|it| it.description == description(var)).peekable();
         uses.peek().is_some().then(|| uses.all(holds))

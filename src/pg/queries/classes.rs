@@ -86,7 +86,8 @@ fn limits(query: Query) -> Result<Limits> {
     })
 }
 
-/// Puts the question that `prepare` makes to the class that the caller names, or to each in turn.
+/// Asks the question that `prepare` makes about the class that the caller names, or else about each
+/// class in turn.
 fn stream_classes<Ask>(
     call: &Call,
     query: Query,

@@ -15,7 +15,7 @@ use crate::table::{self, Cell, Cells, Column, ColumnSpec, Kind, Origin, Scalar, 
 
 sql_functions!(vkf_diagnostic_tests, vkf_indiscernibility);
 
-/// Half a million pairs.
+/// This many objects make half a million pairs.
 const MAX_PAIRED_OBJECTS: usize = 1000;
 
 fn discern(table: &Table, job: &Job) -> Result<Discerned> {

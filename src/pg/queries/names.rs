@@ -28,9 +28,10 @@ pub struct Names {
     pub subject: Subject,
     writer: Writer,
     pub attributes: Vec<String>,
-    /// Most attributes of a sparse context are never shown.
+    /// Each attribute's condition, written on first use. Most attributes of a sparse context are
+    /// never shown.
     conditions: Vec<OnceCell<String>>,
-    /// What several attributes of one feature say together.
+    /// The condition that several attributes of one feature make together.
     merged: RefCell<HashMap<Members, String>>,
     with_extents: bool,
     control: Control,
@@ -84,7 +85,8 @@ impl Names {
         ]
     }
 
-    /// Rules share their conditions, and joining the known ones is several times faster.
+    /// The rule for a set of attributes. Rules share their conditions, and joining cached
+    /// conditions is several times faster than writing each rule anew.
     fn rule(&self, set: &[u32]) -> String {
         const MOST_MERGED: usize = 1024;
         const LONGEST_MERGED: usize = 128;

@@ -7,7 +7,8 @@ use crate::pg::job::Job;
 use crate::runtime::batches::Batches;
 use crate::runtime::{self, Control, Phase};
 
-/// The most that a function in FROM returns unasked. The server stores it all before going on.
+/// The most that a function in FROM returns without `max_results`. The server stores all rows
+/// before it goes on.
 const MAX_STORED_BYTES: usize = 1 << 30;
 
 /// The items of an answer, and how one becomes a row or an array.
@@ -25,7 +26,8 @@ struct Stream<T, Show> {
 }
 
 impl<T: Send, Show: FnMut(T) -> Result<Varlena>> Stream<T, Show> {
-    /// For a caller that may stop at any row. Nothing is found before it is asked for.
+    /// The next row, for a caller that may stop at any row. Nothing is found before it is asked
+    /// for.
     fn next(&mut self) -> Result<Value> {
         if self.rows == self.max_rows {
             return Ok(None);

@@ -55,7 +55,7 @@ pub struct Subject {
     pub context: Incidence,
     /// Empty unless the query is about classes.
     pub classes: Arc<Classes>,
-    /// The key column alone.
+    /// The context's table, with only its key column.
     keys: Table,
     /// Each object's row in the whole context, if some were left out.
     rows: Option<Vec<usize>>,

@@ -53,7 +53,8 @@ pub struct RowReader {
 }
 
 impl RowReader {
-    /// Passes the cell of each column that `is_used` to `receive`. Others are not even detoasted.
+    /// Passes the cell of each column that `is_used` to `receive`. Unused columns are not even
+    /// detoasted.
     #[inline(always)]
     pub fn read(
         &mut self,
@@ -92,7 +93,7 @@ impl RowReader {
         self.shape == row.shape
     }
 
-    /// Whether no column is left for it to read.
+    /// Whether this reader has no column left to read.
     #[inline(always)]
     pub(super) fn is_idle(&self) -> bool {
         self.fields.is_empty() && self.absent.is_empty()
@@ -151,7 +152,8 @@ impl RowReader {
         }
         let members = object.members(&mut self.member_starts);
         for (column, (spec, reader)) in columns.iter().zip(&mut self.members).enumerate() {
-            // Other columns are checked even if no rule uses them.
+            // Only free-form columns may be skipped. The others are checked even if no rule uses
+            // them.
             let is_free_form = matches!(
                 spec.kind,
                 Kind::Json | Kind::Jsonb | Kind::Scalar(Scalar::Other) | Kind::Array(Scalar::Other)

@@ -1,4 +1,5 @@
-//! A field of few values that fit a datum, such as a boolean or an enum, is spelled once per value.
+//! Reads a field with few values that fit a datum, such as a boolean or an enum. Each value's label
+//! is spelled and looked up once, and then cached.
 
 use crate::pg::ffi::{Row, Typed};
 use crate::pg::value::Reader;
@@ -17,7 +18,7 @@ pub struct CodedField {
 }
 
 impl CodedField {
-    /// The reader's labels depend on the datums' bits alone.
+    /// The labels of `reader` must depend on a datum's bits alone.
     pub fn new(position: usize, lookup: usize, reader: Reader) -> Self {
         Self { position, lookup, known: Box::new([(0, UNUSED); _]), reader: reader.into() }
     }

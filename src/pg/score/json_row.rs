@@ -20,9 +20,9 @@ use crate::table::{
 pub struct MemberReader {
     /// The column's name in the database's encoding.
     pub key: Vec<u8>,
-    /// Where the last object had it.
+    /// The member's index in the last object, which is tried first in the next.
     pub place: usize,
-    /// Of the column or, for an array, of the text that holds a whole array.
+    /// Reads the column's value or, for an array, a text that holds the whole array.
     whole: ScalarReader,
     element: Option<ScalarReader>,
     items: Texts,
@@ -75,7 +75,8 @@ impl ScalarReader {
                 return parsed.converter.as_mut().map_or(Ok(cell), |it| it.convert(cell));
             }
             (Content::Array, pg_sys::TEXTOID) => {
-                // An array of a type that is not built in, which prints as one of its texts does.
+                // An array of a type that is not built in. It prints as the `text[]` of its
+                // elements does.
                 let texts = SqlType::of(pg_sys::TEXTARRAYOID);
                 let (array, mut reader) =
                     (parse(texts, column, node)?, Reader::as_text(texts.base));
@@ -105,7 +106,7 @@ impl ScalarReader {
             (Content::String(text), _) if *is_integer && !text.iter().any(u8::is_ascii_digit) => {
                 return Err(invalid(ERRCODE_INVALID_TEXT_REPRESENTATION, &string(text), column));
             }
-            // JSON has a notation of its own.
+            // A JSON number is in JSON's notation, whatever format the column's texts have.
             (Content::Number(number), _) if *is_formatted => {
                 return Ok(Cell::Key(numeric::key(number, false)));
             }
@@ -147,7 +148,8 @@ fn is_prose(text: &[u8]) -> bool {
     words.any(|word| !word.is_empty() && !is_placed(word))
 }
 
-/// The type's input function would take it, and stem nothing.
+/// The error for plain text in place of a `tsvector`. The type's input function would accept the
+/// text, and stem nothing.
 fn raw_text(column: &str, text: &str) -> Report {
     let message = format!("invalid value {} for column \"{column}\"", quoted(text));
     Report::new(ERRCODE_INVALID_TEXT_REPRESENTATION, message)

@@ -13,7 +13,7 @@ use crate::table::{ColumnSpec, Ordered};
 pub struct LevelReader {
     runs: Vec<Run>,
     coded: Vec<CodedField>,
-    /// For the remaining columns.
+    /// Reads the columns that are neither in a run nor coded.
     pub others: RowReader,
 }
 
@@ -25,7 +25,7 @@ struct Run {
 }
 
 impl LevelReader {
-    /// It is a kernel, for `simd::dispatch`.
+    /// Finds a row's levels. It is a kernel, for `simd::dispatch`.
     #[inline(always)]
     pub fn read(
         &mut self,
@@ -43,7 +43,7 @@ impl LevelReader {
         Ok(())
     }
 
-    /// Reads the fields that it is bound to, into a row that has been started.
+    /// Reads the bound fields into `levels`, whose row has been started.
     #[inline(always)]
     pub(super) fn read_fields(
         &mut self,
@@ -64,14 +64,14 @@ impl LevelReader {
         Ok(())
     }
 
-    /// The positions of the fields that it is bound to.
+    /// The positions of the bound fields in the row.
     pub(super) fn positions(&self) -> Vec<usize> {
         let in_runs = self.runs.iter().flat_map(|run| &run.pairs).map(|pair| pair.0 as usize);
         let coded = self.coded.iter().map(|field| field.position);
         in_runs.chain(coded).chain(self.others.positions()).collect()
     }
 
-    /// Whether it has no column to read.
+    /// Whether this reader has no column to read.
     #[inline(always)]
     pub(super) fn is_idle(&self) -> bool {
         self.runs.is_empty() && self.coded.is_empty() && self.others.is_idle()
@@ -95,8 +95,8 @@ impl LevelReader {
         )
     }
 
-    /// Each field is first offered to `take`, with its column, its position and its shortcut. The
-    /// fields that are taken are left out.
+    /// Chooses how to read each field. A field is first offered to `take`, with its column, its
+    /// position and its shortcut. This reader leaves out the fields that are taken.
     #[cold]
     pub(super) fn bind(
         &mut self,

@@ -1,7 +1,7 @@
 //! Reads all the rows of a page into a model's levels, when the first of them is asked for.
 //!
-//! The query may never ask for the other rows, or have no right to. So only those columns are read
-//! ahead whose reading can neither fail nor call the server. The rest are read row by row.
+//! The query may never ask for the other rows, or have no right to. So a column is read ahead only
+//! if reading it can neither fail nor call the server. The other columns are read row by row.
 
 use std::ops::Range;
 
@@ -34,7 +34,7 @@ pub struct PageReader {
 }
 
 impl PageReader {
-    /// Rows will have the keys of the `kept_columns`, and no others.
+    /// A row's levels will hold the keys of the `kept_columns`. The batch keeps no other keys.
     #[cold]
     pub fn new(
         page: &DensePage,

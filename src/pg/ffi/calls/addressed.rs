@@ -2,12 +2,12 @@
 //!
 //! The server takes longer to hand over a row's columns than a model takes to score them. So where
 //! rows come in the order of a scan, the planner replaces the argument `t.*` with
-//! `vkf_columns('{a,b}', 't'::regclass, t.tableoid, t.ctid::internal)`. The array has the name in
-//! the row of each column of `t`, or an empty text. No SQL can cast a `tid` to `internal`, so the
+//! `vkf_columns('{a,b}', 't'::regclass, t.tableoid, t.ctid::internal)`. For each column of `t`, the
+//! array has its name in the row, or an empty text. No SQL can cast a `tid` to `internal`, so the
 //! address is always that of a row which the query has read, with its own rights and snapshot.
 //!
-//! That row was stored before the query began, and stays until it ends. So a copy of a page that is
-//! made during the query holds every row of that page that the query can ask for.
+//! A row that the query reads was stored before the query began, and stays until it ends. So a copy
+//! of a page that is made during the query holds every row of that page that the query can ask for.
 
 use pgrx::pg_sys::{self, Datum, NullableDatum, Oid};
 
@@ -24,14 +24,14 @@ use crate::pg::ffi::{
 pub enum Demand {
     /// One or two rows. Each is copied alone.
     Few,
-    /// The page is copied.
+    /// Three rows or more. The page is copied.
     Several,
-    /// Three rows in five. The columns of all rows are read.
+    /// At least three rows in five. The columns of all rows are read.
     Most,
 }
 
-/// The call that stands for a row of `table`, which is this entry of the range table. `names` has
-/// one for each of the table's columns, up to the last that the row has.
+/// The call that stands for a row of `table`, which is the range table's `entry`. `names` has a
+/// name or an empty text for each of the table's columns, up to the last that the row has.
 pub fn call_with<'a>(
     call: &Call,
     (table, entry): (Oid, i32),
@@ -74,7 +74,7 @@ pub struct AddressedRows {
     asked: usize,
     page: Box<PageCopy>,
     demand: Demand,
-    /// `places` are those of this page.
+    /// Whether `places` has been found for the present page.
     has_places: bool,
     places: PageColumns,
     buffer: TupleBuffer,
@@ -83,7 +83,7 @@ pub struct AddressedRows {
     passed_positions: Vec<usize>,
 }
 
-/// How the table in hand stores its rows. Partitions may order their columns differently.
+/// How the present table stores its rows. Partitions may order their columns differently.
 struct Layout {
     table: Oid,
     description: OwnedDescription,
@@ -95,7 +95,7 @@ struct Layout {
 const NULL: NullableDatum = NullableDatum { value: Datum::null(), isnull: true };
 
 impl AddressedRows {
-    /// Returns the fields of the rows too.
+    /// Returns the reader, and the fields of its rows.
     pub(super) fn new(named_table: Oid, names: Vec<String>) -> Result<(Box<Self>, Vec<Field>)> {
         let table = Relation::open(named_table)?;
         let (mut fields, mut columns) = (Vec::new(), vec![None; names.len()]);
@@ -227,9 +227,9 @@ impl AddressedRows {
         self.has_places
     }
 
-    /// Finds two lists of the row's fields in all rows of the page: those to be `scanned` with
-    /// [`Self::column`], and those to be `passed` row by row. Returns the number of lines. It is a
-    /// kernel, for `simd::dispatch`.
+    /// Finds two lists of the row's fields in all rows of the page: the fields to be `scanned` with
+    /// [`Self::column`], and the fields to be `passed` row by row. Returns the number of lines. It
+    /// is a kernel, for `simd::dispatch`.
     #[inline(always)]
     pub fn find_columns(&mut self, scanned: &[usize], passed: &[usize]) -> usize {
         assert!(self.demand > Demand::Few, "the copy has all rows");

@@ -26,7 +26,8 @@ impl<'call, T: 'static> Group<'call, T> {
     /// A state that lasts as long as the current group.
     pub fn lasting(call: &'call Call, state: T) -> Result<Self> {
         let mut context = ptr::null_mut();
-        // SAFETY: it fills in the aggregate's memory context, which outlasts the call, or returns 0.
+        // SAFETY: it fills in the aggregate's memory context, which outlasts the call, or returns
+        // 0.
         unsafe {
             match pg_sys::AggCheckCallContext(call.info(), &mut context) {
                 0 => Err(not_in_an_aggregate()),
@@ -35,7 +36,7 @@ impl<'call, T: 'static> Group<'call, T> {
         }
     }
 
-    /// A state that only has to reach the next call, as one from another process does.
+    /// A state that only has to last until the next call, such as a state from another process.
     pub fn passing(call: &'call Call, state: T) -> Self {
         // SAFETY: the context outlasts the call.
         unsafe { Self::within(call.memory(), state) }
@@ -90,8 +91,8 @@ impl<'call, T: 'static> Argument<'call> for Group<'call, T> {
     }
 }
 
-/// Whether this final function is the last to see its state. A window asks again for each row, a
-/// hash table for each scan, and other aggregates may share the state.
+/// Whether this call of a final function is the last to see its state. A window calls it again for
+/// each row and a hash table for each scan, and other aggregates may share the state.
 pub fn is_last_call(call: &Call) -> bool {
     use pg_sys::AggStrategy::{AGG_PLAIN, AGG_SORTED};
     let aggregation = call.caller().and_then(Node::cast::<pg_sys::AggState>);

@@ -51,7 +51,7 @@ pub unsafe trait Arguments<'call> {
     fn bind(binder: &mut impl Binder<'call>) -> Self;
 }
 
-// SAFETY: it asks for nothing.
+// SAFETY: `bind` asks for nothing.
 unsafe impl<'call> Arguments<'call> for () {
     fn bind(_: &mut impl Binder<'call>) {}
 }
@@ -199,7 +199,7 @@ impl<'call, T: Argument<'call>> Arg<'call, T> {
         self.call.argument_type(self.position())
     }
 
-    /// What computes the argument, unless this is an aggregate's call.
+    /// The expression that computes the argument, unless this is an aggregate's call.
     pub fn expression(self) -> Option<Node<'call>> {
         self.call.argument_expression(self.position())
     }
@@ -226,7 +226,7 @@ impl Arg<'_, Any> {
         })
     }
 
-    /// The call site, which must have a state, and the position there.
+    /// The number of the call site, which must have a state, and the argument's position.
     #[inline(always)]
     pub(super) fn place(self) -> (u64, u8) {
         (self.call.site_number(), self.position)
@@ -272,7 +272,7 @@ impl Checked {
     /// `A` is the same in every call on this list.
     #[inline(always)]
     pub unsafe fn arguments<'call, A: Arguments<'call>>(&self, call: &'call Call) -> Result<A> {
-        // What reads nothing needs no check.
+        // A function that reads no argument needs no check.
         if size_of::<A>() == 0 {
             return Ok(A::bind(&mut Placer { call, positions: &[ABSENT; _], next: 0 }));
         }

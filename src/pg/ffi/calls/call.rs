@@ -13,8 +13,9 @@ use crate::pg::ffi::{IntoSql, Node, Value, server, varlena_bytes};
 
 /// Exports functions of the form `fn(&Call, impl Arguments) -> Result<impl IntoSql>`.
 ///
-/// They refuse to run until the extension is updated to the library's version. Those listed after
-/// `before_update:` do run, so they must suit their declarations in every earlier release.
+/// The functions refuse to run until the extension is updated to the library's version. Functions
+/// listed after `before_update:` do run, so they must suit their declarations in every earlier
+/// release.
 macro_rules! sql_functions {
     (before_update: $($name:ident),+ $(,)?) => { $(sql_functions!(@export $name);)+ };
     ($($name:ident),+ $(,)?) => {
@@ -49,7 +50,7 @@ macro_rules! values {
     ($($value:expr),* $(,)?) => { [$($crate::pg::ffi::IntoSql::into_sql($value)),*] };
 }
 
-/// Raises what `work` fails or panics with, once all that it owned has been dropped.
+/// Raises the error or panic of `work` in the server, once all that `work` owned is dropped.
 ///
 /// # Safety
 /// The caller owns nothing that needs dropping.
@@ -186,8 +187,8 @@ impl Call {
         format!("{}.{name}", quoted_schema(self.schema()))
     }
 
-    /// State that lasts as long as the call site: a statement, or in PL/pgSQL a transaction.
-    /// A function has one such state. It panics if it is asked for two at once, or for two types.
+    /// State that lasts as long as the call site: a statement, or in PL/pgSQL a transaction. A
+    /// function has one such state. Borrowing it twice at once, or with two types, panics.
     #[inline(always)]
     pub fn site<T: Default + 'static>(&self) -> RefMut<'_, T> {
         // SAFETY: the state is of this type, and is dropped with the memory of the call site.
@@ -197,7 +198,7 @@ impl Call {
     /// The state of the call site, which is made in its first call.
     #[inline(always)]
     pub(super) fn site_slot<T: Default + 'static>(&self) -> *mut T {
-        // SAFETY: only this fills the slot, with a value that starts with its header.
+        // SAFETY: only this function fills the slot, with a value that starts with its header.
         unsafe {
             let function = (*self.info).flinfo;
             if (*function).fn_extra.is_null() {
@@ -209,7 +210,8 @@ impl Call {
         }
     }
 
-    /// Tells the call site from all others of this backend, once it has a state.
+    /// A number that tells the call site from all others of this backend. The site must have a
+    /// state.
     #[inline(always)]
     pub(super) fn site_number(&self) -> u64 {
         // SAFETY: the slot is empty, or was filled by `site_slot`.

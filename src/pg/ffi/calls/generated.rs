@@ -31,7 +31,8 @@ impl GeneratedColumns {
         }
     }
 
-    /// Within a trigger, gives each that is NULL its value, in the current memory context.
+    /// Within a trigger, computes the generated columns if any of them is NULL. The values are in
+    /// the current memory context.
     ///
     /// # Safety
     /// `values` are a row of the table's type, in its present layout.

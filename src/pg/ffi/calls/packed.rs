@@ -4,9 +4,9 @@
 //! column. So the planner replaces the argument `t.*` with `vkf_columns('{a,b}', t.a, t.b)`.
 //! Columns past the limit on arguments go into a further `vkf_columns` in the last place.
 //!
-//! That function returns a record without fields, behind which lies the address of its arguments.
-//! Only a function that finds the call in its own expression looks there. The planner never
-//! evaluates a function early if it returns a record.
+//! `vkf_columns` returns a record without fields, followed in memory by the address of its
+//! arguments. A function reads that address only if it finds the call in its own expression. The
+//! planner never evaluates a function early if it returns a record.
 
 use std::ptr;
 
@@ -37,7 +37,7 @@ impl Default for Carrier {
 
 sql_functions!(before_update: vkf_columns);
 
-/// The function that receives the pack reads the arguments.
+/// Reads no argument: the function that receives the result reads them.
 #[inline(always)]
 fn vkf_columns(call: &Call, (): ()) -> Result<Datum> {
     let carrier = call.site_slot::<Carrier>();
@@ -105,7 +105,7 @@ impl<'a> Pack<'a> {
         Ok(Some(Self { names, columns }))
     }
 
-    /// Packs with equal bytes here and equal types have equal fields.
+    /// The array of names, as bytes. Packs with equal bytes and equal types have equal fields.
     pub fn name_bytes(&self) -> &[u8] {
         // SAFETY: `of` has seen that the constant has variable length.
         unsafe { varlena_bytes(self.names.constvalue) }
@@ -138,8 +138,8 @@ fn malformed() -> Report {
     .hint("Pass the row itself; the planner adds this call.")
 }
 
-/// The columns of a row whose expression [`Pack`] has accepted. Those of several calls are joined
-/// in `buffer`.
+/// The columns of a row whose expression [`Pack`] has accepted. The columns of nested calls are
+/// joined in `buffer`.
 ///
 /// # Safety
 /// `datum` is what that expression has returned for the running call, which outlasts the result.

@@ -16,7 +16,7 @@ pub struct Elements {
     ends: Vec<usize>,
 }
 
-/// An element of up to this size is copied without a look at its length.
+/// An element of up to this many bytes is copied as a block of this fixed size, which is faster.
 const SHORT: usize = 32;
 
 impl<'a> FromIterator<&'a str> for Elements {
@@ -33,7 +33,7 @@ impl<'a> FromIterator<&'a str> for Elements {
 
 /// Makes rows whose columns are `ARRAYS` of `text[]` and then `NUMBERS` of eight bytes.
 pub struct PlainRows<const ARRAYS: usize, const NUMBERS: usize> {
-    /// What follows the size. The header is the same for all rows.
+    /// The row after its four bytes of size. The header is the same for all rows.
     content: Vec<u8>,
     header: usize,
 }

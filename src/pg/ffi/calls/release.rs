@@ -17,7 +17,8 @@ const EXTENSIONS: Catalog = Catalog {
 };
 
 thread_local! {
-    /// The subtransaction that last found the versions equal. An update can be rolled back.
+    /// The subtransaction that last found the installed version equal to the library's. Each
+    /// subtransaction checks again, since an update can be rolled back.
     static CHECKED_IN: Cell<Option<[u32; 2]>> = const { Cell::new(None) };
 }
 

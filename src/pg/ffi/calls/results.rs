@@ -100,7 +100,7 @@ impl Rows {
         call: &Call,
         mut next: impl FnMut() -> Result<Option<Varlena>>,
     ) -> Result<()> {
-        /// Freeing costs as much as a small row does, so it waits for so many bytes of rows.
+        /// Freeing costs as much as a small row does, so it waits for this many bytes of rows.
         const BYTES_PER_RESET: usize = 4096;
         let is_row = types::is_row(server::get_func_rettype(call.function_oid()));
         let (store, row_type) = (self.store, self.row_type);

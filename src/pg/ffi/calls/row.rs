@@ -13,21 +13,22 @@ use crate::pg::ffi::{
 
 /// Takes apart the row argument of one call site.
 pub struct RowSource {
-    /// The argument that it serves.
+    /// The call site and the position of the argument that this source reads.
     place: (u64, u8),
     form: Form,
     /// The base type of the field at each position.
     bases: Vec<Oid>,
     fields: Vec<Field>,
-    /// Changes whenever `fields` do, as they can from one anonymous record to the next.
+    /// A number that changes whenever `fields` do, as they can from one anonymous record to the
+    /// next.
     shape: u64,
     values: Vec<NullableDatum>,
 }
 
 enum Form {
-    /// With the bytes of its names.
+    /// Passed column by column. It holds the bytes of the pack's names.
     Packed(Vec<u8>),
-    /// With the bytes of its names.
+    /// Passed by address. It holds the bytes of the pack's names.
     Addressed(Vec<u8>, Box<AddressedRows>),
     Record(Record),
     Json(Oid),
@@ -45,14 +46,14 @@ struct KnownType {
     type_and_modifier: (Oid, i32),
     /// The server's number for its layout, which ALTER TYPE changes even during a statement.
     layout: u64,
-    /// The count of the catalogs' changes when that was last compared.
+    /// The count of the catalogs' changes when `layout` was last compared.
     compared_at: u64,
     description: OwnedDescription,
 }
 
 /// One row, valid during one call.
 pub struct Row<'a> {
-    /// By position, unless the row is JSON.
+    /// The values by position. Empty if the row is JSON.
     values: &'a [NullableDatum],
     bases: &'a [Oid],
     json: Option<Item<'a>>,
@@ -85,7 +86,7 @@ impl RowSource {
         })
     }
 
-    /// Makes it serve the argument of another call site, and returns whether it can.
+    /// Makes this source read the argument of another call site, and returns whether it can.
     pub fn adopt(&mut self, argument: Arg<Any>) -> bool {
         let suits = self.place == argument.place() || self.suits(argument);
         if suits {
@@ -213,7 +214,7 @@ fn pack_in(argument: Arg<'_, Any>) -> Result<Option<Pack<'_>>> {
 }
 
 impl Record {
-    /// Takes a record apart, and first tells `on_new_type` if the last one had another type.
+    /// Takes a record apart. It first calls `on_new_type` if the last record had another type.
     ///
     /// # Safety
     /// `datum` is a composite value. It and the current memory context outlast the result.
@@ -291,7 +292,7 @@ impl<'a> Row<'a> {
     }
 }
 
-/// Makes rows of one shape into rows with further fields.
+/// Appends further fields to rows of one shape.
 #[derive(Default)]
 pub struct WiderRows {
     shape: u64,

@@ -20,8 +20,8 @@ pub fn is_stored(call: &Call) -> bool {
     result.is_some_and(|it| it.allowedModes as u32 & stored != 0)
 }
 
-/// Returns the next row of the set that `open` starts in the first call. What `open` allocates lasts
-/// as long as the set.
+/// Returns the next row of the set that `open` starts in the first call. What `open` allocates
+/// lasts as long as the set.
 pub fn value_per_call(
     call: &Call,
     open: impl FnOnce() -> Result<Option<NextRow>>,

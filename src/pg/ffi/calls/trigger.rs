@@ -27,7 +27,8 @@ impl<'call> Trigger<'call> {
     pub fn change(self) -> Option<([Option<StoredRow<'call>>; 2], u32)> {
         let pg_sys::TriggerData { tg_event, tg_relation, tg_trigtuple, tg_newtuple, .. } = *self.0;
         let timing = tg_event & (pg_sys::TRIGGER_EVENT_ROW | pg_sys::TRIGGER_EVENT_TIMINGMASK);
-        // SAFETY: the table is open. Such an event has its rows, which this transaction has written.
+        // SAFETY: the table is open. Such an event has its rows, which this transaction has
+        // written.
         unsafe {
             if timing != pg_sys::TRIGGER_EVENT_ROW | pg_sys::TRIGGER_EVENT_AFTER
                 || (*tg_relation).rd_tableam != pg_sys::GetHeapamTableAmRoutine()

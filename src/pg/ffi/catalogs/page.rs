@@ -1,4 +1,5 @@
-//! A private copy of a page of a heap table. Reading it needs no pin, no lock and no trust.
+//! A private copy of a page of a heap table. Reading the copy needs no pin and no lock, and is safe
+//! whatever bytes it holds.
 
 use std::ops::Range;
 
@@ -13,7 +14,8 @@ pub(in crate::pg::ffi) const PAGE_BYTES: usize = pg_sys::BLCKSZ as usize;
 /// The end of the page's header, where the line pointers start.
 const FIRST_LINE: usize = std::mem::offset_of!(pg_sys::PageHeaderData, pd_linp);
 const LINES_END: usize = std::mem::offset_of!(pg_sys::PageHeaderData, pd_lower);
-/// The header of an empty text. The copy starts with it, so that a NULL can be read like a text.
+/// The one-byte header of an empty text. It replaces the copy's first byte, which is the place of
+/// every NULL, so that a NULL can be read like a text.
 pub(in crate::pg::ffi) const EMPTY_TEXT: u8 = 3;
 
 #[repr(align(64))]
@@ -28,7 +30,8 @@ impl PageCopy {
     pub fn load(&mut self, table: &Relation, address: Address, is_whole: bool) {
         assert!(table.is_heap(), "only a heap table is read directly");
         assert!(address.block != pg_sys::InvalidBlockNumber, "that number would add a page");
-        // SAFETY: the page is pinned and locked while it is read. After an error the abort frees it.
+        // SAFETY: the page is pinned and locked while it is read. After an error the abort frees
+        // it.
         unsafe {
             let buffer = pg_sys::ReadBuffer(table.raw(), address.block);
             pg_sys::LockBuffer(buffer, pg_sys::BUFFER_LOCK_SHARE as _);
@@ -47,7 +50,7 @@ impl PageCopy {
         self.0[0] = EMPTY_TEXT;
     }
 
-    /// The number of places for rows, used or not.
+    /// The number of line pointers in the page, used or not.
     #[inline(always)]
     pub fn lines(&self) -> usize {
         usize::from(self.read::<u16>(LINES_END)).saturating_sub(FIRST_LINE) / 4
@@ -65,7 +68,8 @@ impl PageCopy {
         row_place(&self.0[..PAGE_BYTES], line)
     }
 
-    /// A place past the page's end wraps around, here and in [`Self::text`].
+    /// The value at a byte offset. An offset past the page's end wraps around, here and in
+    /// [`Self::text`].
     #[inline(always)]
     pub fn read<T: bytemuck::Pod>(&self, place: usize) -> T {
         pod_read_unaligned(&self.0[place % PAGE_BYTES..][..size_of::<T>()])

@@ -1,8 +1,9 @@
 //! Finds where each column starts in all the rows of a page, one column after another.
 //!
-//! Within a row, each column's place depends on the one before. Across rows nothing does, so
-//! vectors take many rows a column further at once. A dead row may have any layout, and then gets
-//! meaningless places. The headers are read as little-endian machines store them.
+//! A value's place is its byte offset in the page. Within a row, each place depends on the column
+//! before. Rows are independent, so a vector advances many rows by one column at once. A dead row
+//! may have any layout, and then gets meaningless places. The headers are read as little-endian
+//! machines store them.
 
 use std::mem::offset_of;
 
@@ -63,11 +64,11 @@ pub struct PageColumns {
     least_width: u16,
     /// Per row, the place of its bitmap of NULLs, if it has one.
     bitmaps: Vec<Lanes>,
-    /// Per row, a bit for each of the 16 columns in hand that is not NULL.
+    /// Per row, a bit for each of the current 16 columns, set if the value is not NULL.
     present: Vec<Lanes>,
     /// Per row, the end of its last value so far.
     ends: Vec<Lanes>,
-    /// Per row, the first byte of the value in hand.
+    /// Per row, the first byte of its value in the current column.
     headers: Vec<Lanes>,
 }
 
@@ -186,7 +187,8 @@ impl PageColumns {
         self.rows
     }
 
-    /// Whether the places are all that there is to know of a row's columns.
+    /// Whether a line has a row that the places fully describe. A row that was stored before a
+    /// column with a default was added lacks that column's value.
     #[inline(always)]
     pub fn is_complete(&self, line: usize) -> bool {
         line < self.rows && self.widths.as_flattened()[line] >= self.least_width.max(1)
@@ -200,7 +202,8 @@ impl PageColumns {
     }
 }
 
-/// Whether a value with this first byte is padded, has a header of four bytes, or is elsewhere.
+/// Whether a value with this first byte is padded, has a header of four bytes, or is in the TOAST
+/// table.
 #[inline(always)]
 fn is_long(header: u16) -> bool {
     (header & 1 == 0) | (header == u16::from(TOAST_HEADER))
@@ -224,26 +227,27 @@ fn skip_long_values(page: &PageCopy, storage: Storage, places: &mut [u16], ends:
 #[derive(Clone, Copy)]
 pub struct PageColumn<'a> {
     page: &'a PageCopy,
-    /// NULLs fill it up to a multiple of [`LANES`].
+    /// The place of each row's value, padded with NULLs to a multiple of [`LANES`].
     places: &'a [u16],
     rows: usize,
     has_long: bool,
 }
 
 impl<'a> PageColumn<'a> {
-    /// It goes on past the last row, up to a multiple of [`LANES`].
+    /// Whether each row's value is NULL. It goes on past the last row, to a multiple of [`LANES`].
     #[inline(always)]
     pub fn nulls(self) -> impl Iterator<Item = bool> {
         self.places.iter().map(|&place| place == NOWHERE)
     }
 
-    /// For a type that is passed by value. Above the value's own bits are meaningless ones.
+    /// Each row's value, for a type that is passed by value. The bits above the type's own size are
+    /// meaningless.
     #[inline(always)]
     pub fn words(self) -> impl Iterator<Item = u64> {
         self.places[..self.rows].iter().map(move |&place| self.page.read(place.into()))
     }
 
-    /// For a type of variable length. It gives nonsense for the [`Self::long_rows`].
+    /// Each row's value, for a type of variable length. The [`Self::long_rows`] give nonsense.
     #[inline(always)]
     pub fn texts(self) -> impl Iterator<Item = PaddedText<'a>> + Clone {
         self.places[..self.rows].iter().map(move |&place| self.page.text(place.into()))

@@ -41,7 +41,7 @@ impl<'a, T> Node<'a, T> {
     }
 
     /// # Safety
-    /// `list` is null or a list of such nodes, none of them null, and is valid for `'a`.
+    /// `list` is null or a list of nodes of type `T`, none of them null, and is valid for `'a`.
     pub unsafe fn list(list: *mut pg_sys::List) -> &'a [Self] {
         // SAFETY: a list's cells are pointer-sized unions in one array.
         unsafe {

@@ -16,12 +16,12 @@ use crate::pg::ffi::spi::slot_values;
 use crate::pg::ffi::{Node, Value, Values, compat, guarded, types, varlena_bytes, varlena_datum};
 
 const NAME: &CStr = c"vkf_pg packing";
-/// The server's own nodes count from 0.
+/// Differs from the ids of the server's own nodes, which count from 0.
 const NODE_ID: c_int = c_int::MAX;
 
 struct Methods(pg_sys::CustomScanMethods, pg_sys::CustomExecMethods);
 
-// SAFETY: they point only to constants.
+// SAFETY: the methods point only to constants.
 unsafe impl Sync for Methods {}
 
 static METHODS: Methods = Methods(
@@ -44,7 +44,7 @@ pub trait Packer {
     fn take(&mut self, is_last: bool) -> Result<Option<&[u8]>>;
 }
 
-/// Takes the orders, and the types of the rows' columns.
+/// Makes a packer from its orders and the types of the rows' columns.
 pub type NewPacker = fn(&[u8], &[pg_sys::Oid]) -> Result<Box<dyn Packer>>;
 
 static NEW_PACKER: OnceLock<NewPacker> = OnceLock::new();
@@ -52,7 +52,7 @@ static NEW_PACKER: OnceLock<NewPacker> = OnceLock::new();
 #[repr(C)]
 struct State {
     base: CustomScanState,
-    /// With the base types of the rows' columns.
+    /// The packer, and the base types of the rows' columns.
     packer: *mut (Box<dyn Packer>, Vec<pg_sys::Oid>),
     is_exhausted: bool,
 }
@@ -166,7 +166,7 @@ unsafe extern "C-unwind" fn next(node: *mut CustomScanState) -> *mut TupleTableS
             return ptr::null_mut();
         };
         loop {
-            // The first call replaces the function.
+            // The child's first call replaces its `ExecProcNode`, so the field is read each time.
             let row = (*child).ExecProcNode.unwrap_or(next_row)(child);
             *is_exhausted =
                 row.is_null() || u32::from((*row).tts_flags) & pg_sys::TTS_FLAG_EMPTY != 0;

@@ -59,7 +59,8 @@ impl<'a> Node<'a> {
         }
     }
 
-    /// The expression, relabelled as its own type or as `internal`, which nothing reads by chance.
+    /// The expression, relabelled as its own type or as `internal`. Nothing reads an `internal`
+    /// value by accident.
     pub fn relabelled(self, label: Oid) -> Self {
         assert!(label == pg_sys::INTERNALOID || label == self.type_oid());
         let form = CoercionForm::COERCE_IMPLICIT_CAST;
@@ -69,7 +70,7 @@ impl<'a> Node<'a> {
         }
     }
 
-    /// The variables in an expression that belong to the query so many levels up.
+    /// The variables in an expression that belong to the query `levels_up` levels above it.
     pub fn variables(self, levels_up: i32) -> &'a [Self] {
         // SAFETY: it returns a list of nodes.
         unsafe { Self::list(pg_sys::pull_vars_of_level(self.raw(), levels_up)) }

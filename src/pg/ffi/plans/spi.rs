@@ -73,8 +73,8 @@ pub fn repeat_with_rows<const N: usize, T>(
     })
 }
 
-/// Runs `work` with some settings changed, and undoes any change that it makes to settings.
-/// After an error the transaction's abort does that.
+/// Runs `work` with some settings changed, and undoes any change that it makes to settings. After
+/// an error, the transaction's abort undoes the changes.
 pub fn with_settings<T>(settings: &[(&CStr, &CStr)], work: impl FnOnce() -> T) -> T {
     // SAFETY: this is how the server applies a function's SET clause.
     unsafe {
@@ -120,10 +120,10 @@ unsafe fn set((name, value): (&CStr, &CStr), changes: bool, level: u32) -> bool 
 #[derive(Clone, Copy)]
 pub struct Query<'a> {
     pub text: &'a str,
-    /// Those that its columns must have, which is not a given: no lock stops two schemas from
+    /// The types that the columns must have. They are checked, since no lock stops two schemas from
     /// exchanging their names.
     pub types: &'a [Oid],
-    /// Chooses its snapshot, once the relations that it reads are locked.
+    /// Chooses the query's snapshot, once the relations that it reads are locked.
     pub snapshot: fn(&[Oid]) -> Result<Snapshot>,
 }
 
@@ -174,7 +174,7 @@ pub struct KeptQuery {
 }
 
 impl KeptQuery {
-    /// If it `has_one_plan`, that is made without the parameters' values.
+    /// With `has_one_plan`, the query gets a generic plan, made without the parameters' values.
     pub fn new(query: &str, mut types: Vec<Oid>, has_one_plan: bool) -> Self {
         let options = if has_one_plan { pg_sys::CURSOR_OPT_GENERIC_PLAN as i32 } else { 0 };
         // SAFETY: there is a type for each parameter, and the plan is ours until it is freed.
@@ -189,7 +189,8 @@ impl KeptQuery {
 
     /// Lends the current plan, whose relations are then locked.
     fn planned<T>(&self, work: impl FnOnce(&Prepared) -> T) -> T {
-        // SAFETY: the plan holds one planned statement, and stays until it is released. An abort releases it too.
+        // SAFETY: the plan holds one planned statement, and stays until it is released. An abort
+        // releases it too.
         connected(|| unsafe {
             let (plan, owner) =
                 (pg_sys::SPI_plan_get_cached_plan(self.handle), pg_sys::CurrentResourceOwner);
@@ -206,7 +207,7 @@ impl KeptQuery {
         self.planned(Prepared::estimate)
     }
 
-    /// Like [`stream`], with this query's text in place of that of `query`.
+    /// Like [`stream`], but it runs the kept query and ignores the text of `query`.
     pub fn stream<'a>(
         &self,
         query: Query,
@@ -240,7 +241,7 @@ impl Drop for KeptQuery {
     }
 }
 
-/// Whether all of a query is left to a custom scan whose name starts like this.
+/// Whether the top of a query's plan is a custom scan whose name starts with `provider`.
 pub fn is_planned_by(query: &str, provider: &[u8]) -> bool {
     // SAFETY: a statement has a plan, and a custom scan has methods with a name.
     connected(|| unsafe {
