@@ -14,12 +14,12 @@ use super::format1::{self, ContextHeader};
 use super::format3;
 use crate::runtime::{Control, Reservation, parallel};
 use crate::table::{
-    Cell, Cells, Column, ColumnSpec, Dictionary, Error, KeyList, MAX_POSITIONS, NULL_CODE,
-    NewLabels, NullRows, Oddities, Reading, Result, Scaling, Table, Words,
+    Cell, Cells, ColumnSpec, Dictionary, Error, KeyList, MAX_POSITIONS, NULL_CODE, NewLabels,
+    NullRows, Oddities, Reading, Result, Scaling, Table, Words,
 };
 
 const MAGIC: &[u8] = b"VKFC";
-/// The latest format. A context has the earliest that can hold it, so older releases read most.
+/// The format of the contexts that this release writes.
 pub const CONTEXT_FORMAT: u16 = 3;
 /// The text form is a third larger, and `pg_dump` fails on a row of 1 GB.
 pub const MAX_CONTEXT_BYTES: usize = 500 << 20;
@@ -86,15 +86,6 @@ pub fn split_context_format(bytes: &[u8]) -> Result<(u16, &[u8])> {
 }
 
 impl Table {
-    fn context_format(&self) -> u16 {
-        let format = |Column { spec, .. }: &Column| match spec.scaling {
-            Scaling::Vector => 3,
-            Scaling::Calendar(_) | Scaling::Flag => 2,
-            _ => 1 + u16::from(spec.reading != Reading::Plain),
-        };
-        self.columns.iter().map(format).max().unwrap_or(1)
-    }
-
     pub fn encode(&self, control: &Control) -> Result<Vec<u8>> {
         let encoding = self.encoding(control)?;
         let mut value = vec![0; encoding.bytes()];
@@ -112,7 +103,7 @@ impl Table {
         let sizes = parallel::map(self.all_columns(), |column| {
             control.check().map(|()| size_of_encoded(&Block::of(&column.cells)))
         })?;
-        let start = [MAGIC, &self.context_format().to_le_bytes()].concat();
+        let start = [MAGIC, &CONTEXT_FORMAT.to_le_bytes()].concat();
         let start = postcard::to_extend(&(header, sizes.len()), start).expect("a vector can grow");
         let encoding = Encoding { table: self, start, sizes };
         if encoding.bytes() > MAX_CONTEXT_BYTES {

@@ -1,6 +1,7 @@
 //! Format 3, which this release writes. What it does not declare here is as in format 1.
 //!
-//! Format 2 is the same without some variants, and without the members that have a default here.
+//! Format 2 is the same without some variants, and without some members that are optional or have a
+//! default here.
 
 use std::collections::BTreeMap;
 
@@ -86,11 +87,8 @@ mirror!(struct Training as lifecycle::Training {
     evidence: Option<Evidence>,
     profiles: Vec<Profile>,
     census: Census,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     baseline: Option<Baseline>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     money_decimals: Option<u8>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     derivation: Option<Derivation>,
     #[serde(default = "Status::accepted")]
     status: Status,
@@ -135,7 +133,7 @@ mirror!(enum Status as lifecycle::Status { Accepted, HeldBack, Rejected });
 mirror!(enum Census as explain::Census { Counts(counts: Counts), Percentages(percentages: Vec<u8>) });
 mirror!(struct Counts as explain::Counts {
     levels: Vec<Vec<u64>>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(default)]
     groups: Vec<Vec<u64>>,
     premises: Vec<u64>,
 });
@@ -170,13 +168,9 @@ mirror!(struct Options as task::Options {
     linear: Option<Vec<String>>,
     exposure: Option<String>,
     power: Option<f64>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     related: Option<Vec<String>>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     as_of: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     links: Option<BTreeMap<String, Option<String>>>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     times: Option<BTreeMap<String, Option<String>>>,
 });
 mirror!(enum Undecided as model::Undecided { Null, Vote });
@@ -188,17 +182,14 @@ mirror!(struct Column as table::ColumnSpec {
     scaling: Scaling,
     null_is_value: bool,
     origin: Origin,
-    // The following members are omitted at their defaults, so that a context's column is then
-    // spelled as in format 1.
-    #[serde(default = "Reading::plain", skip_serializing_if = "Reading::is_plain")]
+    #[serde(default = "Reading::plain")]
     reading: Reading,
-    #[serde(default = "Oddities::as_in_sql", skip_serializing_if = "Oddities::are_as_in_sql")]
+    #[serde(default = "Oddities::as_in_sql")]
     oddities: Oddities,
-    #[serde(default = "NewLabels::as_in_sql", skip_serializing_if = "NewLabels::are_as_in_sql")]
+    #[serde(default = "NewLabels::as_in_sql")]
     new_labels: NewLabels,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     lengths: Option<[u32; 2]>,
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[serde(default)]
     is_order: bool,
 });
 mirror!(enum Scaling as table::Scaling {
@@ -231,7 +222,7 @@ mirror!(struct Notation as table::Notation { prefix: String, suffix: String, dec
 mirror!(struct Words as table::Words {
     #[serde(flatten)]
     configuration: CatalogName,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(default)]
     kept: Vec<String>,
 });
 mirror!(enum NewLabels as table::NewLabels { AsInSql, Typical, Error, Null });
@@ -244,7 +235,6 @@ mirror!(struct Feature as scale::Feature {
     axis: Axis,
     nulls: Nulls,
     typical: Vec<u32>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     stand_in: Option<u32>,
     negations: bool,
 });
@@ -259,9 +249,7 @@ mirror!(struct Quality as validate::Quality {
     metrics: Metrics,
     #[serde(flatten)]
     charts: Charts,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     intervals: Option<Intervals>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     earlier: Option<EarlierIntervals>,
 });
 mirror!(struct Charts as evaluate::Charts {
@@ -297,15 +285,15 @@ mirror!(struct Evidence as validate::Evidence {
     basis: Basis,
     scores: Vec<Score>,
     held_out: Vec<Score>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(default)]
     periods: Vec<f64>,
     copies: u64,
     #[serde(rename = "may_have_copies")]
-has_copies: bool,
+    has_copies: bool,
     distinct: u64,
     overlap: u64,
     leak: Option<String>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(default)]
     misleading: Vec<String>,
 });
 mirror!(enum Basis as validate::Basis {
@@ -318,29 +306,17 @@ impl Reading {
     fn plain() -> Self {
         Self::Plain
     }
-
-    fn is_plain(&self) -> bool {
-        matches!(self, Self::Plain)
-    }
 }
 
 impl Oddities {
     fn as_in_sql() -> Self {
         Self::AsInSql
     }
-
-    fn are_as_in_sql(&self) -> bool {
-        matches!(self, Self::AsInSql)
-    }
 }
 
 impl NewLabels {
     fn as_in_sql() -> Self {
         Self::AsInSql
-    }
-
-    fn are_as_in_sql(&self) -> bool {
-        matches!(self, Self::AsInSql)
     }
 }
 

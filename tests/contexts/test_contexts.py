@@ -57,7 +57,7 @@ def test_rows_become_named_objects(pets):
     ]
     info = pets.row(f"SELECT * FROM vkf_context_info(({context}))")
     assert info[:3] == (4, 10, 14)
-    assert info[4:9] == (["indoor", "outdoor"], ["pet", "age"], "class", "name", 1)
+    assert info[4:9] == (["indoor", "outdoor"], ["pet", "age"], "class", "name", 3)
 
 
 @pytest.mark.parametrize(

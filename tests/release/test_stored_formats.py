@@ -174,4 +174,5 @@ def test_what_is_written_has_the_current_format(db):
     exported = (CURRENT / "exported_model.json").read_text()
     db.execute("SELECT vkf_import('m', %s)", [exported])
     assert db.value("SELECT vkf_export('m')") == json.loads(exported)
+    assert db.value(f"SELECT format FROM vkf_context_info(({CONTEXT}))") == int(CURRENT.name)
     assert db.value(CONTEXT) == (CURRENT / "context.txt").read_text().strip()

@@ -135,7 +135,10 @@ def readings(db):
     """Queries on what is stored. An export names its format, and a fit is a new training."""
     queries = [it for model in ["churn", "drawn"] for it in answerable_queries(db, model)]
     queries += answerable_queries(db, "mix", "mixed")
-    queries += [f"SELECT {call}::text FROM contexts" for call in CONTEXT_CALLS]
+    for call in CONTEXT_CALLS:
+        # A new context has the new format, so only its content can be the same.
+        is_context = call.startswith(("vkf_context_merge", "vkf_indiscernibility"))
+        queries += [f"SELECT {'vkf_to_cxt' if is_context else ''}({call})::text FROM contexts"]
     queries += ["SELECT m::text FROM vkf_models m ORDER BY 1"]
     return [it for it in queries if not re.search("vkf_export|vkf_fit", it)]
 
