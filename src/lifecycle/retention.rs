@@ -25,6 +25,14 @@ impl Standing {
     }
 }
 
+impl Version {
+    /// Whether no retraining would give the version again: it has no source, as after an import, or
+    /// a person stored it inactive or edited it. The version must have its hypotheses.
+    pub fn is_irreplaceable(&self) -> bool {
+        self.source().is_none() || self.training.status == Status::HeldBack || self.is_edited()
+    }
+}
+
 /// All versions but the newest `keep` accepted ones, the newest `keep` rejected ones, the active
 /// one and the one that it replaced.
 ///

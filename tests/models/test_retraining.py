@@ -153,6 +153,27 @@ def test_retention_keeps_the_newest_versions_and_the_active_one(db):
     assert db.column("SELECT DISTINCT version FROM churn ORDER BY 1") == [13, 16, 17]
 
 
+@pytest.mark.parametrize(
+    "second_version",
+    [
+        "SELECT vkf_retrain('churn'); DELETE FROM churn WHERE version = 2 AND id = 1",
+        "SELECT vkf_retrain('churn'); UPDATE churn SET weight = 9 WHERE version = 2 AND id = 1",
+        "SELECT vkf_retrain('churn'); UPDATE churn SET support = 0 WHERE version = 2 AND id = 1",
+        "SELECT vkf_import('churn', vkf_export('churn'))",
+        "SELECT vkf_train_context('churn', vkf_context_agg(c.*, 'churned')) FROM customers c",
+        "SELECT vkf_train('churn', 'customers', 'churned', activate => false)",
+    ],
+)
+def test_retention_spares_a_version_that_cannot_be_made_again(db, second_version):
+    train_churn(db)
+    db.execute(f"{second_version}; SELECT vkf_activate('churn', 1)")
+    for _ in range(3):
+        retrain(db, "keep => 1")
+    assert history(db) == [(2, False), (4, False), (5, True)]
+    db.execute("DELETE FROM churn WHERE version = 2")
+    assert history(db) == [(4, False), (5, True)]
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_retention_spares_the_version_that_was_last_in_production(db, seed):
     train_churn(db)

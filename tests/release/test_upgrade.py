@@ -308,7 +308,8 @@ def test_calls_by_position_run(old):
 
 def test_retention_spares_the_version_that_was_last_in_production(old):
     old.execute(f"{UPDATE}; SELECT vkf_retrain('nightly', min_score => 1, keep => 1)")
-    assert old.column("SELECT version FROM vkf_versions('nightly')") == [2, 4, 5]
+    # Version 3 stays because it was stored inactive.
+    assert old.column("SELECT version FROM vkf_versions('nightly')") == [2, 3, 4, 5]
 
 
 def test_no_update_drops_with_cascade():

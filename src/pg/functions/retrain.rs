@@ -170,7 +170,10 @@ fn retrain(call: &Call, writer: &ModelWriter, policy: &Policy, job: &Job) -> Res
     if let Some(keep) = policy.keep {
         let mut history: Vec<Standing> = entries.iter().map(|&it| standing(table, it)).collect();
         history.push(Standing::of(&new, number, activated));
-        writer.delete(&expired(&history, keep as usize));
+        // A version that cannot be read stays too, since an edit may have damaged it.
+        let mut numbers = expired(&history, keep as usize);
+        numbers.retain(|&it| table.load(it).is_ok_and(|version| !version.is_irreplaceable()));
+        writer.delete(&numbers);
     }
     Ok(train::summary(call, writer, &new, number, activated, job))
 }
