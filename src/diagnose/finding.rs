@@ -6,10 +6,11 @@ pub enum Finding {
     /// or have fractions.
     NumbersAsClasses(usize),
     /// The target lies far from all its other values in `rows` rows. The most extreme value is
-    /// `farthest`.
+    /// `farthest`. If any of these values repeat, `repeated` is the commonest with its rows.
     WildValues {
         rows: usize,
         farthest: f64,
+        repeated: Option<(f64, usize)>,
     },
     /// The column names rows, and is left out.
     Identifier(String),

@@ -1,4 +1,4 @@
-//! Whether a target holds classes or a quantity, and whether a few of its values are wild.
+//! Whether a target holds classes or a quantity, and whether some of its values are wild.
 
 use hashbrown::HashSet;
 
@@ -12,10 +12,14 @@ use crate::task::{InputError, MAX_CLASSES, Options, TaskKind};
 const FEW_VALUES: usize = 20;
 /// More whole numbers than this are classes only on request.
 const MANY_VALUES: usize = 100;
-/// A value is wild if it is this many times as far from the median as any value that is not wild.
+/// A value is wild if it is this many times as far from the middle as any value that is not wild.
 const GAP: f64 = 10.0;
-/// Both the most values that can be wild, and the fewest rows for each wild value.
+/// Both the most distinct values that can be wild, and the fewest rows for each slip.
 const MOST_WILD: usize = 20;
+/// The most wild values that may repeat in any number of rows, as placeholders do.
+const MOST_PLACEHOLDERS: usize = 3;
+/// The fewest distinct values beside which a repeated one can be told to be a placeholder.
+const LEAST_ORDINARY: usize = 5;
 
 /// What a target's type says about it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
@@ -154,21 +158,68 @@ impl TargetRule {
         {
             return Err(InputError::AmbiguousTarget { target, distinct: seen.len() });
         }
-        Ok(wild_values(values))
+        Ok(wild_values(&values))
     }
 }
 
-/// The few values that lie far from all others, as a mistaken 999999999 does.
-fn wild_values(mut values: Vec<f64>) -> Option<Finding> {
-    let (middle, most) = (values.len() / 2, MOST_WILD.min(values.len() / MOST_WILD));
-    let median = *(most > 0).then(|| values.select_nth_unstable_by(middle, f64::total_cmp))?.1;
-    let distance = |value: f64| (value - median).abs();
-    let by_distance = |a: &f64, b: &f64| distance(*b).total_cmp(&distance(*a)).then(b.total_cmp(a));
-    values.select_nth_unstable_by(most, by_distance).0.sort_by(by_distance);
-    let is_gap = |&rows: &usize| {
-        distance(values[rows]) > 0.0 && distance(values[rows - 1]) > GAP * distance(values[rows])
+/// The values that lie far from all others: a few slips such as a mistaken 999999999, or a
+/// placeholder such as 999999 in any number of rows.
+fn wild_values(values: &[f64]) -> Option<Finding> {
+    let middle = inner_median(values)?;
+    let distance = |value: f64| (value - middle).abs();
+    let farthest = farthest_values(values, distance, MOST_WILD + FEW_VALUES);
+    let rows = |values: &[(f64, usize)]| values.iter().map(|it| it.1).sum::<usize>();
+    let are_wild = |&count: &usize| {
+        let (wild, others) = farthest.split_at(count);
+        let has_gap = |gap: f64| {
+            distance(others[0].0) > 0.0 && distance(wild[count - 1].0) > gap * distance(others[0].0)
+        };
+        if rows(wild) <= MOST_WILD.min(values.len() / MOST_WILD) {
+            return has_gap(GAP);
+        }
+        // Many zeros beside large amounts are honest. So is the top of a short price list, which
+        // therefore needs a wider gap.
+        (1..=MOST_PLACEHOLDERS).contains(&wild.iter().filter(|it| it.1 > 1).count())
+            && wild.iter().all(|it| it.0 != 0.0)
+            && others.len() >= LEAST_ORDINARY
+            && has_gap(if others.len() < FEW_VALUES { GAP * GAP } else { GAP })
     };
-    (1..=most).rfind(is_gap).map(|rows| Finding::WildValues { rows, farthest: values[0] })
+    let wild = &farthest[..(1..farthest.len().min(MOST_WILD + 1)).rfind(are_wild)?];
+    let repeated = wild.iter().filter(|it| it.1 > 1).max_by_key(|it| it.1).copied();
+    Some(Finding::WildValues { rows: rows(wild), farthest: wild[0].0, repeated })
+}
+
+/// The median of the values between the least and the greatest, since a placeholder or 0 may be in
+/// most rows.
+fn inner_median(values: &[f64]) -> Option<f64> {
+    let least = values.iter().copied().reduce(f64::min)?;
+    let greatest = values.iter().copied().reduce(f64::max)?;
+    let mut inner =
+        Vec::from_iter(values.iter().copied().filter(|&it| least < it && it < greatest));
+    let middle = inner.len().checked_sub(1)? / 2;
+    Some(*inner.select_nth_unstable_by(middle, f64::total_cmp).1)
+}
+
+/// Up to `most` distinct values by falling `distance`, each with its number of rows.
+fn farthest_values(
+    values: &[f64],
+    distance: impl Fn(f64) -> f64,
+    most: usize,
+) -> Vec<(f64, usize)> {
+    let mut farthest = Vec::<(f64, usize)>::new();
+    for &value in values {
+        let precedes = |it: &(f64, usize)| (distance(it.0), it.0) > (distance(value), value);
+        if farthest.get(most - 1).is_some_and(precedes) {
+            continue;
+        }
+        let place = farthest.partition_point(precedes);
+        match farthest.get_mut(place) {
+            Some((known, rows)) if *known == value => *rows += 1,
+            _ => farthest.insert(place, (value, 1)),
+        }
+        farthest.truncate(most);
+    }
+    farthest
 }
 
 fn has_fractions(labels: &Dictionary) -> bool {

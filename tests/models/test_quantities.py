@@ -156,6 +156,56 @@ def test_a_wild_value_is_named_and_stays_as_it_is(db, wild):
     assert error_of(db, "vkf_predict_value('m', f.*)") < 5
 
 
+def every(rows):
+    return f"mod(row_number() OVER (), {rows})"
+
+
+@pytest.mark.parametrize(
+    ("target", "wild", "placeholder", "rows"),
+    [
+        (f"CASE WHEN {every(100)} = 0 THEN 999999 ELSE price END", 40, 999999, 40),
+        (f"CASE WHEN {every(4)} = 0 THEN -9999 ELSE price END", 1000, -9999, 1000),
+        (f"CASE WHEN {every(4)} > 0 THEN 999999 ELSE price END", 3000, 999999, 3000),
+        (f"CASE WHEN {every(50)} = 0 THEN 999 ELSE rooms END", 80, 999, 80),
+        (f"CASE {every(10)} WHEN 0 THEN 999999 WHEN 1 THEN price ELSE 0 END", 400, 999999, 400),
+        (
+            f"CASE WHEN {every(4000)} = 1 THEN 1e9 WHEN {every(20)} = 0 THEN 99999 ELSE price END",
+            201,
+            99999,
+            200,
+        ),
+    ],
+)
+def test_a_placeholder_is_named_in_any_number_of_rows(db, target, wild, placeholder, rows):
+    details = []
+    db.connection.add_notice_handler(collect := lambda it: details.append(it.message_detail))
+    assert train(db, target, "task => 'regression', max_rules => 2").rows_used == 4000
+    db.connection.remove_notice_handler(collect)
+    assert f'target "y" has wild values in {wild} of 4000 rows' in db.notices
+    assert f"The value {placeholder} is in {rows} rows." in str(details)
+
+
+SHARE = "(row_number() OVER () / 4001.0)"
+
+
+@pytest.mark.parametrize(
+    "target",
+    [
+        f"round({SHARE} ^ -1.5)",
+        f"least(round({SHARE} ^ -2), 10000)",
+        f"CASE WHEN {every(20)} = 0 THEN round({SHARE} ^ -1) ELSE 0 END",
+        f"CASE WHEN {every(20)} = 0 THEN 1e6 + price ELSE 0 END",
+        f"CASE WHEN {every(20)} > 0 THEN 1e6 + price ELSE 0 END",
+        f"CASE WHEN {every(20)} = 0 THEN 1000 * area ELSE price END",
+        f"CASE WHEN {every(20)} = 0 THEN 5000 ELSE 0 END",
+        f"(ARRAY[0, 0, 0, 5, 10, 20, 50, 999])[1 + {every(8)}]",
+    ],
+)
+def test_heavy_tails_and_many_zeros_are_not_wild(db, target):
+    train(db, target, "task => 'regression', max_rules => 2")
+    assert not [it for it in db.notices if "wild" in it]
+
+
 def test_a_value_past_the_limit_is_refused(db):
     with expect_error("22003", 'target "y" has the value'):
         train(db, "CASE WHEN row_number() OVER () = 7 THEN 1e300 ELSE price END")

@@ -96,9 +96,13 @@ fn single_finding(finding: &Finding, table: &Table) -> Option<Report> {
         Finding::NumbersAsClasses(count) => {
             notice(format!("taking the {count} values of target {target} for classes")).hint(as_quantity)
         }
-        Finding::WildValues { rows: wild, farthest } => notice(format!("target {target} has wild values in {wild} of {rows} rows"))
-            .detail(format!("They lie over ten times as far from the median as any other, the farthest at {}. They are learned from as they are.", Ordered::Double.label(float_key(*farthest))))
-            .hint("If they are slips, correct them or leave them out in a view."),
+        Finding::WildValues { rows: wild, farthest, repeated } => {
+            let spelled = |value: f64| Ordered::Double.label(float_key(value));
+            let repeated = repeated.map(|(value, rows)| format!(" The value {} is in {rows} rows.", spelled(value)));
+            notice(format!("target {target} has wild values in {wild} of {rows} rows"))
+                .detail(format!("They lie over ten times as far from a typical value as any other, the farthest at {}.{} They are learned from as they are.", spelled(*farthest), repeated.unwrap_or_default()))
+                .hint("If they are slips or stand for \"unknown\", correct them or turn them into NULL in a view.")
+        }
         Finding::Copies(copies) => notice(format!("{copies} of {rows} rows seem to be copies of others"))
             .detail("A join or a double load makes such rows. All count, but a copy is held out with its original, so the score is that of new rows.")
             .hint("If they should not count, remove them in a view."),
