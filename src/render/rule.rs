@@ -10,7 +10,7 @@ use super::identifier::quote_identifier;
 use super::literal::{is_plain_number, quote_literal, typed_literal};
 use super::slope::{distance_sql, side_sql};
 use super::term::{Term, at_levels, spell_out_null, spell_out_stand_in, terms};
-use super::value::{lexemes, read_value, vector_length};
+use super::value::{is_refused_text, lexemes, read_value, vector_length};
 use crate::explain::Selection;
 use crate::model::{Hypothesis, Model};
 use crate::runtime::{self, Control, checkpoint};
@@ -143,6 +143,9 @@ impl<'s> RuleWriter<'s> {
         let mut all =
             Vec::from_iter(self.scale.features().iter().enumerate().filter_map(condition));
         all.dedup();
+        for (column, spec) in self.scale.columns().iter().enumerate() {
+            all.extend(is_refused_text(&self.identifiers[column], spec).map(|it| (column, it)));
+        }
         all
     }
 

@@ -64,19 +64,16 @@ fn reading<'a>(column: &'a str, spec: &ColumnSpec, is_exact: bool) -> Cow<'a, st
         }
         Reading::Money(_) => format!("{column}::numeric"),
         Reading::Parsed => {
-            let ordered = spec.kind.ordered().unwrap_or(Ordered::Numeric);
-            let type_name = match ordered {
-                Ordered::Date => "date",
-                Ordered::Timestamp => "timestamp",
-                Ordered::TimestampTz => "timestamptz",
+            let type_name = match spec.kind.ordered() {
+                Some(Ordered::Date) => "date",
+                Some(Ordered::Timestamp) => "timestamp",
+                Some(Ordered::TimestampTz) => "timestamptz",
                 _ => "numeric",
             };
-            let pattern = quote_literal(&parsed::pattern(ordered));
-            format!("CASE WHEN {column} ~ {pattern} THEN {column}::{type_name} END")
+            format!("CASE WHEN {column} ~ {} THEN {column}::{type_name} END", pattern(spec))
         }
         Reading::Formatted(notation) => {
-            let [pattern, marks] =
-                [notation.pattern(), notation.marks()].map(|it| quote_literal(&it));
+            let (pattern, marks) = (pattern(spec), quote_literal(&notation.marks()));
             format!(
                 "CASE WHEN {column} ~ {pattern} THEN translate({column}, {marks}, '.')::numeric END"
             )
@@ -96,6 +93,25 @@ fn reading<'a>(column: &'a str, spec: &ColumnSpec, is_exact: bool) -> Cow<'a, st
         }
         Reading::Plain | Reading::Collated(_) => return Cow::Borrowed(column),
     })
+}
+
+/// The regular expression for the texts that a column reads as numbers or dates, as a literal.
+fn pattern(spec: &ColumnSpec) -> String {
+    quote_literal(&match &spec.reading {
+        Reading::Formatted(notation) => notation.pattern(),
+        _ => parsed::pattern(spec.kind.ordered().unwrap_or(Ordered::Numeric)),
+    })
+}
+
+/// The condition for a text that the column refuses, if it refuses any. `column` is an identifier.
+pub fn is_refused_text(column: &str, spec: &ColumnSpec) -> Option<String> {
+    let known = spec.missing_texts.as_ref()?.iter().map(String::as_str);
+    let missing = Vec::from_iter(parsed::MISSING.into_iter().chain(known).map(quote_literal));
+    Some(format!(
+        "{column} !~ {} AND btrim({column}) NOT IN ({})",
+        pattern(spec),
+        missing.join(", ")
+    ))
 }
 
 /// The length of a vector, or NULL if it has no positions. `column` is an identifier.

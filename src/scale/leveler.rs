@@ -93,6 +93,8 @@ pub trait CellReader: Send + Sync {
 struct ColumnLookups {
     lookups: Range<usize>,
     reader: Option<Box<dyn CellReader>>,
+    /// Whether a label in the column is a refused text, since all other cells are keys.
+    refuses_texts: bool,
 }
 
 pub struct Leveler {
@@ -127,7 +129,11 @@ impl Leveler {
             // A label is looked up once for all the orders that were learned for it.
             let shared = indexes.chunk_by(|&a, &b| reader.is_none() && is_label(a) && is_label(b));
             lookups.extend(shared.map(|indexes| Lookup::new(scale, indexes)));
-            ColumnLookups { lookups: first..lookups.len(), reader }
+            ColumnLookups {
+                lookups: first..lookups.len(),
+                reader,
+                refuses_texts: spec.missing_texts.is_some(),
+            }
         };
         let columns = of_column.into_iter().zip(scale.columns()).map(column).collect();
         let mut null_levels = Vec::from_iter(scale.features().iter().map(|it| it.null_level()));
@@ -154,9 +160,9 @@ impl Leveler {
         }
     }
 
-    /// Whether any attribute depends on the column. If none does, it need not be read.
+    /// Whether an attribute or a refusal depends on the column. Otherwise it need not be read.
     pub fn uses(&self, column: usize) -> bool {
-        !self.columns[column].lookups.is_empty()
+        !self.columns[column].lookups.is_empty() || self.columns[column].refuses_texts
     }
 
     /// The numbers of a column's lookups, if all take its cell as it is and are of this sort.
@@ -183,8 +189,8 @@ impl Leveler {
     }
 
     #[inline(always)]
-    pub fn read(&self, column: usize, cell: Cell, levels: &mut Levels) {
-        let column = &self.columns[column];
+    pub fn read(&self, index: usize, cell: Cell, levels: &mut Levels) {
+        let column = &self.columns[index];
         let lookups = &self.lookups[column.lookups.clone()];
         // Copying a whole cell just after its parts were written stalls the processor for longer
         // than a lookup takes, so the common sorts of cell are taken apart first.
@@ -196,6 +202,10 @@ impl Leveler {
                 lookup.read_label(Some(label), levels)
             }
             (Some(reader), _, Cell::Key(key)) => reader.read(Cell::Key(key), lookups, levels),
+            (_, _, Cell::Label(_)) if column.refuses_texts => {
+                levels.stranger = Some(Stranger::Text { column: index });
+                column.read(Cell::Null, lookups, levels)
+            }
             _ => column.read(cell, lookups, levels),
         }
     }

@@ -24,14 +24,34 @@ const TELLING_ROWS: u32 = 20;
 /// A value that a model refuses to score.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Stranger {
-    Label { feature: usize },
-    Length { feature: usize, length: u32 },
+    Label {
+        feature: usize,
+    },
+    Length {
+        feature: usize,
+        length: u32,
+    },
+    /// A text that spells no value, in a column that is read as numbers or dates.
+    Text {
+        column: usize,
+    },
 }
 
 impl Stranger {
-    pub fn feature(self) -> usize {
-        let (Self::Label { feature } | Self::Length { feature, .. }) = self;
-        feature
+    pub fn feature(self) -> Option<usize> {
+        match self {
+            Self::Label { feature } | Self::Length { feature, .. } => Some(feature),
+            Self::Text { .. } => None,
+        }
+    }
+
+    pub fn column(self, scale: &Scale) -> usize {
+        match self {
+            Self::Label { feature } | Self::Length { feature, .. } => {
+                scale.features()[feature].column
+            }
+            Self::Text { column } => column,
+        }
     }
 }
 
@@ -81,7 +101,8 @@ impl Scale {
         feature.stand_in.is_some() && self.columns()[feature.column].new_labels.are_refused()
     }
 
-    /// The columns of labels that are to refuse new ones, and have too many to know them all.
+    /// The columns that are to refuse new labels or unreadable texts, and had too many in training
+    /// to know them all.
     pub fn unchecked_columns(&self) -> impl Iterator<Item = &str> {
         let is_checked = |column: usize| {
             self.features().iter().any(|it| it.column == column && it.stand_in.is_some())
@@ -90,7 +111,9 @@ impl Scale {
         let labelled =
             labelled.filter(move |it| Sort::of(it) == Sort::Label && !is_checked(it.column));
         let specs = labelled.map(|it| &self.columns()[it.column]);
+        let parsed = self.columns().iter().filter(|it| it.reading.is_parsed());
         specs
+            .chain(parsed.filter(|it| it.missing_texts.is_none()))
             .filter(|it| {
                 it.new_labels.are_refused()
                     && it.kind != Kind::Scalar(Scalar::Boolean)

@@ -189,6 +189,7 @@ mirror!(struct Column as table::ColumnSpec {
     #[serde(default = "NewLabels::as_in_sql")]
     new_labels: NewLabels,
     lengths: Option<[u32; 2]>,
+    missing_texts: Option<Vec<String>>,
     #[serde(default)]
     is_order: bool,
 });

@@ -25,6 +25,7 @@ mod shortcuts;
 mod spec;
 #[cfg(test)]
 pub(crate) mod testing;
+mod unreadable;
 
 pub use cells::{Cell, CellBuffer, Cells, NULL_CODE, renumber};
 pub use detail::Detail;

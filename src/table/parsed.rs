@@ -43,9 +43,11 @@ pub fn key(ordered: Ordered, text: &[u8]) -> Option<i64> {
     rest.0.is_empty().then_some(key)
 }
 
-/// Whether a text stands for no value at all.
+/// The texts that stand for no value at all, without their blanks.
+pub const MISSING: [&str; 2] = ["", "NaN"];
+
 pub fn is_missing(text: &[u8]) -> bool {
-    matches!(without_blanks(text), [] | b"NaN")
+    MISSING.map(str::as_bytes).contains(&without_blanks(text))
 }
 
 /// The key of a quantity, or [`NAN_KEY`] if it is missing. `None` for other text.

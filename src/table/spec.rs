@@ -155,6 +155,9 @@ pub struct ColumnSpec {
     pub new_labels: NewLabels,
     /// The least and the greatest length that a vector may have.
     pub lengths: Option<[u32; 2]>,
+    /// For text that is read as numbers or dates, if a model refuses what it cannot read: the texts
+    /// that training read as missing, without their blanks.
+    pub missing_texts: Option<Vec<String>>,
     /// For messages only; it never enters a query.
     pub type_name: String,
     /// The OID of a built-in type, which is the same on every server.
@@ -178,6 +181,7 @@ impl ColumnSpec {
             oddities: Oddities::AsInSql,
             new_labels: NewLabels::AsInSql,
             lengths: None,
+            missing_texts: None,
             type_name: type_name.to_owned(),
             builtin_type: None,
             scaling: Scaling::default_for(kind),
@@ -224,6 +228,7 @@ impl ColumnSpec {
     pub fn is_coherent(&self) -> bool {
         self.scaling.fits(self.kind)
             && self.reading.gives(self.kind)
+            && (self.missing_texts.is_none() || self.reading.is_parsed())
             && match self.reading {
                 Reading::Parsed | Reading::Formatted(_) => self.scaling.uses_keys(),
                 Reading::Floats | Reading::JsonNumbers => self.scaling == Scaling::Vector,

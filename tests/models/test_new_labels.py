@@ -121,3 +121,71 @@ def test_labels_in_json_are_checked_too(db):
     train(db, options="unseen => 'error'")
     with expect_error("22023", 'at the path "kind"'):
         db.execute("""SELECT vkf_predict('m', '{"method": {"kind": "Card"}, "amount": 1}')""")
+
+
+# For a column of text: its value from the number `n`, a new text that it can read, and two that it
+# cannot.
+TEXTS = {
+    "numbers": ("n::text", " 1900.5", ["1,900", "$1900"]),
+    "amounts": ("n || ',50 €'", "1.900,25", ["1,900.25", "12 $"]),
+    "dates": ("(date '2024-01-01' + n)::text", "2031-01-01", ["01/02/2024", "2024-02-30"]),
+    "padded": ("n::char(8)", "1900", ["1,900", "N/A"]),
+}
+MISSING = ["", " ", "NaN", "n/a", " n/a ", "it's \\ 1"]
+
+
+def create_texts(db, value, target="n"):
+    db.execute(f"""
+        CREATE TABLE t AS SELECT {value} AS held, i % 7 AS other, {target} + i % 7 / 9.0 AS y
+        FROM generate_series(1, 3000) i, LATERAL (SELECT i % 500 AS n) a;
+        UPDATE t SET held = 'n/a' WHERE held IN (SELECT min(held) FROM t);
+        UPDATE t SET held = 'it''s \\ 1' WHERE ctid = '(0, 9)'""")
+
+
+@pytest.mark.parametrize("target", ["n", "0"], ids=["with rules", "without rules"])
+@pytest.mark.parametrize("kind", TEXTS)
+def test_a_text_that_cannot_be_read_gets_null_on_request(db, kind, target):
+    value, readable, unreadable = TEXTS[kind]
+    create_texts(db, value, target)
+    train(db, options="unseen => 'null', max_rules => 8, task => 'regression'")
+    add_new_rows(db, "held", [readable, *unreadable, *MISSING])
+    db.execute("UPDATE new SET y = 1")
+    refused = "SELECT held::text FROM new WHERE vkf_predict_value('m', new.*) IS NULL"
+    for call in ["SELECT 1", "SELECT vkf_retrain('m', refit => true)", "SELECT vkf_retrain('m')"]:
+        db.execute(call)
+        assert db.column(refused) == unreadable
+    check_new_rows(db, "new")
+    assert db.value("SELECT rows FROM vkf_evaluate('m', 'new')") == len(MISSING) + 2
+    drift = "SELECT null_share FROM vkf_drift('m', 'new') WHERE column_name = 'y'"
+    assert db.value(drift) == pytest.approx(2 / (len(MISSING) + 4))
+
+
+def test_a_text_that_cannot_be_read_is_an_error_on_request(db):
+    create_texts(db, "n::text")
+    train(db, options="unseen => 'error', max_rules => 8")
+    add_new_rows(db, "held", ["1900", *MISSING])
+    check_new_rows(db, "new")
+    db.execute("INSERT INTO new VALUES ('1,900', 1, 1)")
+    calls = ["vkf_predict_value('m', n.*)", "vkf_predict_value('m', to_jsonb(n))"]
+    for call in [*calls, "vkf_explain('m', n.*)", "vkf_evaluate('m', 'new')"]:
+        with expect_error("22023", 'never met the value "1,900" in column "held"'):
+            db.execute(f"SELECT {call} FROM new n")
+    expression = db.value("SELECT vkf_to_sql('m')")
+    with expect_error("22P02", "never met this value of held: 1,900"):
+        db.execute(f"SELECT {expression} FROM new")
+
+
+def test_a_text_that_cannot_be_read_is_missing_by_default(db):
+    create_texts(db, "n::text")
+    train(db, options="max_rules => 8")
+    add_new_rows(db, "held", ["1,900"])
+    unreadable, null = db.column("SELECT vkf_predict_value('m', new.*) FROM new")
+    assert unreadable == null is not None
+    assert "n/a" not in db.value("SELECT vkf_export('m')::text")
+
+
+def test_a_column_with_too_many_unreadable_texts_is_named(db):
+    create_texts(db, "CASE WHEN n < 300 THEN 'code ' ELSE '' END || n")
+    train(db, options="""unseen => 'error', scales => '{"held": "interval"}', max_rules => 8""")
+    assert 'option "unseen" does not apply to "held"' in db.notices
+    assert db.value("""SELECT vkf_predict_value('m', '{"held": "x", "other": 1}')""") is not None

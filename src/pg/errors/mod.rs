@@ -7,7 +7,7 @@ mod runtime;
 mod strangers;
 mod table;
 
-pub use self::strangers::refuse;
+pub use self::strangers::{refuse, refuse_text};
 pub use super::ffi::report::*;
 use crate::table::excerpt;
 

@@ -23,7 +23,7 @@ fn vkf_drift(call: &Call, args: ModelOnSource) -> Result<Rows> {
     let mut selection = Selection::like(&supplement.own, None, &source)?;
     supplement.extend(&mut selection);
     let gauge = Gauge::of_batches(&job).sparing(supplement.is_needed());
-    read_batches(&source, &selection, &job, gauge, |mut rows, _| {
+    read_batches(&source, &selection, &job, gauge, |mut rows, texts, _| {
         supplement.complete(&mut rows, columns, &job)?;
         job.run(|control| {
             if let Some(tally) = &mut of_prediction {
@@ -31,7 +31,11 @@ fn vkf_drift(call: &Call, args: ModelOnSource) -> Result<Rows> {
                 let mut outcomes = Outcomes::new(model);
                 outcomes.add(model, predictor, &rows, control)?;
                 let refused = predictor.leveler.strangers(&model.scale, &rows, control)?;
-                let refused = BitSet::from_members(rows.rows, refused.iter().map(|it| it.0));
+                let with_texts = texts.iter().flat_map(|it| it.rows.rows());
+                let refused = BitSet::from_members(
+                    rows.rows,
+                    refused.iter().map(|it| it.0).chain(with_texts),
+                );
                 tally.add(&mut outcomes.predictions(model).with_nulls(&refused));
             }
             let mut pairs = tallies.iter_mut().zip(&mut rows.columns);

@@ -12,7 +12,7 @@ use crate::model::Model;
 use crate::pg::errors::*;
 use crate::pg::ffi::{Arg, Call, Regclass, Relation, RowType, Rows, Value, Varlena};
 use crate::pg::job::Job;
-use crate::pg::source::{Gauge, Selection, Supplement, Target, read_batches};
+use crate::pg::source::{Gauge, RefusedTexts, Selection, Supplement, Target, read_batches};
 use crate::pg::store::Compiled;
 use crate::related::Histories;
 use crate::table::Table;
@@ -76,12 +76,12 @@ pub(super) fn predict_all<const N: usize>(
     let mut all = versions.map(|version| Outcomes::new(version.model()));
     let mut memory = job.control.reserve(0)?;
     let gauge = Gauge::of_batches(job).sparing(supplements.iter().any(Supplement::is_needed));
-    read_batches(source, &selection, job, gauge, |mut rows, _| {
+    read_batches(source, &selection, job, gauge, |mut rows, texts, _| {
         // Each supplement takes its keys from the end of the columns, so they go in reverse.
         let derived = supplements.iter_mut().rev().map(|it| it.derive(&mut rows, job));
         let mut derived: Vec<Table> = derived.collect::<Result<_>>()?;
         derived.reverse();
-        drop_strangers(&versions, &mut rows, &mut derived, job)?;
+        drop_strangers(&versions, &texts, &mut rows, &mut derived, job)?;
         for ((version, outcomes), derived) in versions.iter().zip(&mut all).zip(&mut derived) {
             let (model, predictor) = (version.model(), &version.predictor);
             selection.spell_classes(&mut rows, &outcomes.classes);
@@ -102,17 +102,22 @@ pub(super) fn predict_all<const N: usize>(
 /// Drops the rows that a model refuses to score, since they have no prediction to measure.
 fn drop_strangers(
     versions: &[&Compiled],
+    texts: &[RefusedTexts],
     rows: &mut Table,
     derived: &mut [Table],
     job: &Job,
 ) -> Result<()> {
     let mut known = BitSet::full(rows.rows);
+    for RefusedTexts { spec, rows, first } in texts {
+        refuse_text(spec, first)?;
+        rows.rows().for_each(|row| bits::remove(&mut known, row));
+    }
     for (compiled, derived) in versions.iter().zip(&mut *derived) {
         let (scale, leveler) = (&compiled.model().scale, &compiled.predictor.leveler);
         rows.with_derived(derived, scale.columns(), |rows| {
             for (row, stranger) in job.run(|control| leveler.strangers(scale, rows, control))? {
                 refuse(scale, stranger, |_| {
-                    scale.features()[stranger.feature()].label_in(rows, row)
+                    scale.features()[stranger.feature()?].label_in(rows, row)
                 })?;
                 bits::remove(&mut known, row);
             }

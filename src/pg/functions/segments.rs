@@ -125,7 +125,7 @@ fn count<'a>(segments: &'a Segments, source: &Relation, job: &Job) -> Result<Tal
     let selection = Selection::like(model.scale.columns(), Some(target), source)?;
     let gauge = Gauge::of_batches(job);
     let classes = model.class_names();
-    read_batches(source, &selection, job, gauge, |mut rows, _| {
+    read_batches(source, &selection, job, gauge, |mut rows, _, _| {
         selection.spell_classes(&mut rows, &classes);
         job.run(|control| tally.add(&rows, control))
     })?;

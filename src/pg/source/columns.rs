@@ -309,8 +309,13 @@ impl Selection {
 
     /// A field and its reader for each feature, then the target and the key as labels.
     pub fn readers(&self) -> Vec<(&Field, Reader)> {
-        let features =
-            self.features.iter().map(|(field, spec)| (field, Reader::new(spec, field.type_oid)));
+        // A table holds a refused text as NULL.
+        let features = self.features.iter().map(|(field, spec)| {
+            (
+                field,
+                Reader::new(&ColumnSpec { missing_texts: None, ..spec.clone() }, field.type_oid),
+            )
+        });
         let target = self
             .target
             .iter()

@@ -181,6 +181,11 @@ impl Readings<'_> {
         };
         let cells = if let Cells::Labels { dictionary, codes } = old {
             dictionary.iter().map(Cell::Label).chain([Cell::Null]).try_for_each(add)?;
+            if spec.reading.is_parsed() && self.options.new_labels().are_refused() {
+                let unreadable = (0..dictionary.len()).filter(|&code| values.is_null(code));
+                spec.allow_only(unreadable.map(|code| dictionary.get(code as u32)));
+                spec.new_labels = self.options.new_labels();
+            }
             let rows = codes.iter().map(|&code| dictionary.len().min(code as usize));
             let items: usize = rows.clone().map(|row| values.items(row).len()).sum();
             memory.grow(

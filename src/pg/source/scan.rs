@@ -5,6 +5,7 @@ use std::ffi::CStr;
 use pgrx::pg_sys::{self, Oid};
 
 use super::Selection;
+use super::refused::{RefusedTexts, TextChecks};
 use super::target::TargetReader;
 use crate::intake::{Collecting, Sample, Sieve, class_of};
 use crate::pg::errors::{ERRCODE_WRONG_OBJECT_TYPE, Report, Result};
@@ -201,17 +202,18 @@ impl Gauge {
     }
 }
 
-/// Reads rows in batches that fit `gauge`, and passes each batch to `receive`. If the selection has
-/// a target, rows without one, or of weight 0, are skipped.
+/// Reads rows in batches that fit `gauge`, and passes each batch to `receive` with the texts that
+/// its columns refuse. If the selection has a target, rows without one, or of weight 0, are skipped.
 pub fn read_batches(
     source: &Relation,
     selection: &Selection,
     job: &Job,
     mut gauge: Gauge,
-    mut receive: impl FnMut(Table, runtime::Result<()>) -> Result<()>,
+    mut receive: impl FnMut(Table, Vec<RefusedTexts>, runtime::Result<()>) -> Result<()>,
 ) -> Result<()> {
     check_is_readable(source)?;
-    let (mut table, mut rows) = (selection.empty_table(), 0);
+    let (mut table, mut checks, mut rows) =
+        (selection.empty_table(), TextChecks::new(selection), 0);
     let estimate = source.catalog_entry().reltuples as u64;
     scan(&query(&selection.fields(), source), selection, false, |row| {
         if rows % 256 == 0 {
@@ -231,20 +233,31 @@ pub fn read_batches(
         }
         bytes += row.push_to(&mut table.columns)?;
         table.rows += 1;
+        checks.run(&table, &row.values)?;
         if let Err(full) = gauge.check(bytes, || table.bytes()) {
-            receive(std::mem::replace(&mut table, selection.empty_table()), Err(full))?;
+            receive(
+                std::mem::replace(&mut table, selection.empty_table()),
+                checks.take(),
+                Err(full),
+            )?;
         }
         Ok(true)
     })?;
-    receive(table, Ok(()))
+    receive(table, checks.take(), Ok(()))
 }
 
 /// Reads all rows, which must fit the memory budget.
 pub fn read_table(source: &Relation, selection: &Selection, job: &Job) -> Result<Table> {
     let mut whole = Table::default();
-    read_batches(source, selection, job, Gauge::new(job.control.available()), |table, is_all| {
-        whole = table;
-        Ok(is_all?)
-    })?;
+    read_batches(
+        source,
+        selection,
+        job,
+        Gauge::new(job.control.available()),
+        |table, _, is_all| {
+            whole = table;
+            Ok(is_all?)
+        },
+    )?;
     Ok(whole)
 }

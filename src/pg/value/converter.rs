@@ -40,7 +40,7 @@ impl Converter {
         })
     }
 
-    /// Allocates in the current memory context.
+    /// Allocates in the current memory context. A text that the column refuses stays a label.
     pub fn convert<'a>(&'a mut self, cell: Cell<'a>) -> Result<Cell<'a>> {
         self.items.clear();
         Ok(match (cell, &self.spec.reading) {
@@ -51,7 +51,11 @@ impl Converter {
             }
             (Cell::Label(text), reading) if reading.is_parsed() => {
                 let key = self.spec.kind.ordered().and_then(|ordered| reading.key(ordered, text));
-                key.and_then(|key| self.local_time(key)).map_or(Cell::Null, Cell::Key)
+                match key {
+                    Some(key) => self.local_time(key).map_or(Cell::Null, Cell::Key),
+                    None if self.spec.refuses_text(text) => cell,
+                    None => Cell::Null,
+                }
             }
             (Cell::Label(text), Reading::Words(_) | Reading::Pairs) => {
                 self.add_words(text)?;
