@@ -194,7 +194,8 @@ impl<'m> Compiler<'m> {
         Ok(Predictor {
             slopes: self.slopes,
             exposure: model.exposure.and_then(|column| model.key_place(column)),
-            leveler: Leveler::new(&model.scale),
+            leveler: Leveler::new(&model.scale)
+                .requiring(model.exposure.and_then(|column| model.scale.whole_feature(column))),
             weights,
             preferences: model.classes.iter().map(|class| to_units(class.preference)).collect(),
             masks,

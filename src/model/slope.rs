@@ -94,10 +94,10 @@ impl KeyPlace {
         self.key(levels).map_or(0.0, |key| slope.distance(self.keys, key))
     }
 
-    /// A missing exposure counts as one unit.
+    /// NaN if the exposure is missing. Such a row is a stranger, and gets no prediction.
     #[inline(always)]
     pub fn exposure(&self, levels: &Levels) -> f64 {
-        self.key(levels).map_or(1.0, |key| self.keys.number(key).clamp(0.0, MOST_EXPOSURE))
+        self.key(levels).map_or(f64::NAN, |key| self.keys.number(key).clamp(0.0, MOST_EXPOSURE))
     }
 }
 

@@ -59,10 +59,11 @@ pub fn side_sql(spec: &ColumnSpec, center: i64, is_above: bool) -> String {
     )
 }
 
+/// NULL if the exposure is missing, which `least` and `greatest` alone would skip.
 pub fn exposure_sql(spec: &ColumnSpec) -> String {
-    let widening = if spec.keys() == Ordered::Real { "::float8" } else { "" };
+    let (value, widening) =
+        (value(spec, true), if spec.keys() == Ordered::Real { "::float8" } else { "" });
     format!(
-        "least(greatest(coalesce({}{widening}, 1), 0), {MOST_EXPOSURE:e})::float8",
-        value(spec, true)
+        "CASE WHEN {value} IS NOT NULL THEN least(greatest({value}{widening}, 0), {MOST_EXPOSURE:e})::float8 END"
     )
 }

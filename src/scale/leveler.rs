@@ -10,7 +10,7 @@ use super::{Attribute, Axis, Batch, Scale, Stranger};
 use crate::fca::{BitSet, bits};
 use crate::runtime::simd::{self, Aligned};
 use crate::runtime::{Control, Result};
-use crate::table::{Cell, CellBuffer, ColumnSpec, Scaling, Table};
+use crate::table::{Cell, CellBuffer, Scaling, Table};
 
 /// One row as a scale sees it.
 #[derive(Clone, Debug)]
@@ -147,6 +147,12 @@ impl Leveler {
         }
     }
 
+    /// Makes a row a stranger if it has NULL in `feature`.
+    pub fn requiring(mut self, feature: Option<usize>) -> Self {
+        feature.into_iter().for_each(|it| self.checks.refuse_null(it, self.null_levels[it]));
+        self
+    }
+
     /// The levels of a row of NULLs, to be filled by [`Self::read`].
     pub fn levels(&self) -> Levels {
         let (keys, places) =
@@ -238,8 +244,8 @@ impl Leveler {
         table: &Table,
         control: &Control,
     ) -> Result<Vec<(usize, Stranger)>> {
-        let may_refuse = |it: &ColumnSpec| it.lengths.is_some() || it.new_labels.are_refused();
-        let rows = if scale.columns().iter().any(may_refuse) { table.rows } else { 0 };
+        let has_lengths = scale.columns().iter().any(|it| it.lengths.is_some());
+        let rows = if has_lengths || !self.checks.is_empty() { table.rows } else { 0 };
         let (mut buffer, mut levels, mut found) =
             (CellBuffer::default(), self.levels(), Vec::new());
         for row in 0..rows {

@@ -35,19 +35,25 @@ pub enum Stranger {
     Text {
         column: usize,
     },
+    /// NULL where a prediction needs a value. That prediction is NULL, and never an error.
+    Missing {
+        feature: usize,
+    },
 }
 
 impl Stranger {
     pub fn feature(self) -> Option<usize> {
         match self {
-            Self::Label { feature } | Self::Length { feature, .. } => Some(feature),
+            Self::Label { feature } | Self::Length { feature, .. } | Self::Missing { feature } => {
+                Some(feature)
+            }
             Self::Text { .. } => None,
         }
     }
 
     pub fn column(self, scale: &Scale) -> usize {
         match self {
-            Self::Label { feature } | Self::Length { feature, .. } => {
+            Self::Label { feature } | Self::Length { feature, .. } | Self::Missing { feature } => {
                 scale.features()[feature].column
             }
             Self::Text { column } => column,
@@ -123,21 +129,33 @@ impl Scale {
     }
 }
 
-/// The features that refuse new labels, each with the level that a new label gets.
-pub(super) struct LabelChecks(Vec<(usize, u32)>);
+/// The features that refuse a level, each with that level and what it stands for.
+pub(super) struct LabelChecks(Vec<(usize, u32, Stranger)>);
 
 impl LabelChecks {
     pub fn new(scale: &Scale) -> Self {
         let features =
             scale.features().iter().enumerate().filter(|it| scale.refuses_new_labels(it.0));
-        Self(features.map(|(index, feature)| (index, feature.other_level())).collect())
+        let check = |(feature, it): (usize, &Feature)| {
+            (feature, it.other_level(), Stranger::Label { feature })
+        };
+        Self(features.map(check).collect())
+    }
+
+    /// This check comes last, so that a value that is an error stays one.
+    pub fn refuse_null(&mut self, feature: usize, null_level: u32) {
+        self.0.push((feature, null_level, Stranger::Missing { feature }));
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
     }
 
     #[inline(always)]
     pub fn run(&self, levels: &mut Levels) {
-        for &(feature, other) in &self.0 {
-            if levels.of_feature[feature] == other {
-                levels.stranger.get_or_insert(Stranger::Label { feature });
+        for &(feature, level, stranger) in &self.0 {
+            if levels.of_feature[feature] == level {
+                levels.stranger.get_or_insert(stranger);
             }
         }
     }

@@ -1,10 +1,12 @@
 """Targets of many shapes and scales: exposure, intervals, and each segment's right constant."""
 
+import math
 import random
 
 import pytest
 
 from support import expect_error
+from support.agreement import check_new_rows
 from support.worlds import CHANCE
 
 SHAPES = {
@@ -81,13 +83,51 @@ def test_an_exposure_multiplies_the_rate(db, loss):
     for call in ["SELECT 1", "SELECT vkf_retrain('m')", "SELECT vkf_retrain('m', refit => true)"]:
         db.execute(call)
         assert [db.value(rate, [it, 1]) for it in (False, True)] == pytest.approx([100, 300], 0.1)
-        assert db.value(rate, [True, 2.5]) == 2.5 * db.value(rate, [True, None])
+        assert db.value(rate, [True, 2.5]) == 2.5 * db.value(rate, [True, 1])
     assert not any("years" in it for it in db.column("SELECT rule FROM vkf_rules('m')"))
     expression = db.value("SELECT vkf_to_sql('m')")
     total = (
         f"SELECT sum(p) / sum(y), bool_and(p = {expression}) FROM t, vkf_predict_value('m', t.*) p"
     )
     assert db.row(total) == (pytest.approx(1, 1e-3), True)
+
+
+EXPOSED = "features => '{is_young}', exposure => 'years', loss => 'poisson'"
+
+
+@pytest.mark.parametrize("kind", ["numeric", "real", "text"])
+def test_a_row_without_an_exposure_gets_no_prediction(db, kind):
+    db.execute(f"""
+        {POLICIES};
+        ALTER TABLE t ALTER years TYPE {kind};
+        CREATE TABLE known AS TABLE t LIMIT 500;
+        CREATE TABLE unknown AS TABLE t LIMIT 2;
+        UPDATE unknown SET years = CASE WHEN ctid = '(0, 1)' THEN 'NaN'::{kind} END;
+        CREATE TABLE mixed AS TABLE unknown UNION ALL TABLE known""")
+    score = db.value(f"SELECT score FROM vkf_train('m', 't', 'y', {EXPOSED}, validation => 'mixed')")
+    expression = db.value("SELECT vkf_to_sql('m')")
+    answers = f"""
+        SELECT vkf_predict_value('m', u.*), vkf_predict_value('m', to_jsonb(u)),
+            vkf_predict_value_with(vkf_export('m'), u.*), vkf_predict_interval('m', u.*),
+            {expression}, (SELECT max(weight) FROM vkf_explain('m', u.*)),
+            (SELECT max(column_name) FROM vkf_reasons('m', u.*))
+        FROM unknown u"""
+    assert db.rows(answers) == [(None,) * 7] * 2
+    check_new_rows(db, "mixed")
+    metrics = db.row("SELECT * FROM vkf_evaluate('m', 'mixed')")
+    assert metrics == db.row("SELECT * FROM vkf_evaluate('m', 'known')") and metrics.rows == 500
+    assert math.isfinite(score) and db.value("SELECT rows FROM vkf_compare('m', 'mixed')") == 500
+    drift = "SELECT null_share FROM vkf_drift('m', 'mixed') WHERE column_name = 'y'"
+    assert db.value(drift) == pytest.approx(2 / 502)
+
+
+def test_a_new_label_is_an_error_also_without_an_exposure(db):
+    db.execute(f"""
+        {POLICIES};
+        ALTER TABLE t ALTER is_young TYPE text;
+        SELECT vkf_train('m', 't', 'y', {EXPOSED}, unseen => 'error')""")
+    with expect_error("22023", "never met"):
+        db.execute("""SELECT vkf_predict_value('m', '{"is_young": "no", "years": null}')""")
 
 
 @pytest.mark.parametrize(

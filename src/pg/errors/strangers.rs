@@ -13,6 +13,7 @@ pub fn refuse(
     let spec = &scale.columns()[stranger.column(scale)];
     let value = || value(&spec.name).unwrap_or_default();
     match stranger {
+        Stranger::Missing { .. } => Ok(()),
         Stranger::Text { .. } => refuse_text(spec, &value()),
         Stranger::Length { length, .. } => unless_null(spec, || {
             let [least, most] = spec.lengths.unwrap_or_default();

@@ -5,6 +5,7 @@ use super::options::Training;
 use super::related::RelatedTables;
 use super::request::Request;
 use crate::diagnose::Finding;
+use crate::fca::BitSet;
 use crate::intake::{Arranged, Sample};
 use crate::learn::Tuning;
 use crate::lifecycle::{Provenance, Source, Status, Version};
@@ -103,7 +104,8 @@ impl Request {
         let source = Some(self.source(validation));
         let provenance = Some(Provenance { source, identifiers, ..Provenance::default() });
         let money_decimals = self.money_decimals();
-        let read = |it| read_like(&sample.table, (money_decimals, derivation.as_ref()), it, job);
+        let read =
+            |it| read_like(&sample.table, (money_decimals, derivation.as_ref()), it, options, job);
         let validation = validation.map(read).transpose()?;
         let pipeline = Pipeline {
             histories: histories.as_ref(),
@@ -122,11 +124,13 @@ impl Request {
     }
 }
 
-/// The rows of a relation that has the columns and the target of `table`.
+/// The rows of a relation that has the columns and the target of `table`. Rows without an exposure
+/// are left out, since they have no prediction to measure.
 pub(super) fn read_like(
     table: &Table,
     (money_decimals, derivation): (Option<u8>, Option<&Derivation>),
     relation: &Relation,
+    options: &Options,
     job: &Job,
 ) -> Result<Table> {
     let (is_quantity, weights) =
@@ -141,6 +145,12 @@ pub(super) fn read_like(
     selection.spell_classes(&mut rows, &known);
     supplement.complete(&mut rows, &table.specs(), job)?;
     rows.settle_oddities();
+    let is_exposure = |it: &&Column| options.exposure.as_ref() == Some(&it.spec.name);
+    if let Some(Column { cells, .. }) = rows.columns.iter().find(is_exposure) {
+        let exposed =
+            BitSet::from_members(rows.rows, (0..rows.rows).filter(|&row| !cells.is_null(row)));
+        job.run(|control| rows.retain(&exposed, control))?;
+    }
     let found = classes(&rows);
     if !known.is_empty()
         && !found.is_empty()

@@ -92,8 +92,9 @@ fn fit(
     job: &Job,
 ) -> Result<Version> {
     let mut sample = arrange(sample, wishes, &[], options, job)?;
-    let read =
-        |relation| train::read_like(&sample.table, (None, None), &Relation::open(relation)?, job);
+    let read = |relation| {
+        train::read_like(&sample.table, (None, None), &Relation::open(relation)?, options, job)
+    };
     let validation = validation.map(read).transpose()?;
     let pipeline = train::pipeline(options, validation.as_ref(), job);
     train::fit(&mut sample, pipeline, None, job, || Ok(())).inspect(findings::announce_model)
