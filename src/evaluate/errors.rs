@@ -71,7 +71,7 @@ impl Outcomes {
     }
 
     /// The best prediction that is the same for all rows.
-    fn guess(&self, objective: Objective) -> f64 {
+    fn best_constant(&self, objective: Objective) -> f64 {
         let origin = self.values.first().map_or(0.0, |&[actual, _]| actual);
         match objective.estimate() {
             Estimate::Mean => origin + self.mean(|actual, _| actual - origin),
@@ -80,6 +80,25 @@ impl Outcomes {
                 weighted_quantile(rows.collect(), share)
             }
         }
+    }
+
+    /// What guessing predicts for a row: the best constant, or the overall rate times the row's
+    /// exposure.
+    fn guess(&self, objective: Objective) -> impl Fn(usize) -> f64 {
+        let rate = match self.exposures.len() {
+            0 => self.best_constant(objective),
+            rows => {
+                self.mean(|actual, _| actual) / self.mean_of_rows(rows, |row| self.exposures[row])
+            }
+        };
+        move |row| rate * self.exposures.get(row).unwrap_or(&1.0)
+    }
+
+    /// The mean loss of other predictions than the model's.
+    fn loss_of(&self, objective: Objective, prediction: impl Fn(usize) -> f64) -> f64 {
+        self.mean_of_rows(self.values.len(), |row| {
+            objective.loss(self.values[row][0], prediction(row))
+        })
     }
 
     pub(super) fn errors(&self, objective: Objective) -> Metrics {
@@ -96,10 +115,9 @@ impl Outcomes {
         };
         metrics.d2 = None;
         if self.values.iter().all(|&[actual, _]| objective.accepts(actual)) {
-            let (own, guess) =
-                (self.mean(|actual, it| objective.loss(actual, it)), self.guess(objective));
+            let own = self.mean(|actual, it| objective.loss(actual, it));
             *reported = defined(own);
-            metrics.d2 = defined(1.0 - own / self.mean(|actual, _| objective.loss(actual, guess)));
+            metrics.d2 = defined(1.0 - own / self.loss_of(objective, self.guess(objective)));
         }
         if objective.estimate() != Estimate::Mean {
             metrics.coverage = defined(self.mean(|actual, it| f64::from(actual <= it)));
@@ -107,26 +125,42 @@ impl Outcomes {
         metrics
     }
 
-    /// R² and D² with their standard errors. Each is 1 minus a ratio of two sums, whose error the
-    /// delta method gives.
+    /// R² and D² with their standard errors. D² compares the model with guessing. R² compares it with
+    /// the mean, which guessing beats if there is an exposure.
     pub(super) fn scores_of_values(&self, metrics: &Metrics, objective: Objective) -> Vec<Score> {
-        let score = |(metric, objective): (Metric, Objective)| {
-            let value = metric.of(metrics)?;
-            let loss = |actual, predicted| objective.loss(actual, predicted);
-            let (guess, rows) = (self.guess(objective), self.values.len());
-            let total = self.mean(|actual, _| loss(actual, guess))
-                * (0..rows).map(|row| self.weight(row)).sum::<f64>();
-            let [_, variance] = self.variances(rows, |row| {
-                let [actual, predicted] = self.values[row];
-                let surplus = loss(actual, predicted) - (1.0 - value) * loss(actual, guess);
-                self.weight(row) / total * surplus
-            });
-            Some(Score { metric, value, error: variance.sqrt(), baseline: 0.0 })
+        if self.values.is_empty() {
+            return Vec::new();
+        }
+        let (squared, guess) = (Objective::Squared, self.guess(objective));
+        let mean = self.best_constant(squared);
+        let baseline = match self.exposures.is_empty() {
+            true => 0.0,
+            false => 1.0 - self.loss_of(squared, &guess) / self.loss_of(squared, |_| mean),
         };
-        [(Metric::R2, Objective::Squared), (Metric::D2, objective)]
-            .into_iter()
-            .filter_map(score)
-            .collect()
+        let r2 = self.score_against(metrics, Metric::R2, squared, |_| mean);
+        let d2 = self.score_against(metrics, Metric::D2, objective, guess);
+        r2.map(|it| Score { baseline, ..it }).into_iter().chain(d2).collect()
+    }
+
+    /// A metric that is 1 minus the ratio of the model's loss to that of a `rival`. The delta method
+    /// gives its error.
+    fn score_against(
+        &self,
+        metrics: &Metrics,
+        metric: Metric,
+        objective: Objective,
+        rival: impl Fn(usize) -> f64,
+    ) -> Option<Score> {
+        let (value, rows) = (metric.of(metrics)?, self.values.len());
+        let total =
+            self.loss_of(objective, &rival) * (0..rows).map(|row| self.weight(row)).sum::<f64>();
+        let [_, variance] = self.variances(rows, |row| {
+            let [actual, predicted] = self.values[row];
+            let surplus = objective.loss(actual, predicted)
+                - (1.0 - value) * objective.loss(actual, rival(row));
+            self.weight(row) / total * surplus
+        });
+        Some(Score { metric, value, error: variance.sqrt(), baseline: 0.0 })
     }
 
     /// For groups of rows by rising prediction: the mean prediction, the true value that it

@@ -26,6 +26,8 @@ pub struct Outcomes {
     /// For a quantity, in place of classes and decisions: each row's true and predicted value.
     pub values: Vec<[f64; 2]>,
     pub objective: Option<Objective>,
+    /// Each row's exposure. Empty if the model has none.
+    pub exposures: Vec<f64>,
     /// Each row's weight. Empty if all rows count alike.
     pub weights: Vec<f64>,
     /// Each row's group, within which errors may be correlated. Empty if all rows are independent.
@@ -100,6 +102,7 @@ impl Outcomes {
             self.actual.extend(labels.iter().map(|&label| indexes[label as usize]));
         }
         self.weights.extend(table.weights.iter().flat_map(Column::numbers));
+        self.exposures.extend(model.exposures(table, 0..table.rows));
         let predict = |first: usize| {
             let (mut part, mut scoring, mut probabilities) =
                 (Self::default(), predictor.scoring(), Vec::new());
@@ -147,6 +150,7 @@ impl Outcomes {
                 .for_each(|(&it, &at)| self.probabilities[start + at as usize] = it);
         }
         self.values.extend(other.values);
+        self.exposures.extend(other.exposures);
         self.weights.extend(other.weights);
     }
 
@@ -162,6 +166,7 @@ impl Outcomes {
             probabilities: rows.iter().flat_map(of_row).copied().collect(),
             values: pick(&self.values, rows),
             objective: self.objective,
+            exposures: pick(&self.exposures, rows),
             weights: pick(&self.weights, rows),
             groups: pick(&self.groups, rows),
         }
@@ -201,6 +206,9 @@ impl Outcomes {
             outcomes.actual.push(labels[row]);
             outcomes.weights.push(weight * boosts[labels[row] as usize]);
         }
+        outcomes
+            .exposures
+            .extend(model.exposures(table, held_out.rows.iter().map(|&it| it as usize)));
         outcomes.decide_again(model, None);
         outcomes
     }

@@ -2,7 +2,7 @@
 
 use super::{Hypothesis, Method, Model, UNITS_PER_WEIGHT};
 use crate::scale::{Batch, Levels};
-use crate::table::{ColumnSpec, Ordered, key_float};
+use crate::table::{ColumnSpec, Ordered, Table, key_float};
 
 pub const MAX_SLOPES: usize = 32;
 /// No slope adds more units than this, so that no score overflows.
@@ -94,11 +94,16 @@ impl KeyPlace {
         self.key(levels).map_or(0.0, |key| slope.distance(self.keys, key))
     }
 
-    /// NaN if the exposure is missing. Such a row is a stranger, and gets no prediction.
     #[inline(always)]
     pub fn exposure(&self, levels: &Levels) -> f64 {
-        self.key(levels).map_or(f64::NAN, |key| self.keys.number(key).clamp(0.0, MOST_EXPOSURE))
+        exposure(self.keys, self.key(levels))
     }
+}
+
+/// NaN if the exposure is missing. Such a row is a stranger, and gets no prediction.
+#[inline(always)]
+fn exposure(keys: Ordered, key: Option<i64>) -> f64 {
+    key.map_or(f64::NAN, |key| keys.number(key).clamp(0.0, MOST_EXPOSURE))
 }
 
 impl Model {
@@ -119,6 +124,17 @@ impl Model {
         let feature = self.scale.whole_feature(column)?;
         let null_level = self.scale.features()[feature].null_level();
         Some(KeyPlace { feature, null_level, keys: self.scale.columns()[column].keys() })
+    }
+
+    /// The exposures of some rows of a table that has the model's columns; none if the model has no
+    /// exposure.
+    pub fn exposures(
+        &self,
+        table: &Table,
+        rows: impl Iterator<Item = usize>,
+    ) -> impl Iterator<Item = f64> {
+        let column = self.exposure.map(|it| &table.columns[it]);
+        rows.map_while(move |row| column.map(|it| exposure(it.spec.keys(), it.cells.key(row))))
     }
 
     /// What a slope of this weight adds to a score for each unit of distance, in the score's units.

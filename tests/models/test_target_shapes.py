@@ -104,7 +104,9 @@ def test_a_row_without_an_exposure_gets_no_prediction(db, kind):
         CREATE TABLE unknown AS TABLE t LIMIT 2;
         UPDATE unknown SET years = CASE WHEN ctid = '(0, 1)' THEN 'NaN'::{kind} END;
         CREATE TABLE mixed AS TABLE unknown UNION ALL TABLE known""")
-    score = db.value(f"SELECT score FROM vkf_train('m', 't', 'y', {EXPOSED}, validation => 'mixed')")
+    score = db.value(
+        f"SELECT score FROM vkf_train('m', 't', 'y', {EXPOSED}, validation => 'mixed')"
+    )
     expression = db.value("SELECT vkf_to_sql('m')")
     answers = f"""
         SELECT vkf_predict_value('m', u.*), vkf_predict_value('m', to_jsonb(u)),
@@ -119,6 +121,50 @@ def test_a_row_without_an_exposure_gets_no_prediction(db, kind):
     assert math.isfinite(score) and db.value("SELECT rows FROM vkf_compare('m', 'mixed')") == 500
     drift = "SELECT null_share FROM vkf_drift('m', 'mixed') WHERE column_name = 'y'"
     assert db.value(drift) == pytest.approx(2 / 502)
+
+
+VISITS = f"""
+    {CHANCE};
+    CREATE TABLE t AS
+    SELECT is_young, years, i AS moment, 1 + mod(i, 2) AS w,
+        round(years * (4 + 2 * is_young::integer) * (0.7 + 0.6 * chance(i, 'luck'))) AS y
+    FROM generate_series(1, 4000) i, LATERAL (SELECT chance(i, 'young') < 0.5 AS is_young) a,
+        LATERAL (SELECT round(100 ^ chance(i, 'years')) AS years) b"""
+WITHOUT_EFFECT = "UPDATE t SET is_young = chance(moment, 'other') < 0.5"
+
+
+def test_d2_compares_with_the_overall_rate_times_the_exposure(db):
+    db.execute(VISITS)
+    score = db.value(f"SELECT score FROM vkf_train('m', 't', 'y', {EXPOSED}, weights => 'w')")
+    deviance = "sum(w * (y * ln(y / {0}) - y + {0}))".format
+    expected = db.value(f"""
+        SELECT 1 - {deviance("p")} / {deviance("(rate * years)")}
+        FROM t, vkf_predict_value('m', t.*) p,
+            (SELECT sum(w * y) / sum(w * years) AS rate FROM t) overall""")
+    assert db.value("SELECT d2 FROM vkf_evaluate('m', 't')") == pytest.approx(expected)
+    assert db.value("SELECT score FROM vkf_compare('m', 't')") == pytest.approx(expected)
+    assert score == pytest.approx(expected, abs=0.05) and 0.4 < expected < 0.7
+
+
+@pytest.mark.parametrize("options", ["", ", order_by => 'moment'", ", group_by => 'moment'"])
+def test_the_exposure_alone_scores_as_guessing_does(db, options):
+    db.execute(f"{VISITS}; {WITHOUT_EFFECT}")
+    trained = db.row(f"SELECT * FROM vkf_train('m', 't', 'y', {EXPOSED}{options})")
+    assert (trained.score, trained.baseline) == (pytest.approx(0, abs=0.02), 0)
+    assert "found no rule, so the model predicts the same rate for every row" in db.notices
+    folds = db.column(f"SELECT d2 FROM vkf_cross_validate('t', 'y', 2, {EXPOSED}{options})")
+    assert folds == pytest.approx([0, 0], abs=0.02)
+
+
+def test_the_guard_sees_past_the_exposure(db):
+    db.execute(f"{VISITS}; SELECT vkf_train('m', 't', 'y', {EXPOSED})")
+    db.execute("UPDATE t SET y = y + 1 WHERE mod(moment, 50) = 0")
+    assert db.value("SELECT activated FROM vkf_retrain('m')")
+    db.execute(WITHOUT_EFFECT)
+    assert "d2 on these rows is -0." in db.value("SELECT reason FROM vkf_retrain('m')")
+    db.execute(f"SELECT vkf_train('m', 't', 'y', {EXPOSED})")
+    assert db.value("SELECT activated FROM vkf_retrain('m')")
+    assert not db.value("SELECT activated FROM vkf_retrain('m', min_score => 0.1)")
 
 
 def test_a_new_label_is_an_error_also_without_an_exposure(db):

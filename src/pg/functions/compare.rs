@@ -37,7 +37,7 @@ fn vkf_compare(call: &Call, args: Compare) -> Result<Varlena> {
     if source.fields().iter().any(|field| field.name == model.target) {
         let score = |outcomes: &Outcomes| job.run(|control| outcomes.scores_for(positive, control));
         let [new, mut old] = predict(true)?;
-        old.objective = new.objective;
+        (old.objective, old.exposures) = (new.objective, new.exposures.clone());
         scores = [score(&new)?, score(&old)?].map(|it| metric.among(&it).map(|it| it.value));
     }
     let models = [model, other.model()];

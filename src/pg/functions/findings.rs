@@ -191,7 +191,8 @@ pub fn announce_model(version: &Version) {
 .hint("Give undecided => 'vote' to decide them, learn one class with \"positive\", allow noise with \"max_counter_examples\", give coarser \"scales\", or use the method \"weighted\".").notice();
     }
     if version.model.hypotheses.is_empty() {
-        notice("found no rule, so the model predicts the same for every row")
+        let same = if version.model.exposure.is_some() { "the same rate" } else { "the same" };
+        notice(format!("found no rule, so the model predicts {same} for every row"))
             .hint("The columns may say nothing about the target, or there may be too few rows for the options.")
             .notice();
     } else if version

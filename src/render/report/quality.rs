@@ -166,7 +166,7 @@ fn meaning(model: &Model, score: Score) -> Markup {
             },
             (Metric::R2, _) => { "is the share of the variance that the predictions explain." },
             (Metric::D2, _) => {
-                "is the share of the best single guess's loss that the predictions save."
+                "is the share of the loss of guessing that the predictions save."
             },
         }
     }
