@@ -25,7 +25,7 @@ pub use frequencies::is_frequency_table;
 pub use groups::{entity_column, key_columns};
 pub use identifiers::{Identity, identity};
 pub use leak::leaking_column;
-pub use names::{is_birth, is_key, longest_cycle, names_entity};
+pub use names::{is_birth, is_change, is_key, longest_cycle, names_entity};
 pub use numbers::{Spelling, likeliest_spelling, spelling, unread_format};
 pub use prose::{TELLING_WORDS, is_prose, prose_reading};
 pub use target::{TargetRule, TargetType};

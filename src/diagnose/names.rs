@@ -8,6 +8,8 @@ const ENTITIES: &str = "account applicant client customer device driver employee
 const NUMBERINGS: &str = "no nr num number code";
 const COUNTERS: &str = "i n no nr num number idx index row rownum rowid seq serial line unnamed";
 const PERIODS: &str = "date day time week month quarter year period";
+const CHANGES: &str = "updated update modified modification changed change edited lastmodified \
+    closed cancelled canceled churned deactivated deleted terminated";
 
 /// The words of a name, in lower case. `customerID2` has the words `customer` and `id`.
 fn words(name: &str) -> Vec<String> {
@@ -58,6 +60,11 @@ pub fn is_period(name: &str) -> bool {
 
 pub fn is_birth(name: &str) -> bool {
     has_word(name, "birth birthday birthdate dateofbirth born dob")
+}
+
+/// Whether a date is named like the moment at which its row was changed, as `updated_at` is.
+pub fn is_change(name: &str) -> bool {
+    has_word(name, CHANGES)
 }
 
 /// For a number that is named like a time: the most that it reaches if it is a duration or comes

@@ -2,11 +2,15 @@
 //!
 //! A date such as `updated_at` is overwritten. Where it lies after `as_of`, its value at `as_of` is
 //! lost, and the loss itself reveals the future. A row all of whose dates lie after `as_of` did not
-//! exist yet.
+//! exist yet. The date of a row's last change may also show which other columns were overwritten.
+
+use std::collections::BTreeMap;
 
 use super::events::Values;
+use super::overwritten::{Sighting, is_overwritten};
 use super::{Clock, Histories, InputKind, Path};
-use crate::table::MICROS_PER_DAY;
+use crate::diagnose::is_change;
+use crate::table::{MICROS_PER_DAY, NULL_CODE};
 
 /// A date is dropped if this share of the examples see it after `as_of`; fewer may be errors. A
 /// whole table needs `SHARE_OF_ROWS`, since its only date may be that of a row's last change.
@@ -20,6 +24,8 @@ const TELLING_EVENTS: usize = 16;
 pub enum Later {
     /// A column of dates, as `table.column`.
     Date(String),
+    /// A column whose values were written at a `date` that is left out. Both are `table.column`.
+    Overwritten { column: String, date: String },
     /// All columns of this table.
     Rows(String),
 }
@@ -52,12 +58,23 @@ impl Histories {
                     dropped.extend(inputs);
                     continue;
                 }
-                for date in dates
-                    .into_iter()
-                    .filter(|&it| self.later_share(place, &[it], &begun) > SHARE_OF_DATES)
+                for &date in dates
+                    .iter()
+                    .filter(|&&it| self.later_share(place, &[it], &begun) > SHARE_OF_DATES)
                 {
                     found.push(Later::Date(path.full_input_name(date)));
                     dropped.push(date);
+                    // A date such as `contract_ends` lies ahead without any change.
+                    let is_of_change = is_change(&path.inputs[date].column);
+                    for input in inputs.clone().filter(|it| is_of_change && !dates.contains(it)) {
+                        if !dropped.contains(&input)
+                            && self.was_written_at(place, input, date, &begun)
+                        {
+                            let [column, date] = [input, date].map(|it| path.full_input_name(it));
+                            found.push(Later::Overwritten { column, date });
+                            dropped.push(input);
+                        }
+                    }
                 }
             }
             dropped.into_iter().for_each(|it| self.events[place].inputs[it] = Values::Forgotten);
@@ -74,16 +91,49 @@ impl Histories {
         entity.map_or(0..0, |it| self.events[place].before(it, path.cutoff(as_of)))
     }
 
+    /// The last moment of an event's date, or NaN if it has none.
+    fn end(&self, place: usize, date: usize, event: usize) -> f64 {
+        let is_day = self.derivation.paths[place].inputs[date].kind == InputKind::Date(Clock::Date);
+        self.events[place].numbers(date)[event]
+            + if is_day { (MICROS_PER_DAY - 1) as f64 } else { 0.0 }
+    }
+
+    /// Whether the values of `input` seem to have been written at `date`, where that is not before
+    /// the examples' `as_of`.
+    fn was_written_at(&self, place: usize, input: usize, date: usize, examples: &[usize]) -> bool {
+        let (path, events) = (&self.derivation.paths[place], &self.events[place]);
+        // A row counts once on each side. Beyond the first step of a lookup, many events share a
+        // row or find none, so a row is known only by its date and its value.
+        let is_own_row = path.is_lookup() && path.inputs[date].step == 0;
+        let mut rows = BTreeMap::new();
+        for &example in examples {
+            for event in self.seen(place, example).rev().take(TELLING_EVENTS) {
+                let value = match &events.inputs[input] {
+                    Values::Numbers(numbers) => {
+                        Some(numbers[event]).filter(|it| !it.is_nan()).map(f64::to_bits)
+                    }
+                    Values::Labels(_, codes) => {
+                        Some(codes[event]).filter(|&it| it != NULL_CODE).map(u64::from)
+                    }
+                    Values::Forgotten => return false,
+                };
+                let end = self.end(place, date, event);
+                let later_change =
+                    Some(end).filter(|&it| it >= self.examples.as_of[example] as f64);
+                let row = if is_own_row { event as u64 } else { end.to_bits() };
+                rows.insert((row, value, later_change.is_some()), Sighting { value, later_change });
+            }
+        }
+        let since = examples.iter().map(|&it| self.examples.as_of[it]).min().unwrap_or(0);
+        is_overwritten(&Vec::from_iter(rows.into_values()), since as f64)
+    }
+
     /// The share of the examples that see a row whose earliest of `dates` is not before `as_of`,
     /// among the examples that see any row.
     fn later_share(&self, place: usize, dates: &[usize], examples: &[usize]) -> f64 {
-        let (path, events) = (&self.derivation.paths[place], &self.events[place]);
-        let end = |input: usize, event: usize| {
-            let is_day = path.inputs[input].kind == InputKind::Date(Clock::Date);
-            events.numbers(input)[event] + if is_day { (MICROS_PER_DAY - 1) as f64 } else { 0.0 }
-        };
         let sees_later = |&example: &usize| {
-            let earliest = |event| dates.iter().map(|&it| end(it, event)).fold(f64::NAN, f64::min);
+            let earliest =
+                |event| dates.iter().map(|&it| self.end(place, it, event)).fold(f64::NAN, f64::min);
             let mut seen = self.seen(place, example).rev().take(TELLING_EVENTS);
             (seen.len() > 0)
                 .then(|| seen.any(|it| earliest(it) >= self.examples.as_of[example] as f64))

@@ -19,6 +19,7 @@ mod later_values;
 mod links;
 mod loader;
 mod naming;
+mod overwritten;
 mod paths;
 mod schema;
 mod search_rows;

@@ -50,6 +50,9 @@ pub fn announce_later_values(later: &[Later]) {
             Later::Date(column) => Report::new(ERRCODE_SUCCESSFUL_COMPLETION, format!("leaving out {}, which lies after \"as_of\" in many rows", quoted(column)))
                 .detail("What it held at that moment is not known. Other columns of its table may have changed since then too.")
                 .hint("List those in \"exclude\"."),
+            Later::Overwritten { column, date } => Report::new(ERRCODE_SUCCESSFUL_COMPLETION, format!("leaving out {}, which seems to have been overwritten after \"as_of\"", quoted(column)))
+                .detail(format!("Its values all but tell whether {} lies after \"as_of\".", quoted(date)))
+                .hint(format!("If the column never changes, list {} in \"exclude\" to use it.", quoted(date))),
             Later::Rows(table) => Report::new(ERRCODE_SUCCESSFUL_COMPLETION, format!("leaving out the columns that are looked up in {}", quoted(table)))
                 .detail("Most of those rows have no date before \"as_of\", so they may hold the outcome.")
                 .hint("Select the columns that are known in advance in the source."),
