@@ -158,6 +158,24 @@ def test_addresses_are_passed_only_in_the_order_of_a_scan(db, orders):
         assert "vkf_columns" in plan(db, query) and not is_addressed(db, query), query
 
 
+def test_an_index_that_has_all_columns_is_scanned_alone(db, orders):
+    db.execute("CREATE INDEX ON orders (amount) INCLUDE (kind)")
+    db.execute("VACUUM ANALYZE orders")
+    query = f"SELECT {CALL} FROM (SELECT amount, kind FROM orders) o WHERE amount < 5"
+    assert "Index Only Scan" in plan(db, query) and is_addressed(db, WRONG)
+
+
+def test_each_row_has_its_own_exposure(db, orders):
+    db.execute("""
+        SELECT vkf_train('rate', 'orders', 'amount', features => '{kind,big}', loss => 'poisson',
+            exposure => 'id');
+        CREATE TABLE later AS SELECT nullif(id % 7, 0) AS id, kind, big FROM orders""")
+    query = "SELECT id, vkf_predict_value('rate', {}) FROM later"
+    rows = db.rows(query.format("later.*"))
+    assert rows == db.rows(query.format("to_jsonb(later)"))
+    assert all((exposure is None) == (value is None) for exposure, value in rows)
+
+
 def test_rows_that_are_not_asked_for_raise_no_error(db, orders, new_role):
     user = db.connect(new_role())
     db.execute("""

@@ -77,6 +77,15 @@ pub fn is_merge_action(_node: &pg_sys::Node) -> bool {
     return _node.type_ == pg_sys::NodeTag::T_MergeSupportFunc;
 }
 
+/// Asks for the columns of all indexes that can return rows. From 16 on, that leaves out BRIN.
+pub const INDEXED_COLUMNS: pg_sys::IndexAttrBitmapKind::Type = {
+    #[cfg(feature = "pg15")]
+    let kind = pg_sys::IndexAttrBitmapKind::INDEX_ATTR_BITMAP_ALL;
+    #[cfg(not(feature = "pg15"))]
+    let kind = pg_sys::IndexAttrBitmapKind::INDEX_ATTR_BITMAP_HOT_BLOCKING;
+    kind
+};
+
 /// Up to 16, `old_snapshot_threshold` lets the server remove rows that a running query can see.
 pub fn may_remove_visible_rows() -> bool {
     #[cfg(any(feature = "pg15", feature = "pg16"))]

@@ -7,7 +7,7 @@ use pgrx::pg_sys::{self, Oid};
 use super::Survey;
 use super::scan::Scan;
 use crate::pg::errors::Result;
-use crate::pg::ffi::{Call, Field, Node, OwnedDescription, addressed, packed, server};
+use crate::pg::ffi::{Call, Field, Node, OwnedDescription, Relation, addressed, packed, server};
 use crate::pg::value::SqlType;
 
 type Columns<'a> = Vec<(String, Node<'a>)>;
@@ -34,6 +34,7 @@ pub fn pack<'a>(
     if let Some(scan) = root.parse().and_then(Scan::of)
         && let Some(names) = names_in_table(row, &columns, &scan, survey)
         && scan.reads_pages()?
+        && !may_be_covered(&scan, &names)?
     {
         return Ok(addressed::call_with(
             call,
@@ -43,6 +44,13 @@ pub fn pack<'a>(
         ));
     }
     Ok(packed::call_with(call, columns))
+}
+
+/// Whether an index may have all the row's columns. Scanning only that index is then faster, and an
+/// address would rule it out.
+fn may_be_covered(scan: &Scan, names: &[String]) -> Result<bool> {
+    let positions = (0..names.len()).filter(|&position| !names[position].is_empty());
+    Ok(Relation::open(scan.table)?.are_indexed(positions))
 }
 
 /// For each column of the scanned table, its name in the row or an empty text. `None` unless the

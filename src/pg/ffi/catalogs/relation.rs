@@ -208,6 +208,17 @@ impl Relation {
         keys.iter().any(|key| key.nkeys == 1 && key.conkey[0] == field.position as i16 + 1)
     }
 
+    /// Whether each of the columns at these positions is in some index.
+    pub fn are_indexed(&self, mut positions: impl Iterator<Item = usize>) -> bool {
+        // SAFETY: the set holds column numbers, offset to make room for the system columns.
+        unsafe {
+            let indexed = pg_sys::RelationGetIndexAttrBitmap(self.0, compat::INDEXED_COLUMNS);
+            let member =
+                |position| position as i32 + 1 - pg_sys::FirstLowInvalidHeapAttributeNumber;
+            positions.all(|position| pg_sys::bms_is_member(member(position), indexed))
+        }
+    }
+
     /// The position of the primary key's column, if it has just one.
     pub fn lone_key_column(&self) -> Option<usize> {
         let mut member = 0;
