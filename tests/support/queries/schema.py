@@ -111,10 +111,14 @@ def _plain_tables():
 
 
 def _computed_table(name, storage, key=""):
+    """A prediction computes the column for a trigger's row, so the row's JSON must have it too."""
     return f"""
         CREATE TABLE {name} (
             items integer GENERATED ALWAYS AS (mod(coalesce(ref, 1) * 5 + id, 12)) {storage},
             {declared("kind amount ref note id")} {key});
+        CREATE FUNCTION to_jsonb({name}) RETURNS jsonb STRICT IMMUTABLE PARALLEL SAFE
+        LANGUAGE plpgsql AS $$ BEGIN RETURN pg_catalog.to_jsonb($1)
+            || jsonb_build_object('items', mod(coalesce($1.ref, 1) * 5 + $1.id, 12)); END $$;
         {_fill(name, _BUT_ITEMS)}"""
 
 
