@@ -1,5 +1,6 @@
 //! The scores of a block of rows, and the passes over them.
 
+use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use super::newton::{Sums, gradient_of, pack_row};
@@ -247,9 +248,10 @@ impl Block {
                 }
             },
         );
+        // A slot that no row has claimed repeats the row before it. A branch would often be mispredicted.
         let mut last = 0;
         for slot in slots {
-            last = last.max(*slot);
+            last = select_unpredictable(*slot == 0, last, *slot);
             *slot = last;
         }
     }
