@@ -1,9 +1,7 @@
 //! The one way in to the three training methods.
 
-use rayon::prelude::*;
-
 use super::classic::{Examples, Induction, chosen_context, sample_size};
-use super::{ChainCounts, Trained, Tuning, weighted};
+use super::{ChainCounts, Trained, Tuning, renumber, weighted};
 use crate::fca::{self, BitSet, Context, bits};
 use crate::model::{Hypothesis, Method, Model};
 use crate::runtime::{Control, Phase, random};
@@ -31,14 +29,8 @@ fn restore_column_order(model: &mut Model, control: &Control) -> Result<()> {
     let (features, attributes) = (model.scale.features(), model.scale.attributes());
     let mut order = Vec::from_iter(0..features.len());
     order.sort_by_key(|&feature| features[feature].column);
-    let (mut sorted, mut places) = (Vec::from_iter(0..attributes.len()), vec![0; attributes.len()]);
-    sorted.sort_by_key(|&attribute| features[attributes[attribute].feature].column);
-    sorted.into_iter().enumerate().for_each(|(place, attribute)| places[attribute] = place);
-    let moved = |set: &BitSet| BitSet::from_members(places.len(), set.ones().map(|it| places[it]));
-    model.hypotheses.par_iter_mut().try_for_each(|it| {
-        (it.intent, it.premise) = (moved(&it.intent), moved(&it.premise));
-        control.check()
-    })?;
+    let sorted = Vec::from_iter(order.iter().flat_map(|&it| model.scale.attributes_of(it)));
+    renumber(&mut model.hypotheses, attributes.len(), &sorted, control)?;
     let features = order.into_iter().map(|feature| features[feature].clone()).collect();
     model.scale = Scale::new(model.scale.columns().to_vec(), features)?;
     Ok(())

@@ -3,10 +3,12 @@
 pub mod classic;
 mod linear;
 mod methods;
+mod renumbering;
 mod trained;
 pub(crate) mod weighted;
 
 pub use linear::Linear;
 pub use methods::train;
+pub(crate) use renumbering::renumber;
 pub use trained::{ChainCounts, Trained};
 pub use weighted::{Tuning, refit};

@@ -1,9 +1,9 @@
 //! Removes from a model's scale the values and JSON paths of single rows that no rule needs.
 
 use hashbrown::HashSet;
-use rayon::prelude::*;
 
 use crate::fca::BitSet;
+use crate::learn::renumber;
 use crate::model::Model;
 use crate::runtime::Control;
 use crate::scale::{Attribute, Axis, Feature, SHARED_BY, Scale, Variable, Variables};
@@ -58,15 +58,7 @@ impl Model {
         if (kept.len(), features.len()) == (scale.attributes().len(), scale.features().len()) {
             return Ok(());
         }
-        let mut renumbered = vec![None; scale.attributes().len()];
-        kept.iter().enumerate().for_each(|(new, &old)| renumbered[old] = Some(new));
-        self.hypotheses.par_iter_mut().try_for_each(|hypothesis| {
-            for set in [&mut hypothesis.intent, &mut hypothesis.premise] {
-                let members = set.ones().filter_map(|old| renumbered[old]);
-                *set = BitSet::from_members(kept.len(), members);
-            }
-            control.check()
-        })?;
+        renumber(&mut self.hypotheses, scale.attributes().len(), &kept, control)?;
         self.scale = Scale::new(scale.columns().to_vec(), features)?;
         Ok(())
     }
