@@ -1,67 +1,58 @@
 //! The intent, support and counter-examples of each premise, exact over all rows.
 //!
-//! A test of a range of levels is in an intent if the lowest and the highest level of the examples
-//! pass it, so one pass over a feature settles all its thresholds.
+//! An intent starts with all attributes, and each block of rows takes away those that one of its examples
+//! lacks. Of nested thresholds only the tightest that is left needs a test, since it implies the others.
 
+use std::hint::select_unpredictable;
 use std::ops::Range;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::OnceLock;
 
 use rayon::prelude::*;
 
 use super::ModelScale;
 use crate::fca::{BitSet, bits};
 use crate::learn::weighted::data::{
-    BLOCK_ROWS, Data, GROUP, LevelRange, Source, Values, count_flags, within,
+    Data, LevelRange, PACKED_ROWS, Source, packed_position, within,
 };
 use crate::model::Hypothesis;
-use crate::runtime::{Control, Phase, Result, simd};
-use crate::scale::{Attribute, Passing, Test};
+use crate::runtime::simd::{self, Aligned, aligned};
+use crate::runtime::{Control, Phase, Result};
+use crate::scale::{Attribute, Test};
 
-/// The most hypotheses of a task, which share each block of rows while it is in the cache.
-const AT_ONCE: usize = 8 * GROUP;
-/// Those of a small model are cut into about this many tasks.
-const LEAST_TASKS: usize = 8;
-/// The bytes of the widest one.
-const VECTOR: usize = 64;
-/// Memory is claimed for this many, so that the claim does not depend on the threads.
-const MOST_TASKS: usize = 32;
+/// The rows of a block. It has fewer if its columns of bits would take more than `BLOCK_BYTES`.
+const MOST_ROWS: usize = 8192;
+const BLOCK_BYTES: usize = 4 << 20;
+/// The hypotheses that a thread should take for it to be worth waking.
+const PER_TASK: usize = 16;
 
-/// A feature's tests of ranges.
-struct Ranged<'a> {
-    levels: &'a [u8],
-    /// Attributes of which each passes more levels than the one before, or each fewer.
-    runs: Vec<Range<usize>>,
-    /// For each level, the highest that passes some test together with it.
-    reach: [u8; 256],
-}
-
-/// The scale's attributes, by the way in which they are checked.
+/// The scale's attributes, and which of them imply each other.
 struct Attributes<'a> {
     data: &'a Data<'a>,
-    /// For each attribute, the levels that pass it if it is ranged.
-    ranges: Vec<LevelRange>,
-    ranged: Vec<Ranged<'a>>,
-    /// The rare items, with their positions.
-    rare: Vec<(usize, &'a [u32])>,
-    /// All others, each as a premise. They are matched in groups.
-    grouped: Vec<(usize, &'a [Attribute])>,
+    working: &'a [Attribute],
+    /// For a threshold, the loosest one of its feature and direction. Any other attribute has itself.
+    loosest: Vec<usize>,
+    implied_by_previous: BitSet,
+    implied_by_next: BitSet,
+    /// The items that are kept as lists of positions.
+    rare: BitSet,
+    /// The attributes that are not rare, and imply no looser one.
+    plain: BitSet,
 }
 
-/// Some rows, and the attributes of each group that they have.
-struct Block {
+/// Some rows, with a bit for each in the order of [`packed_position`]. A column is packed when it is first needed.
+struct Block<'a> {
+    attributes: &'a Attributes<'a>,
     window: Range<usize>,
-    /// Empty until it is needed.
-    of_group: Vec<Vec<u8>>,
+    all: Aligned<u64>,
+    of_attribute: Vec<OnceLock<Aligned<u64>>>,
+    of_stratum: Vec<OnceLock<Aligned<u64>>>,
 }
 
-/// What all examples so far have.
-#[derive(Default)]
-struct Shared {
-    /// The ranged features of which they may share a test, with their lowest and highest level.
-    bounds: Vec<(u32, [u8; 2])>,
-    rare: Vec<u32>,
-    /// The groups of which they share attributes, with a bit for each of those.
-    groups: Vec<(u32, u8)>,
+/// The rows of a block that an intent must hold for: `count` bits in the words from `first` on.
+struct Covered<'a> {
+    first: usize,
+    words: &'a [u64],
+    count: usize,
 }
 
 /// Fills in everything that follows from the hypotheses' classes and `premises`. Unless the strata
@@ -75,205 +66,213 @@ pub fn close(
     has_classes: bool,
     control: &Control,
 ) -> Result<()> {
-    let (attributes, layout) = (&Attributes::new(data, &scale.working), data.layout);
-    let at_once = (hypotheses.len() / LEAST_TASKS).clamp(GROUP, AT_ONCE).next_multiple_of(GROUP);
-    let count = hypotheses.len().div_ceil(at_once);
-    let _memory = control.reserve(attributes.bytes_per_task() * count.min(MOST_TASKS))?;
-    let (total, done) = (hypotheses.len() as u64, AtomicU64::new(0));
-    let tasks = hypotheses.par_chunks_mut(at_once).zip(premises.par_chunks(at_once));
-    tasks.with_min_len(count.div_ceil(MOST_TASKS)).with_max_len(1).try_for_each(
-        |(hypotheses, premises)| {
-            let done = done.fetch_add(hypotheses.len() as u64, Ordering::Relaxed);
-            control.report(Phase::ClosingHypotheses, done, Some(total));
-            let mut shared: Vec<Option<Shared>> = hypotheses.iter().map(|_| None).collect();
-            let (mut patterns, mut flags) = ([0; BLOCK_ROWS], [0; BLOCK_ROWS]);
-            let mut block = Block {
-                window: 0..0,
-                of_group: vec![Vec::new(); attributes.grouped.len().div_ceil(GROUP)],
-            };
-            for start in (0..layout.len()).step_by(BLOCK_ROWS) {
-                control.check()?;
-                let window = start..layout.len().min(start + BLOCK_ROWS);
-                block.window = window.clone();
-                block.of_group.iter_mut().for_each(Vec::clear);
-                let patterns = &mut patterns[..window.len()];
-                for (index, (hypothesis, shared)) in
-                    hypotheses.iter_mut().zip(&mut shared).enumerate()
-                {
-                    if index % GROUP == 0 {
-                        let group = &premises[index..premises.len().min(index + GROUP)];
-                        data.match_premises(group, start, patterns);
-                    }
-                    let members = match has_classes {
-                        true => layout.positions_in(hypothesis.class, &window),
-                        false => 0..window.len(),
-                    };
-                    simd::dispatch(
-                        #[inline(always)]
-                        || {
-                            let (all_flags, rows) = (&mut flags, window.len());
-                            let flags = &mut all_flags[..rows];
-                            for (flag, pattern) in flags.iter_mut().zip(&*patterns) {
-                                *flag =
-                                    u8::from(pattern & 1 << (index % GROUP) != 0).wrapping_neg();
-                            }
-                            let support = count_flags(&flags[members.clone()]);
-                            let others = count_flags(&flags[..members.start])
-                                + count_flags(&flags[members.end..]);
-                            hypothesis.support += support as u64;
-                            hypothesis.counter_examples += others as u64;
-                            let (closed, count) = match hypothesis.weight > 0.0 {
-                                true => (members, support),
-                                false => (0..rows, support + others),
-                            };
-                            if count > 0 {
-                                let shared = shared.get_or_insert_with(|| attributes.all());
-                                attributes.narrow(shared, &mut block, closed, all_flags, count);
-                            }
-                        },
-                    );
-                }
-            }
-            for ((hypothesis, shared), premise) in hypotheses.iter_mut().zip(shared).zip(premises) {
-                hypothesis.premise = scale.attributes(premise);
-                hypothesis.intent = attributes.intent(shared.unwrap_or_default());
-            }
-            Ok(())
-        },
-    )
+    let (attributes, rows) = (&Attributes::new(data, &scale.working), data.layout.len());
+    let (count, mut packed) = (scale.working.len(), attributes.rare.complement());
+    for (hypothesis, premise) in hypotheses.iter_mut().zip(premises) {
+        control.check()?;
+        (hypothesis.premise, hypothesis.intent) = (scale.attributes(premise), BitSet::full(count));
+        bits::unite(&mut packed, &hypothesis.premise);
+    }
+    let columns = packed.count() + data.layout.strata();
+    let bytes = BLOCK_BYTES.min(control.available() / 16);
+    let size = (8 * bytes / columns).clamp(1, MOST_ROWS.min(rows)).next_multiple_of(PACKED_ROWS);
+    // Besides the bits: what their alignment wastes, and each attribute's place in the lists.
+    let _memory = control.reserve(columns * (size / 8 + 64) + 48 * count)?;
+    for start in (0..rows).step_by(size) {
+        let total = hypotheses.len() as u64;
+        control.report(Phase::ClosingHypotheses, total * start as u64 / rows as u64, Some(total));
+        let block = Block::new(attributes, start..rows.min(start + size));
+        hypotheses.par_chunks_mut(PER_TASK).try_for_each(|hypotheses| {
+            let mut extent = block.all.clone();
+            hypotheses.iter_mut().try_for_each(|hypothesis| {
+                simd::dispatch(
+                    #[inline(always)]
+                    || block.add_to(hypothesis, has_classes, &mut extent),
+                );
+                control.check()
+            })
+        })?;
+    }
+    let has_no_rows =
+        |it: &&mut Hypothesis| it.support == 0 && (it.weight > 0.0 || it.counter_examples == 0);
+    hypotheses.iter_mut().filter(has_no_rows).for_each(|it| it.intent.fill(0));
+    Ok(())
 }
 
 impl<'a> Attributes<'a> {
     fn new(data: &'a Data, working: &'a [Attribute]) -> Self {
-        let sources: Vec<Source> = working.iter().map(|&it| data.source(it)).collect();
-        let (mut ranged, mut last) = (Vec::<Ranged>::new(), None);
-        let (mut rare, mut grouped) = (Vec::new(), Vec::new());
-        for (index, (&Attribute { feature, test }, source)) in
-            working.iter().zip(&sources).enumerate()
-        {
-            let column = &data.columns[feature];
-            let (Source::Levels(levels, _), Values::Levels(_), Passing::Range(passing)) =
-                (source, &column.values, column.feature.passing(test))
-            else {
-                match *source {
-                    Source::Positions(positions) => rare.push((index, positions)),
-                    _ => grouped.push((index, &working[index..=index])),
-                }
-                continue;
-            };
-            if last.replace(feature) != Some(feature) {
-                ranged.push(Ranged { levels, runs: Vec::new(), reach: [0; 256] });
-            }
-            let Some(Ranged { runs, reach, .. }) = ranged.last_mut() else { continue };
-            match (runs.last_mut(), working[index.saturating_sub(1)].test, test) {
-                (Some(run), Test::Below(_), Test::Below(_))
-                | (Some(run), Test::AtLeast(_), Test::AtLeast(_)) => run.end += 1,
-                _ => runs.push(index..index + 1),
-            }
-            let highest = &mut reach[passing.start as usize];
-            *highest = (passing.end as u8).wrapping_sub(1).max(*highest);
-        }
-        for Ranged { reach, .. } in &mut ranged {
-            (1..256).for_each(|level| reach[level] = reach[level].max(reach[level - 1]));
-        }
-        let range = |source: &Source| match *source {
-            Source::Levels(_, range) => range,
-            _ => LevelRange::only(0),
+        let (count, mut loosest) = (working.len(), Vec::with_capacity(working.len()));
+        let are_nested = |a: &Attribute, b: &Attribute| {
+            a.feature == b.feature
+                && matches!(
+                    (a.test, b.test),
+                    (Test::Below(_), Test::Below(_)) | (Test::AtLeast(_), Test::AtLeast(_))
+                )
         };
-        Self { data, ranges: sources.iter().map(range).collect(), ranged, rare, grouped }
-    }
-
-    fn bytes_per_task(&self) -> usize {
-        let groups = self.grouped.len().div_ceil(GROUP);
-        AT_ONCE * 8 * (self.ranged.len() + groups) + BLOCK_ROWS * groups + 4 * self.rare.len()
-    }
-
-    fn all(&self) -> Shared {
-        Shared {
-            bounds: (0..self.ranged.len() as u32).map(|it| (it, [u8::MAX, 0])).collect(),
-            rare: (0..self.rare.len() as u32).collect(),
-            groups: (0..self.grouped.len().div_ceil(GROUP) as u32)
-                .map(|it| (it, u8::MAX))
-                .collect(),
+        let [mut implied_by_previous, mut implied_by_next] = [count; 2].map(BitSet::empty);
+        for run in working.chunk_by(are_nested) {
+            let (first, last) = (loosest.len(), loosest.len() + run.len() - 1);
+            if let Test::Below(_) = run[0].test {
+                bits::insert_range(&mut implied_by_previous, first + 1..last + 1);
+                loosest.resize(last + 1, last);
+            } else {
+                bits::insert_range(&mut implied_by_next, first..last);
+                loosest.resize(last + 1, first);
+            }
         }
+        let is_rare = |&index: &usize| matches!(data.source(working[index]), Source::Positions(_));
+        let rare = BitSet::from_members(count, (0..count).filter(is_rare));
+        let is_plain = |&index: &usize| loosest[index] == index && !rare.has(index);
+        let plain = BitSet::from_members(count, (0..count).filter(is_plain));
+        Self { data, working, loosest, implied_by_previous, implied_by_next, rare, plain }
     }
 
-    /// Takes in the `members` of the block whose flags are set, which are `count`.
+    /// The attributes in one word of an intent that no neighbour in the intent implies.
     #[inline(always)]
-    fn narrow(
-        &self,
-        shared: &mut Shared,
-        block: &mut Block,
-        members: Range<usize>,
-        flags: &mut [u8; BLOCK_ROWS],
-        count: usize,
-    ) {
-        // Whole vectors leave no rows over that would be taken one by one.
-        let whole = members.start / VECTOR * VECTOR..members.end.next_multiple_of(VECTOR);
-        flags[whole.start..members.start].fill(0);
-        flags[members.end..whole.end].fill(0);
-        let (start, mut kept) = (block.window.start, 0);
-        for index in 0..shared.bounds.len() {
-            let (feature, [mut lowest, mut highest]) = shared.bounds[index];
-            let Ranged { levels, reach, .. } = &self.ranged[feature as usize];
-            for (&level, &flag) in levels[start + whole.start..].iter().zip(&flags[whole.clone()]) {
-                (lowest, highest) = (lowest.min(level | !flag), highest.max(level & flag));
-            }
-            shared.bounds[kept] = (feature, [lowest, highest]);
-            kept += usize::from(highest <= reach[usize::from(lowest)]);
+    fn tightest(&self, intent: &[u64], word: usize) -> u64 {
+        let neighbour = |word: usize| intent.get(word).copied().unwrap_or(0);
+        let previous = intent[word] << 1 | neighbour(word.wrapping_sub(1)) >> 63;
+        let next = intent[word] >> 1 | neighbour(word + 1) << 63;
+        intent[word]
+            & !(previous & self.implied_by_previous[word])
+            & !(next & self.implied_by_next[word])
+    }
+}
+
+impl<'a> Block<'a> {
+    fn new(attributes: &'a Attributes, window: Range<usize>) -> Self {
+        let unpacked = |count: usize| Vec::from_iter((0..count).map(|_| OnceLock::new()));
+        Self {
+            attributes,
+            all: packed_flags(window.len(), |flags| flags.fill(1)),
+            of_attribute: unpacked(attributes.working.len()),
+            of_stratum: unpacked(attributes.data.layout.strata()),
+            window,
         }
-        shared.bounds.truncate(kept);
-        let (window, flags) = (start + members.start..start + members.end, &flags[members.clone()]);
-        kept = 0;
-        for index in 0..shared.groups.len() {
-            let (group, mut common) = shared.groups[index];
-            let patterns = &self.patterns(block, group as usize)[members.clone()];
-            for (pattern, flag) in patterns.iter().zip(flags) {
-                common &= pattern | !flag;
-            }
-            shared.groups[kept] = (group, common);
-            kept += usize::from(common != 0);
-        }
-        shared.groups.truncate(kept);
-        shared.rare.retain(|&item| {
-            let positions = self.rare[item as usize].1;
-            positions.len() >= count
-                && within(positions, &window).filter(|&at| flags[at] != 0).count() == count
-        });
-        shared.rare.shrink_to_fit();
     }
 
-    fn group(&self, group: usize) -> &[(usize, &'a [Attribute])] {
-        &self.grouped[GROUP * group..self.grouped.len().min(GROUP * (group + 1))]
+    /// The rows that have an attribute. The bits beyond the block's last row mean nothing.
+    #[inline(always)]
+    fn column(&self, index: usize) -> &[u64] {
+        self.of_attribute[index].get_or_init(|| {
+            let (Attributes { data, working, .. }, window) = (self.attributes, &self.window);
+            match data.source(working[index]) {
+                Source::Levels(levels, range) => {
+                    packed(&levels[window.start..], window.len(), range)
+                }
+                _ => packed_flags(window.len(), |flags| {
+                    data.match_premises(&[&working[index..=index]], window.start, flags)
+                }),
+            }
+        })
     }
 
-    fn patterns<'b>(&self, block: &'b mut Block, group: usize) -> &'b [u8] {
-        let patterns = &mut block.of_group[group];
-        if patterns.is_empty() {
-            patterns.resize(block.window.len(), 0);
-            let premises: Vec<_> = self.group(group).iter().map(|it| it.1).collect();
-            self.data.match_premises(&premises, block.window.start, patterns);
-        }
-        patterns
+    #[inline(always)]
+    fn members(&self, stratum: usize) -> &[u64] {
+        self.of_stratum[stratum].get_or_init(|| {
+            let members = self.attributes.data.layout.positions_in(stratum, &self.window);
+            packed_flags(self.window.len(), |flags| flags[members].fill(1))
+        })
     }
 
-    fn intent(&self, Shared { bounds, rare, groups }: Shared) -> BitSet {
-        let rare = rare.into_iter().map(|item| self.rare[item as usize].0);
-        let mut intent = BitSet::from_members(self.ranges.len(), rare);
-        for (group, common) in groups {
-            let group = self.group(group as usize);
-            bits::ones(&[common.into()]).for_each(|bit| intent.insert(group[bit].0));
+    /// Adds the block's rows to a hypothesis's counts, and narrows its intent. `extent` is only room.
+    #[inline(always)]
+    fn add_to(&self, hypothesis: &mut Hypothesis, has_classes: bool, extent: &mut [u64]) {
+        let Hypothesis { class, weight, premise, intent, .. } = hypothesis;
+        extent.copy_from_slice(&self.all);
+        for index in premise.ones() {
+            bits::intersect(extent, self.column(index));
         }
-        for (feature, [lowest, highest]) in bounds {
-            let holds = |range: &LevelRange| range.contains(lowest) & range.contains(highest);
-            for run in &self.ranged[feature as usize].runs {
-                let ranges = &self.ranges[run.clone()];
-                let first = holds(&ranges[0]);
-                let change = run.start + ranges.partition_point(|it| holds(it) == first);
-                let held = if first { run.start..change } else { change..run.end };
-                bits::insert_range(&mut intent, held);
+        let members = if has_classes { self.members(*class) } else { &self.all };
+        let (mut covered, mut support) = (0, 0);
+        let others = if *weight > 0.0 { 0 } else { u64::MAX };
+        for (word, members) in extent.iter_mut().zip(members) {
+            covered += u64::from(word.count_ones());
+            support += u64::from((*word & members).count_ones());
+            *word &= members | others;
+        }
+        hypothesis.support += support;
+        hypothesis.counter_examples += covered - support;
+        let (count, rows) = match has_classes && *weight > 0.0 {
+            true => (support, self.attributes.data.layout.positions_in(*class, &self.window)),
+            false => (covered, 0..self.window.len()),
+        };
+        let [first, end] = [rows.start / PACKED_ROWS, rows.end.div_ceil(PACKED_ROWS)]
+            .map(|it| it * PACKED_ROWS / 64);
+        let covered = Covered { first, words: &extent[first..end], count: count as usize };
+        for word in 0..if count > 0 { intent.len() } else { 0 } {
+            let doubtful = self.attributes.tightest(intent, word) & !premise[word];
+            let (plain, mut lacking) = (self.attributes.plain[word], 0);
+            for bit in bits::ones(&[doubtful & plain]) {
+                lacking |= u64::from(!covered.all_have(self.column(64 * word + bit))) << bit;
+            }
+            intent[word] &= !lacking;
+            for bit in bits::ones(&[doubtful & !plain]) {
+                self.narrow(intent, 64 * word + bit, &covered);
             }
         }
-        intent
     }
+
+    /// Removes an attribute that one of the `covered` rows lacks, and likewise the looser thresholds.
+    #[inline(always)]
+    fn narrow(&self, intent: &mut BitSet, index: usize, covered: &Covered) {
+        let Attributes { data, working, loosest, rare, .. } = self.attributes;
+        if rare.has(index)
+            && let Source::Positions(positions) = data.source(working[index])
+        {
+            let Covered { first, words, count } = *covered;
+            let start = self.window.start + 64 * first;
+            let window = start..self.window.end.min(start + 64 * words.len());
+            let is_covered = |&row: &usize| bits::contains(words, packed_position(row));
+            if positions.len() < count
+                || within(positions, &window).filter(is_covered).count() < count
+            {
+                intent.remove(index);
+            }
+            return;
+        }
+        if covered.all_have(self.column(index)) {
+            return;
+        }
+        // Mostly even the loosest threshold fails. Otherwise a bisection finds the loosest that does.
+        let (mut failing, mut holding) = (index, loosest[index]);
+        if !covered.all_have(self.column(holding)) {
+            failing = holding;
+        }
+        for _ in 0..failing.abs_diff(holding).next_power_of_two().ilog2() {
+            let middle = failing.midpoint(holding);
+            let holds = covered.all_have(self.column(middle));
+            (failing, holding) = select_unpredictable(holds, (failing, middle), (middle, holding));
+        }
+        bits::remove_range(intent, index.min(failing)..index.max(failing) + 1);
+    }
+}
+
+impl Covered<'_> {
+    /// It looks at all words, since an early exit would mostly be mispredicted.
+    #[inline(always)]
+    fn all_have(&self, column: &[u64]) -> bool {
+        let mut lacking = 0;
+        for (word, column) in self.words.iter().zip(&column[self.first..]) {
+            lacking |= word & !column;
+        }
+        lacking == 0
+    }
+}
+
+/// Of the first `rows` of `levels`, which are padded to whole packed blocks.
+fn packed(levels: &[u8], rows: usize, range: LevelRange) -> Aligned<u64> {
+    let mut words = aligned(rows.next_multiple_of(PACKED_ROWS) / 64);
+    simd::dispatch(
+        #[inline(always)]
+        || range.pack(levels, &mut words),
+    );
+    words
+}
+
+/// The rows whose flag `mark` sets to 1.
+fn packed_flags(rows: usize, mark: impl FnOnce(&mut [u8])) -> Aligned<u64> {
+    let mut flags = vec![0; rows.next_multiple_of(PACKED_ROWS)];
+    mark(&mut flags[..rows]);
+    packed(&flags, rows, LevelRange::only(1))
 }

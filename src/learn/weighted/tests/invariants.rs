@@ -78,7 +78,7 @@ fn check_any_hypotheses(table: &Table, options: &Options) -> Trained {
 
 #[test]
 fn intents_are_closed_and_counts_exact() {
-    for (seed, rows) in [(1, 12), (2, 255), (3, 257), (4, 700)] {
+    for (seed, rows) in [(1, 12), (2, 255), (3, 257), (4, 700), (9, 8500)] {
         check_hypotheses(&every_scale(seed, rows), &Options::default());
     }
     check_hypotheses(&every_scale(5, 600), &Options { max_rules: Some(7), ..Options::default() });
