@@ -1,8 +1,8 @@
 //! From rows to a version: the one path that every way of training takes.
 
 use std::borrow::Cow;
-use std::cell::LazyCell;
 use std::collections::BTreeMap;
+use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use super::examples::Examples;
@@ -89,13 +89,15 @@ impl Pipeline<'_> {
         }
         let census = take_census(&mut model, table, boosts, control)?;
 
-        let importance = LazyCell::new(|| Attribution::new(&model, &census).importance(&model));
+        let known = OnceLock::new();
+        let importance =
+            || known.get_or_init(|| Attribution::new(&model, &census).importance(&model));
         let measurer = Measurer {
             fitter: &fitter(1.0),
             model: &model,
             table: &examples.table,
             entity: sample.entity().map(|index| &examples.table.columns[index]),
-            importance: &|| (*importance).clone(),
+            importance: &|| importance().clone(),
         };
         // The rows that the learner held out had helped to choose the derived columns.
         let held_out = held_out.filter(|_| self.histories.is_none() || table.time.is_some());
@@ -104,9 +106,11 @@ impl Pipeline<'_> {
         let is_suspicious = score.is_some_and(|score| score.value >= SUSPICIOUS_SCORE);
         // A single column is not reported as a leak, unless it was chosen from many derived ones.
         let has_choice = table.columns.len() > 1 || options.related.is_some();
-        let leak = (is_suspicious && has_choice)
-            .then(|| leaking_column(&examples.table, &importance))
-            .flatten();
+        let find_leak = || leaking_column(&examples.table, importance());
+        let (baseline, leak) = rayon::join(
+            || Baseline::of(&model, sample, &ComparedRows::of(sample, control)?, control),
+            || (is_suspicious && has_choice).then(find_leak).flatten(),
+        );
         // A trend makes the time look like a leak.
         let leak = leak.filter(|it| {
             !(is_time(it) || it.spec.is_order)
@@ -117,8 +121,6 @@ impl Pipeline<'_> {
         });
         evidence.misleading = misleading;
         evidence.leak = leak.map(|column| column.spec.name.clone());
-        let (baseline, _) =
-            Baseline::of(&model, sample, &ComparedRows::of(sample, control)?, control)?;
         if table.originals.is_some() && evidence.basis == Basis::HeldOut {
             evidence.basis = Basis::NewRows;
         }
@@ -131,7 +133,7 @@ impl Pipeline<'_> {
             quality,
             profiles: profiles?,
             census,
-            baseline: Some(baseline),
+            baseline: Some(baseline?.0),
             reason: out_of_time.then(|| "max_seconds ended the training".into()),
             ..described(sample, evidence)
         };
