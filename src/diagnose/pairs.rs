@@ -18,8 +18,7 @@ pub struct Contrast {
 impl Contrast {
     pub fn of(column: &Column, close: &[Pair], far: &[Pair]) -> Self {
         let [(close, close_variance), (far, far_variance)] = [close, far].map(|pairs| {
-            let add = |(sum, squares), it: f64| (sum + it, squares + it * it);
-            let (sum, squares) = pairs.iter().map(|&it| distance(column, it)).fold((0.0, 0.0), add);
+            let [sum, squares] = distances(column, pairs);
             let count = pairs.len() as f64;
             (sum / count, (squares / count - (sum / count).powi(2)).max(0.0) / count)
         });
@@ -36,18 +35,28 @@ impl Contrast {
 
 /// The distance of two rows in a column: the difference of numbers, and otherwise 1 if the values
 /// differ. It is 0 if a number is missing.
-pub fn distance(column: &Column, [a, b]: Pair) -> f64 {
-    match &column.cells {
-        cells @ Cells::Keys { .. } => {
-            let keys = cells.key(a).zip(cells.key(b));
-            keys.map_or(0.0, |(a, b)| {
-                (column.spec.keys().number(a) - column.spec.keys().number(b)).abs()
+pub fn distance(column: &Column, pair: Pair) -> f64 {
+    distances(column, &[pair])[0]
+}
+
+/// The sum of the pairs' [`distance`]s, and of their squares. The kind of the cells is settled outside the loop.
+fn distances(Column { spec, cells }: &Column, pairs: &[Pair]) -> [f64; 2] {
+    fn sums(pairs: &[Pair], distance: impl Fn(Pair) -> f64) -> [f64; 2] {
+        let add = |[sum, squares]: [f64; 2], it: f64| [sum + it, squares + it * it];
+        pairs.iter().copied().map(distance).fold([0.0; 2], add)
+    }
+    match cells {
+        Cells::Keys { keys, nulls } => {
+            let ordered = spec.keys();
+            sums(pairs, |[a, b]| match nulls.has(a) | nulls.has(b) {
+                true => 0.0,
+                false => (ordered.number(keys[a]) - ordered.number(keys[b])).abs(),
             })
         }
-        Cells::Labels { codes, .. } => f64::from(codes[a] != codes[b]),
-        cells => {
+        Cells::Labels { codes, .. } => sums(pairs, |[a, b]| f64::from(codes[a] != codes[b])),
+        _ => sums(pairs, |[a, b]| {
             f64::from(cells.items(a) != cells.items(b) || !cells.vector(a).eq(cells.vector(b)))
-        }
+        }),
     }
 }
 

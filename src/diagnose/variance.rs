@@ -5,6 +5,8 @@
 
 use std::collections::BTreeMap;
 
+use smallvec::SmallVec;
+
 use crate::runtime::checkpoint;
 use crate::table::{Cells, Column, Terms};
 
@@ -23,19 +25,24 @@ pub fn points(target: &Column, rows: &[usize]) -> Vec<Point> {
     if let Cells::Labels { codes, .. } = &target.cells {
         return rows.iter().map(|&row| Point { axis: codes[row], amount: 1.0 }).collect();
     }
-    let keys = || rows.iter().map(|&row| target.cells.key(row));
-    let mut sorted = Vec::from_iter(keys());
-    sorted.sort_unstable();
-    let rank =
-        |key| sorted.partition_point(|&it| it < key) + sorted.partition_point(|&it| it <= key);
-    keys().map(|key| Point { axis: 0, amount: rank(key) as f64 }).collect()
+    let key = |&row: &usize| target.cells.key(row).unwrap_or(i64::MIN);
+    let mut sorted = Vec::from_iter(rows.iter().map(key).zip(0_u32..));
+    sorted.sort_unstable_by_key(|it| it.0);
+    let (mut points, mut below) = (vec![Point { axis: 0, amount: 0.0 }; rows.len()], 0);
+    for ties in sorted.chunk_by(|a, b| a.0 == b.0) {
+        // Twice the mean rank, which is a whole number.
+        ties.iter().for_each(|it| points[it.1 as usize].amount = (2 * below + ties.len()) as f64);
+        below += ties.len();
+    }
+    points
 }
 
 /// The sums of some rows' targets. The terms are whole numbers, so their order does not matter.
 #[derive(Clone, Default)]
 pub struct Sums {
     pub rows: f64,
-    by_axis: BTreeMap<u32, f64>,
+    /// By rising axis. A test has thousands of groups, most of which lie on one or two axes.
+    by_axis: SmallVec<[Point; 2]>,
     squares: f64,
 }
 
@@ -43,7 +50,10 @@ impl<'a> FromIterator<&'a Point> for Sums {
     fn from_iter<I: IntoIterator<Item = &'a Point>>(points: I) -> Self {
         let mut sums = Self::default();
         for &Point { axis, amount } in points {
-            *sums.by_axis.entry(axis).or_default() += amount;
+            match sums.place_of(axis) {
+                Ok(place) => sums.by_axis[place].amount += amount,
+                Err(place) => sums.by_axis.insert(place, Point { axis, amount }),
+            }
             (sums.rows, sums.squares) = (sums.rows + 1.0, sums.squares + amount * amount);
         }
         sums
@@ -51,8 +61,14 @@ impl<'a> FromIterator<&'a Point> for Sums {
 }
 
 impl Sums {
+    fn place_of(&self, axis: u32) -> Result<usize, usize> {
+        self.by_axis.binary_search_by_key(&axis, |it| it.axis)
+    }
+
     fn product(&self, other: &Self) -> f64 {
-        self.by_axis.iter().filter_map(|(axis, sum)| Some(sum * other.by_axis.get(axis)?)).sum()
+        let term =
+            |it: &Point| Some(it.amount * other.by_axis[other.place_of(it.axis).ok()?].amount);
+        self.by_axis.iter().filter_map(term).sum()
     }
 
     /// The sum of the squared distances from the mean.
