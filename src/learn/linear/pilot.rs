@@ -293,12 +293,19 @@ fn sums(rows: &[[f32; 2]]) -> [f32; 2] {
 }
 
 fn sums_by_bin(bins: &[u8], rows: &[[f32; 2]]) -> [[f32; 2]; MOST_BINS] {
-    let mut sums = [[0.0; 2]; MOST_BINS];
-    for (&bin, row) in bins.iter().zip(rows) {
-        let sum = &mut sums[usize::from(bin) % MOST_BINS];
-        *sum = [sum[0] + row[0], sum[1] + row[1]];
+    // Neighbouring rows often share a bin, and would wait for each other's sum.
+    let mut lanes = [[[0.0; 2]; MOST_BINS]; 4];
+    let mut add = |lane: usize, bin: u8, row: &[f32; 2]| {
+        let sum = &mut lanes[lane][usize::from(bin) % MOST_BINS];
+        sum[0] += row[0];
+        sum[1] += row[1];
+    };
+    let ((bins, last_bins), (rows, last_rows)) = (bins.as_chunks::<4>(), rows.as_chunks::<4>());
+    for (bins, rows) in bins.iter().zip(rows) {
+        (0..4).for_each(|lane| add(lane, bins[lane], &rows[lane]));
     }
-    sums
+    last_bins.iter().zip(last_rows).for_each(|(&bin, row)| add(0, bin, row));
+    std::array::from_fn(|bin| [0, 1].map(|it| lanes.iter().map(|lane| lane[bin][it]).sum()))
 }
 
 /// The loss that a step for each bin would save.
