@@ -30,6 +30,8 @@ pub struct Plan {
     pub strategy: Strategy,
     /// The share of its Newton step that a rule gets.
     pub rate: f64,
+    /// How far `rate` may grow as training goes on.
+    most_rate: f64,
     /// Whether the weights of earlier rules are corrected. That pays for the squared loss, and under
     /// `monotone` no new rule could undo a step that went too far.
     pub revisits: bool,
@@ -50,7 +52,8 @@ impl Plan {
             _ => 4,
         };
         let folds = (telling / 500).clamp(4, 10).max(telling / tuning.enough_rows).min(250);
-        let rate = tuning.rate * if rows > tuning.large_rows { 2.0 } else { 1.0 };
+        let rate = tuning.rate * (tail(task) / tuning.full_rate_tail).min(1.0).sqrt();
+        let size = rows as f64 / ((classes - 1) as f64).sqrt() / tuning.growing_rate_rows;
         Self {
             max_rules: task
                 .options
@@ -77,7 +80,8 @@ impl Plan {
                 relative_condition_cost: tuning.relative_condition_cost,
                 visible: (rows as f64 / tuning.fully_visible_rows).sqrt().sqrt(),
             },
-            rate: rate * (tail(task) / tuning.full_rate_tail).min(1.0).sqrt(),
+            rate: rate * libm::cbrt(size.sqrt()).clamp(1.0, 2.0),
+            most_rate: rate * tuning.most_rate_growth,
             revisits: is_mean || task.options.monotone.is_some(),
             growth_price: task.objective.map_or(0.0, |_| tuning.growth_price),
             has_slopes: task.slopes > 0,
@@ -90,6 +94,16 @@ impl Plan {
             (self.round, self.rate) = (4 * GROUP, self.rate.max(2.0 * tuning.rate));
         }
         self
+    }
+
+    /// The plan for a learner that has `tried` so many rules for each output.
+    pub fn after(&self, tried: usize, caution: f64, tuning: &Tuning) -> Self {
+        let growth = 1.0 + tried as f64 / (caution * tuning.doubled_rate_rules);
+        Self {
+            rate: (self.rate * growth).min(self.most_rate).max(self.rate),
+            round: self.round * if tried >= tuning.double_round_rules { 2 } else { 1 },
+            ..*self
+        }
     }
 
     /// The search of one of so many `learners` that have `tried` some rules and are not getting on.

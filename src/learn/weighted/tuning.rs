@@ -52,6 +52,9 @@ impl Tuning {
             small_rows: 4 * self.small_rows,
             medium_scores: 4 * self.medium_scores,
             rate: self.rate / 2.0,
+            growing_rate_rows: 4.0 * self.growing_rate_rows,
+            doubled_rate_rules: 4.0 * self.doubled_rate_rules,
+            double_round_rules: 4 * self.double_round_rules,
             ..self.clone()
         }
     }
@@ -85,14 +88,15 @@ tuning! {
     small_rows: usize = 1500,
     /// A table of up to this many rows times classes gets two learners, and a larger table one.
     medium_scores: usize = 45_000,
-    /// In a table of more rows than this, so little of a step is chance that steps are twice as long.
-    large_rows: usize = 200_000,
     /// So many rows are enough to hold out, and to choose thresholds from.
     enough_rows: usize = 12_000,
     /// The most rules that the learners together may try for each output.
     rules_per_score: usize = 12_000,
     /// With more rows than this for each output, a sample is so dear that it serves two groups of rules.
     double_round_rows: usize = 3000,
+    /// After this many rules for each output, a rule changes the gradients so little that a sample serves
+    /// twice as many rules as before.
+    double_round_rules: usize = 400,
 
     // Thresholds and labels.
 
@@ -164,8 +168,16 @@ tuning! {
 
     // Steps.
 
-    /// The share of its Newton step that a rule gets.
+    /// The share of its Newton step that one of the first rules of a small table gets.
     rate: f64 = 0.39,
+    /// The more rows there are, the less of a step is chance. Beyond this many, the rate grows with their
+    /// sixth root, up to twice `rate`. The rows of many classes count for less.
+    growing_rate_rows: f64 = 3000.0,
+    /// Late rules overlap little, so small steps would only need more of them. The rate has doubled after
+    /// this many rules for each output, or later if held-out rows call for caution.
+    doubled_rate_rules: f64 = 500.0,
+    /// The rate never grows beyond this multiple of `rate`.
+    most_rate_growth: f64 = 2.3,
     /// Steps shrink for a quantile that a smaller share of the rows lie beyond, where overshooting is dear.
     full_rate_tail: f64 = 0.1,
     /// The penalty on the square of a step, per typical residual and root of all residuals.

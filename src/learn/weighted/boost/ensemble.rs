@@ -182,8 +182,10 @@ impl<'a> Ensemble<'a> {
 
     /// Tries at least so many more rules, and returns the losses of the held-out rows.
     fn advance(&mut self, rules: usize) -> Result<Losses> {
-        let (plan, tried, rounds) = (self.plan, self.tried, rules.div_ceil(self.plan.round));
-        self.setting.control.report(Phase::WeighingHypotheses, (tried / plan.round) as u64, None);
+        let (Setting { tuning, control, .. }, tried) = (self.setting, self.tried);
+        control.report(Phase::WeighingHypotheses, (tried / self.plan.round) as u64, None);
+        let plan = &self.plan.after(tried, self.caution, tuning);
+        let rounds = rules.div_ceil(plan.round);
         let strategy = if tried > self.best_tried {
             plan.stalled(tried, plan.learners)
         } else {
