@@ -1,15 +1,18 @@
-"""Short models against RIPPER, pure noise, and a rare class."""
+"""Short models against RIPPER and on wide tables, pure noise, and a rare class."""
 
+from itertools import pairwise, product
 from statistics import fmean, geometric_mean
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from throwaway import datasets
 
 from . import data, peers
 from .server import Bench, released
 from .split import Split
-from .table import Table, target
+from .table import Table, duration, target
 from .trial import Trial, ours
 
 
@@ -22,6 +25,40 @@ def run(bench: Bench) -> None:
     _against_ripper(bench)
     _curves(bench)
     _twenty_rules(bench)
+    _wide_tables(bench)
+
+
+def windowed(rows: int, has_classes: bool) -> pl.DataFrame:
+    """200 correlated columns: the counts and sums of 10 kinds of events, in 10 growing windows."""
+    draw, days = np.random.default_rng(rows), [1, 3, 7, 14, 30, 60, 90, 180, 365, 730]
+    rates = draw.standard_normal((10, rows)) + draw.standard_normal(rows)
+    trends, prices = draw.standard_normal((2, 10, rows))
+    columns: dict[str, NDArray[np.float64]] = {}
+    for kind in range(10):
+        count, total = np.zeros(rows), np.zeros(rows)
+        for start, end in pairwise([0, *days]):
+            rate = np.exp(0.6 * rates[kind] + trends[kind] / (1 + end / 30) - 2)
+            more = draw.poisson(rate * (end - start))
+            count, total = count + more, total + draw.gamma(more, np.exp(prices[kind] / 2))
+            columns |= {f"count_{kind}_{end}": count, f"sum_{kind}_{end}": total.round(2)}
+    score = rates[0] - 0.7 * rates[1] + trends[2] * (rates[3] > 0) + 0.5 * prices[4] * trends[0]
+    score += 0.2 * (trends[5:] - prices[5:]).sum(axis=0) + draw.logistic(size=rows) / 2
+    outcome = {"class": np.where(score > 1, "yes", "no")} if has_classes else {"target": score}
+    return pl.DataFrame(columns | outcome | {"fold": np.arange(rows) % data.FOLDS})
+
+
+def _wide_tables(bench: Bench) -> None:
+    columns = ["default", "`max_rules => 20`", "loss / the default's", "time / the default's"]
+    with Table("200 columns", "table", *columns, "target") as table:
+        for rows, has_classes in product([5000, 50_000], [True, False]):
+            name = f"{rows:,} rows, {'two classes' if has_classes else 'a quantity'}"
+            with table.attempt(name):
+                split = Split(bench, windowed(bench.size(rows), has_classes))
+                usual, short = split.ours(), split.ours("max_rules => 20")
+                ratio = short.seconds / usual.seconds
+                times = [duration(usual.seconds), duration(short.seconds)]
+                ratios = [f"{short.loss / usual.loss:.3f}", f"{ratio:.2f}"]
+                table.add(name, *times, *ratios, target("at most 2", ratio <= 2))
 
 
 def _twenty_rules(bench: Bench) -> None:

@@ -247,8 +247,16 @@ tuning! {
 
     /// The penalty on the square of a weight in a short model whose weights are small.
     short_ridge: f64 = 4.0,
-    /// The exchanges of rules that a short model tries.
-    exchanges: usize = 40,
+    /// The drafts of which a short model's search proposes the best. A table of over twice `columns_at_once`
+    /// gets half as many, since the best of many drafts over so many columns is mostly the luckiest.
+    short_starts: usize = 4,
+    /// The exchanges of rules that a short model tries in any case, and at most.
+    exchanges: [usize; 2] = [4, 40],
+    /// The exchanges of a small table take little time, so it tries at least this number divided by its rows
+    /// times columns: 30 for 10,000 rows of 10 columns.
+    free_exchange_cells: usize = 3_000_000,
+    /// Exchanges earn one more trial whenever they have saved this share of the loss, and one unit of noise.
+    exchange_gain: f64 = 0.001,
     /// A few rules without errors are looked for when held-out rows have this share of guessing's errors.
     exact_start: f64 = 0.05,
     /// The most rules without errors. Each also needs this many rows, or chance could separate the classes.

@@ -31,8 +31,10 @@ pub struct Compact<'a> {
 /// The best model with at most `max_rules`, fitted to all rows. Its held-out predictions come
 /// from doing the same without each fold that the plan holds out.
 pub fn best_of_size(setting: Setting, plan: &Plan) -> Result<Boosted> {
+    let Setting { data, tuning, .. } = setting;
+    let is_wide = data.probes.len() > 2 * tuning.columns_at_once;
     let strategy = Strategy {
-        starts: 4,
+        starts: tuning.short_starts / if is_wide { 2 } else { 1 },
         smoothing: plan.strategy.smoothing / 2.0,
         // A condition costs as much as a weight that is free to follow noise.
         condition_cost: 1.0,
@@ -44,7 +46,7 @@ pub fn best_of_size(setting: Setting, plan: &Plan) -> Result<Boosted> {
             setting,
             (fold < plan.learners).then_some(fold as u8),
             strategy,
-            setting.tuning.short_ridge,
+            tuning.short_ridge,
         )
     };
     let mut models: Vec<_> =
@@ -167,19 +169,20 @@ impl<'a> Compact<'a> {
         Ok(())
     }
 
-    /// Replaces random rules with the best ones that the others leave room for, where that helps.
+    /// Replaces random rules with the best ones that the others leave room for, where that helps. On noisy
+    /// rows it seldom does, so in a large table the trials go on only as long as their gains pay for them.
     fn exchange(&mut self, max_rules: usize) -> Result<()> {
-        let work = self.fitted.len() * (self.size() + GROUP * self.learner.setting.loss.outputs());
-        let trials = self
-            .learner
-            .setting
-            .tuning
-            .exchanges
-            .min(4 * self.size())
-            .min(EXCHANGE_WORK / work.max(1));
-        let mut best = self.objective();
+        let Setting { data, loss, tuning, .. } = self.learner.setting;
+        let work = self.fitted.len() * (self.size() + GROUP * loss.outputs());
+        let [least, most] = tuning.exchanges;
+        let cells = data.layout.len() * data.probes.len().max(1);
+        let least = least.max(tuning.free_exchange_cells / cells);
+        let trials = most.min(4 * self.size()).min(EXCHANGE_WORK / work.max(1));
+        let (first, noise) = (self.objective(), loss.dispersion(self.losses(), self.fitted.len()));
+        let mut best = first;
         for trial in 0..trials {
-            if self.learner.setting.is_late() {
+            let earned = (first - best) / (tuning.exchange_gain * best + noise);
+            if trial as f64 >= least as f64 + earned || self.learner.setting.is_late() {
                 break;
             }
             self.report(Phase::ExchangingHypotheses, trial, trials);
