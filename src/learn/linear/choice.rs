@@ -16,12 +16,12 @@ use crate::task::{InputError, Result, Task};
 const CHOOSING_ROWS: usize = 4096;
 const MEASURING_ROWS: usize = 32_768;
 const SWEEPS: usize = 60;
-/// Losses within this factor are equal, as when the pilot has none of the wild rows.
+/// A bounded slope is preferred if its loss is within this factor of the unbounded one's.
 const TIE: f64 = 1.01;
-/// A column is smooth with this many values among its first rows.
+/// A column is smooth if it has at least 24 distinct values among its first 256 rows.
 const SMOOTH: [usize; 2] = [24, 256];
 const MOST_SMOOTH: usize = 4;
-/// A time that nobody has named is looked at only from so many rows on.
+/// Without `order_by`, a table needs this many rows for a time column to be tested for a trend.
 const LEAST_ROWS: usize = 200;
 
 impl Linear {
@@ -203,7 +203,7 @@ fn asked_lines(task: &Task) -> Result<Vec<Line>> {
     Ok(lines)
 }
 
-/// That of `order_by`. A quantity without one takes its first time of events by name.
+/// The column of `order_by`. Without that option a quantity takes a column of event times, the first by name.
 fn time_column(task: &Task) -> Option<usize> {
     let columns = task.table.columns.iter().enumerate().filter(|it| Slope::fits(&it.1.spec));
     let found = match &task.options.order_by {
@@ -262,7 +262,7 @@ fn smooth_columns(task: &Task, time: Option<usize>, tuning: &Tuning) -> Vec<Line
         .collect()
 }
 
-/// Those whose effect is straight, and large beside the noise. Rules would need many steps for it.
+/// The `smooth` lines whose effect is straight, and large beside the noise. Rules would need many steps for it.
 fn worthy_lines(
     pilot: &Pilot,
     chosen: &[Line],

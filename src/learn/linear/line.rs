@@ -4,9 +4,9 @@ use crate::model::Slope;
 use crate::scale::SHARED_BY;
 use crate::table::{MICROS_PER_DAY, Ordered, Table, float_key};
 
-/// Microseconds stay exact in a float for twice as many days.
+/// How far an unbounded slope of a time reaches. Microseconds stay exact in a float for twice as many days.
 const FAR_DAYS: i64 = 50_000;
-/// In spans of the training's values.
+/// How far an unbounded slope of a number reaches, in spans of the training's values.
 const FAR_SPANS: f64 = 1e6;
 /// A value is wild if it lies so many times the span of nine in ten values from the centre.
 const WILD_SPANS: f64 = 30.0;
@@ -98,7 +98,7 @@ impl Line {
         self.distances(table).any(|it| it.abs() > WILD_SPANS * span).then_some(tame)
     }
 
-    /// Of each row.
+    /// Each row's distance from the line's centre.
     pub fn distances<'t>(&self, table: &'t Table) -> impl Iterator<Item = f64> + use<'t> {
         let (slope, column) = (self.slope, &table.columns[self.slope.column]);
         let keys = column.spec.keys();

@@ -14,13 +14,13 @@ use crate::table::{Cells, Table};
 use crate::task::{Result, Task};
 
 const BINS: usize = 16;
-/// With a bin for NULL and the rare labels.
+/// The most bins of a variable, including the one for NULL and the rare labels.
 const MOST_BINS: usize = 64;
 /// Only the variables that tell most by themselves get steps.
 const MOST_STEPPED: usize = 12;
 /// A bin is drawn towards 0 as by so many rows.
 const SHRINKING_ROWS: f32 = 3.0;
-/// Of a line's standardised weight.
+/// A fit ends when no line's standardised weight changes by as much as this in a sweep.
 const SETTLED: f32 = 3e-4;
 
 pub struct Pilot<'t> {
@@ -200,7 +200,7 @@ impl<'t> Pilot<'t> {
         self.stepped.iter().filter_map(|it| it.whole)
     }
 
-    /// Those of each variable that gets steps beside these lines.
+    /// The bins of each variable that gets steps beside these lines.
     pub fn bins(
         &self,
         lines: &[Line],

@@ -13,10 +13,11 @@ use crate::task::Result;
 const ORIGINS: [f64; 4] = [0.52, 0.68, 0.84, 1.0];
 /// The rows before a forecast are cut into so many periods. The level of the last one goes on.
 const PERIODS: usize = 12;
-/// A shift that is younger than every origin shows in a forecast from here, in which the level saves this share.
+/// A shift in the very last rows comes after all `ORIGINS`. It is looked for in one more forecast, from
+/// `LAST_ORIGIN` on, in which the latest level must save the share `SAVED_AFTER_SHIFT` of the loss.
 const LAST_ORIGIN: f64 = 0.985;
 const SAVED_AFTER_SHIFT: f64 = 0.6;
-/// The last period before it is cut again, where one in so many of the rows is left.
+/// For the forecast from `LAST_ORIGIN`, periods also start at the last 24th, 48th and 96th of the earlier rows.
 const HALVED: [usize; 3] = [24, 48, 96];
 const SWEEPS: usize = 12;
 /// Fewer rows cannot tell one forecast from another, nor fewer pairs that a column follows the time.
@@ -62,7 +63,7 @@ impl<'a> Forecaster<'a> {
         Self { pilot, line, times, order, least_gain, control }
     }
 
-    /// For a time that training has only noticed, and that rules test anyway.
+    /// Whether a time that is not `order_by` deserves a slope. Rules may test such a time either way.
     pub fn has_trend(&self) -> Result<bool> {
         let losses = self.losses(&[Forecast::numbered(0), Forecast::numbered(2)])?;
         if !self.beats(&losses[1], &losses[0]) {
@@ -71,7 +72,7 @@ impl<'a> Forecaster<'a> {
         Ok(self.beats(&losses[1], &self.losses(&[Forecast::numbered(1)])?[0]))
     }
 
-    /// For the column of `order_by`. The `asked` columns are never misleading.
+    /// The best way to forecast along the column of `order_by`. The `asked` columns are never misleading.
     pub fn best(&self, asked: &[usize]) -> Result<Forecast> {
         let all = [0, 1, 2, 3].map(Forecast::numbered);
         let mut losses = self.losses(&all)?;
@@ -121,7 +122,7 @@ impl<'a> Forecaster<'a> {
         })
     }
 
-    /// It must do better in most periods, and clearly so in the latest and in all together.
+    /// Whether the `own` losses are lower in most periods, and clearly lower in the latest and in all together.
     fn beats(&self, own: &[f64], other: &[f64]) -> bool {
         let wins = own.iter().zip(other).filter(|(own, other)| own < other).count();
         let is_clear = |from: usize| {

@@ -45,7 +45,8 @@ struct Node {
 }
 
 impl Magnitudes {
-    /// `None` unless there are such segments. Their conditions would break the limits on rules.
+    /// `None` unless segments differ so much in size. It is also `None` if the user has limited the rules, since
+    /// a segment adds its conditions to each rule, and repeats each.
     pub fn find(task: &Task, data: &Data, control: &Control) -> Result<Option<Self>> {
         let options = task.options;
         let is_limited =

@@ -83,8 +83,8 @@ fn held_out_bytes(plan: &Plan, loss: &dyn Loss) -> usize {
     2 * 8 * plan.held_out_rows * (loss.outputs() + 1)
 }
 
-/// What the shape of the table alone calls for. Without room for the rules of the first sweeps,
-/// a training of many classes would be refused only after it had run them.
+/// The memory that is sure to be needed, going by the table's shape. It includes the rules of the first sweeps,
+/// so that a training of too many classes is refused before it has run them.
 fn foreseeable_bytes(task: &Task, plan: &Plan, loss: &dyn Loss) -> usize {
     const SWEEPS: usize = 16;
     const BYTES_PER_RULE: usize = 256;

@@ -6,7 +6,7 @@ use super::search::{SampleSize, Strategy};
 use crate::objective::{Estimate, Objective};
 use crate::task::Task;
 
-/// A large table gets no more spare draws than this, which take a tenth of a second.
+/// The most `spare_draws`. So many take a tenth of a second.
 const MOST_DRAWS: usize = 20_000;
 
 #[derive(Clone, Copy)]
@@ -15,7 +15,8 @@ pub struct Plan {
     /// Learner `i` holds out fold `i`.
     pub learners: usize,
     pub folds: usize,
-    /// Otherwise the learners only measure, and one more, which fits all rows, is the model.
+    /// Whether the model is the average of the learners. If not, they only measure, and the model is one more
+    /// learner that fits all rows.
     pub is_averaged: bool,
     pub held_out_rows: usize,
     /// Whether rows share their luck in groups, so that only held-out rows can tell what is real.
@@ -45,7 +46,7 @@ impl Plan {
         let (rows, classes) = (task.table.rows, task.classes.len().max(2));
         let (telling, rows_per_output) = (telling_rows(task, tuning), rows / (classes - 1));
         let is_mean = task.objective == Some(Objective::Squared);
-        // Revisits do what would otherwise take more learners.
+        // The squared loss corrects earlier weights, which steadies a model as more learners would.
         let learners = match telling * if is_mean { 4 } else { 1 } {
             rows if rows * classes > tuning.medium_scores => 1,
             rows if rows > tuning.small_rows => 2,
@@ -61,7 +62,8 @@ impl Plan {
                 .map_or(usize::MAX, |rules| (rules as usize).saturating_sub(task.slopes).max(1)),
             learners,
             folds,
-            // The limits hold over all rows, so the model must come from a learner that fits them all.
+            // `min_support` and `max_counter_examples` hold over all rows, so the model must come from
+            // a learner that fits them all.
             is_averaged: !task.options.has_limits(),
             held_out_rows: learners * rows.div_ceil(folds),
             has_groups: task.deal.is_some(),
@@ -106,7 +108,8 @@ impl Plan {
         }
     }
 
-    /// The search of one of so many `learners` that have `tried` some rules and are not getting on.
+    /// A search with more draws of the chain, for when held-out rows have stopped improving. The spare draws
+    /// are shared among the `learners`, and spread thinner the more rules those have `tried`.
     pub fn stalled(&self, tried: usize, learners: usize) -> Strategy {
         let spare = self.spare_draws / learners / (tried + self.round);
         Strategy { draws: self.strategy.draws * (1 + spare), ..self.strategy }
@@ -121,13 +124,14 @@ fn tail(task: &Task) -> f64 {
     }
 }
 
-/// The size of a table without rare rows whose held-out rows would tell as much.
+/// The rows that the table counts as when learners and folds are chosen. Held-out rows tell little unless
+/// enough of them are rare: outside the largest class, or beyond the quantile.
 fn telling_rows(task: &Task, tuning: &Tuning) -> usize {
     let rows = task.table.rows;
     let rare = match task.objective {
         None => rows as f64 - task.classes.iter().map(|it| it.rows).max().unwrap_or(0) as f64,
         Some(_) => rows as f64 * tail(task),
     };
-    // Each learner passes over all rows, however few of them are rare.
+    // A huge table must not get the many learners of a small one, since each passes over all rows.
     ((rare * tuning.rows_per_rare_row).round() as usize).clamp(rows / 100, rows)
 }

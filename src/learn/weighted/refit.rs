@@ -10,7 +10,8 @@ use crate::scale::{Scale, Variables};
 use crate::table::{Column, ColumnSpec, Oddities};
 use crate::task::{Result, Task};
 
-/// It leaves out the slopes. The task's table has the model's columns, and the task all its classes. `new_share` of its rows are unknown to the model.
+/// The model's rules with new weights, and without its slopes. The task has the model's columns and all its
+/// classes. `new_share` of the task's rows are unknown to the model.
 pub fn refit(
     task: &Task,
     model: &Model,
@@ -105,7 +106,7 @@ fn priors(task: &Task, model: &Model) -> Vec<f64> {
     task.classes.iter().map(prior).collect()
 }
 
-/// Those of the model. A listed rule must spell out the odd values that these rows are the first to have.
+/// The model's columns. A listed rule must spell out the odd values that these rows are the first to have.
 fn columns(task: &Task, model: &Model) -> Vec<ColumnSpec> {
     let column = |(own, read): (&ColumnSpec, &Column)| match own.oddities {
         Oddities::Seen => own.clone(),

@@ -1,7 +1,8 @@
 //! Every number that was chosen by measurement. The example `learner` overrides them by name.
 //!
-//! A loss "in units of noise" is divided by what chance gives two free weights. It is about half the
-//! square of a number of standard errors.
+//! Many of them are a fall in loss "in units of noise". A weight that is fitted to pure noise lowers the
+//! loss by half a unit on average. An effect of z standard errors saves about z² / 2 units, so 2 units
+//! are 2 standard errors. "Evidence" for a column is the logarithm of a Bayes factor.
 
 use serde::Deserialize;
 
@@ -71,8 +72,8 @@ impl Tuning {
         }
     }
 
-    /// For a trial on later rows that nobody asked for. A model's last rules learn single periods,
-    /// which does nothing for those rows.
+    /// For the trial that checks a model on the latest rows when the user gave no `order_by`. It stops early,
+    /// since a model's last rules only learn the luck of single periods.
     pub fn hasty(&self) -> Self {
         Self { rules_per_score: self.rules_per_score / 16, final_rules: 0.0, ..self.clone() }
     }
@@ -81,18 +82,19 @@ impl Tuning {
 tuning! {
     // The shape of a training.
 
-    /// When learners and folds are chosen, a table counts as at most this many times its rare rows: those
-    /// outside the largest class, or beyond a quantile.
+    /// When the numbers of learners and folds are chosen, a table counts as at most this many times its rare
+    /// rows, which lie outside the largest class or beyond the quantile. 100,000 rows with 50 frauds count as 1,000,
+    /// since no table counts as less than a hundredth of itself.
     rows_per_rare_row: f64 = 10.0,
     /// A table of up to this many rows gets four learners, which hold out every row between them.
     small_rows: usize = 1500,
     /// A table of up to this many rows times classes gets two learners, and a larger table one.
     medium_scores: usize = 45_000,
-    /// So many rows are enough to hold out, and to choose thresholds from.
+    /// A large table holds out about this many rows, and chooses its thresholds from as many.
     enough_rows: usize = 12_000,
     /// The most rules that the learners together may try for each output.
     rules_per_score: usize = 12_000,
-    /// With more rows than this for each output, a sample is so dear that it serves two groups of rules.
+    /// With more rows than this for each output, a sample takes so long to make that it serves 16 rules, not 8.
     double_round_rows: usize = 3000,
     /// After this many rules for each output, a rule changes the gradients so little that a sample serves
     /// twice as many rules as before.
@@ -100,15 +102,15 @@ tuning! {
 
     // Thresholds and labels.
 
-    /// The ranges of a quantity that stand in for classes when thresholds and folds are chosen.
+    /// A quantity is cut into this many ranges, which stand in for classes when thresholds and folds are chosen.
     strata: usize = 8,
     /// A threshold goes exactly where the target changes, if the change has this chi-square for each class.
     boundary_evidence: f64 = 12.0,
     /// A column with more labels than this may also get an order of its labels, learned from the target.
     few_labels: usize = 32,
-    /// In such a column, a label or an item needs this many rows to be named by a rule.
+    /// In a column with more than `few_labels`, a label or an item needs this many rows to be named by a rule.
     label_rows: u32 = 3,
-    /// The levels of a learned order of labels.
+    /// A learned order of labels has about this many ranks.
     order_ranks: usize = 12,
     /// Labels get an order if their chi-square is this many standard deviations above chance.
     order_evidence: f64 = 5.0,
@@ -119,11 +121,14 @@ tuning! {
 
     /// The least logarithm of a Bayes factor with which a column is admitted.
     column_evidence: f64 = 0.7,
-    /// The share of the logarithm of its choices that a search for a premise turns into luck.
+    /// A search that chooses among n premises finds a gain of about this multiple of ln n by luck, in units of
+    /// noise. That is taken off the evidence for a column that such a premise brings to light.
     search_luck: f64 = 0.7,
-    /// A model has rules if its best column has this much evidence, less the luck of being the best.
+    /// A model gets rules if the evidence of its best column, less the logarithm of the number of columns, is
+    /// above this.
     model_proof: f64 = 0.45,
-    /// A model also has rules if it gains this much on held-out rows, in units of noise.
+    /// Without a column that passes `model_proof`, a model gets rules if they save this much loss
+    /// on held-out rows, in units of noise.
     model_evidence: f64 = 4.0,
     /// A table of fewer rows than this cannot show what is real, so all its columns get rules.
     few_rows: usize = 50,
@@ -134,9 +139,9 @@ tuning! {
     sampled_share: f64 = 0.35,
     /// The most rows on each side of a sample.
     most_sample: usize = 16_384,
-    /// For the size of a sample, a table counts as at most this many times its badly predicted rows.
+    /// When a sample's size is chosen, a table counts as at most this many times its badly predicted rows.
     rows_per_unexplained_row: f64 = 2.5,
-    /// The most thresholds or labels of one feature that a sample offers, up to 64.
+    /// The most thresholds or labels of one feature that a sample offers. It must not be above 64.
     tests: usize = 16,
     /// The most rare items of one column that a sample offers.
     rare_items: usize = 128,
@@ -147,16 +152,17 @@ tuning! {
 
     // The search for a premise.
 
-    /// One step of the chain in this many adds an object. With more such steps, most draws are the top.
+    /// One step of the chain in this many adds an object. With more such steps, most draws have an empty intent.
     steps_per_object: usize = 40,
     /// The concepts that are drawn for a premise. With none, the search is merely greedy.
     draws: usize = 1,
     /// While held-out rows do not improve, one more concept is drawn for each so many rows of the table.
     rows_per_draw: usize = 4,
-    /// A premise starts from a whole concept if that stands out by this much, in units of noise.
+    /// A premise starts from the whole intent of a drawn concept if that gains this much, in units of noise.
+    /// Otherwise it starts from one attribute of the intent.
     concept_evidence: f64 = 6.0,
-    /// Added to the residuals on both sides of a premise, per root of all residuals. It favours premises
-    /// that cover more.
+    /// A premise's examples and counter-examples each count as if they had more residual: this multiple of the
+    /// root of the sum of all residuals. That favours premises that cover more rows.
     smoothing: f64 = 0.25,
     /// A further condition must lower the loss by this much, in units of noise.
     condition_cost: f64 = 0.08,
@@ -178,9 +184,11 @@ tuning! {
     doubled_rate_rules: f64 = 500.0,
     /// The rate never grows beyond this multiple of `rate`.
     most_rate_growth: f64 = 2.3,
-    /// Steps shrink for a quantile that a smaller share of the rows lie beyond, where overshooting is dear.
+    /// Steps shrink for an extreme quantile, where a step too far is costly: one with a smaller share of the rows
+    /// beyond it than this, such as 0.95.
     full_rate_tail: f64 = 0.1,
-    /// The penalty on the square of a step, per typical residual and root of all residuals.
+    /// The penalty on the square of a step is this, times the typical residual, times the root of the sum of
+    /// all residuals.
     ridge: f64 = 0.08,
     /// The penalty on the square of a weight that is corrected later, as a multiple of `ridge`.
     revisit_ridge: f64 = 4.0,
@@ -189,10 +197,10 @@ tuning! {
     /// Caution rises while held-out rows gain less than this share of what fitted rows gain, and otherwise
     /// falls. With more caution, rules need more evidence and weak ones get smaller steps.
     confirmed_share: f64 = 0.6,
-    /// Caution stays between 1 and this.
+    /// Caution multiplies `least_evidence` and `condition_cost`. It stays between 1 and this.
     most_caution: f64 = 6.0,
-    /// Rules need twice the evidence where a model has gained only this much, in units of noise. Where
-    /// little is real, most of what a search finds is luck.
+    /// Rules need twice the evidence while the whole model has saved only this much loss, in units of noise.
+    /// Where little is real, most of what a search finds is luck.
     faint_gain: f64 = 50.0,
     /// An output whose residuals add up to less than this has nothing left to learn.
     settled_mass: f64 = 0.1,
@@ -205,18 +213,19 @@ tuning! {
     /// A rule is worth having if it lowers the loss of each held-out row by this much. For a quantity the
     /// unit is the variance of the residuals.
     rule_price: f64 = 6e-6,
-    /// The share of a quantity's loss that must go when its rules grow by a factor of e.
+    /// For a quantity, e times as many rules are worth having only if they remove this share of the loss.
     growth_price: f64 = 0.07,
-    /// The share of further rules for which the learners also fit the rows that they held out.
+    /// Once training has stopped, the learners take in their held-out rows and try this share of rules more.
     final_rules: f64 = 0.35,
 
     // Additive models.
 
-    /// A bin must save this much loss, in units of noise.
+    /// A bin of a column's effect must save this much loss, in units of noise.
     bin_evidence: f64 = 0.3,
     /// A bin must also save this share of the whole loss.
     bin_price: f64 = 3e-5,
-    /// An effect turns, and a threshold keeps a digit, only if that saves this much loss, in units of noise.
+    /// A column's effect changes direction, and a threshold keeps a further digit, only if that saves this much
+    /// loss, in units of noise.
     detail_evidence: f64 = 3.0,
 
     // Slopes.
@@ -225,22 +234,23 @@ tuning! {
     forecast_gain: f64 = 0.005,
     /// From this many rows on, a smooth column may get a slope that nobody asked for.
     smooth_rows: usize = 500,
-    /// The least square of its correlation with the target.
+    /// A column is a candidate for a slope if the square of its correlation with the target is at least this.
     smooth_closeness: f64 = 0.2,
-    /// Its line must save this multiple of the loss that an additive model leaves.
+    /// A candidate gets a slope only if its line saves this multiple of the loss that an additive model leaves.
     smooth_effect: f64 = 1.0,
-    /// Steps on top of its line may save at most this share of what the line saves.
+    /// A candidate gets no slope if bins on top of its line would save more than this share of what the line saves.
     smooth_bend: f64 = 0.05,
 
     // Refits.
 
-    /// A weight goes as far towards its best value as the share of new rows says, but at most this share of the way.
+    /// With 10% of new rows, a refit moves a weight 10% of the way to its best value. That share is at most this.
     most_freedom: f64 = 0.3,
-    /// A weight goes further until it is within this many standard errors of its best value.
+    /// A refit moves a weight further than `most_freedom` until it is within this many standard errors of
+    /// its best value.
     refit_errors: f64 = 3.0,
-    /// The penalty on the square of a weight, as a multiple of `ridge`.
+    /// The penalty on the square of a weight in a refit, as a multiple of `ridge`.
     refit_ridge: f64 = 4.0,
-    /// Sweeps end when the weights move by less than the root of this, in standard errors.
+    /// A refit ends when a pass over all weights moves them by less than the root of this, in standard errors.
     settled_refit: f64 = 0.02,
 
     // Short models.
@@ -257,9 +267,11 @@ tuning! {
     free_exchange_cells: usize = 3_000_000,
     /// Exchanges earn one more trial whenever they have saved this share of the loss, and one unit of noise.
     exchange_gain: f64 = 0.001,
-    /// A few rules without errors are looked for when held-out rows have this share of guessing's errors.
+    /// Training looks for a few rules without errors once the held-out errors have fallen to this share of those
+    /// that guessing makes.
     exact_start: f64 = 0.05,
-    /// The most rules without errors. Each also needs this many rows, or chance could separate the classes.
+    /// A model without errors has at most this many rules. The table also needs this many rows for each rule, or
+    /// chance could separate the classes.
     exact_rules: usize = 25,
     /// The held-out errors that rules without errors may make, as a share of those of guessing.
     exact_errors: f64 = 0.008,

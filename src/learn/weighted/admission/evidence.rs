@@ -68,13 +68,13 @@ impl Chance {
         self.tail(self.deviation(cell))
     }
 
-    /// The same by Bernstein's bound, which is lower and needs no logarithm.
+    /// Like [`Self::surprise`], but by Bernstein's bound, which is lower and needs no logarithm.
     fn rough_surprise(&self, cell: Cell) -> f64 {
         let [deviation, variance] = self.deviation(cell);
         deviation * deviation / (2.0 * (variance + self.outlier * deviation / 3.0))
     }
 
-    /// Of the best of the `cells`, which amount to so many independent looks.
+    /// The evidence of the best of the `cells`, which amount to so many independent looks.
     fn best_of(&self, cells: impl Iterator<Item = Cell>, looks: f64) -> f64 {
         let best = cells.map(|it| (self.rough_surprise(it), it)).max_by(|a, b| a.0.total_cmp(&b.0));
         evidence(best.map_or(0.0, |it| self.surprise(it.1) - libm::log(looks.max(1.0))))
@@ -92,7 +92,7 @@ impl Chance {
         evidence(self.tail([sum.abs(), self.variance * squares]))
     }
 
-    /// Of many cells that each differ too little to tell.
+    /// The evidence of many cells together, of which each differs too little to tell.
     fn all_of(&self, cells: &[Cell]) -> f64 {
         let square = |&cell: &Cell| {
             let [deviation, variance] = self.deviation(cell);
@@ -142,7 +142,7 @@ impl Chance {
         [step.max(self.narrow_band(cells)), slope, all]
     }
 
-    /// Of the best run of 1, 2, 4 or more levels that is narrower than one of the [`RANGES`].
+    /// The evidence of the best run of 1, 2, 4 or more levels that is narrower than one of the [`RANGES`].
     fn narrow_band(&self, mut cells: Vec<Cell>) -> f64 {
         let mut bands = Vec::new();
         while cells.len() > RANGES {
@@ -157,7 +157,7 @@ impl Chance {
     }
 }
 
-/// For an effect that would be so surprising if there were none.
+/// The evidence for an effect, given minus the logarithm of the chance that noise would show as much.
 pub fn evidence(surprise: f64) -> f64 {
     evidence_of_several(surprise, 1)
 }
@@ -169,7 +169,7 @@ fn evidence_of_several(surprise: f64, effects: usize) -> f64 {
     log_of_sum(&EFFECTS.map(of_size)) - std::f64::consts::LN_2
 }
 
-/// One for each level, or for each item.
+/// The rows and the summed gradients of each level of a column, or of each item.
 fn cells(column: &Column, gradients: &[f32]) -> Vec<Cell> {
     let by_level = |levels: &[u8], count: usize| {
         // Neighbouring rows often share a level, and would wait for each other's sum.

@@ -54,13 +54,14 @@ impl<'a> Admission<'a> {
         (0..self.admitted.len()).filter(|&it| self.admitted[it] && self.data.is_key(it)).count()
     }
 
-    /// A list of keys explains the known rows at once, and leaves nothing for those with new keys.
+    /// The same admission without the keys. A rule that lists keys explains the known rows at once, and leaves
+    /// nothing to learn for rows with new keys.
     pub fn without_keys(&self) -> Self {
         let is_kept = |(feature, &admitted): (usize, &bool)| admitted && !self.data.is_key(feature);
         Self { admitted: self.admitted.iter().enumerate().map(is_kept).collect(), ..self.clone() }
     }
 
-    /// Those that a rule could use, if they were admitted.
+    /// The features that are not admitted, and that a rule could use if they were.
     fn waiting(&self) -> impl Iterator<Item = usize> {
         let is_waiting = |&feature: &usize| {
             !self.admitted[feature] && self.data.columns[feature].learned.is_none()
@@ -78,7 +79,7 @@ impl<'a> Admission<'a> {
         let gain = (baseline.loss - fitted.loss) / dispersion;
         // Few held-out rows could not gain that much.
         let needed = self.tuning.model_evidence.min(baseline.loss / dispersion / 8.0);
-        // Proof comes from all rows, so it is surer than their few held-out ones, unless these protest.
+        // A column's evidence comes from all rows, so it decides unless the held-out rows clearly lose.
         let is_proved = !plan.has_groups
             && self.proof > self.tuning.model_proof
             && gain + self.proof > -self.tuning.model_evidence;
@@ -94,7 +95,7 @@ impl<'a> Admission<'a> {
         self.tuning.column_evidence + libm::log(self.reviews.max(1).into())
     }
 
-    /// With its learned orders.
+    /// Admits a feature together with the orders that were learned of its labels.
     fn admit(&mut self, feature: usize) {
         self.admitted[self.data.with_orders(feature)].fill(true);
     }

@@ -22,7 +22,7 @@ struct Level {
     curvature: f64,
 }
 
-/// In loss.
+/// The loss that each detail of an effect must save.
 struct Prices {
     bin: f64,
     /// Of a stretch in which an effect goes the other way.
@@ -96,7 +96,7 @@ pub fn binned(setting: Setting, set: &RuleSet, max_rules: usize) -> Result<RuleS
     Ok(binned)
 }
 
-/// Up to the level of NULL. `None` for a set.
+/// Each level of a column, up to that of NULL. `None` for a set.
 fn levels(column: &Column, rules: &[Rule], derivatives: &[[f32; 2]]) -> Option<Vec<Level>> {
     let (Values::Levels(of_rows), feature) = (&column.values, &column.feature) else { return None };
     let level = |effect| Level { effect, ..Level::default() };
@@ -120,7 +120,7 @@ pub fn effects<'a>(feature: &Feature, rules: impl Iterator<Item = &'a Rule>) -> 
     effects
 }
 
-/// Labels with like effects share one. That of the labels which the feature lacks is the constant.
+/// Labels with like effects share a bin. The constant is the effect of the labels that the feature does not list.
 fn of_labels(column: &Column, mut levels: Vec<Level>, price: f64) -> Shape {
     let (has_null_test, other) =
         (column.feature.nulls == Nulls::Value, column.feature.other_level() as usize);

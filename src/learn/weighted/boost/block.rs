@@ -92,7 +92,7 @@ impl Block {
     pub fn focus(&mut self, loss: &dyn Loss, output: usize, weights: &[f32], large_loss: f32) {
         let (mut gradients, mut curvatures) = ([0.0; PIECE], [0.0; PIECE]);
         let weights = weights.get(self.state.window.clone());
-        // The bounds of the last pass seldom need a second one.
+        // The whole numbers are scaled by the bounds of the last pass. If those no longer fit, the pass is repeated.
         for _ in 0..2 {
             self.totals = Totals::default();
             for rows in self.pieces() {
@@ -120,7 +120,7 @@ impl Block {
                 );
             }
             let largest = self.totals.largest.map(f32::from_bits);
-            // Outputs take turns, so theirs stay at the highest that any needs.
+            // Several outputs share the bounds in turn, so the bounds stay at the highest that any of them needs.
             let slack = if loss.outputs() == 1 { 16.0 } else { f32::INFINITY };
             let is_loose = |it: usize| largest[it] > 1e-12 && largest[it] * slack < self.bounds[it];
             if !(0..2).any(|it| largest[it] > self.bounds[it] || is_loose(it)) {

@@ -20,7 +20,7 @@ const EXCHANGE_WORK: usize = 400_000_000;
 
 pub struct Compact<'a> {
     pub learner: Learner<'a>,
-    /// Increasing positions.
+    /// The increasing positions of the rows that are not held out.
     fitted: Vec<u32>,
     strategy: Strategy,
     ridge: f64,
@@ -132,7 +132,7 @@ impl<'a> Compact<'a> {
         losses.loss + self.learner.set.rules.iter().map(penalty).sum::<f64>()
     }
 
-    /// The larger the weights are on the whole, the less of each is chance.
+    /// Lowers the penalty on weights if they are large on the whole, since less of each is then chance.
     fn adapt_ridge(&mut self) -> Result<()> {
         let Setting { loss, tuning, .. } = self.learner.setting;
         for _ in 0..2 {
@@ -145,7 +145,7 @@ impl<'a> Compact<'a> {
         Ok(())
     }
 
-    /// Larger models grow and change by several rules at a time.
+    /// The rules that are added or exchanged at a time. Larger models take several.
     fn stride(&self) -> usize {
         1 + self.size() / 12
     }

@@ -25,14 +25,14 @@ struct Ensemble<'a> {
     tried: usize,
     best_tried: usize,
     next_review: usize,
-    /// However the held-out rows do.
+    /// Training goes on to this many tried rules, even if the held-out rows do not improve.
     least_tried: usize,
     /// Of the held-out rows: with the priors alone, and after `best_tried` rules.
     baseline: Losses,
     best: Losses,
-    /// When they were last measured: their loss, and what the learners had gained on the other rows.
+    /// At the last measurement: the loss of the held-out rows, and how far that of the fitted rows had fallen.
     last: [f64; 2],
-    /// From 1 up, as held-out rows stop confirming what fitted rows gain.
+    /// It rises from 1 while held-out rows gain much less than fitted rows. Rules then need more evidence.
     caution: f64,
     /// Whether there was nothing left to learn.
     is_settled: bool,
@@ -40,9 +40,9 @@ struct Ensemble<'a> {
 
 pub enum Outcome {
     Complete(Boosted),
-    /// By `max_rules`.
+    /// `max_rules` ended the boosting.
     CutShort(Boosted),
-    /// A few rules can say all that is real.
+    /// There is so little to learn that a short model should be trained instead.
     Faint,
 }
 
@@ -158,7 +158,8 @@ impl<'a> Ensemble<'a> {
         .clamp(1.0, tuning.most_caution);
     }
 
-    /// The first learner admits columns for all: now and then, and before the end. New columns get their chance.
+    /// The first learner admits columns for all learners, now and then and before the end. Admitting one restarts
+    /// the patience, so that rules get to use it.
     fn review(&mut self) -> Result<()> {
         let (mut has_admitted, keys) = (false, self.learners[0].admission.keys());
         if self.tried >= self.next_review {
@@ -226,7 +227,8 @@ impl<'a> Ensemble<'a> {
         self.learners[0].admission.bears_out(self.plan, self.setting.loss, [self.baseline, losses])
     }
 
-    /// The score is that of all the rules so far. That of the best point would be the best of many looks.
+    /// Measures the learners, lets them go on with all rows, and averages them. They are measured where they
+    /// stopped, since their best point is the best of many looks and would flatter the score.
     fn finish(&mut self) -> Result<Boosted> {
         let measured = Boosted::measured(RuleSet::default(), &mut self.learners);
         self.learners.iter_mut().for_each(Learner::fit_all_rows);

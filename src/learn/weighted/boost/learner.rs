@@ -35,13 +35,13 @@ pub struct Learner<'a> {
     pub rng: Generator,
     /// About how far the loss of the fitted rows has fallen, in units of noise.
     pub gained: f64,
-    /// The same in units of loss.
+    /// About how far the loss of the fitted rows has fallen, in the loss's own units.
     pub fallen: f64,
     /// For a single output: the one side that rules are sought for, if not both.
     pub only_side: Option<usize>,
     /// The most outputs that are searched side by side.
     pub width: usize,
-    /// Those that are not in use. The last one is likely still in the cache.
+    /// The samples that no search is using, kept for their memory. The last one is likely still in the cache.
     samples: Mutex<Vec<Sample<'a>>>,
     column_choice: ColumnChoice<'a>,
     pub admission: Admission<'a>,
@@ -111,7 +111,7 @@ impl<'a> Learner<'a> {
         Some(LimitCheck { data, limits, examples, fold, control })
     }
 
-    /// Samples the rows for the output in focus. A scout also sees the columns that are not admitted.
+    /// Samples the rows for the output in focus. A scout is a search for columns to admit, so it sees all.
     pub fn request(&mut self, residuals: Residuals, is_scout: bool) -> Request {
         let (Setting { sample_size, tuning, .. }, output) = (self.setting, residuals.output);
         // Where few rows are left to explain, a larger sample would only repeat those.

@@ -71,7 +71,7 @@ impl<'a> Setting<'a> {
         }
     }
 
-    /// In units of noise. A small table cannot gain much, even from strong effects.
+    /// [`Tuning::faint_gain`], scaled down for a small table, which cannot gain much even from strong effects.
     fn faint_gain(&self) -> f64 {
         let rows = self.data.layout.len();
         let size = if rows < self.tuning.few_rows { 0 } else { rows.min(self.tuning.small_rows) };

@@ -93,7 +93,7 @@ impl Quadratic {
         self.pulled_change(rule, weight, ridge, 1.0)
     }
 
-    /// The same if the penalty is on the step, and on only the share `pull` of the weight so far.
+    /// Like [`Self::best_change`], but the penalty pulls towards 0 on only the share `pull` of the weight so far.
     pub fn pulled_change(&self, rule: usize, weight: f64, ridge: f64, pull: f64) -> (f64, f64) {
         let slope = self.signs[rule] * self.gradient[rule] - ridge * pull * weight;
         let curvature = self.curvature(rule) + ridge;

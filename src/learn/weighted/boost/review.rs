@@ -5,14 +5,14 @@ use crate::learn::weighted::data::GROUP;
 use crate::learn::weighted::search::Strategy;
 use crate::runtime::Result;
 
-/// In standard deviations.
+/// Gradients are clipped to this many standard deviations before a column is tested against them.
 const MOST_DEVIATIONS: f64 = 4.0;
-/// A scout then misses a pair of columns about once in 400 times.
+/// With so many searches, a pair of columns that matter only together is missed about once in 400 times.
 const SEARCHES_PER_COLUMN: usize = 3;
 const MOST_SEARCHES: usize = 32 * GROUP;
 
 impl Learner<'_> {
-    /// Tests each such column by itself, and tells whether one was admitted. Keys wait for the full review,
+    /// Tests each waiting column by itself, and tells whether one was admitted. Keys wait for the full review,
     /// so that they get only what the others leave unexplained.
     pub fn review(&mut self) -> Result<bool> {
         self.test_singly(false)
@@ -30,7 +30,8 @@ impl Learner<'_> {
         Ok(self.admission.conclude(review))
     }
 
-    /// The same, and then searches all columns for those that matter only together with others.
+    /// Tests each waiting column by itself, keys too. If none is admitted, searches all columns for those that
+    /// matter only together with others.
     pub fn review_fully(&mut self, strategy: Strategy) -> Result<bool> {
         if self.test_singly(true)? {
             return Ok(true);
@@ -47,7 +48,7 @@ impl Learner<'_> {
         Ok(has_admitted)
     }
 
-    /// The luck of a few extreme rows could hide an effect on many.
+    /// The gradients without their extremes, whose luck could hide an effect on many rows.
     fn tamed_gradients(&mut self, output: usize) -> Vec<f32> {
         let mut gradients = self.scores.gradients(output);
         let squares: f64 = gradients.iter().map(|&it| f64::from(it).powi(2)).sum();

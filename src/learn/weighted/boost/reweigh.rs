@@ -17,7 +17,7 @@ const MOST_SWEEPS: usize = 12;
 /// All weights together shrink or grow in steps of these factors, and so many of them.
 const FACTORS: [f64; 2] = [0.8, 1.25];
 const MOST_FACTORS: usize = 64;
-/// With less, too few rows have changed for all weights to be out of date.
+/// With a lower `freedom`, too few rows have changed for all weights to be out of date together.
 const MUCH_FREEDOM: f64 = 0.1;
 const SETTLED_PRIOR: f64 = 0.01;
 

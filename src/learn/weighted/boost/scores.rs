@@ -20,7 +20,7 @@ pub struct Scores<'a> {
     data: &'a Data<'a>,
     loss: &'a dyn Loss,
     blocks: Vec<Block>,
-    /// Applied by the next pass, which saves one.
+    /// A change of the scores that the next pass over the rows will apply, so that it needs no pass of its own.
     pending: Option<Shift>,
     untidy_shifts: usize,
     large_loss: f32,
@@ -119,7 +119,8 @@ impl<'a> Scores<'a> {
         self.pass(of_block, plus)
     }
 
-    /// It may only fall slowly. Where most rows are ties, they are fitted long before the rest.
+    /// [`Loss::large_loss`], which may fall by at most a tenth at a time. Where most targets are equal, those
+    /// rows are fitted long before the rest, and it would collapse.
     fn large_loss(&self) -> f32 {
         self.loss
             .large_loss(&mut self.blocks.iter().map(|block| &block.state))
@@ -245,7 +246,7 @@ impl<'a> Scores<'a> {
         }
     }
 
-    /// Of all rows by an output, those that are held out too.
+    /// The gradients of all rows by an output, including the rows that are held out.
     pub fn gradients(&mut self, output: usize) -> Vec<f32> {
         self.settle();
         let (Layout { weights, rows, .. }, large_loss) = (self.data.layout, self.large_loss());

@@ -76,7 +76,7 @@ fn weigh(
     let (mut quadratic, ridge) =
         (learner.quadratic(residuals.output, &rules), residuals.ridge(learner.setting.tuning));
     let Setting { data, tuning, .. } = learner.setting;
-    // A few rows could not give the usual evidence.
+    // A table of fewer than `few_rows` could not give the usual evidence, so it is asked for less.
     let least = tuning.least_evidence.min(data.layout.len() as f64 / tuning.few_rows as f64)
         * caution.max(learner.doubt());
     for (index, rule) in rules.into_iter().enumerate() {

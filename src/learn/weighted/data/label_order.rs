@@ -15,7 +15,7 @@ use crate::table::Cells;
 const MAX_LABELS: usize = 20_000;
 /// Only so many of the largest classes get an order, since each takes a byte for every row.
 const MAX_ORDERS: usize = 128;
-/// So many labels need no order, whichever of them rules may name.
+/// A column of at most this many labels never gets an order.
 const NAMED_ONE_BY_ONE: usize = 3;
 
 /// A label's code, its rows, and the sum of their targets, which for a class are 0 and 1.

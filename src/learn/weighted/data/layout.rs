@@ -5,7 +5,7 @@ use std::ops::Range;
 use crate::runtime::random;
 use crate::split::Deal;
 
-/// With more folds than enough, each must get so many groups.
+/// Rows in groups get more than `ENOUGH_FOLDS` only if each fold then has this many groups.
 const GROUPS_PER_FOLD: usize = 20;
 const ENOUGH_FOLDS: usize = 10;
 

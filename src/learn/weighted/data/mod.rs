@@ -37,7 +37,8 @@ pub type Premise = Vec<Attribute>;
 
 /// The rules that are matched and weighed together: a bit of a byte each.
 pub const GROUP: usize = 8;
-/// The rows of a pass's task. They are few enough for their sums of gradients to fit 31 bits.
+/// The rows that one thread takes at a time in a pass. They are few enough for their sums of gradients to fit
+/// 31 bits.
 pub const BLOCK_ROWS: usize = 4096;
 
 pub struct Data<'a> {

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use super::{Data, PACKED_ROWS, Probe, Values};
 use crate::runtime::{Result, simd};
 
-/// A larger table has better uses for the memory.
+/// A table whose copy would be larger gets none, since it has better uses for the memory.
 const MOST_BYTES: usize = 16 << 20;
 
 /// Where a probe's levels have their copy.

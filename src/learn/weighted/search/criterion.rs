@@ -18,7 +18,7 @@ pub struct Criterion<'a> {
     pub smoothing: f32,
     /// By how much each further condition must raise the squared lead.
     pub condition_cost: f32,
-    /// And by which share of itself.
+    /// The share by which each further condition must raise the squared lead, on top of `condition_cost`.
     pub relative_cost: f32,
     pub tuning: &'a Tuning,
 }
@@ -38,7 +38,7 @@ impl Criterion<'_> {
         (first..words.end).chain(words.start..first).find(|&it| objects[it] != 0).unwrap_or(first)
     }
 
-    /// Of the objects in both sets.
+    /// The examples and counter-examples that are in both sets.
     #[inline(always)]
     pub fn count(&self, a: &[u64], b: &[u64]) -> Counts {
         let ((a, second_a), (b, second_b)) = (a.split_at(a.len() / 2), b.split_at(a.len() / 2));
@@ -53,7 +53,8 @@ impl Criterion<'_> {
         [both as u32, (both >> 32) as u32]
     }
 
-    /// Its square is about the fall in loss that a premise allows, in sampled rows.
+    /// √p − √n of the covered examples and counter-examples. Its square is about the fall in loss that the
+    /// premise allows, in sampled rows.
     #[inline(always)]
     pub fn lead(&self, counts: Counts) -> f32 {
         let root = |count: u32| (count as i32 as f32 + self.smoothing).sqrt();

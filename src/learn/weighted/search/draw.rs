@@ -26,7 +26,7 @@ impl SeededChain {
         &self.literals
     }
 
-    /// Leaves it without attributes.
+    /// Leaves the chain without attributes.
     pub fn forget(&mut self) {
         self.literals.clear();
         self.columns.clear();
@@ -79,7 +79,7 @@ impl SeededChain {
         others != 0 && self.extents[0] == named
     }
 
-    /// The drawn concept's.
+    /// Writes the intent of the drawn concept.
     #[inline(always)]
     pub fn intent(&self, intent: &mut Vec<Literal>) {
         intent.resize(self.literals.len(), Literal::default());

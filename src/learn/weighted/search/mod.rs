@@ -37,7 +37,7 @@ use crate::scale::Attribute;
 
 /// The most conditions that the search gives a premise.
 const MOST_CONDITIONS: usize = 10;
-/// It keeps steps finite where the residuals vanish.
+/// The least penalty on the square of a step, which keeps steps finite where the residuals vanish.
 const LEAST_RIDGE: f64 = 0.005;
 
 /// What a rule does: raise an output, or lower it.
@@ -54,7 +54,7 @@ pub struct Residuals {
     pub output: usize,
     /// The sum of the gradients' sizes, in units of the loss's reach.
     pub mass: f64,
-    /// The mean size of a sampled one.
+    /// The mean size of a sampled row's gradient, in units of the loss's reach.
     pub typical: f64,
     /// Chance alone gives a rule a gain of about half of this.
     pub chance_gain: f64,
@@ -77,7 +77,7 @@ impl Residuals {
 pub struct Strategy {
     /// The drafts of which the best is proposed.
     pub starts: usize,
-    /// Of the chain, for each start.
+    /// The concepts that the chain draws for each start.
     pub draws: usize,
 
     pub smoothing: f64,
@@ -197,7 +197,8 @@ impl<'a> Search<'a> {
         )
     }
 
-    /// Anchors leave some turns to free searches: every other one, or fewer if there are many.
+    /// The rare item that the next premise starts from. Every second premise starts from none, or every fourth
+    /// if there are many such items.
     fn next_anchor(&mut self) -> Option<Literal> {
         let anchors = &self.criterion.sample.anchors[self.criterion.side];
         self.proposals += 1;

@@ -68,14 +68,14 @@ pub struct Anchor {
 
 #[derive(Clone, Copy)]
 pub struct SampleSize {
-    /// The most on either side: whole packed blocks.
+    /// The most rows on either side of a sample. They fill whole packed blocks.
     pub rows: usize,
     /// The thresholds or labels of a fine feature.
     pub tests: usize,
 }
 
 impl SampleSize {
-    /// Those on either side, for a table of so many.
+    /// The rows on either side of a sample, for a table of so many `rows`.
     pub fn rows_for(rows: f64, tuning: &Tuning) -> usize {
         ((rows * tuning.sampled_share) as usize)
             .clamp(1, tuning.most_sample)
@@ -106,7 +106,7 @@ impl<'a> Sample<'a> {
         Self { data, tuning, size, candidates, anchors, words: 0, columns, levels, ends }
     }
 
-    /// What it can allocate.
+    /// The most memory that the sample can allocate.
     pub fn most_bytes(&self) -> usize {
         let (data, rows) = (self.data, 2 * self.size.rows);
         let of_items =

@@ -104,7 +104,7 @@ impl Starter {
         Ok(best)
     }
 
-    /// Of the last intent, in the whole sample.
+    /// The lead of the last intent, counted in the whole sample.
     #[inline(always)]
     fn lead(&mut self, criterion: &Criterion, open: &[u64]) -> f32 {
         if !(1..=MOST_CONDITIONS).contains(&self.intent.len()) {
