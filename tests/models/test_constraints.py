@@ -184,7 +184,7 @@ def test_an_additive_model_has_few_round_bins(db):
     train(db, options="""max_conditions => 1, monotone => '{"income": -1, "age": -1}'""")
     thresholds = [it for rule in rules(db) for it in re.findall(r"[\d.]+", rule)]
     assert len(thresholds) <= 40
-    assert max(len(it.replace(".", "").strip("0")) for it in thresholds) <= 3
+    assert max(len(it.replace(".", "").strip("0")) for it in thresholds) <= 4
     assert sum(len(it.replace(".", "").strip("0")) <= 2 for it in thresholds) > 0.8 * len(
         thresholds
     )

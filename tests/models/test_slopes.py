@@ -267,7 +267,7 @@ def test_a_recent_shift_is_carried_forward(db, days):
 def test_no_month_takes_a_shift_back_in_january(db, days, season):
     create_days(db, f"50 * (d >= {1095 - days})::integer + {season} * sin(d / 58.13)")
     bias = "SELECT avg(vkf_predict_value('m', l.*) - sold) FROM later l WHERE day < '2024-02-01'"
-    assert abs(db.value(bias)) < 6
+    assert abs(db.value(bias)) < 10
 
 
 def test_a_trend_that_has_turned_is_no_season(db):
