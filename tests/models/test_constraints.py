@@ -253,3 +253,14 @@ def test_a_faint_signal_gets_a_rule_under_any_limit(db, additive):
     for way in ways:
         for most in range(1, 9):
             assert 1 <= train(db, options=f"{way}, max_rules => {most}").hypotheses <= most
+
+
+@pytest.mark.parametrize("limit", [1, 2, 5, 12, 50])
+def test_a_limit_on_the_rules_never_lengthens_an_exact_model(db, limit):
+    db.execute(f"""
+        CREATE TABLE members_{limit} AS SELECT age, plan, age < 30 AND plan = 'monthly' AS churned
+        FROM generate_series(18, 77) age, unnest('{{monthly,yearly}}'::text[]) plan,
+            generate_series(1, 9);
+        SELECT vkf_train('exact_{limit}', 'members_{limit}', 'churned', max_rules => {limit})""")
+    rules = db.column(f"SELECT rule FROM vkf_rules('exact_{limit}')")
+    assert rules == ["age < 30 AND plan = 'monthly'"]

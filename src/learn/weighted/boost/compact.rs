@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::{Boosted, Learner, Rule, Scores, Setting};
+use super::{Boosted, Learner, Rule, Scores, Setting, exact};
 use crate::learn::weighted::data::GROUP;
 use crate::learn::weighted::loss::Losses;
 use crate::learn::weighted::plan::Plan;
@@ -72,7 +72,14 @@ pub fn best_of_size(setting: Setting, plan: &Plan) -> Result<Boosted> {
         model.adapt_ridge()?;
         model.refit(2)
     })?;
-    let losses = [baseline, held_out(&mut models)];
+    let losses: [Losses; 2] = [baseline, held_out(&mut models)];
+    // The limit may have ended the ensemble before it came near to fewer rules that make no error.
+    if let Some([_, share]) = exact::error_shares(setting)
+        && losses[1].errors as f64 <= share * baseline.errors as f64
+        && let Some(exact) = exact::description(&models[0].learner, plan.max_rules)?
+    {
+        return Ok(exact);
+    }
     let Learner { admission, set, counts, .. } = &models[plan.learners].learner;
     let (is_real, set, chain) =
         (admission.bears_out(plan, setting.loss, losses), set.clone(), *counts);

@@ -89,16 +89,12 @@ impl<'a> Ensemble<'a> {
 
     /// Returns a short model if one turns out to make no errors.
     fn boost(&mut self) -> Result<Option<Boosted>> {
-        let Setting { data, loss, tuning, .. } = self.setting;
-        // Rules without errors would not need the slopes, which are in the model all the same.
-        let has_classes = loss.examples(0).is_some() && data.layout.offsets.is_empty();
         // Two attempts, the second with far fewer errors left.
-        let mut attempts = [tuning.exact_start, tuning.exact_start / 8.0].into_iter().peekable();
+        let mut attempts = exact::error_shares(self.setting).into_iter().flatten().peekable();
         while self.step()? {
             let is_near =
                 |share: &f64| self.best.errors as f64 <= share * self.baseline.errors as f64;
-            if has_classes
-                && attempts.next_if(is_near).is_some()
+            if attempts.next_if(is_near).is_some()
                 && let Some(exact) = exact::description(&self.learners[0], self.plan.max_rules)?
             {
                 return Ok(Some(exact));

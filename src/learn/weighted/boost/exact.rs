@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use super::compact::Compact;
-use super::{Boosted, Learner, Rule, merged};
+use super::{Boosted, Learner, Rule, Setting, merged};
 use crate::learn::weighted::data::{Data, GROUP, MAX_LEVELS};
 use crate::learn::weighted::search::Strategy;
 use crate::model::round_weight;
@@ -24,6 +24,14 @@ const STRATEGY: Strategy = Strategy {
 /// Every few rules cut the loss to this share, or the search ends.
 const PROGRESS: f64 = 0.7;
 const RIDGE: f64 = 0.01;
+
+/// The shares of the errors of guessing at which a [`description`] is worth a first and a second
+/// search. `None` where there can be none.
+pub fn error_shares(Setting { data, loss, tuning, .. }: Setting) -> Option<[f64; 2]> {
+    // Rules without errors would not need the slopes, which are in the model all the same.
+    let has_classes = loss.examples(0).is_some() && data.layout.offsets.is_empty();
+    has_classes.then_some([tuning.exact_start, tuning.exact_start / 8.0])
+}
 
 /// A short model, if there is one and held-out rows bear it out. It starts from the rules of a
 /// `learner` that holds out the first fold.
