@@ -69,6 +69,15 @@ MODELS = """
     CREATE FUNCTION immutable_jsonb(anyelement) RETURNS jsonb IMMUTABLE LANGUAGE plpgsql
     AS 'BEGIN RETURN to_jsonb($1); END'"""
 
+# A prediction computes the generated column of a trigger's row, so its JSON must have it too.
+TRIGGER_JSON = """
+    CREATE FUNCTION trigger_jsonb(anyelement) RETURNS jsonb IMMUTABLE LANGUAGE plpgsql AS $$
+    BEGIN
+        IF pg_typeof($1)::text NOT IN ('stored', 'virtual') THEN RETURN to_jsonb($1); END IF;
+        RETURN to_jsonb($1)
+            || jsonb_build_object('items', mod(coalesce($1.ref, 1) * 5 + $1.id, 12));
+    END $$"""
+
 # `scorer` may run only the functions that the queries name, and `reader` may run all.
 ROLES = f"""
     CREATE ROLE scorer;
@@ -111,14 +120,10 @@ def _plain_tables():
 
 
 def _computed_table(name, storage, key=""):
-    """A prediction computes the column for a trigger's row, so the row's JSON must have it too."""
     return f"""
         CREATE TABLE {name} (
             items integer GENERATED ALWAYS AS (mod(coalesce(ref, 1) * 5 + id, 12)) {storage},
             {declared("kind amount ref note id")} {key});
-        CREATE FUNCTION to_jsonb({name}) RETURNS jsonb STRICT IMMUTABLE PARALLEL SAFE
-        LANGUAGE plpgsql AS $$ BEGIN RETURN pg_catalog.to_jsonb($1)
-            || jsonb_build_object('items', mod(coalesce($1.ref, 1) * 5 + $1.id, 12)); END $$;
         {_fill(name, _BUT_ITEMS)}"""
 
 
@@ -180,8 +185,8 @@ def _special_tables():
 
 def create_schema(db, version):
     """It makes roles, so the server should be the caller's own."""
-    statements = [ROLES, MODELS, *_plain_tables(), _odd_tables(), _families(), _special_tables()]
-    statements.append(_computed_table("stored", "STORED", "PRIMARY KEY"))
+    statements = [ROLES, MODELS, TRIGGER_JSON, *_plain_tables(), _odd_tables(), _families()]
+    statements += [_special_tables(), _computed_table("stored", "STORED", "PRIMARY KEY")]
     if version >= 18:
         statements.append(_computed_table("virtual", "VIRTUAL"))
     for statement in [*statements, "VACUUM ANALYZE"]:

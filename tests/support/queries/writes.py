@@ -78,6 +78,7 @@ def _define_trigger(case, table, timing, clauses, action):
 
 @TARGET.add(2)
 def row_triggers(case):
+    case.to_json = "trigger_jsonb"
     table = TABLE(case)
     answers = f"concat({CALL(case, 'OLD')}, {CALL(case, 'NEW')})"
     action = f"NEW.note := concat(NEW.note, {answers})"
