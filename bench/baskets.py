@@ -17,7 +17,10 @@ from .server import Bench, timed
 from .table import Ratios
 
 COUNT = "SELECT vkf_concept_count(c, min_support => %s) FROM stored"
-RULES = "FROM stored, vkf_association_rules(c, min_support => %s, min_confidence => %s)"
+CALL = "vkf_association_rules(c, min_support => %s, min_confidence => %s)"
+RULES = f"FROM stored, {CALL}"
+# The server stores the rows of a function in FROM, and passes these on.
+STREAMED = f"SELECT count(*) FROM (SELECT {CALL} FROM stored) rules"
 FIMI_SUPPORTS = {"retail": [10, 100, 900], "T10I4D100K": [10, 100, 1000]}
 DENSE_SUPPORTS = [("mushroom", 1600), ("kr_vs_kp", 2250), ("vote", 40), ("tic_tac_toe", 2)]
 
@@ -58,15 +61,17 @@ def _store(bench: Bench, rows: list[list[int]]) -> None:
     bench.execute("CREATE TABLE stored AS SELECT vkf_from_fimi(%s) AS c", text)
 
 
-def _add_mean(table: Ratios, times: list[tuple[float, float]]) -> None:
+def _add_mean(
+    table: Ratios, times: list[tuple[float, float]], work: str = "geometric mean"
+) -> None:
     ours, theirs = map(geometric_mean, zip(*times, strict=True))
-    table.speedup("geometric mean", ours, "pyfim", theirs, at_least=2)
+    table.speedup(work, ours, "pyfim", theirs, at_least=2)
 
 
 def _dense(bench: Bench) -> None:
     """Each row has one item for each column, so nearly every frequent itemset gives rules."""
     with Ratios("Association rules of dense contexts") as table:
-        times = []
+        times, streamed = [], []
         for name, support in DENSE_SUPPORTS:
             rows = nominal(name)
             _store(bench, rows)
@@ -74,7 +79,9 @@ def _dense(bench: Bench) -> None:
             work = f"{name}, support {support:,}: {count:,}"
             table.speedup(work, ours, "pyfim", theirs, at_least=2)
             times.append((ours, theirs))
+            streamed.append((bench.seconds(STREAMED, support, 0.5, runs=3), theirs))
         _add_mean(table, times)
+        _add_mean(table, streamed, "the same, called in the select list")
 
 
 def _shops(bench: Bench) -> Iterator[Shop]:

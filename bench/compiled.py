@@ -88,4 +88,7 @@ def _export(bench: Bench, schema: pl.Schema) -> pl.DataFrame:
     """The table `many`, read as CSV by psql, which is quicker than any loop in Python."""
     copy = "COPY many TO STDOUT (FORMAT csv)"
     text = bench.cluster.run("psql", "--no-psqlrc", "--command", copy, bench.database).stdout
-    return pl.read_csv(io.StringIO(text), has_header=False, schema=schema)
+    flags = [name for name, kind in schema.items() if kind == pl.Boolean]
+    written = pl.Schema({**schema, **dict.fromkeys(flags, pl.String())})
+    rows = pl.read_csv(io.StringIO(text), has_header=False, schema=written)
+    return rows.with_columns(pl.col(flags) == "t")
