@@ -68,8 +68,11 @@ impl Notation {
     pub fn key(&self, text: &[u8]) -> Option<i64> {
         let text = str::from_utf8(parsed::without_blanks(text)).ok()?;
         let (sign, rest) = text.split_at(usize::from(text.starts_with(['-', '+'])));
-        let rest = rest.strip_prefix(&self.prefix).unwrap_or(rest);
-        let rest = rest.strip_suffix(&self.suffix).unwrap_or(rest);
+        // An empty string has no address, and comparing with it takes longer than all the rest.
+        let [prefix, suffix] =
+            [&self.prefix, &self.suffix].map(|it| (!it.is_empty()).then_some(it));
+        let rest = prefix.and_then(|it| rest.strip_prefix(it)).unwrap_or(rest);
+        let rest = suffix.and_then(|it| rest.strip_suffix(it)).unwrap_or(rest);
         let (whole, fraction) =
             rest.split_once(self.decimal).map_or((rest, None), |(whole, it)| (whole, Some(it)));
         let has = |digits: &str, least, most| {
