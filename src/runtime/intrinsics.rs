@@ -138,3 +138,32 @@ mod x86 {
         quarters
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use rand::Rng;
+
+    use super::*;
+    use crate::runtime::testing::on_all_paths;
+    use crate::runtime::{random, simd};
+
+    #[test]
+    fn each_row_sums_the_values_of_its_own_bits() {
+        let mut rng = random::generator(1, 0);
+        for words in [0, 1, 2, 9] {
+            let mut word = || std::array::from_fn(|_| rng.next_u32() as i32 >> 10);
+            let values: Vec<[i32; 64]> = (0..words).map(|_| word()).collect();
+            let mut any = || Vec::from_iter((0..=words).map(|_| rng.next_u64()));
+            let sets = [any(), vec![0; words], vec![u64::MAX; words], any()];
+            let expected = sets.each_ref().map(|set| {
+                let values = values.as_flattened().iter().enumerate();
+                values.filter(|(at, _)| set[at / 64] >> (at % 64) & 1 == 1).map(|it| it.1).sum()
+            });
+            on_all_paths(|| {
+                let sets = sets.each_ref().map(Vec::as_slice);
+                assert_eq!(simd::dispatch(|| sum_where(&values, sets)), expected);
+                assert_eq!(simd::dispatch(|| sum_where(&values, [sets[0]])), [expected[0]]);
+            });
+        }
+    }
+}
