@@ -232,7 +232,9 @@ fn smooth_columns(task: &Task, time: Option<usize>, tuning: &Tuning) -> Vec<Line
             && spec.keys().is_number()
             && !spec.is_order
             && Some(index) != time
-            && !task.scaled.contains(&index);
+            && !task.scaled.contains(&index)
+            // Monotone rules could not take anything back where the line is too steep.
+            && !task.monotone.binds(index);
         let rows = if is_free { task.table.rows.min(SMOOTH[1]) } else { 0 };
         let mut pairs = Vec::from_iter(
             (0..rows)
