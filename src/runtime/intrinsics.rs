@@ -155,7 +155,7 @@ mod tests {
             let values: Vec<[i32; 64]> = (0..words).map(|_| word()).collect();
             let mut any = || Vec::from_iter((0..=words).map(|_| rng.next_u64()));
             let sets = [any(), vec![0; words], vec![u64::MAX; words], any()];
-            let expected = sets.each_ref().map(|set| {
+            let expected: [i32; 4] = sets.each_ref().map(|set| {
                 let values = values.as_flattened().iter().enumerate();
                 values.filter(|(at, _)| set[at / 64] >> (at % 64) & 1 == 1).map(|it| it.1).sum()
             });

@@ -130,12 +130,12 @@ def test_a_slope_can_be_edited_deleted_and_refitted(db):
 
 def test_a_monotone_effect_may_level_off(db):
     db.execute("""
-        CREATE TABLE levelling AS
-        SELECT x, least(x, 700) + hashint4(i) % 20 AS y
-        FROM generate_series(1, 20000) i, LATERAL (SELECT i % 1000 + i / 2e4::float8) v (x);
+        CREATE TABLE levelling AS SELECT x, z, least(x, 900) + z + hashint4(i) % 5 AS y
+        FROM generate_series(1, 20000) i, LATERAL (
+            SELECT i % 1000 + i / 2e4::float8, hashint4(-i) % 100 + i / 2e4::float8) v (x, z);
         SELECT vkf_train('rising', 'levelling', 'y', monotone => '{"x": 1}')""")
-    error = "SELECT max(abs(vkf_predict_value('rising', l.*) - least(x, 700))) FROM levelling l"
-    assert db.value(error) < 25
+    error = "abs(vkf_predict_value('rising', l.*) - least(x, 900) - z)"
+    assert db.value(f"SELECT max({error}) FROM levelling l") < 25
 
 
 def test_a_slope_keeps_to_monotone_and_counts_in_max_rules(db):
